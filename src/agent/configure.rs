@@ -1,0 +1,125 @@
+//! Registration, arranged so that the token never enters the agent's own memory.
+//!
+//! The agent starts a copy of itself, which fetches the token and then *becomes*
+//! `Runner.Listener configure`. The token ends with that process, before any job exists.
+
+use std::{
+    io::{BufRead, Read, Write},
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Command, ExitCode, Stdio},
+    time::Duration,
+};
+
+use anyhow::Context;
+use nix::sys::signal::Signal;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    link::Link,
+    listener_path,
+    process::{Children, Exit, Wiring},
+};
+use crate::protocol::Registration;
+
+/// The copy's exit code when it was told to stop before it had a token.
+const NEVER_TRIED: u8 = 75;
+/// How long a registration that is under way may delay a pod that is told to go.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub enum Configured {
+    Yes,
+    NeverTried,
+    Failed(String),
+}
+
+pub async fn run(directory: &Path, children: &Children, link: &Link, told_to_go: &CancellationToken) -> Configured {
+    let start = || -> std::io::Result<_> {
+        let (input, mut leash) = std::io::pipe()?;
+        writeln!(leash, "{}", link.secret())?;
+        let mut copy = Command::new(std::env::current_exe()?);
+        Ok((children.spawn(copy.arg("configure").arg(directory), Wiring::PipesAndInput(input))?, leash))
+    };
+    let (mut child, leash) = match start() {
+        Ok(started) => started,
+        Err(error) => return Configured::Failed(format!("the agent could not start itself: {error}")),
+    };
+    let finished = match told_to_go.run_until_cancelled(child.finish()).await {
+        Some(finished) => finished,
+        None => {
+            // A copy that is still waiting exits on this. One that is registering is let finish,
+            // since only then can its runner be found and retired.
+            drop(leash);
+            let Ok(finished) = timeout(PATIENCE, child.finish()).await else {
+                child.signal_group(Signal::SIGKILL);
+                return Configured::Failed("Runner.Listener configure did not end".into());
+            };
+            finished
+        }
+    };
+    match finished.exit {
+        Exit::Code(0) => Configured::Yes,
+        Exit::Code(code) if code == i32::from(NEVER_TRIED) => Configured::NeverTried,
+        _ => Configured::Failed(format!("Runner.Listener configure {finished}")),
+    }
+}
+
+/// The copy. Its standard input gives the agent's secret, and closes when the pod is told to go.
+pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
+    super::become_undumpable()?;
+    let mut secret = String::new();
+    std::io::stdin().lock().take(1024).read_line(&mut secret)?;
+    let link = Link::with_secret(secret.trim().to_owned())?;
+
+    let (closed, on_close) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || closed.send(std::io::copy(&mut std::io::stdin(), &mut std::io::sink())));
+    let registration = tokio::select! {
+        registration = link.register() => registration,
+        _ = on_close => return Ok(ExitCode::from(NEVER_TRIED)),
+    };
+    Err(command(directory, &registration).exec()).context("Runner.Listener could not be started")
+}
+
+fn command(directory: &Path, registration: &Registration) -> Command {
+    let mut command = Command::new(listener_path(directory));
+    // Never `--replace`: a runner that has our name is not thereby ours.
+    command.args(["configure", "--unattended", "--ephemeral", "--disableupdate", "--work", "_work"]);
+    command.args([
+        "--url",
+        &registration.url,
+        "--name",
+        &registration.name,
+        "--labels",
+        &registration.labels.join(","),
+    ]);
+    if !registration.default_labels {
+        command.arg("--no-default-labels");
+    }
+    command.env("ACTIONS_RUNNER_INPUT_TOKEN", &registration.token).current_dir(directory).stdin(Stdio::null());
+    command
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_token_is_in_the_environment_and_not_in_argv() {
+        let registration = Registration {
+            url: "https://github.com/acme".into(),
+            token: "SECRET".into(),
+            name: "build-1".into(),
+            labels: vec!["ci/build".into(), "gpu".into()],
+            default_labels: false,
+        };
+        let command = command(Path::new("/home/runner"), &registration);
+        let argv: Vec<_> = command.get_args().map(|argument| argument.to_str().unwrap()).collect();
+        assert_eq!(
+            argv.join(" "),
+            "configure --unattended --ephemeral --disableupdate --work _work --url https://github.com/acme \
+             --name build-1 --labels ci/build,gpu --no-default-labels"
+        );
+        assert!(command.get_envs().any(|(_, value)| value == Some("SECRET".as_ref())));
+    }
+}

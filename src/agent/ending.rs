@@ -1,0 +1,160 @@
+//! What the listener's exit means.
+
+use super::{
+    diagnostics::Diagnostics,
+    duty::{Duty, Stop},
+    process::{Exit, Finished},
+};
+use crate::protocol::{Ending, Fault, JobResult};
+
+/// The runner's exit codes. The results and `TOO_OLD` appear only because [`SWITCHES`] ask for them.
+mod code {
+    pub const RETRYABLE: i32 = 2;
+    pub const UPDATED: i32 = 3;
+    pub const UPDATED_ONE_JOB_RUNNER: i32 = 4;
+    pub const TOO_OLD: i32 = 7;
+    pub const SUCCEEDED: i32 = 100;
+    pub const SUCCEEDED_WITH_ISSUES: i32 = 101;
+    pub const FAILED: i32 = 102;
+    pub const CANCELED: i32 = 103;
+    pub const SKIPPED: i32 = 104;
+    pub const ABANDONED: i32 = 105;
+}
+
+pub const SWITCHES: [(&str, &str); 2] =
+    [("ACTIONS_RUNNER_RETURN_JOB_RESULT_FOR_HOSTED", "1"), ("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE", "1")];
+
+/// Whether `run.sh` would start the listener again. A pod that has seen a job never does.
+pub fn wants_restart(duty: &Duty, finished: &Finished) -> bool {
+    let asked = matches!(finished.exit, Exit::Code(code::RETRYABLE | code::UPDATED | code::UPDATED_ONE_JOB_RUNNER));
+    asked && duty.report.job.is_none() && !duty.is_leaving()
+}
+
+pub fn conclude(duty: &Duty, finished: &Finished, diagnostics: &Diagnostics) -> Ending {
+    let by_code = match finished.exit {
+        Exit::Code(code::SUCCEEDED | code::SUCCEEDED_WITH_ISSUES) => Some(JobResult::Success),
+        Exit::Code(code::FAILED) => Some(JobResult::Failure),
+        Exit::Code(code::CANCELED | code::SKIPPED) => Some(JobResult::Cancelled),
+        Exit::Code(code::ABANDONED) => Some(JobResult::Interrupted),
+        _ => None,
+    };
+    if duty.report.job.is_none() && by_code.is_none() {
+        return without_a_job(duty, finished);
+    }
+    // The worker's log outranks the printed line: when GitHub deletes the runner just as its job
+    // ends, the listener prints Canceled for a job that passed.
+    let result = by_code.or(diagnostics.worker_result).or(duty.printed).unwrap_or(JobResult::Unknown);
+    let cause = match (duty.stopped(), finished.exit) {
+        _ if result == JobResult::Success => None,
+        (Some(Stop::OutOfTime), _) => Some("its pod was told to go, and drainTimeout ran out".into()),
+        (Some(_), _) => Some("it was assigned just as its idle runner was stopped".into()),
+        _ if diagnostics.out_of_memory => Some("OOMKilled: a process of the job ran out of memory".into()),
+        _ if diagnostics.worker_killed => Some("the runner's worker process was killed".into()),
+        (_, Exit::Signal(signal)) => Some(format!("the runner was killed by {signal}")),
+        _ if result == JobResult::Interrupted => Some("GitHub took the job away from the runner".into()),
+        _ => None,
+    };
+    Ending::Job { result: if cause.is_some() { JobResult::Interrupted } else { result }, cause }
+}
+
+fn without_a_job(duty: &Duty, finished: &Finished) -> Ending {
+    let says = |words| finished.complaint.contains(words);
+    let removed = finished.succeeded() || says("registration has been deleted");
+    let fault = match duty.stopped() {
+        Some(Stop::Retired) => return Ending::Retired,
+        Some(Stop::Unanswered | Stop::OutOfTime) => return Ending::Stopped,
+        // The listener can hear of its retirement before we do.
+        None if duty.is_leaving() => return if removed { Ending::Retired } else { Ending::Stopped },
+        None if finished.exit == Exit::Code(code::TOO_OLD) || says("is deprecated and cannot receive messages") => {
+            Fault::Outdated
+        }
+        None if removed => Fault::Removed,
+        None => Fault::Crashed,
+    };
+    Ending::Failed { fault, detail: format!("Runner.Listener {finished}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use nix::sys::signal::Signal;
+
+    use super::*;
+    use crate::{
+        agent::{duty::Input, output::Line},
+        protocol::{JobResult::*, Verdict},
+    };
+
+    fn after(inputs: Vec<Input>) -> Duty {
+        let mut duty = Duty::new(false, Duration::from_hours(1));
+        for input in inputs {
+            duty.on(input, Instant::now());
+        }
+        duty
+    }
+
+    fn job() -> Input {
+        Input::Line(Line::JobStarted("build".into()))
+    }
+
+    fn exited(code: i32, complaint: &str) -> Finished {
+        Finished { exit: Exit::Code(code), complaint: complaint.into() }
+    }
+
+    #[test]
+    fn a_jobs_result_comes_from_the_best_witness() {
+        let quiet = Diagnostics::default();
+        let passed = Diagnostics { worker_result: Some(Success), ..quiet };
+        let killed = Finished { exit: Exit::Signal(Signal::SIGKILL), complaint: String::new() };
+        for (finished, printed, diagnostics, expected) in [
+            (exited(100, ""), Some(Failure), quiet, Success),
+            (exited(102, ""), Some(Success), quiet, Failure),
+            (exited(103, ""), None, quiet, Cancelled),
+            (exited(105, ""), None, quiet, Interrupted),
+            (exited(0, "no longer exists"), Some(Cancelled), passed, Success),
+            (exited(0, ""), Some(Failure), quiet, Failure),
+            (exited(2, ""), None, quiet, Unknown),
+            (exited(102, ""), None, Diagnostics { worker_killed: true, ..quiet }, Interrupted),
+            (exited(102, ""), None, Diagnostics { out_of_memory: true, ..quiet }, Interrupted),
+            (exited(100, ""), None, Diagnostics { out_of_memory: true, ..quiet }, Success),
+            (killed, None, quiet, Interrupted),
+        ] {
+            let duty = after(
+                [job()].into_iter().chain(printed.map(|result| Input::Line(Line::JobCompleted(result)))).collect(),
+            );
+            let Ending::Job { result, cause } = conclude(&duty, &finished, &diagnostics) else { panic!("{finished}") };
+            assert_eq!((result, cause.is_some()), (expected, expected == Interrupted), "{finished} {diagnostics:?}");
+        }
+    }
+
+    #[test]
+    fn an_exit_before_any_job_is_a_fault() {
+        for (finished, expected) in [
+            (exited(0, "The runner no longer exists on the server."), Fault::Removed),
+            (exited(1, "The runner registration has been deleted from the server"), Fault::Removed),
+            (exited(1, "Runner version v2.300.0 is deprecated and cannot receive messages."), Fault::Outdated),
+            (exited(7, ""), Fault::Outdated),
+            (exited(1, "Not configured."), Fault::Crashed),
+            (exited(5, "Failed to create session. Error: Conflict"), Fault::Crashed),
+        ] {
+            let ending = conclude(&after(vec![]), &finished, &Diagnostics::default());
+            assert!(matches!(ending, Ending::Failed { fault, .. } if fault == expected), "{ending:?}");
+        }
+    }
+
+    #[test]
+    fn an_exit_that_we_asked_for_is_no_fault() {
+        for inputs in [vec![Input::ToldToGo], vec![Input::ToldToGo, Input::Answer(Some(Verdict::Retired))]] {
+            assert_eq!(conclude(&after(inputs), &exited(0, ""), &Diagnostics::default()), Ending::Retired);
+        }
+    }
+
+    #[test]
+    fn only_an_unused_listener_is_restarted() {
+        let restarted: Vec<i32> = (0..=255).filter(|code| wants_restart(&after(vec![]), &exited(*code, ""))).collect();
+        assert_eq!(restarted, [2, 3, 4]);
+        assert!(!wants_restart(&after(vec![job()]), &exited(2, "")));
+        assert!(!wants_restart(&after(vec![Input::ToldToGo]), &exited(2, "")));
+    }
+}

@@ -1,0 +1,102 @@
+//! `paddock-agent`, process 1 of the runner container.
+//!
+//! It knows nothing of Kubernetes and opens no network port. [`life`] is the story from start to
+//! end; [`duty`] and [`ending`] make its decisions, and do no I/O.
+
+mod configure;
+mod diagnostics;
+mod duty;
+mod ending;
+mod hook;
+mod life;
+mod link;
+mod listener;
+mod output;
+mod process;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Args, Parser};
+
+/// What the agent expects of its pod.
+pub mod layout {
+    /// Where the image of the init container keeps the agent.
+    pub const IN_IMAGE: &str = "/usr/local/bin/paddock-agent";
+    /// The volume that the init container copies it to.
+    pub const DIRECTORY: &str = "/paddock";
+    pub const PROGRAM: &str = "/paddock/paddock-agent";
+    pub const HOOK: &str = "/paddock/job-started.sh";
+    pub const SOCKET: &str = "/paddock/agent.sock";
+    pub const STARTED: &str = "/paddock/started";
+    /// The volume with the pod's projected service account token.
+    pub const IDENTITY_DIRECTORY: &str = "/paddock-identity";
+    pub const IDENTITY_FILE: &str = "token";
+
+    pub const GATEWAY_VARIABLE: &str = "PADDOCK_GATEWAY";
+    pub const CA_VARIABLE: &str = "PADDOCK_GATEWAY_CA";
+    pub const POD_UID_VARIABLE: &str = "PADDOCK_POD_UID";
+}
+
+/// Runs a GitHub Actions runner for Paddock. The controller puts it into each runner pod.
+#[derive(Parser)]
+#[command(name = "paddock-agent", version)]
+enum Command {
+    /// Copy the agent into the volume that it shares with the runner's container
+    Install,
+    /// Set up, register and supervise the runner
+    Run(Settings),
+    /// Fetch the registration and become `Runner.Listener configure`
+    #[command(hide = true)]
+    Configure { runner_directory: PathBuf },
+    /// Tell the agent about the job that is starting
+    #[command(hide = true)]
+    JobStarted,
+}
+
+#[derive(Args)]
+struct Settings {
+    /// The directory that holds bin/Runner.Listener
+    #[arg(long)]
+    runner_directory: PathBuf,
+    /// How long the setup command may take
+    #[arg(long)]
+    setup_timeout_seconds: u32,
+    /// The pod's termination grace period
+    #[arg(long)]
+    drain_timeout_seconds: u32,
+    /// A command to run before the runner registers
+    #[arg(last = true)]
+    setup_command: Vec<String>,
+}
+
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    // With no colour and one plain format, the agent's lines sit well among the runner's.
+    tracing_subscriber::fmt().with_ansi(false).with_target(false).with_writer(std::io::stderr).init();
+    let outcome =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
+            runtime.block_on(async {
+                match command {
+                    Command::Install => hook::install(),
+                    Command::Run(settings) => life::live(&settings).await,
+                    Command::Configure { runner_directory } => configure::become_configure(&runner_directory).await,
+                    Command::JobStarted => hook::job_started().await,
+                }
+            })
+        });
+    outcome.unwrap_or_else(|error: anyhow::Error| {
+        eprintln!("paddock-agent: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn listener_path(runner_directory: &std::path::Path) -> PathBuf {
+    runner_directory.join("bin/Runner.Listener")
+}
+
+/// Closes this process's memory, environment and descriptors to others of the same user: to jobs.
+fn become_undumpable() -> anyhow::Result<()> {
+    #[cfg(target_os = "linux")]
+    nix::sys::prctl::set_dumpable(false)?;
+    Ok(())
+}

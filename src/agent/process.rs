@@ -1,0 +1,212 @@
+//! Child processes. As process 1 the agent must reap every orphan, so it does all waiting itself.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    fmt,
+    io::{self, PipeReader, Write},
+    os::{fd::OwnedFd, unix::process::CommandExt},
+    process::{Command, Stdio},
+    sync::Arc,
+    time::Duration,
+};
+
+use nix::{
+    sys::{
+        signal::{Signal, kill, killpg},
+        wait::{WaitPidFlag, WaitStatus, waitpid},
+    },
+    unistd::Pid,
+};
+use parking_lot::Mutex;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader},
+    net::{UnixStream, unix::pipe},
+    signal::unix::{SignalKind, signal},
+    sync::{mpsc, oneshot},
+    time::{Instant, timeout_at},
+};
+
+const LONGEST_LINE: u64 = 16 * 1024;
+/// How long output may trail an exit. A daemon that was left behind keeps it open for ever.
+const TRAILING_OUTPUT: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(Signal),
+}
+
+/// How a child ended, and its last few lines of standard error.
+#[derive(Clone, Debug)]
+pub struct Finished {
+    pub exit: Exit,
+    pub complaint: String,
+}
+
+impl Finished {
+    pub fn succeeded(&self) -> bool {
+        self.exit == Exit::Code(0)
+    }
+}
+
+impl fmt::Display for Finished {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.exit {
+            Exit::Code(code) => write!(f, "exited with code {code}")?,
+            Exit::Signal(signal) => write!(f, "was killed by {signal}")?,
+        }
+        if self.complaint.is_empty() { Ok(()) } else { write!(f, ": {}", self.complaint) }
+    }
+}
+
+pub enum Wiring {
+    Pipes,
+    PipesAndInput(PipeReader),
+    /// A job can open a pipe through `/proc` and forge the listener's lines. It cannot open a socket.
+    Sockets,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stream {
+    Output,
+    Errors,
+}
+
+pub enum ChildEvent {
+    /// A whole line of standard output, which has been passed on already.
+    Line(String),
+    Finished(Finished),
+}
+
+pub struct Children(Arc<Mutex<HashMap<Pid, oneshot::Sender<Exit>>>>);
+
+impl Children {
+    /// Starts reaping every child of this process, ours or not.
+    pub fn adopt() -> io::Result<Self> {
+        let waiting = Arc::new(Mutex::new(HashMap::<Pid, oneshot::Sender<Exit>>::new()));
+        let (mut deaths, table) = (signal(SignalKind::child())?, waiting.clone());
+        tokio::spawn(async move {
+            while deaths.recv().await.is_some() {
+                let mut table = table.lock();
+                while let Some((pid, exit)) = reap_one() {
+                    table.remove(&pid).map(|waiter| waiter.send(exit));
+                }
+            }
+        });
+        Ok(Self(waiting))
+    }
+
+    /// Starts `command` in a process group of its own, with its output passed through.
+    pub fn spawn(&self, command: &mut Command, wiring: Wiring) -> io::Result<Child> {
+        let (lines_in, lines) = mpsc::channel(64);
+        let channel = |stream| -> io::Result<OwnedFd> {
+            if matches!(wiring, Wiring::Sockets) {
+                let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+                ours.set_nonblocking(true)?;
+                tokio::spawn(pass_through(UnixStream::from_std(ours)?, stream, lines_in.clone()));
+                Ok(theirs.into())
+            } else {
+                let (ours, theirs) = io::pipe()?;
+                tokio::spawn(pass_through(pipe::Receiver::from_owned_fd(ours.into())?, stream, lines_in.clone()));
+                Ok(theirs.into())
+            }
+        };
+        command.stdout(channel(Stream::Output)?).stderr(channel(Stream::Errors)?).process_group(0);
+        command.stdin(if let Wiring::PipesAndInput(input) = wiring { input.into() } else { Stdio::null() });
+
+        // Held across the spawn, so that the reaper cannot meet a child that it does not know.
+        let mut waiting = self.0.lock();
+        let spawned = command.spawn();
+        // The command holds the child's ends, and while it does we would see no end of output.
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        let pid = Pid::from_raw(spawned?.id().cast_signed());
+        let (exited, exit) = oneshot::channel();
+        waiting.insert(pid, exited);
+        Ok(Child { pid, lines, exit, exited: None, complaint: VecDeque::new() })
+    }
+}
+
+fn reap_one() -> Option<(Pid, Exit)> {
+    match waitpid(None, Some(WaitPidFlag::WNOHANG)).ok()? {
+        WaitStatus::Exited(pid, code) => Some((pid, Exit::Code(code))),
+        WaitStatus::Signaled(pid, signal, _) => Some((pid, Exit::Signal(signal))),
+        _ => None,
+    }
+}
+
+async fn pass_through(source: impl AsyncRead + Unpin, stream: Stream, lines: mpsc::Sender<(Stream, String)>) {
+    let (mut source, mut chunk, mut starts_a_line) = (BufReader::new(source), Vec::new(), true);
+    while (&mut source).take(LONGEST_LINE).read_until(b'\n', &mut chunk).await.is_ok_and(|length| length > 0) {
+        // With no log to write to, the runner should still run.
+        let _ = match stream {
+            Stream::Output => io::stdout().write_all(&chunk),
+            Stream::Errors => io::stderr().write_all(&chunk),
+        };
+        if starts_a_line {
+            // Once the child is finished nobody listens, but what it left behind may still write.
+            let _ = lines.send((stream, String::from_utf8_lossy(&chunk).trim_end().to_owned())).await;
+        }
+        starts_a_line = chunk.ends_with(b"\n");
+        chunk.clear();
+    }
+}
+
+pub struct Child {
+    pid: Pid,
+    lines: mpsc::Receiver<(Stream, String)>,
+    exit: oneshot::Receiver<Exit>,
+    exited: Option<(Exit, Instant)>,
+    complaint: VecDeque<String>,
+}
+
+impl Child {
+    /// The next line of output, or the end once all output is in. Safe to cancel.
+    pub async fn next(&mut self) -> ChildEvent {
+        loop {
+            let line = match self.exited {
+                None => tokio::select! {
+                    Some(line) = self.lines.recv() => line,
+                    exit = &mut self.exit => {
+                        let exit = exit.unwrap_or(Exit::Signal(Signal::SIGKILL));
+                        self.exited = Some((exit, Instant::now() + TRAILING_OUTPUT));
+                        continue;
+                    }
+                },
+                Some((exit, deadline)) => match timeout_at(deadline, self.lines.recv()).await {
+                    Ok(Some(line)) if Instant::now() < deadline || self.lines.is_closed() => line,
+                    _ => {
+                        return ChildEvent::Finished(Finished {
+                            exit,
+                            complaint: self.complaint.make_contiguous().join(" "),
+                        });
+                    }
+                },
+            };
+            match line {
+                (Stream::Output, line) => return ChildEvent::Line(line),
+                (Stream::Errors, line) if line.is_empty() => {}
+                (Stream::Errors, line) => {
+                    self.complaint.push_back(line);
+                    self.complaint.drain(..self.complaint.len().saturating_sub(3));
+                }
+            }
+        }
+    }
+
+    pub async fn finish(&mut self) -> Finished {
+        loop {
+            if let ChildEvent::Finished(finished) = self.next().await {
+                return finished;
+            }
+        }
+    }
+
+    /// Signals fail only if the child has just ended, which the next event tells.
+    pub fn signal(&self, signal: Signal) {
+        let _ = kill(self.pid, signal);
+    }
+
+    pub fn signal_group(&self, signal: Signal) {
+        let _ = killpg(self.pid, signal);
+    }
+}

@@ -1,0 +1,78 @@
+//! The CustomResourceDefinition, as `crds/` holds it.
+//!
+//! The schemas borrowed from Kubernetes need three changes. Their descriptions make the CRD too
+//! large for `kubectl apply`; they refuse `cpu: 0.5`; and they require what we fill in.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+};
+use kube::CustomResourceExt;
+
+use super::RunnerPool;
+
+pub fn runner_pool() -> CustomResourceDefinition {
+    let mut crd = RunnerPool::crd();
+    for root in crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+    {
+        for borrowed in [["spec", "template"], ["spec", "workVolume"], ["status", "conditions"]] {
+            edit(root, &borrowed, |schema| children(schema).for_each(slim));
+        }
+        edit(root, &["spec", "template", "spec"], |pod| pod.required = None);
+        edit(root, &["spec", "workVolume"], |volume| {
+            volume.required = None;
+            volume.properties.iter_mut().for_each(|properties| drop(properties.remove("name")));
+        });
+    }
+    crd
+}
+
+pub fn yaml() -> anyhow::Result<String> {
+    let body = serde_saphyr::to_string(&runner_pool())?;
+    Ok(format!("# Generated from src/api by `make generate`. Do not edit.\n{body}"))
+}
+
+fn edit(root: &mut JSONSchemaProps, path: &[&str], change: impl FnOnce(&mut JSONSchemaProps)) {
+    let found = path.iter().try_fold(root, |schema, key| schema.properties.as_mut()?.get_mut(*key));
+    change(found.expect("the path names fields of RunnerPool"));
+}
+
+fn children(schema: &mut JSONSchemaProps) -> impl Iterator<Item = &mut JSONSchemaProps> {
+    let item = match &mut schema.items {
+        Some(JSONSchemaPropsOrArray::Schema(item)) => Some(&mut **item),
+        _ => None,
+    };
+    let value = match &mut schema.additional_properties {
+        Some(JSONSchemaPropsOrBool::Schema(value)) => Some(&mut **value),
+        _ => None,
+    };
+    schema.properties.iter_mut().flat_map(|properties| properties.values_mut()).chain(item).chain(value)
+}
+
+fn slim(schema: &mut JSONSchemaProps) {
+    // Descriptions are all that tells a quantity from a port or a percentage.
+    if schema.description.take().is_some_and(|text| text.starts_with("Quantity is a fixed-point")) {
+        *schema = JSONSchemaProps { x_kubernetes_preserve_unknown_fields: Some(true), ..JSONSchemaProps::default() };
+    }
+    children(schema).for_each(slim);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fits_in_the_annotation_that_kubectl_apply_writes() {
+        assert!(serde_json::to_string(&runner_pool()).unwrap().len() < 128 * 1024);
+    }
+
+    #[test]
+    fn every_field_of_ours_is_explained() {
+        let mut crd = runner_pool();
+        let root = crd.spec.versions[0].schema.as_mut().unwrap().open_api_v3_schema.as_mut().unwrap();
+        for part in ["spec", "status"] {
+            for (name, field) in root.properties.as_ref().unwrap()[part].properties.as_ref().unwrap() {
+                assert!(field.description.is_some(), "{part}.{name}");
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! A field that may hold something we cannot read without making its whole object unreadable.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
+
+/// A pool with such a field is still watched, so it can report the fault, finish its jobs and be
+/// deleted.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Lenient<T> {
+    Read(T),
+    Unreadable { raw: serde_json::Value, error: String },
+}
+
+impl<T> Lenient<T> {
+    pub fn get(&self) -> Option<&T> {
+        match self {
+            Self::Read(value) => Some(value),
+            Self::Unreadable { .. } => None,
+        }
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Lenient<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = serde_json::Value::deserialize(deserializer)?;
+        Ok(match serde_path_to_error::deserialize(&raw) {
+            Ok(value) => Self::Read(value),
+            Err(error) => Self::Unreadable { error: error.to_string(), raw },
+        })
+    }
+}
+
+impl<T: Serialize> Serialize for Lenient<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Read(value) => value.serialize(serializer),
+            Self::Unreadable { raw, .. } => raw.serialize(serializer),
+        }
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Lenient<T> {
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        T::json_schema(generator)
+    }
+}

@@ -1,0 +1,31 @@
+//! The resources, their names and their validation. Nothing here does I/O.
+
+pub mod crd;
+mod duration;
+mod lenient;
+pub mod names;
+pub mod policy;
+mod pool;
+mod problem;
+mod scope;
+mod status;
+mod template;
+pub mod time;
+pub mod validate;
+
+pub use duration::GoDuration;
+pub use lenient::Lenient;
+pub use pool::{PoolKey, RunnerPool, RunnerPoolSpec};
+pub use problem::{Problem, Reason};
+pub use scope::{GithubUrl, Scope};
+pub use status::{ConditionType, Revision, RunnerPoolStatus, Setback};
+pub use time::Time;
+
+#[cfg(test)]
+pub(crate) fn pool_from_yaml(spec: &str) -> RunnerPool {
+    let mut pool = RunnerPool::new("build", serde_saphyr::from_str(spec).unwrap());
+    pool.metadata.namespace = Some("ci".into());
+    pool.metadata.uid = Some("pool-uid".into());
+    pool.metadata.generation = Some(1);
+    pool
+}

@@ -1,0 +1,108 @@
+//! Every name that Paddock writes into a cluster or to GitHub. Users' scripts depend on them.
+
+use crate::text::fingerprint;
+
+/// The prefix of our labels and annotations.
+pub const DOMAIN: &str = "paddock.dev/";
+pub const FIELD_MANAGER: &str = "paddock";
+pub const FINALIZER: &str = "paddock.dev/deregister";
+/// The pod condition that makes a pod Ready once its runner listens.
+pub const READINESS_GATE: &str = "paddock.dev/listening";
+
+/// Leaves room in a pod's name, which is also its runner's, for what a Deployment appends.
+pub const MAX_POOL_NAME: usize = 46;
+
+pub const RUNNER_CONTAINER: &str = "runner";
+pub const WORK_VOLUME: &str = "work";
+/// Starts the names of the containers and volumes that we add to a pod.
+pub const POD_PART_PREFIX: &str = "paddock-";
+
+pub const TOKEN_SECRET_PREFIX: &str = "runner-token-";
+pub const TOKEN_KEY: &str = "token";
+pub const OWNER_LABEL_PREFIX: &str = "paddock-owner-";
+
+pub mod label {
+    /// On everything that belongs to a pool.
+    pub const POOL: &str = "paddock.dev/pool";
+    pub const STATE: &str = "paddock.dev/state";
+    /// The Deployment's selector. A busy pod loses it, and so is replaced.
+    pub const WARM: &str = "paddock.dev/warm";
+    pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+}
+
+pub mod annotation {
+    /// Tells a pool's objects from those of an earlier pool of the same name.
+    pub const POOL_UID: &str = "paddock.dev/pool-uid";
+    /// The digest of the template that a pod was made from.
+    pub const REVISION: &str = "paddock.dev/revision";
+    /// The labels of the pod's runner. A change of labels is thereby a change of template.
+    pub const RUNNER_LABELS: &str = "paddock.dev/runner-labels";
+    /// The digest of the secret of the pod's agent.
+    pub const AGENT: &str = "paddock.dev/agent";
+    /// The agent's latest report, as JSON.
+    pub const REPORT: &str = "paddock.dev/report";
+
+    /// On the Deployment: its pod template as we wrote it, to restore while the spec holds another.
+    pub const TEMPLATE: &str = "paddock.dev/template";
+    /// The generation that our last write gave the object. Any other means that someone edited it.
+    pub const GENERATION: &str = "paddock.dev/generation";
+    /// On the Deployment: changes while pod creation is refused, to make Kubernetes try again.
+    pub const NUDGE: &str = "paddock.dev/nudge";
+
+    pub const EXPIRES_AT: &str = "paddock.dev/expires-at";
+    pub const REFRESH_AT: &str = "paddock.dev/refresh-at";
+    /// The version of the credential Secret that a token came from.
+    pub const MINTED_WITH: &str = "paddock.dev/minted-with";
+    /// The digest of a token and its times, which shows damage.
+    pub const CHECKSUM: &str = "paddock.dev/checksum";
+
+    pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+    pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+    pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
+}
+
+/// Objects in the controller's own namespace, and the webhook's registration.
+pub mod system {
+    pub const POLICY_CONFIG_MAP: &str = "paddock-policy";
+    pub const POLICY_KEY: &str = "policy.yaml";
+    pub const CA_SECRET: &str = "paddock-ca";
+    pub const LEASE: &str = "paddock";
+    pub const GATEWAY_SERVICE: &str = "paddock-gateway";
+    pub const WEBHOOK_SERVICE: &str = "paddock-webhook";
+    pub const WEBHOOK_CONFIGURATION: &str = "paddock";
+}
+
+pub fn token_secret(pool: &str) -> String {
+    format!("{TOKEN_SECRET_PREFIX}{pool}")
+}
+
+/// Tells this cluster's runners from those of another with the same namespaces and pools.
+#[derive(Clone, Debug)]
+pub struct ClusterId(pub String);
+
+/// The GitHub label that marks a runner as one pool's. Nothing else, a name least of all, does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OwnerLabel(String);
+
+impl OwnerLabel {
+    pub fn new(cluster: &ClusterId, pool: &super::PoolKey) -> Self {
+        Self(format!("{OWNER_LABEL_PREFIX}{}", fingerprint(&[&cluster.0, &pool.namespace, &pool.name], 16)))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::PoolKey;
+
+    /// Registered runners carry this label, so its recipe can never change.
+    #[test]
+    fn the_owner_label_is_stable() {
+        let label = OwnerLabel::new(&ClusterId("cluster".into()), &PoolKey::new("ci", "build"));
+        assert_eq!(label.as_str(), "paddock-owner-e3b0c4f3863ceaea");
+    }
+}

@@ -1,0 +1,287 @@
+//! The RunnerPool resource. The comments on its fields are what `kubectl explain` prints.
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use k8s_openapi::{
+    api::core::v1::{PodTemplateSpec, Volume},
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
+use kube::{CustomResource, KubeSchema, Resource, ResourceExt};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    GithubUrl, GoDuration, Lenient, RunnerPoolStatus, Scope,
+    names::{self, annotation, label},
+};
+
+#[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
+#[kube(
+    group = "paddock.dev",
+    version = "v1alpha1",
+    kind = "RunnerPool",
+    namespaced,
+    shortname = "rp",
+    status = "RunnerPoolStatus",
+    doc = "A RunnerPool keeps GitHub Actions runners set up, registered and listening. Each runs one job in a fresh pod. Workflows reach the pool with `runs-on: <namespace>/<name>`.",
+    scale(
+        spec_replicas_path = ".spec.replicas",
+        status_replicas_path = ".status.replicas",
+        label_selector_path = ".status.selector"
+    ),
+    printcolumn(name = "Scope", type_ = "string", json_path = ".status.scope"),
+    printcolumn(name = "Desired", type_ = "integer", json_path = ".status.desired"),
+    printcolumn(name = "Starting", type_ = "integer", json_path = ".status.starting"),
+    printcolumn(name = "Idle", type_ = "integer", json_path = ".status.idle"),
+    printcolumn(name = "Busy", type_ = "integer", json_path = ".status.busy"),
+    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
+    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Version", type_ = "string", json_path = ".status.runnerVersion", priority = "1"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message",
+        priority = "1"
+    ),
+    validation = Rule::new("size(self.metadata.name) <= 46")
+        .message("a pool's name may have at most 46 characters, because its runners are named after it")
+)]
+#[x_kube(
+    validation = Rule::new("has(self.organization) != has(self.repository)")
+        .message("set exactly one of organization and repository"),
+    validation = immutable("organization"),
+    validation = immutable("repository"),
+    validation = immutable("githubUrl")
+)]
+#[serde(rename_all = "camelCase")]
+/// Where the runners register, how many there are, and what their pods look like.
+pub struct RunnerPoolSpec {
+    /// The organization whose repositories may use the runners. Set this or `repository`. Immutable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 100))]
+    pub organization: Option<String>,
+
+    /// The one repository that may use the runners, as `owner/name`. Set this or `organization`. Immutable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 201))]
+    pub repository: Option<String>,
+
+    /// The address of the GitHub to register with, which the policy's `githubUrls` must list. Defaults to the first of those. Immutable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 300))]
+    pub github_url: Option<String>,
+
+    /// The Secret, in the pool's namespace, that holds `app-id` and `app-private-key`, or `token`. Defaults to `github-credentials`. A change takes effect at once and replaces no pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub credential_secret_name: Option<String>,
+
+    /// More labels for `runs-on`. Runners always have `<namespace>/<name>`. A change replaces the idle pods.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 90))]
+    pub labels: Vec<String>,
+
+    /// Whether runners also have the labels `self-hosted`, `Linux` and their architecture. Defaults to true. A change replaces the idle pods.
+    #[serde(default = "yes")]
+    pub default_labels: bool,
+
+    /// How many idle runners to keep warm, on top of those at work. Defaults to 1. This is what `kubectl scale` sets.
+    #[serde(default = "default_replicas")]
+    #[schemars(range(min = 0, max = 10000))]
+    pub replicas: u32,
+
+    /// The most pods that the pool may have, idle and busy together. Wins over `replicas`. Defaults to 100. Lowering it ends no job.
+    #[serde(default = "default_max_runner_pods")]
+    #[schemars(range(min = 1, max = 10000))]
+    pub max_runner_pods: u32,
+
+    /// Retires the idle runners and starts none. Running jobs finish.
+    #[serde(default)]
+    pub suspend: bool,
+
+    /// A pod template. The container named `runner` is the runner; leave out its `command`. Other containers become sidecars. A change is tried in one pod first, and replaces the idle pods once that pod listens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template: Option<Lenient<PodTemplateSpec>>,
+
+    /// Where the image keeps the runner: the directory that holds `bin/Runner.Listener`. Defaults to `/home/runner`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner_directory: Option<String>,
+
+    /// The source of the volume `work`, which is mounted at `_work` in the runner's directory. Written like a pod's volume without `name`. Defaults to an emptyDir.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub work_volume: Option<Lenient<Volume>>,
+
+    /// A command, as argv, that runs in the runner's container before the runner registers. If it fails, the pod takes no job and is replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setup_command: Vec<String>,
+
+    /// How long `setupCommand` may take. Defaults to `30m`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup_timeout: Option<Lenient<GoDuration>>,
+
+    /// The age at which an idle pod is replaced, less up to a tenth so that pods do not all go together. Defaults to `24h`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recreate_deadline: Option<Lenient<GoDuration>>,
+
+    /// How long a job may go on once its pod is told to go. It is the pod's termination grace period. Defaults to `6h`, a workflow's default time limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain_timeout: Option<Lenient<GoDuration>>,
+
+    /// Whether a busy pod refuses eviction, and is marked so that Cluster Autoscaler and Karpenter leave its node alone. Defaults to true.
+    #[serde(default = "yes")]
+    pub deny_disruption: bool,
+}
+
+fn immutable(field: &str) -> kube::core::Rule {
+    let unchanged =
+        format!("has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})");
+    let message = format!("{field} is immutable, because the pool's runners are registered there; create another pool");
+    kube::core::Rule::new(unchanged).message(message.as_str())
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn default_replicas() -> u32 {
+    1
+}
+
+fn default_max_runner_pods() -> u32 {
+    100
+}
+
+impl RunnerPoolSpec {
+    pub fn scope(&self) -> Option<Scope> {
+        match (&self.organization, &self.repository) {
+            (Some(name), None) => Scope::organization(name),
+            (None, Some(full_name)) => Scope::repository(full_name),
+            _ => None,
+        }
+    }
+
+    pub fn credential_secret_name(&self) -> &str {
+        self.credential_secret_name.as_deref().filter(|name| !name.is_empty()).unwrap_or("github-credentials")
+    }
+
+    pub fn runner_directory(&self) -> &str {
+        self.runner_directory.as_deref().map_or("/home/runner", |directory| directory.trim_end_matches('/'))
+    }
+
+    pub fn setup_timeout(&self) -> Duration {
+        duration_or(&self.setup_timeout, Duration::from_mins(30))
+    }
+
+    pub fn recreate_deadline(&self) -> Duration {
+        duration_or(&self.recreate_deadline, Duration::from_hours(24))
+    }
+
+    pub fn drain_timeout(&self) -> Duration {
+        duration_or(&self.drain_timeout, Duration::from_hours(6))
+    }
+}
+
+fn duration_or(field: &Option<Lenient<GoDuration>>, default: Duration) -> Duration {
+    field.as_ref().and_then(Lenient::get).map_or(default, GoDuration::length)
+}
+
+impl RunnerPool {
+    pub fn key(&self) -> PoolKey {
+        PoolKey::new(self.metadata.namespace.as_deref().unwrap_or_default(), &self.name_any())
+    }
+
+    pub fn id(&self) -> &str {
+        self.metadata.uid.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn has_finalizer(&self) -> bool {
+        self.finalizers().iter().any(|finalizer| finalizer == names::FINALIZER)
+    }
+
+    /// The GitHub that the pool is bound to. Nothing is sent anywhere until this is stored.
+    pub fn pinned_github(&self) -> Option<GithubUrl> {
+        self.status.as_ref()?.github_url.as_ref()?.parse().ok()
+    }
+
+    /// The labels that workflows can ask for, the runner's own defaults apart.
+    pub fn runner_labels(&self) -> Vec<String> {
+        std::iter::once(self.key().to_string()).chain(self.spec.labels.iter().cloned()).collect()
+    }
+
+    pub fn owner_reference(&self) -> OwnerReference {
+        OwnerReference {
+            api_version: Self::api_version(&()).into(),
+            kind: Self::kind(&()).into(),
+            name: self.name_any(),
+            uid: self.id().into(),
+            controller: Some(true),
+            block_owner_deletion: Some(true),
+        }
+    }
+
+    /// The metadata of an object that this pool controls.
+    pub fn child(&self, name: &str) -> ObjectMeta {
+        ObjectMeta {
+            name: Some(name.into()),
+            namespace: self.metadata.namespace.clone(),
+            labels: Some(BTreeMap::from([
+                (label::POOL.into(), self.name_any()),
+                (label::MANAGED_BY.into(), names::FIELD_MANAGER.into()),
+            ])),
+            annotations: Some(BTreeMap::from([(annotation::POOL_UID.into(), self.id().into())])),
+            owner_references: Some(vec![self.owner_reference()]),
+            ..ObjectMeta::default()
+        }
+    }
+
+    /// Whether we made `object` for this pool. One that has lost its owner is still ours to mend.
+    pub fn controls(&self, object: &ObjectMeta) -> bool {
+        match object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)) {
+            Some(owner) => owner.uid == self.id(),
+            None => object
+                .annotations
+                .as_ref()
+                .and_then(|all| all.get(annotation::POOL_UID))
+                .is_some_and(|uid| uid == self.id()),
+        }
+    }
+
+    /// Whether `object` still has all of the metadata that [`Self::child`] gives.
+    pub fn marks_are_on(&self, object: &ObjectMeta) -> bool {
+        let ours = self.child("");
+        let within = |ours: &Option<BTreeMap<String, String>>, theirs: &Option<BTreeMap<String, String>>| {
+            ours.iter().flatten().all(|(key, value)| theirs.as_ref().and_then(|all| all.get(key)) == Some(value))
+        };
+        within(&ours.labels, &object.labels)
+            && within(&ours.annotations, &object.annotations)
+            && object.owner_references.iter().flatten().any(|owner| owner.uid == self.id())
+    }
+}
+
+/// A pool's namespace and name. It prints as the label that workflows use.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PoolKey {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl PoolKey {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    /// The pool that an object's label says it belongs to.
+    pub fn labelled_on(object: &ObjectMeta) -> Option<Self> {
+        Some(Self::new(object.namespace.as_ref()?, object.labels.as_ref()?.get(label::POOL)?))
+    }
+}
+
+impl fmt::Display for PoolKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}

@@ -1,0 +1,108 @@
+//! The fixed words for what can be right or wrong with a pool, in conditions and in Events.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::one_line;
+
+/// `docs/conditions.md` explains each of these; a test keeps the two in step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reason {
+    // All is well, or on its way.
+    Accepted,
+    TokenIssued,
+    Healthy,
+    Listening,
+    Suspended,
+    ScaledToZero,
+    Starting,
+    TryingTemplate,
+    RollingOut,
+    Deleting,
+    PodsGone,
+    // The spec.
+    InvalidSpec,
+    PolicyDenied,
+    PolicyUnavailable,
+    NameConflict,
+    // The credential, and GitHub.
+    SecretNotFound,
+    SecretKeyMissing,
+    CredentialMalformed,
+    CredentialRejected,
+    AppNotInstalled,
+    OrganizationNotFound,
+    PermissionDenied,
+    RateLimited,
+    GitHubUnavailable,
+    KubernetesError,
+    // The pods.
+    QuotaExceeded,
+    PodRefused,
+    Unschedulable,
+    ImagePullFailed,
+    ContainerFailed,
+    GatewayUnreachable,
+    RunnerNotFound,
+    SetupFailed,
+    RegistrationFailed,
+    RunnerOutdated,
+    RunnerRemoved,
+    RunnerCrashed,
+    // Events only.
+    JobSucceeded,
+    JobFailed,
+    JobCancelled,
+    JobInterrupted,
+    JobEnded,
+    TemplateProven,
+    DriftCorrected,
+    Deregistered,
+    RunnersRemain,
+    /// Written by a later release, before a rollback.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Reason {
+    /// Whether waiting is likely to cure it.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::RateLimited | Self::GitHubUnavailable | Self::KubernetesError)
+    }
+
+    /// Whether only an edit of the pool or of the policy can cure it: `Stalled`, in kstatus's words.
+    pub fn needs_an_edit(self) -> bool {
+        matches!(self, Self::InvalidSpec | Self::PolicyDenied | Self::NameConflict)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A reason, and a message that names the object, the cause and the cure. It never holds a secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}: {message}")]
+pub struct Problem {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Problem {
+    /// An Event's note may have 1,024 bytes.
+    const LIMIT: usize = 1000;
+
+    pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
+        Self { reason, message: one_line(message.as_ref(), Self::LIMIT) }
+    }
+
+    pub fn name_conflict(kind: &str, name: &str) -> Self {
+        let message = format!(
+            "{kind} {name} already exists and does not belong to this pool; delete it, or give the pool another name"
+        );
+        Self::new(Reason::NameConflict, message)
+    }
+}

@@ -1,0 +1,147 @@
+//! Where runners register: which GitHub, and which organisation or repository on it.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Organization(String),
+    Repository { owner: String, name: String },
+}
+
+impl Scope {
+    pub fn organization(name: &str) -> Option<Self> {
+        is_name(name, "-_").then(|| Self::Organization(name.to_owned()))
+    }
+
+    pub fn repository(full_name: &str) -> Option<Self> {
+        let (owner, name) = full_name.split_once('/')?;
+        let valid = is_name(owner, "-_") && is_name(name, "-_.") && !matches!(name, "." | "..");
+        valid.then(|| Self::Repository { owner: owner.to_owned(), name: name.to_owned() })
+    }
+
+    pub fn owner(&self) -> &str {
+        match self {
+            Self::Organization(owner) | Self::Repository { owner, .. } => owner,
+        }
+    }
+
+    /// `acme` or `acme/app`.
+    pub fn full_name(&self) -> String {
+        match self {
+            Self::Organization(name) => name.clone(),
+            Self::Repository { owner, name } => format!("{owner}/{name}"),
+        }
+    }
+
+    /// The scope's path in the REST API. GitHub ignores case, so equal scopes give equal paths.
+    pub fn api_path(&self) -> String {
+        let kind = match self {
+            Self::Organization(_) => "orgs",
+            Self::Repository { .. } => "repos",
+        };
+        format!("/{kind}/{}", self.full_name().to_lowercase())
+    }
+}
+
+/// Such names go into URLs unescaped.
+fn is_name(name: &str, punctuation: &str) -> bool {
+    (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Organization(name) => write!(f, "organization {name}"),
+            Self::Repository { owner, name } => write!(f, "repository {owner}/{name}"),
+        }
+    }
+}
+
+/// The web address of a GitHub, reduced to its origin so that equal addresses compare equal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct GithubUrl(String);
+
+impl GithubUrl {
+    pub fn dotcom() -> Self {
+        Self("https://github.com".into())
+    }
+
+    pub fn api_base(&self) -> String {
+        let hosted = self.0.ends_with("://github.com") || self.0.ends_with(".ghe.com");
+        if hosted { self.0.replacen("://", "://api.", 1) } else { format!("{}/api/v3", self.0) }
+    }
+}
+
+impl FromStr for GithubUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let bare = |url: &Url| {
+            matches!(url.scheme(), "http" | "https")
+                && url.as_str() == format!("{}/", url.origin().ascii_serialization())
+        };
+        // The text is not quoted back, because it might hold a password.
+        let url = Url::parse(text).ok().filter(bare).ok_or(
+            "must be a GitHub's address alone, such as https://github.com, with no organization, path or password",
+        )?;
+        Ok(Self(url.origin().ascii_serialization()))
+    }
+}
+
+impl TryFrom<String> for GithubUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<GithubUrl> for String {
+    fn from(url: GithubUrl) -> Self {
+        url.0
+    }
+}
+
+impl fmt::Display for GithubUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_api_of_each_kind_of_github() {
+        for (web, api) in [
+            ("https://github.com", "https://api.github.com"),
+            ("HTTPS://GitHub.com:443/", "https://api.github.com"),
+            ("https://acme.ghe.com", "https://api.acme.ghe.com"),
+            ("https://git.acme.example", "https://git.acme.example/api/v3"),
+            ("https://notgithub.com", "https://notgithub.com/api/v3"),
+        ] {
+            assert_eq!(web.parse::<GithubUrl>().unwrap().api_base(), api);
+        }
+    }
+
+    #[test]
+    fn refuses_more_than_an_origin() {
+        for text in ["github.com", "https://github.com/acme", "https://a:b@github.com", "ftp://x", "https://x/?y"] {
+            assert!(text.parse::<GithubUrl>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn names_cannot_escape_their_path() {
+        for text in ["acme", "acme/", "/app", "acme/..", "acme/a/b", "acme/a?b", "a cme/app", "../app"] {
+            assert_eq!(Scope::repository(text), None, "{text}");
+        }
+        assert_eq!(Scope::organization("acme/app"), None);
+        assert_eq!(Scope::repository("Acme/.github").unwrap().api_path(), "/repos/acme/.github");
+    }
+}

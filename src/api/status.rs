@@ -1,0 +1,137 @@
+//! A pool's status: what users read, and the little that the controller must remember.
+
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Problem, Reason, Time};
+
+/// What the controller last saw.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+// Until the first status is written, `kubectl wait` and kstatus must not take the pool for settled.
+#[schemars(extend("default" = {"observedGeneration": 0}))]
+pub struct RunnerPoolStatus {
+    /// The generation of the spec that this status describes.
+    #[serde(default)]
+    pub observed_generation: i64,
+
+    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling` and `Stalled` appear only while true, and `Drained` only during deletion.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+
+    /// The organization or repository.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+
+    /// The GitHub that the pool is bound to for life.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub github_url: Option<String>,
+
+    /// Warm pods, starting or idle. This is what `/scale` reports.
+    #[serde(default)]
+    pub replicas: u32,
+
+    /// The label selector of the warm pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+
+    /// The idle runners wanted now: `replicas`, or fewer if the cap leaves no room or the pool is suspended.
+    #[serde(default)]
+    pub desired: u32,
+
+    /// Pods whose runner is not listening yet.
+    #[serde(default)]
+    pub starting: u32,
+
+    /// Runners that are listening for a job.
+    #[serde(default)]
+    pub idle: u32,
+
+    /// Runners that are running a job.
+    #[serde(default)]
+    pub busy: u32,
+
+    /// The version that the newest runner reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner_version: Option<String>,
+
+    /// When the current registration token expires. It is replaced at about half of its life.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token_expires_at: Option<Time>,
+
+    /// The latest pod template that has produced a listening runner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proven_revision: Option<Revision>,
+
+    /// The pod templates whose pods are failing before any job, and when each is tried again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setbacks: Vec<Setback>,
+}
+
+/// The digest of a rendered pod template.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Revision(pub String);
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A run of failures of one pod template.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Setback {
+    pub revision: Revision,
+    /// Rounds of failures in a row. The wait doubles with each.
+    pub attempts: u32,
+    /// When the failed pods are replaced.
+    pub retry_at: Time,
+    /// The UID of the pod whose failure began this round.
+    pub pod_uid: String,
+    /// When that pod was created. Only a later pod's success ends the setback.
+    pub pod_created_at: Time,
+    /// The reason, as in conditions.
+    #[schemars(with = "String")]
+    pub reason: Reason,
+    /// What went wrong.
+    pub message: String,
+}
+
+impl Setback {
+    pub fn problem(&self) -> Problem {
+        Problem::new(self.reason, &self.message)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConditionType {
+    Ready,
+    Accepted,
+    Authenticated,
+    RunnersHealthy,
+    Reconciling,
+    Stalled,
+    Drained,
+}
+
+impl fmt::Display for ConditionType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl RunnerPoolStatus {
+    pub fn condition(&self, kind: ConditionType) -> Option<&Condition> {
+        let name = kind.to_string();
+        self.conditions.iter().find(|condition| condition.type_ == name)
+    }
+
+    pub fn setback(&self, revision: &Revision) -> Option<&Setback> {
+        self.setbacks.iter().find(|setback| setback.revision == *revision)
+    }
+}

@@ -1,0 +1,124 @@
+//! Checks of `template` and `workVolume`: what would break the agent, or hand a job a credential.
+
+use k8s_openapi::api::core::v1::{Container, PodSpec, Volume};
+
+use super::{RunnerPoolSpec, names, validate::Review};
+
+const RESERVED_VARIABLES: [&str; 2] = ["PADDOCK_", "ACTIONS_RUNNER_INPUT_"];
+/// The template is kept in an annotation of the Deployment, and those may total 256 KiB.
+const MAX_BYTES: usize = 128 * 1024;
+
+pub(super) fn check(spec: &RunnerPoolSpec, review: &mut Review) {
+    if serde_json::to_vec(spec).is_ok_and(|json| json.len() > MAX_BYTES) {
+        review.refuse("spec", "is larger than 128 KiB; move scripts and data into a ConfigMap or the image");
+    }
+    if let Some(volume) = review.read("spec.workVolume", &spec.work_volume) {
+        check_secrets("spec.workVolume", volume_secrets(volume), spec, review);
+    }
+    let Some(template) = review.read("spec.template", &spec.template) else { return };
+    if let Some(metadata) = &template.metadata {
+        for (field, map) in [("labels", &metadata.labels), ("annotations", &metadata.annotations)] {
+            for (key, _) in map.iter().flatten().filter(|(key, _)| key.starts_with(names::DOMAIN)) {
+                review.refuse(format!("spec.template.metadata.{field}"), format!("{key} is Paddock's; remove it"));
+            }
+        }
+    }
+    if let Some(pod) = &template.spec {
+        check_pod(pod, spec, review);
+    }
+}
+
+fn check_pod(pod: &PodSpec, spec: &RunnerPoolSpec, review: &mut Review) {
+    let at = |field: &str| format!("spec.template.spec.{field}");
+    if pod.active_deadline_seconds.is_some() {
+        review.refuse(
+            at("activeDeadlineSeconds"),
+            "would end running jobs; use spec.recreateDeadline, or timeout-minutes in the workflow",
+        );
+    }
+    if pod.restart_policy.is_some() {
+        review.warn(at("restartPolicy"), "is ignored: Paddock replaces a pod whose runner has ended");
+    }
+    if pod.termination_grace_period_seconds.is_some() {
+        review.warn(at("terminationGracePeriodSeconds"), "is ignored: set spec.drainTimeout instead");
+    }
+    for (index, volume) in pod.volumes.iter().flatten().enumerate() {
+        let field = at(&format!("volumes[{index}]"));
+        check_name(&field, &volume.name, review);
+        check_secrets(&field, volume_secrets(volume), spec, review);
+    }
+    for (index, container) in pod.init_containers.iter().flatten().enumerate() {
+        check_container(&at(&format!("initContainers[{index}]")), container, spec, review);
+    }
+    for (index, container) in pod.containers.iter().enumerate() {
+        let field = at(&format!("containers[{index}]"));
+        check_container(&field, container, spec, review);
+        if container.name == names::RUNNER_CONTAINER {
+            check_runner(&field, container, review);
+        }
+    }
+}
+
+fn check_container(field: &str, container: &Container, spec: &RunnerPoolSpec, review: &mut Review) {
+    check_name(field, &container.name, review);
+    for (index, variable) in container.env.iter().flatten().enumerate() {
+        let secret = variable.value_from.as_ref().and_then(|source| source.secret_key_ref.as_ref());
+        check_secrets(&format!("{field}.env[{index}]"), secret.map(|secret| &secret.name), spec, review);
+    }
+    for (index, source) in container.env_from.iter().flatten().enumerate() {
+        check_secrets(
+            &format!("{field}.envFrom[{index}]"),
+            source.secret_ref.as_ref().map(|secret| &secret.name),
+            spec,
+            review,
+        );
+    }
+}
+
+fn check_runner(field: &str, runner: &Container, review: &mut Review) {
+    let argv: Vec<&String> = runner.command.iter().chain(&runner.args).flatten().collect();
+    let given_in = format!("{field}.{}", if runner.command.is_some() { "command" } else { "args" });
+    match argv[..] {
+        [] => {}
+        [only] if only.rsplit('/').next() == Some("run.sh") => {
+            review.warn(given_in, "is ignored: Paddock starts the runner itself")
+        }
+        _ => review.refuse(
+            given_in,
+            "Paddock starts the runner itself; remove this, and move any preparation to spec.setupCommand",
+        ),
+    }
+    for (index, variable) in runner.env.iter().flatten().enumerate() {
+        if RESERVED_VARIABLES.iter().any(|prefix| variable.name.to_uppercase().starts_with(prefix)) {
+            review.refuse(format!("{field}.env[{index}]"), format!("{} is Paddock's to set; remove it", variable.name));
+        }
+    }
+}
+
+fn check_name(field: &str, name: &str, review: &mut Review) {
+    if name.starts_with(names::POD_PART_PREFIX) {
+        review.refuse(
+            format!("{field}.name"),
+            format!("names that start with {} are Paddock's; choose another", names::POD_PART_PREFIX),
+        );
+    }
+}
+
+fn volume_secrets(volume: &Volume) -> impl Iterator<Item = &String> {
+    let projected = volume.projected.iter().flat_map(|projected| projected.sources.iter().flatten());
+    let projected = projected.filter_map(|source| Some(&source.secret.as_ref()?.name));
+    volume.secret.iter().filter_map(|secret| secret.secret_name.as_ref()).chain(projected)
+}
+
+fn check_secrets<'a>(
+    field: &str,
+    secrets: impl IntoIterator<Item = &'a String>,
+    spec: &RunnerPoolSpec,
+    review: &mut Review,
+) {
+    for name in secrets {
+        if name == spec.credential_secret_name() || name.starts_with(names::TOKEN_SECRET_PREFIX) {
+            review.refuse(field, format!("Secret {name} would let any job administer your runners; remove the reference, as Paddock registers the runner itself"));
+        }
+    }
+}

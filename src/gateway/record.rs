@@ -1,0 +1,132 @@
+//! Puts what an agent says onto its pod, by compare-and-swap, since either replica may hear it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use chrono::Utc;
+use k8s_openapi::{
+    api::core::v1::{Pod, PodCondition, PodStatus},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::{Api, api::Patch};
+
+use super::{
+    Denial,
+    identity::{self, Member},
+};
+use crate::{
+    api::{
+        Time,
+        names::{READINESS_GATE, annotation, label},
+        time::to_kubernetes,
+    },
+    pool::RunnerPod,
+    protocol::{Caller, Report, State},
+    runtime::{Context, Indexed, write},
+};
+
+const ATTEMPTS: usize = 5;
+
+/// Binds the pod to the caller's secret, unless it is bound to another.
+pub async fn greeting(member: &Member, caller: &Caller, context: &Context) -> Result<(), Denial> {
+    let digest = identity::digest(caller);
+    let change = |pod: &RunnerPod| match &pod.agent {
+        Some(known) if *known == digest => Ok(None),
+        Some(_) => Err(Denial::AlreadyGreeted),
+        None => {
+            let annotations = Some(BTreeMap::from([(annotation::AGENT.into(), digest.clone())]));
+            Ok(Some(Pod { metadata: ObjectMeta { annotations, ..ObjectMeta::default() }, ..Pod::default() }))
+        }
+    };
+    swap(member, change, context).await
+}
+
+pub async fn report(member: &Member, report: &Report, context: &Context) -> Result<(), Denial> {
+    let protect = member.pool.spec.deny_disruption;
+    swap(
+        member,
+        |pod| Ok(report.supersedes(&pod.report).then(|| patch(&pod.report, report, protect, Utc::now()))),
+        context,
+    )
+    .await
+}
+
+async fn swap(
+    member: &Member,
+    change: impl Fn(&RunnerPod) -> Result<Option<Pod>, Denial>,
+    context: &Context,
+) -> Result<(), Denial> {
+    let pods = Api::<Pod>::namespaced(context.client.clone(), &member.pool.key().namespace);
+    let mut pod = member.pod.clone();
+    for _ in 0..ATTEMPTS {
+        let Some(mut patch) = change(&pod)? else { return Ok(()) };
+        patch.metadata.resource_version = Some(pod.version.clone());
+        // The status subresource takes labels and annotations too, so one write does it all.
+        match pods.patch_status(&pod.name, &write::as_paddock(), &Patch::Strategic(&patch)).await {
+            Ok(written) => {
+                context.pods.refresh(&written);
+                return Ok(());
+            }
+            Err(error) if write::was_overtaken(&error) => {
+                let live = pods.get_opt(&pod.name).await?.map(|live| RunnerPod::digest(&live));
+                pod = Arc::new(live.filter(|live| live.uid == pod.uid).ok_or(Denial::Stranger)?);
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Err(Denial::NotNow("the pod keeps changing".into()))
+}
+
+fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
+    let state = report.state();
+    let mut annotations = BTreeMap::from([(annotation::REPORT, serde_json::to_string(report).unwrap_or_default())]);
+    // A ReplicaSet that shrinks takes its cheapest pods first.
+    match state {
+        State::Starting | State::Idle => {}
+        State::Busy => annotations.extend([(annotation::DELETION_COST, i32::MAX.to_string())]),
+        State::Finished => annotations.extend([(annotation::DELETION_COST, "-1".into())]),
+    }
+    if protect && report.job.is_some() {
+        let busy = state == State::Busy;
+        annotations
+            .extend([(annotation::SAFE_TO_EVICT, (!busy).to_string()), (annotation::DO_NOT_DISRUPT, busy.to_string())]);
+    }
+
+    let listens = |state| matches!(state, State::Idle | State::Busy);
+    let gate = PodCondition {
+        type_: READINESS_GATE.into(),
+        status: if listens(state) { "True" } else { "False" }.into(),
+        last_transition_time: Some(to_kubernetes(now)),
+        ..PodCondition::default()
+    };
+    Pod {
+        metadata: ObjectMeta {
+            labels: Some(BTreeMap::from([(label::STATE.into(), state.as_str().into())])),
+            annotations: Some(annotations.into_iter().map(|(key, value)| (key.into(), value)).collect()),
+            ..ObjectMeta::default()
+        },
+        status: (listens(state) != listens(before.state()))
+            .then(|| PodStatus { conditions: Some(vec![gate]), ..PodStatus::default() }),
+        spec: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::{Ending, Job, JobResult};
+
+    #[test]
+    fn a_pod_is_protected_exactly_while_it_is_busy() {
+        let idle = Report { listened: true, ..Report::default() };
+        let busy = Report { job: Some(Job { name: "build".into(), run: None }), ..idle.clone() };
+        let done = Report { ending: Some(Ending::Job { result: JobResult::Success, cause: None }), ..busy.clone() };
+        let steps =
+            [(&Report::default(), &idle, true), (&idle, &busy, true), (&idle, &busy, false), (&busy, &done, true)];
+        insta::assert_yaml_snapshot!(steps.map(|(before, after, protect)| patch(
+            before,
+            after,
+            protect,
+            Time::UNIX_EPOCH
+        )));
+    }
+}

@@ -1,0 +1,177 @@
+//! One credential's standing with one GitHub: App JWT, then installation, then installation token.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use chrono::{TimeDelta, Utc};
+use http::Method;
+use parking_lot::Mutex;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use super::{
+    budget::Budget,
+    credential::{App, Credential, InstallationId},
+    error::Error,
+    transport::{Request, Response, Transport},
+};
+use crate::api::{GithubUrl, Scope, Time};
+
+/// GitHub may refuse a new installation token for a few seconds.
+const TOKEN_WARM_UP: TimeDelta = TimeDelta::seconds(5);
+/// Calls with no credential are limited to 60 an hour.
+const OWNER_RECHECK: TimeDelta = TimeDelta::minutes(10);
+
+pub struct Client {
+    pub github: GithubUrl,
+    pub credential: Credential,
+    pub transport: Transport,
+    /// The quota of the App itself, or of the personal token.
+    budget: Mutex<Budget>,
+    installation_of: Mutex<HashMap<String, InstallationId>>,
+    installations: Mutex<HashMap<InstallationId, Arc<Installation>>>,
+    owners: Mutex<HashMap<String, Owner>>,
+}
+
+#[derive(Default)]
+struct Installation {
+    /// Held while a token is minted, so that callers share one.
+    token: tokio::sync::Mutex<Option<InstallationToken>>,
+    budget: Mutex<Budget>,
+}
+
+#[derive(Clone)]
+struct InstallationToken {
+    value: SecretString,
+    minted_at: Time,
+    renew_at: Time,
+}
+
+#[derive(Clone, Copy)]
+struct Owner {
+    exists: bool,
+    checked_at: Time,
+}
+
+/// The body of both kinds of token.
+#[derive(Deserialize)]
+pub struct Minted {
+    pub token: SecretString,
+    pub expires_at: Time,
+}
+
+impl Client {
+    pub fn new(github: GithubUrl, credential: Credential, transport: Transport) -> Self {
+        Self {
+            github,
+            credential,
+            transport,
+            budget: Mutex::default(),
+            installation_of: Mutex::default(),
+            installations: Mutex::default(),
+            owners: Mutex::default(),
+        }
+    }
+
+    /// Sends `request` with whatever token the credential has for `scope`.
+    pub async fn call(&self, scope: &Scope, request: &Request) -> Result<Response, Error> {
+        match &self.credential {
+            Credential::Personal(token) => self.transport.send(request, Some(token), &self.budget).await,
+            Credential::App(app) => {
+                let outcome = self.call_as_installation(app, scope, request).await;
+                if matches!(outcome, Err(Error::NotFound | Error::NotInstalled)) {
+                    // The App may have been reinstalled, or the repository taken out of its reach.
+                    self.installation_of.lock().remove(&scope.api_path());
+                }
+                outcome
+            }
+        }
+    }
+
+    /// Whether GitHub denies that the scope's owner exists. It answers 404 both to that and to a
+    /// credential that cannot see the scope, and only a call with no credential tells them apart.
+    pub async fn denies_owner(&self, scope: &Scope) -> bool {
+        let (name, now) = (scope.owner().to_lowercase(), Utc::now());
+        if let Some(owner) = self.owners.lock().get(&name).filter(|owner| now - owner.checked_at < OWNER_RECHECK) {
+            return !owner.exists;
+        }
+        let answer =
+            self.transport.send(&Request::new(Method::GET, format!("/users/{name}")), None, &Mutex::default()).await;
+        let exists = !matches!(answer, Err(Error::NotFound));
+        self.owners.lock().insert(name, Owner { exists, checked_at: now });
+        !exists
+    }
+
+    async fn call_as_installation(&self, app: &App, scope: &Scope, request: &Request) -> Result<Response, Error> {
+        let id = self.installation_id(app, scope).await?;
+        let installation = self.installations.lock().entry(id).or_default().clone();
+        installation.budget.lock().admit(Utc::now())?;
+        let mut token = self.token(app, id, &installation, None).await?;
+        let mut renewed = false;
+        // A 401 means that nothing was done, so even a POST is safe to send again.
+        loop {
+            match self.transport.send(request, Some(&token.value), &installation.budget).await {
+                Err(Error::Unauthorized(_)) if Utc::now() - token.minted_at < TOKEN_WARM_UP => {
+                    renewed = true;
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+                Err(Error::Unauthorized(_)) if !renewed => {
+                    renewed = true;
+                    token = self.token(app, id, &installation, Some(token.minted_at)).await?;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn installation_id(&self, app: &App, scope: &Scope) -> Result<InstallationId, Error> {
+        #[derive(Deserialize)]
+        struct Found {
+            id: InstallationId,
+        }
+        let path = scope.api_path();
+        if let Some(id) = app.installation.or_else(|| self.installation_of.lock().get(&path).copied()) {
+            return Ok(id);
+        }
+        let found: Found =
+            self.call_as_app(app, &Request::new(Method::GET, format!("{path}/installation"))).await?.json()?;
+        self.installation_of.lock().insert(path, found.id);
+        Ok(found.id)
+    }
+
+    /// The installation's token, or a new one if it is old or is the one minted at `refused`.
+    async fn token(
+        &self,
+        app: &App,
+        id: InstallationId,
+        installation: &Installation,
+        refused: Option<Time>,
+    ) -> Result<InstallationToken, Error> {
+        let mut slot = installation.token.lock().await;
+        if let Some(token) =
+            slot.as_ref().filter(|token| token.renew_at > Utc::now() && Some(token.minted_at) != refused)
+        {
+            return Ok(token.clone());
+        }
+        *slot = None;
+        let request = Request::new(Method::POST, format!("/app/installations/{}/access_tokens", id.0));
+        let minted: Minted = self.call_as_app(app, &request).await?.json()?;
+        let minted_at = Utc::now();
+        let life = minted.expires_at - minted_at - self.transport.skew();
+        Ok(slot
+            .insert(InstallationToken { value: minted.token, minted_at, renew_at: minted_at + life / 10 * 9 })
+            .clone())
+    }
+
+    async fn call_as_app(&self, app: &App, request: &Request) -> Result<Response, Error> {
+        let send = async |skew| self.transport.send(request, Some(&app.jwt(Utc::now() + skew)), &self.budget).await;
+        let believed = self.transport.skew();
+        let outcome = match send(believed).await {
+            // The refusal's own Date header has shown that we signed by the wrong clock.
+            Err(Error::Unauthorized(_)) if (self.transport.skew() - believed).abs() > TimeDelta::seconds(5) => {
+                send(self.transport.skew()).await
+            }
+            outcome => outcome,
+        };
+        outcome.map_err(|error| if matches!(error, Error::NotFound) { Error::NotInstalled } else { error })
+    }
+}

@@ -1,0 +1,16 @@
+//! GitHub, in our own types.
+//!
+//! [`Clients::access`] turns a pool into an [`Access`]: its scope, as seen with its credential.
+//! Pools that hold copies of one credential share its tokens and its rate budget.
+
+mod access;
+mod auth;
+mod budget;
+mod clients;
+mod credential;
+mod error;
+mod transport;
+
+pub use access::{Access, Deletion, RegistrationToken, Runner};
+pub use clients::Clients;
+pub use error::Refusal;

@@ -1,0 +1,80 @@
+//! The reconciler: [`observe`] takes a snapshot, [`plan`] decides, [`apply`] writes, and [`status`]
+//! says what came of it. Only the first and the third do I/O.
+//!
+//! Any write may be the last before a crash, and any read may be old. What is deleted in a hurry is
+//! therefore only what can never again run a job; all else is left to the agent's SIGTERM rule.
+
+mod apply;
+mod budget;
+mod deployment;
+mod deregister;
+mod observe;
+mod plan;
+mod pod;
+mod render;
+mod status;
+mod trouble;
+
+use std::{sync::Arc, time::Duration};
+
+use chrono::Utc;
+use kube::runtime::controller::Action;
+use tracing::{debug, warn};
+
+use self::apply::Halt;
+pub use self::{
+    apply::retire,
+    budget::Budget,
+    deployment::WarmSet,
+    pod::{Owner, RunnerPod, Stage},
+    render::Installation,
+};
+use crate::{
+    api::{RunnerPool, time::until},
+    runtime::Context,
+};
+
+/// Watches drive the work. This only bounds the harm of a bug that misses an event.
+const RESYNC: Duration = Duration::from_mins(10);
+const AFTER_OVERTAKEN: Duration = Duration::from_millis(500);
+const AFTER_FAILURE: Duration = Duration::from_secs(4);
+
+/// Runs for as long as this replica leads.
+pub async fn run(context: Arc<Context>) {
+    context.wake_pools.drive(&context, reconcile).await;
+}
+
+#[tracing::instrument(skip_all, fields(pool = %pool.key()))]
+async fn reconcile(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
+    Action::requeue(match pass(pool, &context).await {
+        Ok(pause) => pause,
+        Err(Halt::Overtaken) => {
+            debug!("something changed under the plan");
+            AFTER_OVERTAKEN
+        }
+        Err(Halt::Failed(problem)) => {
+            warn!("{problem}");
+            AFTER_FAILURE
+        }
+    })
+}
+
+async fn pass(pool: Arc<RunnerPool>, context: &Context) -> Result<Duration, Halt> {
+    let snapshot = observe::snapshot(pool, context).await?;
+    let now = Utc::now();
+    let plan = plan::plan(&snapshot, now);
+    let failure = match apply::actions(&plan.actions, &snapshot, context).await {
+        Ok(()) => None,
+        Err(Halt::Failed(problem)) => Some(problem),
+        Err(Halt::Overtaken) => return Err(Halt::Overtaken),
+    };
+    // A write to the pool itself has outdated the snapshot, and its event brings the next pass.
+    if failure.is_some() || !plan.actions.iter().any(plan::Action::writes_the_pool) {
+        let status = status::of(&snapshot, &plan.outlook, failure.as_ref(), now);
+        apply::status(&snapshot.pool, &status, context).await?;
+    }
+    match failure {
+        Some(problem) => Err(Halt::Failed(problem)),
+        None => Ok(plan.wake_at.map_or(RESYNC, |at| until(at, Utc::now()).min(RESYNC))),
+    }
+}

@@ -1,0 +1,68 @@
+//! What the pool should be: how many runners are warm, and from which template.
+//!
+//! The Deployment holds only a template that has worked, its very first excepted. A changed one
+//! runs in a single trial pod until that pod listens.
+
+use crate::{
+    api::Revision,
+    pool::{Owner, RunnerPod, Stage, observe::Snapshot, render::Template},
+};
+
+pub struct Goal<'a> {
+    /// The idle runners wanted, if the cap has room.
+    pub warm: u32,
+    pub cap: u32,
+    /// What the Deployment should hold. With `None`, it is left alone.
+    pub deploy: Option<&'a Template>,
+    pub trial: Option<&'a Template>,
+    pub proven: Option<Revision>,
+    /// Whether a trial pod takes the place of a warm one.
+    pub crowded: bool,
+}
+
+impl<'a> Goal<'a> {
+    pub fn of(snapshot: &'a Snapshot) -> Self {
+        let spec = &snapshot.pool.spec;
+        let running = snapshot.is_allowed() && !spec.suspend;
+        let (cap, warm) = (spec.max_runner_pods, if running { spec.replicas.min(spec.max_runner_pods) } else { 0 });
+
+        let asked =
+            snapshot.template.as_ref().ok().filter(|_| snapshot.is_allowed() && !snapshot.deployment.is_foreign());
+        let has_worked = |template: &&Template| {
+            snapshot
+                .pods
+                .iter()
+                .chain(&snapshot.departed)
+                .any(|pod| pod.revision == template.revision && pod.is_proof())
+        };
+        let proven =
+            asked.filter(has_worked).map(|template| &template.revision).or(snapshot.stored().proven_revision.as_ref());
+
+        let (deploy, trial) = match (snapshot.deployment.ours().and_then(|live| live.template.as_ref()), asked) {
+            (Some(deployed), Some(asked)) if deployed != asked && proven != Some(&asked.revision) => {
+                (Some(deployed), running.then_some(asked))
+            }
+            (deployed, asked) => (asked.or(deployed), None),
+        };
+        let busy = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count();
+        Self {
+            warm,
+            cap,
+            deploy,
+            trial,
+            proven: proven.cloned(),
+            crowded: warm > 0 && busy + warm as usize >= cap as usize,
+        }
+    }
+
+    /// The templates that pods are wanted from, the newer first.
+    pub fn revisions(&self) -> impl Iterator<Item = &'a Revision> {
+        self.trial.into_iter().chain(self.deploy).map(|template| &template.revision)
+    }
+
+    pub fn is_trial(&self, pod: &RunnerPod) -> bool {
+        pod.owner == Owner::Pool
+            && !pod.is_terminating()
+            && self.trial.is_some_and(|template| template.revision == pod.revision)
+    }
+}

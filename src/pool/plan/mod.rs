@@ -1,0 +1,207 @@
+//! Every decision about a pool: a snapshot and the time go in, writes and the next wake-up come out.
+//!
+//! The writes are made in order and stop at the first failure, so room is freed before it is used.
+
+mod finalize;
+mod goal;
+#[cfg(test)]
+mod model;
+mod removal;
+mod setbacks;
+mod size;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use self::goal::Goal;
+use super::{
+    RunnerPod, Stage,
+    deployment::Shape,
+    observe::{Child, Snapshot},
+    render::Template,
+};
+use crate::{
+    api::{Problem, Revision, Setback, Time},
+    text::fingerprint,
+};
+
+/// A ReplicaSet whose pods are refused backs off for up to 16 minutes, unless it is touched.
+const NUDGE_EVERY: i64 = 10;
+/// Objects that are not ours are not watched.
+const CONFLICT_RECHECK: TimeDelta = TimeDelta::seconds(3);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    AddFinalizer,
+    /// Publish the Event for the pod's job.
+    RecordJob(Arc<RunnerPod>),
+    /// Delete, with a short grace period, a pod that can never again run a job.
+    Discard(Arc<RunnerPod>),
+    /// Tell a pod that has no job to go, unless it has changed since we looked.
+    Retire(Arc<RunnerPod>),
+    /// Tell a pod to go, job or no job. A job then has `drainTimeout` to finish.
+    Drain(Arc<RunnerPod>),
+    /// Move a busy pod from its ReplicaSet to the pool, so that it is replaced.
+    Detach(Arc<RunnerPod>),
+    ApplyBudget,
+    DeleteBudget,
+    ApplyDeployment {
+        template: Template,
+        shape: Shape,
+    },
+    DeleteDeployment,
+    CreateTrial {
+        name: String,
+        template: Template,
+    },
+    /// Deregister the runners. On the last try, a failure is reported and is no obstacle.
+    Deregister {
+        last_try: bool,
+    },
+    DeleteTokenSecret,
+    RemoveFinalizer,
+}
+
+impl Action {
+    pub fn writes_the_pool(&self) -> bool {
+        matches!(self, Self::AddFinalizer | Self::RemoveFinalizer)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub actions: Vec<Action>,
+    pub outlook: Outlook,
+    pub wake_at: Option<Time>,
+}
+
+/// What the planner concluded, for the status.
+#[derive(Debug, Default)]
+pub struct Outlook {
+    pub desired: u32,
+    pub proven: Option<Revision>,
+    pub setbacks: Vec<Setback>,
+    /// What is wrong with the pods, and with which template. The spec's own comes first.
+    pub trouble: Option<(Revision, Problem)>,
+    pub phase: Phase,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Steady,
+    /// The spec's template waits for its trial.
+    Trying,
+    RollingOut,
+    Draining,
+    Deregistering,
+}
+
+pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
+    if snapshot.pool.is_deleting() {
+        return finalize::plan(snapshot, now);
+    }
+    if !snapshot.pool.has_finalizer() {
+        return Plan { actions: vec![Action::AddFinalizer], ..Plan::default() };
+    }
+
+    let goal = Goal::of(snapshot);
+    let setbacks = setbacks::review(snapshot, &goal, now);
+    let removals = removal::choose(snapshot, &goal, &setbacks, now);
+    let staying: Vec<&Arc<RunnerPod>> =
+        snapshot.pods.iter().filter(|pod| !removals.iter().any(|(gone, _)| gone.uid == pod.uid)).collect();
+    let trial = due_trial(snapshot, &goal, &setbacks, now);
+    let size = size::decide(snapshot, &goal, &staying, trial.is_some(), now);
+
+    let mut actions = record_jobs(snapshot);
+    actions.extend(removals.into_iter().map(|(pod, remove)| remove(pod.clone())));
+    actions.extend(budget(snapshot, &goal));
+    actions.extend(size.detach.iter().cloned().map(Action::Detach));
+    actions.extend(deployment(snapshot, &goal, size.shape, now));
+    actions.extend(trial.filter(|_| size.room_for_trial));
+
+    let phase = match goal.trial {
+        Some(_) => Phase::Trying,
+        None if size.rolling => Phase::RollingOut,
+        None => Phase::Steady,
+    };
+    let trouble = trouble(snapshot, &goal, &setbacks, now);
+    let wake_at = wake_at(snapshot, &setbacks, now);
+    Plan { actions, wake_at, outlook: Outlook { desired: size.desired, proven: goal.proven, setbacks, trouble, phase } }
+}
+
+fn record_jobs(snapshot: &Snapshot) -> Vec<Action> {
+    let unrecorded = |pod: &&Arc<RunnerPod>| pod.job_end().is_some() && !snapshot.recorded.contains(&pod.uid);
+    snapshot.departed.iter().chain(&snapshot.pods).filter(unrecorded).cloned().map(Action::RecordJob).collect()
+}
+
+fn budget(snapshot: &Snapshot, goal: &Goal) -> Option<Action> {
+    let pool = &snapshot.pool;
+    match (&snapshot.budget, pool.spec.deny_disruption) {
+        (Child::Absent, true) if goal.deploy.is_some() => Some(Action::ApplyBudget),
+        (Child::Ours(live), true) if live.edited || !pool.marks_are_on(&live.metadata) => Some(Action::ApplyBudget),
+        (Child::Ours(live), false) if live.metadata.deletion_timestamp.is_none() => Some(Action::DeleteBudget),
+        _ => None,
+    }
+}
+
+fn deployment(snapshot: &Snapshot, goal: &Goal, mut shape: Shape, now: Time) -> Option<Action> {
+    let template = goal.deploy?;
+    if let Some(live) = snapshot.deployment.ours() {
+        shape.nudge = if live.refusal.is_some() { now.timestamp() / NUDGE_EVERY } else { live.shape.nudge };
+        let intact = !live.edited && snapshot.pool.marks_are_on(&live.metadata);
+        let current = intact && live.shape == shape && live.template.as_ref() == Some(template);
+        if current || live.metadata.deletion_timestamp.is_some() {
+            return None;
+        }
+    }
+    Some(Action::ApplyDeployment { template: template.clone(), shape })
+}
+
+/// The trial pod to create, if one is needed and its backoff is over.
+fn due_trial(snapshot: &Snapshot, goal: &Goal, setbacks: &[Setback], now: Time) -> Option<Action> {
+    let template = goal.trial?;
+    let setback = setbacks.iter().find(|setback| setback.revision == template.revision);
+    // The same inputs give the same name, so a plan made twice makes one pod.
+    let attempt = format!("{:?}/{}", snapshot.pool.metadata.generation, setback.map_or(0, |setback| setback.attempts));
+    let name = format!("{}-trial-{}", snapshot.pool.key().name, fingerprint(&[&template.revision.0, &attempt], 8));
+    let under_way = snapshot.pods.iter().any(|pod| goal.is_trial(pod) || pod.name == name);
+    let due = !under_way && setback.is_none_or(|setback| setback.retry_at <= now);
+    due.then(|| Action::CreateTrial { name, template: template.clone() })
+}
+
+fn trouble(snapshot: &Snapshot, goal: &Goal, setbacks: &[Setback], now: Time) -> Option<(Revision, Problem)> {
+    goal.revisions().find_map(|revision| {
+        let setback = setbacks.iter().find(|setback| setback.revision == *revision).map(Setback::problem);
+        let starting = snapshot
+            .pods
+            .iter()
+            .filter(|pod| pod.revision == *revision && pod.stage() == Stage::Starting && !pod.is_terminating());
+        let stuck = || {
+            starting
+                .filter_map(|pod| Some((pod.created_at, pod.trouble(now)?)))
+                .min_by_key(|(at, _)| *at)
+                .map(|(_, problem)| problem)
+        };
+        let deployed = goal.deploy.is_some_and(|template| template.revision == *revision);
+        let refusal = || snapshot.deployment.ours().filter(|_| deployed && goal.warm > 0)?.refusal.clone();
+        Some((revision.clone(), refusal().or_else(stuck).or(setback)?))
+    })
+}
+
+fn wake_at(snapshot: &Snapshot, setbacks: &[Setback], now: Time) -> Option<Time> {
+    let pods = snapshot
+        .pods
+        .iter()
+        .flat_map(|pod| [pod.overdue_at(), removal::recycle_at(snapshot, pod), size::written_off_at(pod)]);
+    let refused = snapshot.deployment.ours().is_some_and(|live| live.refusal.is_some());
+    let others = [
+        refused.then(|| now + TimeDelta::seconds(NUDGE_EVERY)),
+        (snapshot.deployment.is_foreign() || snapshot.budget.is_foreign()).then(|| now + CONFLICT_RECHECK),
+        snapshot.token.as_ref().and_then(|token| token.expires_at),
+    ];
+    pods.chain(others).flatten().chain(setbacks.iter().map(|setback| setback.retry_at)).filter(|at| *at > now).min()
+}

@@ -1,0 +1,314 @@
+//! What we keep of a runner's pod: the agent's report, and what the kubelet knows that the agent cannot say.
+
+use chrono::TimeDelta;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+
+use super::trouble;
+use crate::{
+    api::{
+        Problem, Reason, Revision, RunnerPool, Time,
+        names::{annotation, label},
+        time::from_kubernetes,
+    },
+    protocol::{Ending, Fault, JobResult, Report, State},
+    runtime::Indexed,
+};
+
+/// How long a running agent may take to say hello, and a scheduled pod to start.
+const TIME_TO_GREET: TimeDelta = TimeDelta::seconds(15);
+const TIME_TO_START: TimeDelta = TimeDelta::minutes(10);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunnerPod {
+    pub name: String,
+    pub uid: String,
+    pub version: String,
+    pub pool_uid: String,
+    pub owner: Owner,
+    pub warm_label: bool,
+    pub revision: Revision,
+    pub created_at: Time,
+    pub node: Option<String>,
+    /// When its grace period ends, if it has been told to go.
+    pub deadline: Option<Time>,
+    /// The digest of its agent's secret, once that has said hello.
+    pub agent: Option<String>,
+    pub report: Report,
+    pub container: Container,
+    /// What Kubernetes gave as its reason for disrupting the pod.
+    pub disruption: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Owner {
+    #[default]
+    Nobody,
+    Pool,
+    ReplicaSet {
+        name: String,
+        uid: String,
+    },
+    Other,
+}
+
+/// The runner's container.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Container {
+    Pending(Option<Problem>),
+    Running {
+        since: Time,
+    },
+    /// The agent exited, having been told to go; or it went unseen.
+    Stopped,
+    /// It was killed, or has been restarted. Either way its runner is gone for good.
+    Died {
+        cause: String,
+    },
+}
+
+impl Default for Container {
+    fn default() -> Self {
+        Self::Pending(None)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Starting,
+    Idle,
+    Busy,
+    /// Broke before any job.
+    Failed,
+    Done,
+}
+
+impl Indexed for RunnerPod {
+    type Source = Pod;
+
+    fn digest(pod: &Pod) -> Self {
+        let note = |key| pod.annotations().get(key).cloned();
+        let pool_uid = note(annotation::POOL_UID).unwrap_or_default();
+        let owner = match pod.owner_references().iter().find(|owner| owner.controller == Some(true)) {
+            None => Owner::Nobody,
+            Some(owner) if owner.uid == pool_uid => Owner::Pool,
+            Some(owner) if owner.kind == "ReplicaSet" => {
+                Owner::ReplicaSet { name: owner.name.clone(), uid: owner.uid.clone() }
+            }
+            Some(_) => Owner::Other,
+        };
+        Self {
+            name: pod.name_any(),
+            uid: pod.uid().unwrap_or_default(),
+            version: pod.resource_version().unwrap_or_default(),
+            pool_uid,
+            owner,
+            warm_label: pod.labels().contains_key(label::WARM),
+            revision: Revision(note(annotation::REVISION).unwrap_or_default()),
+            created_at: pod.metadata.creation_timestamp.as_ref().map(from_kubernetes).unwrap_or_default(),
+            node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
+            deadline: pod.metadata.deletion_timestamp.as_ref().map(from_kubernetes),
+            agent: note(annotation::AGENT),
+            report: note(annotation::REPORT).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default(),
+            container: trouble::container(pod),
+            disruption: trouble::disruption(pod),
+        }
+    }
+}
+
+impl RunnerPod {
+    /// Labels are not enough: they get copied. The gateway also checks the ReplicaSet's own owner.
+    pub fn belongs_to(&self, pool: &RunnerPool) -> bool {
+        self.pool_uid == pool.id()
+            && match &self.owner {
+                Owner::Pool => true,
+                Owner::ReplicaSet { name, .. } => {
+                    name.rsplit_once('-').map(|(deployment, _)| deployment) == pool.metadata.name.as_deref()
+                }
+                // One that was ours until somebody took it out of its ReplicaSet.
+                Owner::Nobody => self.agent.is_some(),
+                Owner::Other => false,
+            }
+    }
+
+    pub fn stage(&self) -> Stage {
+        let dead = matches!(self.container, Container::Stopped | Container::Died { .. });
+        match (self.report.state(), &self.report.ending) {
+            (_, Some(Ending::Failed { .. })) => Stage::Failed,
+            (State::Finished, _) => Stage::Done,
+            (State::Busy, _) if dead => Stage::Done,
+            _ if dead => Stage::Failed,
+            (State::Busy, _) => Stage::Busy,
+            (State::Idle, _) => Stage::Idle,
+            (State::Starting, _) => Stage::Starting,
+        }
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.deadline.is_some()
+    }
+
+    /// Whether the Deployment counts it.
+    pub fn is_attached(&self) -> bool {
+        self.warm_label && matches!(self.owner, Owner::ReplicaSet { .. }) && !self.is_terminating()
+    }
+
+    /// Whether it shows that its template works.
+    pub fn is_proof(&self) -> bool {
+        self.report.listened && self.stage() != Stage::Failed
+    }
+
+    /// How its job ended, if it had one and that is over; for an interrupted one, also why.
+    pub fn job_end(&self) -> Option<(JobResult, Option<String>)> {
+        match (&self.report.ending, &self.container) {
+            (Some(Ending::Job { result, cause }), _) => Some((*result, cause.clone())),
+            _ if self.report.state() != State::Busy => None,
+            (_, Container::Stopped) => Some((JobResult::Unknown, None)),
+            (_, Container::Died { cause }) => {
+                let because = self.disruption.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+                Some((JobResult::Interrupted, Some(format!("{cause}{because}"))))
+            }
+            _ => None,
+        }
+    }
+
+    /// Why it broke, or why it is not getting anywhere.
+    pub fn trouble(&self, now: Time) -> Option<Problem> {
+        let name = &self.name;
+        match (self.stage(), &self.report.ending, &self.container) {
+            (Stage::Failed, Some(Ending::Failed { fault, detail }), _) => Some(trouble::reported(self, *fault, detail)),
+            (Stage::Failed, _, container) => {
+                let cause =
+                    if let Container::Died { cause } = container { cause } else { "its runner container ended" };
+                Some(Problem::new(
+                    Reason::RunnerCrashed,
+                    format!("pod {name} broke before any job: {cause}; see kubectl logs --previous {name}"),
+                ))
+            }
+            (Stage::Starting, _, Container::Pending(Some(problem))) => Some(problem.clone()),
+            _ if self.overdue_at().is_none_or(|at| now < at) => None,
+            (_, _, Container::Running { .. }) => Some(Problem::new(
+                Reason::GatewayUnreachable,
+                format!(
+                    "the agent in pod {name} has not reached Paddock's gateway; let the pod reach DNS and port {} of the controller's pods, and see kubectl logs {name}",
+                    crate::gateway::PORT
+                ),
+            )),
+            _ => Some(Problem::new(
+                Reason::ContainerFailed,
+                format!("pod {name} has not started after 10 minutes; see kubectl describe pod {name}"),
+            )),
+        }
+    }
+
+    /// When silence from this pod becomes trouble.
+    pub fn overdue_at(&self) -> Option<Time> {
+        match self.container {
+            _ if self.agent.is_some() => None,
+            Container::Running { since } => Some(since + TIME_TO_GREET),
+            Container::Pending(_) => Some(self.created_at + TIME_TO_START),
+            Container::Stopped | Container::Died { .. } => None,
+        }
+    }
+
+    /// Whether GitHub may still have a record of its runner once it is gone.
+    pub fn may_leave_a_runner(&self) -> bool {
+        match &self.report.ending {
+            Some(Ending::Retired | Ending::Failed { fault: Fault::Setup | Fault::RunnerMissing, .. }) => false,
+            Some(Ending::Job { result, .. }) => matches!(result, JobResult::Interrupted | JobResult::Unknown),
+            _ => self.agent.is_some(),
+        }
+    }
+
+    /// The pod once it no longer exists. `seen` says that this is its very last state.
+    pub fn departed(&self, seen: bool) -> Self {
+        let container = match &self.container {
+            Container::Pending(_) | Container::Running { .. } if seen => {
+                Container::Died { cause: "the pod was force-deleted".into() }
+            }
+            Container::Pending(_) | Container::Running { .. } => Container::Stopped,
+            ended => ended.clone(),
+        };
+        Self { container, ..self.clone() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::pool_from_yaml;
+
+    const BUSY: &str = r#"{"listened":true,"job":{"name":"build"}}"#;
+
+    fn pod(report: &str, status: &str) -> RunnerPod {
+        let mut pod: Pod =
+            serde_saphyr::from_str(&format!("{{metadata: {{name: build-1}}, status: {status}}}")).unwrap();
+        pod.annotations_mut().insert(annotation::REPORT.into(), report.into());
+        RunnerPod::digest(&pod)
+    }
+
+    fn runner(state: &str) -> String {
+        format!("{{containerStatuses: [{{name: runner, {state}}}]}}")
+    }
+
+    #[test]
+    fn tells_an_interrupted_job_from_one_that_merely_went_unreported() {
+        let running = pod(BUSY, &runner("state: {running: {}}"));
+        let restarted = runner(
+            "restartCount: 1, state: {running: {}}, lastState: {terminated: {exitCode: 137, reason: OOMKilled}}",
+        );
+        let evicted = "{phase: Failed, reason: Evicted, message: The node was low on memory}";
+        assert_eq!((running.stage(), running.job_end()), (Stage::Busy, None));
+        for (pod, result, words) in [
+            (pod(BUSY, &restarted), JobResult::Interrupted, "OOMKilled"),
+            (pod(BUSY, evicted), JobResult::Interrupted, "low on memory"),
+            (running.departed(true), JobResult::Interrupted, "force-deleted"),
+            (running.departed(false), JobResult::Unknown, ""),
+            (pod(BUSY, &runner("state: {terminated: {exitCode: 0}}")).departed(true), JobResult::Unknown, ""),
+        ] {
+            let (given, cause) = pod.job_end().unwrap();
+            assert!(
+                pod.stage() == Stage::Done && given == result && cause.unwrap_or_default().contains(words),
+                "{pod:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn each_way_of_not_starting_has_its_reason() {
+        let waiting = |reason| {
+            format!("{{initContainerStatuses: [{{name: a, state: {{waiting: {{reason: {reason}, message: why}}}}}}]}}")
+        };
+        let soon = Time::UNIX_EPOCH + TimeDelta::seconds(20);
+        for (pod, reason) in [
+            (
+                pod("{}", "{conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}"),
+                Some(Reason::Unschedulable),
+            ),
+            (pod("{}", &waiting("ImagePullBackOff")), Some(Reason::ImagePullFailed)),
+            (pod("{}", &waiting("CreateContainerConfigError")), Some(Reason::ContainerFailed)),
+            (pod("{}", &waiting("PodInitializing")), None),
+            (
+                pod("{}", &runner("state: {running: {startedAt: '1970-01-01T00:00:01Z'}}")),
+                Some(Reason::GatewayUnreachable),
+            ),
+            (pod("{}", &runner("state: {running: {startedAt: '1970-01-01T00:00:10Z'}}")), None),
+            (pod("{}", &runner("restartCount: 1")), Some(Reason::RunnerCrashed)),
+            (pod(r#"{"ending":{"kind":"failed","fault":"setup","detail":"x"}}"#, "{}"), Some(Reason::SetupFailed)),
+        ] {
+            assert_eq!(pod.trouble(soon).map(|problem| problem.reason), reason, "{pod:?}");
+        }
+    }
+
+    #[test]
+    fn a_look_alike_is_not_the_pools() {
+        let pool = pool_from_yaml("organization: acme");
+        let of = |owner, pool_uid: &str| {
+            RunnerPod { owner, pool_uid: pool_uid.into(), ..RunnerPod::default() }.belongs_to(&pool)
+        };
+        let set = |name: &str| Owner::ReplicaSet { name: name.into(), uid: String::new() };
+        assert!(of(set("build-5d4f"), "pool-uid") && of(Owner::Pool, "pool-uid"));
+        assert!(!of(set("build-2-5d4f"), "pool-uid") && !of(set("build-5d4f"), "earlier-pool"));
+        assert!(!of(Owner::Nobody, "pool-uid") && !of(Owner::Other, "pool-uid"));
+    }
+}

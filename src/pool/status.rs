@@ -1,0 +1,211 @@
+//! The pool's status, and the Events that mark its changes.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use super::{
+    RunnerPod, Stage,
+    observe::Snapshot,
+    plan::{Outlook, Phase},
+};
+use crate::{
+    api::{
+        ConditionType, Problem, Reason, RunnerPoolStatus, Time, names::label, policy::Judgement, time::to_kubernetes,
+    },
+    protocol::JobResult,
+    runtime::events::Notice,
+};
+
+/// A condition's content: `Ok` is True and `Err` is False.
+type Finding = Result<Problem, Problem>;
+
+/// `failure` is what stopped the plan's writes, if anything did.
+pub fn of(snapshot: &Snapshot, outlook: &Outlook, failure: Option<&Problem>, now: Time) -> RunnerPoolStatus {
+    let (pool, stored) = (&snapshot.pool, snapshot.stored());
+    let count = |test: &dyn Fn(&RunnerPod) -> bool| snapshot.pods.iter().filter(|pod| test(pod)).count() as u32;
+    let present_in = |stage| count(&|pod| pod.stage() == stage && !pod.is_terminating());
+    let newest =
+        snapshot.pods.iter().filter(|pod| pod.report.runner_version.is_some()).max_by_key(|pod| pod.created_at);
+    let allowed_github = if let Judgement::Allowed(github) = &snapshot.judgement { github.as_ref() } else { None };
+
+    let mut status = RunnerPoolStatus {
+        observed_generation: pool.metadata.generation.unwrap_or_default(),
+        conditions: Vec::new(),
+        scope: pool.spec.scope().map(|scope| scope.full_name()),
+        github_url: stored.github_url.clone().or(allowed_github.map(ToString::to_string)),
+        replicas: count(&|pod| pod.is_attached() && matches!(pod.stage(), Stage::Starting | Stage::Idle)),
+        selector: Some(format!("{}={}", label::WARM, pool.key().name)),
+        desired: outlook.desired,
+        starting: present_in(Stage::Starting),
+        idle: present_in(Stage::Idle),
+        busy: count(&|pod| pod.stage() == Stage::Busy),
+        runner_version: newest.map_or(&stored.runner_version, |pod| &pod.report.runner_version).clone(),
+        token_expires_at: snapshot.token.as_ref().and_then(|token| token.expires_at).or(stored.token_expires_at),
+        proven_revision: outlook.proven.clone(),
+        setbacks: outlook.setbacks.clone(),
+    };
+    let findings = match outlook.phase {
+        Phase::Draining | Phase::Deregistering => while_deleting(snapshot, outlook.phase, failure),
+        Phase::Steady | Phase::Trying | Phase::RollingOut => while_serving(snapshot, outlook, failure, now),
+    };
+    status.conditions = findings
+        .into_iter()
+        .map(|(kind, finding)| condition(kind, finding, stored, status.observed_generation, now))
+        .collect();
+    status
+}
+
+fn while_serving(
+    snapshot: &Snapshot,
+    outlook: &Outlook,
+    failure: Option<&Problem>,
+    now: Time,
+) -> Vec<(ConditionType, Finding)> {
+    let accepted = snapshot
+        .objection()
+        .map_or_else(|| Ok(Problem::new(Reason::Accepted, "the spec is valid, and the policy allows it")), Err);
+    let authenticated = authenticated(snapshot);
+    let trouble = failure.or(outlook.trouble.as_ref().map(|(_, problem)| problem));
+    let healthy = trouble.cloned().map_or_else(|| Ok(Problem::new(Reason::Healthy, "no pod is failing or stuck")), Err);
+
+    // While the token in hand lasts, pods register whether or not the API is answering.
+    let has_token = snapshot
+        .token
+        .as_ref()
+        .map_or(snapshot.stored().token_expires_at, |token| token.expires_at)
+        .is_some_and(|at| at > now);
+    let blocking = authenticated.clone().err().filter(|problem| !(problem.reason.is_transient() && has_token));
+    let ready = accepted.clone().err().or(blocking).map_or_else(|| runners_ready(snapshot, outlook, trouble), Err);
+
+    let progress = match &ready {
+        Err(problem) if problem.reason.needs_an_edit() => Some((ConditionType::Stalled, Ok(problem.clone()))),
+        Err(problem) | Ok(problem @ Problem { reason: Reason::RollingOut, .. }) => {
+            Some((ConditionType::Reconciling, Ok(problem.clone())))
+        }
+        Ok(_) => None,
+    };
+    let parts = [
+        (ConditionType::Accepted, accepted),
+        (ConditionType::Authenticated, authenticated),
+        (ConditionType::RunnersHealthy, healthy),
+    ];
+    [(ConditionType::Ready, ready)].into_iter().chain(parts).chain(progress).collect()
+}
+
+fn authenticated(snapshot: &Snapshot) -> Finding {
+    match (&snapshot.token, snapshot.stored().condition(ConditionType::Authenticated)) {
+        (Some(token), _) => token
+            .problem
+            .clone()
+            .map_or_else(|| Ok(Problem::new(Reason::TokenIssued, "GitHub accepts the credential")), Err),
+        // A new leader repeats the old one's finding until it has its own.
+        (None, Some(stored)) => finding(stored),
+        (None, None) => Err(Problem::new(Reason::Starting, "the credential has not been tried yet")),
+    }
+}
+
+fn runners_ready(snapshot: &Snapshot, outlook: &Outlook, trouble: Option<&Problem>) -> Finding {
+    let spec = &snapshot.pool.spec;
+    let asked = snapshot.template.as_ref().ok().map(|template| &template.revision);
+    let listening = snapshot
+        .pods
+        .iter()
+        .any(|pod| Some(&pod.revision) == asked && matches!(pod.stage(), Stage::Idle | Stage::Busy));
+    let of_the_old_template =
+        outlook.trouble.as_ref().is_some_and(|(revision, problem)| Some(revision) != asked && Some(problem) == trouble);
+    let say = Problem::new;
+    match trouble {
+        _ if spec.suspend => Ok(say(Reason::Suspended, "spec.suspend is set, so no runner is started")),
+        Some(problem) if !listening && !of_the_old_template => Err(problem.clone()),
+        _ if outlook.phase == Phase::Trying => Err(say(
+            Reason::TryingTemplate,
+            "the changed template is being tried in one pod; the old one serves meanwhile",
+        )),
+        _ if outlook.phase == Phase::RollingOut => {
+            Ok(say(Reason::RollingOut, "idle pods are being replaced with the new template"))
+        }
+        _ if spec.replicas == 0 => Ok(say(Reason::ScaledToZero, "spec.replicas is 0, so no runner is wanted")),
+        _ if outlook.proven.as_ref() != asked => Err(say(Reason::Starting, "no runner is listening yet")),
+        _ => Ok(Problem::new(
+            Reason::Listening,
+            format!("workflows reach this pool with runs-on: {}", snapshot.pool.key()),
+        )),
+    }
+}
+
+fn while_deleting(snapshot: &Snapshot, phase: Phase, failure: Option<&Problem>) -> Vec<(ConditionType, Finding)> {
+    let jobs = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count();
+    let drained = match phase {
+        Phase::Draining => Err(Problem::new(
+            Reason::Deleting,
+            format!("waiting for the pods to end, for at most drainTimeout; jobs still running: {jobs}"),
+        )),
+        _ => Ok(Problem::new(Reason::PodsGone, "the pods are gone, or are no longer waited for")),
+    };
+    let waiting_for = match (&drained, failure) {
+        (_, Some(problem)) => Problem::new(Reason::Deleting, format!("cleaning up: {}", problem.message)),
+        (Ok(step) | Err(step), None) => Problem::new(Reason::Deleting, &step.message),
+    };
+    vec![(ConditionType::Ready, Err(waiting_for)), (ConditionType::Drained, drained)]
+}
+
+fn condition(
+    kind: ConditionType,
+    finding: Finding,
+    stored: &RunnerPoolStatus,
+    generation: i64,
+    now: Time,
+) -> Condition {
+    let status = if finding.is_ok() { "True" } else { "False" };
+    let (Ok(Problem { reason, message }) | Err(Problem { reason, message })) = finding;
+    let unchanged = stored.condition(kind).filter(|stored| stored.status == status);
+    Condition {
+        type_: kind.to_string(),
+        status: status.into(),
+        reason: reason.to_string(),
+        message,
+        observed_generation: Some(generation),
+        last_transition_time: unchanged
+            .map_or_else(|| to_kubernetes(now), |stored| stored.last_transition_time.clone()),
+    }
+}
+
+fn finding(condition: &Condition) -> Finding {
+    let reason = serde_json::from_value(condition.reason.as_str().into()).unwrap_or(Reason::Unknown);
+    let problem = Problem::new(reason, &condition.message);
+    if condition.status == "True" { Ok(problem) } else { Err(problem) }
+}
+
+/// A Warning for each new kind of fault, and a word when the pool becomes ready.
+pub fn notices(before: &RunnerPoolStatus, after: &RunnerPoolStatus) -> Vec<Notice> {
+    let news = |kind| {
+        let (now, earlier) = (after.condition(kind)?, before.condition(kind));
+        let same_status = earlier.is_some_and(|earlier| earlier.status == now.status);
+        match (kind, finding(now)) {
+            (ConditionType::Ready, Ok(state)) if !same_status => Some(Notice::Normal(state)),
+            (ConditionType::Ready, _) | (_, Ok(_) | Err(Problem { reason: Reason::Starting, .. })) => None,
+            (_, Err(problem)) => {
+                earlier.is_none_or(|earlier| earlier.reason != now.reason).then_some(Notice::Warning(problem))
+            }
+        }
+    };
+    [ConditionType::Accepted, ConditionType::Authenticated, ConditionType::RunnersHealthy, ConditionType::Ready]
+        .into_iter()
+        .filter_map(news)
+        .collect()
+}
+
+/// The Event for the job of `pod`.
+pub fn job_notice(pod: &RunnerPod, result: JobResult, cause: Option<&str>) -> Notice {
+    let (reason, what) = match result {
+        JobResult::Success => (Reason::JobSucceeded, "succeeded"),
+        JobResult::Failure => (Reason::JobFailed, "failed"),
+        JobResult::Cancelled => (Reason::JobCancelled, "was cancelled"),
+        JobResult::Interrupted => (Reason::JobInterrupted, "was interrupted"),
+        JobResult::Unknown => (Reason::JobEnded, "ended with no known result"),
+    };
+    let (job, node) = (pod.report.job.clone().unwrap_or_default(), pod.node.as_deref().unwrap_or("unknown"));
+    let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
+    let said = Problem::new(reason, format!("job {job} {what} in pod {} on node {node}{cause}", pod.name));
+    // A job that fails by itself is no fault of the pool's.
+    if result == JobResult::Interrupted { Notice::Warning(said) } else { Notice::Normal(said) }
+}

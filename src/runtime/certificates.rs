@@ -1,0 +1,244 @@
+//! TLS without cert-manager. One ten-year CA lives in a Secret. Each replica issues its own serving
+//! certificate from it, keeps that in memory, and replaces it daily.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use anyhow::{Context as _, bail};
+use chrono::{Datelike, TimeDelta, Utc};
+use futures::{StreamExt, stream};
+use k8s_openapi::{
+    ByteString,
+    api::{admissionregistration::v1::ValidatingWebhookConfiguration, core::v1::Secret},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::{
+    Api, Client,
+    api::PostParams,
+    runtime::{WatchStreamExt, watcher::watch_object},
+};
+use parking_lot::Mutex;
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+};
+use rustls::{
+    ServerConfig,
+    crypto::aws_lc_rs::default_provider,
+    pki_types::PrivatePkcs8KeyDer,
+    server::{ClientHello, ResolvesServerCert},
+    sign::CertifiedKey,
+};
+use tracing::{error, info, warn};
+
+use super::{Context, write::was_overtaken};
+use crate::api::{
+    Time,
+    names::{FIELD_MANAGER, system},
+};
+
+const CA_LIFE: TimeDelta = TimeDelta::days(3653);
+const LEAF_LIFE: TimeDelta = TimeDelta::days(30);
+const LEAF_RENEWAL: TimeDelta = TimeDelta::days(1);
+const CERTIFICATE_KEY: &str = "tls.crt";
+const PRIVATE_KEY: &str = "tls.key";
+
+pub struct Authority {
+    certificate: String,
+    key: KeyPair,
+}
+
+impl Authority {
+    /// Replicas that start together all try to create the Secret, and all use the winner's.
+    pub async fn create_or_read(client: &Client, namespace: &str) -> anyhow::Result<Self> {
+        let name = system::CA_SECRET;
+        let secret = Self::generate(Utc::now())?
+            .stored_or_this(client, namespace)
+            .await
+            .with_context(|| format!("cannot read or create Secret {name}"))?;
+        let text = |key| Some(String::from_utf8_lossy(&secret.data.as_ref()?.get(key)?.0).into_owned());
+        let read =
+            || Some(Self { certificate: text(CERTIFICATE_KEY)?, key: KeyPair::from_pem(&text(PRIVATE_KEY)?).ok()? });
+        read()
+            .with_context(|| format!("Secret {name} does not hold Paddock's CA; delete it, and a new one will be made"))
+    }
+
+    pub fn certificate(&self) -> &str {
+        &self.certificate
+    }
+
+    pub fn server_config(self: &Arc<Self>, namespace: &str) -> anyhow::Result<Arc<ServerConfig>> {
+        let names =
+            [system::GATEWAY_SERVICE, system::WEBHOOK_SERVICE].map(|service| format!("{service}.{namespace}.svc"));
+        let leaves = Leaves::new(self.clone(), names.into(), Utc::now())?;
+        let builder =
+            ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
+        Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(Arc::new(leaves))))
+    }
+
+    /// Makes sure that the Secret exists and that the webhook's `caBundle` is ours, and says whether
+    /// that worked. An error is fatal: the Secret holds another CA, which only a restart adopts.
+    pub async fn publish(&self, client: &Client, namespace: &str) -> anyhow::Result<bool> {
+        let attempt = async {
+            let stored =
+                self.stored_or_this(client, namespace).await?.data.and_then(|mut data| data.remove(CERTIFICATE_KEY));
+            let ours = stored.is_some_and(|stored| stored.0 == self.certificate.as_bytes());
+            if ours {
+                self.patch_webhook(client).await?;
+            }
+            kube::Result::<bool>::Ok(ours)
+        };
+        match attempt.await {
+            Ok(true) => Ok(true),
+            Ok(false) => bail!("Secret {} holds another CA now; restarting to use it", system::CA_SECRET),
+            Err(error) => {
+                if !was_overtaken(&error) {
+                    warn!("cannot publish the CA: {error}");
+                }
+                Ok(false)
+            }
+        }
+    }
+
+    pub async fn keep_published(self: Arc<Self>, context: Arc<Context>, watches: Client) -> anyhow::Result<()> {
+        let namespace = &context.options.namespace;
+        let secret = watch_object(Api::<Secret>::namespaced(watches.clone(), namespace), system::CA_SECRET);
+        let webhook = watch_object(Api::<ValidatingWebhookConfiguration>::all(watches), system::WEBHOOK_CONFIGURATION);
+        let mut changes =
+            stream::select(secret.default_backoff().map(drop), webhook.default_backoff().map(drop)).boxed();
+        while changes.next().await.is_some() {
+            while !self.publish(&context.client, namespace).await? {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn stored_or_this(&self, client: &Client, namespace: &str) -> kube::Result<Secret> {
+        let secrets = Api::<Secret>::namespaced(client.clone(), namespace);
+        if let Some(stored) = secrets.get_opt(system::CA_SECRET).await? {
+            return Ok(stored);
+        }
+        let data = [(CERTIFICATE_KEY, self.certificate.clone()), (PRIVATE_KEY, self.key.serialize_pem())];
+        let secret = Secret {
+            metadata: ObjectMeta { name: Some(system::CA_SECRET.into()), ..ObjectMeta::default() },
+            type_: Some("kubernetes.io/tls".into()),
+            data: Some(BTreeMap::from(data.map(|(key, text)| (key.into(), ByteString(text.into()))))),
+            ..Secret::default()
+        };
+        match secrets.create(&PostParams::default(), &secret).await {
+            Err(kube::Error::Api(status)) if status.is_already_exists() => secrets.get(system::CA_SECRET).await,
+            outcome => outcome,
+        }
+    }
+
+    async fn patch_webhook(&self, client: &Client) -> kube::Result<()> {
+        let api = Api::<ValidatingWebhookConfiguration>::all(client.clone());
+        let Some(live) = api.get_opt(system::WEBHOOK_CONFIGURATION).await? else { return Ok(()) };
+        let mut wanted = live.clone();
+        for webhook in wanted.webhooks.iter_mut().flatten() {
+            webhook.client_config.ca_bundle = Some(ByteString(self.certificate.clone().into()));
+        }
+        if wanted != live {
+            let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() };
+            api.replace(system::WEBHOOK_CONFIGURATION, &params, &wanted).await?;
+            info!("set the webhook's caBundle");
+        }
+        Ok(())
+    }
+
+    fn generate(now: Time) -> Result<Self, rcgen::Error> {
+        let key = KeyPair::generate()?;
+        Ok(Self { certificate: valid_for(ca_params(), now, CA_LIFE).self_signed(&key)?.pem(), key })
+    }
+
+    fn issue(&self, names: &[String], now: Time) -> anyhow::Result<Arc<CertifiedKey>> {
+        let (mut params, key) = (valid_for(CertificateParams::new(names)?, now, LEAF_LIFE), KeyPair::generate()?);
+        params.distinguished_name.push(DnType::CommonName, "Paddock");
+        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        let certificate = params.signed_by(&key, &Issuer::new(ca_params(), &self.key))?;
+        let private = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
+        Ok(Arc::new(CertifiedKey::from_der(vec![certificate.into()], private, &default_provider())?))
+    }
+}
+
+/// Leaves name their issuer from this, and not from the stored certificate, so it can never change.
+fn ca_params() -> CertificateParams {
+    let mut params = CertificateParams::default();
+    params.distinguished_name.push(DnType::CommonName, "Paddock CA");
+    params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    params
+}
+
+fn valid_for(mut params: CertificateParams, now: Time, life: TimeDelta) -> CertificateParams {
+    let midnight = |time: Time| rcgen::date_time_ymd(time.year(), time.month() as u8, time.day() as u8);
+    // From yesterday, for peers whose clocks are behind.
+    (params.not_before, params.not_after) = (midnight(now - TimeDelta::days(1)), midnight(now + life));
+    params
+}
+
+/// Renews the serving certificate on the first handshake that finds it old, so it needs no timer.
+struct Leaves {
+    authority: Arc<Authority>,
+    names: Vec<String>,
+    current: Mutex<(Time, Arc<CertifiedKey>)>,
+}
+
+impl Leaves {
+    fn new(authority: Arc<Authority>, names: Vec<String>, now: Time) -> anyhow::Result<Self> {
+        Ok(Self { current: Mutex::new((now, authority.issue(&names, now)?)), authority, names })
+    }
+
+    fn at(&self, now: Time) -> Arc<CertifiedKey> {
+        let mut current = self.current.lock();
+        if (now - current.0).abs() >= LEAF_RENEWAL {
+            match self.authority.issue(&self.names, now) {
+                Ok(leaf) => *current = (now, leaf),
+                Err(error) => error!("cannot renew the serving certificate: {error}"),
+            }
+        }
+        current.1.clone()
+    }
+}
+
+impl ResolvesServerCert for Leaves {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.at(Utc::now()))
+    }
+}
+
+impl std::fmt::Debug for Leaves {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Leaves").field("names", &self.names).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rustls::{
+        RootCertStore,
+        client::{WebPkiServerVerifier, danger::ServerCertVerifier},
+        pki_types::{CertificateDer, UnixTime, pem::PemObject},
+    };
+
+    use super::*;
+
+    #[test]
+    fn the_serving_certificate_is_renewed_before_it_expires() {
+        let (start, name) = (Utc::now(), "paddock-gateway.paddock-system.svc");
+        let authority = Arc::new(Authority::generate(start).unwrap());
+        let mut roots = RootCertStore::empty();
+        roots.add(CertificateDer::from_pem_slice(authority.certificate().as_bytes()).unwrap()).unwrap();
+        let verifier =
+            WebPkiServerVerifier::builder_with_provider(roots.into(), default_provider().into()).build().unwrap();
+        let trusted = |leaf: &CertifiedKey, at: Time| {
+            let at = UnixTime::since_unix_epoch(Duration::from_secs(at.timestamp().try_into().unwrap()));
+            verifier.verify_server_cert(&leaf.cert[0], &[], &name.try_into().unwrap(), &[], at).is_ok()
+        };
+
+        let leaves = Leaves::new(authority, vec![name.into()], start).unwrap();
+        let (first, years_later) = (leaves.at(start), start + TimeDelta::days(9 * 365));
+        assert!(Arc::ptr_eq(&first, &leaves.at(start + TimeDelta::hours(1))));
+        assert!(trusted(&first, start) && !trusted(&first, years_later));
+        assert!(trusted(&leaves.at(years_later), years_later));
+    }
+}

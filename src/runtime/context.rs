@@ -1,0 +1,122 @@
+//! What every part of the controller shares.
+
+use std::{sync::Arc, time::Duration};
+
+use kube::{
+    Client,
+    runtime::reflector::{self, ObjectRef, Store, store::Writer},
+};
+use parking_lot::RwLock;
+
+use super::{departures::Departures, index::Index, metrics::Metrics, wakeups::Wakeups};
+use crate::{
+    api::{
+        GoDuration, PoolKey, RunnerPool,
+        names::{ClusterId, OwnerLabel},
+        policy::PolicyInForce,
+    },
+    github,
+    pool::{Budget, Installation, RunnerPod, WarmSet},
+    token,
+};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// The controller's own namespace, which holds the policy, the CA and the Lease
+    #[arg(long, env = "PADDOCK_NAMESPACE", default_value = "paddock-system")]
+    pub namespace: String,
+    /// This replica's name, for the Lease and for Events
+    #[arg(long, env = "PADDOCK_POD_NAME", default_value = "paddock")]
+    pub pod_name: String,
+    /// The image that runner pods copy the agent from [default: that of the controller's own pod]
+    #[arg(long, env = "PADDOCK_AGENT_IMAGE")]
+    pub agent_image: Option<String>,
+    /// The runner image of pools that name none
+    #[arg(long, env = "PADDOCK_RUNNER_IMAGE", default_value = "ghcr.io/actions/actions-runner:latest")]
+    pub runner_image: String,
+    /// Tells this cluster's runners from another's [default: the UID of namespace kube-system]
+    #[arg(long, env = "PADDOCK_CLUSTER_ID")]
+    pub cluster_id: Option<String>,
+    /// How often GitHub's list of runners is compared with the pods
+    #[arg(long, env = "PADDOCK_SWEEP_INTERVAL", default_value = "5m", value_parser = duration)]
+    pub sweep_interval: Duration,
+    /// How long a deleted pool goes on trying to deregister its runners
+    #[arg(long, env = "PADDOCK_DEREGISTER_TIMEOUT", default_value = "15m", value_parser = duration)]
+    pub deregister_timeout: Duration,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    let length = GoDuration::try_from(text.to_owned())?.length();
+    if length < Duration::from_secs(1) { Err("must be at least 1s".into()) } else { Ok(length) }
+}
+
+pub struct Context {
+    pub client: Client,
+    pub options: Options,
+    pub installation: Installation,
+    pub github: github::Clients,
+    pub metrics: Metrics,
+    cluster: ClusterId,
+
+    // Kept current by the watches.
+    pub(super) policy: RwLock<Arc<PolicyInForce>>,
+    pub pools: Store<RunnerPool>,
+    pub pods: Index<RunnerPod>,
+    pub deployments: Index<WarmSet>,
+    pub budgets: Index<Budget>,
+    pub departures: Departures,
+
+    pub tokens: token::Board,
+    pub wake_pools: Wakeups,
+    pub wake_tokens: Wakeups,
+    pub wake_sweep: Wakeups,
+}
+
+impl Context {
+    pub(super) fn new(
+        client: Client,
+        options: Options,
+        cluster: ClusterId,
+        installation: Installation,
+    ) -> anyhow::Result<(Arc<Self>, Writer<RunnerPool>)> {
+        let (pools, writer) = reflector::store();
+        let context = Self {
+            installation,
+            github: github::Clients::new(client.clone())?,
+            client,
+            options,
+            cluster,
+            pools,
+            metrics: Metrics::default(),
+            policy: RwLock::default(),
+            pods: Index::default(),
+            deployments: Index::default(),
+            budgets: Index::default(),
+            departures: Departures::default(),
+            tokens: token::Board::default(),
+            wake_pools: Wakeups::default(),
+            wake_tokens: Wakeups::default(),
+            wake_sweep: Wakeups::default(),
+        };
+        Ok((Arc::new(context), writer))
+    }
+
+    pub fn policy(&self) -> Arc<PolicyInForce> {
+        self.policy.read().clone()
+    }
+
+    pub fn pool(&self, key: &PoolKey) -> Option<Arc<RunnerPool>> {
+        self.pools.get(&ObjectRef::new(&key.name).within(&key.namespace))
+    }
+
+    /// The pods that are `pool`'s, and not merely labelled so.
+    pub fn pods_of(&self, pool: &RunnerPool) -> Vec<Arc<RunnerPod>> {
+        let mut pods = self.pods.of(&pool.key());
+        pods.retain(|pod| pod.belongs_to(pool));
+        pods
+    }
+
+    pub fn owner_label(&self, pool: &PoolKey) -> OwnerLabel {
+        OwnerLabel::new(&self.cluster, pool)
+    }
+}

@@ -1,0 +1,136 @@
+//! The controller process. Every replica watches the cluster and serves admission and the gateway.
+//! The one that holds the Lease also reconciles, updates tokens and sweeps.
+
+mod certificates;
+mod context;
+mod departures;
+pub mod events;
+mod health;
+mod index;
+mod lease;
+mod metrics;
+mod server;
+mod wakeups;
+mod watches;
+pub mod write;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use anyhow::Context as _;
+use k8s_openapi::api::core::v1::{Namespace, Pod};
+use kube::{Api, Client, ResourceExt};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+use tracing::{info, warn};
+
+use self::{certificates::Authority, lease::Lease, server::Server};
+pub use self::{
+    context::{Context, Options},
+    index::Indexed,
+};
+use crate::{
+    admission,
+    api::names::{ClusterId, system},
+    gateway,
+    pool::{self, Installation},
+    sweep, token,
+};
+
+/// How long to go on serving after SIGTERM, while the Services drop this replica.
+const LINGER: Duration = Duration::from_secs(3);
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let (client, watch_client) = clients().await?;
+    let ready = Arc::new(AtomicBool::new(false));
+    let authority = Arc::new(Authority::create_or_read(&client, &options.namespace).await?);
+    let cluster = cluster_id(&client, &options).await?;
+    let installation = Installation {
+        agent_image: agent_image(&client, &options).await?,
+        runner_image: options.runner_image.clone(),
+        gateway: format!("https://{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),
+        ca: authority.certificate().into(),
+    };
+    let (context, pools) = Context::new(client, options, cluster, installation)?;
+
+    // None of these ends by itself, so any that does takes the process with it.
+    let mut duties: JoinSet<anyhow::Result<()>> = JoinSet::new();
+    duties.spawn(Server::bind(health::PORT, None)?.serve(health::routes(context.clone(), ready.clone())));
+    watches::start(&context, pools, &watch_client, &mut duties).await;
+    let tls = authority.server_config(&context.options.namespace)?;
+    duties.spawn(Server::bind(admission::PORT, Some(tls.clone()))?.serve(admission::routes(context.clone())));
+    duties.spawn(Server::bind(gateway::PORT, Some(tls))?.serve(gateway::routes(context.clone())));
+    authority.publish(&context.client, &context.options.namespace).await?;
+    duties.spawn(authority.keep_published(context.clone(), watch_client.clone()));
+    ready.store(true, Relaxed);
+    info!(version = env!("CARGO_PKG_VERSION"), "serving");
+
+    let mut lease = Lease::new(&context, watch_client);
+    let outcome = tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = tokio::signal::ctrl_c() => Ok(()),
+        error = lead_whenever_elected(&context, &mut lease) => Err(error),
+        Some(ended) = duties.join_next() => ended?.and(Err(anyhow::anyhow!("a watch has ended"))),
+    };
+    // The leader's tasks were dropped with their future, so the Lease is free to go.
+    lease.release().await;
+    info!("shutting down");
+    tokio::time::sleep(LINGER).await;
+    outcome
+}
+
+async fn lead_whenever_elected(context: &Arc<Context>, lease: &mut Lease) -> anyhow::Error {
+    loop {
+        lease.acquire().await;
+        info!("leading");
+        tokio::select! {
+            biased;
+            () = lease.keep() => warn!("the Lease is lost; no longer leading"),
+            () = pool::run(context.clone()) => return anyhow::anyhow!("the reconciler has ended"),
+            () = token::run(context.clone()) => return anyhow::anyhow!("the token updater has ended"),
+            never = sweep::run(context) => match never {},
+        }
+    }
+}
+
+/// One client for calls, with a time limit, and one for watches, which are meant to stay quiet.
+async fn clients() -> anyhow::Result<(Client, Client)> {
+    let mut config = kube::Config::infer().await?;
+    config.connect_timeout = Some(Duration::from_secs(5));
+    config.write_timeout = Some(Duration::from_secs(15));
+    // kube's own retries can wait for minutes. Every caller here has its own.
+    config.default_retry = false;
+    let watches = Client::try_from(config.clone())?;
+    config.read_timeout = Some(Duration::from_secs(15));
+    config.reset_reader_on_write = true;
+    Ok((Client::try_from(config)?, watches))
+}
+
+/// Read from the pod, so that it follows whatever rewrites the manifest's image.
+async fn agent_image(client: &Client, options: &Options) -> anyhow::Result<String> {
+    if let Some(image) = &options.agent_image {
+        return Ok(image.clone());
+    }
+    let cure = "cannot find the image of container `controller` in this pod; pass --agent-image";
+    let pod = Api::<Pod>::namespaced(client.clone(), &options.namespace).get(&options.pod_name).await.context(cure)?;
+    let mut containers = pod.spec.into_iter().flat_map(|spec| spec.containers);
+    containers.find(|container| container.name == "controller").and_then(|container| container.image).context(cure)
+}
+
+async fn cluster_id(client: &Client, options: &Options) -> anyhow::Result<ClusterId> {
+    if let Some(id) = &options.cluster_id {
+        return Ok(ClusterId(id.clone()));
+    }
+    let namespace = Api::<Namespace>::all(client.clone()).get("kube-system").await;
+    let namespace =
+        namespace.context("cannot read namespace kube-system for the cluster's id; allow it, or pass --cluster-id")?;
+    Ok(ClusterId(namespace.uid().unwrap_or_default()))
+}

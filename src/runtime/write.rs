@@ -1,0 +1,65 @@
+//! Writes that cannot land on an object that merely has the right name.
+
+use std::fmt::Debug;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{DeleteParams, Patch, PatchParams, Preconditions},
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    api::{Problem, Reason, names::FIELD_MANAGER},
+    text::root_cause,
+};
+
+pub trait Object: Resource + Clone + Debug + Serialize + DeserializeOwned {}
+impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Object for K {}
+
+pub fn as_paddock() -> PatchParams {
+    PatchParams::apply(FIELD_MANAGER)
+}
+
+/// Server-side apply to the object with `uid`, or with `None` to one that does not exist yet.
+pub async fn apply<K: Object>(api: &Api<K>, mut object: K, uid: Option<&str>) -> kube::Result<K> {
+    match uid {
+        Some(uid) => object.meta_mut().uid = Some(uid.into()),
+        // Apply has no create-only form. But creation ignores this version, and no object has it.
+        None => object.meta_mut().resource_version = Some("1".into()),
+    }
+    api.patch(&object.name_any(), &as_paddock().force(), &Patch::Apply(&object)).await
+}
+
+pub async fn delete<K: Object>(api: &Api<K>, object: &ObjectMeta) -> kube::Result<()> {
+    let (name, uid) = (object.name.as_deref().unwrap_or_default(), object.uid.as_deref().unwrap_or_default());
+    delete_with(api, name, only(uid, None)).await.map(drop)
+}
+
+/// Returns the object if it lingers. One that is gone already counts as deleted.
+pub async fn delete_with<K: Object>(api: &Api<K>, name: &str, params: DeleteParams) -> kube::Result<Option<K>> {
+    match api.delete(name, &params).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+        outcome => outcome.map(|answer| answer.left()),
+    }
+}
+
+pub fn only(uid: &str, version: Option<&str>) -> DeleteParams {
+    DeleteParams::default()
+        .preconditions(Preconditions { uid: Some(uid.into()), resource_version: version.map(Into::into) })
+}
+
+/// Whether a write failed only because the object has changed or gone since we looked.
+pub fn was_overtaken(error: &kube::Error) -> bool {
+    matches!(error, kube::Error::Api(status) if matches!(status.code, 404 | 409))
+}
+
+impl From<kube::Error> for Problem {
+    fn from(error: kube::Error) -> Self {
+        let cause = match &error {
+            kube::Error::Api(status) => status.message.clone(),
+            other => root_cause(other),
+        };
+        Self::new(Reason::KubernetesError, format!("a call to Kubernetes failed, and will be repeated: {cause}"))
+    }
+}

@@ -1,0 +1,170 @@
+//! The sweep compares GitHub's runners with our pods, and mends what no event told us about.
+//!
+//! One listing serves all the pools that share a scope and a credential. Both lists can be out of
+//! date, so nothing is deleted on their word alone: a second, direct look must agree.
+
+use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tracing::{info, warn};
+
+use crate::{
+    api::{PoolKey, Problem, RunnerPool, names::OwnerLabel},
+    github::{Access, Deletion, Runner},
+    pool::{self, RunnerPod, Stage},
+    runtime::{Context, write},
+};
+
+/// A pod that leaves untidily brings its pool's sweep forward, but not more often than this.
+const SHORTEST_GAP: Duration = Duration::from_secs(10);
+const LONGEST_SWEEP: Duration = Duration::from_mins(2);
+
+struct Group {
+    access: Access,
+    pools: Vec<Arc<RunnerPool>>,
+}
+
+/// Runs for as long as this replica leads, beginning with all that happened while none did.
+pub async fn run(context: &Context) -> Infallible {
+    let interval = context.options.sweep_interval;
+    let (mut everything_at, mut unfinished) = (Instant::now(), BTreeSet::new());
+    let mut retry = (Instant::now(), SHORTEST_GAP);
+    loop {
+        let until = if unfinished.is_empty() { everything_at } else { everything_at.min(retry.0) };
+        let mut due = timeout_at(until, context.wake_sweep.take()).await.unwrap_or_default();
+        let began = Instant::now();
+        if began >= everything_at {
+            due.extend(context.pools.state().iter().map(|pool| pool.key()));
+            everything_at = began + interval;
+        }
+        let retrying = began >= retry.0;
+        if retrying {
+            due.append(&mut unfinished);
+        }
+
+        let groups = groups(&due, context).await;
+        unfinished.extend(join_all(groups.iter().map(|group| sweep_group(group, context))).await.into_iter().flatten());
+        // GitHub holds on to the runner of a killed job for many minutes, so retries slow down.
+        if unfinished.is_empty() {
+            retry = (began, SHORTEST_GAP);
+        } else if retrying {
+            retry = (began + retry.1, (retry.1 * 2).min(interval.min(Duration::from_mins(1))));
+        }
+        sleep_until(began + SHORTEST_GAP.min(interval)).await;
+    }
+}
+
+/// A pool with no usable credential is left out: its conditions already say so.
+async fn groups(due: &BTreeSet<PoolKey>, context: &Context) -> Vec<Group> {
+    let mut groups: Vec<Group> = Vec::new();
+    for pool in due.iter().filter_map(|key| context.pool(key)) {
+        let Ok(access) = context.github.access(&pool, &context.policy()).await else { continue };
+        match groups.iter_mut().find(|group| group.access.shares_list_with(&access)) {
+            Some(group) => group.pools.push(pool),
+            None => groups.push(Group { access, pools: vec![pool] }),
+        }
+    }
+    groups
+}
+
+/// Returns the pools that are worth sweeping again soon.
+async fn sweep_group(group: &Group, context: &Context) -> Vec<PoolKey> {
+    let sweep = async {
+        // Before the listing, so that a pod which was idle by then must be in it.
+        let pods: Vec<_> = group.pools.iter().map(|pool| context.pods_of(pool)).collect();
+        let runners = group.access.runners().await.map_err(|refusal| refusal.problem)?;
+        let mut unfinished = Vec::new();
+        for (pool, pods) in group.pools.iter().zip(pods) {
+            let owner = context.owner_label(&pool.key());
+            if !mend(pool, compare(&runners, &pods, &owner), &group.access, context).await? {
+                unfinished.push(pool.key());
+            }
+        }
+        Ok::<_, Problem>(unfinished)
+    };
+    match timeout(LONGEST_SWEEP, sweep).await {
+        Ok(Ok(unfinished)) => return unfinished,
+        Ok(Err(problem)) if !problem.reason.is_transient() => return Vec::new(),
+        Ok(Err(problem)) => warn!("the sweep failed: {problem}"),
+        Err(_) => warn!("the sweep ran out of time"),
+    }
+    group.pools.iter().map(|pool| pool.key()).collect()
+}
+
+/// What the two lists disagree about.
+struct Suspects<'a> {
+    runners_without_a_pod: Vec<&'a Runner>,
+    idle_pods_without_a_runner: Vec<&'a RunnerPod>,
+}
+
+fn compare<'a>(runners: &'a [Runner], pods: &'a [Arc<RunnerPod>], owner: &OwnerLabel) -> Suspects<'a> {
+    let ours: Vec<&Runner> = runners.iter().filter(|runner| runner.is_marked(owner)).collect();
+    let runner_names: BTreeSet<&str> = ours.iter().map(|runner| runner.name.as_str()).collect();
+    let pod_names: BTreeSet<&str> = pods.iter().map(|pod| pod.name.as_str()).collect();
+    let idle = pods.iter().map(Arc::as_ref).filter(|pod| pod.stage() == Stage::Idle && !pod.is_terminating());
+    Suspects {
+        idle_pods_without_a_runner: idle.filter(|pod| !runner_names.contains(pod.name.as_str())).collect(),
+        runners_without_a_pod: ours.into_iter().filter(|runner| !pod_names.contains(runner.name.as_str())).collect(),
+    }
+}
+
+/// Returns whether nothing is left to do.
+async fn mend(pool: &RunnerPool, suspects: Suspects<'_>, access: &Access, context: &Context) -> Result<bool, Problem> {
+    let (key, mut finished) = (pool.key(), true);
+    let pods = Api::<Pod>::namespaced(context.client.clone(), &key.namespace);
+    for runner in suspects.runners_without_a_pod {
+        // Whoever has the token can give a runner any name, and this one goes into a URL.
+        let could_be_a_pod = runner.name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'));
+        if could_be_a_pod && pods.get_metadata_opt(&runner.name).await?.is_some() {
+            continue;
+        }
+        match access.delete(runner).await.map_err(|refusal| refusal.problem)? {
+            Deletion::Gone => info!(pool = %key, runner = runner.name, "deleted a runner whose pod is gone"),
+            Deletion::Busy => finished = false,
+        }
+    }
+    for pod in suspects.idle_pods_without_a_runner {
+        if access.runner(&pod.name, &context.owner_label(&key)).await.map_err(|refusal| refusal.problem)?.is_none() {
+            match pool::retire(pool, pod, context).await {
+                Ok(()) => info!(pool = %key, pod = pod.name, "replacing a pod that GitHub no longer knows"),
+                Err(error) if write::was_overtaken(&error) => finished = false,
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+    Ok(finished)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{api::names::ClusterId, protocol::Report};
+
+    #[test]
+    fn suspects_only_what_is_ours() {
+        let mark = |cluster: &str| OwnerLabel::new(&ClusterId(cluster.into()), &PoolKey::new("ci", "build"));
+        let runner = |name: &str, cluster| {
+            let labels = json!([{"name": "ci/build"}, {"name": mark(cluster).as_str().to_uppercase()}]);
+            serde_json::from_value::<Runner>(json!({"id": 1, "name": name, "labels": labels})).unwrap()
+        };
+        let pod = |name: &str, listened| {
+            Arc::new(RunnerPod {
+                name: name.into(),
+                report: Report { listened, ..Report::default() },
+                ..RunnerPod::default()
+            })
+        };
+        let runners =
+            [runner("well", "here"), runner("orphan", "here"), runner("foreign", "there"), runner("erased", "there")];
+        let pods = [pod("well", true), pod("erased", true), pod("starting", false)];
+
+        let suspects = compare(&runners, &pods, &mark("here"));
+        assert_eq!(suspects.runners_without_a_pod.iter().map(|runner| &runner.name).collect::<Vec<_>>(), ["orphan"]);
+        assert_eq!(suspects.idle_pods_without_a_runner.iter().map(|pod| &pod.name).collect::<Vec<_>>(), ["erased"]);
+    }
+}

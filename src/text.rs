@@ -1,0 +1,62 @@
+//! Small helpers for text that is shown to people or compared by digest.
+
+use std::error::Error;
+
+use aws_lc_rs::digest::{SHA256, digest};
+
+/// Makes foreign text safe to quote: one line, no control characters, at most `limit` bytes.
+pub fn one_line(text: &str, limit: usize) -> String {
+    const MORE: &str = "...";
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+    let mut line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    if line.len() > limit {
+        line.truncate(line.floor_char_boundary(limit.saturating_sub(MORE.len())));
+        line.push_str(MORE);
+    }
+    line
+}
+
+/// The text of a file or Secret value without the byte order mark and outer space that editors add.
+pub fn unwrapped(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}').trim()
+}
+
+/// The first `length` hex digits (at most 64) of the SHA-256 of `parts`.
+pub fn fingerprint(parts: &[&str], length: usize) -> String {
+    let mut digits = hex::encode(digest(&SHA256, parts.join("\0").as_bytes()));
+    digits.truncate(length);
+    digits
+}
+
+/// The innermost cause of an error, which for network errors is the one that says what happened.
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn one_line_flattens_and_cuts() {
+        assert_eq!(one_line(" a\r\n\tb\u{1b}[31m ", 80), "a b [31m");
+        assert_eq!(one_line("ééééé", 8), "éé...");
+    }
+
+    #[test]
+    fn fingerprints_tell_parts_apart() {
+        assert_ne!(fingerprint(&["ab", "c"], 16), fingerprint(&["a", "bc"], 16));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn one_line_is_bounded_and_printable(text in any::<String>(), limit in 3usize..40) {
+            let line = one_line(&text, limit);
+            prop_assert!(line.len() <= limit && !line.contains(char::is_control));
+        }
+    }
+}
