@@ -1,0 +1,66 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: paddock, namespace: paddock-system}
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: paddock}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: paddock}
+    spec:
+      serviceAccountName: paddock
+      # Otherwise the Services paddock-* would put variables beside the controller's own PADDOCK_*.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 15
+      nodeSelector: {kubernetes.io/os: linux}
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels: {app.kubernetes.io/name: paddock}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: controller
+        image: paddock:0.1.0
+        args: [controller]
+        env:
+        - name: PADDOCK_NAMESPACE
+          valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+        - name: PADDOCK_POD_NAME
+          valueFrom: {fieldRef: {fieldPath: metadata.name}}
+        ports:
+        - {name: health, containerPort: 8080}
+        - {name: gateway, containerPort: 8443}
+        - {name: webhook, containerPort: 9443}
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 2
+          timeoutSeconds: 3
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 6
+        resources:
+          requests: {cpu: 100m, memory: 64Mi}
+          limits: {memory: 512Mi}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+---
+# A drain must leave one replica, or the idle pods on that node could not retire.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: paddock, namespace: paddock-system}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: paddock}

@@ -1,0 +1,86 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: paddock, namespace: paddock-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: paddock}
+rules:
+# patch is for the finalizer; the controller never writes a spec.
+- apiGroups: [paddock.dev]
+  resources: [runnerpools]
+  verbs: [list, watch, patch]
+- apiGroups: [paddock.dev]
+  resources: [runnerpools/status]
+  verbs: [patch]
+# To make a pool the blocking owner of its objects.
+- apiGroups: [paddock.dev]
+  resources: [runnerpools/finalizers]
+  verbs: [update]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [get, list, watch, create, patch, delete]
+# To check that a pod descends from its pool.
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch, delete]
+# create is for trial pods.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
+# Credentials are read, token Secrets and the CA are written, and the watch asks for names only.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+# Its UID is the cluster's id.
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: [paddock]
+  verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: paddock}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: paddock}
+subjects:
+- {kind: ServiceAccount, name: paddock, namespace: paddock-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: paddock, namespace: paddock-system}
+rules:
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [paddock-policy]
+  verbs: [list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [paddock]
+  verbs: [get, list, watch, update]
+# RBAC cannot narrow create by name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: paddock, namespace: paddock-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: paddock}
+subjects:
+- {kind: ServiceAccount, name: paddock, namespace: paddock-system}
