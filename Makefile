@@ -1,0 +1,53 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+
+TESTBED := tests/testbed/scripts
+IMAGE ?= paddock:0.1.0
+JOBS ?= 2000
+FAULTS ?= 200
+SEED ?= 1
+
+.PHONY: help demo test check unit scenarios chaos up down generate image
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+
+demo: ## Start a local cluster and run a few jobs through a pool
+	@$(TESTBED)/demo
+
+test: check unit scenarios ## Run every check and every test
+
+check: ## Check formatting, Clippy and the generated files
+	cargo fmt --all --check
+	cargo clippy --locked --all-targets --test cluster -- -D warnings
+	cargo build --locked
+	. $(TESTBED)/common.sh && "$$(binaries debug)/paddock" crd | diff -u crds/runnerpools.yaml - || { echo 'run `make generate`'; exit 1; }
+
+unit: ## Run the tests that need no cluster
+	$(TESTBED)/install-tools openapi
+	cargo test --locked
+
+scenarios: ## Run the tests on the real cluster; ONLY=word picks some
+	$(TESTBED)/with-cluster cargo test --locked --test cluster -- --test-threads 3 $(ONLY)
+
+chaos: ## Soak the real cluster in jobs and faults; JOBS, FAULTS and SEED set the run
+	CHAOS_JOBS=$(JOBS) CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) \
+	  $(TESTBED)/with-cluster cargo test --locked --test cluster -- --nocapture chaos
+
+up: ## Start the testbed, or bring it up to date
+	@$(TESTBED)/up
+
+down: ## Stop the testbed and remove its state
+	@[ ! -x .testbed/bin/testbed ] || .testbed/bin/testbed down
+
+generate: ## Write crds/ from src/api
+	cargo build --quiet
+	. $(TESTBED)/common.sh && "$$(binaries debug)/paddock" crd >crds/runnerpools.yaml
+
+image: ## Build the release image as target/paddock-image.tar; IMAGE names it
+	$(TESTBED)/install-tools crane
+	cargo build --locked --release --package paddock
+	mkdir -p target
+	. $(TESTBED)/common.sh && scripts/image "$$(binaries release)" $(IMAGE) target/paddock-image.tar

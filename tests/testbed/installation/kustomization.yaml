@@ -1,0 +1,18 @@
+# The shipped manifests, pointed at the simulator and the stand-in runner.
+resources: [../../../config/base]
+configMapGenerator:
+- name: paddock-policy
+  namespace: paddock-system
+  behavior: replace
+  files: [policy.yaml]
+patches:
+- patch: |
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: paddock, namespace: paddock-system}
+    spec:
+      template:
+        spec:
+          containers:
+          - name: controller
+            env: [{name: PADDOCK_RUNNER_IMAGE, value: "testbed.invalid/runner:1"}]

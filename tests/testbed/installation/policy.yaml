@@ -1,0 +1,2 @@
+githubUrls: [http://10.77.0.1]
+organizationRule: acme

@@ -1,0 +1,144 @@
+//! The `testbed` command.
+
+use std::{
+    io::Write,
+    os::unix::process::CommandExt,
+    path::PathBuf,
+    process::{self, Stdio},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use clap::Parser;
+use serde_json::json;
+use testbed::{
+    cluster_directory,
+    control::{Control, Credentials, Fault, Order, State},
+};
+
+/// Drives the local cluster and its GitHub simulator.
+#[derive(Parser)]
+#[command(name = "testbed")]
+enum Command {
+    /// Create Secret github-credentials, for a new App that is installed on acme
+    Credentials {
+        namespace: String,
+        /// Make a personal token instead
+        #[arg(long)]
+        personal: bool,
+    },
+    /// Queue jobs, and print their ids
+    Job {
+        #[arg(long, value_name = "OWNER/NAME")]
+        repo: String,
+        #[arg(long, value_name = "A,B", value_delimiter = ',', required = true)]
+        runs_on: Vec<String>,
+        #[arg(long, value_name = "SCRIPT", allow_hyphen_values = true)]
+        run: String,
+        #[arg(long, default_value_t = 1)]
+        count: u32,
+    },
+    /// Print the simulator's runners, jobs and requests as JSON
+    State,
+    /// Make GitHub misbehave
+    Fault {
+        #[arg(required_unless_present = "clear")]
+        kind: Option<Fault>,
+        /// How long, such as 30s [default: until --clear]
+        #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
+        lasting: Option<Duration>,
+        /// End every fault
+        #[arg(long, conflicts_with_all = ["kind", "lasting"])]
+        clear: bool,
+    },
+    /// Import an image archive into the node
+    Load { archive: PathBuf },
+    /// Succeed if the cluster is running
+    Status {
+        #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
+        wait: Duration,
+    },
+    /// Stop the cluster and remove its state
+    Down,
+    /// Be the cluster's node. Needs root
+    #[command(hide = true)]
+    Node {
+        #[arg(long)]
+        script: PathBuf,
+        #[arg(long)]
+        detach: bool,
+    },
+}
+
+fn main() -> anyhow::Result<()> {
+    match Command::parse() {
+        Command::Node { script, detach: false } => testbed::node::run(&script),
+        Command::Node { script, detach: true } => {
+            let log = std::fs::File::create(cluster_directory().join("log/node"))?;
+            let mut node = process::Command::new("setsid");
+            node.arg("--fork").arg(std::env::current_exe()?).arg("node").arg("--script").arg(script);
+            Err(node.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).exec().into())
+        }
+        command => tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(run(command)),
+    }
+}
+
+async fn run(command: Command) -> anyhow::Result<()> {
+    let mut out = std::io::stdout();
+    match command {
+        Command::Credentials { namespace, personal } => {
+            let order = if personal { Order::NewPersonalToken } else { Order::NewApp };
+            store(&namespace, &Control::connect()?.order(&order).await?)?;
+        }
+        Command::Job { repo, runs_on, run, count } => {
+            let ids: Vec<u64> = Control::connect()?
+                .order(&Order::Queue { repository: repo, labels: runs_on, script: run, count })
+                .await?;
+            ids.iter().try_for_each(|id| writeln!(out, "{id}"))?;
+        }
+        Command::State => {
+            let state: State = Control::connect()?.order(&Order::State { label: None, account: None }).await?;
+            writeln!(out, "{}", serde_json::to_string_pretty(&state)?)?;
+        }
+        Command::Fault { kind, lasting, .. } => {
+            let order = kind.map_or(Order::Behave { account: None }, |fault| Order::Misbehave {
+                fault,
+                account: None,
+                lasting,
+            });
+            Control::connect()?.order::<()>(&order).await?;
+        }
+        Command::Load { archive } => Control::connect()?.load(&archive).await?,
+        Command::Status { wait } => {
+            let deadline = Instant::now() + wait;
+            while !is_ready().await.unwrap_or(false) {
+                ensure!(Instant::now() < deadline, "the testbed is not running; start it with `make up`");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            writeln!(out, "running")?;
+        }
+        Command::Down if is_ready().await.is_ok() => Control::connect()?.shut_down().await?,
+        Command::Down | Command::Node { .. } => {}
+    }
+    Ok(())
+}
+
+async fn is_ready() -> anyhow::Result<bool> {
+    Control::connect()?.is_ready().await
+}
+
+fn store(namespace: &str, credentials: &Credentials) -> anyhow::Result<()> {
+    use base64::{Engine, prelude::BASE64_STANDARD};
+
+    let data: serde_json::Map<_, _> =
+        credentials.secret.iter().map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value).into())).collect();
+    let secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "github-credentials"}, "data": data});
+    let mut kubectl = process::Command::new(testbed::cache().join("tools/bin/kubectl"));
+    kubectl.env("KUBECONFIG", cluster_directory().join("kubeconfig"));
+    kubectl.args(["apply", "--server-side", "--force-conflicts", "--filename=-", "--namespace", namespace]);
+    let mut kubectl = kubectl.stdin(Stdio::piped()).spawn()?;
+    kubectl.stdin.take().context("kubectl has no input")?.write_all(secret.to_string().as_bytes())?;
+    ensure!(kubectl.wait()?.success(), "the Secret was not created");
+    Ok(())
+}

@@ -1,0 +1,207 @@
+//! The testbed's control API, as its commands and the scenarios use it.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, ensure};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+/// Where the running testbed listens. The token is needed because loading an image amounts to root.
+#[derive(Serialize, Deserialize)]
+pub struct Endpoint {
+    pub url: String,
+    pub token: String,
+}
+
+impl Endpoint {
+    pub fn path() -> PathBuf {
+        crate::cluster_directory().join("endpoint.json")
+    }
+}
+
+/// An App or a personal token. Faults can be confined to one, so scenarios can run side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AccountId(pub u64);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Credentials {
+    pub account: AccountId,
+    /// The keys and values of a credential Secret.
+    pub secret: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+pub enum Fault {
+    /// Everything answers 503
+    Outage,
+    /// The REST API answers 503, while runners that are registered carry on
+    ApiOutage,
+    /// The hourly quota is used up
+    RateLimit,
+    /// The REST API answers 429 with Retry-After
+    SecondaryRateLimit,
+    /// The REST API takes 2 s to answer
+    Latency,
+    /// New tokens last 8 s
+    ShortTokens,
+    /// A new installation token is refused for its first 2 s
+    ColdTokens,
+    /// GitHub's clock is 20 minutes ahead
+    ClockSkew,
+    /// Jobs are assigned, but their runners do not hear of it
+    HeldDispatch,
+    /// The job of a runner that falls silent is given up after 3 s, not 10 minutes
+    ShortLocks,
+    /// A runner is deleted in the instant that its job ends
+    HastyDeregistration,
+    /// The App is not installed
+    Uninstalled,
+    /// The credential may not manage runners
+    NoPermission,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    NewApp,
+    NewPersonalToken,
+    Queue {
+        repository: String,
+        labels: Vec<String>,
+        script: String,
+        count: u32,
+    },
+    Cancel {
+        job: u64,
+    },
+    Misbehave {
+        fault: Fault,
+        account: Option<AccountId>,
+        lasting: Option<Duration>,
+    },
+    Behave {
+        account: Option<AccountId>,
+    },
+    /// Registers an offline runner in `acme`, as someone else might.
+    AddRunner {
+        name: String,
+        labels: Vec<String>,
+    },
+    /// With `silently`, the runner's listener is never told, as happens to old versions.
+    EraseRunner {
+        name: String,
+        silently: bool,
+    },
+    /// All of the state, or the runners and jobs that have `label` and the requests of `account`.
+    State {
+        label: Option<String>,
+        account: Option<AccountId>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct State {
+    pub runners: Vec<Runner>,
+    pub jobs: Vec<Job>,
+    pub requests: Vec<Request>,
+    /// Paddock sends nothing to Slack, so this is empty.
+    pub slack: Vec<serde_json::Value>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Runner {
+    pub id: u64,
+    pub name: String,
+    pub status: Presence,
+    pub busy: bool,
+    pub labels: Vec<String>,
+    /// `acme` or `acme/app`.
+    pub scope: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Presence {
+    Online,
+    Offline,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub id: u64,
+    pub status: Status,
+    pub conclusion: Option<Conclusion>,
+    pub runner: Option<String>,
+    pub log: String,
+    pub labels: Vec<String>,
+    pub created_at: DateTime<Utc>,
+    pub started_at: Option<DateTime<Utc>>,
+    pub completed_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Queued,
+    InProgress,
+    Completed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Success,
+    Failure,
+    Cancelled,
+}
+
+/// A call made with an App's or a personal credential.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub at: DateTime<Utc>,
+    pub method: String,
+    pub path: String,
+    pub status: u16,
+    pub account: Option<AccountId>,
+}
+
+pub struct Control {
+    http: reqwest::Client,
+    endpoint: Endpoint,
+}
+
+impl Control {
+    pub fn connect() -> anyhow::Result<Self> {
+        let json = std::fs::read(Endpoint::path()).context("the testbed is not running; start it with `make up`")?;
+        Ok(Self { http: crate::plain_http()?, endpoint: serde_json::from_slice(&json)? })
+    }
+
+    pub async fn order<T: DeserializeOwned>(&self, order: &Order) -> anyhow::Result<T> {
+        Ok(self.post("github", serde_json::to_vec(order)?).await?.json().await?)
+    }
+
+    pub async fn load(&self, archive: &Path) -> anyhow::Result<()> {
+        let image = std::fs::read(archive).with_context(|| format!("cannot read {}", archive.display()))?;
+        self.post("images", image).await.map(drop)
+    }
+
+    pub async fn is_ready(&self) -> anyhow::Result<bool> {
+        Ok(self.post("ready", Vec::new()).await?.json().await?)
+    }
+
+    /// Returns when the cluster and its files are gone.
+    pub async fn shut_down(&self) -> anyhow::Result<()> {
+        self.post("shutdown", Vec::new()).await.map(drop)
+    }
+
+    async fn post(&self, route: &str, body: Vec<u8>) -> anyhow::Result<reqwest::Response> {
+        let request =
+            self.http.post(format!("{}/{route}", self.endpoint.url)).bearer_auth(&self.endpoint.token).body(body);
+        let response = request.send().await.context("the testbed does not answer; start it with `make up`")?;
+        ensure!(response.status().is_success(), "{}", response.text().await?);
+        Ok(response)
+    }
+}

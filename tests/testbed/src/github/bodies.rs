@@ -1,0 +1,94 @@
+//! The REST API's 2xx bodies. `tests/contract.rs` checks them against GitHub's OpenAPI description.
+
+use chrono::{FixedOffset, SecondsFormat};
+use serde_json::{Value, json};
+
+use super::world::{ORGANIZATION, Runner, Time};
+use crate::control::AccountId;
+
+const LONG_AGO: &str = "2020-01-01T00:00:00Z";
+const ORGANIZATION_ID: u64 = 1;
+
+pub fn installation_id(app: AccountId) -> u64 {
+    app.0 + 5_000_000
+}
+
+fn permissions() -> Value {
+    json!({"organization_self_hosted_runners": "write", "administration": "write", "metadata": "read"})
+}
+
+fn simple_user(url: &str) -> Value {
+    let api = format!("{url}/api/v3/users/{ORGANIZATION}");
+    let mut user = json!({
+        "login": ORGANIZATION, "id": ORGANIZATION_ID, "node_id": "O_1", "type": "Organization", "site_admin": false,
+        "gravatar_id": "", "url": api, "html_url": format!("{url}/{ORGANIZATION}"),
+    });
+    for link in [
+        "avatar",
+        "followers",
+        "following",
+        "gists",
+        "starred",
+        "subscriptions",
+        "organizations",
+        "repos",
+        "events",
+        "received_events",
+    ] {
+        user[format!("{link}_url")] = format!("{api}/{link}").into();
+    }
+    user
+}
+
+pub fn public_user(url: &str) -> Value {
+    let mut user = simple_user(url);
+    let fields = [
+        (&["name", "company", "blog", "location", "email", "hireable", "bio"][..], Value::Null),
+        (&["public_repos", "public_gists", "followers", "following"], 0.into()),
+        (&["created_at", "updated_at"], LONG_AGO.into()),
+    ];
+    for (names, value) in fields {
+        names.iter().for_each(|name| user[name] = value.clone());
+    }
+    user
+}
+
+pub fn installation(url: &str, app: AccountId) -> Value {
+    let id = installation_id(app);
+    json!({
+        "id": id, "app_id": app.0, "app_slug": "paddock", "account": simple_user(url),
+        "target_id": ORGANIZATION_ID, "target_type": "Organization", "repository_selection": "all",
+        "permissions": permissions(), "events": [], "single_file_name": null, "suspended_by": null, "suspended_at": null,
+        "access_tokens_url": format!("{url}/api/v3/app/installations/{id}/access_tokens"),
+        "repositories_url": format!("{url}/api/v3/installation/repositories"),
+        "html_url": format!("{url}/organizations/{ORGANIZATION}/settings/installations/{id}"),
+        "created_at": LONG_AGO, "updated_at": LONG_AGO,
+    })
+}
+
+pub fn access_token(token: &str, expires_at: Time) -> Value {
+    let expires_at = expires_at.to_rfc3339_opts(SecondsFormat::Secs, true);
+    json!({"token": token, "expires_at": expires_at, "permissions": permissions(), "repository_selection": "all"})
+}
+
+/// Unlike every other time in the API, this one has a fraction and an offset.
+pub fn registration_token(token: &str, expires_at: Time) -> Value {
+    let pacific = FixedOffset::west_opt(8 * 3600).expect("eight hours is a valid offset");
+    json!({"token": token, "expires_at": expires_at.with_timezone(&pacific).to_rfc3339_opts(SecondsFormat::Millis, false)})
+}
+
+pub fn runner_groups(url: &str) -> Value {
+    json!({"total_count": 1, "runner_groups": [{
+        "id": 1, "name": "Default", "default": true, "inherited": false, "visibility": "all", "allows_public_repositories": false,
+        "runners_url": format!("{url}/api/v3/orgs/{ORGANIZATION}/actions/runner-groups/1/runners"),
+    }]})
+}
+
+pub fn runner(runner: &Runner) -> Value {
+    // A label's `id` and `type` are optional, and a client must cope without them.
+    let labels: Vec<Value> = runner.labels.iter().map(|name| json!({"name": name})).collect();
+    json!({
+        "id": runner.id, "name": runner.name, "os": "Linux", "status": runner.presence(), "busy": runner.is_busy(),
+        "ephemeral": runner.ephemeral, "version": runner.version, "labels": labels,
+    })
+}

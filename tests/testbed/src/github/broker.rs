@@ -1,0 +1,206 @@
+//! What a registered runner talks to: OAuth, the message broker, the run service and log upload.
+
+use chrono::{TimeDelta, Utc};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{
+    wire::{Handled, Reply, Request, claims, jwt_shaped},
+    world::{Job, ORGANIZATION, Runner, Work, World},
+};
+use crate::control::{Conclusion, Fault, Status};
+
+/// Older runners register and listen, and are then refused.
+const OLDEST_VERSION: [u32; 3] = [2, 333, 0];
+
+pub fn serve(world: &mut World, request: &Request) -> Reply {
+    let segments: Vec<&str> = request.path.split('/').skip(1).collect();
+    let handled = match (request.method.as_str(), &segments[..]) {
+        ("POST", ["oauth", "token"]) => access_token(world, request),
+        ("POST", ["broker", "session"]) => open_session(world, request),
+        ("DELETE", ["broker", "session"]) => {
+            caller(world, request).map(|runner| runner.session = None).map(|()| Reply::empty(200))
+        }
+        ("POST", ["broker", "acknowledge"]) => caller(world, request).map(|_| Reply::empty(200)),
+        ("POST", ["run", action]) => run_service(world, request, action),
+        ("POST", ["results", "twirp", _, method]) => results(world, request, method),
+        ("PUT", ["logs", job, part]) => {
+            let job = world.jobs.values_mut().rfind(|known| known.guid.to_string() == *job && *part == "job");
+            job.into_iter().for_each(|job| job.view.log.push_str(&String::from_utf8_lossy(&request.body)));
+            Ok(Reply::empty(201))
+        }
+        _ => Err(Reply::not_found()),
+    };
+    handled.unwrap_or_else(|refusal| refusal)
+}
+
+fn broker_error(status: u16, kind: &str, message: &str) -> Reply {
+    Reply::json(
+        status,
+        json!({"source": "actions-broker-listener", "errorKind": kind, "statusCode": status, "errorMessage": message}),
+    )
+}
+
+fn subject(token: &str) -> Option<Uuid> {
+    claims(token)?["sub"].as_str()?.parse().ok()
+}
+
+fn bearer(request: &Request) -> Result<Uuid, Reply> {
+    request
+        .authorization()
+        .and_then(|(_, token)| subject(token))
+        .ok_or_else(|| Reply::error(401, "Requires authentication"))
+}
+
+fn with_client_id(world: &mut World, client_id: Uuid) -> Result<Option<&mut Runner>, Reply> {
+    let account = world.runners.values().find(|runner| runner.client_id == client_id).and_then(|runner| runner.account);
+    if world.suffers(Fault::Outage, account) {
+        return Err(Reply::empty(503));
+    }
+    let Some(runner) = world.runners.values_mut().find(|runner| runner.client_id == client_id) else { return Ok(None) };
+    runner.last_heard = Utc::now();
+    Ok(Some(runner))
+}
+
+fn caller<'a>(world: &'a mut World, request: &Request) -> Result<&'a mut Runner, Reply> {
+    with_client_id(world, bearer(request)?)?
+        .ok_or_else(|| broker_error(404, "RunnerNotFound", "The runner was not found"))
+}
+
+fn access_token(world: &mut World, request: &Request) -> Handled {
+    let form = String::from_utf8_lossy(&request.body);
+    let client_id =
+        form.split('&').find_map(|pair| subject(pair.strip_prefix("client_assertion=")?)).unwrap_or_default();
+    match with_client_id(world, client_id)? {
+        Some(_) => Ok(Reply::json(
+            200,
+            json!({"access_token": jwt_shaped(&client_id.to_string()), "token_type": "JWT", "expires_in": 3000}),
+        )),
+        None => Err(Reply::json(
+            400,
+            json!({"error": "invalid_client", "error_description": "Registration was not found."}),
+        )),
+    }
+}
+
+fn open_session(world: &mut World, request: &Request) -> Handled {
+    let runner = caller(world, request)?;
+    if runner.session.is_some() {
+        return Err(Reply::error(409, "A session for this runner already exists."));
+    }
+    Ok(Reply::json(200, json!({"sessionId": runner.session.insert(Uuid::new_v4())})))
+}
+
+/// One look for a message. A job goes only to a runner that is asking at this moment.
+pub fn poll(world: &mut World, request: &Request) -> Result<Option<Reply>, Reply> {
+    if world.ghosts.contains(&bearer(request)?) {
+        return Ok(None);
+    }
+    let runner = caller(world, request)?;
+    if runner.version.split('.').map(|part| part.parse().unwrap_or(0)).lt(OLDEST_VERSION) {
+        let message = format!("Runner version v{} is deprecated and cannot receive messages.", runner.version);
+        return Err(broker_error(403, "RunnerVersionTooOld", &message));
+    }
+    let (id, account) = (runner.id, runner.account);
+    let held = world.suffers(Fault::HeldDispatch, account);
+    let World { runners, jobs, queue, url, .. } = world;
+    let runner = runners.get_mut(&id).ok_or_else(Reply::not_found)?;
+
+    let free = runner.work == Work::None && request.query.get("status").is_some_and(|status| status == "Online");
+    if let Some(job) = queue.iter().filter(|_| free).filter_map(|id| jobs.get(id)).find(|job| runner.can_run(job)) {
+        queue.remove(&job.view.id);
+        runner.work = Work::Assigned { job: job.view.id, at: Utc::now() };
+        runner.inbox.push_back(message(
+            "RunnerJobRequest",
+            &json!({"runner_request_id": job.guid, "run_service_url": format!("{url}/run/")}),
+        ));
+    }
+    Ok(runner.inbox.pop_front_if(|_| !held).map(|message| Reply::json(200, message)))
+}
+
+pub fn message(kind: &str, body: &Value) -> Value {
+    json!({"messageId": fastrand::u32(1..), "messageType": kind, "body": body.to_string()})
+}
+
+fn run_service(world: &mut World, request: &Request, action: &str) -> Handled {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct About {
+        #[serde(alias = "jobMessageId")]
+        job_id: Uuid,
+        conclusion: Option<String>,
+    }
+    let (about, url): (About, _) = (request.json()?, world.url.clone());
+    let id = world.jobs.values().rfind(|job| job.guid == about.job_id).ok_or_else(Reply::not_found)?.view.id;
+    let runner = caller(world, request)?;
+    match (action, runner.work) {
+        ("acquirejob", Work::Assigned { job, .. }) if job == id => {
+            runner.work = Work::Running { job };
+            let (name, token) = (runner.name.clone(), jwt_shaped(&runner.client_id.to_string()));
+            let job = world.jobs.get_mut(&id).ok_or_else(Reply::not_found)?;
+            (job.view.status, job.view.runner, job.view.started_at) =
+                (Status::InProgress, Some(name), Some(Utc::now()));
+            Ok(Reply::json(200, job_message(job, &url, &token)))
+        }
+        ("acquirejob", _) => Err(Reply::error(409, "The job is not assigned to this runner")),
+        ("renewjob", Work::Running { job }) if job == id => {
+            Ok(Reply::json(200, json!({"lockedUntil": Utc::now() + TimeDelta::minutes(10)})))
+        }
+        ("completejob", Work::Running { job }) if job == id => {
+            let conclusion = match about.conclusion.unwrap_or_default().to_lowercase().as_str() {
+                "succeeded" | "succeededwithissues" => Conclusion::Success,
+                "canceled" => Conclusion::Cancelled,
+                _ => Conclusion::Failure,
+            };
+            world.conclude(id, conclusion);
+            Ok(Reply::empty(200))
+        }
+        _ => Err(Reply::not_found()),
+    }
+}
+
+fn job_message(job: &Job, url: &str, token: &str) -> Value {
+    let (repository, run_id) = (&job.repository.0, job.view.id.to_string());
+    let github = [
+        ("repository", repository.as_str()),
+        ("repository_owner", ORGANIZATION),
+        ("run_id", &run_id),
+        ("run_number", "1"),
+        ("run_attempt", "1"),
+        ("workflow", "CI"),
+        ("ref", "refs/heads/main"),
+        ("ref_name", "main"),
+        ("sha", &"a".repeat(40)),
+        ("actor", "octocat"),
+        ("event_name", "push"),
+        ("server_url", url),
+        ("api_url", &format!("{url}/api/v3")),
+    ]
+    .map(|(key, value)| json!({"k": key, "v": value}));
+    json!({
+        "messageType": "RunnerJobRequest", "jobId": job.guid, "jobName": "__default", "jobDisplayName": format!("job-{run_id}"),
+        "plan": {"planId": job.guid}, "timeline": {"id": job.guid},
+        "contextData": {"github": {"t": 2, "d": github}},
+        "variables": {"system.github.job": {"value": "build"}, "system.github.results_endpoint": {"value": format!("{url}/results/")}},
+        "resources": {"endpoints": [{
+            "name": "SystemVssConnection", "url": format!("{url}/run/"),
+            "authorization": {"scheme": "OAuth", "parameters": {"AccessToken": token}},
+        }]},
+        "steps": [{
+            "type": "action", "id": Uuid::new_v4(), "name": "step", "contextName": "step", "condition": "success()",
+            "reference": {"type": "script"}, "inputs": {"type": 2, "map": [{"key": "script", "value": job.script}]},
+        }],
+    })
+}
+
+fn results(world: &World, request: &Request, method: &str) -> Handled {
+    let part = match method {
+        "GetJobLogsSignedBlobURL" => "job",
+        "GetStepLogsSignedBlobURL" => "step",
+        _ => return Ok(Reply::json(200, json!({"ok": true}))),
+    };
+    let body: Value = request.json()?;
+    let url = format!("{}/logs/{}/{part}", world.url, body["workflow_job_run_backend_id"].as_str().unwrap_or_default());
+    Ok(Reply::json(200, json!({"logs_url": url, "blob_storage_type": "BLOB_STORAGE_TYPE_AZURE"})))
+}

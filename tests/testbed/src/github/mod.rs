@@ -1,0 +1,102 @@
+//! A stateful, strict stand-in for GitHub: the REST API that Paddock calls ([`rest`]), and the
+//! services that a runner talks to ([`broker`]).
+//!
+//! Where GitHub's behaviour is undocumented, it takes the reported one that is hardest on a client.
+
+mod bodies;
+mod broker;
+mod orders;
+mod rest;
+mod wire;
+mod world;
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{Router, response::Response};
+use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, timeout},
+};
+
+pub(crate) use self::wire::jwt_shaped;
+use self::{
+    wire::{Reply, Request},
+    world::World,
+};
+use crate::control::{Fault, Order};
+
+const TICK: Duration = Duration::from_millis(200);
+const LONG_POLL: Duration = Duration::from_secs(50);
+
+#[derive(Clone)]
+pub struct Simulator(Arc<Shared>);
+
+struct Shared {
+    world: Mutex<World>,
+    /// Wakes the long polls.
+    changed: Notify,
+}
+
+impl Simulator {
+    /// `url` is the address by which clients know it.
+    pub fn start(url: &str) -> Self {
+        let simulator = Self(Arc::new(Shared { world: Mutex::new(World::new(url)), changed: Notify::new() }));
+        let shared = Arc::downgrade(&simulator.0);
+        tokio::spawn(async move {
+            while let Some(shared) = shared.upgrade() {
+                shared.world.lock().let_time_pass();
+                sleep(TICK).await;
+            }
+        });
+        simulator
+    }
+
+    pub fn routes(&self) -> Router {
+        let simulator = self.clone();
+        Router::new().fallback(async move |request: Request| simulator.serve(request).await)
+    }
+
+    pub fn obey(&self, order: Order) -> anyhow::Result<serde_json::Value> {
+        let reads = matches!(order, Order::State { .. });
+        let answer = orders::obey(&self.0.world, order);
+        if !reads {
+            self.0.changed.notify_waiters();
+        }
+        answer
+    }
+
+    async fn serve(&self, request: Request) -> Response {
+        let world = &self.0.world;
+        let Some(route) = request.path.strip_prefix("/api/v3") else {
+            let reply = if request.path == "/broker/message" {
+                self.long_poll(&request).await
+            } else {
+                broker::serve(&mut world.lock(), &request)
+            };
+            return reply.send(chrono::Utc::now());
+        };
+        let caller = rest::identify(&world.lock(), &request);
+        if world.lock().suffers(Fault::Latency, caller.account()) {
+            sleep(Duration::from_secs(2)).await;
+        }
+        let reply = rest::serve(&mut world.lock(), &request, route, &caller);
+        if request.method == http::Method::DELETE {
+            self.0.changed.notify_waiters();
+        }
+        reply.send(world.lock().clock(caller.account()))
+    }
+
+    async fn long_poll(&self, request: &Request) -> Reply {
+        let deadline = Instant::now() + LONG_POLL;
+        while Instant::now() < deadline {
+            let changed = self.0.changed.notified();
+            if let Some(reply) = broker::poll(&mut self.0.world.lock(), request).unwrap_or_else(Some) {
+                return reply;
+            }
+            // Either way there may be news, and each look tells the world that the runner is alive.
+            let _ = timeout(TICK, changed).await;
+        }
+        Reply::empty(202)
+    }
+}

@@ -1,0 +1,124 @@
+//! What a test can do to the simulated GitHub from outside.
+
+use anyhow::Context;
+use aws_lc_rs::{encoding::AsDer, rsa, signature::KeyPair};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use chrono::{TimeDelta, Utc};
+use jsonwebtoken::DecodingKey;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{
+    broker,
+    world::{Account, ActiveFault, Grant, Job, ORGANIZATION, Scope, Time, Work, World},
+};
+use crate::control::{self, AccountId, Conclusion, Credentials, Order, State, Status};
+
+/// Where the PKCS#1 key, which is what GitHub hands out, begins inside a PKCS#8 RSA key.
+const PKCS8_HEADER: usize = 26;
+
+pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
+    // Made before the lock is taken, because it is slow.
+    let key = matches!(order, Order::NewApp).then(|| rsa::KeyPair::generate(rsa::KeySize::Rsa2048)).transpose()?;
+    let world = &mut *world.lock();
+    match order {
+        Order::NewApp | Order::NewPersonalToken => return Ok(json!(new_account(world, key)?)),
+        Order::State { label, account } => return Ok(json!(state(world, label.as_ref(), account))),
+        Order::Queue { repository, labels, script, count } => {
+            let scope = Scope::find(&repository).filter(|scope| scope.0.contains('/'));
+            let scope =
+                scope.with_context(|| format!("there is no repository {repository}; try {ORGANIZATION}/app"))?;
+            return Ok(json!((0..count).map(|_| queue(world, &scope, &labels, &script)).collect::<Vec<_>>()));
+        }
+        Order::Cancel { job } => {
+            let guid = world.jobs.get(&job).context("there is no such job")?.guid;
+            match world.runners.values_mut().find(|runner| runner.work == Work::Running { job }) {
+                Some(runner) => runner
+                    .inbox
+                    .push_back(broker::message("JobCancellation", &json!({"jobId": guid, "timeout": "00:05:00"}))),
+                None => world.conclude(job, Conclusion::Cancelled),
+            }
+        }
+        Order::Misbehave { fault, account, lasting } => {
+            let until = Utc::now() + lasting.map_or(Ok(TimeDelta::days(365)), TimeDelta::from_std)?;
+            world.faults.push(ActiveFault { fault, account, until });
+        }
+        Order::Behave { account } => world.faults.retain(|active| account.is_some() && active.account != account),
+        Order::AddRunner { name, labels } => {
+            world.add_runner(&name, Scope(ORGANIZATION.into()), labels);
+        }
+        Order::EraseRunner { name, silently } => {
+            let (_, erased) = world
+                .runners
+                .extract_if(.., |_, runner| runner.name == name)
+                .next()
+                .context("there is no such runner")?;
+            world.ghosts.extend(silently.then_some(erased.client_id));
+        }
+    }
+    Ok(Value::Null)
+}
+
+fn new_account(world: &mut World, key: Option<rsa::KeyPair>) -> anyhow::Result<Credentials> {
+    let account = AccountId(world.new_id());
+    let public_key = key.as_ref().map(|key| DecodingKey::from_rsa_der(key.public_key().as_ref()));
+    world.accounts.insert(account, Account { public_key, calls: 0, quota_resets_at: Utc::now() });
+    let secret = match key {
+        Some(key) => {
+            let lines: Vec<String> =
+                key.as_der()?.as_ref()[PKCS8_HEADER..].chunks(48).map(|chunk| BASE64_STANDARD.encode(chunk)).collect();
+            let pem = format!("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----\n", lines.join("\n"));
+            [("app-id".into(), account.0.to_string()), ("app-private-key".into(), pem)].into()
+        }
+        None => {
+            let token = format!("ghp_{}", Uuid::new_v4().simple());
+            world
+                .access_tokens
+                .insert(token.clone(), Grant { account, issued_at: Time::UNIX_EPOCH, expires_at: Time::MAX_UTC });
+            [("token".into(), token)].into()
+        }
+    };
+    Ok(Credentials { account, secret })
+}
+
+fn queue(world: &mut World, repository: &Scope, labels: &[String], script: &str) -> u64 {
+    let id = world.new_id();
+    let view = control::Job {
+        id,
+        status: Status::Queued,
+        conclusion: None,
+        runner: None,
+        log: String::new(),
+        labels: labels.into(),
+        created_at: Utc::now(),
+        started_at: None,
+        completed_at: None,
+    };
+    world.jobs.insert(id, Job { view, guid: Uuid::new_v4(), repository: repository.clone(), script: script.into() });
+    world.queue.insert(id);
+    id
+}
+
+fn state(world: &World, label: Option<&String>, account: Option<AccountId>) -> State {
+    let labelled = |labels: &[String]| label.is_none_or(|label| labels.contains(label));
+    let runners = world.runners.values().filter(|runner| labelled(&runner.labels)).map(|runner| control::Runner {
+        id: runner.id,
+        name: runner.name.clone(),
+        status: runner.presence(),
+        busy: runner.is_busy(),
+        labels: runner.labels.clone(),
+        scope: runner.scope.0.clone(),
+    });
+    State {
+        runners: runners.collect(),
+        jobs: world.jobs.values().filter(|job| labelled(&job.view.labels)).map(|job| job.view.clone()).collect(),
+        requests: world
+            .requests
+            .iter()
+            .filter(|request| account.is_none() || request.account == account)
+            .cloned()
+            .collect(),
+        slack: Vec::new(),
+    }
+}

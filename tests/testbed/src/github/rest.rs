@@ -1,0 +1,303 @@
+//! The REST API, in GitHub Enterprise Server's layout: below `/api/v3`.
+
+use chrono::{TimeDelta, Utc};
+use jsonwebtoken::Algorithm;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    bodies,
+    wire::{Handled, Reply, Request, claims, jwt_shaped},
+    world::{Scope, World},
+};
+use crate::control::{self, AccountId, Fault};
+
+const HOURLY_QUOTA: u32 = 5000;
+const REQUESTS_KEPT: usize = 200_000;
+
+pub enum Caller {
+    Anonymous,
+    /// With its JWT.
+    App(AccountId),
+    /// With an installation token or a personal one.
+    Token(AccountId),
+    /// With a registration token.
+    Runner(AccountId, Scope),
+    Rejected(Option<AccountId>, &'static str),
+    /// With a registration token that is unknown or has expired.
+    RejectedRunner,
+}
+
+impl Caller {
+    pub fn account(&self) -> Option<AccountId> {
+        match self {
+            Self::App(account) | Self::Token(account) | Self::Runner(account, _) => Some(*account),
+            Self::Rejected(account, _) => *account,
+            Self::Anonymous | Self::RejectedRunner => None,
+        }
+    }
+}
+
+pub fn identify(world: &World, request: &Request) -> Caller {
+    let Some((scheme, token)) = request.authorization() else { return Caller::Anonymous };
+    let now = Utc::now();
+    if scheme == "remoteauth" {
+        let valid = world.registration_tokens.get(token).filter(|(grant, _)| grant.expires_at > now);
+        return valid.map_or(Caller::RejectedRunner, |(grant, scope)| Caller::Runner(grant.account, scope.clone()));
+    }
+    let Some(grant) = world.access_tokens.get(token) else { return identify_app(world, token) };
+    let suffers = |fault| world.suffers(fault, Some(grant.account));
+    let cold = suffers(Fault::ColdTokens) && now - grant.issued_at < TimeDelta::seconds(2);
+    match grant.expires_at <= now || cold || suffers(Fault::Uninstalled) {
+        true => Caller::Rejected(Some(grant.account), "Bad credentials"),
+        false => Caller::Token(grant.account),
+    }
+}
+
+fn identify_app(world: &World, token: &str) -> Caller {
+    let Some(claims) = claims(token).filter(|_| !token.starts_with("gh")) else {
+        return Caller::Rejected(None, "Bad credentials");
+    };
+    let issuer = claims["iss"]
+        .as_u64()
+        .or_else(|| claims["iss"].as_str()?.trim_start_matches("Iv23li").parse().ok())
+        .map(AccountId);
+    let verify = |key| {
+        let (message, signature) = token.rsplit_once('.')?;
+        let rs256 = jsonwebtoken::decode_header(token).ok()?.alg == Algorithm::RS256;
+        Some(rs256 && jsonwebtoken::crypto::verify(signature, message.as_bytes(), key, Algorithm::RS256).ok()?)
+    };
+    let Some(app) = issuer
+        .filter(|app| world.accounts.get(app).and_then(|account| verify(account.public_key.as_ref()?)) == Some(true))
+    else {
+        return Caller::Rejected(issuer, "A JSON web token could not be decoded");
+    };
+    let now = world.clock(issuer).timestamp();
+    let fault = match (claims["iat"].as_i64(), claims["exp"].as_i64()) {
+        (Some(issued), Some(expires)) if issued <= now && now < expires && expires <= now + 600 => {
+            return Caller::App(app);
+        }
+        (Some(issued), Some(expires)) if issued <= now && now < expires => {
+            "'Expiration time' claim ('exp') is too far in the future"
+        }
+        (Some(issued), _) if issued <= now => {
+            "'Expiration time' claim ('exp') must be a numeric value representing the future time at which the assertion expires"
+        }
+        _ => "'Issued at' claim ('iat') must be an Integer representing the time that the assertion was issued",
+    };
+    Caller::Rejected(issuer, fault)
+}
+
+pub fn serve(world: &mut World, request: &Request, route: &str, caller: &Caller) -> Reply {
+    let reply = admit(world, request, caller)
+        .and_then(|()| dispatch(world, request, route, caller))
+        .unwrap_or_else(|refusal| refusal);
+    if matches!(caller, Caller::App(_) | Caller::Token(_) | Caller::Rejected(..)) {
+        let (method, path) = (request.method.to_string(), route.to_owned());
+        world.requests.push_back(control::Request {
+            at: Utc::now(),
+            method,
+            path,
+            status: reply.status,
+            account: caller.account(),
+        });
+        world.requests.drain(..world.requests.len().saturating_sub(REQUESTS_KEPT));
+    }
+    match caller {
+        Caller::Token(account) if reply.status < 500 => with_quota(world, *account, reply),
+        _ => reply,
+    }
+}
+
+/// All that can refuse a call whatever it asks for.
+fn admit(world: &mut World, request: &Request, caller: &Caller) -> Result<(), Reply> {
+    let account = caller.account();
+    if world.suffers(Fault::Outage, account) || world.suffers(Fault::ApiOutage, account) {
+        return Err(Reply::error(503, "No server is currently available to service your request."));
+    }
+    if request.header("user-agent").is_none() {
+        return Err(Reply::error(403, "Please make sure your request has a User-Agent header."));
+    }
+    if request.header("x-github-api-version").is_some_and(|version| !matches!(version, "2022-11-28" | "2026-03-10")) {
+        return Err(Reply::error(400, "Bad Request"));
+    }
+    match caller {
+        Caller::Rejected(_, why) => Err(Reply::error(401, why)),
+        Caller::RejectedRunner => Err(Reply::not_found()),
+        Caller::Token(id) => {
+            if let Some(until) = world.suffers_until(Fault::SecondaryRateLimit, account) {
+                let seconds = ((until - Utc::now()).num_seconds() + 1).min(60);
+                return Err(Reply::error(429, "You have exceeded a secondary rate limit.").with("retry-after", seconds));
+            }
+            let drained = world.suffers(Fault::RateLimit, account);
+            let quota = world.accounts.get_mut(id).ok_or_else(Reply::not_found)?;
+            if quota.quota_resets_at <= Utc::now() {
+                (quota.calls, quota.quota_resets_at) = (0, Utc::now() + TimeDelta::hours(1));
+            }
+            if drained || quota.calls >= HOURLY_QUOTA {
+                return Err(Reply::error(403, &format!("API rate limit exceeded for installation ID {}.", id.0)));
+            }
+            quota.calls += 1;
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn with_quota(world: &World, id: AccountId, reply: Reply) -> Reply {
+    let Some(account) = world.accounts.get(&id) else { return reply };
+    let (used, reset) = match world.suffers_until(Fault::RateLimit, Some(id)) {
+        Some(until) => (HOURLY_QUOTA, until.min(Utc::now() + TimeDelta::hours(1)) + TimeDelta::seconds(1)),
+        None => (account.calls, account.quota_resets_at),
+    };
+    let reply = reply
+        .with("x-ratelimit-limit", HOURLY_QUOTA)
+        .with("x-ratelimit-used", used)
+        .with("x-ratelimit-remaining", HOURLY_QUOTA - used);
+    reply.with("x-ratelimit-reset", (reset + world.skew(Some(id))).timestamp()).with("x-ratelimit-resource", "core")
+}
+
+fn dispatch(world: &mut World, request: &Request, route: &str, caller: &Caller) -> Handled {
+    let segments: Vec<&str> = route.split('/').skip(1).collect();
+    let scope = |name: &str| Scope::find(name).ok_or_else(Reply::not_found);
+    match (request.method.as_str(), &segments[..], caller) {
+        ("GET", ["users", name], Caller::Anonymous | Caller::Token(_)) => {
+            scope(name).map(|_| Reply::json(200, bodies::public_user(&world.url)))
+        }
+        ("POST", ["app", "installations", id, "access_tokens"], Caller::App(app)) => access_token(world, *app, id),
+        ("POST", ["actions", "runner-registration"], Caller::Runner(_, scope)) => {
+            check_url(world, scope, request.json::<Value>()?["url"].as_str().unwrap_or_default())?;
+            let url = format!("{}/broker/", world.url);
+            Ok(Reply::json(
+                200,
+                json!({"url": url, "token_schema": "OAuthAccessToken", "token": jwt_shaped("tenant"), "use_v2_flow": true}),
+            ))
+        }
+        ("POST", ["actions", "runners", "register"], Caller::Runner(account, scope)) => {
+            register(world, *account, scope, request.json()?)
+        }
+        (_, ["orgs", name, rest @ ..], _) => in_scope(world, request, scope(name)?, rest, caller),
+        (_, ["repos", owner, name, rest @ ..], _) => {
+            in_scope(world, request, scope(&format!("{owner}/{name}"))?, rest, caller)
+        }
+        _ => Err(Reply::not_found()),
+    }
+}
+
+fn in_scope(world: &mut World, request: &Request, scope: Scope, rest: &[&str], caller: &Caller) -> Handled {
+    let account = match (caller, rest) {
+        (Caller::App(app), ["installation"]) if !world.suffers(Fault::Uninstalled, Some(*app)) => {
+            return Ok(Reply::json(200, bodies::installation(&world.url, *app)));
+        }
+        (Caller::App(_), ["installation"]) => return Err(Reply::not_found()),
+        (Caller::Token(account), _) if world.suffers(Fault::NoPermission, Some(*account)) => {
+            return Err(Reply::error(403, "Resource not accessible by integration"));
+        }
+        (Caller::Token(account), _) => *account,
+        (Caller::Runner(account, its), _) if *its == scope && request.method == "GET" => *account,
+        (Caller::Runner(..), _) => return Err(Reply::not_found()),
+        _ => return Err(Reply::error(401, "Requires authentication")),
+    };
+    match (request.method.as_str(), rest) {
+        ("POST", ["actions", "runners", "registration-token"]) => {
+            let random = std::iter::repeat_with(fastrand::uppercase).take(25);
+            let (token, grant) = ("AREG".chars().chain(random).collect::<String>(), world.grant(account));
+            world.registration_tokens.insert(token.clone(), (grant, scope));
+            Ok(Reply::json(201, bodies::registration_token(&token, grant.expires_at + world.skew(Some(account)))))
+        }
+        ("GET", ["actions", "runner-groups"]) => Ok(Reply::json(200, bodies::runner_groups(&world.url))),
+        ("GET", ["actions", "runners"]) => Ok(list_runners(world, request, &scope)),
+        (method @ ("GET" | "DELETE"), ["actions", "runners", id]) => {
+            let runner = id.parse().ok().and_then(|id| world.runners.get(&id)).filter(|runner| runner.scope == scope);
+            match (method, runner.ok_or_else(Reply::not_found)?) {
+                ("GET", runner) => Ok(Reply::json(200, bodies::runner(runner))),
+                (_, runner) if runner.is_busy() => Err(Reply::error(
+                    422,
+                    &format!("Bad request - Runner {} is currently running a job and cannot be deleted.", runner.name),
+                )),
+                (_, runner) => {
+                    world.runners.remove(&runner.id.clone());
+                    Ok(Reply::empty(204))
+                }
+            }
+        }
+        _ => Err(Reply::not_found()),
+    }
+}
+
+fn access_token(world: &mut World, app: AccountId, installation: &str) -> Handled {
+    if installation != bodies::installation_id(app).to_string() || world.suffers(Fault::Uninstalled, Some(app)) {
+        return Err(Reply::not_found());
+    }
+    // The long form: some 520 characters, with dots and hyphens.
+    let (token, grant) = (format!("ghs_{}_{}", app.0, jwt_shaped(&"-".repeat(300))), world.grant(app));
+    world.access_tokens.insert(token.clone(), grant);
+    Ok(Reply::json(201, bodies::access_token(&token, grant.expires_at + world.skew(Some(app)))))
+}
+
+fn list_runners(world: &World, request: &Request, scope: &Scope) -> Reply {
+    let number = |name, default: usize| {
+        request.query.get(name).and_then(|text| text.parse().ok()).filter(|number| *number > 0).unwrap_or(default)
+    };
+    let (size, page, name) = (number("per_page", 30).min(100), number("page", 1), request.query.get("name"));
+    let all: Vec<_> = world
+        .runners
+        .values()
+        .filter(|runner| runner.scope == *scope && name.is_none_or(|name| *name == runner.name))
+        .collect();
+    let listed: Vec<Value> =
+        all.iter().skip((page - 1).saturating_mul(size)).take(size).map(|runner| bodies::runner(runner)).collect();
+    let reply = Reply::json(200, json!({"total_count": all.len(), "runners": listed}));
+    let link =
+        |page, relation| format!("<{}{}?per_page={size}&page={page}>; rel=\"{relation}\"", world.url, request.path);
+    match all.len().div_ceil(size) {
+        last if page < last => reply.with("link", format!("{}, {}", link(page + 1, "next"), link(last, "last"))),
+        _ => reply,
+    }
+}
+
+#[derive(Deserialize)]
+struct Applicant {
+    url: String,
+    name: String,
+    version: String,
+    ephemeral: bool,
+    labels: Vec<Label>,
+    #[serde(default)]
+    replace: bool,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+fn register(world: &mut World, account: AccountId, scope: &Scope, applicant: Applicant) -> Handled {
+    check_url(world, scope, &applicant.url)?;
+    if applicant.name.len() > 64 {
+        return Err(Reply::error(422, "The runner's name is longer than 64 characters"));
+    }
+    if let Some(namesake) =
+        world.runners.values().find(|runner| runner.scope == *scope && runner.name == applicant.name)
+    {
+        if !applicant.replace {
+            return Err(Reply::error(409, "Already exists - A runner with the name *** already exists."));
+        }
+        world.runners.remove(&namesake.id.clone());
+    }
+    let url = world.url.clone();
+    let runner = world.add_runner(
+        &applicant.name,
+        scope.clone(),
+        applicant.labels.into_iter().map(|label| label.name).collect(),
+    );
+    (runner.version, runner.ephemeral, runner.account) = (applicant.version, applicant.ephemeral, Some(account));
+    let authorization = json!({"authorization_url": format!("{url}/oauth/token"), "server_url": format!("{url}/broker/"), "client_id": runner.client_id});
+    Ok(Reply::json(200, json!({"id": runner.id, "name": runner.name, "authorization": authorization})))
+}
+
+/// A registration token is good for its own scope alone.
+fn check_url(world: &World, scope: &Scope, url: &str) -> Result<(), Reply> {
+    let named = url.strip_prefix(&world.url).and_then(|path| Scope::find(path.trim_matches('/')));
+    if named.as_ref() == Some(scope) { Ok(()) } else { Err(Reply::not_found()) }
+}

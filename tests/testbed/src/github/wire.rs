@@ -1,0 +1,105 @@
+//! Requests and replies, plain enough for handlers to be ordinary functions of the world.
+
+use std::collections::HashMap;
+
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, Query},
+    response::{IntoResponse, Response},
+};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use chrono::{DateTime, Utc};
+use http::{HeaderMap, Method, StatusCode};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+pub struct Request {
+    pub method: Method,
+    pub path: String,
+    pub query: HashMap<String, String>,
+    headers: HeaderMap,
+    pub body: Bytes,
+}
+
+impl<S: Sync> FromRequest<S> for Request {
+    type Rejection = StatusCode;
+
+    async fn from_request(request: axum::extract::Request, _: &S) -> Result<Self, StatusCode> {
+        let (head, body) = request.into_parts();
+        let Query(query) = Query::try_from_uri(&head.uri).map_err(|_| StatusCode::BAD_REQUEST)?;
+        let body = axum::body::to_bytes(body, 16 << 20).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+        Ok(Self { method: head.method, path: head.uri.path().into(), query, headers: head.headers, body })
+    }
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The scheme of the Authorization header, in lower case, and its token.
+    pub fn authorization(&self) -> Option<(String, &str)> {
+        self.header("authorization")?.split_once(' ').map(|(scheme, token)| (scheme.to_lowercase(), token))
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Reply> {
+        let value: Value =
+            serde_json::from_slice(&self.body).map_err(|_| Reply::error(400, "Problems parsing JSON"))?;
+        serde_json::from_value(value).map_err(|error| Reply::error(422, &format!("Invalid request. {error}")))
+    }
+}
+
+pub struct Reply {
+    pub status: u16,
+    headers: Vec<(&'static str, String)>,
+    pub body: Option<Value>,
+}
+
+/// Both sides are replies, so that a handler can end early with `?`.
+pub type Handled = Result<Reply, Reply>;
+
+impl Reply {
+    pub fn json(status: u16, body: Value) -> Self {
+        Self { status, headers: Vec::new(), body: Some(body) }
+    }
+
+    pub fn empty(status: u16) -> Self {
+        Self { status, headers: Vec::new(), body: None }
+    }
+
+    pub fn error(status: u16, message: &str) -> Self {
+        Self::json(
+            status,
+            json!({"message": message, "documentation_url": "https://docs.github.com/rest", "status": status.to_string()}),
+        )
+    }
+
+    pub fn not_found() -> Self {
+        Self::error(404, "Not Found")
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.headers.push((name, value.to_string()));
+        self
+    }
+
+    pub fn send(self, now: DateTime<Utc>) -> Response {
+        let Self { status, headers, body } = self.with("date", now.format("%a, %d %b %Y %H:%M:%S GMT"));
+        let head = (StatusCode::from_u16(status).unwrap_or_default(), axum::response::AppendHeaders(headers));
+        match body {
+            Some(body) => (head.0, head.1, axum::Json(body)).into_response(),
+            None => head.into_response(),
+        }
+    }
+}
+
+/// Text in the shape of a JWT. Runners look inside their tokens, but check no signature.
+pub fn jwt_shaped(subject: &str) -> String {
+    let parts = [json!({"typ": "JWT", "alg": "HS256"}), json!({"sub": subject}), json!(uuid::Uuid::new_v4())];
+    parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".")
+}
+
+/// A JWT's claims, unverified.
+pub fn claims(token: &str) -> Option<Value> {
+    serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
+}

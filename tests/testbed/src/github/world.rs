@@ -1,0 +1,236 @@
+//! All that the simulated GitHub knows, and what time does to it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use jsonwebtoken::DecodingKey;
+use uuid::Uuid;
+
+use crate::control::{self, AccountId, Conclusion, Fault, Presence, Status};
+
+pub type Time = DateTime<Utc>;
+
+/// The one account that exists. Every App is installed on it, and it has a repository of any name.
+pub const ORGANIZATION: &str = "acme";
+const REQUEUE_AFTER: TimeDelta = TimeDelta::seconds(60);
+
+pub struct World {
+    pub url: String,
+    last_id: u64,
+    pub accounts: HashMap<AccountId, Account>,
+    pub access_tokens: HashMap<String, Grant>,
+    pub registration_tokens: HashMap<String, (Grant, Scope)>,
+    pub runners: BTreeMap<u64, Runner>,
+    /// The client ids of runners that were erased without their listeners being told.
+    pub ghosts: BTreeSet<Uuid>,
+    pub jobs: BTreeMap<u64, Job>,
+    pub queue: BTreeSet<u64>,
+    pub requests: VecDeque<control::Request>,
+    pub faults: Vec<ActiveFault>,
+}
+
+pub struct Account {
+    /// `None` for a personal token.
+    pub public_key: Option<DecodingKey>,
+    pub calls: u32,
+    pub quota_resets_at: Time,
+}
+
+#[derive(Clone, Copy)]
+pub struct Grant {
+    pub account: AccountId,
+    pub issued_at: Time,
+    pub expires_at: Time,
+}
+
+/// `acme` or `acme/app`, in lower case.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Scope(pub String);
+
+impl Scope {
+    pub fn find(full_name: &str) -> Option<Self> {
+        let lower = full_name.to_lowercase();
+        matches!(lower.split('/').collect::<Vec<_>>()[..], [ORGANIZATION] | [ORGANIZATION, _]).then_some(Self(lower))
+    }
+
+    fn serves(&self, repository: &Self) -> bool {
+        self == repository || self.0 == ORGANIZATION
+    }
+}
+
+pub struct ActiveFault {
+    pub fault: Fault,
+    pub account: Option<AccountId>,
+    pub until: Time,
+}
+
+pub struct Runner {
+    pub id: u64,
+    pub name: String,
+    pub scope: Scope,
+    pub labels: Vec<String>,
+    pub version: String,
+    pub ephemeral: bool,
+    pub account: Option<AccountId>,
+    pub client_id: Uuid,
+    pub session: Option<Uuid>,
+    pub last_heard: Time,
+    pub work: Work,
+    pub inbox: VecDeque<serde_json::Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    None,
+    /// The runner is busy from here on, though it may not know yet.
+    Assigned {
+        job: u64,
+        at: Time,
+    },
+    Running {
+        job: u64,
+    },
+    /// An ephemeral runner stays listed for a moment after its job.
+    Spent {
+        until: Time,
+    },
+}
+
+pub struct Job {
+    pub view: control::Job,
+    pub guid: Uuid,
+    pub repository: Scope,
+    pub script: String,
+}
+
+impl Runner {
+    pub fn is_busy(&self) -> bool {
+        matches!(self.work, Work::Assigned { .. } | Work::Running { .. })
+    }
+
+    pub fn presence(&self) -> Presence {
+        let polling = self.session.is_some() && Utc::now() - self.last_heard < TimeDelta::seconds(5);
+        if polling { Presence::Online } else { Presence::Offline }
+    }
+
+    pub fn can_run(&self, job: &Job) -> bool {
+        let has = |wanted: &String| self.labels.iter().any(|label| label.eq_ignore_ascii_case(wanted));
+        self.scope.serves(&job.repository) && job.view.labels.iter().all(has)
+    }
+}
+
+impl World {
+    pub fn new(url: &str) -> Self {
+        Self {
+            url: url.into(),
+            last_id: 1000,
+            accounts: HashMap::new(),
+            access_tokens: HashMap::new(),
+            registration_tokens: HashMap::new(),
+            runners: BTreeMap::new(),
+            ghosts: BTreeSet::new(),
+            jobs: BTreeMap::new(),
+            queue: BTreeSet::new(),
+            requests: VecDeque::new(),
+            faults: Vec::new(),
+        }
+    }
+
+    pub fn new_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    /// When `fault` ends for `account`, if it is in force.
+    pub fn suffers_until(&self, fault: Fault, account: Option<AccountId>) -> Option<Time> {
+        let applies =
+            |active: &&ActiveFault| active.fault == fault && (active.account.is_none() || active.account == account);
+        self.faults.iter().filter(applies).map(|active| active.until).filter(|until| *until > Utc::now()).max()
+    }
+
+    pub fn suffers(&self, fault: Fault, account: Option<AccountId>) -> bool {
+        self.suffers_until(fault, account).is_some()
+    }
+
+    /// How far the times that GitHub states are from the true ones.
+    pub fn skew(&self, account: Option<AccountId>) -> TimeDelta {
+        if self.suffers(Fault::ClockSkew, account) { TimeDelta::minutes(20) } else { TimeDelta::zero() }
+    }
+
+    pub fn clock(&self, account: Option<AccountId>) -> Time {
+        Utc::now() + self.skew(account)
+    }
+
+    pub fn grant(&self, account: AccountId) -> Grant {
+        let life =
+            if self.suffers(Fault::ShortTokens, Some(account)) { TimeDelta::seconds(8) } else { TimeDelta::hours(1) };
+        Grant { account, issued_at: Utc::now(), expires_at: Utc::now() + life }
+    }
+
+    pub fn add_runner(&mut self, name: &str, scope: Scope, labels: Vec<String>) -> &mut Runner {
+        let id = self.new_id();
+        self.runners.entry(id).or_insert(Runner {
+            id,
+            name: name.into(),
+            scope,
+            labels,
+            version: "2.336.0".into(),
+            ephemeral: false,
+            account: None,
+            client_id: Uuid::new_v4(),
+            session: None,
+            last_heard: Utc::now(),
+            work: Work::None,
+            inbox: VecDeque::new(),
+        })
+    }
+
+    /// Ends a job, and frees or spends the runner that had it.
+    pub fn conclude(&mut self, id: u64, conclusion: Conclusion) {
+        self.queue.remove(&id);
+        let Some(job) = self.jobs.get_mut(&id).filter(|job| job.view.status != Status::Completed) else { return };
+        (job.view.status, job.view.conclusion, job.view.completed_at) =
+            (Status::Completed, Some(conclusion), Some(Utc::now()));
+        let has_it =
+            |runner: &&Runner| matches!(runner.work, Work::Running { job } | Work::Assigned { job, .. } if job == id);
+        let Some((runner, account)) = self.runners.values().find(has_it).map(|runner| (runner.id, runner.account))
+        else {
+            return;
+        };
+        if self.suffers(Fault::HastyDeregistration, account) {
+            self.runners.remove(&runner);
+        } else if let Some(runner) = self.runners.get_mut(&runner) {
+            let spent = runner.ephemeral && matches!(runner.work, Work::Running { .. });
+            runner.work = if spent { Work::Spent { until: Utc::now() + TimeDelta::seconds(1) } } else { Work::None };
+        }
+    }
+
+    pub fn let_time_pass(&mut self) {
+        let now = Utc::now();
+        self.faults.retain(|active| active.until > now);
+        self.runners.retain(|_, runner| !matches!(runner.work, Work::Spent { until } if until <= now));
+
+        let lock = |runner: &Runner| {
+            if self.suffers(Fault::ShortLocks, runner.account) { TimeDelta::seconds(3) } else { TimeDelta::minutes(10) }
+        };
+        let silent = self.runners.values().filter(|runner| now - runner.last_heard > lock(runner));
+        let abandoned: Vec<u64> = silent
+            .filter_map(|runner| if let Work::Running { job } = runner.work { Some(job) } else { None })
+            .collect();
+        for id in abandoned {
+            self.jobs.entry(id).and_modify(|job| {
+                job.view.log.push_str("The self-hosted runner lost communication with the server.\n")
+            });
+            self.conclude(id, Conclusion::Failure);
+        }
+
+        for runner in self.runners.values_mut() {
+            if let Work::Assigned { job, at } = runner.work
+                && now - at > REQUEUE_AFTER
+            {
+                (runner.work, runner.inbox) = (Work::None, VecDeque::new());
+                self.queue.insert(job);
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The runner's terminal and its `_diag` log, which the official image also copies to the terminal.
+
+use std::{fs::File, io::Write, path::Path};
+
+use chrono::Utc;
+
+pub struct Console {
+    log: File,
+    /// What starts each trace line on standard output, if they go there.
+    echo: Option<&'static str>,
+}
+
+impl Console {
+    pub fn open(root: &Path, is_worker: bool) -> std::io::Result<Self> {
+        let (file, prefix) = if is_worker { ("Worker", "WORKER") } else { ("Runner", "RUNNER") };
+        std::fs::create_dir_all(root.join("_diag"))?;
+        let path = root.join(format!("_diag/{file}_{}-utc.log", Utc::now().format("%Y%m%d-%H%M%S")));
+        let log = File::options().create(true).append(true).open(path)?;
+        Ok(Self { log, echo: super::switch_is_on("ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT").then_some(prefix) })
+    }
+
+    pub fn say(&self, line: &str) {
+        self.trace("Terminal", &format!("WRITE LINE: {line}"));
+        println!("{line}");
+    }
+
+    pub fn announce(&self, line: &str) {
+        self.say(&format!("{}: {line}", timestamp()));
+    }
+
+    pub fn trace(&self, source: &str, text: &str) {
+        for line in text.lines() {
+            // A full disk does not stop the real runner's terminal either.
+            let _ = writeln!(&self.log, "[{} INFO {source}] {line}", timestamp());
+            self.echo.inspect(|prefix| println!("[{prefix} {} INFO {source}] {line}", timestamp()));
+        }
+    }
+}
+
+fn timestamp() -> String {
+    Utc::now().format("%Y-%m-%d %H:%M:%SZ").to_string()
+}

@@ -1,0 +1,151 @@
+//! A stand-in for actions/runner 2.336.0: the same programs, files, output, exit codes and protocol,
+//! and the same bad habits. Above all, a signal fails its job.
+//!
+//! It runs `run:` steps only. `RUNNER_STAND_IN_VERSION` makes it claim another version.
+
+mod configure;
+mod console;
+mod listener;
+mod service;
+mod worker;
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use self::console::Console;
+
+/// How long the real runner was measured to take, less our own work.
+mod takes {
+    use super::Duration;
+
+    pub const TO_CONFIGURE: Duration = Duration::from_millis(600);
+    pub const TO_LISTEN: Duration = Duration::from_millis(400);
+    /// From acquiring a job to printing `Running job`, in which nobody outside can know of it.
+    pub const TO_ANNOUNCE: Duration = Duration::from_millis(90);
+    pub const TO_START_WORKER: Duration = Duration::from_millis(600);
+    pub const TO_END_WORKER: Duration = Duration::from_millis(40);
+}
+
+const INPUT_PREFIX: &str = "ACTIONS_RUNNER_INPUT_";
+
+pub fn main() -> ExitCode {
+    let run = || {
+        let program = std::env::current_exe()?;
+        let root = Root(program.ancestors().nth(2).context("the program is not in a bin directory")?.to_owned());
+        let arguments: Vec<String> = std::env::args().skip(1).collect();
+        let is_worker = program.ends_with("Runner.Worker");
+        let console = Console::open(&root.0, is_worker).context("Unhandled exception. System.IO.IOException")?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async {
+            match arguments.first().map(String::as_str) {
+                _ if is_worker => worker::work(&root, &console).await,
+                Some("configure") => configure::configure(&root, &Options::parse(&arguments), &console).await,
+                Some("--version") => {
+                    println!("{}", version());
+                    Ok(0)
+                }
+                _ => listener::listen(&root, &console).await,
+            }
+        })
+    };
+    ExitCode::from(run().unwrap_or_else(|error: anyhow::Error| {
+        eprintln!("{error:#}");
+        1
+    }))
+}
+
+fn version() -> String {
+    std::env::var("RUNNER_STAND_IN_VERSION").unwrap_or_else(|_| "2.336.0".into())
+}
+
+fn switch_is_on(variable: &str) -> bool {
+    std::env::var(variable).is_ok_and(|value| matches!(value.to_lowercase().as_str(), "1" | "true" | "$true"))
+}
+
+/// The command line, with `ACTIONS_RUNNER_INPUT_*` behind it. `--a=b` is not understood.
+struct Options(HashMap<String, String>);
+
+impl Options {
+    fn parse(arguments: &[String]) -> Self {
+        let mut options = HashMap::new();
+        for (index, argument) in arguments.iter().enumerate() {
+            if let Some(name) = argument.strip_prefix("--") {
+                let value = arguments.get(index + 1).filter(|value| !value.starts_with('-'));
+                options.entry(name.to_lowercase()).or_insert_with(|| value.cloned().unwrap_or_else(|| "true".into()));
+            }
+        }
+        for (name, value) in std::env::vars() {
+            if let Some(name) = name.strip_prefix(INPUT_PREFIX) {
+                options.entry(name.to_lowercase()).or_insert_with(|| value.trim().into());
+            }
+        }
+        Self(options)
+    }
+
+    fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    fn is_on(&self, name: &str) -> bool {
+        self.get(name) == Some("true")
+    }
+}
+
+/// The runner's directory: the parent of the real location of `bin`.
+struct Root(PathBuf);
+
+impl Root {
+    fn join(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.0.join(path)
+    }
+
+    /// The runner's files are JSON with a byte order mark.
+    fn write(&self, file: &str, content: &impl Serialize) -> anyhow::Result<()> {
+        Ok(std::fs::write(self.join(file), format!("\u{feff}{}", serde_json::to_string_pretty(content)?))?)
+    }
+
+    fn read<T: DeserializeOwned>(&self, file: &str) -> anyhow::Result<T> {
+        Ok(serde_json::from_str(std::fs::read_to_string(self.join(file))?.trim_start_matches('\u{feff}'))?)
+    }
+}
+
+/// `.runner`
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Settings {
+    agent_id: u64,
+    agent_name: String,
+    ephemeral: bool,
+    disable_update: bool,
+    git_hub_url: String,
+    server_url_v2: String,
+    work_folder: String,
+}
+
+/// `.credentials`
+#[derive(Serialize, Deserialize)]
+struct Credentials {
+    scheme: String,
+    data: OAuth,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct OAuth {
+    client_id: String,
+    authorization_url: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum JobResult {
+    Succeeded = 100,
+    Failed = 102,
+    Canceled = 103,
+}

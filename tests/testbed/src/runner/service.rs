@@ -1,0 +1,59 @@
+//! The runner's HTTP calls.
+
+use std::time::Duration;
+
+use http::{Method, StatusCode};
+use serde_json::Value;
+
+#[derive(Clone)]
+pub struct Service {
+    http: reqwest::Client,
+    authorization: Option<String>,
+}
+
+pub struct Answer {
+    pub status: StatusCode,
+    pub body: Value,
+}
+
+impl Service {
+    pub fn new(authorization: Option<String>) -> anyhow::Result<Self> {
+        Ok(Self { http: crate::plain_http()?, authorization })
+    }
+
+    /// Tries once. A body that is a string is sent as it is.
+    pub async fn call(&self, method: Method, url: &str, body: &Value) -> anyhow::Result<Answer> {
+        let mut request =
+            self.http.request(method, url).header("user-agent", format!("GitHubActionsRunner/{}", super::version()));
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization);
+        }
+        request = match body {
+            Value::Null => request,
+            Value::String(text) => request.body(text.clone()),
+            json => request.json(json),
+        };
+        let response = request.send().await?;
+        Ok(Answer { status: response.status(), body: response.json().await.unwrap_or_default() })
+    }
+
+    /// Tries again after a 5xx or no answer, `attempts` times in all.
+    pub async fn persist(&self, attempts: u32, method: Method, url: &str, body: &Value) -> anyhow::Result<Answer> {
+        for _ in 1..attempts {
+            match self.call(method.clone(), url, body).await {
+                Ok(answer) if !answer.status.is_server_error() => return Ok(answer),
+                _ => tokio::time::sleep(Duration::from_secs(1)).await,
+            }
+        }
+        self.call(method, url, body).await
+    }
+
+    /// For a running job's calls, which the real runner repeats for about half a minute.
+    pub async fn post(&self, url: &str, body: &Value) -> anyhow::Result<Answer> {
+        self.persist(30, Method::POST, url, body).await
+    }
+}
+
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
