@@ -39,10 +39,11 @@ pub struct Hello {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Welcome {
-    /// The template is unproven, so listening counts only once it has lasted a moment: a runner
-    /// that GitHub finds too old prints that it listens, and then dies.
-    pub probation: bool,
+    /// How long the runner must listen before that is reported. One that GitHub finds too old
+    /// prints that it listens, and then dies.
+    pub probation_seconds: u8,
 }
 
 /// The arguments of `Runner.Listener configure`.
@@ -121,7 +122,7 @@ pub enum Ending {
     },
     /// Told to stop before any job, and GitHub holds no record of the runner.
     Retired,
-    /// Told to stop before any job, and GitHub may still hold a record.
+    /// Stopped before any job, and GitHub may still hold a record.
     Stopped,
     /// The runner broke before any job.
     Failed { fault: Fault, detail: String },

@@ -39,8 +39,12 @@ pub fn oom_kills() -> u64 {
         let text = std::fs::read_to_string(path).ok()?;
         text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
     };
-    // A privileged container sees the node's root group, which has neither counter or counts no kill of ours.
     count("/sys/fs/cgroup/memory.events").or_else(|| count("/sys/fs/cgroup/memory/memory.oom_control")).unwrap_or(0)
+}
+
+pub fn worker_is_running() -> bool {
+    let mut processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    processes.any(|process| std::fs::read(process.path().join("comm")).is_ok_and(|name| name == b"Runner.Worker\n"))
 }
 
 fn newest_log(directory: &Path, prefix: &str) -> Option<String> {

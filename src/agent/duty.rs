@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use super::output::Line;
 use crate::protocol::{Job, JobResult, Report, Run, Verdict};
 
-/// How long an unproven runner must listen before we believe it.
-const PROBATION: Duration = Duration::from_secs(2);
 /// How long to go on asking a gateway that does not answer.
 const SILENCE: Duration = Duration::from_secs(30);
-const AFTER_NO_ANSWER: Duration = Duration::from_millis(500);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+/// A listener that cannot reach GitHub's broker retries for ever.
+const TIME_TO_LISTEN: Duration = Duration::from_mins(5);
 /// GitHub gives a job to another runner after 60 s.
 const AFTER_BUSY: Duration = Duration::from_secs(90);
 const RATE_LIMIT_PATIENCE: Duration = Duration::from_mins(10);
@@ -43,6 +44,7 @@ pub enum Stop {
     Retired,
     Unanswered,
     OutOfTime,
+    NeverListened,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -67,18 +69,20 @@ pub struct Duty {
     pub printed: Option<JobResult>,
     probation: Duration,
     believed_at: Option<Instant>,
+    listen_by: Option<Instant>,
     /// How long after being told to go the listener may still run.
     allowance: Duration,
     course: Course,
 }
 
 impl Duty {
-    pub fn new(probation: bool, drain_timeout: Duration) -> Self {
+    pub fn new(probation: Duration, drain_timeout: Duration) -> Self {
         Self {
             report: Report::default(),
             printed: None,
-            probation: if probation { PROBATION } else { Duration::ZERO },
+            probation,
             believed_at: None,
+            listen_by: None,
             allowance: drain_timeout - TIME_TO_CANCEL.min(drain_timeout / 4),
             course: Course::Serving,
         }
@@ -87,7 +91,7 @@ impl Duty {
     pub fn on(&mut self, input: Input, now: Instant) -> Option<Order> {
         match input {
             Input::Line(Line::Version(version)) => self.report.runner_version = Some(version),
-            Input::Line(Line::Listening) => self.believed_at = Some(now + self.probation),
+            Input::Line(Line::Listening) => (self.listen_by, self.believed_at) = (None, Some(now + self.probation)),
             Input::Line(Line::JobStarted(name)) => self.job().name = name,
             Input::Line(Line::JobCompleted(result)) => self.printed = Some(result),
             Input::Hook(run) => self.job().run = Some(run),
@@ -103,7 +107,7 @@ impl Duty {
     /// When [`Input::Alarm`] is next wanted.
     pub fn alarm(&self) -> Option<Instant> {
         let course = match self.course {
-            Course::Serving => None,
+            Course::Serving => self.listen_by,
             Course::Leaving(leaving) if self.has_job() => Some(leaving.since + self.allowance),
             Course::Leaving(Leaving { since, ask_at, give_up_at }) => {
                 Some(ask_at.unwrap_or(give_up_at).min(give_up_at).min(since + self.allowance))
@@ -121,9 +125,9 @@ impl Duty {
         if let Course::Stopping { why, .. } = self.course { Some(why) } else { None }
     }
 
-    /// The listener has exited and will be started again, so a probation under way proves nothing.
-    pub fn listener_restarts(&mut self) {
-        self.believed_at = None;
+    /// If it is starting again, a probation that was under way proves nothing.
+    pub fn listener_starts(&mut self, now: Instant) {
+        (self.listen_by, self.believed_at) = (Some(now + TIME_TO_LISTEN), None);
     }
 
     fn has_job(&self) -> bool {
@@ -131,7 +135,7 @@ impl Duty {
     }
 
     fn job(&mut self) -> &mut Job {
-        self.report.listened = true;
+        (self.report.listened, self.listen_by) = (true, None);
         self.report.job.get_or_insert_default()
     }
 
@@ -145,11 +149,12 @@ impl Duty {
                 AFTER_BUSY
             }
             Some(Verdict::Wait { seconds }) => {
-                let pause = Duration::from_secs(seconds).clamp(AFTER_NO_ANSWER, RATE_LIMIT_PATIENCE);
+                let pause = Duration::from_secs(seconds).clamp(SHORTEST_PAUSE, RATE_LIMIT_PATIENCE);
                 leaving.give_up_at = (now + pause + SILENCE).min(leaving.since + RATE_LIMIT_PATIENCE);
                 pause
             }
-            None => AFTER_NO_ANSWER,
+            // Each question may cost calls to a GitHub that is in trouble.
+            None => (now - leaving.since).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
         };
         self.course = Course::Leaving(Leaving { ask_at: Some(now + pause), ..leaving });
         None
@@ -160,6 +165,7 @@ impl Duty {
             self.report.listened = true;
         }
         match self.course {
+            Course::Serving if self.listen_by.is_some_and(|at| at <= now) => self.stop(Stop::NeverListened, now),
             Course::Leaving(leaving) if now >= leaving.since + self.allowance => self.stop(Stop::OutOfTime, now),
             Course::Leaving(_) if self.has_job() => None,
             Course::Leaving(leaving) if now >= leaving.give_up_at => self.stop(Stop::Unanswered, now),
@@ -196,7 +202,7 @@ mod tests {
     /// Plays `script` at the given seconds, with every alarm and with `gateway` answering each
     /// question at once. Returns the orders and their times.
     fn play(script: Vec<(u64, Input)>, mut gateway: impl FnMut() -> Option<Verdict>) -> Vec<(u64, Order)> {
-        let (start, mut duty, mut orders) = (Instant::now(), Duty::new(false, HOUR), Vec::new());
+        let (start, mut duty, mut orders) = (Instant::now(), Duty::new(Duration::ZERO, HOUR), Vec::new());
         let mut script =
             script.into_iter().map(|(second, input)| (start + Duration::from_secs(second), input)).peekable();
         while let Some((now, input)) = script
@@ -251,7 +257,7 @@ mod tests {
 
     #[test]
     fn a_late_verdict_does_not_end_a_job() {
-        let (mut duty, now) = (Duty::new(false, HOUR), Instant::now());
+        let (mut duty, now) = (Duty::new(Duration::ZERO, HOUR), Instant::now());
         assert_eq!(duty.on(Input::ToldToGo, now), Some(AskToRetire));
         duty.on(job(), now);
         assert_eq!(duty.on(Input::Answer(Some(Verdict::Retired)), now), None);
@@ -259,11 +265,27 @@ mod tests {
 
     #[test]
     fn an_unproven_runner_is_believed_only_after_probation() {
-        let (mut duty, now) = (Duty::new(true, HOUR), Instant::now());
+        let (mut duty, now) = (Duty::new(Duration::from_secs(1), HOUR), Instant::now());
         duty.on(Input::Line(Line::Listening), now);
         assert!(!duty.report.listened);
         duty.on(Input::Alarm, duty.alarm().unwrap());
         assert!(duty.report.listened && duty.alarm().is_none());
+    }
+
+    #[test]
+    fn a_listener_that_never_listens_is_given_up() {
+        let (mut duty, now) = (Duty::new(Duration::ZERO, HOUR), Instant::now());
+        duty.listener_starts(now);
+        assert_eq!(duty.on(Input::Alarm, duty.alarm().unwrap()), Some(InterruptListener));
+        assert_eq!(duty.stopped(), Some(Stop::NeverListened));
+    }
+
+    #[test]
+    fn a_silent_gateway_is_asked_about_a_dozen_times() {
+        assert_eq!(
+            play(vec![(0, Input::ToldToGo)], || None).iter().filter(|(_, order)| *order == AskToRetire).count(),
+            11
+        );
     }
 
     proptest! {

@@ -50,7 +50,9 @@ pub fn conclude(duty: &Duty, finished: &Finished, diagnostics: &Diagnostics) -> 
         (Some(_), _) => Some("it was assigned just as its idle runner was stopped".into()),
         _ if diagnostics.out_of_memory => Some("OOMKilled: a process of the job ran out of memory".into()),
         _ if diagnostics.worker_killed => Some("the runner's worker process was killed".into()),
-        (_, Exit::Signal(signal)) => Some(format!("the runner was killed by {signal}")),
+        (_, Exit::Signal(signal)) if diagnostics.worker_result.is_none() => {
+            Some(format!("the runner was killed by {signal}"))
+        }
         _ if result == JobResult::Interrupted => Some("GitHub took the job away from the runner".into()),
         _ => None,
     };
@@ -59,16 +61,22 @@ pub fn conclude(duty: &Duty, finished: &Finished, diagnostics: &Diagnostics) -> 
 
 fn without_a_job(duty: &Duty, finished: &Finished) -> Ending {
     let says = |words| finished.complaint.contains(words);
-    let removed = finished.succeeded() || says("registration has been deleted");
+    let removed = says("no longer exists on the server") || says("registration has been deleted");
     let fault = match duty.stopped() {
         Some(Stop::Retired) => return Ending::Retired,
         Some(Stop::Unanswered | Stop::OutOfTime) => return Ending::Stopped,
+        Some(Stop::NeverListened) => {
+            let detail = format!("Runner.Listener was not listening after 5 minutes, and {finished}");
+            return Ending::Failed { fault: Fault::Crashed, detail };
+        }
         // The listener can hear of its retirement before we do.
         None if duty.is_leaving() => return if removed { Ending::Retired } else { Ending::Stopped },
         None if finished.exit == Exit::Code(code::TOO_OLD) || says("is deprecated and cannot receive messages") => {
             Fault::Outdated
         }
         None if removed => Fault::Removed,
+        // It leaves quietly when the job that it was offered has been withdrawn.
+        None if finished.succeeded() && duty.report.listened => return Ending::Stopped,
         None => Fault::Crashed,
     };
     Ending::Failed { fault, detail: format!("Runner.Listener {finished}") }
@@ -87,7 +95,7 @@ mod tests {
     };
 
     fn after(inputs: Vec<Input>) -> Duty {
-        let mut duty = Duty::new(false, Duration::from_hours(1));
+        let mut duty = Duty::new(Duration::ZERO, Duration::from_hours(1));
         for input in inputs {
             duty.on(input, Instant::now());
         }
@@ -118,7 +126,8 @@ mod tests {
             (exited(102, ""), None, Diagnostics { worker_killed: true, ..quiet }, Interrupted),
             (exited(102, ""), None, Diagnostics { out_of_memory: true, ..quiet }, Interrupted),
             (exited(100, ""), None, Diagnostics { out_of_memory: true, ..quiet }, Success),
-            (killed, None, quiet, Interrupted),
+            (killed.clone(), None, quiet, Interrupted),
+            (killed, None, Diagnostics { worker_result: Some(Failure), ..quiet }, Failure),
         ] {
             let duty = after(
                 [job()].into_iter().chain(printed.map(|result| Input::Line(Line::JobCompleted(result)))).collect(),
@@ -146,8 +155,11 @@ mod tests {
     #[test]
     fn an_exit_that_we_asked_for_is_no_fault() {
         for inputs in [vec![Input::ToldToGo], vec![Input::ToldToGo, Input::Answer(Some(Verdict::Retired))]] {
-            assert_eq!(conclude(&after(inputs), &exited(0, ""), &Diagnostics::default()), Ending::Retired);
+            let gone = exited(0, "The runner no longer exists on the server.");
+            assert_eq!(conclude(&after(inputs), &gone, &Diagnostics::default()), Ending::Retired);
         }
+        let withdrawn = conclude(&after(vec![Input::Line(Line::Listening)]), &exited(0, ""), &Diagnostics::default());
+        assert_eq!(withdrawn, Ending::Stopped);
     }
 
     #[test]

@@ -49,7 +49,8 @@ pub async fn live(settings: &Settings) -> anyhow::Result<ExitCode> {
     let reporter = Reporter::start(link.clone());
     let last = match prepare(settings, &children, &link, &told_to_go).await {
         Ok(()) => {
-            let duty = Duty::new(welcome.probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
+            let probation = Duration::from_secs(welcome.probation_seconds.into());
+            let duty = Duty::new(probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
             let directory = &settings.runner_directory;
             Listener { directory, children: &children, link: &link, reporter: &reporter }.serve(duty, &told_to_go).await
         }

@@ -22,13 +22,14 @@ use super::{
     ending, hook,
     link::{Link, Reporter},
     listener_path, output,
-    process::{Child, ChildEvent, Children, Finished, Wiring},
+    process::{Child, ChildEvent, Children, Exit, Finished, Wiring},
 };
 use crate::protocol::{Ending, Fault, Report};
 
 /// After these the pod is replaced, which tells the pool's owner and brings in the pool's backoff.
 const MAX_RESTARTS: u32 = 3;
 const BEFORE_RESTART: Duration = Duration::from_secs(5);
+const WORKER_POLL: Duration = Duration::from_millis(500);
 
 pub struct Listener<'a> {
     pub directory: &'a Path,
@@ -67,14 +68,18 @@ impl Listener<'_> {
     async fn run(&self, duty: &mut Duty, inbox: &mut Inbox) -> io::Result<Ending> {
         let (oom_kills, mut restarts) = (diagnostics::oom_kills(), 0);
         loop {
+            duty.listener_starts(Instant::now());
             let mut command = Command::new(listener_path(self.directory));
             command.arg("run").current_dir(self.directory).envs(ending::SWITCHES).envs(hook::variables());
             let finished = self.supervise(self.children.spawn(&mut command, Wiring::Sockets)?, duty, inbox).await;
+            // The worker outlives a listener that is killed, and finishes the job by itself.
+            while matches!(finished.exit, Exit::Signal(_)) && diagnostics::worker_is_running() {
+                sleep(WORKER_POLL).await;
+            }
             if restarts == MAX_RESTARTS || !ending::wants_restart(duty, &finished) {
                 return Ok(ending::conclude(duty, &finished, &Diagnostics::gather(self.directory, oom_kills)));
             }
             warn!("Runner.Listener {finished}; starting it again");
-            duty.listener_restarts();
             restarts += 1;
             sleep(BEFORE_RESTART).await;
         }

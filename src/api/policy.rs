@@ -5,7 +5,7 @@ use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 use super::{
-    GithubUrl, RunnerPool, Scope,
+    ConditionType, GithubUrl, Reason, RunnerPool, Scope,
     names::system::{POLICY_CONFIG_MAP, POLICY_KEY},
     validate::Fault,
 };
@@ -138,7 +138,10 @@ impl PolicyInForce {
     /// The GitHub that `pool`'s credential may be sent to, if any. A pool that is denied for its
     /// scope still has one, so that its runners can be retired.
     pub fn destination(&self, pool: &RunnerPool) -> Option<GithubUrl> {
-        pool.pinned_github().filter(|url| self.policy.as_ref().is_none_or(|policy| policy.allows_github(url)))
+        match &self.policy {
+            Some(policy) => pool.pinned_github().filter(|url| policy.allows_github(url)),
+            None => last_allowed(pool),
+        }
     }
 }
 
@@ -151,18 +154,24 @@ pub enum Judgement {
 }
 
 pub fn judge(pool: &RunnerPool, in_force: &PolicyInForce) -> Judgement {
-    match (&in_force.policy, pool.pinned_github()) {
+    match (&in_force.policy, last_allowed(pool)) {
         (Some(policy), _) => match policy.violations(pool) {
             faults if faults.is_empty() => Judgement::Allowed(policy.github_for(pool)),
             faults => Judgement::Denied(faults),
         },
-        // An earlier policy let this pool in, and its scope cannot have changed since.
         (None, Some(pinned)) => Judgement::Allowed(Some(pinned)),
         (None, None) => Judgement::Unavailable(format!(
             "new pools are refused until an administrator mends the policy: {}",
             in_force.error.as_deref().unwrap_or("it has not been read yet")
         )),
     }
+}
+
+/// The pool's GitHub, if the last policy to judge it let it in. Its scope cannot have changed since.
+fn last_allowed(pool: &RunnerPool) -> Option<GithubUrl> {
+    let accepted = pool.status.as_ref()?.condition(ConditionType::Accepted);
+    let refused = [Reason::PolicyDenied, Reason::PolicyUnavailable].map(|reason| reason.to_string());
+    pool.pinned_github().filter(|_| accepted.is_none_or(|accepted| !refused.contains(&accepted.reason)))
 }
 
 #[cfg(test)]
@@ -243,6 +252,10 @@ mod tests {
         assert!(matches!(judge(&pool, &none), Judgement::Allowed(_)));
         assert!(none.destination(&pool).is_some());
         assert_eq!(none.after(Some("{}")).destination(&pool), None, "a host that is struck off gets no credential");
+
+        let denied = "{type: Accepted, status: 'False', reason: PolicyDenied, message: '', lastTransitionTime: '2026-01-01T00:00:00Z'}";
+        pool.status.as_mut().unwrap().conditions.push(serde_saphyr::from_str(denied).unwrap());
+        assert!(matches!(judge(&pool, &none), Judgement::Unavailable(_)) && none.destination(&pool).is_none());
     }
 
     #[test]

@@ -91,7 +91,7 @@ pub struct Setback {
     pub attempts: u32,
     /// When the failed pods are replaced.
     pub retry_at: Time,
-    /// The UID of the pod whose failure began this round.
+    /// The UID of the pod whose failure began this round. Empty if the pod was refused.
     pub pod_uid: String,
     /// When that pod was created. Only a later pod's success ends the setback.
     pub pod_created_at: Time,

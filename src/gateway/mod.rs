@@ -5,6 +5,7 @@
 
 mod identity;
 mod record;
+mod registration;
 
 use std::sync::Arc;
 
@@ -14,31 +15,21 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use chrono::{TimeDelta, Utc};
+use chrono::Utc;
 use http::StatusCode;
-use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
-use secrecy::ExposeSecret;
 use tracing::debug;
 
 use self::identity::Member;
 use crate::{
-    api::{
-        Problem, Reason, names,
-        policy::{Judgement, judge},
-        time::until,
-    },
+    api::{Problem, Reason, RunnerPoolStatus, time::until},
     github::{Deletion, Refusal},
-    pool::Stage,
+    pool::Owner,
     protocol::{self, Call, Hello, Registration, Report, Verdict, Welcome},
     runtime::Context,
-    token::secret::Stored,
 };
 
 pub const PORT: u16 = 8443;
 const MAX_BODY: usize = 16 * 1024;
-/// What must be left of a token's life for `configure` to get through with it.
-const TOKEN_MARGIN: TimeDelta = TimeDelta::seconds(2);
 
 pub fn routes(context: Arc<Context>) -> Router {
     Router::new()
@@ -87,39 +78,23 @@ async fn hello(State(context): State<Arc<Context>>, Json(call): Json<Call<Hello>
         member.prove(&call.body.service_account_token, &context).await?;
     }
     record::greeting(&member, &call.caller, &context).await?;
-    let status = member.pool.status.clone().unwrap_or_default();
-    let trusted =
-        status.proven_revision.as_ref() == Some(&member.pod.revision) && status.setback(&member.pod.revision).is_none();
-    Ok(Json(Welcome { probation: !trusted }))
+    Ok(Json(Welcome { probation_seconds: probation_seconds(&member) }))
+}
+
+fn probation_seconds(Member { pool, pod }: &Member) -> u8 {
+    let trusted = |status: &RunnerPoolStatus| {
+        status.proven_revision.as_ref() == Some(&pod.revision) && status.setback(&pod.revision).is_none()
+    };
+    match pod.owner {
+        // Working runners are replaced on a trial pod's word.
+        Owner::Pool => 3,
+        _ if pool.status.as_ref().is_some_and(trusted) => 0,
+        _ => 1,
+    }
 }
 
 async fn register(State(context): State<Arc<Context>>, Json(call): Json<Call<()>>) -> Answer<Registration> {
-    let Member { pool, pod } = Member::known_as(&call.caller, &context)?;
-    if pod.stage() != Stage::Starting || pod.is_terminating() || pool.is_deleting() {
-        return Err(Denial::Forbidden("only a starting pod of a living pool may register"));
-    }
-    let (Judgement::Allowed(Some(github)), Some(scope)) = (judge(&pool, &context.policy()), pool.spec.scope()) else {
-        return Err(Denial::Forbidden("the policy does not allow this pool"));
-    };
-    let key = pool.key();
-    let secret = Api::<Secret>::namespaced(context.client.clone(), &key.namespace)
-        .get_opt(&names::token_secret(&key.name))
-        .await?;
-    let stored = secret
-        .and_then(|secret| Stored::read(&pool, &secret))
-        .filter(|stored| stored.expires_at > Utc::now() + TOKEN_MARGIN);
-    let stored = stored
-        .ok_or_else(|| Denial::NotNow(format!("pool {key} has no registration token; its conditions say why")))?;
-
-    let mut labels = pool.runner_labels();
-    labels.push(context.owner_label(&key).as_str().into());
-    Ok(Json(Registration {
-        url: format!("{github}/{}", scope.full_name()),
-        token: stored.token.expose_secret().into(),
-        name: pod.name.clone(),
-        labels,
-        default_labels: pool.spec.default_labels,
-    }))
+    registration::await_for(&call.caller, &context).await.map(Json)
 }
 
 async fn report(State(context): State<Arc<Context>>, Json(call): Json<Call<Report>>) -> Answer<()> {

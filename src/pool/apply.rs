@@ -7,7 +7,7 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Resource, ResourceExt,
-    api::{DeleteParams, Patch, PatchParams, PostParams, PropagationPolicy},
+    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, PropagationPolicy},
 };
 use serde_json::json;
 use tracing::debug;
@@ -23,11 +23,11 @@ use super::{
 };
 use crate::{
     api::{
-        Problem, Reason, RunnerPool, RunnerPoolStatus,
+        Problem, Reason, Revision, RunnerPool, RunnerPoolStatus,
         names::{self, label},
     },
     runtime::{
-        Context,
+        Context, Indexed,
         events::{self, Notice, Published},
         write::{self, Object},
     },
@@ -41,6 +41,7 @@ const SHORT_GRACE: u32 = 5;
 pub enum Halt {
     /// The snapshot was out of date, which is no fault.
     Overtaken,
+    TrialRefused(Revision, Problem),
     Failed(Problem),
 }
 
@@ -117,10 +118,14 @@ impl Writer<'_> {
             Action::ApplyBudget => self.apply_budget().await?,
             Action::DeleteBudget => self.delete_budget().await?,
             Action::ApplyDeployment { template, shape } => {
-                self.apply_deployment(template, *shape).await.map_err(as_refusal)?
+                self.apply_deployment(template, *shape).await.map_err(|error| if_refused(error, Halt::Failed))?
             }
             Action::DeleteDeployment => self.delete_deployment().await?,
-            Action::CreateTrial { name, template } => self.create_trial(name, template).await.map_err(as_refusal)?,
+            Action::CreateTrial { name, template } => {
+                let refused = |problem| Halt::TrialRefused(template.revision.clone(), problem);
+                self.create_trial(name, template).await.map_err(|error| if_refused(error, refused))?
+            }
+            Action::ConfirmPodsGone => self.confirm_pods_gone().await?,
             Action::Deregister { last_try } => {
                 deregister::run(self.snapshot, *last_try, context).await.map_err(Halt::Failed)?
             }
@@ -221,6 +226,12 @@ impl Writer<'_> {
         Ok(())
     }
 
+    async fn confirm_pods_gone(&self) -> Result<(), Halt> {
+        let labelled = ListParams::default().labels(&format!("{}={}", label::POOL, self.pool.name_any()));
+        let live = self.api::<Pod>().list(&labelled).await?;
+        if live.iter().any(|pod| RunnerPod::digest(pod).belongs_to(self.pool)) { Err(Halt::Overtaken) } else { Ok(()) }
+    }
+
     async fn delete_token_secret(&self) -> kube::Result<()> {
         let secrets = self.api::<Secret>();
         match secrets.get_metadata_opt(&names::token_secret(&self.pool.name_any())).await? {
@@ -255,11 +266,9 @@ impl Writer<'_> {
 }
 
 /// For writes that carry the user's template, which the API server may be the first to fault.
-fn as_refusal(error: kube::Error) -> Halt {
+fn if_refused(error: kube::Error, halt: impl FnOnce(Problem) -> Halt) -> Halt {
     match &error {
-        kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => {
-            Halt::Failed(trouble::refused(&status.message))
-        }
+        kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => halt(trouble::refused(&status.message)),
         _ => error.into(),
     }
 }

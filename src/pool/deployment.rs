@@ -39,6 +39,8 @@ pub struct WarmSet {
     /// Someone else has changed it since our last write.
     pub edited: bool,
     pub has_old_pods: bool,
+    /// Its rollout has made no progress for ten minutes.
+    pub stalled: bool,
     /// Why its ReplicaSet cannot create pods.
     pub refusal: Option<Problem>,
 }
@@ -78,6 +80,11 @@ impl Indexed for WarmSet {
             },
             edited: generation != metadata.generation,
             has_old_pods: status.replicas.unwrap_or_default() > status.updated_replicas.unwrap_or_default(),
+            stalled: status
+                .conditions
+                .iter()
+                .flatten()
+                .any(|condition| condition.reason.as_deref() == Some("ProgressDeadlineExceeded")),
             refusal: failure.map(|failure| trouble::refused(failure.message.as_deref().unwrap_or_default())),
             metadata,
         }

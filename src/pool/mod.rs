@@ -52,7 +52,7 @@ async fn reconcile(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
             debug!("something changed under the plan");
             AFTER_OVERTAKEN
         }
-        Err(Halt::Failed(problem)) => {
+        Err(Halt::Failed(problem) | Halt::TrialRefused(_, problem)) => {
             warn!("{problem}");
             AFTER_FAILURE
         }
@@ -62,9 +62,13 @@ async fn reconcile(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
 async fn pass(pool: Arc<RunnerPool>, context: &Context) -> Result<Duration, Halt> {
     let snapshot = observe::snapshot(pool, context).await?;
     let now = Utc::now();
-    let plan = plan::plan(&snapshot, now);
+    let mut plan = plan::plan(&snapshot, now);
     let failure = match apply::actions(&plan.actions, &snapshot, context).await {
         Ok(()) => None,
+        Err(Halt::TrialRefused(revision, problem)) => {
+            plan.outlook.note_refusal(revision, problem, now);
+            None
+        }
         Err(Halt::Failed(problem)) => Some(problem),
         Err(Halt::Overtaken) => return Err(Halt::Overtaken),
     };

@@ -67,6 +67,12 @@ pub enum Container {
     },
 }
 
+impl Container {
+    pub fn has_ended(&self) -> bool {
+        matches!(self, Self::Stopped | Self::Died { .. })
+    }
+}
+
 impl Default for Container {
     fn default() -> Self {
         Self::Pending(None)
@@ -132,7 +138,7 @@ impl RunnerPod {
     }
 
     pub fn stage(&self) -> Stage {
-        let dead = matches!(self.container, Container::Stopped | Container::Died { .. });
+        let dead = self.container.has_ended();
         match (self.report.state(), &self.report.ending) {
             (_, Some(Ending::Failed { .. })) => Stage::Failed,
             (State::Finished, _) => Stage::Done,

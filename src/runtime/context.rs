@@ -7,6 +7,7 @@ use kube::{
     runtime::reflector::{self, ObjectRef, Store, store::Writer},
 };
 use parking_lot::RwLock;
+use tokio::sync::Notify;
 
 use super::{departures::Departures, index::Index, metrics::Metrics, wakeups::Wakeups};
 use crate::{
@@ -65,6 +66,7 @@ pub struct Context {
     pub deployments: Index<WarmSet>,
     pub budgets: Index<Budget>,
     pub departures: Departures,
+    pub token_secret_changed: Notify,
 
     pub tokens: token::Board,
     pub wake_pools: Wakeups,
@@ -93,6 +95,7 @@ impl Context {
             deployments: Index::default(),
             budgets: Index::default(),
             departures: Departures::default(),
+            token_secret_changed: Notify::new(),
             tokens: token::Board::default(),
             wake_pools: Wakeups::default(),
             wake_tokens: Wakeups::default(),

@@ -239,6 +239,9 @@ fn on_secret(context: Arc<Context>) -> impl FnMut(Event<PartialObjectMeta<Secret
     move |event| match event {
         Event::Apply(secret) | Event::Delete(secret) => {
             let name = secret.name_any();
+            if name.starts_with(names::TOKEN_SECRET_PREFIX) {
+                context.token_secret_changed.notify_waiters();
+            }
             let concerned = context.pools.state_filter(|pool| {
                 let its_token = name.strip_prefix(names::TOKEN_SECRET_PREFIX) == pool.metadata.name.as_deref();
                 pool.metadata.namespace == secret.metadata.namespace

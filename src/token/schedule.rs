@@ -21,9 +21,13 @@ pub struct Streak {
 
 impl Streak {
     pub fn extend(earlier: Option<Self>, reason: Reason, now: Time) -> Self {
-        match earlier.filter(|earlier| earlier.reason == reason) {
-            Some(earlier) => Self { length: earlier.length.saturating_add(1), ..earlier },
-            None => Self { reason, since: now, length: 1 },
+        match earlier {
+            Some(earlier) if earlier.reason == reason => Self { length: earlier.length.saturating_add(1), ..earlier },
+            // A passing fault is no sign that anybody is at work on the lasting one.
+            Some(earlier) if earlier.reason.is_transient() || reason.is_transient() => {
+                Self { reason, length: 1, ..earlier }
+            }
+            _ => Self { reason, since: now, length: 1 },
         }
     }
 
@@ -71,6 +75,14 @@ mod tests {
     #[test]
     fn backs_off_to_a_minute() {
         assert_eq!(waits(Reason::GitHubUnavailable, 8), [1, 2, 4, 8, 16, 32, 60, 60]);
+    }
+
+    #[test]
+    fn a_rate_limit_does_not_restart_the_close_watch() {
+        let later = NOW + TimeDelta::hours(1);
+        let first = Streak::extend(None, Reason::PermissionDenied, NOW);
+        let limited = Streak::extend(Some(first), Reason::RateLimited, later);
+        assert_eq!(Streak::extend(Some(limited), Reason::PermissionDenied, later).since, NOW);
     }
 
     #[test]

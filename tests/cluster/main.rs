@@ -1,1 +1,19 @@
+//! Scenarios on the real cluster, through the shipped image, manifests and RBAC. `make scenarios`
+//! runs them.
+//!
+//! They use Paddock as its users do, and link none of its code.
 
+#![allow(clippy::unwrap_used)]
+
+mod admission;
+mod chaos;
+mod controller;
+mod credentials;
+mod deletion;
+mod disruption;
+mod healing;
+mod isolation;
+mod ownership;
+mod rollout;
+mod serving;
+mod support;

@@ -35,6 +35,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
         return Plan { actions, outlook: outlook(Phase::Draining), wake_at: Some(stop_waiting_at) };
     }
 
+    actions.extend((now < stop_waiting_at).then_some(Action::ConfirmPodsGone));
     let drained = stored.condition(ConditionType::Drained).filter(|condition| condition.status == "True");
     let give_up_at = drained.map_or(now, |condition| from_kubernetes(&condition.last_transition_time))
         + span(snapshot.deregister_timeout);

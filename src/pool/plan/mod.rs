@@ -57,6 +57,8 @@ pub enum Action {
         name: String,
         template: Template,
     },
+    /// Stop unless the API server itself shows no pod: the cache may not have heard of the last ones.
+    ConfirmPodsGone,
     /// Deregister the runners. On the last try, a failure is reported and is no obstacle.
     Deregister {
         last_try: bool,
@@ -87,6 +89,16 @@ pub struct Outlook {
     /// What is wrong with the pods, and with which template. The spec's own comes first.
     pub trouble: Option<(Revision, Problem)>,
     pub phase: Phase,
+}
+
+impl Outlook {
+    /// Counts a trial pod that the API server would not take as one that failed, so that it too
+    /// backs off and gives back any room that was made for it.
+    pub fn note_refusal(&mut self, revision: Revision, problem: Problem, now: Time) {
+        let earlier = self.setbacks.extract_if(.., |setback| setback.revision == revision).last();
+        self.setbacks.insert(0, setbacks::after_refusal(&revision, earlier.as_ref(), problem.clone(), now));
+        self.trouble = Some((revision, problem));
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -21,7 +21,8 @@ pub fn choose<'a>(
 ) -> Vec<(&'a Arc<RunnerPod>, Manner)> {
     let present = || snapshot.pods.iter().filter(|pod| !pod.is_terminating());
     let released = |pod: &RunnerPod| match setbacks.iter().find(|setback| setback.revision == pod.revision) {
-        None => true,
+        // An old ReplicaSet would only make another, with no backoff. The rollout removes this one.
+        None => !(is_parked(pod) && goal.deploy.is_some_and(|template| template.revision != pod.revision)),
         // The pod is the evidence, so it stays until its round is stored.
         Some(setback) if snapshot.stored().setback(&pod.revision) != Some(setback) => false,
         Some(setback) => setback.retry_at <= now || goal.is_trial(pod) && goal.crowded,
@@ -48,6 +49,10 @@ pub fn choose<'a>(
         chosen.extend(due.min_by_key(|(at, _)| *at).map(|(_, pod)| (pod, Action::Retire as Manner)));
     }
     chosen
+}
+
+fn is_parked(pod: &RunnerPod) -> bool {
+    pod.is_attached() && !pod.container.has_ended()
 }
 
 /// When an idle pod reaches `recreateDeadline`, less up to a tenth of it that its UID decides.

@@ -13,6 +13,8 @@ use crate::{
 };
 
 const LONGEST_WAIT: i64 = 300;
+/// Shorter, because a refusal costs no pod, and nothing tells us when a quota is raised.
+const LONGEST_WAIT_AFTER_REFUSAL: i64 = 60;
 
 pub fn review(snapshot: &Snapshot, goal: &Goal, now: Time) -> Vec<Setback> {
     let wanted = |revision: &&Revision| goal.warm > 0 || goal.trial.is_some_and(|trial| trial.revision == **revision);
@@ -43,18 +45,32 @@ fn of_revision(revision: &Revision, snapshot: &Snapshot, goal: &Goal, now: Time)
         at_full_strength || all.any(|pod| pod.is_proof() && pod.created_at > stored.pod_created_at)
     };
     let unbroken_run = stored.filter(|stored| !overcome(stored));
-    let Some((pod, Problem { reason, message })) = failed.into_iter().max_by_key(|(pod, _)| pod.created_at) else {
+    let Some((pod, problem)) = failed.into_iter().max_by_key(|(pod, _)| pod.created_at) else {
         return unbroken_run.cloned();
     };
-    let attempts = unbroken_run.map_or(0, |run| run.attempts).saturating_add(1);
-    let wait = TimeDelta::seconds((1 << attempts.min(16)).min(LONGEST_WAIT));
-    Some(Setback {
+    let round = next_round(revision, unbroken_run, problem, LONGEST_WAIT, now);
+    Some(Setback { pod_uid: pod.uid.clone(), pod_created_at: pod.created_at, ..round })
+}
+
+pub fn after_refusal(revision: &Revision, earlier: Option<&Setback>, problem: Problem, now: Time) -> Setback {
+    next_round(revision, earlier, problem, LONGEST_WAIT_AFTER_REFUSAL, now)
+}
+
+fn next_round(
+    revision: &Revision,
+    earlier: Option<&Setback>,
+    problem: Problem,
+    longest_wait: i64,
+    now: Time,
+) -> Setback {
+    let (attempts, now) = (earlier.map_or(0, |earlier| earlier.attempts).saturating_add(1), now.trunc_subsecs(0));
+    Setback {
         revision: revision.clone(),
         attempts,
-        retry_at: (now + wait).trunc_subsecs(0),
-        pod_uid: pod.uid.clone(),
-        pod_created_at: pod.created_at,
-        reason,
-        message,
-    })
+        retry_at: now + TimeDelta::seconds((1 << attempts.min(16)).min(longest_wait)),
+        pod_uid: String::new(),
+        pod_created_at: now,
+        reason: problem.reason,
+        message: problem.message,
+    }
 }

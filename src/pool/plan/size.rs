@@ -71,7 +71,9 @@ pub fn decide(snapshot: &Snapshot, goal: &Goal, pods: &[&Arc<RunnerPod>], trial_
     let new_job = snapshot.pods.iter().chain(&snapshot.departed).any(|pod| !is_old(pod) && pod.report.job.is_some());
     let old_idle = count(&|pod| pod.is_attached() && is_old(pod) && pod.stage() == Stage::Idle) > 0;
     let flushing = !promoting && live.is_some_and(|live| live.shape.flush && !live.edited);
-    let flush = rolling && (flushing || new_job && !old_idle);
+    // A probe or a gate in the template can also keep pods that listen from ever being Ready.
+    let new_idle = count(&|pod| pod.is_attached() && !is_old(pod) && pod.stage() == Stage::Idle) > 0;
+    let flush = rolling && (flushing || new_job && !old_idle || new_idle && live.is_some_and(|live| live.stalled));
 
     let attached = count(&RunnerPod::is_attached).saturating_sub(leaving);
     Size {

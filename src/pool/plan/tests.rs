@@ -1,1 +1,269 @@
+//! Single decisions of the planner. `model` plays whole histories.
 
+use std::{collections::HashSet, time::Duration};
+
+use super::*;
+use crate::{
+    api::{
+        ConditionType, Reason, RunnerPool, RunnerPoolStatus,
+        names::FINALIZER,
+        policy::Judgement,
+        pool_from_yaml,
+        time::{from_kubernetes, to_kubernetes},
+    },
+    pool::{Budget, Owner, WarmSet, status},
+    protocol::{Ending, Fault, Job, JobResult, Report},
+    token::Health,
+};
+
+pub const START: Time = Time::from_timestamp(1_000_000, 0).unwrap();
+
+pub fn template(name: &str) -> Template {
+    Template::from_json(name)
+}
+
+pub fn report(stage: Stage) -> Report {
+    let idle = Report { listened: true, ..Report::default() };
+    let busy = Report { job: Some(Job::default()), ..idle.clone() };
+    match stage {
+        Stage::Starting => Report::default(),
+        Stage::Idle => idle,
+        Stage::Busy => busy,
+        Stage::Done => Report { ending: Some(Ending::Job { result: JobResult::Success, cause: None }), ..busy },
+        Stage::Failed => {
+            Report { ending: Some(Ending::Failed { fault: Fault::Setup, detail: "no".into() }), ..Report::default() }
+        }
+    }
+}
+
+/// A pool whose Deployment holds the proven template `old`, and whose spec asks for `asked`.
+///
+/// Each word of `pods` is a pod's name, and says what it is: `starting`, `idle`, `busy`, `failed` or
+/// `done`, and then any of `-out` (owned by the pool), `-new` (of the other template) and `-leaving`.
+fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
+    let mut pool = pool_from_yaml(&format!("{{organization: acme, {spec}}}"));
+    pool.metadata.finalizers = Some(vec![FINALIZER.into()]);
+    pool.status = Some(RunnerPoolStatus { proven_revision: Some(template("old").revision), ..Default::default() });
+    let pod = |name: &str| {
+        let stages = [Stage::Starting, Stage::Idle, Stage::Busy, Stage::Failed, Stage::Done];
+        let stage = stages.into_iter().find(|stage| name.starts_with(&format!("{stage:?}").to_lowercase())).unwrap();
+        let out = name.contains("-out");
+        Arc::new(RunnerPod {
+            name: name.into(),
+            uid: name.into(),
+            owner: if out { Owner::Pool } else { Owner::ReplicaSet { name: "build-1".into(), uid: String::new() } },
+            warm_label: !out,
+            revision: template(if name.contains("-new") { "new" } else { "old" }).revision,
+            created_at: START,
+            deadline: name.contains("-leaving").then(|| START + TimeDelta::hours(6)),
+            agent: Some(String::new()),
+            report: report(stage),
+            ..RunnerPod::default()
+        })
+    };
+    let shape = Shape { replicas, surge: 1, ..Shape::default() };
+    Snapshot {
+        judgement: Judgement::Allowed(None),
+        template: Ok(template(asked)),
+        deployment: Child::Ours(Arc::new(WarmSet {
+            metadata: pool.child("build"),
+            template: Some(template("old")),
+            shape,
+            ..WarmSet::default()
+        })),
+        budget: Child::Ours(Arc::new(Budget { metadata: pool.child("build"), edited: false })),
+        pods: pods.split_whitespace().map(pod).collect(),
+        departed: Vec::new(),
+        recorded: HashSet::new(),
+        token: Some(Health { expires_at: Some(START + TimeDelta::hours(1)), problem: None }),
+        deregister_timeout: Duration::from_mins(15),
+        pool: Arc::new(pool),
+    }
+}
+
+fn actions(snapshot: &Snapshot, now: Time) -> String {
+    let describe = |action: &Action| match action {
+        Action::RecordJob(pod) => format!("record {}", pod.name),
+        Action::Discard(pod) => format!("discard {}", pod.name),
+        Action::Retire(pod) => format!("retire {}", pod.name),
+        Action::Drain(pod) => format!("drain {}", pod.name),
+        Action::Detach(pod) => format!("detach {}", pod.name),
+        Action::CreateTrial { .. } => "trial".into(),
+        Action::ApplyDeployment { template, shape } => {
+            format!("deploy {} {}{}", shape.replicas, template.json(), if shape.flush { " flush" } else { "" })
+        }
+        other => format!("{other:?}"),
+    };
+    plan(snapshot, now).actions.iter().map(describe).collect::<Vec<_>>().join(", ")
+}
+
+fn edit(snapshot: &mut Snapshot, change: impl FnOnce(&mut RunnerPool)) {
+    change(Arc::make_mut(&mut snapshot.pool));
+}
+
+fn store_status(snapshot: &mut Snapshot, now: Time) {
+    let status = status::of(snapshot, &plan(snapshot, now).outlook, None, now);
+    edit(snapshot, |pool| pool.status = Some(status));
+}
+
+fn ready(snapshot: &Snapshot) -> String {
+    let status = status::of(snapshot, &plan(snapshot, START).outlook, None, START);
+    let ready = status.condition(ConditionType::Ready).unwrap();
+    format!("{} {}", ready.status, ready.reason)
+}
+
+#[test]
+fn shares_out_the_cap() {
+    for (spec, replicas, pods, expected) in [
+        ("replicas: 2", 2, "idle1 idle2", ""),
+        ("replicas: 2", 2, "idle busy", "detach busy"),
+        ("replicas: 2", 2, "idle1 idle2 done-out", "record done-out, discard done-out"),
+        ("replicas: 2, maxRunnerPods: 3", 2, "busy1 busy2", "detach busy1"),
+        ("replicas: 2, maxRunnerPods: 3", 2, "idle busy busy-out", ""),
+        ("replicas: 2, maxRunnerPods: 3", 2, "idle busy done-out", "record done-out, discard done-out, detach busy"),
+        ("replicas: 9, maxRunnerPods: 3", 2, "idle1 idle2", "deploy 3 old"),
+        ("replicas: 2, maxRunnerPods: 2", 2, "idle starting busy-leaving", "deploy 1 old"),
+        ("replicas: 2, maxRunnerPods: 2", 2, "idle starting idle-leaving", ""),
+        ("replicas: 2, maxRunnerPods: 1", 2, "busy1 busy2", "detach busy1, detach busy2, deploy 0 old"),
+        ("replicas: 2, suspend: true", 2, "idle busy", "detach busy, deploy 0 old"),
+        ("replicas: 1, denyDisruption: false", 1, "idle", "DeleteBudget"),
+    ] {
+        assert_eq!(actions(&snapshot(spec, "old", replicas, pods), START), expected, "{spec}: {pods}");
+    }
+}
+
+#[test]
+fn tries_a_template_before_it_rolls_it_out() {
+    for (spec, replicas, pods, expected) in [
+        ("replicas: 1", 1, "idle", "trial"),
+        ("replicas: 0", 0, "", "trial"),
+        ("suspend: true", 0, "", ""),
+        ("replicas: 1", 1, "idle starting-out-new", ""),
+        ("replicas: 1", 1, "idle starting-out", "retire starting-out, trial"),
+        ("replicas: 2, maxRunnerPods: 2", 2, "idle1 idle2", "deploy 1 old"),
+        ("replicas: 2, maxRunnerPods: 2", 1, "idle idle-leaving", "trial"),
+        ("replicas: 1", 1, "idle idle-out-new", "retire idle-out-new, deploy 1 new"),
+        ("replicas: 1", 1, "idle busy-out-new", "deploy 1 new"),
+        ("replicas: 1", 1, "busy busy-out-new", "detach busy, deploy 1 new flush"),
+    ] {
+        assert_eq!(actions(&snapshot(spec, "new", replicas, pods), START), expected, "{spec}: {pods}");
+    }
+}
+
+#[test]
+fn a_refused_trial_gives_its_room_back() {
+    let mut pool = snapshot("maxRunnerPods: 1", "new", 0, "");
+    assert_eq!(actions(&pool, START), "trial");
+    let mut outlook = plan(&pool, START).outlook;
+    outlook.note_refusal(template("new").revision, Problem::new(Reason::PodRefused, ""), START);
+    let status = status::of(&pool, &outlook, None, START);
+    edit(&mut pool, |pool| pool.status = Some(status));
+    assert_eq!((actions(&pool, START), ready(&pool)), ("deploy 1 old".into(), "False PodRefused".into()));
+}
+
+#[test]
+fn a_rollout_parks_old_failures_and_does_not_wait_for_ever_for_readiness() {
+    let mut pool = snapshot("replicas: 2", "new", 2, "failed idle idle-new");
+    let Child::Ours(live) = &mut pool.deployment else { unreachable!() };
+    Arc::make_mut(live).template = Some(template("new"));
+    assert_eq!(actions(&pool, START), "");
+    let Child::Ours(live) = &mut pool.deployment else { unreachable!() };
+    Arc::make_mut(live).stalled = true;
+    assert_eq!(actions(&pool, START), "deploy 2 new flush");
+}
+
+#[test]
+fn failed_pods_wait_twice_as_long_each_round() {
+    let (mut pool, mut now, mut waits) = (snapshot("replicas: 1", "old", 1, ""), START, Vec::new());
+    for round in 0..10 {
+        pool.pods = snapshot("replicas: 1", "old", 1, &format!("failed{round}")).pods;
+        assert_eq!(actions(&pool, now), "", "it stays until its round is stored");
+        store_status(&mut pool, now);
+        let retry_at = plan(&pool, now).wake_at.unwrap();
+        assert_eq!(actions(&pool, retry_at - TimeDelta::seconds(1)), "");
+        assert_eq!(actions(&pool, retry_at), format!("discard failed{round}"));
+        waits.push((retry_at - now).num_seconds());
+        now = retry_at;
+    }
+    assert_eq!(waits, [2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
+
+    pool.pods = snapshot("replicas: 1", "old", 1, "starting").pods;
+    assert_eq!(ready(&pool), "False SetupFailed", "the reason outlives the pod");
+    pool.pods = snapshot("replicas: 1", "old", 1, "idle").pods;
+    assert_eq!(plan(&pool, now).outlook.setbacks, []);
+}
+
+#[test]
+fn recycles_one_old_pod_at_a_time_and_only_from_a_whole_pool() {
+    let tomorrow = START + TimeDelta::hours(24);
+    let whole = snapshot("replicas: 2", "old", 2, "idle1 idle2");
+    assert_eq!(actions(&whole, START + TimeDelta::hours(21)), "");
+    assert_eq!(actions(&whole, tomorrow).matches("retire").count(), 1);
+    assert_eq!(actions(&snapshot("replicas: 2", "old", 2, "idle starting"), tomorrow), "");
+}
+
+#[test]
+fn a_bad_edit_keeps_the_pool_serving_and_a_denial_drains_it() {
+    let mut pool = snapshot("replicas: 2", "old", 2, "idle busy");
+    pool.template = Err(Vec::new());
+    assert_eq!((actions(&pool, START), ready(&pool)), ("detach busy".into(), "False InvalidSpec".into()));
+    pool.judgement = Judgement::Denied(Vec::new());
+    assert_eq!(
+        (actions(&pool, START), ready(&pool)),
+        ("detach busy, deploy 0 old".into(), "False PolicyDenied".into())
+    );
+}
+
+#[test]
+fn ready_speaks_of_the_template_in_the_spec() {
+    for (spec, asked, replicas, pods, expected) in [
+        ("replicas: 1", "old", 1, "idle", "True Listening"),
+        ("replicas: 1", "old", 1, "starting", "True Listening"),
+        ("replicas: 1, maxRunnerPods: 1", "old", 1, "busy", "True Listening"),
+        ("replicas: 2", "old", 2, "idle failed", "True Listening"),
+        ("replicas: 1", "old", 1, "failed", "False SetupFailed"),
+        ("replicas: 0", "old", 0, "", "True ScaledToZero"),
+        ("suspend: true", "new", 0, "", "True Suspended"),
+        ("replicas: 1", "new", 1, "idle starting-out-new", "False TryingTemplate"),
+        ("replicas: 1", "new", 1, "failed starting-out-new", "False TryingTemplate"),
+        ("replicas: 1", "new", 1, "idle failed-out-new", "False SetupFailed"),
+        ("replicas: 1", "new", 1, "idle idle-out-new", "True RollingOut"),
+    ] {
+        assert_eq!(ready(&snapshot(spec, asked, replicas, pods)), expected, "{spec}: {pods}");
+    }
+}
+
+#[test]
+fn an_outage_matters_only_once_the_token_has_run_out() {
+    for (reason, minutes_left, expected) in [
+        (Reason::GitHubUnavailable, 5, "True Listening"),
+        (Reason::GitHubUnavailable, -5, "False GitHubUnavailable"),
+        (Reason::CredentialRejected, 5, "False CredentialRejected"),
+    ] {
+        let mut pool = snapshot("replicas: 1", "old", 1, "idle");
+        pool.token = Some(Health {
+            expires_at: Some(START + TimeDelta::minutes(minutes_left)),
+            problem: Some(Problem::new(reason, "")),
+        });
+        assert_eq!(ready(&pool), expected);
+    }
+}
+
+#[test]
+fn deletion_waits_for_jobs_but_never_for_ever() {
+    let mut pool = snapshot("drainTimeout: 1h", "old", 1, "idle busy-out");
+    edit(&mut pool, |pool| pool.metadata.deletion_timestamp = Some(to_kubernetes(START)));
+    assert_eq!(actions(&pool, START), "DeleteDeployment, drain busy-out");
+
+    (pool.deployment, pool.pods) = (Child::Absent, snapshot("replicas: 1", "old", 1, "busy-out-leaving").pods);
+    let overdue = plan(&pool, START).wake_at.unwrap();
+    assert_eq!((actions(&pool, START), overdue - START), (String::new(), TimeDelta::minutes(65)));
+    assert_eq!(
+        actions(&pool, overdue),
+        "Deregister { last_try: false }, DeleteBudget, DeleteTokenSecret, RemoveFinalizer"
+    );
+
+    store_status(&mut pool, overdue);
+    let drained_at = from_kubernetes(&pool.stored().condition(ConditionType::Drained).unwrap().last_transition_time);
+    assert!(actions(&pool, drained_at + TimeDelta::minutes(15)).starts_with("Deregister { last_try: true }"));
+}

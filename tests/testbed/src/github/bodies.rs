@@ -54,9 +54,15 @@ pub fn public_user(url: &str) -> Value {
 }
 
 pub fn installation(url: &str, app: AccountId) -> Value {
-    let id = installation_id(app);
+    let (id, mut account) = (installation_id(app), simple_user(url));
+    // The description wants an account to be a user and an enterprise at once.
+    for (field, value) in
+        [("name", ORGANIZATION), ("slug", ORGANIZATION), ("created_at", LONG_AGO), ("updated_at", LONG_AGO)]
+    {
+        account[field] = value.into();
+    }
     json!({
-        "id": id, "app_id": app.0, "app_slug": "paddock", "account": simple_user(url),
+        "id": id, "app_id": app.0, "app_slug": "paddock", "account": account,
         "target_id": ORGANIZATION_ID, "target_type": "Organization", "repository_selection": "all",
         "permissions": permissions(), "events": [], "single_file_name": null, "suspended_by": null, "suspended_at": null,
         "access_tokens_url": format!("{url}/api/v3/app/installations/{id}/access_tokens"),

@@ -1,0 +1,205 @@
+//! A steady stream of jobs under faults chosen and timed by a seed. `make chaos` runs it long.
+
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use fastrand::Rng;
+use kube::{ResourceExt, api::DeleteParams};
+use tokio::time::sleep;
+
+use crate::support::{controllers::Assassin, *};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Mischief {
+    Rollout,
+    BrokenRollout,
+    Scale,
+    Suspend,
+    Eviction,
+    PodDeletion,
+    ControllerKill,
+    ControllerRestart,
+    GitHubFault,
+}
+
+/// Dealt in shuffled rounds, so that even a short run has some of each.
+const DECK: [Mischief; 12] = {
+    use Mischief::*;
+    [
+        Rollout,
+        Rollout,
+        BrokenRollout,
+        Scale,
+        Scale,
+        Suspend,
+        Eviction,
+        PodDeletion,
+        PodDeletion,
+        ControllerKill,
+        ControllerRestart,
+        GitHubFault,
+    ]
+};
+const CAP: usize = 16;
+const STALL: Duration = Duration::from_mins(3);
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+#[test]
+fn chaos() {
+    let (jobs, faults, seed) =
+        (setting("CHAOS_JOBS", 48) as usize, setting("CHAOS_FAULTS", 12) as usize, setting("CHAOS_SEED", 1));
+    scenario_alone("chaos", async |s| {
+        let (pool, assassin) =
+            (s.warm_pool(&format!("{{replicas: 6, maxRunnerPods: {CAP}}}")).await, Assassin::hire(s).await);
+        let (mut random, began, queued, dealt) = (Rng::with_seed(seed), Instant::now(), Cell::new(0), Cell::new(0));
+        let mut schedule: Vec<usize> = (0..faults).map(|_| random.usize(..jobs)).collect();
+        schedule.sort();
+
+        let mut feeder = random.fork();
+        let feed = async {
+            let (mut depth, mut progress) = (0, (0, Instant::now()));
+            // It goes on until the last fault, so that none falls on an idle pool.
+            while queued.get() < jobs || dealt.get() < faults {
+                let state = pool.github().await;
+                // The backlog comes and goes, so pods are met both idle and busy.
+                if feeder.u8(..10) == 0 || depth == 0 {
+                    depth = [1, 4, 8, 12][feeder.usize(..4)];
+                }
+                for _ in state.jobs.iter().filter(|job| job.status == Status::Queued).count()..depth {
+                    pool.queue(&format!("sleep {:.1}", feeder.f32().powi(3) * 5.0), 1).await;
+                    queued.set(queued.get() + 1);
+                }
+                if queued.get() > progress.0 {
+                    progress = (queued.get(), Instant::now());
+                }
+                assert!(progress.1.elapsed() < STALL, "no job has been taken for minutes:\n{}", pool.view().await);
+                sleep(Duration::from_millis(700)).await;
+            }
+        };
+        let meddle = async {
+            let (mut hand, mut tally) = (Vec::new(), BTreeMap::new());
+            for due in schedule {
+                while queued.get() < due {
+                    sleep(Duration::from_millis(50)).await;
+                }
+                if hand.is_empty() {
+                    hand = DECK.to_vec();
+                    random.shuffle(&mut hand);
+                }
+                let (mischief, mut dice) = (hand.pop().unwrap(), random.fork());
+                sleep(Duration::from_millis(dice.u64(..700))).await;
+                inflict(mischief, s, &pool, &assassin, &mut dice).await;
+                *tally.entry(mischief).or_insert(0) += 1;
+                dealt.set(dealt.get() + 1);
+                if dealt.get() % 20 == 0 {
+                    println!("{:4} s: {} jobs, {} faults", began.elapsed().as_secs(), queued.get(), dealt.get());
+                }
+            }
+            tally
+        };
+        let ((), tally) = tokio::join!(feed, meddle);
+
+        // Leaks are counted while the pool still exists, since its finalizer would hide them.
+        s.behave().await;
+        s.misbehave(Fault::ShortLocks).await;
+        controllers::steady().await;
+        let (mut view, calm) = (pool.view().await, Instant::now());
+        while !(view.is_settled() && view.count_jobs(Status::Completed) == queued.get()) && calm.elapsed() < STALL {
+            sleep(Duration::from_millis(500)).await;
+            view = pool.view().await;
+        }
+        let lost: Vec<_> = view.jobs.iter().filter(|job| job.conclusion != Some(Conclusion::Success)).collect();
+        let idle = view.names("idle");
+        let runners_leaked = view.runners.iter().filter(|runner| !idle.contains(&runner.name)).count();
+        let pods_leaked = view.pods.len() - idle.len().min(view.pool["spec"]["replicas"].as_u64().unwrap() as usize);
+
+        println!("\nseed {seed}, {} s, {faults} faults: {tally:?}\n", began.elapsed().as_secs());
+        println!("| jobs run | jobs lost | runners leaked | pods leaked |\n|---|---|---|---|");
+        println!("| {} | {} | {runners_leaked} | {pods_leaked} |\n", view.jobs.len(), lost.len());
+        assert!(lost.is_empty(), "lost, among others: {:#?}", &lost[..lost.len().min(3)]);
+        assert!(view.is_settled(), "{view}");
+
+        s.kubectl("delete runnerpool build").await;
+        let view = pool.view().await;
+        assert!(view.pods.is_empty() && view.runners.is_empty(), "{view}");
+    });
+}
+
+async fn inflict(mischief: Mischief, s: &Scenario, pool: &Pool<'_>, assassin: &Assassin<'_>, dice: &mut Rng) {
+    // The webhook may have just been killed.
+    let edit = async |spec: String| eventually("the edit is taken", async || pool.try_edit(&spec).await).await;
+    let template = |image: &str, dice: &mut Rng| {
+        format!(
+            "template: {{metadata: {{labels: {{round: r{}}}}}, spec: {{containers: [{{name: runner, image: 'testbed.invalid/{image}'}}]}}}}",
+            dice.u32(..)
+        )
+    };
+    let a_moment = Duration::from_millis(dice.u64(500..3000));
+    let some_pods = async |dice: &mut Rng| {
+        let mut names: Vec<String> =
+            pool.view().await.pods.iter().filter(|pod| !pod.is_terminating()).map(ResourceExt::name_any).collect();
+        dice.shuffle(&mut names);
+        names.into_iter().take(dice.usize(1..=4))
+    };
+    let replicas = async || {
+        eventually("a replica serves", async || {
+            Some(controllers::replicas().await).filter(|all| !all.is_empty()).ok_or(String::new())
+        })
+        .await
+    };
+    match mischief {
+        Mischief::Rollout => drop(edit(template(["runner:1", "runner:2"][dice.usize(..2)], dice)).await),
+        Mischief::BrokenRollout => {
+            edit(template("missing:1", dice)).await;
+            sleep(a_moment).await;
+            edit(template("runner:1", dice)).await;
+        }
+        Mischief::Scale => {
+            s.kubectl(&format!("scale runnerpool build --replicas={}", dice.u32(..3))).await;
+            sleep(a_moment / 2).await;
+            edit(format!("{{replicas: {}, maxRunnerPods: {}}}", dice.u32(5..9), dice.usize(8..=CAP))).await;
+        }
+        Mischief::Suspend => {
+            edit("suspend: true".into()).await;
+            sleep(a_moment / 2).await;
+            edit("suspend: false".into()).await;
+        }
+        // Either may find that its pod has just gone, and eviction may be refused.
+        Mischief::Eviction => {
+            for pod in some_pods(dice).await {
+                assert!(matches!(pool.evict(&pod).await, Ok(()) | Err(404 | 409 | 429)));
+            }
+        }
+        Mischief::PodDeletion => {
+            for pod in some_pods(dice).await {
+                let _ = pool.pods().delete(&pod, &DeleteParams::default()).await;
+            }
+        }
+        Mischief::ControllerKill => {
+            let mut victims = replicas().await;
+            dice.shuffle(&mut victims);
+            assassin.kill(&victims[..dice.usize(1..=victims.len())]).await;
+        }
+        Mischief::ControllerRestart => drop(
+            controllers::kubectl(&format!("delete pod --wait=false {}", dice.choice(replicas().await).unwrap())).await,
+        ),
+        Mischief::GitHubFault => {
+            let faults = [
+                Fault::Outage,
+                Fault::ApiOutage,
+                Fault::RateLimit,
+                Fault::SecondaryRateLimit,
+                Fault::Latency,
+                Fault::HeldDispatch,
+                Fault::HastyDeregistration,
+            ];
+            s.misbehave_for(dice.choice(faults).unwrap(), a_moment * 2).await;
+        }
+    }
+}

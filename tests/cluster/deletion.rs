@@ -1,0 +1,67 @@
+//! The finalizer.
+
+use crate::support::*;
+
+#[test]
+fn a_deleted_pool_leaves_nothing_and_takes_nothing_else() {
+    scenario("delete", async |s| {
+        let (pool, neighbour) = (s.pool("build", "replicas: 2").await, s.pool("build-2", "replicas: 1").await);
+        let (ours, neighbours) = (pool.settled().await.runners.remove(0), neighbour.settled().await.one("idle"));
+        // More than a page of others' runners, and behind them one of ours that has no pod to retire it.
+        let elsewhere = format!("{}-elsewhere", s.namespace);
+        for index in 0..100 {
+            s.order::<()>(Order::AddRunner { name: format!("{elsewhere}-{index}"), labels: vec![elsewhere.clone()] })
+                .await;
+        }
+        let foreign = format!("build-{elsewhere}");
+        s.order::<()>(Order::AddRunner {
+            name: foreign.clone(),
+            labels: vec![pool.label(), "paddock-owner-0123456789abcdef".into()],
+        })
+        .await;
+        s.order::<()>(Order::AddRunner { name: format!("{}-left", s.namespace), labels: ours.labels }).await;
+
+        s.kubectl("delete runnerpool build").await;
+        let view = pool.view().await;
+        assert_eq!(view.runners.iter().map(|runner| &runner.name).collect::<Vec<_>>(), [&foreign]);
+        assert_eq!(
+            s.kubectl("get pods,deployments,replicasets,pdb,secrets -l paddock.dev/pool=build -o name").await,
+            ""
+        );
+        assert_eq!(neighbour.settled().await.one("idle"), neighbours);
+
+        for name in (0..100).map(|index| format!("{elsewhere}-{index}")).chain([foreign]) {
+            s.order::<()>(Order::EraseRunner { name, silently: false }).await;
+        }
+    });
+}
+
+#[test]
+fn deletion_ends_when_the_credential_is_gone() {
+    scenario("no-key", async |s| {
+        let pool = s.warm_pool("replicas: 1").await;
+        let pod = pool.view().await.one("idle");
+        s.kubectl("delete secret/github-credentials runnerpool/build --wait=false").await;
+        assert!(pool.gone().await.pods.is_empty());
+        assert!(pool.event("RunnersRemain", &pod).await.contains("SecretNotFound"));
+    });
+}
+
+#[test]
+fn deletion_ends_when_github_stays_down() {
+    scenario_alone("stays-down", async |s| {
+        controllers::kubectl("set env deployment/paddock PADDOCK_DEREGISTER_TIMEOUT=8s").await;
+        controllers::steady().await;
+        // A short drainTimeout spares us the 30 s in which the agent tries to retire.
+        let pool = s.warm_pool("drainTimeout: 10s").await;
+        let pod = pool.view().await.one("idle");
+        s.misbehave(Fault::ApiOutage).await;
+        s.kubectl("delete runnerpool build --wait=false").await;
+        pool.until("the pool says what it waits for", |view| {
+            view.condition("Ready")["message"].to_string().contains("503")
+        })
+        .await;
+        pool.gone().await;
+        assert!(pool.event("RunnersRemain", &pod).await.contains("GitHubUnavailable"));
+    });
+}

@@ -1,0 +1,105 @@
+//! What can be done to Paddock's own installation. Only `scenario_alone` may change it.
+
+use super::{Scenario, Value, eventually, json, words};
+
+pub async fn kubectl(command: &str) -> String {
+    super::kubectl("paddock-system", &words(command), "")
+        .await
+        .unwrap_or_else(|error| panic!("kubectl {command}: {error}"))
+}
+
+pub async fn log() -> Result<String, String> {
+    super::kubectl("paddock-system", &words("logs -l app.kubernetes.io/name=paddock --tail=-1"), "").await
+}
+
+/// The replicas that are ready and have not been told to go.
+pub async fn replicas() -> Vec<String> {
+    let pods: Value = serde_json::from_str(&kubectl("get pods -o json").await).unwrap();
+    let serving = |pod: &&Value| {
+        pod["metadata"]["deletionTimestamp"].is_null() && pod["status"]["containerStatuses"][0]["ready"] == true
+    };
+    pods["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(serving)
+        .map(|pod| pod["metadata"]["name"].as_str().unwrap().into())
+        .collect()
+}
+
+pub async fn leader() -> String {
+    let holder = kubectl("get lease paddock -o jsonpath={.spec.holderIdentity}").await;
+    holder.split('_').next().unwrap().into()
+}
+
+/// Waits until two current replicas serve, one of them leads, and the webhook answers.
+pub async fn steady() {
+    kubectl("rollout status deployment/paddock").await;
+    let look = async || {
+        let (replicas, leader) = (replicas().await, leader().await);
+        if replicas.len() != 2 || !replicas.contains(&leader) {
+            return Err(format!("{replicas:?}, led by {leader}"));
+        }
+        super::kubectl("default", &words("apply --dry-run=server -f config/samples/minimal.yaml"), "").await
+    };
+    eventually("the controller is steady", look).await;
+}
+
+pub async fn stop() {
+    kubectl("scale deployment paddock --replicas=0").await;
+    eventually("no replica is left", async || {
+        Some(kubectl("get pods -o name").await).filter(String::is_empty).ok_or("pods".into())
+    })
+    .await;
+}
+
+pub async fn set_policy(text: &str) {
+    let patch = json!({"data": {"policy.yaml": text}}).to_string();
+    super::kubectl("paddock-system", &["patch", "configmap", "paddock-policy", "--patch", &patch], "").await.unwrap();
+}
+
+/// Puts back all that `make up` installed.
+pub async fn restore() {
+    kubectl("set env deployment/paddock PADDOCK_DEREGISTER_TIMEOUT-").await;
+    kubectl("apply --kustomize .testbed").await;
+    steady().await;
+}
+
+/// The value of one series, summed over the replicas.
+pub async fn metric(series: &str) -> u64 {
+    let mut sum = 0;
+    for pod in replicas().await {
+        let text = kubectl(&format!("get --raw /api/v1/namespaces/paddock-system/pods/{pod}:8080/proxy/metrics")).await;
+        sum += text.lines().find_map(|line| line.strip_prefix(series)?.trim().parse::<u64>().ok()).unwrap_or(0);
+    }
+    sum
+}
+
+/// A pod that sees the node's processes. Deleting a pod, even by force, sends SIGTERM first, and
+/// that is a clean shutdown.
+pub struct Assassin<'a>(&'a Scenario);
+
+impl<'a> Assassin<'a> {
+    pub async fn hire(scenario: &'a Scenario) -> Self {
+        let container = json!({"name": "sh", "image": "testbed.invalid/busybox:1", "command": ["sleep", "86400"], "securityContext": {"privileged": true}});
+        let spec = json!({"hostPID": true, "terminationGracePeriodSeconds": 0, "containers": [container]});
+        let pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "assassin"}, "spec": spec}).to_string();
+        eventually("the namespace takes pods", async || scenario.try_kubectl(&words("apply -f -"), &pod).await).await;
+        scenario.kubectl("wait pod/assassin --for=condition=Ready --timeout=2m").await;
+        Self(scenario)
+    }
+
+    /// Sends SIGKILL to these replicas, then deletes their pods to spare them the kubelet's backoff.
+    pub async fn kill(&self, replicas: &[String]) {
+        let script = r#"for name; do for pid in $(pidof paddock); do
+            if tr '\0' '\n' </proc/$pid/environ | grep -qx "PADDOCK_POD_NAME=$name"; then kill -9 $pid; echo killed; fi
+        done; done"#;
+        let names = replicas.iter().map(String::as_str);
+        let arguments: Vec<&str> =
+            ["exec", "assassin", "--", "sh", "-c", script, "sh"].into_iter().chain(names).collect();
+        let said = self.0.try_kubectl(&arguments, "").await.unwrap();
+        assert_eq!(said.matches("killed").count(), replicas.len(), "{said}");
+        kubectl(&format!("delete pod --wait=false {}", replicas.join(" "))).await;
+    }
+}

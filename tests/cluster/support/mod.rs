@@ -1,0 +1,233 @@
+//! What the scenarios share: a namespace and a GitHub App for each, and waiting with a deadline.
+
+pub mod controllers;
+mod pool;
+mod view;
+
+use std::{
+    io::Write,
+    panic::AssertUnwindSafe,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use futures::FutureExt;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde::de::DeserializeOwned;
+pub use serde_json::{Value, json};
+use testbed::control::{AccountId, Control, Credentials, Request, State};
+pub use testbed::control::{Conclusion, Fault, Order, Presence, Status};
+use tokio::{io::AsyncWriteExt, process::Command, sync::RwLock};
+
+pub use self::{
+    pool::{GATED, Pool},
+    view::PodExt,
+};
+
+/// Generous, because a loaded machine is no fault. Times that matter are measured and reported.
+const DEADLINE: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(200);
+
+/// Held for writing by a scenario that disturbs the controller or the policy.
+static CLUSTER: RwLock<()> = RwLock::const_new(());
+
+pub struct Scenario {
+    pub namespace: String,
+    pub client: kube::Client,
+    pub credentials: Credentials,
+    github: Control,
+}
+
+pub fn scenario(name: &str, body: impl AsyncFnOnce(&Scenario)) {
+    let _shared = CLUSTER.blocking_read();
+    run(name, false, body);
+}
+
+/// Runs with no other scenario, and puts the installation back as it was.
+pub fn scenario_alone(name: &str, body: impl AsyncFnOnce(&Scenario)) {
+    let _alone = CLUSTER.blocking_write();
+    run(name, true, body);
+}
+
+fn run(name: &str, alone: bool, body: impl AsyncFnOnce(&Scenario)) {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let scenario = Scenario::begin(name).await;
+        let outcome = AssertUnwindSafe(body(&scenario)).catch_unwind().await;
+        if outcome.is_err() {
+            scenario.describe().await;
+        }
+        if alone {
+            controllers::restore().await;
+        }
+        scenario.end().await;
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    });
+}
+
+impl Scenario {
+    async fn begin(name: &str) -> Self {
+        let github = Control::connect().unwrap();
+        let kubeconfig = Kubeconfig::read_from(testbed::cluster_directory().join("kubeconfig")).unwrap();
+        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
+        // A refused eviction is a 429, which kube would repeat.
+        (config.default_retry, config.proxy_url) = (false, None);
+        let scenario = Self {
+            namespace: format!("{name}-{:04x}", fastrand::u16(..)),
+            client: config.try_into().unwrap(),
+            credentials: github.order(&Order::NewApp).await.unwrap(),
+            github,
+        };
+        scenario.kubectl(&format!("create namespace {}", scenario.namespace)).await;
+        scenario.store("github-credentials", &json!(scenario.credentials.secret)).await;
+        scenario
+    }
+
+    /// Frees the node for the next scenario. The namespace itself can linger for minutes.
+    async fn end(&self) {
+        self.behave().await;
+        self.misbehave(Fault::ShortLocks).await;
+        for command in
+            ["delete runnerpools,deployments --all --wait=false", "delete pods --all --grace-period=1 --wait=false"]
+        {
+            let _ = self.try_kubectl(&words(command), "").await;
+        }
+        let _ = self.try_kubectl(&["delete", "namespace", &self.namespace, "--wait=false"], "").await;
+    }
+
+    async fn describe(&self) {
+        let (Ok(objects) | Err(objects)) =
+            self.try_kubectl(&words("get runnerpools,deployments,pods,events -o wide"), "").await;
+        let (Ok(log) | Err(log)) = controllers::log().await;
+        let ours: Vec<&str> = log.lines().filter(|line| line.contains(&self.namespace)).collect();
+        eprintln!("{objects}\n{}", ours[ours.len().saturating_sub(30)..].join("\n"));
+    }
+
+    /// Runs kubectl in the scenario's namespace. Arguments are split at spaces.
+    pub async fn kubectl(&self, command: &str) -> String {
+        self.try_kubectl(&words(command), "").await.unwrap_or_else(|error| panic!("kubectl {command}: {error}"))
+    }
+
+    pub async fn try_kubectl(&self, arguments: &[&str], input: &str) -> Result<String, String> {
+        kubectl(&self.namespace, arguments, input).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, object: &str) -> Option<T> {
+        serde_json::from_str(&self.kubectl(&format!("get {object} -o json --ignore-not-found")).await).ok()
+    }
+
+    pub async fn apply(&self, manifest: &str) {
+        self.try_kubectl(&words("apply -f -"), manifest).await.unwrap();
+    }
+
+    /// Creates or replaces a Secret.
+    pub async fn store(&self, name: &str, values: &Value) {
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values}).to_string();
+        if self.try_kubectl(&words("create -f -"), &secret).await.is_err() {
+            self.try_kubectl(&words("replace -f -"), &secret).await.unwrap();
+        }
+    }
+
+    /// Applies a pool. `spec` is YAML; the organization is `acme` unless it names a scope.
+    pub async fn try_pool(&self, name: &str, spec: &str) -> Result<String, String> {
+        let mut spec: Value = serde_saphyr::from_str(spec).unwrap();
+        if spec.get("repository").is_none() && spec.get("organization").is_none() {
+            spec["organization"] = "acme".into();
+        }
+        let pool = json!({"apiVersion": "paddock.dev/v1alpha1", "kind": "RunnerPool", "metadata": {"name": name}, "spec": spec});
+        self.try_kubectl(&words("apply -f -"), &pool.to_string()).await
+    }
+
+    pub async fn pool(&self, name: &str, spec: &str) -> Pool<'_> {
+        self.try_pool(name, spec).await.unwrap();
+        Pool::new(self, name)
+    }
+
+    /// A pool called `build`, once all of its runners are idle.
+    pub async fn warm_pool(&self, spec: &str) -> Pool<'_> {
+        let pool = self.pool("build", spec).await;
+        pool.settled().await;
+        pool
+    }
+
+    pub fn account(&self) -> AccountId {
+        self.credentials.account
+    }
+
+    pub async fn order<T: DeserializeOwned>(&self, order: Order) -> T {
+        self.github.order(&order).await.unwrap()
+    }
+
+    /// Makes GitHub misbehave towards this scenario alone, until [`Self::behave`].
+    pub async fn misbehave(&self, fault: Fault) {
+        self.order(Order::Misbehave { fault, account: Some(self.account()), lasting: None }).await
+    }
+
+    pub async fn misbehave_for(&self, fault: Fault, lasting: Duration) {
+        self.order(Order::Misbehave { fault, account: Some(self.account()), lasting: Some(lasting) }).await
+    }
+
+    pub async fn behave(&self) {
+        self.order(Order::Behave { account: Some(self.account()) }).await
+    }
+
+    /// The calls made with this scenario's App.
+    pub async fn requests(&self) -> Vec<Request> {
+        self.order::<State>(Order::State { label: Some(String::new()), account: Some(self.account()) }).await.requests
+    }
+
+    /// The controller's writes in this namespace, as the API server's audit log has them.
+    pub fn writes(&self) -> Vec<String> {
+        let log = std::fs::read_to_string(testbed::cluster_directory().join("log/audit")).unwrap();
+        let entries = log
+            .lines()
+            .filter(|line| line.contains(&self.namespace))
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        entries.map(|entry| format!("{} {}", entry["verb"], entry["requestURI"])).collect()
+    }
+}
+
+pub fn checkout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+pub fn words(command: &str) -> Vec<&str> {
+    command.split_whitespace().collect()
+}
+
+/// Gives standard output, then standard error, which is where warnings go.
+pub async fn kubectl(namespace: &str, arguments: &[&str], input: &str) -> Result<String, String> {
+    let mut command = Command::new(checkout().join(".testbed/bin/kubectl"));
+    command.args(["--namespace", namespace]).args(arguments).current_dir(checkout()).kill_on_drop(true);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    let output =
+        tokio::time::timeout(DEADLINE, child.wait_with_output()).await.map_err(|_| "kubectl did not end")?.unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    if output.status.success() { Ok(text) } else { Err(text) }
+}
+
+/// Repeats `look` until it gives `Ok`. Its last `Err` explains a missed deadline.
+pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Result<T, String>) -> T {
+    let deadline = Instant::now() + deadline();
+    loop {
+        match look().await {
+            Ok(found) => return found,
+            Err(seen) => assert!(Instant::now() < deadline, "gave up waiting until {what}; last saw:\n{seen}"),
+        }
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+/// `SCENARIO_DEADLINE` shortens the wait, in seconds, when a scenario is expected to fail.
+fn deadline() -> Duration {
+    std::env::var("SCENARIO_DEADLINE").map_or(DEADLINE, |seconds| Duration::from_secs(seconds.parse().unwrap()))
+}
+
+/// Reports how long something took. It is never asserted: that would make the test a flaky one.
+pub fn measured(what: &str, since: Instant) {
+    // Straight to the descriptor, past the test harness's capture.
+    let line = format!("measured: {what}: {:.1} s\n", since.elapsed().as_secs_f64());
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}

@@ -1,0 +1,159 @@
+//! A pool, and what its owner and its users do with it.
+
+use k8s_openapi::api::{core::v1::Pod, events::v1::Event};
+use kube::{
+    Api,
+    api::{ApiResource, DynamicObject, EvictParams, GroupVersionKind, ListParams},
+};
+use testbed::control::{Job, State};
+
+use super::{Conclusion, Order, Scenario, Status, Value, eventually, json, view::View};
+
+/// A job that runs until [`Pool::finish`] lets it end.
+pub const GATED: &str = "until [ -e /tmp/go ]; do sleep 0.3; done; echo passed the gate";
+
+pub struct Pool<'a> {
+    scenario: &'a Scenario,
+    pub name: String,
+}
+
+impl<'a> Pool<'a> {
+    pub fn new(scenario: &'a Scenario, name: &str) -> Self {
+        Self { scenario, name: name.into() }
+    }
+
+    pub fn label(&self) -> String {
+        format!("{}/{}", self.scenario.namespace, self.name)
+    }
+
+    pub fn pods(&self) -> Api<Pod> {
+        Api::namespaced(self.scenario.client.clone(), &self.scenario.namespace)
+    }
+
+    pub async fn view(&self) -> View {
+        let Scenario { client, namespace, .. } = self.scenario;
+        let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("paddock.dev", "v1alpha1", "RunnerPool"));
+        let pool =
+            Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &kind).get_opt(&self.name).await.unwrap();
+        let pods = self
+            .pods()
+            .list(&ListParams::default().labels(&format!("paddock.dev/pool={}", self.name)))
+            .await
+            .unwrap()
+            .items;
+        let State { runners, jobs, .. } = self.github().await;
+        View { pool: json!(pool), pods, runners, jobs }
+    }
+
+    pub async fn github(&self) -> State {
+        // No account has id 0, so no requests are sent along.
+        self.scenario
+            .order(Order::State { label: Some(self.label()), account: Some(testbed::control::AccountId(0)) })
+            .await
+    }
+
+    pub async fn until(&self, what: &str, test: impl Fn(&View) -> bool) -> View {
+        let look = async || {
+            let view = self.view().await;
+            if test(&view) { Ok(view) } else { Err(view.to_string()) }
+        };
+        eventually(what, look).await
+    }
+
+    pub async fn settled(&self) -> View {
+        self.until("the pool is at full strength", View::is_settled).await
+    }
+
+    pub async fn gone(&self) -> View {
+        self.until("the pool is gone", |view| view.pool.is_null()).await
+    }
+
+    /// Waits for `kind` to be False for `reason`, and returns its message.
+    pub async fn fault(&self, kind: &str, reason: &str) -> String {
+        let is_it = |view: &View| view.condition(kind)["status"] == "False" && view.condition(kind)["reason"] == reason;
+        self.until(&format!("{kind} is False for {reason}"), is_it).await.condition(kind)["message"]
+            .as_str()
+            .unwrap()
+            .into()
+    }
+
+    /// Merges YAML into the spec.
+    pub async fn edit(&self, spec: &str) {
+        self.try_edit(spec).await.unwrap();
+    }
+
+    pub async fn try_edit(&self, spec: &str) -> Result<String, String> {
+        let patch = json!({"spec": serde_saphyr::from_str::<Value>(spec).unwrap()}).to_string();
+        self.scenario.try_kubectl(&["patch", "runnerpool", &self.name, "--type=merge", "--patch", &patch], "").await
+    }
+
+    pub async fn queue(&self, script: &str, count: u32) -> Vec<u64> {
+        self.scenario
+            .order(Order::Queue {
+                repository: "acme/app".into(),
+                labels: vec![self.label()],
+                script: script.into(),
+                count,
+            })
+            .await
+    }
+
+    /// Runs a job to its end.
+    pub async fn run(&self, script: &str) -> Job {
+        self.ended(self.queue(script, 1).await[0]).await
+    }
+
+    /// Starts a job, and returns its id and its pod once that is marked busy.
+    pub async fn start(&self, script: &str) -> (u64, String) {
+        let id = self.queue(script, 1).await[0];
+        let pod = |view: &View| view.job(id).runner.clone().filter(|pod| view.names("busy").contains(pod));
+        (id, pod(&self.until("the job has started", |view| pod(view).is_some()).await).unwrap())
+    }
+
+    /// Lets a [`GATED`] job end, and requires that it was alive and well until then.
+    pub async fn finish(&self, id: u64) {
+        let job = self.until("the job has started", |view| view.job(id).runner.is_some()).await.job(id).clone();
+        assert_eq!(job.status, Status::InProgress, "the job ended before its time: {job:?}");
+        // The pod can end so soon after that exec fails, although it has done its work.
+        let _ = self
+            .scenario
+            .try_kubectl(&["exec", &job.runner.unwrap(), "-c", "runner", "--", "touch", "/tmp/go"], "")
+            .await;
+        let job = self.ended(id).await;
+        assert!(job.conclusion == Some(Conclusion::Success) && job.log.contains("passed the gate"), "{job:?}");
+    }
+
+    pub async fn ended(&self, id: u64) -> Job {
+        self.until("the job has ended", |view| view.job(id).status == Status::Completed).await.job(id).clone()
+    }
+
+    /// Returns the HTTP status of the refusal, if it is refused.
+    pub async fn evict(&self, pod: &str) -> Result<(), u16> {
+        match self.pods().evict(pod, &EvictParams::default()).await {
+            Err(kube::Error::Api(status)) => Err(status.code),
+            outcome => outcome.map(|_| Ok(())).unwrap(),
+        }
+    }
+
+    /// The notes of the pool's Events for `reason`.
+    pub async fn events(&self, reason: &str) -> Vec<String> {
+        let selector = format!("regarding.kind=RunnerPool,regarding.name={},reason={reason}", self.name);
+        let events = Api::<Event>::namespaced(self.scenario.client.clone(), &self.scenario.namespace);
+        events
+            .list(&ListParams::default().fields(&selector))
+            .await
+            .unwrap()
+            .into_iter()
+            .filter_map(|event| event.note)
+            .collect()
+    }
+
+    /// Waits for an Event for `reason` that mentions `subject`.
+    pub async fn event(&self, reason: &str, subject: &str) -> String {
+        let look = async || {
+            let notes = self.events(reason).await;
+            notes.iter().find(|note| note.contains(subject)).cloned().ok_or(format!("{notes:?}"))
+        };
+        eventually(&format!("there is a {reason} Event about {subject:?}"), look).await
+    }
+}

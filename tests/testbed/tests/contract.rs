@@ -1,0 +1,163 @@
+//! The simulator against GitHub's own OpenAPI description, and its strictness where that is silent.
+
+#![allow(clippy::unwrap_used)]
+
+use std::sync::LazyLock;
+
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use reqwest::Method;
+use serde_json::{Value, json};
+use testbed::{
+    control::{Credentials, Fault, Order},
+    github::Simulator,
+};
+
+/// The description's paths and components, with OpenAPI 3.0's `nullable` put into JSON Schema's terms.
+static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
+    let path = testbed::cache().join("tools/github-openapi.json");
+    let text = std::fs::read(path).expect("`make unit` fetches GitHub's OpenAPI description");
+    let mut description: Value = serde_json::from_slice(&text).unwrap();
+    admit_nulls(&mut description["components"]["schemas"]);
+    description
+});
+
+fn admit_nulls(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(admit_nulls),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(admit_nulls);
+            if fields.get("nullable") == Some(&Value::Bool(true)) {
+                *schema = json!({"anyOf": [schema.take(), {"type": "null"}]});
+            }
+        }
+        _ => {}
+    }
+}
+
+fn departures(method: &Method, route: &str, status: u16, body: &Value) -> Vec<String> {
+    let documented = &DESCRIPTION["paths"][route][method.as_str().to_lowercase()]["responses"][status.to_string()];
+    assert!(documented.is_object(), "GitHub does not document {status} for {method} {route}");
+    let schema = match &documented["content"]["application/json"]["schema"] {
+        Value::Null => json!({"type": "null"}),
+        schema => json!({"allOf": [schema], "components": {"schemas": DESCRIPTION["components"]["schemas"]}}),
+    };
+    let validator = jsonschema::draft4::options().should_validate_formats(true).build(&schema).unwrap();
+    validator.iter_errors(body).map(|error| error.to_string()).collect()
+}
+
+struct Github {
+    simulator: Simulator,
+    api: String,
+    app: Credentials,
+}
+
+impl Github {
+    async fn start() -> Self {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let simulator = Simulator::start(&url);
+        tokio::spawn(axum::serve(listener, simulator.routes()).into_future());
+        let app = serde_json::from_value(simulator.obey(Order::NewApp).unwrap()).unwrap();
+        Self { simulator, api: format!("{url}/api/v3"), app }
+    }
+
+    fn jwt(&self, issued: i64, expires: i64) -> String {
+        let (now, key) = (
+            chrono::Utc::now().timestamp(),
+            EncodingKey::from_rsa_pem(self.app.secret["app-private-key"].as_bytes()).unwrap(),
+        );
+        let claims = json!({"iss": self.app.secret["app-id"], "iat": now + issued, "exp": now + expires});
+        jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, &key).unwrap()
+    }
+
+    async fn call(&self, method: Method, path: &str, token: &str) -> (u16, Value) {
+        let client = reqwest::Client::builder().tls_certs_only([]).no_proxy().user_agent("test").build().unwrap();
+        let response = client.request(method, format!("{}{path}", self.api)).bearer_auth(token).send().await.unwrap();
+        (response.status().as_u16(), response.json().await.unwrap_or_default())
+    }
+
+    /// Calls `route` with `id` for its last parameter, and requires the body that GitHub documents.
+    async fn checked(&self, method: Method, route: &str, id: &Value, token: &str) -> Value {
+        let fill = |part: &str| match part {
+            "{org}" | "{owner}" | "{username}" => "acme".into(),
+            "{repo}" => "app".into(),
+            _ if part.starts_with('{') => id.to_string(),
+            _ => part.to_owned(),
+        };
+        let (status, body) =
+            self.call(method.clone(), &route.split('/').map(fill).collect::<Vec<_>>().join("/"), token).await;
+        assert!((200..300).contains(&status), "{method} {route}: {status} {body}");
+        assert_eq!(departures(&method, route, status, &body), [""; 0], "{method} {route}");
+        body
+    }
+
+    async fn installation_token(&self) -> String {
+        let installation =
+            self.checked(Method::GET, "/orgs/{org}/installation", &Value::Null, &self.jwt(-60, 540)).await;
+        let minted = self
+            .checked(
+                Method::POST,
+                "/app/installations/{installation_id}/access_tokens",
+                &installation["id"],
+                &self.jwt(-60, 540),
+            )
+            .await;
+        minted["token"].as_str().unwrap().into()
+    }
+}
+
+#[tokio::test]
+async fn every_successful_body_is_as_github_describes_it() {
+    let (github, none) = (Github::start().await, Value::Null);
+    let token = github.installation_token().await;
+    github.checked(Method::GET, "/repos/{owner}/{repo}/installation", &none, &github.jwt(-60, 540)).await;
+    github.checked(Method::GET, "/users/{username}", &none, &token).await;
+    github.checked(Method::GET, "/orgs/{org}/actions/runner-groups", &none, &token).await;
+    for scope in ["/orgs/{org}", "/repos/{owner}/{repo}"] {
+        github.checked(Method::POST, &format!("{scope}/actions/runners/registration-token"), &none, &token).await;
+        github.checked(Method::GET, &format!("{scope}/actions/runners"), &none, &token).await;
+    }
+
+    github.simulator.obey(Order::AddRunner { name: "one".into(), labels: vec!["gpu".into()] }).unwrap();
+    let mut listed = github.checked(Method::GET, "/orgs/{org}/actions/runners", &none, &token).await;
+    for method in [Method::GET, Method::DELETE] {
+        github.checked(method, "/orgs/{org}/actions/runners/{runner_id}", &listed["runners"][0]["id"], &token).await;
+    }
+
+    listed["runners"][0]["busy"] = "no".into();
+    assert_eq!(departures(&Method::GET, "/orgs/{org}/actions/runners", 200, &listed).len(), 1, "the check can fail");
+}
+
+#[tokio::test]
+async fn it_refuses_what_github_refuses() {
+    let github = Github::start().await;
+    let forged = format!(
+        "{}.{}",
+        github.jwt(-60, 540).rsplit_once('.').unwrap().0,
+        github.jwt(-61, 540).rsplit_once('.').unwrap().1
+    );
+    for (jwt, words) in [
+        (github.jwt(-60, 700), "too far in the future"),
+        (github.jwt(-600, -1), "('exp')"),
+        (github.jwt(60, 540), "('iat')"),
+        (forged, "could not be decoded"),
+    ] {
+        let (status, body) = github.call(Method::GET, "/orgs/acme/installation", &jwt).await;
+        assert!(status == 401 && body["message"].as_str().unwrap().contains(words), "{body}");
+    }
+
+    let token = github.installation_token().await;
+    assert_eq!(github.call(Method::GET, "/orgs/acme/actions/runners", &github.jwt(-60, 540)).await.0, 401);
+    for path in ["/orgs/other/actions/runners", "/orgs/acme/actions/runners/", "/orgs/acme/actions/runners/1"] {
+        assert_eq!(github.call(Method::GET, path, &token).await.0, 404, "{path}");
+    }
+    for index in 0..101 {
+        github.simulator.obey(Order::AddRunner { name: index.to_string(), labels: Vec::new() }).unwrap();
+    }
+    for (query, count) in [("", 30), ("?per_page=500", 100), ("?per_page=100&page=2", 1), ("?name=7", 1)] {
+        let (_, page) = github.call(Method::GET, &format!("/orgs/acme/actions/runners{query}"), &token).await;
+        assert_eq!(page["runners"].as_array().unwrap().len(), count, "{query}");
+    }
+    github.simulator.obey(Order::Misbehave { fault: Fault::RateLimit, account: None, lasting: None }).unwrap();
+    assert_eq!(github.call(Method::GET, "/orgs/acme/actions/runners", &token).await.0, 403);
+}
