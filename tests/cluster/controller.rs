@@ -1,8 +1,13 @@
 //! What happens when the controller itself stops, dies or changes.
 
-use std::time::Instant;
+use std::{future::ready, time::Instant};
 
-use kube::ResourceExt;
+use futures::StreamExt;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::{
+    Api, ResourceExt,
+    api::{WatchEvent, WatchParams},
+};
 
 use crate::{
     disruption::Exposed,
@@ -21,18 +26,23 @@ fn the_other_replica_takes_over() {
         let (pool, assassin) = (s.warm_pool("replicas: 1").await, Assassin::hire(s).await);
         let (pod, calls) = (pool.view().await.one("idle"), s.requests().await.len());
 
+        let leases = Api::<Lease>::namespaced(s.client.clone(), "paddock-system");
+        let version = leases.get("paddock").await.unwrap().resource_version().unwrap();
+        let changes = leases.watch(&WatchParams::default().timeout(120), &version).await.unwrap();
         let (leader, stopped) = (controllers::leader().await, Instant::now());
         controllers::kubectl(&format!("delete pod {leader} --wait=false")).await;
-        eventually("the Lease is given up", async || {
-            Some(controllers::leader().await).filter(|now| *now != leader).ok_or(String::new())
-        })
-        .await;
+        let holders = changes.filter_map(async |change| match change.unwrap() {
+            WatchEvent::Modified(lease) => Some(lease.spec?.holder_identity),
+            _ => None,
+        });
+        let next = holders
+            .boxed()
+            .skip_while(|holder| ready(holder.as_ref().is_some_and(|name| name.starts_with(&leader))))
+            .next()
+            .await;
+        assert_eq!(next, Some(None), "the Lease must be released, and not left to run out");
         reconciles(s, &pool, 2).await;
         measured("reconciling after a clean shutdown", stopped);
-        assert!(
-            controllers::log().await.unwrap().contains("shutting down"),
-            "the new leader did not wait for the old one to be gone"
-        );
         controllers::steady().await;
 
         let (leader, killed) = (controllers::leader().await, Instant::now());
