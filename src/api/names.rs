@@ -37,6 +37,8 @@ pub mod annotation {
     pub const REVISION: &str = "paddock.dev/revision";
     /// The labels of the pod's runner. A change of labels is thereby a change of template.
     pub const RUNNER_LABELS: &str = "paddock.dev/runner-labels";
+    /// The name and UID of the ReplicaSet that a busy pod was taken from.
+    pub const TAKEN_FROM: &str = "paddock.dev/taken-from";
     /// The digest of the secret of the pod's agent.
     pub const AGENT: &str = "paddock.dev/agent";
     /// The agent's latest report, as JSON.
@@ -46,7 +48,7 @@ pub mod annotation {
     pub const TEMPLATE: &str = "paddock.dev/template";
     /// The generation that our last write gave the object. Any other means that someone edited it.
     pub const GENERATION: &str = "paddock.dev/generation";
-    /// On the Deployment: changes while pod creation is refused, to make Kubernetes try again.
+    /// On the Deployment: changes while it is short of pods, to make Kubernetes try again.
     pub const NUDGE: &str = "paddock.dev/nudge";
 
     pub const EXPIRES_AT: &str = "paddock.dev/expires-at";

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::one_line;
 
-/// `docs/conditions.md` explains each of these; a test keeps the two in step.
+/// `docs/conditions.md` explains each of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reason {
     // All is well, or on its way.

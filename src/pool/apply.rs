@@ -13,7 +13,7 @@ use serde_json::json;
 use tracing::debug;
 
 use super::{
-    RunnerPod, budget,
+    Owner, RunnerPod, budget,
     deployment::{self, Shape},
     deregister,
     observe::Snapshot,
@@ -24,7 +24,7 @@ use super::{
 use crate::{
     api::{
         Problem, Reason, Revision, RunnerPool, RunnerPoolStatus,
-        names::{self, label},
+        names::{self, annotation, label},
     },
     runtime::{
         Context, Indexed,
@@ -115,6 +115,7 @@ impl Writer<'_> {
             Action::Retire(pod) => retire(pool, pod, context).await?,
             Action::Drain(pod) => delete_pod(pool, pod, write::only(&pod.uid, None), context).await?,
             Action::Detach(pod) => self.detach(pod).await?,
+            Action::HandBack(pod) => self.hand_back(pod).await?,
             Action::ApplyBudget => self.apply_budget().await?,
             Action::DeleteBudget => self.delete_budget().await?,
             Action::ApplyDeployment { template, shape } => {
@@ -163,8 +164,24 @@ impl Writer<'_> {
     }
 
     async fn detach(&self, pod: &RunnerPod) -> kube::Result<()> {
-        let patch = json!({"metadata": {"uid": pod.uid, "labels": {label::WARM: null}, "ownerReferences": [self.pool.owner_reference()]}});
-        self.context.pods.refresh(&self.api().patch(&pod.name, &write::as_paddock(), &Patch::Merge(patch)).await?);
+        let mut metadata = json!({"labels": {label::WARM: null}, "ownerReferences": [self.pool.owner_reference()]});
+        if let Owner::ReplicaSet { name, uid } = &pod.owner {
+            metadata["annotations"] = json!({annotation::TAKEN_FROM: format!("{name}/{uid}")});
+        }
+        self.patch_pod(pod, metadata).await
+    }
+
+    async fn hand_back(&self, pod: &RunnerPod) -> kube::Result<()> {
+        let Some(Owner::ReplicaSet { name, uid }) = &pod.taken_from else { return Ok(()) };
+        let owner =
+            json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": uid, "controller": true});
+        self.patch_pod(pod, json!({"ownerReferences": [owner]})).await
+    }
+
+    async fn patch_pod(&self, pod: &RunnerPod, mut metadata: serde_json::Value) -> kube::Result<()> {
+        metadata["uid"] = pod.uid.as_str().into();
+        let patch = Patch::Merge(json!({"metadata": metadata}));
+        self.context.pods.refresh(&self.api().patch(&pod.name, &write::as_paddock(), &patch).await?);
         Ok(())
     }
 

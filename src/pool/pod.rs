@@ -26,6 +26,8 @@ pub struct RunnerPod {
     pub version: String,
     pub pool_uid: String,
     pub owner: Owner,
+    /// The ReplicaSet that it was detached from.
+    pub taken_from: Option<Owner>,
     pub warm_label: bool,
     pub revision: Revision,
     pub created_at: Time,
@@ -109,6 +111,9 @@ impl Indexed for RunnerPod {
             version: pod.resource_version().unwrap_or_default(),
             pool_uid,
             owner,
+            taken_from: note(annotation::TAKEN_FROM).and_then(|text| {
+                text.split_once('/').map(|(name, uid)| Owner::ReplicaSet { name: name.into(), uid: uid.into() })
+            }),
             warm_label: pod.labels().contains_key(label::WARM),
             revision: Revision(note(annotation::REVISION).unwrap_or_default()),
             created_at: pod.metadata.creation_timestamp.as_ref().map(from_kubernetes).unwrap_or_default(),

@@ -69,7 +69,7 @@ fn chaos() {
                 let state = pool.github().await;
                 // The backlog comes and goes, so pods are met both idle and busy.
                 if feeder.u8(..10) == 0 || depth == 0 {
-                    depth = [1, 4, 8, 12][feeder.usize(..4)];
+                    depth = [2, 6, 12, 16][feeder.usize(..4)];
                 }
                 for _ in state.jobs.iter().filter(|job| job.status == Status::Queued).count()..depth {
                     pool.queue(&format!("sleep {:.1}", feeder.f32().powi(3) * 5.0), 1).await;

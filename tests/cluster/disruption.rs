@@ -90,6 +90,9 @@ fn jobs_survive_the_deletion_of_their_pods() {
     scenario("pods", async |s| {
         let jobs = Exposed::new(s).await;
         s.kubectl("delete pods --all --wait=false").await;
+        // Had it been the ReplicaSet that deleted the detached pod, it would now be waiting to see it go.
+        let owner = |view: &View| view.pod(&jobs.running.1).map(|pod| pod.owner_references()[0].kind.clone());
+        jobs.pool.until("the pod is handed back", |view| owner(view).as_deref() == Some("ReplicaSet")).await;
         jobs.survive().await;
         jobs.pool.settled().await;
         jobs.pool.event("JobSucceeded", &jobs.running.1).await;

@@ -18,7 +18,7 @@ use chrono::TimeDelta;
 
 use self::goal::Goal;
 use super::{
-    RunnerPod, Stage,
+    Owner, RunnerPod, Stage,
     deployment::Shape,
     observe::{Child, Snapshot},
     render::Template,
@@ -28,8 +28,6 @@ use crate::{
     text::fingerprint,
 };
 
-/// A ReplicaSet whose pods are refused backs off for up to 16 minutes, unless it is touched.
-const NUDGE_EVERY: i64 = 10;
 /// Objects that are not ours are not watched.
 const CONFLICT_RECHECK: TimeDelta = TimeDelta::seconds(3);
 
@@ -46,6 +44,8 @@ pub enum Action {
     Drain(Arc<RunnerPod>),
     /// Move a busy pod from its ReplicaSet to the pool, so that it is replaced.
     Detach(Arc<RunnerPod>),
+    /// Give a detached pod that is terminating back to its ReplicaSet.
+    HandBack(Arc<RunnerPod>),
     ApplyBudget,
     DeleteBudget,
     ApplyDeployment {
@@ -128,7 +128,8 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     let trial = due_trial(snapshot, &goal, &setbacks, now);
     let size = size::decide(snapshot, &goal, &staying, trial.is_some(), now);
 
-    let mut actions = record_jobs(snapshot);
+    let mut actions = hand_backs(snapshot);
+    actions.extend(record_jobs(snapshot));
     actions.extend(removals.into_iter().map(|(pod, remove)| remove(pod.clone())));
     actions.extend(budget(snapshot, &goal));
     actions.extend(size.detach.iter().cloned().map(Action::Detach));
@@ -143,6 +144,23 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     let trouble = trouble(snapshot, &goal, &setbacks, now);
     let wake_at = wake_at(snapshot, &setbacks, now);
     Plan { actions, wake_at, outlook: Outlook { desired: size.desired, proven: goal.proven, setbacks, trouble, phase } }
+}
+
+/// A ReplicaSet may delete a pod that it chose just before we detached it. It then does nothing at
+/// all until it sees *its own* pod go, or for five minutes. So we let it see that.
+fn hand_backs(snapshot: &Snapshot) -> Vec<Action> {
+    let awaited = |pod: &&Arc<RunnerPod>| {
+        pod.is_terminating() && pod.stage() == Stage::Busy && pod.owner == Owner::Pool && pod.taken_from.is_some()
+    };
+    snapshot.pods.iter().filter(awaited).cloned().map(Action::HandBack).collect()
+}
+
+/// How often, in seconds, to touch a Deployment that is short of pods. Its ReplicaSet backs off for
+/// up to 16 minutes after a refusal, and does not wake by itself from a wait that we failed to end.
+fn nudge_period(snapshot: &Snapshot) -> Option<i64> {
+    let live = snapshot.deployment.ours()?;
+    let short = snapshot.pods.iter().filter(|pod| pod.is_attached()).count() < live.shape.replicas as usize;
+    if live.refusal.is_some() { Some(10) } else { short.then_some(60) }
 }
 
 fn record_jobs(snapshot: &Snapshot) -> Vec<Action> {
@@ -163,7 +181,7 @@ fn budget(snapshot: &Snapshot, goal: &Goal) -> Option<Action> {
 fn deployment(snapshot: &Snapshot, goal: &Goal, mut shape: Shape, now: Time) -> Option<Action> {
     let template = goal.deploy?;
     if let Some(live) = snapshot.deployment.ours() {
-        shape.nudge = if live.refusal.is_some() { now.timestamp() / NUDGE_EVERY } else { live.shape.nudge };
+        shape.nudge = nudge_period(snapshot).map_or(live.shape.nudge, |period| now.timestamp() / period);
         let intact = !live.edited && snapshot.pool.marks_are_on(&live.metadata);
         let current = intact && live.shape == shape && live.template.as_ref() == Some(template);
         if current || live.metadata.deletion_timestamp.is_some() {
@@ -209,9 +227,8 @@ fn wake_at(snapshot: &Snapshot, setbacks: &[Setback], now: Time) -> Option<Time>
         .pods
         .iter()
         .flat_map(|pod| [pod.overdue_at(), removal::recycle_at(snapshot, pod), size::written_off_at(pod)]);
-    let refused = snapshot.deployment.ours().is_some_and(|live| live.refusal.is_some());
     let others = [
-        refused.then(|| now + TimeDelta::seconds(NUDGE_EVERY)),
+        nudge_period(snapshot).map(|period| now + TimeDelta::seconds(period)),
         (snapshot.deployment.is_foreign() || snapshot.budget.is_foreign()).then(|| now + CONFLICT_RECHECK),
         snapshot.token.as_ref().and_then(|token| token.expires_at),
     ];

@@ -151,6 +151,16 @@ fn tries_a_template_before_it_rolls_it_out() {
 }
 
 #[test]
+fn a_replica_set_is_never_left_waiting() {
+    let mut pool = snapshot("replicas: 1", "old", 1, "idle busy-out-leaving");
+    Arc::make_mut(&mut pool.pods[1]).taken_from = Some(pool.pods[0].owner.clone());
+    assert_eq!(plan(&pool, START).actions, [Action::HandBack(pool.pods[1].clone())]);
+
+    let short = snapshot("replicas: 1", "old", 1, "");
+    assert_eq!(actions(&short, plan(&short, START).wake_at.unwrap()), "deploy 1 old");
+}
+
+#[test]
 fn a_refused_trial_gives_its_room_back() {
     let mut pool = snapshot("maxRunnerPods: 1", "new", 0, "");
     assert_eq!(actions(&pool, START), "trial");

@@ -22,7 +22,7 @@ use tokio::{io::AsyncWriteExt, process::Command, sync::RwLock};
 
 pub use self::{
     pool::{GATED, Pool},
-    view::PodExt,
+    view::{PodExt, View},
 };
 
 /// Generous, because a loaded machine is no fault. Times that matter are measured and reported.

@@ -109,8 +109,15 @@ impl Cluster {
             Action::Discard(pod) | Action::Retire(pod) | Action::Drain(pod) => self.delete(action, pod)?,
             Action::Detach(pod) => {
                 assert!(!pod.name.starts_with("foreign"), "detached {pod:?}");
-                self.change(&pod.uid, |pod| (pod.owner, pod.warm_label) = (Owner::Pool, false))?;
+                let taken_from = Some(pod.owner.clone()).filter(|owner| matches!(owner, Owner::ReplicaSet { .. }));
+                self.change(&pod.uid, |pod| {
+                    (pod.owner, pod.warm_label, pod.taken_from) = (Owner::Pool, false, taken_from)
+                })?;
             }
+            Action::HandBack(seen) => self.change(&seen.uid, |pod| {
+                assert!(pod.is_terminating(), "handed back {pod:?}");
+                pod.owner = seen.taken_from.clone().unwrap();
+            })?,
             Action::ApplyBudget => {
                 self.budget = Child::Ours(Arc::new(Budget { metadata: self.pool.child("build"), edited: false }))
             }
