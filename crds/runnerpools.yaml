@@ -4637,7 +4637,7 @@ spec:
                       format: date-time
                       type: string
                     podUid:
-                      description: The UID of the pod whose failure began this round.
+                      description: The UID of the pod whose failure began this round. Empty if the pod was refused.
                       type: string
                     reason:
                       description: The reason, as in conditions.
