@@ -84,10 +84,19 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration such as 90s, 30m or 1h30m
                   rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$')
+              enterprise:
+                description: >-
+                  The slug of the enterprise whose organizations may use the runners. It needs a
+                  personal token, as GitHub lets no App manage these. Immutable.
+                maxLength: 100
+                minLength: 1
+                nullable: true
+                type: string
               githubUrl:
                 description: >-
-                  The address of the GitHub to register with, which the policy's `githubUrls`
-                  must list. Defaults to the first of those. Immutable.
+                  The address of the GitHub to register with (github.com, GHE.com or Enterprise
+                  Server), which the policy's `githubUrls` must list. Defaults to the first of
+                  those. Immutable.
                 maxLength: 300
                 nullable: true
                 type: string
@@ -103,15 +112,15 @@ spec:
                 default: 100
                 description: >-
                   The most pods that the pool may have, idle and busy together. Wins over
-                  `replicas`. Defaults to 100. Lowering it ends no job.
+                  `replicas`, and the policy may lower it. Defaults to 100. Lowering it ends no job.
                 format: uint32
                 maximum: 10000.0
                 minimum: 1.0
                 type: integer
               organization:
                 description: >-
-                  The organization whose repositories may use the runners. Set this or
-                  `repository`. Immutable.
+                  The organization whose repositories may use the runners. Set exactly one of
+                  this, `repository` and `enterprise`. Immutable.
                 maxLength: 100
                 minLength: 1
                 nullable: true
@@ -126,6 +135,16 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration such as 90s, 30m or 1h30m
                   rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$')
+              registration:
+                default: Token
+                description: >-
+                  How runners register. With `Token`, the default, the pool keeps a registration
+                  token in a Secret and a job costs no API call. With `JIT`, no token enters the
+                  namespace and each runner costs one call. Immutable.
+                enum:
+                - Token
+                - JIT
+                type: string
               replicas:
                 default: 1
                 description: >-
@@ -136,15 +155,21 @@ spec:
                 minimum: 0.0
                 type: integer
               repository:
-                description: >-
-                  The one repository that may use the runners, as `owner/name`. Set this or
-                  `organization`. Immutable.
+                description: The one repository that may use the runners, as `owner/name`. Immutable.
                 maxLength: 201
                 minLength: 1
                 nullable: true
                 type: string
               runnerDirectory:
                 description: "Where the image keeps the runner: the directory that holds `bin/Runner.Listener`. Defaults to `/home/runner`."
+                nullable: true
+                type: string
+              runnerGroup:
+                description: >-
+                  The name of the runner group to join, in an organization or an enterprise.
+                  Defaults to GitHub's default group. A change replaces the idle pods.
+                maxLength: 256
+                minLength: 1
                 nullable: true
                 type: string
               setupCommand:
@@ -162,6 +187,12 @@ spec:
                 x-kubernetes-validations:
                 - message: must be a duration such as 90s, 30m or 1h30m
                   rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$')
+              sharedCredential:
+                description: "Instead of `credentialSecretName`: a credential that the policy lends to this namespace. Needs `registration: JIT`."
+                maxLength: 253
+                minLength: 1
+                nullable: true
+                type: string
               suspend:
                 default: false
                 description: Retires the idle runners and starts none. Running jobs finish.
@@ -4519,8 +4550,14 @@ spec:
                 type: object
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of organization and repository
-              rule: has(self.organization) != has(self.repository)
+            - message: set exactly one of organization, repository and enterprise
+              rule: "[has(self.organization), has(self.repository), has(self.enterprise)].exists_one(set, set)"
+            - message: "sharedCredential needs registration: JIT, because a registration token administers every team's runners"
+              rule: "!has(self.sharedCredential) || self.registration != 'Token'"
+            - message: set either sharedCredential or credentialSecretName
+              rule: "!(has(self.sharedCredential) && has(self.credentialSecretName))"
+            - message: a repository has no runner groups; remove runnerGroup
+              rule: "!(has(self.runnerGroup) && has(self.repository))"
             - message: >-
                 organization is immutable, because the pool's runners are registered there;
                 create another pool
@@ -4529,6 +4566,14 @@ spec:
                 repository is immutable, because the pool's runners are registered there;
                 create another pool
               rule: "has(self.repository) ? has(oldSelf.repository) && self.repository == oldSelf.repository : !has(oldSelf.repository)"
+            - message: >-
+                enterprise is immutable, because the pool's runners are registered there;
+                create another pool
+              rule: "has(self.enterprise) ? has(oldSelf.enterprise) && self.enterprise == oldSelf.enterprise : !has(oldSelf.enterprise)"
+            - message: >-
+                registration is immutable, because the pool's runners are registered there;
+                create another pool
+              rule: "has(self.registration) ? has(oldSelf.registration) && self.registration == oldSelf.registration : !has(oldSelf.registration)"
             - message: >-
                 githubUrl is immutable, because the pool's runners are registered there; create
                 another pool
@@ -4546,7 +4591,7 @@ spec:
                 minimum: 0.0
                 type: integer
               conditions:
-                description: "`Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling` and `Stalled` appear only while true, and `Drained` only during deletion."
+                description: "`Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling`, `Stalled`, `Clamped` and `Expiring` appear only while true, and `Drained` only during deletion."
                 items:
                   properties:
                     lastTransitionTime:
@@ -4584,6 +4629,26 @@ spec:
                 description: The GitHub that the pool is bound to for life.
                 nullable: true
                 type: string
+              grant:
+                description: What the policy last allowed the pool. It holds while there is no valid policy.
+                nullable: true
+                properties:
+                  claims:
+                    description: A digest of the labels and the runner group that were allowed.
+                    type: string
+                  maxRunnerPods:
+                    description: The policy's limit on the pool's pods.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  sharedCredential:
+                    description: The credential that was lent.
+                    nullable: true
+                    type: string
+                required:
+                - claims
+                type: object
               idle:
                 default: 0
                 description: Runners that are listening for a job.
@@ -4610,7 +4675,7 @@ spec:
                 nullable: true
                 type: string
               scope:
-                description: The organization or repository.
+                description: The organization, repository or enterprise.
                 nullable: true
                 type: string
               selector:

@@ -38,23 +38,75 @@ pub struct Hello {
     pub service_account_token: String,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Welcome {
     /// How long the runner must listen before that is reported. One that GitHub finds too old
     /// prints that it listens, and then dies.
     pub probation_seconds: u8,
+    #[serde(default)]
+    pub network: Network,
+}
+
+/// How to reach GitHub. It comes this way, and not in the pod's spec, because a proxy's address can
+/// hold a password.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Network {
+    pub http_proxy: Option<String>,
+    pub https_proxy: Option<String>,
+    pub no_proxy: Option<String>,
+    /// Certificates to trust beside the image's own, as PEM.
+    pub authorities: String,
+}
+
+/// What a runner that is made just in time cannot tell GitHub itself. Old agents send `null`.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Applicant {
+    pub architecture: Architecture,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Architecture {
+    #[default]
+    X64,
+    Arm64,
+    Arm,
+}
+
+impl Architecture {
+    /// As the runner itself would label it.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::X64 => "X64",
+            Self::Arm64 => "ARM64",
+            Self::Arm => "ARM",
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Registration {
+    Token(Configure),
+    /// The runner's files, as GitHub encodes them.
+    Jit {
+        jit_config: String,
+    },
 }
 
 /// The arguments of `Runner.Listener configure`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Registration {
+pub struct Configure {
     pub url: String,
     pub token: String,
     pub name: String,
     pub labels: Vec<String>,
     pub default_labels: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner_group: Option<String>,
 }
 
 /// The answer to an idle agent that was told to stop.

@@ -5,6 +5,7 @@ resources:
 - ../../webhooks
 - namespace.yaml
 - rbac.yaml
+- tenant-roles.yaml
 - controller.yaml
 - services.yaml
 configMapGenerator:

@@ -2,9 +2,10 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: paddock, namespace: paddock-system}
 ---
+# What it needs wherever there are pools. config/namespaced grants this one namespace at a time.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: paddock}
+metadata: {name: paddock-pools}
 rules:
 # patch is for the finalizer; the controller never writes a spec.
 - apiGroups: [paddock.dev]
@@ -34,13 +35,26 @@ rules:
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
-# Credentials are read, token Secrets and the CA are written, and the watch asks for names only.
+# Credentials are read, token Secrets are written, and the watch asks for names only.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: paddock-pools}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: paddock-pools}
+subjects:
+- {kind: ServiceAccount, name: paddock, namespace: paddock-system}
+---
+# What only a ClusterRole can grant.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: paddock}
+rules:
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
   verbs: [create]
@@ -73,9 +87,27 @@ rules:
   resources: [leases]
   resourceNames: [paddock]
   verbs: [get, list, watch, update]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [paddock-rate-limits]
+  verbs: [get, list, watch, update]
+# The CA and the shared credentials.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch]
+# Its own, for the agent's image.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get]
 # RBAC cannot narrow create by name.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [configmaps, secrets]
+  verbs: [create]
+- apiGroups: [events.k8s.io]
+  resources: [events]
   verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

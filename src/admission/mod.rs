@@ -1,17 +1,20 @@
 //! The validating webhook. It runs the reconciler's own checks, so the two cannot disagree.
 
+mod envelope;
+
 use std::sync::Arc;
 
 use axum::{
     Json, Router,
-    extract::{DefaultBodyLimit, State},
+    body::{Body, HttpBody},
+    extract::State,
+    response::{IntoResponse, Response},
     routing::post,
 };
-use kube::core::{
-    DynamicObject,
-    admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
-};
+use http::StatusCode;
+use tokio::sync::Semaphore;
 
+use self::envelope::{Question, Request};
 use crate::{
     api::{
         RunnerPool,
@@ -25,40 +28,39 @@ pub const PORT: u16 = 9443;
 const ROUTE: &str = "/validate/runnerpools";
 /// An update carries the object twice, and etcd holds objects of up to 1.5 MiB.
 const MAX_BODY: usize = 4 << 20;
+/// Nearly all are smaller. The others take turns, or every connection could hold `MAX_BODY`.
+const LARGE_BODY: u64 = 64 << 10;
+static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
 
 pub fn routes(context: Arc<Context>) -> Router {
-    Router::new().route(ROUTE, post(admit)).layer(DefaultBodyLimit::max(MAX_BODY)).with_state(context)
+    Router::new().route(ROUTE, post(admit)).with_state(context)
 }
 
-async fn admit(
-    State(context): State<Arc<Context>>,
-    Json(review): Json<AdmissionReview<RunnerPool>>,
-) -> Json<AdmissionReview<DynamicObject>> {
-    let response = match TryInto::<AdmissionRequest<RunnerPool>>::try_into(review) {
-        Ok(request) => respond(&request, &context.policy()),
-        Err(error) => AdmissionResponse::invalid(error),
+async fn admit(State(context): State<Arc<Context>>, body: Body) -> Result<Response, StatusCode> {
+    let _turn = match body.size_hint().exact() {
+        Some(length) if length <= LARGE_BODY => None,
+        Some(length) if length > MAX_BODY as u64 => return Err(StatusCode::PAYLOAD_TOO_LARGE),
+        _ => Some(LARGE_BODIES.try_acquire().map_err(|_| StatusCode::TOO_MANY_REQUESTS)?),
     };
-    Json(response.into_review())
+    let json = axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+    let Question { request } = serde_json::from_slice(&json).map_err(|_| StatusCode::BAD_REQUEST)?;
+    Ok(Json(request.answer(&review(&request, &context.policy(), &context.options.namespaces))).into_response())
 }
 
-fn respond(request: &AdmissionRequest<RunnerPool>, policy: &PolicyInForce) -> AdmissionResponse {
-    let mut response = AdmissionResponse::from(request);
-    let Some(mut pool) = request.object.clone() else { return response };
-    // Only a status that was stored counts. One in a new manifest is the author's own claim.
-    pool.status = request.old_object.as_ref().and_then(|old| old.status.clone());
-
-    let Review { faults, warnings } = review(&pool, policy);
-    response.warnings = Some(warnings.iter().map(ToString::to_string).collect());
-    if faults.is_empty() {
-        return response;
+fn review(request: &Request, policy: &PolicyInForce, served: &[String]) -> Review {
+    let pool = match request.pool() {
+        Ok(pool) => pool,
+        Err(fault) => return Review { faults: vec![fault], ..Review::default() },
+    };
+    let mut review = validate::review(&pool);
+    review.faults.extend(unserved(&pool, served));
+    let judgement = judge(&pool, policy);
+    if let Some(limit) = judgement.clamp(&pool) {
+        review
+            .warnings
+            .push(Fault::new("spec.maxRunnerPods", format!("the policy allows this pool only {limit} pods")));
     }
-    let lines: String = faults.iter().map(|fault| format!("\n* {fault}")).collect();
-    response.deny(format!("RunnerPool {} is refused:{lines}", pool.key()))
-}
-
-fn review(pool: &RunnerPool, policy: &PolicyInForce) -> Review {
-    let mut review = validate::review(pool);
-    match judge(pool, policy) {
+    match judgement {
         Judgement::Denied(faults) => review.faults.extend(faults),
         Judgement::Unavailable(why) => review.faults.push(Fault::new("policy", why)),
         Judgement::Allowed(_) => {}
@@ -69,20 +71,24 @@ fn review(pool: &RunnerPool, policy: &PolicyInForce) -> Review {
     review
 }
 
+/// Such a pool would be stored and then never hear from anybody.
+fn unserved(pool: &RunnerPool, served: &[String]) -> Option<Fault> {
+    let namespace = pool.key().namespace;
+    let cure = format!("Paddock does not watch {namespace}; ask an administrator to add it to --namespaces");
+    (!served.is_empty() && !served.contains(&namespace)).then(|| Fault::new("metadata.namespace", cure))
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
     use crate::api::{RunnerPoolStatus, pool_from_yaml};
 
-    fn create(pool: &RunnerPool, policy: Option<&str>) -> AdmissionResponse {
-        let request = json!({
-            "uid": "1", "operation": "CREATE", "name": "build", "userInfo": {}, "object": pool,
-            "kind": {"group": "paddock.dev", "version": "v1alpha1", "kind": "RunnerPool"},
-            "resource": {"group": "paddock.dev", "version": "v1alpha1", "resource": "runnerpools"},
-        });
-        respond(&serde_json::from_value(request).unwrap(), &PolicyInForce::default().after(policy))
+    fn create(pool: &impl serde::Serialize, policy: Option<&str>) -> Value {
+        let json = json!({"request": {"uid": "1", "object": pool, "oldObject": null}}).to_string();
+        let Question { request } = serde_json::from_str(&json).unwrap();
+        json!(request.answer(&review(&request, &PolicyInForce::default().after(policy), &[])))["response"].take()
     }
 
     #[test]
@@ -91,14 +97,25 @@ mod tests {
             &pool_from_yaml("{organization: acme-evil, labels: ['a,b'], replicas: 101}"),
             Some("organizationRule: acme"),
         );
-        assert!(!response.allowed);
-        insta::assert_snapshot!(format!("{}\n{:?}", response.result.message, response.warnings.unwrap()));
+        assert_eq!(response["allowed"], false);
+        insta::assert_snapshot!(format!(
+            "{}\n{}",
+            response["status"]["message"].as_str().unwrap(),
+            response["warnings"]
+        ));
     }
 
     #[test]
     fn a_status_in_the_manifest_does_not_get_a_pool_in() {
         let mut pool = pool_from_yaml("{organization: acme, githubUrl: 'https://evil.example'}");
         pool.status = Some(RunnerPoolStatus { github_url: Some("https://github.com".into()), ..Default::default() });
-        assert!(!create(&pool, Some("{}")).allowed && !create(&pool, None).allowed);
+        assert_eq!([&create(&pool, Some("{}"))["allowed"], &create(&pool, None)["allowed"]], [false; 2]);
+    }
+
+    #[test]
+    fn a_huge_spec_is_refused_unread() {
+        let mut pool = json!(pool_from_yaml("organization: acme"));
+        pool["spec"] = json!({"replicas": "not even a number", "labels": vec!["label"; 20_000]});
+        assert!(create(&pool, Some("{}"))["status"]["message"].to_string().contains("larger than 128 KiB"));
     }
 }

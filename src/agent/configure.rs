@@ -1,7 +1,8 @@
 //! Registration, arranged so that the token never enters the agent's own memory.
 //!
 //! The agent starts a copy of itself, which fetches the token and then *becomes*
-//! `Runner.Listener configure`. The token ends with that process, before any job exists.
+//! `Runner.Listener configure`. The token ends with that process, before any job exists. For a
+//! runner that is made just in time, the copy writes the runner's files and exits.
 
 use std::{
     io::{BufRead, Read, Write},
@@ -17,11 +18,12 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    jit,
     link::Link,
     listener_path,
     process::{Children, Exit, Wiring},
 };
-use crate::protocol::Registration;
+use crate::protocol::{Configure, Registration};
 
 /// The copy's exit code when it was told to stop before it had a token.
 const NEVER_TRIED: u8 = 75;
@@ -78,10 +80,15 @@ pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
         registration = link.register() => registration,
         _ = on_close => return Ok(ExitCode::from(NEVER_TRIED)),
     };
-    Err(command(directory, &registration).exec()).context("Runner.Listener could not be started")
+    match registration {
+        Registration::Token(arguments) => {
+            Err(command(directory, &arguments).exec()).context("Runner.Listener could not be started")
+        }
+        Registration::Jit { jit_config } => jit::unpack(&jit_config, directory).map(|()| ExitCode::SUCCESS),
+    }
 }
 
-fn command(directory: &Path, registration: &Registration) -> Command {
+fn command(directory: &Path, registration: &Configure) -> Command {
     let mut command = Command::new(listener_path(directory));
     // Never `--replace`: a runner that has our name is not thereby ours.
     command.args(["configure", "--unattended", "--ephemeral", "--disableupdate", "--work", "_work"]);
@@ -96,6 +103,9 @@ fn command(directory: &Path, registration: &Registration) -> Command {
     if !registration.default_labels {
         command.arg("--no-default-labels");
     }
+    if let Some(group) = &registration.runner_group {
+        command.args(["--runnergroup", group]);
+    }
     command.env("ACTIONS_RUNNER_INPUT_TOKEN", &registration.token).current_dir(directory).stdin(Stdio::null());
     command
 }
@@ -106,19 +116,20 @@ mod tests {
 
     #[test]
     fn the_token_is_in_the_environment_and_not_in_argv() {
-        let registration = Registration {
+        let registration = Configure {
             url: "https://github.com/acme".into(),
             token: "SECRET".into(),
             name: "build-1".into(),
             labels: vec!["ci/build".into(), "gpu".into()],
             default_labels: false,
+            runner_group: Some("large".into()),
         };
         let command = command(Path::new("/home/runner"), &registration);
         let argv: Vec<_> = command.get_args().map(|argument| argument.to_str().unwrap()).collect();
         assert_eq!(
             argv.join(" "),
             "configure --unattended --ephemeral --disableupdate --work _work --url https://github.com/acme \
-             --name build-1 --labels ci/build,gpu --no-default-labels"
+             --name build-1 --labels ci/build,gpu --no-default-labels --runnergroup large"
         );
         assert!(command.get_envs().any(|(_, value)| value == Some("SECRET".as_ref())));
     }

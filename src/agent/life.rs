@@ -22,7 +22,7 @@ use super::{
     layout,
     link::{Link, Reporter},
     listener::Listener,
-    listener_path,
+    listener_path, network,
     process::{Children, Wiring},
 };
 use crate::protocol::{Ending, Fault, Report, Verdict};
@@ -33,7 +33,7 @@ const LAST_WORDS: Duration = Duration::from_secs(10);
 pub async fn live(settings: &Settings) -> anyhow::Result<ExitCode> {
     super::become_undumpable()?;
     let told_to_go = on_termination()?;
-    let children = Children::adopt()?;
+    let mut children = Children::adopt()?;
     let link = Link::with_new_secret()?;
 
     // The gateway catches a restart too, but only one that comes after a hello.
@@ -46,6 +46,7 @@ pub async fn live(settings: &Settings) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     };
 
+    children.variables = network::variables(&welcome.network)?;
     let reporter = Reporter::start(link.clone());
     let last = match prepare(settings, &children, &link, &told_to_go).await {
         Ok(()) => {

@@ -11,7 +11,7 @@ use tracing::warn;
 
 use super::layout;
 use crate::{
-    protocol::{self, Call, Caller, Hello, Registration, Report, Verdict, Welcome},
+    protocol::{self, Applicant, Architecture, Call, Caller, Hello, Registration, Report, Verdict, Welcome},
     text::{one_line, root_cause},
 };
 
@@ -72,7 +72,12 @@ impl Link {
     }
 
     pub async fn register(&self) -> Registration {
-        persist("registration", || self.call(protocol::REGISTER, ())).await
+        let architecture = match std::env::consts::ARCH {
+            "aarch64" => Architecture::Arm64,
+            "arm" => Architecture::Arm,
+            _ => Architecture::X64,
+        };
+        persist("registration", || self.call(protocol::REGISTER, Applicant { architecture })).await
     }
 
     /// Asks once, since the caller has its own rules for asking again.

@@ -8,9 +8,11 @@ mod diagnostics;
 mod duty;
 mod ending;
 mod hook;
+mod jit;
 mod life;
 mod link;
 mod listener;
+mod network;
 mod output;
 mod process;
 
@@ -28,6 +30,8 @@ pub mod layout {
     pub const HOOK: &str = "/paddock/job-started.sh";
     pub const SOCKET: &str = "/paddock/agent.sock";
     pub const STARTED: &str = "/paddock/started";
+    /// The image's roots of trust together with the controller's.
+    pub const CA_BUNDLE: &str = "/paddock/ca-bundle.pem";
     /// The volume with the pod's projected service account token.
     pub const IDENTITY_DIRECTORY: &str = "/paddock-identity";
     pub const IDENTITY_FILE: &str = "token";

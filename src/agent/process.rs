@@ -78,7 +78,11 @@ pub enum ChildEvent {
     Finished(Finished),
 }
 
-pub struct Children(Arc<Mutex<HashMap<Pid, oneshot::Sender<Exit>>>>);
+pub struct Children {
+    waiting: Arc<Mutex<HashMap<Pid, oneshot::Sender<Exit>>>>,
+    /// What every child gets on top of the container's environment.
+    pub variables: Vec<(String, String)>,
+}
 
 impl Children {
     /// Starts reaping every child of this process, ours or not.
@@ -93,7 +97,7 @@ impl Children {
                 }
             }
         });
-        Ok(Self(waiting))
+        Ok(Self { waiting, variables: Vec::new() })
     }
 
     /// Starts `command` in a process group of its own, with its output passed through.
@@ -112,10 +116,11 @@ impl Children {
             }
         };
         command.stdout(channel(Stream::Output)?).stderr(channel(Stream::Errors)?).process_group(0);
+        command.envs(self.variables.iter().cloned());
         command.stdin(if let Wiring::PipesAndInput(input) = wiring { input.into() } else { Stdio::null() });
 
         // Held across the spawn, so that the reaper cannot meet a child that it does not know.
-        let mut waiting = self.0.lock();
+        let mut waiting = self.waiting.lock();
         let spawned = command.spawn();
         // The command holds the child's ends, and while it does we would see no end of output.
         command.stdout(Stdio::null()).stderr(Stdio::null());

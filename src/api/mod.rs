@@ -15,10 +15,10 @@ pub mod validate;
 
 pub use duration::GoDuration;
 pub use lenient::Lenient;
-pub use pool::{PoolKey, RunnerPool, RunnerPoolSpec};
+pub use pool::{CredentialSource, PoolKey, RegistrationKind, RunnerPool, RunnerPoolSpec};
 pub use problem::{Problem, Reason};
 pub use scope::{GithubUrl, Scope};
-pub use status::{ConditionType, Revision, RunnerPoolStatus, Setback};
+pub use status::{ConditionType, Grant, Revision, RunnerPoolStatus, Setback};
 pub use time::Time;
 
 #[cfg(test)]

@@ -20,6 +20,10 @@ pub const POD_PART_PREFIX: &str = "paddock-";
 pub const TOKEN_SECRET_PREFIX: &str = "runner-token-";
 pub const TOKEN_KEY: &str = "token";
 pub const OWNER_LABEL_PREFIX: &str = "paddock-owner-";
+/// The first of a runner's default labels.
+pub const SELF_HOSTED: &str = "self-hosted";
+/// GitHub's name for the group that a runner joins if it names none.
+pub const DEFAULT_GROUP: &str = "Default";
 
 pub mod label {
     /// On everything that belongs to a pool.
@@ -37,6 +41,12 @@ pub mod annotation {
     pub const REVISION: &str = "paddock.dev/revision";
     /// The labels of the pod's runner. A change of labels is thereby a change of template.
     pub const RUNNER_LABELS: &str = "paddock.dev/runner-labels";
+    /// The group that the pod's runner joins. Old pods keep theirs while a changed one is on trial.
+    pub const RUNNER_GROUP: &str = "paddock.dev/runner-group";
+    /// A digest of the proxy and CA settings, so that a change of them is a change of template.
+    pub const NETWORK: &str = "paddock.dev/network";
+    /// Why GitHub would not make the pod's just-in-time runner, as JSON.
+    pub const REFUSAL: &str = "paddock.dev/refusal";
     /// The name and UID of the ReplicaSet that a busy pod was taken from.
     pub const TAKEN_FROM: &str = "paddock.dev/taken-from";
     /// The digest of the secret of the pod's agent.
@@ -67,6 +77,7 @@ pub mod annotation {
 pub mod system {
     pub const POLICY_CONFIG_MAP: &str = "paddock-policy";
     pub const POLICY_KEY: &str = "policy.yaml";
+    pub const PAUSES_CONFIG_MAP: &str = "paddock-rate-limits";
     pub const CA_SECRET: &str = "paddock-ca";
     pub const LEASE: &str = "paddock";
     pub const GATEWAY_SERVICE: &str = "paddock-gateway";

@@ -7,6 +7,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 use kube::{CustomResource, KubeSchema, Resource, ResourceExt};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -47,26 +48,39 @@ use super::{
         .message("a pool's name may have at most 46 characters, because its runners are named after it")
 )]
 #[x_kube(
-    validation = Rule::new("has(self.organization) != has(self.repository)")
-        .message("set exactly one of organization and repository"),
+    validation = Rule::new("[has(self.organization), has(self.repository), has(self.enterprise)].exists_one(set, set)")
+        .message("set exactly one of organization, repository and enterprise"),
+    validation = Rule::new("!has(self.sharedCredential) || self.registration != 'Token'")
+        .message("sharedCredential needs registration: JIT, because a registration token administers every team's runners"),
+    validation = Rule::new("!(has(self.sharedCredential) && has(self.credentialSecretName))")
+        .message("set either sharedCredential or credentialSecretName"),
+    validation = Rule::new("!(has(self.runnerGroup) && has(self.repository))")
+        .message("a repository has no runner groups; remove runnerGroup"),
     validation = immutable("organization"),
     validation = immutable("repository"),
+    validation = immutable("enterprise"),
+    validation = immutable("registration"),
     validation = immutable("githubUrl")
 )]
 #[serde(rename_all = "camelCase")]
 /// Where the runners register, how many there are, and what their pods look like.
 pub struct RunnerPoolSpec {
-    /// The organization whose repositories may use the runners. Set this or `repository`. Immutable.
+    /// The organization whose repositories may use the runners. Set exactly one of this, `repository` and `enterprise`. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 100))]
     pub organization: Option<String>,
 
-    /// The one repository that may use the runners, as `owner/name`. Set this or `organization`. Immutable.
+    /// The one repository that may use the runners, as `owner/name`. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 201))]
     pub repository: Option<String>,
 
-    /// The address of the GitHub to register with, which the policy's `githubUrls` must list. Defaults to the first of those. Immutable.
+    /// The slug of the enterprise whose organizations may use the runners. It needs a personal token, as GitHub lets no App manage these. Immutable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 100))]
+    pub enterprise: Option<String>,
+
+    /// The address of the GitHub to register with (github.com, GHE.com or Enterprise Server), which the policy's `githubUrls` must list. Defaults to the first of those. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 300))]
     pub github_url: Option<String>,
@@ -75,6 +89,20 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub credential_secret_name: Option<String>,
+
+    /// Instead of `credentialSecretName`: a credential that the policy lends to this namespace. Needs `registration: JIT`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub shared_credential: Option<String>,
+
+    /// How runners register. With `Token`, the default, the pool keeps a registration token in a Secret and a job costs no API call. With `JIT`, no token enters the namespace and each runner costs one call. Immutable.
+    #[serde(default)]
+    pub registration: RegistrationKind,
+
+    /// The name of the runner group to join, in an organization or an enterprise. Defaults to GitHub's default group. A change replaces the idle pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 256))]
+    pub runner_group: Option<String>,
 
     /// More labels for `runs-on`. Runners always have `<namespace>/<name>`. A change replaces the idle pods.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -90,7 +118,7 @@ pub struct RunnerPoolSpec {
     #[schemars(range(min = 0, max = 10000))]
     pub replicas: u32,
 
-    /// The most pods that the pool may have, idle and busy together. Wins over `replicas`. Defaults to 100. Lowering it ends no job.
+    /// The most pods that the pool may have, idle and busy together. Wins over `replicas`, and the policy may lower it. Defaults to 100. Lowering it ends no job.
     #[serde(default = "default_max_runner_pods")]
     #[schemars(range(min = 1, max = 10000))]
     pub max_runner_pods: u32,
@@ -132,6 +160,23 @@ pub struct RunnerPoolSpec {
     pub deny_disruption: bool,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RegistrationKind {
+    #[default]
+    Token,
+    #[serde(rename = "JIT")]
+    Jit,
+}
+
+/// The name of the Secret that holds a pool's credential.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CredentialSource<'a> {
+    /// In the pool's namespace.
+    Own(&'a str),
+    /// In the controller's.
+    Shared(&'a str),
+}
+
 fn immutable(field: &str) -> kube::core::Rule {
     let unchanged =
         format!("has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})");
@@ -153,11 +198,17 @@ fn default_max_runner_pods() -> u32 {
 
 impl RunnerPoolSpec {
     pub fn scope(&self) -> Option<Scope> {
-        match (&self.organization, &self.repository) {
-            (Some(name), None) => Scope::organization(name),
-            (None, Some(full_name)) => Scope::repository(full_name),
+        match (&self.organization, &self.repository, &self.enterprise) {
+            (Some(name), None, None) => Scope::organization(name),
+            (None, Some(full_name), None) => Scope::repository(full_name),
+            (None, None, Some(slug)) => Scope::enterprise(slug),
             _ => None,
         }
+    }
+
+    pub fn credential(&self) -> CredentialSource<'_> {
+        let own = CredentialSource::Own(self.credential_secret_name());
+        self.shared_credential.as_deref().map_or(own, CredentialSource::Shared)
     }
 
     pub fn credential_secret_name(&self) -> &str {

@@ -12,6 +12,7 @@ pub enum Reason {
     // All is well, or on its way.
     Accepted,
     TokenIssued,
+    CredentialTested,
     Healthy,
     Listening,
     Suspended,
@@ -26,14 +27,17 @@ pub enum Reason {
     PolicyDenied,
     PolicyUnavailable,
     NameConflict,
+    PolicyLimit,
     // The credential, and GitHub.
     SecretNotFound,
     SecretKeyMissing,
     CredentialMalformed,
     CredentialRejected,
+    CredentialUnsuitable,
     AppNotInstalled,
     OrganizationNotFound,
     PermissionDenied,
+    RunnerGroupNotFound,
     RateLimited,
     GitHubUnavailable,
     KubernetesError,
@@ -48,6 +52,7 @@ pub enum Reason {
     SetupFailed,
     RegistrationFailed,
     RunnerOutdated,
+    RunnerDeprecated,
     RunnerRemoved,
     RunnerCrashed,
     // Events only.
@@ -60,6 +65,7 @@ pub enum Reason {
     DriftCorrected,
     Deregistered,
     RunnersRemain,
+    PolicyInvalid,
     /// Written by a later release, before a rollback.
     #[serde(other)]
     Unknown,
@@ -84,7 +90,7 @@ impl fmt::Display for Reason {
 }
 
 /// A reason, and a message that names the object, the cause and the cure. It never holds a secret.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{reason}: {message}")]
 pub struct Problem {
     pub reason: Reason,

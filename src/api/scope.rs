@@ -1,4 +1,4 @@
-//! Where runners register: which GitHub, and which organisation or repository on it.
+//! Where runners register: which GitHub, and which organisation, repository or enterprise on it.
 
 use std::{fmt, str::FromStr};
 
@@ -9,11 +9,16 @@ use url::Url;
 pub enum Scope {
     Organization(String),
     Repository { owner: String, name: String },
+    Enterprise(String),
 }
 
 impl Scope {
     pub fn organization(name: &str) -> Option<Self> {
         is_name(name, "-_").then(|| Self::Organization(name.to_owned()))
+    }
+
+    pub fn enterprise(slug: &str) -> Option<Self> {
+        is_name(slug, "-_").then(|| Self::Enterprise(slug.to_owned()))
     }
 
     pub fn repository(full_name: &str) -> Option<Self> {
@@ -22,18 +27,37 @@ impl Scope {
         valid.then(|| Self::Repository { owner: owner.to_owned(), name: name.to_owned() })
     }
 
+    /// The field of the spec that names such a scope.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Organization(_) => "organization",
+            Self::Repository { .. } => "repository",
+            Self::Enterprise(_) => "enterprise",
+        }
+    }
+
+    pub fn has_groups(&self) -> bool {
+        !matches!(self, Self::Repository { .. })
+    }
+
     pub fn owner(&self) -> &str {
         match self {
-            Self::Organization(owner) | Self::Repository { owner, .. } => owner,
+            Self::Organization(owner) | Self::Repository { owner, .. } | Self::Enterprise(owner) => owner,
         }
     }
 
     /// `acme` or `acme/app`.
     pub fn full_name(&self) -> String {
         match self {
-            Self::Organization(name) => name.clone(),
+            Self::Organization(name) | Self::Enterprise(name) => name.clone(),
             Self::Repository { owner, name } => format!("{owner}/{name}"),
         }
+    }
+
+    /// The address that a runner is told to register with.
+    pub fn web_url(&self, github: &GithubUrl) -> String {
+        let prefix = if matches!(self, Self::Enterprise(_)) { "enterprises/" } else { "" };
+        format!("{github}/{prefix}{}", self.full_name())
     }
 
     /// The scope's path in the REST API. GitHub ignores case, so equal scopes give equal paths.
@@ -41,6 +65,7 @@ impl Scope {
         let kind = match self {
             Self::Organization(_) => "orgs",
             Self::Repository { .. } => "repos",
+            Self::Enterprise(_) => "enterprises",
         };
         format!("/{kind}/{}", self.full_name().to_lowercase())
     }
@@ -53,10 +78,7 @@ fn is_name(name: &str, punctuation: &str) -> bool {
 
 impl fmt::Display for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Organization(name) => write!(f, "organization {name}"),
-            Self::Repository { owner, name } => write!(f, "repository {owner}/{name}"),
-        }
+        write!(f, "{} {}", self.kind(), self.full_name())
     }
 }
 
@@ -114,6 +136,8 @@ impl fmt::Display for GithubUrl {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -143,5 +167,23 @@ mod tests {
         }
         assert_eq!(Scope::organization("acme/app"), None);
         assert_eq!(Scope::repository("Acme/.github").unwrap().api_path(), "/repos/acme/.github");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn a_scope_is_always_the_path_that_a_url_takes_it_for(text in r"[aB.%?#\\ -]{0,3}/?[aB.%?#\\/-]{0,3}") {
+            for scope in [Scope::organization, Scope::repository, Scope::enterprise].into_iter().filter_map(|read| read(&text)) {
+                let url = Url::parse(&format!("https://x{}/actions", scope.api_path())).unwrap();
+                prop_assert_eq!(url.path(), format!("{}/actions", scope.api_path()));
+            }
+        }
+
+        #[test]
+        fn an_address_reads_back_as_itself(text in r"(https?|HTTP|ftp)://[aB.@:/?#1\[\]-]{1,6}") {
+            if let Ok(url) = text.parse::<GithubUrl>() {
+                prop_assert!(!url.0.contains(['@', '?', '#']) && url.0.parse() == Ok(url));
+            }
+        }
     }
 }

@@ -18,18 +18,22 @@ pub struct RunnerPoolStatus {
     #[serde(default)]
     pub observed_generation: i64,
 
-    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling` and `Stalled` appear only while true, and `Drained` only during deletion.
+    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling`, `Stalled`, `Clamped` and `Expiring` appear only while true, and `Drained` only during deletion.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 
-    /// The organization or repository.
+    /// The organization, repository or enterprise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,
 
     /// The GitHub that the pool is bound to for life.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub github_url: Option<String>,
+
+    /// What the policy last allowed the pool. It holds while there is no valid policy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Grant>,
 
     /// Warm pods, starting or idle. This is what `/scale` reports.
     #[serde(default)]
@@ -70,6 +74,20 @@ pub struct RunnerPoolStatus {
     /// The pod templates whose pods are failing before any job, and when each is tried again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setbacks: Vec<Setback>,
+}
+
+/// The policy's terms for one pool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Grant {
+    /// A digest of the labels and the runner group that were allowed.
+    pub claims: String,
+    /// The credential that was lent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_credential: Option<String>,
+    /// The policy's limit on the pool's pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_runner_pods: Option<u32>,
 }
 
 /// The digest of a rendered pod template.
@@ -116,6 +134,8 @@ pub enum ConditionType {
     RunnersHealthy,
     Reconciling,
     Stalled,
+    Clamped,
+    Expiring,
     Drained,
 }
 

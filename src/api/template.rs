@@ -5,13 +5,8 @@ use k8s_openapi::api::core::v1::{Container, PodSpec, Volume};
 use super::{RunnerPoolSpec, names, validate::Review};
 
 const RESERVED_VARIABLES: [&str; 2] = ["PADDOCK_", "ACTIONS_RUNNER_INPUT_"];
-/// The template is kept in an annotation of the Deployment, and those may total 256 KiB.
-const MAX_BYTES: usize = 128 * 1024;
 
 pub(super) fn check(spec: &RunnerPoolSpec, review: &mut Review) {
-    if serde_json::to_vec(spec).is_ok_and(|json| json.len() > MAX_BYTES) {
-        review.refuse("spec", "is larger than 128 KiB; move scripts and data into a ConfigMap or the image");
-    }
     if let Some(volume) = review.read("spec.workVolume", &spec.work_volume) {
         check_secrets("spec.workVolume", volume_secrets(volume), spec, review);
     }

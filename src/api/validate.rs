@@ -4,7 +4,10 @@ use std::{fmt, time::Duration};
 
 use kube::ResourceExt;
 
-use super::{GithubUrl, Lenient, RunnerPool, RunnerPoolSpec, Scope, names, template};
+use super::{CredentialSource, GithubUrl, Lenient, RunnerPool, RunnerPoolSpec, names, template};
+
+/// The template is kept in an annotation of the Deployment, and those may total 256 KiB.
+const MAX_SPEC_BYTES: usize = 128 * 1024;
 
 /// One thing to mend: the field, then the cause and the cure.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,7 +77,9 @@ pub fn review(pool: &RunnerPool) -> Review {
     if pool.name_any().len() > names::MAX_POOL_NAME {
         review.refuse("metadata.name", format!("shorten it to at most {} characters", names::MAX_POOL_NAME));
     }
+    review.faults.extend(serde_json::to_string(spec).ok().and_then(|json| oversize(&json)));
     check_github(spec, &mut review);
+    check_credential(spec, &mut review);
     check_labels(pool, &mut review);
     check_runner(spec, &mut review);
     template::check(spec, &mut review);
@@ -85,43 +90,60 @@ pub fn review(pool: &RunnerPool) -> Review {
     review
 }
 
+pub fn oversize(spec_json: &str) -> Option<Fault> {
+    let cure = "is larger than 128 KiB; move scripts and data into a ConfigMap or the image";
+    (spec_json.len() > MAX_SPEC_BYTES).then(|| Fault::new("spec", cure))
+}
+
 fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
-    match (&spec.organization, &spec.repository) {
-        (Some(name), None) if Scope::organization(name).is_none() => review.refuse(
+    match (&spec.organization, &spec.repository, &spec.enterprise) {
+        _ if spec.scope().is_some() => {}
+        (Some(name), None, None) => review.refuse(
             "spec.organization",
             format!("{name:?} is not an organization's name; write the name alone, as in acme, or use spec.repository"),
         ),
-        (None, Some(name)) if Scope::repository(name).is_none() => {
+        (None, Some(name), None) => {
             review.refuse("spec.repository", format!("{name:?} is not a repository's name; write it as owner/name"));
         }
-        (None, None) | (Some(_), Some(_)) => review.refuse("spec", "set exactly one of organization and repository"),
-        _ => {}
+        (None, None, Some(slug)) => review.refuse(
+            "spec.enterprise",
+            format!("{slug:?} is not an enterprise's slug; write what follows /enterprises/ in its address"),
+        ),
+        _ => review.refuse("spec", "set exactly one of organization, repository and enterprise"),
+    }
+    // The runner drops an argument that starts with a hyphen, and would join the default group.
+    if spec.runner_group.as_deref().is_some_and(|group| !is_tidy(group) || group.starts_with('-')) {
+        review.refuse("spec.runnerGroup", "has outer spaces, control characters or a leading hyphen; remove them");
     }
     if let Some(Err(message)) = spec.github_url.as_deref().map(str::parse::<GithubUrl>) {
         review.refuse("spec.githubUrl", message);
     }
-    let secret = spec.credential_secret_name();
+}
+
+fn check_credential(spec: &RunnerPoolSpec, review: &mut Review) {
+    let (field, secret) = match spec.credential() {
+        CredentialSource::Own(name) => ("spec.credentialSecretName", name),
+        CredentialSource::Shared(name) => ("spec.sharedCredential", name),
+    };
     if !secret.split('.').all(is_dns_label) {
-        review.refuse("spec.credentialSecretName", "is not a Secret's name; use lower-case letters, digits, - and .");
+        review.refuse(field, "is not a Secret's name; use lower-case letters, digits, - and .");
     } else if secret.starts_with(names::TOKEN_SECRET_PREFIX) {
         let prefix = names::TOKEN_SECRET_PREFIX;
-        review.refuse(
-            "spec.credentialSecretName",
-            format!("names that start with {prefix} are Paddock's; rename the Secret"),
-        );
+        review.refuse(field, format!("names that start with {prefix} are Paddock's; rename the Secret"));
     }
 }
 
 fn check_labels(pool: &RunnerPool, review: &mut Review) {
     let own = pool.key().to_string();
     for (index, label) in pool.spec.labels.iter().enumerate() {
-        let lower = label.to_lowercase();
+        // By way of upper case, where letters such as the long s meet their plain forms.
+        let lower = label.to_uppercase().to_lowercase();
         let names_a_pool = lower
             .split_once('/')
             .is_some_and(|(namespace, name)| is_dns_label(namespace) && name.split('.').all(is_dns_label));
         let message = if label.contains(',') {
             "holds a comma, where the runner would split it; list each label by itself"
-        } else if label.is_empty() || label.trim() != label || label.contains(char::is_control) {
+        } else if !is_tidy(label) {
             "is empty, or has outer spaces or control characters; remove them"
         } else if label.encode_utf16().count() > 256 {
             "is longer than GitHub's limit of 256 characters; shorten it"
@@ -155,7 +177,11 @@ fn check_runner(spec: &RunnerPoolSpec, review: &mut Review) {
     }
 }
 
-fn is_dns_label(text: &str) -> bool {
+fn is_tidy(name: &str) -> bool {
+    !name.is_empty() && name.trim() == name && !name.contains(char::is_control)
+}
+
+pub fn is_dns_label(text: &str) -> bool {
     let inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     !text.is_empty() && text.chars().all(inner) && !text.starts_with('-') && !text.ends_with('-')
 }
@@ -198,6 +224,9 @@ mod tests {
             ("credentialSecretName: ../x".into(), "spec.credentialSecretName".into()),
             ("labels: [ok, 'a,b']".into(), "spec.labels[1]".into()),
             ("labels: [Other/Pool]".into(), "spec.labels[0]".into()),
+            ("labels: [\u{17f}ecure/pool]".into(), "spec.labels[0]".into()),
+            ("runnerGroup: -x".into(), "spec.runnerGroup".into()),
+            ("sharedCredential: A/b".into(), "spec.sharedCredential".into()),
             ("labels: [Paddock-Owner-0123]".into(), "spec.labels[0]".into()),
             (format!("labels: [{}]", "x".repeat(257)), "spec.labels[0]".into()),
             ("runnerDirectory: runner".into(), "spec.runnerDirectory".into()),

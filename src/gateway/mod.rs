@@ -1,9 +1,10 @@
 //! The gateway: where agents prove who they are, fetch their registration, report, and retire.
 //!
-//! Every replica serves it, and it keeps nothing in memory: what it learns goes onto the pod. Jobs
+//! Every replica serves it, and what it learns goes onto the pod. Jobs
 //! can reach it, so a caller that is not known from the cache costs no call to anything.
 
 mod identity;
+mod jit;
 mod record;
 mod registration;
 
@@ -20,11 +21,12 @@ use http::StatusCode;
 use tracing::debug;
 
 use self::identity::Member;
+pub use self::jit::Turns;
 use crate::{
     api::{Problem, Reason, RunnerPoolStatus, time::until},
     github::{Deletion, Refusal},
     pool::Owner,
-    protocol::{self, Call, Hello, Registration, Report, Verdict, Welcome},
+    protocol::{self, Applicant, Call, Hello, Registration, Report, Verdict, Welcome},
     runtime::Context,
 };
 
@@ -78,7 +80,7 @@ async fn hello(State(context): State<Arc<Context>>, Json(call): Json<Call<Hello>
         member.prove(&call.body.service_account_token, &context).await?;
     }
     record::greeting(&member, &call.caller, &context).await?;
-    Ok(Json(Welcome { probation_seconds: probation_seconds(&member) }))
+    Ok(Json(Welcome { probation_seconds: probation_seconds(&member), network: context.network.clone() }))
 }
 
 fn probation_seconds(Member { pool, pod }: &Member) -> u8 {
@@ -93,8 +95,11 @@ fn probation_seconds(Member { pool, pod }: &Member) -> u8 {
     }
 }
 
-async fn register(State(context): State<Arc<Context>>, Json(call): Json<Call<()>>) -> Answer<Registration> {
-    registration::await_for(&call.caller, &context).await.map(Json)
+async fn register(
+    State(context): State<Arc<Context>>,
+    Json(call): Json<Call<Option<Applicant>>>,
+) -> Answer<Registration> {
+    registration::await_for(&call.caller, call.body.unwrap_or_default(), &context).await.map(Json)
 }
 
 async fn report(State(context): State<Arc<Context>>, Json(call): Json<Call<Report>>) -> Answer<()> {
@@ -105,6 +110,10 @@ async fn report(State(context): State<Arc<Context>>, Json(call): Json<Call<Repor
 /// GitHub refuses to delete a runner that has a job, so a deletion that works closes the race.
 async fn retire(State(context): State<Arc<Context>>, Json(call): Json<Call<()>>) -> Answer<Verdict> {
     let Member { pool, pod } = Member::known_as(&call.caller, &context)?;
+    // A job that has got hold of its agent's secret must not be able to spend the quota.
+    if pod.report.job.is_some() {
+        return Ok(Json(Verdict::Busy));
+    }
     let deletion = async {
         let access = context.github.access(&pool, &context.policy()).await?;
         // By name and mark, never by an id from the pod, which could be any runner's.

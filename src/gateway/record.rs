@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{
-        Time,
+        Problem, Time,
         names::{READINESS_GATE, annotation, label},
         time::to_kubernetes,
     },
@@ -32,12 +32,21 @@ pub async fn greeting(member: &Member, caller: &Caller, context: &Context) -> Re
     let change = |pod: &RunnerPod| match &pod.agent {
         Some(known) if *known == digest => Ok(None),
         Some(_) => Err(Denial::AlreadyGreeted),
-        None => {
-            let annotations = Some(BTreeMap::from([(annotation::AGENT.into(), digest.clone())]));
-            Ok(Some(Pod { metadata: ObjectMeta { annotations, ..ObjectMeta::default() }, ..Pod::default() }))
-        }
+        None => Ok(Some(annotated(annotation::AGENT, &digest))),
     };
     swap(member, change, context).await
+}
+
+/// Notes why the pod has no runner, since the replica that writes the pool's status may be the other one.
+pub async fn refusal(member: &Member, problem: &Problem, context: &Context) -> Result<(), Denial> {
+    let json = serde_json::to_string(problem).unwrap_or_default();
+    let is_news = |pod: &RunnerPod| pod.refusal.as_ref() != Some(problem);
+    swap(member, |pod| Ok(is_news(pod).then(|| annotated(annotation::REFUSAL, &json))), context).await
+}
+
+fn annotated(key: &str, value: &str) -> Pod {
+    let annotations = Some(BTreeMap::from([(key.into(), value.into())]));
+    Pod { metadata: ObjectMeta { annotations, ..ObjectMeta::default() }, ..Pod::default() }
 }
 
 pub async fn report(member: &Member, report: &Report, context: &Context) -> Result<(), Denial> {

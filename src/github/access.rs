@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
+use chrono::Utc;
 use http::Method;
 use secrecy::SecretString;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
     auth::{Client, Minted},
+    budget::Priority,
     error::{Error, Refusal},
-    transport::Request,
+    jit::GroupId,
+    recall::Recall,
+    request::{Request, Response},
 };
 use crate::api::{Scope, Time, names::OwnerLabel};
 
@@ -19,15 +23,29 @@ const MAX_PAGES: usize = 2000;
 #[derive(Clone)]
 pub struct Access {
     pub(super) client: Arc<Client>,
-    pub(super) scope: Scope,
+    pub scope: Scope,
     pub(super) secret_name: String,
+    pub(super) priority: Priority,
     /// Changes whenever the credential Secret does.
     pub secret_version: String,
 }
 
+/// What one pool has learnt with a credential, and others that hold it need not ask again.
+#[derive(Default)]
+pub(super) struct Memory {
+    /// By scope, for the first quarter of their life. Locked across a call, so that callers share one.
+    tokens: tokio::sync::Mutex<Recall<String, RegistrationToken>>,
+    /// By scope and name.
+    pub groups: Recall<(String, String), GroupId>,
+    /// By runner version.
+    pub cut_offs: tokio::sync::Mutex<Recall<String, Option<Time>>>,
+}
+
+#[derive(Clone)]
 pub struct RegistrationToken {
     pub value: SecretString,
-    /// By our clock.
+    /// Both by our clock.
+    pub minted_at: Time,
     pub expires_at: Time,
 }
 
@@ -57,20 +75,29 @@ pub enum Deletion {
 }
 
 impl Access {
+    pub fn at(self, priority: Priority) -> Self {
+        Self { priority, ..self }
+    }
+
     /// Whether `other` would get the same list of runners out of the same quota.
     pub fn shares_list_with(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.client, &other.client) && self.scope.api_path() == other.scope.api_path()
     }
 
+    /// Fails, with no call, while GitHub has told us to wait.
+    pub fn check_rate(&self) -> Result<(), Refusal> {
+        self.client.quota(&self.scope).budget.lock().check(Utc::now()).map_err(|error| self.explain(error))
+    }
+
+    /// A new token, which also shows that the credential works.
     pub async fn registration_token(&self) -> Result<RegistrationToken, Refusal> {
         let request = Request::new(Method::POST, self.runners_path("/registration-token"));
-        let minted = self.client.call(&self.scope, &request).await.and_then(|response| response.json::<Minted>());
-        match minted {
-            Ok(minted) => {
-                let expires_at =
-                    minted.expires_at.checked_sub_signed(self.client.transport.skew()).unwrap_or(minted.expires_at);
-                Ok(RegistrationToken { value: minted.token, expires_at })
-            }
+        match self.call(request).await.and_then(|response| response.json::<Minted>()) {
+            Ok(Minted { token, expires_at }) => Ok(RegistrationToken {
+                value: token,
+                minted_at: Utc::now(),
+                expires_at: expires_at.checked_sub_signed(self.client.transport.skew()).unwrap_or(expires_at),
+            }),
             Err(Error::NotInstalled | Error::NotFound) if self.client.denies_owner(&self.scope).await => {
                 Err(self.explain(Error::OwnerUnknown))
             }
@@ -78,20 +105,30 @@ impl Access {
         }
     }
 
+    /// A token that may be one just minted for another pool. Pools that share one renew together.
+    pub async fn recent_registration_token(&self) -> Result<RegistrationToken, Refusal> {
+        let (recent, scope) = (self.client.memory.tokens.lock().await, self.scope.api_path());
+        if let Some(token) = recent.get(&scope) {
+            return Ok(token);
+        }
+        let token = self.registration_token().await?;
+        recent.keep(scope, token.clone(), token.minted_at + (token.expires_at - token.minted_at) / 4);
+        Ok(token)
+    }
+
     /// Every runner of the scope. Paging is by offset, so under churn one can be missed.
     pub async fn runners(&self) -> Result<Vec<Runner>, Refusal> {
-        self.list("?per_page=100").await.map_err(|error| self.explain(error))
+        self.list(Request::new(Method::GET, self.runners_path("?per_page=100")).conditional()).await
     }
 
     /// The runner of pod `name`, if it has one and that one is `owner`'s.
     pub async fn runner(&self, name: &str, owner: &OwnerLabel) -> Result<Option<Runner>, Refusal> {
-        let named = self.list(&format!("?name={name}")).await.map_err(|error| self.explain(error))?;
+        let named = self.list(Request::new(Method::GET, self.runners_path(&format!("?name={name}")))).await?;
         Ok(named.into_iter().find(|runner| runner.name == name && runner.is_marked(owner)))
     }
 
     pub async fn delete(&self, runner: &Runner) -> Result<Deletion, Refusal> {
-        let request = Request::new(Method::DELETE, self.runners_path(&format!("/{}", runner.id)));
-        match self.client.call(&self.scope, &request).await {
+        match self.call(Request::new(Method::DELETE, self.runners_path(&format!("/{}", runner.id)))).await {
             // This credential has just listed the runner, so here a 404 does mean that it is gone.
             Ok(_) | Err(Error::NotFound) => Ok(Deletion::Gone),
             Err(Error::Unprocessable(_)) => Ok(Deletion::Busy),
@@ -99,28 +136,40 @@ impl Access {
         }
     }
 
-    async fn list(&self, query: &str) -> Result<Vec<Runner>, Error> {
+    async fn list(&self, first: Request) -> Result<Vec<Runner>, Refusal> {
         #[derive(Deserialize)]
         struct Page {
             runners: Vec<Runner>,
         }
-        let (mut runners, mut target) = (Vec::new(), self.runners_path(query));
-        for _ in 0..MAX_PAGES {
-            let response = self.client.call(&self.scope, &Request::new(Method::GET, target)).await?;
-            runners.extend(response.json::<Page>()?.runners);
-            match response.next_page() {
-                Some(next) => target = next,
-                None => return Ok(runners),
-            }
-        }
-        Err(Error::Unavailable("its list of runners has no end".into()))
+        self.pages(first, |page: Page| page.runners).await.map_err(|error| self.explain(error))
     }
 
-    fn runners_path(&self, rest: &str) -> String {
+    pub(super) async fn pages<P: DeserializeOwned, T>(
+        &self,
+        mut request: Request,
+        items: fn(P) -> Vec<T>,
+    ) -> Result<Vec<T>, Error> {
+        let mut all = Vec::new();
+        for _ in 0..MAX_PAGES {
+            let response = self.call(request.clone()).await?;
+            all.extend(items(response.json()?));
+            match response.next_page() {
+                Some(next) => request.target = next,
+                None => return Ok(all),
+            }
+        }
+        Err(Error::Unavailable("its list has no end".into()))
+    }
+
+    pub(super) async fn call(&self, request: Request) -> Result<Response, Error> {
+        self.client.call(&self.scope, &Request { priority: self.priority, ..request }).await
+    }
+
+    pub(super) fn runners_path(&self, rest: &str) -> String {
         format!("{}/actions/runners{rest}", self.scope.api_path())
     }
 
-    fn explain(&self, error: Error) -> Refusal {
+    pub(super) fn explain(&self, error: Error) -> Refusal {
         error.explain(&self.client.github, &self.scope, &self.client.credential, &self.secret_name)
     }
 }

@@ -9,10 +9,13 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::{
-    budget::Budget,
+    access::Memory,
     credential::{App, Credential, InstallationId},
     error::Error,
-    transport::{Request, Response, Transport},
+    quota::{Quota, QuotaId, Quotas},
+    recall::Recall,
+    request::{Request, Response},
+    transport::Transport,
 };
 use crate::api::{GithubUrl, Scope, Time};
 
@@ -25,18 +28,21 @@ pub struct Client {
     pub github: GithubUrl,
     pub credential: Credential,
     pub transport: Transport,
+    pub memory: Memory,
+    quotas: Arc<Quotas>,
     /// The quota of the App itself, or of the personal token.
-    budget: Mutex<Budget>,
-    installation_of: Mutex<HashMap<String, InstallationId>>,
+    own_quota: Arc<Quota>,
+    /// By scope. Locked across a lookup, so that callers share one.
+    installation_of: tokio::sync::Mutex<HashMap<String, InstallationId>>,
     installations: Mutex<HashMap<InstallationId, Arc<Installation>>>,
-    owners: Mutex<HashMap<String, Owner>>,
+    /// Whether each account exists.
+    owners: Recall<String, bool>,
 }
 
 #[derive(Default)]
 struct Installation {
     /// Held while a token is minted, so that callers share one.
     token: tokio::sync::Mutex<Option<InstallationToken>>,
-    budget: Mutex<Budget>,
 }
 
 #[derive(Clone)]
@@ -44,12 +50,6 @@ struct InstallationToken {
     value: SecretString,
     minted_at: Time,
     renew_at: Time,
-}
-
-#[derive(Clone, Copy)]
-struct Owner {
-    exists: bool,
-    checked_at: Time,
 }
 
 /// The body of both kinds of token.
@@ -60,27 +60,39 @@ pub struct Minted {
 }
 
 impl Client {
-    pub fn new(github: GithubUrl, credential: Credential, transport: Transport) -> Self {
+    pub fn new(github: GithubUrl, credential: Credential, transport: Transport, quotas: Arc<Quotas>) -> Self {
         Self {
+            own_quota: quotas.get(QuotaId::of(&[&github.to_string(), &credential.identity()])),
+            quotas,
             github,
             credential,
             transport,
-            budget: Mutex::default(),
-            installation_of: Mutex::default(),
+            memory: Memory::default(),
+            installation_of: tokio::sync::Mutex::default(),
             installations: Mutex::default(),
-            owners: Mutex::default(),
+            owners: Recall::default(),
+        }
+    }
+
+    /// An App has one installation, and so one quota, for each account, whichever of its keys is used.
+    pub fn quota(&self, scope: &Scope) -> Arc<Quota> {
+        match &self.credential {
+            Credential::Personal(_) => self.own_quota.clone(),
+            Credential::App(app) => {
+                self.quotas.get(QuotaId::of(&[&self.github.to_string(), &app.id, &scope.owner().to_lowercase()]))
+            }
         }
     }
 
     /// Sends `request` with whatever token the credential has for `scope`.
     pub async fn call(&self, scope: &Scope, request: &Request) -> Result<Response, Error> {
         match &self.credential {
-            Credential::Personal(token) => self.transport.send(request, Some(token), &self.budget).await,
+            Credential::Personal(token) => self.transport.send(request, Some(token), &self.own_quota).await,
             Credential::App(app) => {
                 let outcome = self.call_as_installation(app, scope, request).await;
                 if matches!(outcome, Err(Error::NotFound | Error::NotInstalled)) {
                     // The App may have been reinstalled, or the repository taken out of its reach.
-                    self.installation_of.lock().remove(&scope.api_path());
+                    self.installation_of.lock().await.remove(&scope.api_path());
                 }
                 outcome
             }
@@ -90,26 +102,27 @@ impl Client {
     /// Whether GitHub denies that the scope's owner exists. It answers 404 both to that and to a
     /// credential that cannot see the scope, and only a call with no credential tells them apart.
     pub async fn denies_owner(&self, scope: &Scope) -> bool {
-        let (name, now) = (scope.owner().to_lowercase(), Utc::now());
-        if let Some(owner) = self.owners.lock().get(&name).filter(|owner| now - owner.checked_at < OWNER_RECHECK) {
-            return !owner.exists;
+        let name = scope.owner().to_lowercase();
+        if let Some(exists) = self.owners.get(&name).or(matches!(scope, Scope::Enterprise(_)).then_some(true)) {
+            return !exists;
         }
-        let answer =
-            self.transport.send(&Request::new(Method::GET, format!("/users/{name}")), None, &Mutex::default()).await;
+        let anonymous = self.quotas.get(QuotaId::of(&[&self.github.to_string()]));
+        let answer = self.transport.send(&Request::new(Method::GET, format!("/users/{name}")), None, &anonymous).await;
         let exists = !matches!(answer, Err(Error::NotFound));
-        self.owners.lock().insert(name, Owner { exists, checked_at: now });
+        self.owners.keep(name, exists, Utc::now() + OWNER_RECHECK);
         !exists
     }
 
     async fn call_as_installation(&self, app: &App, scope: &Scope, request: &Request) -> Result<Response, Error> {
+        let quota = self.quota(scope);
+        quota.budget.lock().check(Utc::now())?;
         let id = self.installation_id(app, scope).await?;
         let installation = self.installations.lock().entry(id).or_default().clone();
-        installation.budget.lock().admit(Utc::now())?;
         let mut token = self.token(app, id, &installation, None).await?;
         let mut renewed = false;
         // A 401 means that nothing was done, so even a POST is safe to send again.
         loop {
-            match self.transport.send(request, Some(&token.value), &installation.budget).await {
+            match self.transport.send(request, Some(&token.value), &quota).await {
                 Err(Error::Unauthorized(_)) if Utc::now() - token.minted_at < TOKEN_WARM_UP => {
                     renewed = true;
                     tokio::time::sleep(Duration::from_secs(1)).await;
@@ -128,13 +141,13 @@ impl Client {
         struct Found {
             id: InstallationId,
         }
-        let path = scope.api_path();
-        if let Some(id) = app.installation.or_else(|| self.installation_of.lock().get(&path).copied()) {
+        let (path, mut known) = (scope.api_path(), self.installation_of.lock().await);
+        if let Some(id) = app.installation.or_else(|| known.get(&path).copied()) {
             return Ok(id);
         }
         let found: Found =
             self.call_as_app(app, &Request::new(Method::GET, format!("{path}/installation"))).await?.json()?;
-        self.installation_of.lock().insert(path, found.id);
+        known.insert(path, found.id);
         Ok(found.id)
     }
 
@@ -163,7 +176,7 @@ impl Client {
     }
 
     async fn call_as_app(&self, app: &App, request: &Request) -> Result<Response, Error> {
-        let send = async |skew| self.transport.send(request, Some(&app.jwt(Utc::now() + skew)), &self.budget).await;
+        let send = async |skew| self.transport.send(request, Some(&app.jwt(Utc::now() + skew)), &self.own_quota).await;
         let believed = self.transport.skew();
         let outcome = match send(believed).await {
             // The refusal's own Date header has shown that we signed by the wrong clock.

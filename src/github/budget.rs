@@ -1,21 +1,41 @@
-//! GitHub's rules for a client that has been rate limited. Calling on regardless risks a ban.
+//! GitHub's rules on rate, for one quota. Calling on through a refusal risks a ban.
+
+use std::collections::VecDeque;
 
 use chrono::TimeDelta;
 use http::{HeaderMap, StatusCode};
 
-use super::error::Error;
+use super::{error::Error, request::Request};
 use crate::api::Time;
 
 /// The longest pause that we take from a header, which bounds the harm of a wrong one.
 const LONGEST: TimeDelta = TimeDelta::minutes(65);
+/// The share of the hourly quota that is kept for urgent calls: a fifth.
+const RESERVE: i64 = 5;
+/// An endpoint allows 900 points a minute, a write costs 5, and there are two replicas.
+const WRITES_A_MINUTE: usize = 90;
+const MINUTE: TimeDelta = TimeDelta::minutes(1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    /// A job or a pod is waiting for it.
+    Urgent,
+    Background,
+}
 
 /// What one response says about the limits.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Signs {
     refused: bool,
     retry_after: Option<TimeDelta>,
-    /// How long until the quota is refilled, if it is empty.
-    empty_for: Option<TimeDelta>,
+    hourly: Option<Hourly>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Hourly {
+    remaining: i64,
+    limit: i64,
+    refilled_in: TimeDelta,
 }
 
 impl Signs {
@@ -23,11 +43,17 @@ impl Signs {
     pub fn read(status: StatusCode, headers: &HeaderMap, message: &str, github_now: Time) -> Self {
         let number = |name| headers.get(name)?.to_str().ok()?.trim().parse::<u32>().ok().map(i64::from);
         let retry_after = number("retry-after").map(TimeDelta::seconds);
-        let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-        let empty_for = reset.map(|reset| TimeDelta::seconds(reset - github_now.timestamp() + 1));
-        let limited = retry_after.is_some() || empty_for.is_some() || message.to_lowercase().contains("rate limit");
+        // Enterprise Server has limits off by default, and then sends none of these.
+        let hourly =
+            number("x-ratelimit-remaining").zip(number("x-ratelimit-reset")).map(|(remaining, reset)| Hourly {
+                remaining,
+                limit: number("x-ratelimit-limit").unwrap_or_default(),
+                refilled_in: TimeDelta::seconds(reset - github_now.timestamp() + 1),
+            });
+        let empty = hourly.is_some_and(|hourly| hourly.remaining == 0);
+        let limited = retry_after.is_some() || empty || message.to_lowercase().contains("rate limit");
         let refused = status == StatusCode::TOO_MANY_REQUESTS || status == StatusCode::FORBIDDEN && limited;
-        Self { refused, retry_after: retry_after.filter(|_| refused), empty_for }
+        Self { refused, retry_after: retry_after.filter(|_| refused), hourly }
     }
 }
 
@@ -35,38 +61,74 @@ impl Signs {
 #[derive(Debug, Default)]
 pub struct Budget {
     paused_until: Option<Time>,
+    /// When the quota is refilled, while only its reserve is left.
+    low_until: Option<Time>,
     /// Refusals in a row that came with no time to wait.
     strikes: u32,
+    /// The last minute's, each with its endpoint.
+    writes: VecDeque<(Time, String)>,
 }
 
 impl Budget {
-    pub fn admit(&self, now: Time) -> Result<(), Error> {
-        self.paused_until.filter(|until| *until > now).map_or(Ok(()), |until| Err(Error::RateLimited { until }))
+    pub fn paused_until(&self, now: Time) -> Option<Time> {
+        self.paused_until.filter(|until| *until > now)
+    }
+
+    pub fn check(&self, now: Time) -> Result<(), Error> {
+        self.paused_until(now).map_or(Ok(()), |until| Err(Error::RateLimited { until }))
+    }
+
+    /// Lets `request` be sent now, and counts it, or says when it may be.
+    pub fn admit(&mut self, request: &Request, now: Time) -> Result<(), Error> {
+        self.check(now)?;
+        if let Some(until) = self.low_until.filter(|until| *until > now && request.priority == Priority::Background) {
+            return Err(Error::HeldBack { until });
+        }
+        let Some(endpoint) = request.written_endpoint() else { return Ok(()) };
+        self.writes.retain(|(at, _)| now - *at < MINUTE);
+        let mut latest_first = self.writes.iter().rev().filter(|(_, written)| written == endpoint);
+        if let Some((at, _)) = latest_first.nth(WRITES_A_MINUTE - 1) {
+            return Err(Error::HeldBack { until: *at + MINUTE });
+        }
+        self.writes.push_back((now, endpoint.into()));
+        Ok(())
     }
 
     /// Takes note of a response, and fails if it was a refusal for rate.
     pub fn record(&mut self, signs: Signs, now: Time) -> Result<(), Error> {
-        let stated = signs.retry_after.max(signs.empty_for);
-        let pause = match (stated, signs.refused) {
-            (Some(pause), _) => pause.clamp(TimeDelta::seconds(1), LONGEST),
+        if let Some(Hourly { remaining, limit, refilled_in }) = signs.hourly {
+            self.low_until = (remaining * RESERVE < limit).then(|| now + refilled_in.min(LONGEST));
+        }
+        let empty_for = signs.hourly.filter(|hourly| hourly.remaining == 0).map(|hourly| hourly.refilled_in);
+        match (signs.retry_after.max(empty_for), signs.refused) {
+            (Some(pause), _) => self.pause_for(pause.max(TimeDelta::seconds(1)), now),
             // Calls that were under way together earn one strike between them.
-            (None, true) if self.admit(now).is_err() => TimeDelta::zero(),
+            (None, true) if self.check(now).is_err() => {}
             (None, true) => {
                 self.strikes += 1;
-                TimeDelta::minutes(1 << (self.strikes - 1).min(5))
+                self.pause_for(TimeDelta::minutes(1 << (self.strikes - 1).min(5)), now);
             }
-            (None, false) => {
-                self.strikes = 0;
-                return Ok(());
-            }
-        };
-        self.paused_until = self.paused_until.max(Some(now + pause));
-        if signs.refused { self.admit(now) } else { Ok(()) }
+            (None, false) => self.strikes = 0,
+        }
+        if signs.refused { self.check(now) } else { Ok(()) }
+    }
+
+    pub fn pause_for(&mut self, length: TimeDelta, now: Time) {
+        self.paused_until = self.paused_until.max(Some(now + length.min(LONGEST)));
+    }
+
+    /// Whether anything would be lost by forgetting it.
+    pub fn matters_at(&self, now: Time) -> bool {
+        let last_write = self.writes.back().map(|(at, _)| *at);
+        self.paused_until.max(self.low_until).max(last_write).is_some_and(|at| now - at < LONGEST)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use http::Method;
+    use proptest::prelude::*;
+
     use super::*;
 
     const NOW: Time = Time::from_timestamp(1000, 0).unwrap();
@@ -77,7 +139,7 @@ mod tests {
     }
 
     fn pause(budget: &Budget, now: Time) -> i64 {
-        if let Err(Error::RateLimited { until }) = budget.admit(now) { (until - now).num_seconds() } else { 0 }
+        budget.paused_until(now).map_or(0, |until| (until - now).num_seconds())
     }
 
     #[test]
@@ -108,5 +170,41 @@ mod tests {
             now += TimeDelta::seconds(pause(&budget, now));
         }
         assert_eq!(pauses, [60, 120, 240]);
+    }
+
+    #[test]
+    fn the_last_fifth_of_the_quota_is_for_urgent_calls() {
+        let urgent = Request::new(Method::GET, "/x");
+        let background = Request { priority: Priority::Background, ..urgent.clone() };
+        for (remaining, seconds_later, admitted) in [("1000", 0, true), ("999", 0, false), ("999", 301, true)] {
+            let headers =
+                [("x-ratelimit-limit", "5000"), ("x-ratelimit-remaining", remaining), ("x-ratelimit-reset", "1300")];
+            let (mut budget, then) = (Budget::default(), NOW + TimeDelta::seconds(seconds_later));
+            budget.record(signs(200, &headers, ""), NOW).unwrap();
+            assert_eq!(
+                (budget.admit(&background, then).is_ok(), budget.admit(&urgent, then).is_ok()),
+                (admitted, true)
+            );
+        }
+    }
+
+    #[test]
+    fn writes_are_paced_for_each_endpoint() {
+        let (mut budget, delete) = (Budget::default(), |id| Request::new(Method::DELETE, format!("/runners/{id}")));
+        assert_eq!((0..500).filter(|id| budget.admit(&delete(*id), NOW).is_ok()).count(), WRITES_A_MINUTE);
+        assert!(budget.admit(&Request::new(Method::POST, "/runners/generate-jitconfig"), NOW).is_ok());
+        assert!(budget.admit(&delete(0), NOW + MINUTE).is_ok());
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn whatever_its_headers_a_429_pauses_for_a_bounded_time(values in [" ?-?[0-9]{0,12}|[ -~]{0,9}"; 4]) {
+            let names = ["retry-after", "x-ratelimit-remaining", "x-ratelimit-reset", "x-ratelimit-limit"];
+            let headers: Vec<_> = names.into_iter().zip(values.iter().map(String::as_str)).collect();
+            let mut budget = Budget::default();
+            prop_assert!(budget.record(signs(429, &headers, ""), NOW).is_err());
+            prop_assert!((1..=LONGEST.num_seconds()).contains(&pause(&budget, NOW)));
+        }
     }
 }

@@ -13,17 +13,21 @@ use parking_lot::Mutex;
 use super::{
     Access,
     auth::Client,
+    budget::Priority,
     credential::Credential,
+    quota::Quotas,
     transport::{Transport, http_client},
 };
-use crate::api::{GithubUrl, Problem, Reason, RunnerPool, policy::PolicyInForce};
+use crate::api::{CredentialSource, GithubUrl, Problem, Reason, RunnerPool, Scope, policy::PolicyInForce};
 
 /// Longer than any token or rate-limit pause, so nothing of use is forgotten with a client.
 const UNUSED_FOR: Duration = Duration::from_mins(70);
 
 pub struct Clients {
     kubernetes: kube::Client,
+    system_namespace: String,
     http: reqwest::Client,
+    pub quotas: Arc<Quotas>,
     known: Mutex<HashMap<(GithubUrl, String), Known>>,
 }
 
@@ -33,27 +37,48 @@ struct Known {
 }
 
 impl Clients {
-    pub fn new(kubernetes: kube::Client) -> anyhow::Result<Self> {
-        Ok(Self { kubernetes, http: http_client()?, known: Mutex::default() })
+    pub fn new(kubernetes: kube::Client, system_namespace: &str, http: reqwest::ClientBuilder) -> anyhow::Result<Self> {
+        let (http, system_namespace) = (http_client(http)?, system_namespace.into());
+        Ok(Self { kubernetes, system_namespace, http, known: Mutex::default(), quotas: Arc::default() })
     }
 
-    /// The one way to a credential, and so the one place that decides where it may be sent.
+    /// The one way to a credential, and so the one place that decides who may use it and where it may go.
     pub async fn access(&self, pool: &RunnerPool, policy: &PolicyInForce) -> Result<Access, Problem> {
+        let denied = |why| Err(Problem::new(Reason::PolicyDenied, why));
         let (Some(github), Some(scope)) = (policy.destination(pool), pool.spec.scope()) else {
+            return denied("the pool's GitHub is not among the policy's githubUrls, so its credential is not used");
+        };
+        let (namespace, name, shown) = match pool.spec.credential() {
+            CredentialSource::Own(name) => (pool.key().namespace, name, name.to_owned()),
+            CredentialSource::Shared(name) if policy.lends_to(pool) => {
+                (self.system_namespace.clone(), name, format!("{}/{name}", self.system_namespace))
+            }
+            CredentialSource::Shared(_) => {
+                return denied("the policy does not lend spec.sharedCredential to this pool");
+            }
+        };
+        let Some(secret) = Api::<Secret>::namespaced(self.kubernetes.clone(), &namespace).get_opt(name).await? else {
+            let keys = match scope {
+                Scope::Enterprise(_) => "--from-file=token=FILE",
+                _ => "--from-literal=app-id=ID --from-file=app-private-key=KEY.pem",
+            };
+            let cure = format!("kubectl -n {namespace} create secret generic {name} {keys}");
             return Err(Problem::new(
-                Reason::PolicyDenied,
-                "the pool's GitHub is not among the policy's githubUrls, so its credential is not used",
+                Reason::SecretNotFound,
+                format!("Secret {shown} does not exist; create it: {cure}"),
             ));
         };
-        let (namespace, name) = (pool.key().namespace, pool.spec.credential_secret_name());
-        let secret = Api::<Secret>::namespaced(self.kubernetes.clone(), &namespace).get_opt(name).await?.ok_or_else(|| {
-            let cure = format!("kubectl -n {namespace} create secret generic {name} --from-literal=app-id=ID --from-file=app-private-key=KEY.pem");
-            Problem::new(Reason::SecretNotFound, format!("Secret {name} does not exist; create it: {cure}"))
-        })?;
         let secret_version =
             format!("{}/{}", secret.uid().unwrap_or_default(), secret.resource_version().unwrap_or_default());
-        let client = self.client(github, Credential::parse(name, &secret.data.unwrap_or_default())?)?;
-        Ok(Access { client, scope, secret_name: name.into(), secret_version })
+        let credential = Credential::parse(&shown, &secret.data.unwrap_or_default())?;
+        if let (Credential::App(_), Scope::Enterprise(_)) = (&credential, &scope) {
+            let message = format!(
+                "Secret {shown} holds a GitHub App, and GitHub lets none manage an enterprise's runners; store a personal token with the scope manage_runners:enterprise under the key token"
+            );
+            return Err(Problem::new(Reason::CredentialUnsuitable, message));
+        }
+        let client = self.client(github, credential)?;
+        Ok(Access { client, scope, secret_name: shown, secret_version, priority: Priority::Urgent })
     }
 
     fn client(&self, github: GithubUrl, credential: Credential) -> Result<Arc<Client>, Problem> {
@@ -66,7 +91,7 @@ impl Clients {
                 let unusable =
                     |error| Problem::new(Reason::GitHubUnavailable, format!("{github} cannot be called: {error}"));
                 let transport = Transport::new(&github, self.http.clone()).map_err(unusable)?;
-                Arc::new(Client::new(github, credential, transport))
+                Arc::new(Client::new(github, credential, transport, self.quotas.clone()))
             }
         };
         known.insert(key, Known { client: client.clone(), used_at: Instant::now() });

@@ -1,5 +1,7 @@
 //! What can go wrong with a call, and how to say so to the pool's owner.
 
+use http::StatusCode;
+
 use super::credential::Credential;
 use crate::api::{GithubUrl, Problem, Reason, Scope, Time, time::rfc3339};
 
@@ -10,11 +12,17 @@ pub(super) enum Error {
     RateLimited {
         until: Time,
     },
+    /// By us, to stay within the limits.
+    HeldBack {
+        until: Time,
+    },
     Unauthorized(String),
     Forbidden(String),
     /// Also what GitHub says of things that the credential may not see.
     NotFound,
     Unprocessable(String),
+    Conflict(String),
+    GroupUnknown(String),
     NotInstalled,
     OwnerUnknown,
 }
@@ -34,6 +42,17 @@ impl From<Problem> for Refusal {
 }
 
 impl Error {
+    pub(super) fn of(status: StatusCode, message: String) -> Self {
+        match status {
+            StatusCode::UNAUTHORIZED => Self::Unauthorized(message),
+            StatusCode::FORBIDDEN => Self::Forbidden(message),
+            StatusCode::NOT_FOUND => Self::NotFound,
+            StatusCode::CONFLICT => Self::Conflict(message),
+            StatusCode::UNPROCESSABLE_ENTITY => Self::Unprocessable(message),
+            _ => Self::Unavailable(format!("{status} {message}").trim().to_owned()),
+        }
+    }
+
     pub(super) fn explain(self, github: &GithubUrl, scope: &Scope, credential: &Credential, secret: &str) -> Refusal {
         let (who, needs) = match (credential, scope) {
             (Credential::App(app), Scope::Organization(_)) => {
@@ -48,10 +67,25 @@ impl Error {
             (Credential::Personal(_), Scope::Repository { .. }) => {
                 ("the token".into(), "the scope repo, from an administrator of the repository")
             }
+            (_, Scope::Enterprise(_)) => {
+                ("the token".into(), "the scope manage_runners:enterprise, from an owner of the enterprise")
+            }
         };
         let who = format!("{who} in Secret {secret}");
         let (reason, message) = match &self {
-            Self::Unavailable(cause) | Self::Unprocessable(cause) => (
+            Self::Unprocessable(said) | Self::Conflict(said) => (
+                Reason::RegistrationFailed,
+                format!("{github} refused the runner ({said}); check the pool's labels and runnerGroup"),
+            ),
+            Self::GroupUnknown(name) => (
+                Reason::RunnerGroupNotFound,
+                format!("{scope} has no runner group named {name:?}; correct spec.runnerGroup, or create the group"),
+            ),
+            Self::HeldBack { until } => (
+                Reason::RateLimited,
+                format!("{who} is close to a rate limit of {github}; Paddock resumes at {}", rfc3339(*until)),
+            ),
+            Self::Unavailable(cause) => (
                 Reason::GitHubUnavailable,
                 format!("{github} is not answering properly ({cause}); Paddock keeps trying"),
             ),
@@ -88,7 +122,8 @@ impl Error {
                 ),
             ),
         };
-        let not_before = if let Self::RateLimited { until } = self { Some(until) } else { None };
+        let not_before =
+            if let Self::RateLimited { until } | Self::HeldBack { until } = self { Some(until) } else { None };
         Refusal { problem: Problem::new(reason, message), not_before }
     }
 }

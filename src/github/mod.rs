@@ -8,9 +8,17 @@ mod auth;
 mod budget;
 mod clients;
 mod credential;
+mod cut_off;
 mod error;
+mod jit;
+mod quota;
+mod recall;
+mod request;
 mod transport;
 
 pub use access::{Access, Deletion, RegistrationToken, Runner};
+pub use budget::Priority;
 pub use clients::Clients;
 pub use error::Refusal;
+pub use jit::NewRunner;
+pub use quota::QuotaId;

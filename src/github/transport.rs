@@ -7,73 +7,38 @@ use std::{
 };
 
 use chrono::{DateTime, TimeDelta, Utc};
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
-use hyper::body::Bytes;
 use octocrab::Octocrab;
-use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, de::DeserializeOwned};
+use tokio::time::timeout;
 use url::Url;
 
 use super::{
-    budget::{Budget, Signs},
+    budget::Signs,
     error::Error,
+    quota::Quota,
+    recall::Recall,
+    request::{Request, Response},
 };
 use crate::{
     api::{GithubUrl, Time},
-    text::{one_line, root_cause},
+    text::root_cause,
 };
 
 /// GitHub cuts its own work off after 10 s.
 const TIMEOUT: Duration = Duration::from_secs(12);
 const MAX_BODY: usize = 4 << 20;
 const MAX_REDIRECTS: usize = 3;
+/// An ETag lapses with the token that it was given to.
+const KEEP_PAGES_FOR: TimeDelta = TimeDelta::hours(1);
+/// A full page of runners has about 50 KiB.
+const LARGEST_KEPT_PAGE: usize = 256 << 10;
 
-pub fn http_client() -> reqwest::Result<reqwest::Client> {
-    let builder = reqwest::Client::builder().connect_timeout(Duration::from_secs(5)).timeout(TIMEOUT);
+/// `builder` brings the proxy and the roots of trust.
+pub fn http_client(builder: reqwest::ClientBuilder) -> reqwest::Result<reqwest::Client> {
+    let builder = builder.connect_timeout(Duration::from_secs(5)).timeout(TIMEOUT);
     builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never()).build()
-}
-
-#[derive(Clone, Debug)]
-pub struct Request {
-    pub method: Method,
-    /// A path below the API's base, or a whole URL that GitHub gave us.
-    pub target: String,
-}
-
-impl Request {
-    pub fn new(method: Method, target: impl Into<String>) -> Self {
-        Self { method, target: target.into() }
-    }
-}
-
-pub struct Response {
-    headers: HeaderMap,
-    body: Bytes,
-}
-
-impl Response {
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        // Serde's own message can quote the body, which may hold a token.
-        serde_json::from_slice(&self.body)
-            .map_err(|_| Error::Unavailable("its answer is not the JSON of GitHub's API".into()))
-    }
-
-    pub fn next_page(&self) -> Option<String> {
-        let links = self.headers.get(header::LINK)?.to_str().ok()?;
-        let (next, _) =
-            links.split('<').filter_map(|link| link.split_once('>')).find(|(_, rest)| rest.contains("rel=\"next\""))?;
-        Some(next.to_owned())
-    }
-
-    fn message(&self) -> String {
-        #[derive(Deserialize)]
-        struct Body {
-            message: String,
-        }
-        self.json::<Body>().map(|body| one_line(&body.message, 200)).unwrap_or_default()
-    }
 }
 
 pub struct Transport {
@@ -81,6 +46,7 @@ pub struct Transport {
     api: Url,
     /// How many seconds GitHub's clock is ahead of ours.
     skew: AtomicI64,
+    pages: Recall<Url, Response>,
 }
 
 impl Transport {
@@ -90,7 +56,7 @@ impl Transport {
         let builder = Octocrab::builder().base_uri(api.origin().ascii_serialization())?;
         let agent = concat!("paddock/", env!("CARGO_PKG_VERSION"));
         let octocrab = builder.add_header(header::USER_AGENT, agent.into()).build_with_reqwest(http)?;
-        Ok(Self { octocrab, api, skew: AtomicI64::new(0) })
+        Ok(Self { octocrab, api, skew: AtomicI64::new(0), pages: Recall::default() })
     }
 
     pub fn skew(&self) -> TimeDelta {
@@ -101,33 +67,36 @@ impl Transport {
         &self,
         request: &Request,
         bearer: Option<&SecretString>,
-        budget: &Mutex<Budget>,
+        quota: &Quota,
     ) -> Result<Response, Error> {
-        let mut url = match request.target.starts_with('/') {
+        let crowded = |_| Error::Unavailable("too many calls are waiting for it".into());
+        let _seat = timeout(TIMEOUT, quota.seats.acquire()).await.map_err(crowded)?;
+        let mut target = match request.target.starts_with('/') {
             true => format!("{}{}", self.api.as_str().trim_end_matches('/'), request.target),
             false => request.target.clone(),
         };
         for _ in 0..=MAX_REDIRECTS {
-            let checked = self.on_our_host(&url)?;
-            budget.lock().admit(Utc::now())?;
-            let (status, response) = self
-                .exchange(request, &checked, bearer)
-                .await
-                .map_err(|error| Error::Unavailable(root_cause(&*error)))?;
+            let url = self.on_our_host(&target)?;
+            quota.budget.lock().admit(request, Utc::now())?;
+            let kept = self.pages.get(&url);
+            let etag = kept.as_ref().and_then(|kept| kept.headers.get(header::ETAG));
+            let exchanged = self.exchange(request, &url, bearer, etag).await;
+            let (status, response) = exchanged.map_err(|error| Error::Unavailable(root_cause(&*error)))?;
+
             let message = if status.is_success() { String::new() } else { response.message() };
             self.set_clock(&response.headers);
-            budget
-                .lock()
-                .record(Signs::read(status, &response.headers, &message, Utc::now() + self.skew()), Utc::now())?;
+            quota.record(Signs::read(status, &response.headers, &message, Utc::now() + self.skew()), Utc::now())?;
             let location = response.headers.get(header::LOCATION).and_then(|location| location.to_str().ok());
-            match (status, location) {
-                _ if status.is_success() => return Ok(response),
-                (_, Some(location)) if status.is_redirection() => url = location.to_owned(),
-                (StatusCode::UNAUTHORIZED, _) => return Err(Error::Unauthorized(message)),
-                (StatusCode::FORBIDDEN, _) => return Err(Error::Forbidden(message)),
-                (StatusCode::NOT_FOUND, _) => return Err(Error::NotFound),
-                (StatusCode::UNPROCESSABLE_ENTITY, _) => return Err(Error::Unprocessable(message)),
-                _ => return Err(Error::Unavailable(format!("{status} {message}").trim().to_owned())),
+            match (status, kept, location) {
+                (StatusCode::NOT_MODIFIED, Some(kept), _) => return Ok(kept),
+                _ if status.is_success() => {
+                    if request.conditional && response.body.len() <= LARGEST_KEPT_PAGE {
+                        self.pages.keep(url, response.clone(), Utc::now() + KEEP_PAGES_FOR);
+                    }
+                    return Ok(response);
+                }
+                (_, _, Some(location)) if status.is_redirection() => target = location.to_owned(),
+                _ => return Err(Error::of(status, message)),
             }
         }
         Err(Error::Unavailable("it redirects without end".into()))
@@ -143,15 +112,19 @@ impl Transport {
         request: &Request,
         url: &Url,
         bearer: Option<&SecretString>,
+        etag: Option<&HeaderValue>,
     ) -> anyhow::Result<(StatusCode, Response)> {
         let mut builder = http::Request::builder().method(request.method.clone()).uri(url.as_str());
+        builder = builder.header(header::ACCEPT, "application/vnd.github+json");
         if let Some(bearer) = bearer {
             let mut value = HeaderValue::try_from(format!("Bearer {}", bearer.expose_secret()))?;
             value.set_sensitive(true);
             builder = builder.header(header::AUTHORIZATION, value);
         }
-        let built =
-            self.octocrab.build_request(builder.header(header::ACCEPT, "application/vnd.github+json"), None::<&()>)?;
+        if let Some(etag) = etag {
+            builder = builder.header(header::IF_NONE_MATCH, etag);
+        }
+        let built = self.octocrab.build_request(builder, request.body.as_ref())?;
         let (head, body) = self.octocrab.execute(built).await?.into_parts();
         let body = Limited::new(body, MAX_BODY).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
         Ok((head.status, Response { headers: head.headers, body }))
@@ -173,20 +146,9 @@ impl Transport {
 mod tests {
     use super::*;
 
-    #[test]
-    fn finds_the_next_page() {
-        let page = |link: &str| Response {
-            headers: [(header::LINK, link.parse().unwrap())].into_iter().collect(),
-            body: Bytes::new(),
-        };
-        let links = r#"<https://x/r?page=1>; rel="prev", <https://x/r?a=1,2&page=3>; rel="next", <https://x/r?page=9>; rel="last""#;
-        assert_eq!(page(links).next_page().unwrap(), "https://x/r?a=1,2&page=3");
-        assert_eq!(page(r#"<https://x/r?page=1>; rel="prev""#).next_page(), None);
-    }
-
     #[tokio::test]
     async fn follows_links_only_on_its_own_host() {
-        let transport = Transport::new(&GithubUrl::dotcom(), http_client().unwrap()).unwrap();
+        let transport = Transport::new(&GithubUrl::dotcom(), http_client(reqwest::Client::builder()).unwrap()).unwrap();
         for (url, ours) in [
             ("https://api.github.com/repositories/1", true),
             ("/repositories/1", true),

@@ -14,7 +14,7 @@ use crate::{
 pub async fn run(snapshot: &Snapshot, last_try: bool, context: &Context) -> Result<(), Problem> {
     let pool = &snapshot.pool;
     // Until GitHub has been heard, the pods that did not end tidily are our best knowledge.
-    let untidy = snapshot.pods.iter().chain(&snapshot.departed).filter(|pod| pod.may_leave_a_runner());
+    let untidy = snapshot.pods.iter().chain(&snapshot.departed).filter(|pod| pod.may_leave_a_runner(pool));
     let mut remaining: Vec<String> = untidy.map(|pod| pod.name.clone()).collect();
     let notice = match delete_all(snapshot, context, &mut remaining).await {
         Ok(()) => Notice::Normal(Problem::new(Reason::Deregistered, "GitHub has no runner of this pool left")),

@@ -65,7 +65,7 @@ impl Snapshot {
     }
 
     pub fn is_allowed(&self) -> bool {
-        matches!(self.judgement, Judgement::Allowed(_))
+        self.judgement.permit().is_some()
     }
 
     /// Why the spec cannot be carried out in full.

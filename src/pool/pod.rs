@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use super::trouble;
 use crate::{
     api::{
-        Problem, Reason, Revision, RunnerPool, Time,
+        Problem, Reason, RegistrationKind, Revision, RunnerPool, Time,
         names::{annotation, label},
         time::from_kubernetes,
     },
@@ -37,6 +37,9 @@ pub struct RunnerPod {
     /// The digest of its agent's secret, once that has said hello.
     pub agent: Option<String>,
     pub report: Report,
+    pub runner_group: Option<String>,
+    /// Why GitHub last refused to make its runner just in time.
+    pub refusal: Option<Problem>,
     pub container: Container,
     /// What Kubernetes gave as its reason for disrupting the pod.
     pub disruption: Option<String>,
@@ -121,6 +124,10 @@ impl Indexed for RunnerPod {
             deadline: pod.metadata.deletion_timestamp.as_ref().map(from_kubernetes),
             agent: note(annotation::AGENT),
             report: note(annotation::REPORT).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default(),
+            runner_group: note(annotation::RUNNER_GROUP),
+            refusal: note(annotation::REFUSAL)
+                .and_then(|json| serde_json::from_str::<Problem>(&json).ok())
+                .map(|stored| Problem::new(stored.reason, stored.message)),
             container: trouble::container(pod),
             disruption: trouble::disruption(pod),
         }
@@ -197,6 +204,7 @@ impl RunnerPod {
                 ))
             }
             (Stage::Starting, _, Container::Pending(Some(problem))) => Some(problem.clone()),
+            (Stage::Starting, ..) if self.refusal.is_some() => self.refusal.clone(),
             _ if self.overdue_at().is_none_or(|at| now < at) => None,
             (_, _, Container::Running { .. }) => Some(Problem::new(
                 Reason::GatewayUnreachable,
@@ -223,9 +231,11 @@ impl RunnerPod {
     }
 
     /// Whether GitHub may still have a record of its runner once it is gone.
-    pub fn may_leave_a_runner(&self) -> bool {
+    pub fn may_leave_a_runner(&self, pool: &RunnerPool) -> bool {
         match &self.report.ending {
-            Some(Ending::Retired | Ending::Failed { fault: Fault::Setup | Fault::RunnerMissing, .. }) => false,
+            // It may have stopped waiting just as GitHub made its runner.
+            Some(Ending::Retired) => pool.spec.registration == RegistrationKind::Jit && !self.report.listened,
+            Some(Ending::Failed { fault: Fault::Setup | Fault::RunnerMissing, .. }) => false,
             Some(Ending::Job { result, .. }) => matches!(result, JobResult::Interrupted | JobResult::Unknown),
             _ => self.agent.is_some(),
         }

@@ -35,6 +35,8 @@ pub struct Installation {
     pub runner_image: String,
     pub gateway: String,
     pub ca: String,
+    /// A digest of the proxy and CA settings that the gateway hands out, if there are any.
+    pub network: Option<String>,
 }
 
 /// A rendered pod template, known by its digest.
@@ -72,21 +74,23 @@ pub fn template(pool: Valid, installation: &Installation) -> Template {
     let pool = pool.pool();
     let theirs = pool.spec.template.as_ref().and_then(Lenient::get).cloned().unwrap_or_default();
     let pod = PodTemplateSpec {
-        metadata: Some(metadata(theirs.metadata.unwrap_or_default(), pool)),
+        metadata: Some(metadata(theirs.metadata.unwrap_or_default(), pool, installation)),
         spec: Some(pod_spec(theirs.spec.unwrap_or_default(), &pool.spec, installation)),
     };
     Template::from_json(&serde_json::to_string(&pod).expect("a pod template is plain data"))
 }
 
-fn metadata(theirs: ObjectMeta, pool: &RunnerPool) -> ObjectMeta {
+fn metadata(theirs: ObjectMeta, pool: &RunnerPool, installation: &Installation) -> ObjectMeta {
     let (mut labels, mut annotations) = (theirs.labels.unwrap_or_default(), theirs.annotations.unwrap_or_default());
     labels.extend([label::POOL, label::WARM].map(|key| (key.into(), pool.name_any())));
     labels.insert(label::STATE.into(), State::Starting.as_str().into());
 
-    let defaults = pool.spec.default_labels.then(|| "self-hosted".to_owned());
+    let defaults = pool.spec.default_labels.then(|| names::SELF_HOSTED.to_owned());
     let runner_labels: Vec<String> = pool.runner_labels().into_iter().chain(defaults).collect();
     annotations.insert(annotation::RUNNER_LABELS.into(), runner_labels.join(","));
     annotations.insert(annotation::POOL_UID.into(), pool.id().into());
+    annotations.extend(pool.spec.runner_group.clone().map(|group| (annotation::RUNNER_GROUP.into(), group)));
+    annotations.extend(installation.network.clone().map(|digest| (annotation::NETWORK.into(), digest)));
     // Without this, the pod's emptyDirs would keep Cluster Autoscaler from ever freeing its node.
     annotations.entry(annotation::SAFE_TO_EVICT.into()).or_insert_with(|| "true".into());
     ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() }
@@ -175,7 +179,7 @@ fn installer(pod_uid: Option<i64>, installation: &Installation) -> Container {
         volume_mounts: Some(vec![mount(AGENT, layout::DIRECTORY)]),
         // A quota on limits refuses a pod in which any container lacks them.
         resources: Some(ResourceRequirements {
-            requests: quantities("10m", "16Mi"),
+            requests: quantities("1m", "16Mi"),
             limits: quantities("1", "128Mi"),
             claims: None,
         }),
@@ -229,6 +233,7 @@ mod tests {
             runner_image: "ghcr.io/actions/actions-runner:latest".into(),
             gateway: "https://paddock-gateway.paddock-system.svc".into(),
             ca: "CA".into(),
+            network: None,
         };
         template(Valid::new(&pool_from_yaml(&format!("organization: acme\n{more}"))).unwrap(), &installation)
     }
@@ -279,9 +284,14 @@ template:
         ] {
             assert_eq!(render(same).revision, plain, "{same}");
         }
-        for other in
-            ["labels: [a]", "defaultLabels: false", "setupCommand: [x]", "drainTimeout: 1h", "runnerDirectory: /runner"]
-        {
+        for other in [
+            "labels: [a]",
+            "runnerGroup: a",
+            "defaultLabels: false",
+            "setupCommand: [x]",
+            "drainTimeout: 1h",
+            "runnerDirectory: /runner",
+        ] {
             assert_ne!(render(other).revision, plain, "{other}");
         }
     }

@@ -9,10 +9,13 @@ use super::{
 };
 use crate::{
     api::{
-        ConditionType, Problem, Reason, RunnerPoolStatus, Time, names::label, policy::Judgement, time::to_kubernetes,
+        ConditionType, Problem, Reason, RegistrationKind, RunnerPoolStatus, Time,
+        names::label,
+        time::{rfc3339, to_kubernetes},
     },
     protocol::JobResult,
     runtime::events::Notice,
+    token::CutOff,
 };
 
 /// A condition's content: `Ok` is True and `Err` is False.
@@ -25,13 +28,14 @@ pub fn of(snapshot: &Snapshot, outlook: &Outlook, failure: Option<&Problem>, now
     let present_in = |stage| count(&|pod| pod.stage() == stage && !pod.is_terminating());
     let newest =
         snapshot.pods.iter().filter(|pod| pod.report.runner_version.is_some()).max_by_key(|pod| pod.created_at);
-    let allowed_github = if let Judgement::Allowed(github) = &snapshot.judgement { github.as_ref() } else { None };
+    let permit = snapshot.judgement.permit();
 
     let mut status = RunnerPoolStatus {
         observed_generation: pool.metadata.generation.unwrap_or_default(),
         conditions: Vec::new(),
         scope: pool.spec.scope().map(|scope| scope.full_name()),
-        github_url: stored.github_url.clone().or(allowed_github.map(ToString::to_string)),
+        github_url: stored.github_url.clone().or(permit.and_then(|permit| permit.github.clone()).map(String::from)),
+        grant: permit.map(|permit| permit.grant.clone()).or(stored.grant.clone()),
         replicas: count(&|pod| pod.is_attached() && matches!(pod.stage(), Stage::Starting | Stage::Idle)),
         selector: Some(format!("{}={}", label::WARM, pool.key().name)),
         desired: outlook.desired,
@@ -88,15 +92,35 @@ fn while_serving(
         (ConditionType::Authenticated, authenticated),
         (ConditionType::RunnersHealthy, healthy),
     ];
-    [(ConditionType::Ready, ready)].into_iter().chain(parts).chain(progress).collect()
+    [(ConditionType::Ready, ready)].into_iter().chain(parts).chain(progress).chain(cautions(snapshot)).collect()
+}
+
+/// Conditions that are there only while true, and that leave the pool Ready.
+fn cautions(snapshot: &Snapshot) -> impl Iterator<Item = (ConditionType, Finding)> {
+    let clamped = snapshot.judgement.clamp(&snapshot.pool).map(|limit| {
+        let message = format!("the policy allows this pool {limit} pods, which is fewer than spec.maxRunnerPods");
+        (ConditionType::Clamped, Ok(Problem::new(Reason::PolicyLimit, message)))
+    });
+    let expiring = match &snapshot.token {
+        Some(token) => token.cut_off.as_ref().map(|CutOff { version, at }| {
+            let message =
+                format!("GitHub stops taking runner version {version} at {}; use a newer image", rfc3339(*at));
+            Ok(Problem::new(Reason::RunnerDeprecated, message))
+        }),
+        None => snapshot.stored().condition(ConditionType::Expiring).map(finding),
+    };
+    clamped.into_iter().chain(expiring.map(|finding| (ConditionType::Expiring, finding)))
 }
 
 fn authenticated(snapshot: &Snapshot) -> Finding {
+    let reason = match snapshot.pool.spec.registration {
+        RegistrationKind::Token => Reason::TokenIssued,
+        RegistrationKind::Jit => Reason::CredentialTested,
+    };
     match (&snapshot.token, snapshot.stored().condition(ConditionType::Authenticated)) {
-        (Some(token), _) => token
-            .problem
-            .clone()
-            .map_or_else(|| Ok(Problem::new(Reason::TokenIssued, "GitHub accepts the credential")), Err),
+        (Some(token), _) => {
+            token.problem.clone().map_or_else(|| Ok(Problem::new(reason, "GitHub accepts the credential")), Err)
+        }
         // A new leader repeats the old one's finding until it has its own.
         (None, Some(stored)) => finding(stored),
         (None, None) => Err(Problem::new(Reason::Starting, "the credential has not been tried yet")),
@@ -182,16 +206,23 @@ pub fn notices(before: &RunnerPoolStatus, after: &RunnerPoolStatus) -> Vec<Notic
         let same_status = earlier.is_some_and(|earlier| earlier.status == now.status);
         match (kind, finding(now)) {
             (ConditionType::Ready, Ok(state)) if !same_status => Some(Notice::Normal(state)),
+            (ConditionType::Expiring, Ok(caution)) if !same_status => Some(Notice::Warning(caution)),
             (ConditionType::Ready, _) | (_, Ok(_) | Err(Problem { reason: Reason::Starting, .. })) => None,
             (_, Err(problem)) => {
                 earlier.is_none_or(|earlier| earlier.reason != now.reason).then_some(Notice::Warning(problem))
             }
         }
     };
-    [ConditionType::Accepted, ConditionType::Authenticated, ConditionType::RunnersHealthy, ConditionType::Ready]
-        .into_iter()
-        .filter_map(news)
-        .collect()
+    [
+        ConditionType::Accepted,
+        ConditionType::Authenticated,
+        ConditionType::RunnersHealthy,
+        ConditionType::Expiring,
+        ConditionType::Ready,
+    ]
+    .into_iter()
+    .filter_map(news)
+    .collect()
 }
 
 /// The Event for the job of `pod`.

@@ -93,6 +93,9 @@ pub fn reported(pod: &RunnerPod, fault: Fault, detail: &str) -> Problem {
             (Reason::RunnerNotFound, "has no runner; set spec.runnerDirectory, or use an image that has one".into())
         }
         Fault::Setup => (Reason::SetupFailed, "failed in spec.setupCommand; mend the command".into()),
+        Fault::Registration if detail.contains("runner group named") => {
+            (Reason::RunnerGroupNotFound, "could not register; correct spec.runnerGroup, or create the group".into())
+        }
         Fault::Registration => {
             (Reason::RegistrationFailed, "could not register; check that it can reach GitHub".into())
         }

@@ -30,9 +30,12 @@ use rustls::{
 use tracing::{error, info, warn};
 
 use super::{Context, write::was_overtaken};
-use crate::api::{
-    Time,
-    names::{FIELD_MANAGER, system},
+use crate::{
+    api::{
+        Time,
+        names::{FIELD_MANAGER, system},
+    },
+    text::fingerprint,
 };
 
 const CA_LIFE: TimeDelta = TimeDelta::days(3653);
@@ -63,6 +66,11 @@ impl Authority {
 
     pub fn certificate(&self) -> &str {
         &self.certificate
+    }
+
+    /// A digest that every replica agrees on, and that is no help in guessing `text`.
+    pub fn seal(&self, text: &str) -> String {
+        fingerprint(&[&self.key.serialize_pem(), text], 16)
     }
 
     pub fn server_config(self: &Arc<Self>, namespace: &str) -> anyhow::Result<Arc<ServerConfig>> {

@@ -1,6 +1,6 @@
 //! What every part of the controller shares.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use kube::{
     Client,
@@ -9,15 +9,17 @@ use kube::{
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 
-use super::{departures::Departures, index::Index, metrics::Metrics, wakeups::Wakeups};
+use super::{departures::Departures, index::Index, metrics::Metrics, network, wakeups::Wakeups};
 use crate::{
     api::{
         GoDuration, PoolKey, RunnerPool,
         names::{ClusterId, OwnerLabel},
         policy::PolicyInForce,
+        validate::is_dns_label,
     },
-    github,
+    gateway, github,
     pool::{Budget, Installation, RunnerPod, WarmSet},
+    protocol::Network,
     token,
 };
 
@@ -26,6 +28,12 @@ pub struct Options {
     /// The controller's own namespace, which holds the policy, the CA and the Lease
     #[arg(long, env = "PADDOCK_NAMESPACE", default_value = "paddock-system")]
     pub namespace: String,
+    /// Serve only these namespaces, which needs no cluster-wide rights to Secrets or pods [default: all]
+    #[arg(long, env = "PADDOCK_NAMESPACES", value_name = "A,B", value_delimiter = ',', value_parser = namespace)]
+    pub namespaces: Vec<String>,
+    /// A directory of certificates to trust, for the controller and the runners, beside the usual ones
+    #[arg(long, env = "PADDOCK_TRUST_DIRECTORY", default_value = "/etc/paddock/trust")]
+    pub trust_directory: PathBuf,
     /// This replica's name, for the Lease and for Events
     #[arg(long, env = "PADDOCK_POD_NAME", default_value = "paddock")]
     pub pod_name: String,
@@ -46,6 +54,10 @@ pub struct Options {
     pub deregister_timeout: Duration,
 }
 
+fn namespace(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|name| is_dns_label(name)).ok_or("must be a namespace's name")
+}
+
 fn duration(text: &str) -> Result<Duration, String> {
     let length = GoDuration::try_from(text.to_owned())?.length();
     if length < Duration::from_secs(1) { Err("must be at least 1s".into()) } else { Ok(length) }
@@ -55,7 +67,9 @@ pub struct Context {
     pub client: Client,
     pub options: Options,
     pub installation: Installation,
+    pub network: Network,
     pub github: github::Clients,
+    pub jit_turns: gateway::Turns,
     pub metrics: Metrics,
     cluster: ClusterId,
 
@@ -80,11 +94,14 @@ impl Context {
         options: Options,
         cluster: ClusterId,
         installation: Installation,
+        network: Network,
     ) -> anyhow::Result<(Arc<Self>, Writer<RunnerPool>)> {
         let (pools, writer) = reflector::store();
         let context = Self {
             installation,
-            github: github::Clients::new(client.clone())?,
+            github: github::Clients::new(client.clone(), &options.namespace, network::http_client(&network)?)?,
+            network,
+            jit_turns: gateway::Turns::default(),
             client,
             options,
             cluster,

@@ -9,7 +9,10 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::{api::PoolKey, pool::RunnerPod};
+use crate::{
+    api::{PoolKey, RunnerPool},
+    pool::RunnerPod,
+};
 
 /// Long enough for a new leader to record what the old one missed.
 const REMEMBER: Duration = Duration::from_mins(1);
@@ -22,6 +25,7 @@ pub struct Departures(Mutex<HashMap<PoolKey, Memory>>);
 
 #[derive(Default)]
 struct Memory {
+    /// Each with the time to forget it.
     gone: VecDeque<(Instant, Arc<RunnerPod>)>,
     /// The pods, gone or not, whose job has its Event.
     recorded: HashSet<String>,
@@ -30,8 +34,8 @@ struct Memory {
 impl Memory {
     fn prune(&mut self) {
         let mut surplus = self.gone.len().saturating_sub(MAX_PER_POOL);
-        self.gone.retain(|(at, pod)| {
-            let keep = surplus == 0 && at.elapsed() < if pod.may_leave_a_runner() { REMEMBER_UNTIDY } else { REMEMBER };
+        self.gone.retain(|(until, pod)| {
+            let keep = surplus == 0 && Instant::now() < *until;
             surplus = surplus.saturating_sub(1);
             if !keep {
                 self.recorded.remove(&pod.uid);
@@ -42,10 +46,11 @@ impl Memory {
 }
 
 impl Departures {
-    pub(super) fn add(&self, pool: PoolKey, pod: RunnerPod) {
+    pub(super) fn add(&self, pool: &RunnerPool, pod: RunnerPod) {
+        let until = Instant::now() + if pod.may_leave_a_runner(pool) { REMEMBER_UNTIDY } else { REMEMBER };
         let mut pools = self.0.lock();
-        let memory = pools.entry(pool).or_default();
-        memory.gone.push_back((Instant::now(), Arc::new(pod)));
+        let memory = pools.entry(pool.key()).or_default();
+        memory.gone.push_back((until, Arc::new(pod)));
         memory.prune();
     }
 

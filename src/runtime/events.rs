@@ -1,8 +1,13 @@
-//! Events on a pool. They are best effort: nothing waits or fails for want of one.
+//! Events on pools and on the policy. They are best effort: nothing waits or fails for want of one.
+
+use std::sync::Arc;
 
 use chrono::Utc;
 use k8s_openapi::{
-    api::{core::v1::ObjectReference, events::v1::Event},
+    api::{
+        core::v1::{ConfigMap, ObjectReference},
+        events::v1::Event,
+    },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{Api, Resource, ResourceExt, api::PostParams};
@@ -29,7 +34,7 @@ pub enum Published {
 }
 
 pub async fn publish(context: &Context, pool: &RunnerPool, notice: &Notice) {
-    create(context, pool, notice, &format!("{:016x}", fastrand::u64(..)), None).await;
+    create(context, pool.object_ref(&()), notice, &format!("{:016x}", fastrand::u64(..)), None).await;
 }
 
 /// Publishes the one Event that a pod's job gets. Its name comes from the pod, so no leader can
@@ -43,12 +48,18 @@ pub async fn publish_once_for(context: &Context, pool: &RunnerPool, notice: &Not
         uid: Some(pod.uid.clone()),
         ..ObjectReference::default()
     };
-    create(context, pool, notice, &fingerprint(&[&pod.uid], 16), Some(related)).await
+    create(context, pool.object_ref(&()), notice, &fingerprint(&[&pod.uid], 16), Some(related)).await
+}
+
+/// One Event for each version of the ConfigMap, however many replicas read it.
+pub async fn publish_on_policy(context: Arc<Context>, policy: ConfigMap, problem: Problem) {
+    let version = policy.resource_version().unwrap_or_default();
+    create(&context, policy.object_ref(&()), &Notice::Warning(problem), &version, None).await;
 }
 
 async fn create(
     context: &Context,
-    pool: &RunnerPool,
+    regarding: ObjectReference,
     notice: &Notice,
     suffix: &str,
     related: Option<ObjectReference>,
@@ -57,29 +68,29 @@ async fn create(
         Notice::Normal(what) => ("Normal", what),
         Notice::Warning(what) => ("Warning", what),
     };
+    let (namespace, name) =
+        (regarding.namespace.clone().unwrap_or_default(), regarding.name.clone().unwrap_or_default());
     let event = Event {
-        metadata: ObjectMeta { name: Some(format!("{}.{suffix}", pool.name_any())), ..ObjectMeta::default() },
+        metadata: ObjectMeta { name: Some(format!("{name}.{suffix}")), ..ObjectMeta::default() },
         type_: Some(kind.into()),
         reason: Some(reason.to_string()),
         note: Some(message.clone()),
         action: Some("Reconcile".into()),
-        regarding: Some(pool.object_ref(&())),
+        regarding: Some(regarding),
         related,
         event_time: Some(to_kubernetes_micro(Utc::now())),
         reporting_controller: Some("paddock.dev/controller".into()),
         reporting_instance: Some(context.options.pod_name.clone()),
         ..Event::default()
     };
-    let published = match Api::namespaced(context.client.clone(), &pool.key().namespace)
-        .create(&PostParams::default(), &event)
-        .await
-    {
-        Err(kube::Error::Api(status)) if status.is_already_exists() => return Published::Earlier,
-        // A namespace that is being deleted takes no Events, so the log line below must do.
-        Err(kube::Error::Api(status)) if status.is_forbidden() => Published::Now,
-        Err(_) => Published::Failed,
-        Ok(_) => Published::Now,
-    };
+    let published =
+        match Api::namespaced(context.client.clone(), &namespace).create(&PostParams::default(), &event).await {
+            Err(kube::Error::Api(status)) if status.is_already_exists() => return Published::Earlier,
+            // A namespace that is being deleted takes no Events, so the log line below must do.
+            Err(kube::Error::Api(status)) if status.is_forbidden() => Published::Now,
+            Err(_) => Published::Failed,
+            Ok(_) => Published::Now,
+        };
     match notice {
         Notice::Normal(_) => info!(%reason, "{message}"),
         Notice::Warning(_) => warn!(%reason, "{message}"),

@@ -10,6 +10,7 @@ use std::{
 use kube::{Resource, ResourceExt};
 use parking_lot::RwLock;
 
+use super::reach::Reach;
 use crate::api::PoolKey;
 
 /// A digest of an object that carries a pool's label.
@@ -63,8 +64,9 @@ impl<T: Indexed> Index<T> {
     }
 
     /// After a relist: drops and returns what went while the watch was down.
-    pub(super) fn keep_only(&self, uids: &HashSet<String>) -> Vec<(PoolKey, Arc<T>)> {
-        let gone: Vec<String> = self.0.read().by_uid.keys().filter(|uid| !uids.contains(*uid)).cloned().collect();
+    pub(super) fn keep_only(&self, uids: &HashSet<String>, reach: &Reach) -> Vec<(PoolKey, Arc<T>)> {
+        let is_gone = |(uid, entry): &(&String, &Entry<T>)| reach.covers(&entry.pool) && !uids.contains(*uid);
+        let gone: Vec<String> = self.0.read().by_uid.iter().filter(is_gone).map(|(uid, _)| uid.clone()).collect();
         gone.iter().filter_map(|uid| self.remove(uid)).collect()
     }
 
@@ -84,8 +86,13 @@ impl<T: Indexed> Index<T> {
     }
 
     /// Before a relist, which must be believed even if etcd was restored and versions went back.
-    pub(super) fn clear_versions(&self) {
-        self.0.write().by_uid.values_mut().for_each(|entry| entry.version = None);
+    pub(super) fn clear_versions(&self, reach: &Reach) {
+        self.0
+            .write()
+            .by_uid
+            .values_mut()
+            .filter(|entry| reach.covers(&entry.pool))
+            .for_each(|entry| entry.version = None);
     }
 }
 
@@ -149,9 +156,10 @@ mod tests {
         let index = Index::default();
         index.observe(&pod("a", 50));
         index.observe(&pod("b", 51));
-        index.clear_versions();
+        index.clear_versions(&Reach::Cluster);
         index.observe(&pod("a", 7));
-        assert_eq!(index.keep_only(&HashSet::from(["a".into()])).len(), 1);
+        assert!(index.keep_only(&HashSet::new(), &Reach::Namespace("other".into())).is_empty());
+        assert_eq!(index.keep_only(&HashSet::from(["a".into()]), &Reach::Cluster).len(), 1);
         assert_eq!(versions(&index), ["7"]);
     }
 }

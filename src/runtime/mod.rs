@@ -4,11 +4,15 @@
 mod certificates;
 mod context;
 mod departures;
+mod door;
 pub mod events;
 mod health;
 mod index;
 mod lease;
 mod metrics;
+mod network;
+mod pauses;
+mod reach;
 mod server;
 mod wakeups;
 mod watches;
@@ -25,6 +29,7 @@ use std::{
 use anyhow::Context as _;
 use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::{Api, Client, ResourceExt};
+use serde_json::json;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
@@ -41,6 +46,7 @@ use crate::{
     api::names::{ClusterId, system},
     gateway,
     pool::{self, Installation},
+    protocol::Network,
     sweep, token,
 };
 
@@ -53,13 +59,15 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let ready = Arc::new(AtomicBool::new(false));
     let authority = Arc::new(Authority::create_or_read(&client, &options.namespace).await?);
     let cluster = cluster_id(&client, &options).await?;
+    let network = network::read(&options.trust_directory)?;
     let installation = Installation {
+        network: (network != Network::default()).then(|| authority.seal(&json!(network).to_string())),
         agent_image: agent_image(&client, &options).await?,
         runner_image: options.runner_image.clone(),
         gateway: format!("https://{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),
         ca: authority.certificate().into(),
     };
-    let (context, pools) = Context::new(client, options, cluster, installation)?;
+    let (context, pools) = Context::new(client, options, cluster, installation, network)?;
 
     // None of these ends by itself, so any that does takes the process with it.
     let mut duties: JoinSet<anyhow::Result<()>> = JoinSet::new();
@@ -70,6 +78,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     duties.spawn(Server::bind(gateway::PORT, Some(tls))?.serve(gateway::routes(context.clone())));
     authority.publish(&context.client, &context.options.namespace).await?;
     duties.spawn(authority.keep_published(context.clone(), watch_client.clone()));
+    duties.spawn(pauses::keep_published(context.clone()));
     ready.store(true, Relaxed);
     info!(version = env!("CARGO_PKG_VERSION"), "serving");
 
@@ -108,6 +117,8 @@ async fn clients() -> anyhow::Result<(Client, Client)> {
     config.write_timeout = Some(Duration::from_secs(15));
     // kube's own retries can wait for minutes. Every caller here has its own.
     config.default_retry = false;
+    // The proxy is for GitHub.
+    config.proxy_url = None;
     let watches = Client::try_from(config.clone())?;
     config.read_timeout = Some(Duration::from_secs(15));
     config.reset_reader_on_write = true;

@@ -4,20 +4,25 @@
 //! over the replicas.
 
 use std::{
-    collections::HashMap,
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
-    sync::Arc,
-    time::Duration,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
 };
 
 use anyhow::Context;
 use axum::Router;
-use hyper::server::conn::http1;
+use futures::TryFutureExt;
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use parking_lot::Mutex;
 use rustls::ServerConfig;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -27,8 +32,8 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
-const MAX_CONNECTIONS: usize = 1024;
-const MAX_PER_ADDRESS: usize = 64;
+use super::door::Door;
+
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// For the TLS handshake, and again for the request's head.
 const GREETING: Duration = Duration::from_secs(5);
@@ -50,7 +55,7 @@ impl Server {
     }
 
     pub async fn serve(self, routes: Router) -> anyhow::Result<()> {
-        let seats = Seats::default();
+        let door = Door::default();
         loop {
             let (stream, peer) = match self.listener.accept().await {
                 Ok(accepted) => accepted,
@@ -61,73 +66,37 @@ impl Server {
                 }
             };
             // Past a limit, the connection is closed before it has cost a handshake.
-            let Some(seat) = seats.take(peer.ip()) else { continue };
+            let Some(seat) = door.admit(peer.ip(), Instant::now()) else { continue };
             let (tls, routes) = (self.tls.clone(), routes.clone());
             tokio::spawn(async move {
-                if let Ok(Err(error)) = timeout(WHOLE_EXCHANGE, converse(stream, tls, routes)).await {
-                    debug!(%peer, "the connection failed: {error}");
+                let outcome = timeout(WHOLE_EXCHANGE, converse(stream, tls, routes)).await;
+                if !matches!(outcome, Ok(Ok(true))) {
+                    debug!(%peer, ?outcome, "junk");
+                    seat.brought_junk(Instant::now());
                 }
-                drop(seat);
             });
         }
     }
 }
 
-async fn converse(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) -> anyhow::Result<()> {
+/// Returns whether the caller had any business here.
+async fn converse(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) -> anyhow::Result<bool> {
     stream.set_nodelay(true)?;
     match tls {
-        Some(tls) => answer(timeout(GREETING, tls.accept(stream)).await??, routes).await,
-        None => answer(stream, routes).await,
+        Some(tls) => Ok(answer(timeout(GREETING, tls.accept(stream)).await??, routes).await),
+        None => Ok(answer(stream, routes).await),
     }
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) -> anyhow::Result<()> {
+async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) -> bool {
+    let (routes, earnest) = (TowerToHyperService::new(routes), AtomicBool::new(false));
+    let service = service_fn(|request| {
+        routes.call(request).inspect_ok(|response| earnest.store(!response.status().is_client_error(), Relaxed))
+    });
     let mut http = http1::Builder::new();
     http.keep_alive(false).timer(TokioTimer::new()).header_read_timeout(GREETING).max_buf_size(MAX_HEADER_BYTES);
-    Ok(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await?)
-}
-
-/// The open connections, by address, so that one caller cannot crowd out the rest.
-#[derive(Clone, Default)]
-struct Seats(Arc<Mutex<HashMap<IpAddr, usize>>>);
-
-struct Seat(Seats, IpAddr);
-
-impl Seats {
-    fn take(&self, address: IpAddr) -> Option<Seat> {
-        let mut taken = self.0.lock();
-        if taken.values().sum::<usize>() >= MAX_CONNECTIONS
-            || taken.get(&address).is_some_and(|count| *count >= MAX_PER_ADDRESS)
-        {
-            return None;
-        }
-        *taken.entry(address).or_default() += 1;
-        Some(Seat(self.clone(), address))
+    if let Err(error) = http.serve_connection(TokioIo::new(stream), service).await {
+        debug!("the connection failed: {error}");
     }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        let Self(Seats(taken), address) = self;
-        let mut taken = taken.lock();
-        if let Some(count) = taken.remove(address).filter(|count| *count > 1) {
-            taken.insert(*address, count - 1);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn one_address_cannot_take_every_seat() {
-        let (seats, address) = (Seats::default(), |last: u8| IpAddr::from([127, 0, 0, last]));
-        let mut held: Vec<Seat> = std::iter::from_fn(|| seats.take(address(1))).collect();
-        assert_eq!(held.len(), MAX_PER_ADDRESS);
-        held.extend((2..=255).flat_map(|last| std::iter::from_fn(|| seats.take(address(last))).collect::<Vec<_>>()));
-        assert_eq!(held.len(), MAX_CONNECTIONS);
-        held.clear();
-        assert!(seats.0.lock().is_empty());
-    }
+    earnest.load(Relaxed)
 }

@@ -13,17 +13,20 @@ use kube::{
         watcher::{self, Event, watcher},
     },
 };
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::{sync::oneshot, task::JoinSet};
 use tracing::{error, info, warn};
 
 use super::{
-    Context,
+    Context, events,
     index::{Index, Indexed},
+    pauses,
+    reach::Reach,
 };
 use crate::{
     api::{
-        PoolKey, RunnerPool,
+        CredentialSource, PoolKey, Problem, Reason, RunnerPool,
         names::{self, label, system},
     },
     pool::RunnerPod,
@@ -32,39 +35,34 @@ use crate::{
 type Duties = JoinSet<anyhow::Result<()>>;
 
 /// Starts the watches, and returns when each has had its first list.
-pub async fn start(context: &Arc<Context>, pools: Writer<RunnerPool>, client: &Client, duties: &mut Duties) {
+pub async fn start(context: &Arc<Context>, mut pools: Writer<RunnerPool>, client: &Client, duties: &mut Duties) {
+    // Several watches may feed the store, so none may relist it. It starts out complete and empty.
+    pools.apply_watcher_event(&Event::InitDone);
+    let (pools, context) = (Arc::new(Mutex::new(pools)), || context.clone());
     let all = watcher::Config::default;
-    let ours = || all().labels(label::POOL);
-    let policies = Api::namespaced(client.clone(), &context.options.namespace);
-    let listed = [
-        follow(
-            duties,
-            policies,
-            all().fields(&format!("metadata.name={}", system::POLICY_CONFIG_MAP)),
-            on_policy(context.clone()),
-        ),
-        follow(duties, Api::all(client.clone()), all(), on_pool(context.clone(), pools)),
-        follow(
-            duties,
-            Api::all(client.clone()),
-            ours(),
-            on_child(context.clone(), |context| &context.pods, on_pod_gone),
-        ),
-        follow(
-            duties,
-            Api::all(client.clone()),
-            ours(),
-            on_child(context.clone(), |context| &context.deployments, |_, _, _, _| {}),
-        ),
-        follow(
-            duties,
-            Api::all(client.clone()),
-            ours(),
-            on_child(context.clone(), |context| &context.budgets, |_, _, _, _| {}),
-        ),
-        // Names only, and none is kept: the contents of Secrets are read when they are needed.
-        follow(duties, Api::all(client.clone()), all(), on_secret(context.clone())),
+    let (ours, named) = (|| all().labels(label::POOL), |name| all().fields(&format!("metadata.name={name}")));
+
+    let home = Reach::Namespace(context().options.namespace.clone());
+    let mut listed = vec![
+        follow(duties, home.api(client), named(system::POLICY_CONFIG_MAP), on_policy(context())),
+        follow(duties, home.api(client), named(system::PAUSES_CONFIG_MAP), pauses::on_change(context())),
     ];
+    let mut reaches = Reach::of(&context().options.namespaces);
+    for reach in &reaches {
+        let pods = on_child(context(), reach.clone(), |context| &context.pods, on_pod_gone);
+        let deployments = on_child(context(), reach.clone(), |context| &context.deployments, |_, _, _, _| {});
+        let budgets = on_child(context(), reach.clone(), |context| &context.budgets, |_, _, _, _| {});
+        listed.extend([
+            follow(duties, reach.api(client), all(), on_pool(context(), reach.clone(), pools.clone())),
+            follow(duties, reach.api(client), ours(), pods),
+            follow(duties, reach.api(client), ours(), deployments),
+            follow(duties, reach.api(client), ours(), budgets),
+        ]);
+    }
+    // Shared credentials are at home.
+    reaches.extend(Some(home).filter(|_| !reaches.contains(&Reach::Cluster)));
+    // Names only, and none is kept: the contents of Secrets are read when they are needed.
+    listed.extend(reaches.iter().map(|reach| follow(duties, reach.api(client), all(), on_secret(context()))));
     futures::future::join_all(listed).await;
 }
 
@@ -96,21 +94,25 @@ where
 }
 
 fn on_policy(context: Arc<Context>) -> impl FnMut(Event<ConfigMap>) {
-    let text_of = |map: ConfigMap| map.data?.remove(system::POLICY_KEY);
-    let mut text = None;
+    let mut live = None;
     move |event| {
         match event {
-            Event::Init => return text = None,
-            Event::InitApply(map) => return text = text_of(map),
-            Event::Apply(map) => text = text_of(map),
-            Event::Delete(_) => text = None,
+            Event::Init => return live = None,
+            Event::InitApply(map) => return live = Some(map),
+            Event::Apply(map) => live = Some(map),
+            Event::Delete(_) => live = None,
             Event::InitDone => {}
         }
-        let in_force = context.policy().after(text.as_deref());
-        match (&in_force.error, &in_force.policy) {
-            (None, _) => info!("the policy is loaded"),
-            (Some(cause), Some(_)) => error!("{cause}; the last good policy stays in force"),
-            (Some(cause), None) => error!("{cause}; new pools are refused"),
+        let text = live.as_ref().and_then(|map| map.data.as_ref()?.get(system::POLICY_KEY));
+        let in_force = context.policy().after(text.map(String::as_str));
+        if let Some(cause) = &in_force.error {
+            let effect =
+                if in_force.policy.is_some() { "the last good policy stays in force" } else { "new pools are refused" };
+            let problem = Problem::new(Reason::PolicyInvalid, format!("{cause}; {effect}"));
+            error!("{}", problem.message);
+            live.clone().map(|map| tokio::spawn(events::publish_on_policy(context.clone(), map, problem)));
+        } else {
+            info!("the policy is loaded");
         }
         *context.policy.write() = Arc::new(in_force);
         context.wake_pools.wake_all(&context);
@@ -118,37 +120,52 @@ fn on_policy(context: Arc<Context>) -> impl FnMut(Event<ConfigMap>) {
     }
 }
 
-fn on_pool(context: Arc<Context>, mut store: Writer<RunnerPool>) -> impl FnMut(Event<DeserializeGuard<RunnerPool>>) {
-    // What the token updater goes by. The rest of the status changes with every job.
-    let token_inputs =
-        |pool: &RunnerPool| (pool.uid(), pool.metadata.generation, pool.has_finalizer(), pool.pinned_github());
-    move |event| {
-        let Some(event) = readable(event) else { return };
-        match &event {
-            Event::Apply(pool) => {
-                let before = context.pool(&pool.key());
-                store.apply_watcher_event(&event);
-                if before.is_none_or(|before| token_inputs(&before) != token_inputs(pool)) {
-                    context.wake_tokens.wake(pool.key());
-                }
-                context.wake_pools.wake(pool.key());
-            }
-            Event::Delete(pool) => {
-                store.apply_watcher_event(&event);
-                forget(&context, &pool.key());
-            }
-            Event::Init | Event::InitApply(_) => store.apply_watcher_event(&event),
-            Event::InitDone => {
-                let before = context.pools.state();
-                store.apply_watcher_event(&event);
-                let gone =
-                    before.iter().filter(|pool| context.pool(&pool.key()).is_none_or(|now| now.id() != pool.id()));
-                gone.for_each(|pool| forget(&context, &pool.key()));
-                context.wake_pools.wake_all(&context);
-                context.wake_tokens.wake_all(&context);
+fn on_pool(
+    context: Arc<Context>,
+    reach: Reach,
+    store: Arc<Mutex<Writer<RunnerPool>>>,
+) -> impl FnMut(Event<DeserializeGuard<RunnerPool>>) {
+    let mut relisted = HashSet::new();
+    move |event| match readable(event) {
+        Some(Event::Apply(pool)) => keep(pool, &mut store.lock(), &context),
+        Some(Event::Delete(pool)) => discard(pool, &mut store.lock(), &context),
+        Some(Event::Init) => relisted.clear(),
+        Some(Event::InitApply(pool)) => {
+            relisted.insert(pool.key());
+            keep(pool, &mut store.lock(), &context);
+        }
+        Some(Event::InitDone) => {
+            for gone in context.pools.state_filter(|pool| reach.covers(&pool.key()) && !relisted.contains(&pool.key()))
+            {
+                discard(RunnerPool::clone(&gone), &mut store.lock(), &context);
             }
         }
+        None => {}
     }
+}
+
+fn keep(pool: RunnerPool, store: &mut Writer<RunnerPool>, context: &Context) {
+    // What the token updater goes by. The rest of the status changes with every job.
+    let token_inputs = |pool: &RunnerPool| {
+        let version = pool.status.as_ref().and_then(|status| status.runner_version.clone());
+        (pool.uid(), pool.metadata.generation, pool.has_finalizer(), pool.pinned_github(), version)
+    };
+    let (key, before) = (pool.key(), context.pool(&pool.key()));
+    let concerns_tokens = before.as_deref().map(token_inputs) != Some(token_inputs(&pool));
+    if before.is_some_and(|before| before.id() != pool.id()) {
+        forget(context, &key);
+    }
+    store.apply_watcher_event(&Event::Apply(pool));
+    if concerns_tokens {
+        context.wake_tokens.wake(key.clone());
+    }
+    context.wake_pools.wake(key);
+}
+
+fn discard(pool: RunnerPool, store: &mut Writer<RunnerPool>, context: &Context) {
+    let key = pool.key();
+    store.apply_watcher_event(&Event::Delete(pool));
+    forget(context, &key);
 }
 
 /// One pool that cannot be read must not end the watch for all.
@@ -190,6 +207,7 @@ enum Farewell {
 
 fn on_child<T: Indexed>(
     context: Arc<Context>,
+    reach: Reach,
     index: fn(&Context) -> &Index<T>,
     on_gone: fn(&Context, &RunnerPool, &T, Farewell),
 ) -> impl FnMut(Event<T::Source>) {
@@ -210,14 +228,14 @@ fn on_child<T: Indexed>(
             }
             Event::Init => {
                 relisted.clear();
-                index.clear_versions();
+                index.clear_versions(&reach);
             }
             Event::InitApply(object) => {
                 relisted.extend(object.uid());
                 index.observe(&object);
             }
             Event::InitDone => {
-                for (pool, item) in index.keep_only(&std::mem::take(&mut relisted)) {
+                for (pool, item) in index.keep_only(&std::mem::take(&mut relisted), &reach) {
                     gone(pool, &item, Farewell::Missed);
                 }
                 context.wake_pools.wake_all(&context);
@@ -228,10 +246,10 @@ fn on_child<T: Indexed>(
 
 fn on_pod_gone(context: &Context, pool: &RunnerPool, pod: &RunnerPod, farewell: Farewell) {
     if pod.belongs_to(pool) {
-        if pod.may_leave_a_runner() {
+        if pod.may_leave_a_runner(pool) {
             context.wake_sweep.wake(pool.key());
         }
-        context.departures.add(pool.key(), pod.departed(farewell == Farewell::Seen));
+        context.departures.add(pool, pod.departed(farewell == Farewell::Seen));
     }
 }
 
@@ -242,11 +260,17 @@ fn on_secret(context: Arc<Context>) -> impl FnMut(Event<PartialObjectMeta<Secret
             if name.starts_with(names::TOKEN_SECRET_PREFIX) {
                 context.token_secret_changed.notify_waiters();
             }
-            let concerned = context.pools.state_filter(|pool| {
-                let its_token = name.strip_prefix(names::TOKEN_SECRET_PREFIX) == pool.metadata.name.as_deref();
-                pool.metadata.namespace == secret.metadata.namespace
-                    && (its_token || pool.spec.credential_secret_name() == name)
-            });
+            let credential_of = |pool: &RunnerPool| match pool.spec.credential() {
+                CredentialSource::Own(own) => own == name && pool.metadata.namespace == secret.metadata.namespace,
+                CredentialSource::Shared(shared) => {
+                    shared == name && secret.metadata.namespace.as_ref() == Some(&context.options.namespace)
+                }
+            };
+            let token_of = |pool: &RunnerPool| {
+                name.strip_prefix(names::TOKEN_SECRET_PREFIX) == pool.metadata.name.as_deref()
+                    && pool.metadata.namespace == secret.metadata.namespace
+            };
+            let concerned = context.pools.state_filter(|pool| credential_of(pool) || token_of(pool));
             concerned.iter().for_each(|pool| context.wake_tokens.wake(pool.key()));
         }
         Event::InitDone => context.wake_tokens.wake_all(&context),

@@ -8,12 +8,12 @@ use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration}
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tracing::{info, warn};
 
 use crate::{
     api::{PoolKey, Problem, RunnerPool, names::OwnerLabel},
-    github::{Access, Deletion, Runner},
+    github::{Access, Deletion, Priority, Runner},
     pool::{self, RunnerPod, Stage},
     runtime::{Context, write},
 };
@@ -21,6 +21,8 @@ use crate::{
 /// A pod that leaves untidily brings its pool's sweep forward, but not more often than this.
 const SHORTEST_GAP: Duration = Duration::from_secs(10);
 const LONGEST_SWEEP: Duration = Duration::from_mins(2);
+/// As GitHub asks of writes in bulk.
+const BETWEEN_WRITES: Duration = Duration::from_secs(1);
 
 struct Group {
     access: Access,
@@ -64,7 +66,7 @@ async fn groups(due: &BTreeSet<PoolKey>, context: &Context) -> Vec<Group> {
         let Ok(access) = context.github.access(&pool, &context.policy()).await else { continue };
         match groups.iter_mut().find(|group| group.access.shares_list_with(&access)) {
             Some(group) => group.pools.push(pool),
-            None => groups.push(Group { access, pools: vec![pool] }),
+            None => groups.push(Group { access: access.at(Priority::Background), pools: vec![pool] }),
         }
     }
     groups
@@ -85,11 +87,12 @@ async fn sweep_group(group: &Group, context: &Context) -> Vec<PoolKey> {
         }
         Ok::<_, Problem>(unfinished)
     };
+    let scope = &group.access.scope;
     match timeout(LONGEST_SWEEP, sweep).await {
         Ok(Ok(unfinished)) => return unfinished,
         Ok(Err(problem)) if !problem.reason.is_transient() => return Vec::new(),
-        Ok(Err(problem)) => warn!("the sweep failed: {problem}"),
-        Err(_) => warn!("the sweep ran out of time"),
+        Ok(Err(problem)) => warn!(%scope, "the sweep failed: {problem}"),
+        Err(_) => warn!(%scope, "the sweep ran out of time"),
     }
     group.pools.iter().map(|pool| pool.key()).collect()
 }
@@ -125,6 +128,7 @@ async fn mend(pool: &RunnerPool, suspects: Suspects<'_>, access: &Access, contex
             Deletion::Gone => info!(pool = %key, runner = runner.name, "deleted a runner whose pod is gone"),
             Deletion::Busy => finished = false,
         }
+        sleep(BETWEEN_WRITES).await;
     }
     for pod in suspects.idle_pods_without_a_runner {
         if access.runner(&pod.name, &context.owner_label(&key)).await.map_err(|refusal| refusal.problem)?.is_none() {

@@ -1,28 +1,29 @@
-//! The token updater keeps a registration token in each pool's `runner-token-<pool>` Secret.
+//! The token updater keeps a registration token in each `Token` pool's `runner-token-<pool>` Secret.
+//! For a `JIT` pool it mints one and throws it away, which tests the credential.
 //!
 //! It is a controller of its own, so that a slow GitHub never holds up a pool's pods. The
 //! reconciler learns how it is doing from the [`Board`].
 
 mod schedule;
-pub mod secret;
+mod secret;
+mod shelf;
 
 use std::{collections::HashMap, sync::Arc};
 
 use chrono::Utc;
-use k8s_openapi::api::core::v1::Secret;
-use kube::{api::Api, runtime::controller::Action};
+use kube::runtime::controller::Action;
 use parking_lot::Mutex;
-use tracing::{info, warn};
+use tracing::warn;
 
-use self::secret::Stored;
+pub use self::shelf::Shelf;
+use self::{
+    schedule::Streak,
+    secret::{Minting, Stored},
+};
 use crate::{
-    api::{
-        PoolKey, Problem, RunnerPool, Time, names,
-        policy::{Judgement, judge},
-        time::until,
-    },
-    github::Refusal,
-    runtime::{Context, write},
+    api::{PoolKey, Problem, RegistrationKind, RunnerPool, Time, policy::judge, time::until},
+    github::{Access, Refusal},
+    runtime::Context,
 };
 
 /// What the updater last found for a pool.
@@ -31,14 +32,24 @@ pub struct Health {
     /// Of the token in the Secret, which can outlive the credential that it came from.
     pub expires_at: Option<Time>,
     pub problem: Option<Problem>,
+    pub cut_off: Option<CutOff>,
+}
+
+/// When GitHub stops taking the pool's version of the runner.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CutOff {
+    pub version: String,
+    pub at: Time,
 }
 
 #[derive(Default)]
 pub struct Board(Mutex<HashMap<PoolKey, Entry>>);
 
+#[derive(Clone, Default)]
 struct Entry {
     health: Health,
-    streak: Option<schedule::Streak>,
+    streak: Option<Streak>,
+    last: Option<Minting>,
 }
 
 impl Board {
@@ -60,67 +71,67 @@ pub async fn run(context: Arc<Context>) {
 
 #[tracing::instrument(skip_all, fields(pool = %pool.key()))]
 async fn update(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
-    let allowed = matches!(judge(&pool, &context.policy()), Judgement::Allowed(_));
+    let allowed = judge(&pool, &context.policy()).permit().is_some();
     if !allowed || pool.is_deleting() || !pool.has_finalizer() || pool.pinned_github().is_none() {
         return Action::await_change();
     }
-    let mut expires_at = None;
-    let outcome = refresh(&pool, &context, &mut expires_at).await;
+    let key = pool.key();
+    let before = context.tokens.0.lock().get(&key).cloned();
+    let mut entry = before.clone().unwrap_or_default();
+    let outcome = refresh(&pool, &context, &mut entry).await;
 
-    let (key, now) = (pool.key(), Utc::now());
-    let mut board = context.tokens.0.lock();
-    let before = board.remove(&key);
-    let (problem, streak, next) = match outcome {
-        Ok(refresh_at) => (None, None, refresh_at),
-        Err(refusal) => {
-            let streak =
-                schedule::Streak::extend(before.as_ref().and_then(|entry| entry.streak), refusal.problem.reason, now);
-            (
-                Some(refusal.problem),
-                Some(streak),
-                refusal.not_before.unwrap_or_else(|| streak.retry_at(now, fastrand::f64())),
-            )
-        }
+    let now = Utc::now();
+    let streak = outcome.as_ref().err().map(|refusal| Streak::extend(entry.streak, refusal.problem.reason, now));
+    let next = match &outcome {
+        Ok(at) | Err(Refusal { not_before: Some(at), .. }) => *at,
+        Err(_) => streak.map_or(now, |streak| streak.retry_at(now, fastrand::f64())),
     };
-    let health = Health { expires_at, problem };
-    if before.is_none_or(|entry| entry.health != health) {
-        health.problem.iter().for_each(|problem| warn!("no new registration token: {problem}"));
-        context.wake_pools.wake(key.clone());
+    (entry.streak, entry.health.problem) = (streak, outcome.err().map(|refusal| refusal.problem));
+    let health = entry.health.clone();
+    context.tokens.0.lock().insert(key.clone(), entry);
+    if before.is_none_or(|before| before.health != health) {
+        health.problem.iter().for_each(|problem| warn!("the credential cannot be used: {problem}"));
+        context.wake_pools.wake(key);
     }
-    board.insert(key, Entry { health, streak });
     Action::requeue(until(next, now))
 }
 
-/// Makes sure of a fresh token, and returns when to look again. `expires_at` is kept true even
-/// when this fails.
-async fn refresh(pool: &RunnerPool, context: &Context, expires_at: &mut Option<Time>) -> Result<Time, Refusal> {
-    let key = pool.key();
-    let (secrets, name) =
-        (Api::<Secret>::namespaced(context.client.clone(), &key.namespace), names::token_secret(&key.name));
-    let live = secrets.get_opt(&name).await.map_err(Problem::from)?;
-    if live.as_ref().is_some_and(|live| !pool.controls(&live.metadata)) {
-        return Err(Problem::name_conflict("Secret", &name).into());
+/// Makes sure of a fresh token, and returns when to look again. `entry` is kept true even when this fails.
+async fn refresh(pool: &RunnerPool, context: &Context, entry: &mut Entry) -> Result<Time, Refusal> {
+    let shelf = match pool.spec.registration {
+        RegistrationKind::Token => Some(Shelf::open(pool, context).await?),
+        RegistrationKind::Jit => None,
+    };
+    if let Some(shelf) = &shelf {
+        let stored = shelf.stored();
+        entry.health.expires_at = stored.as_ref().map(|stored| stored.expires_at);
+        entry.last = stored.map(|stored| stored.minting);
     }
-    let stored = live.as_ref().and_then(|live| Stored::read(pool, live));
-    *expires_at = stored.as_ref().map(|stored| stored.expires_at);
-
     let access = context.github.access(pool, &context.policy()).await?;
-    if let Some(stored) =
-        stored.filter(|stored| stored.minted_with == access.secret_version && stored.refresh_at > Utc::now())
-    {
-        return Ok(stored.refresh_at);
-    }
+    access.check_rate()?;
 
-    let token = access.registration_token().await?;
-    let fresh = Stored::new(token, &access.secret_version, Utc::now(), fastrand::f64());
-    let mut existing = live.as_ref().map(|live| &live.metadata);
-    if let Some(frozen) = existing.take_if(|_| live.as_ref().is_some_and(|live| live.immutable == Some(true))) {
-        write::delete(&secrets, frozen).await.map_err(Problem::from)?;
-    }
-    write::apply(&secrets, fresh.secret(pool), existing.and_then(|live| live.uid.as_deref()))
-        .await
-        .map_err(Problem::from)?;
-    info!(expires_at = %fresh.expires_at, "stored a new registration token");
-    *expires_at = Some(fresh.expires_at);
-    Ok(fresh.refresh_at)
+    let minting = match entry.last.clone().filter(|last| last.credential_version == access.secret_version) {
+        Some(last) if last.refresh_at > Utc::now() => last,
+        proven => {
+            // A credential that is new to this pool must show that it works.
+            let token = match proven {
+                Some(_) => access.recent_registration_token().await?,
+                None => access.registration_token().await?,
+            };
+            let fresh = Stored::new(token, &access.secret_version, fastrand::f64());
+            if let Some(shelf) = shelf {
+                shelf.put(&fresh).await?;
+                entry.health.expires_at = Some(fresh.expires_at);
+            }
+            entry.last.insert(fresh.minting).clone()
+        }
+    };
+    entry.health.cut_off = cut_off(pool, &access, entry.health.cut_off.take()).await;
+    Ok(minting.refresh_at)
+}
+
+async fn cut_off(pool: &RunnerPool, access: &Access, known: Option<CutOff>) -> Option<CutOff> {
+    let version = pool.status.as_ref()?.runner_version.clone()?;
+    let last_known = known.filter(|known| known.version == version).map(|known| known.at);
+    Some(CutOff { at: access.cut_off(&version, last_known).await?, version })
 }

@@ -21,17 +21,23 @@ use crate::{
 pub struct Stored {
     pub token: SecretString,
     pub expires_at: Time,
-    pub(super) refresh_at: Time,
-    pub(super) minted_with: String,
+    pub(super) minting: Minting,
+}
+
+/// Where a token came from, and when the next is due.
+#[derive(Clone)]
+pub struct Minting {
+    pub credential_version: String,
+    pub refresh_at: Time,
 }
 
 impl Stored {
-    pub(super) fn new(token: RegistrationToken, minted_with: &str, now: Time, chance: f64) -> Self {
+    pub(super) fn new(token: RegistrationToken, credential_version: &str, chance: f64) -> Self {
+        let refresh_at = schedule::refresh_at(token.minted_at, token.expires_at, chance).round_subsecs(0);
         Self {
             token: token.value,
             expires_at: token.expires_at.trunc_subsecs(0),
-            refresh_at: schedule::refresh_at(now, token.expires_at, chance).round_subsecs(0),
-            minted_with: minted_with.into(),
+            minting: Minting { credential_version: credential_version.into(), refresh_at },
         }
     }
 
@@ -41,8 +47,10 @@ impl Stored {
         let stored = Self {
             token: std::str::from_utf8(&secret.data.as_ref()?.get(names::TOKEN_KEY)?.0).ok()?.into(),
             expires_at: note(annotation::EXPIRES_AT)?.parse().ok()?,
-            refresh_at: note(annotation::REFRESH_AT)?.parse().ok()?,
-            minted_with: note(annotation::MINTED_WITH)?.clone(),
+            minting: Minting {
+                credential_version: note(annotation::MINTED_WITH)?.clone(),
+                refresh_at: note(annotation::REFRESH_AT)?.parse().ok()?,
+            },
         };
         (pool.marks_are_on(&secret.metadata) && *note(annotation::CHECKSUM)? == stored.checksum()).then_some(stored)
     }
@@ -55,15 +63,15 @@ impl Stored {
         };
         secret.annotations_mut().extend([
             (annotation::EXPIRES_AT.into(), rfc3339(self.expires_at)),
-            (annotation::REFRESH_AT.into(), rfc3339(self.refresh_at)),
-            (annotation::MINTED_WITH.into(), self.minted_with.clone()),
+            (annotation::REFRESH_AT.into(), rfc3339(self.minting.refresh_at)),
+            (annotation::MINTED_WITH.into(), self.minting.credential_version.clone()),
             (annotation::CHECKSUM.into(), self.checksum()),
         ]);
         secret
     }
 
     fn checksum(&self) -> String {
-        fingerprint(&[self.token.expose_secret(), &rfc3339(self.expires_at), &rfc3339(self.refresh_at)], 16)
+        fingerprint(&[self.token.expose_secret(), &rfc3339(self.expires_at), &rfc3339(self.minting.refresh_at)], 16)
     }
 }
 
@@ -75,9 +83,12 @@ mod tests {
     #[test]
     fn any_damage_is_noticed() {
         let pool = pool_from_yaml("organization: acme");
-        let token =
-            RegistrationToken { value: "AABB".into(), expires_at: "2020-01-22T12:13:35.123-08:00".parse().unwrap() };
-        let written = Stored::new(token, "v1", "2020-01-22T19:13:35Z".parse().unwrap(), 0.5).secret(&pool);
+        let token = RegistrationToken {
+            value: "AABB".into(),
+            minted_at: "2020-01-22T19:13:35Z".parse().unwrap(),
+            expires_at: "2020-01-22T12:13:35.123-08:00".parse().unwrap(),
+        };
+        let written = Stored::new(token, "v1", 0.5).secret(&pool);
         assert_eq!(written.annotations()[annotation::EXPIRES_AT], "2020-01-22T20:13:35Z");
         assert_eq!(Stored::read(&pool, &written).unwrap().token.expose_secret(), "AABB");
 

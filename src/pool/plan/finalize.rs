@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use super::{Action, Outlook, Phase, Plan, record_jobs, size::PAST_GRACE};
 use crate::{
-    api::{ConditionType, Time, time::from_kubernetes},
+    api::{ConditionType, RegistrationKind, Time, time::from_kubernetes},
     pool::{Stage, observe::Snapshot},
 };
 
@@ -39,8 +39,9 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     let drained = stored.condition(ConditionType::Drained).filter(|condition| condition.status == "True");
     let give_up_at = drained.map_or(now, |condition| from_kubernetes(&condition.last_transition_time))
         + span(snapshot.deregister_timeout);
-    // A pool that never had a token never had a runner.
-    if stored.token_expires_at.is_some()
+    // A `Token` pool that never had a token never had a runner.
+    if pool.spec.registration == RegistrationKind::Jit && stored.grant.is_some()
+        || stored.token_expires_at.is_some()
         || stored.runner_version.is_some()
         || snapshot.token.as_ref().is_some_and(|token| token.expires_at.is_some())
     {

@@ -24,7 +24,8 @@ impl<'a> Goal<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
         let spec = &snapshot.pool.spec;
         let running = snapshot.is_allowed() && !spec.suspend;
-        let (cap, warm) = (spec.max_runner_pods, if running { spec.replicas.min(spec.max_runner_pods) } else { 0 });
+        let cap = snapshot.judgement.clamp(&snapshot.pool).unwrap_or(spec.max_runner_pods);
+        let warm = if running { spec.replicas.min(cap) } else { 0 };
 
         let asked =
             snapshot.template.as_ref().ok().filter(|_| snapshot.is_allowed() && !snapshot.deployment.is_foreign());

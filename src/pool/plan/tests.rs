@@ -63,7 +63,7 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
     };
     let shape = Shape { replicas, surge: 1, ..Shape::default() };
     Snapshot {
-        judgement: Judgement::Allowed(None),
+        judgement: Judgement::Allowed(Default::default()),
         template: Ok(template(asked)),
         deployment: Child::Ours(Arc::new(WarmSet {
             metadata: pool.child("build"),
@@ -75,7 +75,7 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
         pods: pods.split_whitespace().map(pod).collect(),
         departed: Vec::new(),
         recorded: HashSet::new(),
-        token: Some(Health { expires_at: Some(START + TimeDelta::hours(1)), problem: None }),
+        token: Some(Health { expires_at: Some(START + TimeDelta::hours(1)), ..Health::default() }),
         deregister_timeout: Duration::from_mins(15),
         pool: Arc::new(pool),
     }
@@ -252,6 +252,7 @@ fn an_outage_matters_only_once_the_token_has_run_out() {
     ] {
         let mut pool = snapshot("replicas: 1", "old", 1, "idle");
         pool.token = Some(Health {
+            cut_off: None,
             expires_at: Some(START + TimeDelta::minutes(minutes_left)),
             problem: Some(Problem::new(reason, "")),
         });

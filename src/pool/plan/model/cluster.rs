@@ -70,7 +70,7 @@ impl Cluster {
         let deployment = if children.deployment.ours().is_some() { &children.deployment } else { &self.deployment };
         Snapshot {
             pool: pools.pool.clone(),
-            judgement: Judgement::Allowed(None),
+            judgement: Judgement::Allowed(Default::default()),
             template: Ok(template(pools.asked)),
             deployment: deployment.clone(),
             budget: children.budget.clone(),
@@ -78,7 +78,7 @@ impl Cluster {
             // A pod's going is among the events that are never seen.
             departed: Vec::new(),
             recorded: pods.recorded.clone(),
-            token: Some(Health { expires_at: Some(START + TimeDelta::days(1)), problem: None }),
+            token: Some(Health { expires_at: Some(START + TimeDelta::days(1)), ..Health::default() }),
             deregister_timeout: Duration::from_mins(15),
         }
     }

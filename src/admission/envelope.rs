@@ -1,0 +1,73 @@
+//! The little that we read of an AdmissionReview, and our answer to it.
+//!
+//! Any pod can reach the webhook, and a few bytes of JSON can become kilobytes of pod template. So
+//! the spec is measured before it is parsed, and the rest of each object is skipped.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{json, value::RawValue};
+
+use crate::api::{
+    PoolKey, RunnerPool,
+    validate::{Fault, Review, oversize},
+};
+
+#[derive(Deserialize)]
+pub struct Question<'a> {
+    #[serde(borrow)]
+    pub request: Request<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request<'a> {
+    uid: &'a str,
+    #[serde(borrow)]
+    object: New<'a>,
+    #[serde(borrow)]
+    old_object: Option<Old<'a>>,
+}
+
+#[derive(Deserialize)]
+struct New<'a> {
+    metadata: Names,
+    #[serde(borrow)]
+    spec: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Names {
+    namespace: String,
+    name: String,
+}
+
+/// Only a status that was stored counts. One in a new manifest is the author's own claim.
+#[derive(Deserialize)]
+struct Old<'a> {
+    #[serde(borrow)]
+    status: Option<&'a RawValue>,
+}
+
+impl Request<'_> {
+    pub fn pool(&self) -> Result<RunnerPool, Fault> {
+        let New { metadata, spec } = &self.object;
+        oversize(spec.get()).map_or(Ok(()), Err)?;
+        let spec = serde_json::from_str(spec.get()).map_err(|error| Fault::new("spec", error.to_string()))?;
+        let mut pool = RunnerPool::new(&metadata.name, spec);
+        pool.metadata.namespace = Some(metadata.namespace.clone());
+        let status = self.old_object.as_ref().and_then(|old| old.status).map(RawValue::get);
+        pool.status = status.filter(|json| oversize(json).is_none()).and_then(|json| serde_json::from_str(json).ok());
+        Ok(pool)
+    }
+
+    pub fn answer(&self, Review { faults, warnings }: &Review) -> impl Serialize + use<> {
+        let pool = PoolKey::new(&self.object.metadata.namespace, &self.object.metadata.name);
+        let lines: String = faults.iter().map(|fault| format!("\n* {fault}")).collect();
+        let refusal = (!faults.is_empty()).then(|| json!({"message": format!("RunnerPool {pool} is refused:{lines}")}));
+        let warnings: Vec<String> = warnings.iter().map(ToString::to_string).collect();
+        json!({
+            "apiVersion": "admission.k8s.io/v1",
+            "kind": "AdmissionReview",
+            "response": {"uid": self.uid, "allowed": faults.is_empty(), "status": refusal, "warnings": warnings},
+        })
+    }
+}

@@ -1,0 +1,45 @@
+//! Writes a just-in-time runner's files. Passed to the listener instead, its configuration would
+//! stay in `/proc` for as long as that runs.
+
+use std::{collections::BTreeMap, fs::File, io::Write, os::unix::fs::OpenOptionsExt, path::Path};
+
+use anyhow::Context;
+use base64::{Engine, prelude::BASE64_STANDARD};
+
+pub fn unpack(encoded: &str, directory: &Path) -> anyhow::Result<()> {
+    for (name, content) in decode(encoded).context("GitHub's just-in-time configuration cannot be read")? {
+        let path = directory.join(name);
+        let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
+        file.and_then(|mut file| file.write_all(&content))
+            .with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+/// Base64 of a JSON object, whose keys are file names and whose values are base64 again.
+fn decode(encoded: &str) -> Option<BTreeMap<String, Vec<u8>>> {
+    let files: BTreeMap<String, String> = serde_json::from_slice(&BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+    let file = |(name, content): (String, String)| {
+        let is_plain = Path::new(&name).file_name().is_some_and(|last| last == name.as_str());
+        is_plain.then_some((name, BASE64_STANDARD.decode(content).ok()?))
+    };
+    files.into_iter().map(file).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::btree_map, prelude::*};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn files_come_out_as_they_went_in_and_never_outside_the_directory(files in btree_map("[a./]{1,4}", any::<Vec<u8>>(), 0..3)) {
+            let inner: BTreeMap<_, _> = files.iter().map(|(name, bytes)| (name, BASE64_STANDARD.encode(bytes))).collect();
+            let escapes = files.keys().any(|name| name.contains('/') || name == "." || name == "..");
+            let decoded = decode(&BASE64_STANDARD.encode(serde_json::to_vec(&inner).unwrap()));
+            prop_assert_eq!(decoded, Some(files).filter(|_| !escapes));
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Gives the runner and its jobs the proxy and the private CAs, with no need of root.
+
+use std::{collections::BTreeMap, fs};
+
+use anyhow::Context;
+
+use super::layout;
+use crate::protocol::Network;
+
+/// Where Debian, Red Hat, SUSE and Alpine keep their roots of trust.
+const SYSTEM_BUNDLES: [&str; 4] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+/// For OpenSSL and so the runner, Node, git, curl and Python.
+const BUNDLE_VARIABLES: [&str; 5] =
+    ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"];
+const NEVER_PROXIED: &str = "localhost,127.0.0.1,.svc,.cluster.local";
+
+type Environment = BTreeMap<String, String>;
+
+/// Writes the bundle if one is needed, and returns what to add to the runner's environment.
+pub fn variables(network: &Network) -> anyhow::Result<Vec<(String, String)>> {
+    let text =
+        |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
+    let own: Environment = std::env::vars_os().filter_map(text).collect();
+    let mut added = proxy_variables(network, &own);
+    if !network.authorities.is_empty() {
+        write_bundle(&network.authorities, &own).with_context(|| format!("cannot write {}", layout::CA_BUNDLE))?;
+        added.extend(BUNDLE_VARIABLES.map(|name| (name.into(), layout::CA_BUNDLE.into())));
+    }
+    Ok(added)
+}
+
+/// It takes the place of any file that the template names, so it includes them all.
+fn write_bundle(authorities: &str, own: &Environment) -> std::io::Result<()> {
+    let system = SYSTEM_BUNDLES.iter().find_map(|path| fs::read(path).ok());
+    let theirs = BUNDLE_VARIABLES.iter().filter_map(|name| fs::read(own.get(*name)?).ok());
+    let parts: Vec<Vec<u8>> = system.into_iter().chain(theirs).chain([authorities.into()]).collect();
+    fs::write(layout::CA_BUNDLE, parts.join(&b'\n'))
+}
+
+/// A template that names a proxy of its own is left alone. One that only adds exceptions keeps them.
+fn proxy_variables(network: &Network, own: &Environment) -> Vec<(String, String)> {
+    let theirs = |name: &str| own.get(name).or(own.get(&name.to_uppercase())).map(String::as_str);
+    let proxies = [("http_proxy", &network.http_proxy), ("https_proxy", &network.https_proxy)];
+    if proxies.iter().any(|(name, _)| theirs(name).is_some()) || proxies.iter().all(|(_, url)| url.is_none()) {
+        return Vec::new();
+    }
+    let exceptions =
+        [network.no_proxy.as_deref(), theirs("no_proxy"), Some(NEVER_PROXIED), theirs("KUBERNETES_SERVICE_HOST")];
+    let no_proxy = exceptions.into_iter().flatten().filter(|hosts| !hosts.is_empty()).collect::<Vec<_>>().join(",");
+    let settings =
+        proxies.into_iter().filter_map(|(name, url)| Some((name, url.clone()?))).chain([("no_proxy", no_proxy)]);
+    settings.flat_map(|(name, value)| [(name.to_uppercase(), value.clone()), (name.to_owned(), value)]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn given(own: &[(&str, &str)]) -> Environment {
+        let network =
+            Network { https_proxy: Some("http://proxy".into()), no_proxy: Some("a".into()), ..Network::default() };
+        let own = own.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        proxy_variables(&network, &own).into_iter().collect()
+    }
+
+    #[test]
+    fn the_cluster_is_never_reached_through_the_proxy() {
+        let variables = given(&[("NO_PROXY", "b"), ("KUBERNETES_SERVICE_HOST", "10.96.0.1")]);
+        assert_eq!(variables.keys().collect::<Vec<_>>(), ["HTTPS_PROXY", "NO_PROXY", "https_proxy", "no_proxy"]);
+        assert_eq!(variables["no_proxy"], "a,b,localhost,127.0.0.1,.svc,.cluster.local,10.96.0.1");
+    }
+
+    #[test]
+    fn a_templates_own_proxy_wins_even_if_empty() {
+        assert!(given(&[("HTTPS_PROXY", "")]).is_empty());
+    }
+}

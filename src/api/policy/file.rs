@@ -1,0 +1,105 @@
+//! `policy.yaml`, as it is written. Every slip is an error, because a rule that is lost opens a door.
+
+use std::num::NonZeroU32;
+
+use serde::{Deserialize, Deserializer};
+
+use super::{rule::Rule, rules::Rules};
+use crate::{api::GithubUrl, text::one_line};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Policy {
+    #[serde(default = "only_dotcom")]
+    pub(super) github_urls: Vec<GithubUrl>,
+    #[serde(default, deserialize_with = "stated")]
+    organization_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    repository_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    enterprise_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    label_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    runner_group_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    pub(super) namespaces: Option<Vec<Tenancy>>,
+}
+
+/// An entry of `namespaces`. It repeats the rules' fields because serde cannot refuse unknown keys
+/// beside a flattened struct.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Tenancy {
+    #[serde(rename = "match", deserialize_with = "Rule::deserialize")]
+    pub namespaces: Rule,
+    #[serde(default, deserialize_with = "stated")]
+    organization_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    repository_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    enterprise_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    label_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    runner_group_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    pub max_runner_pods: Option<NonZeroU32>,
+    #[serde(default)]
+    pub shared_credentials: Vec<String>,
+}
+
+fn only_dotcom() -> Vec<GithubUrl> {
+    vec![GithubUrl::dotcom()]
+}
+
+/// A key with nothing after it must not read as an absent one.
+fn stated<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+impl Policy {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let read = serde_saphyr::from_str::<Option<Self>>(text.trim_start_matches('\u{feff}'));
+        match read.map_err(|error| one_line(&error.without_snippet().to_string(), 400))? {
+            None => {
+                Err("it is empty; to allow every scope on github.com, write `githubUrls: [https://github.com]`".into())
+            }
+            Some(policy) if policy.github_urls.is_empty() => {
+                Err("githubUrls is empty; list at least one GitHub".into())
+            }
+            Some(policy) if policy.namespaces.as_ref().is_some_and(Vec::is_empty) => {
+                Err("namespaces is empty, which would drain every pool; add an entry, or remove the key".into())
+            }
+            Some(policy) => Ok(policy),
+        }
+    }
+
+    pub(super) fn rules(&self) -> Rules<'_> {
+        Rules {
+            namespaces: None,
+            organization: self.organization_rule.as_ref(),
+            repository: self.repository_rule.as_ref(),
+            enterprise: self.enterprise_rule.as_ref(),
+            label: self.label_rule.as_ref(),
+            runner_group: self.runner_group_rule.as_ref(),
+        }
+    }
+
+    pub(super) fn tenancy(&self, namespace: &str) -> Option<&Tenancy> {
+        self.namespaces.iter().flatten().find(|tenancy| tenancy.namespaces.allows(namespace))
+    }
+}
+
+impl Tenancy {
+    pub fn rules(&self) -> Rules<'_> {
+        Rules {
+            namespaces: Some(&self.namespaces),
+            organization: self.organization_rule.as_ref(),
+            repository: self.repository_rule.as_ref(),
+            enterprise: self.enterprise_rule.as_ref(),
+            label: self.label_rule.as_ref(),
+            runner_group: self.runner_group_rule.as_ref(),
+        }
+    }
+}

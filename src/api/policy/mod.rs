@@ -1,0 +1,113 @@
+//! The administrator's rules on what pools may do. The webhook, the reconciler and the gateway all
+//! judge with [`judge`].
+
+mod file;
+mod rule;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub use self::file::Policy;
+use super::{
+    ConditionType, GithubUrl, Grant, Reason, RunnerPool,
+    names::system::{POLICY_CONFIG_MAP, POLICY_KEY},
+    validate::Fault,
+};
+use crate::text::fingerprint;
+
+/// The policy in force. It fails closed: a missing or broken one is never an empty one.
+#[derive(Clone, Debug, Default)]
+pub struct PolicyInForce {
+    /// The last valid policy since the controller started.
+    pub policy: Option<Policy>,
+    /// Why the ConfigMap's present content is not in use.
+    pub error: Option<String>,
+}
+
+impl PolicyInForce {
+    /// What is in force once the ConfigMap holds `text`, or is gone.
+    pub fn after(&self, text: Option<&str>) -> Self {
+        match text.ok_or_else(|| "it is missing".to_owned()).and_then(Policy::parse) {
+            Ok(policy) => Self { policy: Some(policy), error: None },
+            Err(cause) => Self {
+                policy: self.policy.clone(),
+                error: Some(format!("{POLICY_KEY} in ConfigMap {POLICY_CONFIG_MAP} cannot be used: {cause}")),
+            },
+        }
+    }
+
+    /// The GitHub that `pool`'s credential may be sent to, if any. A pool that is denied for another
+    /// reason still has one, so that its runners can be retired.
+    pub fn destination(&self, pool: &RunnerPool) -> Option<GithubUrl> {
+        match &self.policy {
+            Some(policy) => pool.pinned_github().filter(|url| policy.github_urls.contains(url)),
+            None => last_permit(pool)?.github,
+        }
+    }
+
+    /// Whether `pool` may use the shared credential that it names. One whose loan has been withdrawn
+    /// keeps it to retire its runners with; being denied, it registers none.
+    pub fn lends_to(&self, pool: &RunnerPool) -> bool {
+        let granted = pool.status.as_ref().and_then(|status| status.grant.as_ref()?.shared_credential.as_ref());
+        granted == pool.spec.shared_credential.as_ref() || matches!(judge(pool, self), Judgement::Allowed(_))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Judgement {
+    Allowed(Permit),
+    Denied(Vec<Fault>),
+    /// There is no policy to judge by.
+    Unavailable(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Permit {
+    /// `None` if the spec's address cannot be read, which validation reports.
+    pub github: Option<GithubUrl>,
+    pub grant: Grant,
+}
+
+impl Judgement {
+    pub fn permit(&self) -> Option<&Permit> {
+        if let Self::Allowed(permit) = self { Some(permit) } else { None }
+    }
+
+    /// The policy's limit on `pool`'s pods, if that is below the pool's own.
+    pub fn clamp(&self, pool: &RunnerPool) -> Option<u32> {
+        self.permit()?.grant.max_runner_pods.filter(|limit| *limit < pool.spec.max_runner_pods)
+    }
+}
+
+pub fn judge(pool: &RunnerPool, in_force: &PolicyInForce) -> Judgement {
+    let Some(policy) = &in_force.policy else {
+        let cause = in_force.error.as_deref().unwrap_or("it has not been read yet");
+        let refusal = format!(
+            "new pools, labels, groups and shared credentials are refused until an administrator mends the policy: {cause}"
+        );
+        return last_permit(pool).map_or(Judgement::Unavailable(refusal), Judgement::Allowed);
+    };
+    let faults = policy.violations(pool);
+    if !faults.is_empty() {
+        return Judgement::Denied(faults);
+    }
+    let limit = policy.tenancy(&pool.key().namespace).and_then(|tenancy| tenancy.max_runner_pods);
+    Judgement::Allowed(Permit { github: policy.github_for(pool), grant: grant(pool, limit.map(u32::from)) })
+}
+
+fn grant(pool: &RunnerPool, max_runner_pods: Option<u32>) -> Grant {
+    let spec = &pool.spec;
+    let claims = serde_json::json!([spec.labels, spec.default_labels, spec.runner_group]).to_string();
+    Grant { claims: fingerprint(&[&claims], 32), shared_credential: spec.shared_credential.clone(), max_runner_pods }
+}
+
+/// What the last policy to judge the pool allowed it, unless the pool has asked for more since.
+fn last_permit(pool: &RunnerPool) -> Option<Permit> {
+    let status = pool.status.as_ref()?;
+    let refused = [Reason::PolicyDenied, Reason::PolicyUnavailable].map(|reason| reason.to_string());
+    let let_in = status.condition(ConditionType::Accepted).is_none_or(|accepted| !refused.contains(&accepted.reason));
+    // A status from before grants were stored was judged by a policy with no rule for any claim.
+    let stored = status.grant.clone().unwrap_or_else(|| Grant { shared_credential: None, ..grant(pool, None) });
+    let unchanged = stored == grant(pool, stored.max_runner_pods);
+    Some(Permit { github: Some(pool.pinned_github().filter(|_| let_in && unchanged)?), grant: stored })
+}

@@ -1,0 +1,33 @@
+//! A regular expression that must match a whole name, in any letter case.
+
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Option<String>")]
+pub struct Rule {
+    pub pattern: String,
+    whole: Regex,
+}
+
+impl Rule {
+    pub fn allows(&self, name: &str) -> bool {
+        self.whole.is_match(name)
+    }
+}
+
+impl TryFrom<Option<String>> for Rule {
+    type Error = String;
+
+    fn try_from(text: Option<String>) -> Result<Self, String> {
+        let pattern = text.as_deref().unwrap_or_default().trim();
+        if pattern.is_empty() {
+            return Err("a rule is empty; write a pattern, or remove the key".into());
+        }
+        let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).size_limit(1 << 20).build();
+        // Compiled alone first, or `a)|(b` would slip out of the anchors.
+        let whole = compile(pattern).and_then(|_| compile(&format!("^(?:{pattern})$")));
+        let whole = whole.map_err(|error| format!("{pattern:?} is not a regular expression: {error}"))?;
+        Ok(Self { pattern: pattern.into(), whole })
+    }
+}

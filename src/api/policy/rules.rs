@@ -1,0 +1,103 @@
+//! Holds a pool against a policy, and finds every way in which it falls short.
+
+use super::{Policy, rule::Rule};
+use crate::api::{
+    GithubUrl, RunnerPool, Scope,
+    names::{DEFAULT_GROUP, SELF_HOSTED, system::POLICY_CONFIG_MAP},
+    validate::Fault,
+};
+
+/// One level of rules: the policy's own, or those of an entry in `namespaces`. A pool must pass both.
+pub struct Rules<'a> {
+    pub namespaces: Option<&'a Rule>,
+    pub organization: Option<&'a Rule>,
+    pub repository: Option<&'a Rule>,
+    pub enterprise: Option<&'a Rule>,
+    pub label: Option<&'a Rule>,
+    pub runner_group: Option<&'a Rule>,
+}
+
+impl Policy {
+    /// The GitHub that `pool` uses, or would.
+    pub(super) fn github_for(&self, pool: &RunnerPool) -> Option<GithubUrl> {
+        match (pool.pinned_github(), &pool.spec.github_url) {
+            (Some(pinned), _) => Some(pinned),
+            (None, Some(asked)) => asked.parse().ok(),
+            (None, None) => self.github_urls.first().cloned(),
+        }
+    }
+
+    pub(super) fn violations(&self, pool: &RunnerPool) -> Vec<Fault> {
+        let namespace = pool.key().namespace;
+        let tenancy = self.tenancy(&namespace);
+        let host = self.github_for(pool).filter(|url| !self.github_urls.contains(url)).map(|url| {
+            let listed: Vec<String> = self.github_urls.iter().map(ToString::to_string).collect();
+            denial("spec.githubUrl", &format!("{url} is not among the policy's githubUrls ({})", listed.join(", ")))
+        });
+        let stranger = (self.namespaces.is_some() && tenancy.is_none()).then(|| {
+            denial("metadata.namespace", &format!("no entry in the policy's namespaces matches {namespace:?}"))
+        });
+        let is_lent = |name: &&String| tenancy.is_some_and(|tenancy| tenancy.shared_credentials.contains(name));
+        let loan = pool.spec.shared_credential.as_ref().filter(|name| !is_lent(name)).map(|name| {
+            let cause = format!("{name:?} is not among the policy's sharedCredentials for namespace {namespace}");
+            denial("spec.sharedCredential", &cause)
+        });
+        let levels = [self.rules()].into_iter().chain(tenancy.map(|tenancy| tenancy.rules()));
+        [host, stranger, loan].into_iter().flatten().chain(levels.flat_map(|rules| rules.violations(pool))).collect()
+    }
+}
+
+impl Rules<'_> {
+    fn violations(&self, pool: &RunnerPool) -> Vec<Fault> {
+        let Some(scope) = pool.spec.scope() else { return Vec::new() };
+        self.of_scope(&scope).into_iter().chain(self.of_labels(pool)).chain(self.of_group(pool, &scope)).collect()
+    }
+
+    fn of_scope(&self, scope: &Scope) -> Option<Fault> {
+        self.organization.or(self.repository).or(self.enterprise)?;
+        let (key, rule, name) = match scope {
+            Scope::Enterprise(slug) => ("enterpriseRule", self.enterprise, slug.clone()),
+            Scope::Repository { .. } if self.repository.is_some() || self.organization.is_none() => {
+                ("repositoryRule", self.repository, scope.full_name())
+            }
+            Scope::Organization(owner) | Scope::Repository { owner, .. } => {
+                ("organizationRule", self.organization, owner.clone())
+            }
+        };
+        let cause = match rule {
+            Some(_) => self.mismatch(key, rule, &name)?,
+            None => format!("the policy{} has rules for other kinds of scope and no {key}", self.place()),
+        };
+        Some(denial(&format!("spec.{}", scope.kind()), &cause))
+    }
+
+    fn of_labels(&self, pool: &RunnerPool) -> Vec<Fault> {
+        let own = pool.key().to_string();
+        let listed = pool.spec.labels.iter().enumerate().filter(|(_, label)| !label.eq_ignore_ascii_case(&own));
+        let listed = listed.filter_map(|(index, label)| {
+            Some(denial(&format!("spec.labels[{index}]"), &self.mismatch("labelRule", self.label, label)?))
+        });
+        let default = self.mismatch("labelRule", self.label, SELF_HOSTED).filter(|_| pool.spec.default_labels);
+        let default = default.map(|cause| Fault::new("spec.defaultLabels", format!("{cause}; set this to false")));
+        listed.chain(default).collect()
+    }
+
+    /// A pool that names no group joins the default one, which is often open to every repository.
+    fn of_group(&self, pool: &RunnerPool, scope: &Scope) -> Option<Fault> {
+        let group = pool.spec.runner_group.as_deref().or(scope.has_groups().then_some(DEFAULT_GROUP))?;
+        Some(denial("spec.runnerGroup", &self.mismatch("runnerGroupRule", self.runner_group, group)?))
+    }
+
+    fn mismatch(&self, key: &str, rule: Option<&Rule>, name: &str) -> Option<String> {
+        let rule = rule.filter(|rule| !rule.allows(name))?;
+        Some(format!("{name:?} does not match the policy's {key} {:?}{}", rule.pattern, self.place()))
+    }
+
+    fn place(&self) -> String {
+        self.namespaces.map(|rule| format!(" for namespaces {:?}", rule.pattern)).unwrap_or_default()
+    }
+}
+
+fn denial(field: &str, cause: &str) -> Fault {
+    Fault::new(field, format!("{cause}; change it, or ask an administrator to extend ConfigMap {POLICY_CONFIG_MAP}"))
+}

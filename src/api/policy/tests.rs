@@ -1,0 +1,182 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::api::{RunnerPoolStatus, pool_from_yaml};
+
+fn refusals(policy: &str, spec: &str) -> String {
+    Fault::join(&Policy::parse(policy).unwrap().violations(&pool_from_yaml(spec)))
+}
+
+#[test]
+fn rules_match_whole_names_in_any_case() {
+    let both = "organizationRule: acme\nrepositoryRule: acme/a-.*";
+    for (policy, spec, refused_by) in [
+        ("{}", "organization: anyone", None),
+        ("organizationRule: acme|labs", "organization: ACME", None),
+        ("organizationRule: acme|labs", "organization: acme-evil", Some("organizationRule")),
+        ("organizationRule: acme|labs", "organization: evil-labs", Some("organizationRule")),
+        ("organizationRule: acme", "repository: acme/app", None),
+        ("organizationRule: acme", "repository: evil/acme", Some("organizationRule")),
+        (both, "repository: acme/A-1", None),
+        (both, "repository: acme/b-1", Some("repositoryRule")),
+        ("repositoryRule: acme/.*", "organization: acme", Some("no organizationRule")),
+        ("organizationRule: acme", "enterprise: acme", Some("no enterpriseRule")),
+        ("enterpriseRule: acme", "enterprise: ACME", None),
+        ("enterpriseRule: acme", "repository: acme/app", Some("no repositoryRule")),
+        ("runnerGroupRule: a", "{organization: acme, runnerGroup: A}", None),
+        ("runnerGroupRule: a", "organization: acme", Some("\"Default\" does not match")),
+        ("runnerGroupRule: a", "repository: acme/app", None),
+        ("labelRule: gpu", "{organization: acme, defaultLabels: false, labels: [GPU, ci/build]}", None),
+        ("labelRule: gpu", "organization: acme", Some("spec.defaultLabels")),
+        ("{}", "{organization: acme, sharedCredential: app}", Some("sharedCredentials")),
+        ("{}", "{organization: acme, githubUrl: 'https://GitHub.com/'}", None),
+        ("{}", "{organization: acme, githubUrl: 'https://github.com.evil.example'}", Some("githubUrls")),
+    ] {
+        let text = refusals(policy, spec);
+        assert!(refused_by.map_or(text.is_empty(), |rule| text.contains(rule)), "{policy} / {spec}: {text}");
+    }
+}
+
+const TEAMS: &str = "
+organizationRule: acme
+namespaces:
+- {match: other, sharedCredentials: [theirs]}
+- {match: c., repositoryRule: '.*/a-.*', labelRule: a-.*|self-hosted, maxRunnerPods: 5, sharedCredentials: [app]}
+- {match: .*}
+";
+
+#[test]
+fn the_first_matching_namespace_narrows_the_rules() {
+    for (spec, refused_by) in [
+        ("{repository: acme/a-1, labels: [a-gpu], sharedCredential: app}", None),
+        ("repository: evil/a-1", Some("organizationRule")),
+        ("repository: acme/b-1", Some("for namespaces \"c.\"")),
+        ("organization: acme", Some("no organizationRule")),
+        ("{repository: acme/a-1, labels: [a-gpu, b-gpu]}", Some("spec.labels[1]")),
+        ("{repository: acme/a-1, sharedCredential: theirs}", Some("sharedCredentials")),
+    ] {
+        let text = refusals(TEAMS, spec);
+        assert!(refused_by.map_or(text.is_empty(), |rule| text.contains(rule)), "{spec}: {text}");
+    }
+    assert!(refusals("namespaces: [{match: c}]", "organization: acme").contains("metadata.namespace"));
+}
+
+/// A pool as it is stored once `TEAMS` has allowed it.
+fn admitted() -> RunnerPool {
+    let mut pool = pool_from_yaml("{repository: acme/a-1, sharedCredential: app}");
+    let permit = judge(&pool, &PolicyInForce::default().after(Some(TEAMS))).permit().unwrap().clone();
+    let github_url = permit.github.map(String::from);
+    pool.status = Some(RunnerPoolStatus { github_url, grant: Some(permit.grant), ..Default::default() });
+    pool
+}
+
+#[test]
+fn with_no_policy_a_pool_keeps_what_it_was_granted_and_gets_no_more() {
+    let none = PolicyInForce::default().after(None);
+    let edited = |edit: fn(&mut RunnerPool)| {
+        let mut pool = admitted();
+        edit(&mut pool);
+        judge(&pool, &none).clamp(&pool)
+    };
+    assert_eq!(edited(|pool| pool.spec.replicas = 50), Some(5));
+    assert_eq!(edited(|pool| pool.spec.labels.push("b-gpu".into())), None);
+    assert_eq!(edited(|pool| pool.spec.runner_group = Some("b".into())), None);
+    assert_eq!(edited(|pool| pool.spec.shared_credential = Some("theirs".into())), None);
+}
+
+#[test]
+fn a_withdrawn_loan_serves_only_the_pool_that_had_it() {
+    let (withdrawn, mut pool) = (PolicyInForce::default().after(Some("{}")), admitted());
+    assert!(withdrawn.lends_to(&pool) && judge(&pool, &withdrawn).permit().is_none());
+    pool.spec.shared_credential = Some("paddock-ca".into());
+    assert!(!withdrawn.lends_to(&pool));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+    #[test]
+    fn a_mistyped_key_is_always_an_error(key in 0usize..7, at in 0usize..5, letter in "[x-z]") {
+        let keys = ["organizationRule", "namespaces", "match", "repositoryRule", "labelRule", "maxRunnerPods", "sharedCredentials"];
+        let mut typo = keys[key].to_owned();
+        typo.replace_range(at..=at, &letter.to_uppercase());
+        prop_assert!(Policy::parse(&TEAMS.replacen(keys[key], &typo, 1)).is_err());
+    }
+
+    #[test]
+    fn no_text_panics_the_parser(at in 0..TEAMS.len(), junk in any::<String>()) {
+        let outcome = Policy::parse(&format!("{}{junk}{}", &TEAMS[..at], &TEAMS[at..]));
+        prop_assert!(outcome.err().is_none_or(|error| error.len() <= 400 && !error.contains('\n')));
+    }
+}
+
+#[test]
+fn reads_a_policy_as_editors_save_it() {
+    for policy in [
+        "\u{feff}organizationRule: acme\r\n",
+        "---\norganizationRule: >\n  acme\n\n",
+        r#"{"organizationRule": "acme"}"#,
+    ] {
+        assert_eq!(refusals(policy, "organization: acme"), "");
+        assert_ne!(refusals(policy, "organization: evil"), "");
+    }
+}
+
+#[test]
+fn a_slip_is_an_error_and_never_an_open_door() {
+    for (policy, named) in [
+        ("", "empty"),
+        ("# nothing", "empty"),
+        ("organisationRule: acme", "organisationRule"),
+        ("organizationRule:", "empty"),
+        ("organizationRule: 'a)|(b'", "not a regular expression"),
+        ("organizationRule: a\norganizationRule: b", "duplicate"),
+        ("githubUrls: []", "githubUrls"),
+        ("namespaces: []", "namespaces is empty"),
+        ("namespaces:", ""),
+        ("namespaces: [{repositoryRule: a}]", "match"),
+        ("namespaces: [{match: a, lableRule: b}]", "lableRule"),
+        ("namespaces: [{match: a, labelRule: }]", "empty"),
+        ("namespaces: [{match: a, maxRunnerPods: }]", ""),
+        ("namespaces: [{match: a, maxRunnerPods: 0}]", "nonzero"),
+        ("githubUrls: [github.com]", "such as https://github.com"),
+    ] {
+        let error = Policy::parse(policy).unwrap_err();
+        assert!(error.contains(named), "{policy}: {error}");
+    }
+}
+
+#[test]
+fn a_broken_or_deleted_policy_keeps_the_last_good_one() {
+    let good = PolicyInForce::default().after(Some("organizationRule: acme"));
+    for in_force in [good.after(Some("oops: 1")), good.after(None)] {
+        assert!(in_force.error.is_some());
+        assert!(matches!(judge(&pool_from_yaml("organization: evil"), &in_force), Judgement::Denied(_)));
+        assert!(matches!(judge(&pool_from_yaml("organization: acme"), &in_force), Judgement::Allowed(_)));
+    }
+}
+
+#[test]
+fn with_no_policy_only_existing_pools_run() {
+    let none = PolicyInForce::default().after(None);
+    let mut pool = pool_from_yaml("organization: acme");
+    assert!(matches!(judge(&pool, &none), Judgement::Unavailable(_)));
+    pool.status = Some(RunnerPoolStatus { github_url: Some("https://git.example".into()), ..Default::default() });
+    assert!(matches!(judge(&pool, &none), Judgement::Allowed(_)));
+    assert!(none.destination(&pool).is_some());
+    assert_eq!(none.after(Some("{}")).destination(&pool), None, "a host that is struck off gets no credential");
+
+    let denied = "{type: Accepted, status: 'False', reason: PolicyDenied, message: '', lastTransitionTime: '2026-01-01T00:00:00Z'}";
+    pool.status.as_mut().unwrap().conditions.push(serde_saphyr::from_str(denied).unwrap());
+    assert!(matches!(judge(&pool, &none), Judgement::Unavailable(_)) && none.destination(&pool).is_none());
+}
+
+#[test]
+fn the_shipped_policies_are_valid() {
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/webhooks/policies");
+    let texts: Vec<_> = std::fs::read_dir(examples)
+        .unwrap()
+        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap())
+        .collect();
+    assert!(!texts.is_empty());
+    texts.iter().for_each(|text| drop(Policy::parse(text).unwrap()));
+}

@@ -1,0 +1,110 @@
+//! Has GitHub make runners just in time, one after another for each pool. When it refuses, the pool's
+//! other pods hear that refusal for a while, and do not each ask again.
+
+use std::{collections::HashMap, sync::Arc};
+
+use chrono::{TimeDelta, Utc};
+use parking_lot::Mutex;
+use secrecy::SecretString;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Denial, identity::Member};
+use crate::{
+    api::{ConditionType, Problem, RunnerPool, Time, names::SELF_HOSTED},
+    github::{NewRunner, Refusal},
+    protocol::{Applicant, Architecture},
+    runtime::Context,
+};
+
+const LONGEST_BACKOFF: TimeDelta = TimeDelta::seconds(30);
+
+/// By pool UID and runner group, so that a trial of a wrong group holds up no old pod.
+#[derive(Default)]
+pub struct Turns(Mutex<HashMap<(String, Option<String>), Arc<Turn>>>);
+
+type Turn = tokio::sync::Mutex<Option<Setback>>;
+
+struct Setback {
+    problem: Problem,
+    backoff: TimeDelta,
+    retry_at: Time,
+    circumstances: Circumstances,
+}
+
+/// A change of these may be the cure: the pool's generation, and the leader's word on its credential.
+type Circumstances = (Option<i64>, Option<String>);
+
+fn circumstances(pool: &RunnerPool) -> Circumstances {
+    let authenticated = pool.status.as_ref().and_then(|status| status.condition(ConditionType::Authenticated));
+    (pool.metadata.generation, authenticated.map(|condition| condition.reason.clone()))
+}
+
+impl Turns {
+    fn of(&self, Member { pool, pod }: &Member) -> Arc<Turn> {
+        let (mut turns, now) = (self.0.lock(), Utc::now());
+        let recent = |last: &Option<Setback>| last.as_ref().is_some_and(|last| now < last.retry_at + LONGEST_BACKOFF);
+        turns.retain(|_, turn| Arc::strong_count(turn) > 1 || turn.try_lock().is_ok_and(|last| recent(&last)));
+        turns.entry((pool.id().into(), pod.runner_group.clone())).or_default().clone()
+    }
+}
+
+/// The outer error says that the pod's turn did not come by `deadline`, and the inner that GitHub refused.
+pub async fn generate(
+    member: &Member,
+    applicant: Applicant,
+    deadline: Instant,
+    context: &Context,
+) -> Result<Result<SecretString, Problem>, Denial> {
+    let turn = context.jit_turns.of(member);
+    let queue = timeout_at(deadline, turn.lock()).await;
+    let mut last = queue.map_err(|_| Denial::NotNow("the pool's other pods are ahead".into()))?;
+    let circumstances = circumstances(&member.pool);
+    last.take_if(|last| last.circumstances != circumstances);
+    if let Some(last) = last.as_ref().filter(|last| last.retry_at > Utc::now()) {
+        return Ok(Err(last.problem.clone()));
+    }
+
+    let backoff = last.as_ref().map_or(TimeDelta::seconds(1), |last| (last.backoff * 2).min(LONGEST_BACKOFF));
+    let outcome = ask_github(member, applicant, context).await;
+    *last = outcome.as_ref().err().map(|Refusal { problem, not_before }| Setback {
+        problem: problem.clone(),
+        backoff,
+        retry_at: not_before.unwrap_or(Utc::now() + backoff),
+        circumstances,
+    });
+    Ok(outcome.map_err(|refusal| refusal.problem))
+}
+
+async fn ask_github(member: &Member, applicant: Applicant, context: &Context) -> Result<SecretString, Refusal> {
+    let Member { pool, pod } = member;
+    let owner = context.owner_label(&pool.key());
+    let labels = labels(pool, applicant.architecture, owner.as_str());
+    let runner = NewRunner { name: &pod.name, group: pod.runner_group.as_deref(), labels, owner: &owner };
+    context.github.access(pool, &context.policy()).await?.just_in_time(&runner).await
+}
+
+/// What `configure` would give the runner: the defaults first, and no label twice.
+fn labels(pool: &RunnerPool, architecture: Architecture, owner: &str) -> Vec<String> {
+    let defaults = [SELF_HOSTED, "Linux", architecture.label()].into_iter().filter(|_| pool.spec.default_labels);
+    let mut labels: Vec<String> = defaults.map(Into::into).chain(pool.runner_labels()).chain([owner.into()]).collect();
+    let mut seen = std::collections::HashSet::new();
+    labels.retain(|label| seen.insert(label.to_lowercase()));
+    labels
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::pool_from_yaml;
+
+    #[test]
+    fn a_runner_gets_the_labels_that_configure_would_give_it() {
+        for (spec, expected) in [
+            ("labels: [linux, gpu]", "self-hosted Linux ARM64 ci/build gpu owner"),
+            ("defaultLabels: false", "ci/build owner"),
+        ] {
+            let pool = pool_from_yaml(&format!("{{organization: acme, {spec}}}"));
+            assert_eq!(labels(&pool, Architecture::Arm64, "owner").join(" "), expected);
+        }
+    }
+}
