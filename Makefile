@@ -9,10 +9,10 @@ JOBS ?= 2000
 FAULTS ?= 200
 SEED ?= 1
 
-.PHONY: help demo test check unit scenarios chaos up down generate image
+.PHONY: help demo test check unit scenarios chaos bench-quota up down generate image
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
 
 demo: ## Start a local cluster and run a few jobs through a pool
 	@$(TESTBED)/demo
@@ -35,6 +35,9 @@ scenarios: ## Run the tests on the real cluster; ONLY=word picks some
 chaos: ## Soak the real cluster in jobs and faults; JOBS, FAULTS and SEED set the run
 	CHAOS_JOBS=$(JOBS) CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) \
 	  $(TESTBED)/with-cluster cargo test --locked --test cluster -- --nocapture chaos
+
+bench-quota: ## Count what 60 idle pools cost GitHub in an hour
+	$(TESTBED)/with-cluster cargo test --locked --test cluster -- --nocapture --ignored an_idle_fleet
 
 up: ## Start the testbed, or bring it up to date
 	@$(TESTBED)/up

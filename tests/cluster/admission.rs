@@ -34,6 +34,9 @@ fn the_crd_holds_its_shape_by_itself() {
             (s.try_pool(&"x".repeat(47), "replicas: 0").await, "at most 46"),
             (pool.try_edit("organization: ACME").await, "organization is immutable"),
             (pool.try_edit("githubUrl: http://10.77.0.1").await, "githubUrl is immutable"),
+            (pool.try_edit("registration: JIT").await, "registration is immutable"),
+            (pool.try_edit("sharedCredential: app").await, "needs registration: JIT"),
+            (s.try_pool("group", "{repository: acme/app, runnerGroup: a}").await, "no runner groups"),
             (pool.try_edit("drainTimeout: 1d").await, "such as 90s"),
             (pool.try_edit("maxRunnerPods: 0").await, "greater than or equal to 1"),
         ] {
@@ -59,6 +62,11 @@ fn a_pool_that_the_policy_now_forbids_is_drained() {
         eventually("the typo is reported", async || {
             s.kubectl("delete runnerpool other --ignore-not-found").await;
             warned().await
+        })
+        .await;
+        eventually("and on the ConfigMap", async || {
+            let events = controllers::kubectl("get events --field-selector reason=PolicyInvalid").await;
+            if events.contains("organisationRule") { Ok(()) } else { Err(events) }
         })
         .await;
         assert!(pool.view().await.is_ready(), "a broken policy changes nothing");

@@ -146,7 +146,7 @@ fn a_malformed_or_failing_pool_holds_up_no_other() {
         eventually("the webhook is off", async || pool.try_edit(unreadable).await).await;
         assert!(pool.fault("Ready", "InvalidSpec").await.contains("resources.limits.cpu"));
         let stuck = s.pool("stuck", "credentialSecretName: slow").await;
-        let slow: testbed::control::Credentials = s.order(Order::NewApp).await;
+        let slow: Credentials = s.order(Order::NewApp).await;
         for fault in [Fault::Latency, Fault::ApiOutage] {
             s.order::<()>(Order::Misbehave { fault, account: Some(slow.account), lasting: None }).await;
         }

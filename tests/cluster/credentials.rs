@@ -1,12 +1,10 @@
 //! The token updater.
 
-use std::time::{Duration, Instant};
-
-use testbed::control::Credentials;
+use std::time::Instant;
 
 use crate::support::*;
 
-async fn tokens_minted(s: &Scenario) -> usize {
+pub async fn tokens_minted(s: &Scenario) -> usize {
     s.requests()
         .await
         .iter()
@@ -127,20 +125,66 @@ fn an_unknown_organization_is_named_as_such() {
 }
 
 #[test]
-fn no_call_comes_before_a_rate_limit_ends() {
-    scenario("limited", async |s| {
-        let pool = s.warm_pool("replicas: 1").await;
-        for fault in [Fault::SecondaryRateLimit, Fault::RateLimit] {
-            let (earlier, minted) = (s.requests().await.len(), tokens_minted(s).await);
-            s.misbehave_for(fault, Duration::from_secs(10)).await;
-            s.kubectl("delete secret runner-token-build").await;
-            assert!(pool.fault("Authenticated", "RateLimited").await.contains("resumes at"));
-            eventually("work resumes", async || {
-                Some(tokens_minted(s).await).filter(|count| *count > minted).ok_or(String::new())
+fn a_changed_credential_is_tested_at_once() {
+    scenario("rotate", async |s| {
+        let pools = [s.pool("token", "replicas: 1").await, s.pool("jit", "registration: JIT").await];
+        for pool in &pools {
+            pool.settled().await;
+        }
+        let next: Credentials = s.order(Order::NewApp).await;
+        let mismatched =
+            json!({"app-id": s.credentials.secret["app-id"], "app-private-key": next.secret["app-private-key"]});
+        let stored = Instant::now();
+        s.store("github-credentials", &mismatched).await;
+        for pool in &pools {
+            pool.fault("Authenticated", "CredentialRejected").await;
+        }
+        measured("a bad credential is reported", stored);
+        let before = pools[0].run("true").await.runner.unwrap();
+        pools[0]
+            .until("the old token registers another pod", |view| view.names("idle").iter().any(|pod| *pod != before))
+            .await;
+
+        // As ARC's users have it: its key names, a client id, and a key from Windows.
+        let (id, key) = (format!("Iv23li{}\n", next.account.0), next.secret["app-private-key"].replace('\n', "\r\n"));
+        let stored = Instant::now();
+        s.store("github-credentials", &json!({"github_app_id": id, "github_app_private_key": key})).await;
+        for pool in &pools {
+            pool.until("the new credential works", |view| view.condition("Authenticated")["status"] == "True").await;
+        }
+        measured("a new credential is in use", stored);
+        // With the old App gone, runners can come only from the new one.
+        s.misbehave(Fault::Outage).await;
+        for pool in &pools {
+            pool.edit("labels: [rotated]").await;
+            pool.until("a runner of the new App listens", |view| {
+                view.runners
+                    .iter()
+                    .any(|runner| runner.labels.contains(&"rotated".into()) && runner.status == Presence::Online)
             })
             .await;
-            let statuses: Vec<u16> = s.requests().await[earlier..].iter().map(|request| request.status).collect();
-            assert_eq!(statuses.iter().filter(|status| **status >= 400).count(), 1, "{statuses:?}");
         }
+    });
+}
+
+#[test]
+fn pools_with_copies_of_a_credential_share_its_tokens() {
+    scenario("copies", async |s| {
+        s.store("copy", &json!({"github_app_id": s.credentials.secret["app-id"], "github_app_private_key": s.credentials.secret["app-private-key"]})).await;
+        s.misbehave(Fault::ShortTokens).await;
+        for (name, secret) in [("a", "github-credentials"), ("b", "copy"), ("c", "copy"), ("d", "copy")] {
+            s.pool(name, &format!("{{replicas: 0, credentialSecretName: {secret}}}")).await.settled().await;
+        }
+        let shared = async || {
+            let tokens = s.kubectl("get secrets -l paddock.dev/pool -o jsonpath={..data.token}").await;
+            let tokens = words(&tokens);
+            if tokens.len() == 4 && tokens.iter().all(|token| *token == tokens[0]) {
+                Ok(())
+            } else {
+                Err(String::new())
+            }
+        };
+        eventually("they have come to renew together", shared).await;
+        assert_eq!(s.requests().await.iter().filter(|request| request.path.ends_with("/installation")).count(), 1);
     });
 }

@@ -5,13 +5,8 @@ use kube::ResourceExt;
 
 use crate::support::*;
 
-/// Calls the gateway by way of the API server, and returns the HTTP status.
 async fn gateway(s: &Scenario, route: &str, pod: &Pod, secret: &str, body: Value) -> u16 {
-    let call = json!({"caller": {"podUid": pod.uid(), "secret": secret}, "body": body});
-    let url = format!("/api/v1/namespaces/paddock-system/services/https:paddock-gateway:https/proxy/v1/{route}");
-    let request =
-        http::Request::post(url).header("content-type", "application/json").body(call.to_string().into_bytes().into());
-    s.client.send(request.unwrap()).await.unwrap().status().as_u16()
+    gateway::call(s, route, pod, secret, body).await.0
 }
 
 async fn identity_of(s: &Scenario, pod: &str) -> Value {

@@ -6,14 +6,20 @@
 #![allow(clippy::unwrap_used)]
 
 mod admission;
+mod budget;
 mod chaos;
 mod controller;
 mod credentials;
 mod deletion;
 mod disruption;
+mod fleet;
+mod flood;
 mod healing;
 mod isolation;
+mod network;
 mod ownership;
+mod registration;
 mod rollout;
 mod serving;
 mod support;
+mod tenancy;

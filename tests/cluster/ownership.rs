@@ -55,7 +55,7 @@ fn a_quiet_pool_causes_no_writes() {
     scenario("quiet", async |s| {
         let pool = s.warm_pool("replicas: 1").await;
         pool.event("Listening", "runs-on").await;
-        let (writes, calls) = (s.writes(), s.requests().await.len());
+        let (calls, writes) = (s.calls_at_rest().await.len(), s.writes());
         assert!(writes.iter().any(|write| write.contains("deployments/build")), "the audit log shows our writes");
 
         // Each of these wakes the reconciler, and none gives it anything to do.

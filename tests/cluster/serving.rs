@@ -10,8 +10,7 @@ use crate::support::*;
 #[test]
 fn organization_and_repository_pools_come_online() {
     scenario("online", async |s| {
-        s.store("personal", &json!(s.order::<testbed::control::Credentials>(Order::NewPersonalToken).await.secret))
-            .await;
+        s.store("personal", &json!(s.order::<Credentials>(Order::NewPersonalToken).await.secret)).await;
         let organization = s.pool("build", "replicas: 2").await;
         let repository = s
             .pool("app", "{repository: acme/app, credentialSecretName: personal, labels: [gpu], defaultLabels: false}")

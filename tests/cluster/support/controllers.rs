@@ -58,10 +58,39 @@ pub async fn set_policy(text: &str) {
     super::kubectl("paddock-system", &["patch", "configmap", "paddock-policy", "--patch", &patch], "").await.unwrap();
 }
 
+/// Sets the policy, and waits until each replica has read it.
+pub async fn enforce(policy: &str) {
+    let loads = async || {
+        let mut counts = Vec::new();
+        for pod in replicas().await {
+            counts.push(kubectl(&format!("logs {pod}")).await.matches("the policy is loaded").count());
+        }
+        counts
+    };
+    let before = loads().await;
+    set_policy(policy).await;
+    let loaded = async || Some(loads().await).filter(|now| now.iter().zip(&before).all(|(now, before)| now > before));
+    eventually("the policy is loaded", async || loaded().await.ok_or(String::new())).await;
+}
+
+/// Replaces both replicas, in a way that [`restore`] undoes by replacing them again.
+pub async fn restart() {
+    kubectl(&format!("set env deployment/paddock RESTARTED={}", fastrand::u32(..))).await;
+    steady().await;
+}
+
+/// Creates a Secret or a ConfigMap beside the controller.
+pub async fn store(kind: &str, name: &str, values: Value) {
+    let field = if kind == "Secret" { "stringData" } else { "data" };
+    let object = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, field: values});
+    super::kubectl("paddock-system", &words("create -f -"), &object.to_string()).await.unwrap();
+}
+
 /// Puts back all that `make up` installed.
 pub async fn restore() {
-    kubectl("set env deployment/paddock PADDOCK_DEREGISTER_TIMEOUT-").await;
+    kubectl("delete secret/acme-app secret/paddock-proxy configmap/paddock-trust --ignore-not-found").await;
     kubectl("apply --kustomize .testbed").await;
+    kubectl("set env deployment/paddock PADDOCK_DEREGISTER_TIMEOUT- PADDOCK_NAMESPACES- RESTARTED-").await;
     steady().await;
 }
 
@@ -88,6 +117,13 @@ impl<'a> Assassin<'a> {
         eventually("the namespace takes pods", async || scenario.try_kubectl(&words("apply -f -"), &pod).await).await;
         scenario.kubectl("wait pod/assassin --for=condition=Ready --timeout=2m").await;
         Self(scenario)
+    }
+
+    /// The most memory that any replica has had, in MiB.
+    pub async fn peak_memory(&self) -> u64 {
+        let script = "for pid in $(pidof paddock); do awk '/VmHWM/ {print $2}' /proc/$pid/status; done";
+        let said = self.0.try_kubectl(&["exec", "assassin", "--", "sh", "-c", script], "").await.unwrap();
+        said.lines().map(|kib| kib.parse::<u64>().unwrap() / 1024).max().unwrap()
     }
 
     /// Sends SIGKILL to these replicas, then deletes their pods to spare them the kubelet's backoff.

@@ -1,6 +1,7 @@
 //! What the scenarios share: a namespace and a GitHub App for each, and waiting with a deadline.
 
 pub mod controllers;
+pub mod gateway;
 mod pool;
 mod view;
 
@@ -16,8 +17,8 @@ use futures::FutureExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::de::DeserializeOwned;
 pub use serde_json::{Value, json};
-use testbed::control::{AccountId, Control, Credentials, Request, State};
-pub use testbed::control::{Conclusion, Fault, Order, Presence, Status};
+use testbed::control::{AccountId, Control, State};
+pub use testbed::control::{Conclusion, Credentials, Fault, Order, Presence, Request, Status};
 use tokio::{io::AsyncWriteExt, process::Command, sync::RwLock};
 
 pub use self::{
@@ -132,7 +133,7 @@ impl Scenario {
     /// Applies a pool. `spec` is YAML; the organization is `acme` unless it names a scope.
     pub async fn try_pool(&self, name: &str, spec: &str) -> Result<String, String> {
         let mut spec: Value = serde_saphyr::from_str(spec).unwrap();
-        if spec.get("repository").is_none() && spec.get("organization").is_none() {
+        if ["organization", "repository", "enterprise"].iter().all(|scope| spec.get(scope).is_none()) {
             spec["organization"] = "acme".into();
         }
         let pool = json!({"apiVersion": "paddock.dev/v1alpha1", "kind": "RunnerPool", "metadata": {"name": name}, "spec": spec});
@@ -175,6 +176,20 @@ impl Scenario {
     /// The calls made with this scenario's App.
     pub async fn requests(&self) -> Vec<Request> {
         self.order::<State>(Order::State { label: Some(String::new()), account: Some(self.account()) }).await.requests
+    }
+
+    /// Waits for a call that passes `test`, and returns all the calls.
+    pub async fn called(&self, what: &str, test: impl Fn(&Request) -> bool) -> Vec<Request> {
+        let look = async || {
+            let all = self.requests().await;
+            if all.iter().any(&test) { Ok(all) } else { Err(format!("{all:#?}")) }
+        };
+        eventually(what, look).await
+    }
+
+    /// The calls, once the last that a new pool makes has come.
+    pub async fn calls_at_rest(&self) -> Vec<Request> {
+        self.called("the runner's version is looked up", |request| request.path.contains("/deprecations/")).await
     }
 
     /// The controller's writes in this namespace, as the API server's audit log has them.
@@ -227,7 +242,10 @@ fn deadline() -> Duration {
 
 /// Reports how long something took. It is never asserted: that would make the test a flaky one.
 pub fn measured(what: &str, since: Instant) {
+    report(what, &format!("{:.1} s", since.elapsed().as_secs_f64()));
+}
+
+pub fn report(what: &str, figure: &str) {
     // Straight to the descriptor, past the test harness's capture.
-    let line = format!("measured: {what}: {:.1} s\n", since.elapsed().as_secs_f64());
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
+    std::io::stderr().write_all(format!("measured: {what}: {figure}\n").as_bytes()).unwrap();
 }

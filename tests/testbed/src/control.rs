@@ -62,12 +62,25 @@ pub enum Fault {
     Uninstalled,
     /// The credential may not manage runners
     NoPermission,
+    /// A just-in-time runner is made, but the call answers 502
+    LostAnswers,
+    /// The REST API redirects to another host
+    MovedAway,
+    /// There is no endpoint for runner versions, as on Enterprise Server
+    NoDeprecations,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     NewApp,
     NewPersonalToken,
+    /// The certificate of the CA behind the TLS port, as PEM.
+    Authority,
+    /// Uses up the hourly quota, as the company's other tools might.
+    Spend {
+        account: AccountId,
+        leaving: u32,
+    },
     Queue {
         repository: String,
         labels: Vec<String>,
@@ -118,8 +131,9 @@ pub struct Runner {
     pub status: Presence,
     pub busy: bool,
     pub labels: Vec<String>,
-    /// `acme` or `acme/app`.
+    /// `acme`, `acme/app` or `enterprises/acme-corp`.
     pub scope: String,
+    pub group: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -163,6 +177,7 @@ pub enum Conclusion {
 pub struct Request {
     pub at: DateTime<Utc>,
     pub method: String,
+    pub origin: String,
     pub path: String,
     pub status: u16,
     pub account: Option<AccountId>,
@@ -176,7 +191,7 @@ pub struct Control {
 impl Control {
     pub fn connect() -> anyhow::Result<Self> {
         let json = std::fs::read(Endpoint::path()).context("the testbed is not running; start it with `make up`")?;
-        Ok(Self { http: crate::plain_http()?, endpoint: serde_json::from_slice(&json)? })
+        Ok(Self { http: crate::http_trusting(b"")?.no_proxy().build()?, endpoint: serde_json::from_slice(&json)? })
     }
 
     pub async fn order<T: DeserializeOwned>(&self, order: &Order) -> anyhow::Result<T> {

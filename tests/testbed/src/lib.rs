@@ -3,6 +3,7 @@
 //! It shares no code with Paddock, so that a mistake in one cannot hide the same mistake in the other.
 
 pub mod control;
+pub mod flood;
 pub mod github;
 pub mod node;
 pub mod runner;
@@ -24,7 +25,8 @@ pub fn cluster_directory() -> PathBuf {
     cache().join("cluster")
 }
 
-/// An HTTP client for loopback and the node. The stand-in's image has no CA bundle to load.
-fn plain_http() -> reqwest::Result<reqwest::Client> {
-    reqwest::Client::builder().tls_certs_only([]).no_proxy().timeout(std::time::Duration::from_secs(100)).build()
+/// An HTTP client that trusts the certificates in `pem`, and no others.
+fn http_trusting(pem: &[u8]) -> reqwest::Result<reqwest::ClientBuilder> {
+    let builder = reqwest::Client::builder().timeout(std::time::Duration::from_secs(100));
+    Ok(builder.tls_certs_only(reqwest::Certificate::from_pem_bundle(pem)?))
 }

@@ -32,7 +32,11 @@ use tokio::{
     sync::watch,
 };
 
-use crate::{NODE_IP, cluster_directory, control::Endpoint, github::Simulator};
+use crate::{
+    NODE_IP, cluster_directory,
+    control::Endpoint,
+    github::{Simulator, tls},
+};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Life {
@@ -70,9 +74,10 @@ async fn supervise(script: &Path, doors: [std::net::TcpListener; 2]) -> anyhow::
         .spawn()?;
     let leash = node.stdin.take();
 
-    let github = Simulator::start(&format!("http://{NODE_IP}"));
+    let github = Simulator::start();
     // The real runner drops the port from the address that it is given.
     tokio::spawn(axum::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, 80)).await?, github.routes()).into_future());
+    tokio::spawn(tls::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, 443)).await?, github.routes()));
     tokio::spawn(forward(api_door));
     give_to_user(
         &Endpoint::path(),

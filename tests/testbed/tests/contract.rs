@@ -36,6 +36,8 @@ fn admit_nulls(schema: &mut Value) {
 
 fn departures(method: &Method, route: &str, status: u16, body: &Value) -> Vec<String> {
     let documented = &DESCRIPTION["paths"][route][method.as_str().to_lowercase()]["responses"][status.to_string()];
+    let shared = documented["$ref"].as_str().and_then(|path| DESCRIPTION.pointer(path.trim_start_matches('#')));
+    let documented = shared.unwrap_or(documented);
     assert!(documented.is_object(), "GitHub does not document {status} for {method} {route}");
     let schema = match &documented["content"]["application/json"]["schema"] {
         Value::Null => json!({"type": "null"}),
@@ -55,7 +57,7 @@ impl Github {
     async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let simulator = Simulator::start(&url);
+        let simulator = Simulator::start();
         tokio::spawn(axum::serve(listener, simulator.routes()).into_future());
         let app = serde_json::from_value(simulator.obey(Order::NewApp).unwrap()).unwrap();
         Self { simulator, api: format!("{url}/api/v3"), app }
@@ -72,7 +74,11 @@ impl Github {
 
     async fn call(&self, method: Method, path: &str, token: &str) -> (u16, Value) {
         let client = reqwest::Client::builder().tls_certs_only([]).no_proxy().user_agent("test").build().unwrap();
-        let response = client.request(method, format!("{}{path}", self.api)).bearer_auth(token).send().await.unwrap();
+        let mut request = client.request(method, format!("{}{path}", self.api)).bearer_auth(token);
+        if path.ends_with("jitconfig") {
+            request = request.json(&json!({"name": "jit", "runner_group_id": 1, "labels": ["gpu"]}));
+        }
+        let response = request.send().await.unwrap();
         (response.status().as_u16(), response.json().await.unwrap_or_default())
     }
 
@@ -81,6 +87,7 @@ impl Github {
         let fill = |part: &str| match part {
             "{org}" | "{owner}" | "{username}" => "acme".into(),
             "{repo}" => "app".into(),
+            "{version}" => id.as_str().unwrap().into(),
             _ if part.starts_with('{') => id.to_string(),
             _ => part.to_owned(),
         };
@@ -115,7 +122,12 @@ async fn every_successful_body_is_as_github_describes_it() {
     github.checked(Method::GET, "/orgs/{org}/actions/runner-groups", &none, &token).await;
     for scope in ["/orgs/{org}", "/repos/{owner}/{repo}"] {
         github.checked(Method::POST, &format!("{scope}/actions/runners/registration-token"), &none, &token).await;
+        github.checked(Method::POST, &format!("{scope}/actions/runners/generate-jitconfig"), &none, &token).await;
         github.checked(Method::GET, &format!("{scope}/actions/runners"), &none, &token).await;
+        for version in ["2.335.0", "2.336.0"] {
+            let route = format!("{scope}/actions/runners/deprecations/{{version}}");
+            github.checked(Method::GET, &route, &version.into(), &token).await;
+        }
     }
 
     github.simulator.obey(Order::AddRunner { name: "one".into(), labels: vec!["gpu".into()] }).unwrap();
@@ -150,6 +162,13 @@ async fn it_refuses_what_github_refuses() {
     assert_eq!(github.call(Method::GET, "/orgs/acme/actions/runners", &github.jwt(-60, 540)).await.0, 401);
     for path in ["/orgs/other/actions/runners", "/orgs/acme/actions/runners/", "/orgs/acme/actions/runners/1"] {
         assert_eq!(github.call(Method::GET, path, &token).await.0, 404, "{path}");
+    }
+    assert_eq!(github.call(Method::GET, "/enterprises/acme-corp/actions/runners", &token).await.0, 403);
+    for status in [201, 409] {
+        assert_eq!(
+            github.call(Method::POST, "/repos/acme/app/actions/runners/generate-jitconfig", &token).await.0,
+            status
+        );
     }
     for index in 0..101 {
         github.simulator.obey(Order::AddRunner { name: index.to_string(), labels: Vec::new() }).unwrap();

@@ -1,5 +1,6 @@
 //! The REST API's 2xx bodies. `tests/contract.rs` checks them against GitHub's OpenAPI description.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::{FixedOffset, SecondsFormat};
 use serde_json::{Value, json};
 
@@ -83,11 +84,38 @@ pub fn registration_token(token: &str, expires_at: Time) -> Value {
     json!({"token": token, "expires_at": expires_at.with_timezone(&pacific).to_rfc3339_opts(SecondsFormat::Millis, false)})
 }
 
-pub fn runner_groups(url: &str) -> Value {
-    json!({"total_count": 1, "runner_groups": [{
-        "id": 1, "name": "Default", "default": true, "inherited": false, "visibility": "all", "allows_public_repositories": false,
-        "runners_url": format!("{url}/api/v3/orgs/{ORGANIZATION}/actions/runner-groups/1/runners"),
-    }]})
+pub fn runner_group(url: &str, id: usize, name: &str) -> Value {
+    json!({
+        "id": id, "name": name, "default": id == 1, "inherited": false, "visibility": "all", "allows_public_repositories": false,
+        "runners_url": format!("{url}/api/v3/orgs/{ORGANIZATION}/actions/runner-groups/{id}/runners"),
+    })
+}
+
+/// Versions before the newest have a date to go by.
+pub fn deprecation(version: &str) -> Value {
+    let at = |date| Some(date).filter(|_| version < "2.336.0");
+    json!({
+        "runner_version": version,
+        "registration_deprecates_at": at("2099-01-01T00:00:00Z"),
+        "runtime_deprecates_at": at("2099-02-01T00:00:00Z"),
+    })
+}
+
+/// The runner's three files. Here `.runner` is in PascalCase, and every value in it is a string.
+pub fn jit_config(url: &str, runner: &Runner) -> Value {
+    let broker = format!("{url}/broker/");
+    let settings = json!({
+        "AgentId": runner.id.to_string(), "AgentName": runner.name, "PoolId": "1", "PoolName": null, "Ephemeral": "True",
+        "DisableUpdate": "True", "ServerUrl": broker, "ServerUrlV2": broker, "UseV2Flow": "True", "WorkFolder": "_work",
+    });
+    let data = json!({"ClientId": runner.client_id, "AuthorizationUrl": format!("{url}/oauth/token")});
+    let encode = |json: Value| BASE64_STANDARD.encode(json.to_string());
+    let files = json!({
+        ".runner": encode(settings),
+        ".credentials": encode(json!({"Scheme": "OAuth", "Data": data})),
+        ".credentials_rsaparams": encode(json!({})),
+    });
+    json!({"runner": self::runner(runner), "encoded_jit_config": encode(files)})
 }
 
 pub fn runner(runner: &Runner) -> Value {

@@ -24,7 +24,7 @@ pub fn serve(world: &mut World, request: &Request) -> Reply {
         }
         ("POST", ["broker", "acknowledge"]) => caller(world, request).map(|_| Reply::empty(200)),
         ("POST", ["run", action]) => run_service(world, request, action),
-        ("POST", ["results", "twirp", _, method]) => results(world, request, method),
+        ("POST", ["results", "twirp", _, method]) => results(request, method),
         ("PUT", ["logs", job, part]) => {
             let job = world.jobs.values_mut().rfind(|known| known.guid.to_string() == *job && *part == "job");
             job.into_iter().for_each(|job| job.view.log.push_str(&String::from_utf8_lossy(&request.body)));
@@ -98,13 +98,15 @@ pub fn poll(world: &mut World, request: &Request) -> Result<Option<Reply>, Reply
         return Ok(None);
     }
     let runner = caller(world, request)?;
+    // A runner that was made just in time has no version until it connects.
+    request.query.get("runnerVersion").inspect(|version| runner.version.clone_from(version));
     if runner.version.split('.').map(|part| part.parse().unwrap_or(0)).lt(OLDEST_VERSION) {
         let message = format!("Runner version v{} is deprecated and cannot receive messages.", runner.version);
         return Err(broker_error(403, "RunnerVersionTooOld", &message));
     }
     let (id, account) = (runner.id, runner.account);
     let held = world.suffers(Fault::HeldDispatch, account);
-    let World { runners, jobs, queue, url, .. } = world;
+    let World { runners, jobs, queue, .. } = world;
     let runner = runners.get_mut(&id).ok_or_else(Reply::not_found)?;
 
     let free = runner.work == Work::None && request.query.get("status").is_some_and(|status| status == "Online");
@@ -113,7 +115,7 @@ pub fn poll(world: &mut World, request: &Request) -> Result<Option<Reply>, Reply
         runner.work = Work::Assigned { job: job.view.id, at: Utc::now() };
         runner.inbox.push_back(message(
             "RunnerJobRequest",
-            &json!({"runner_request_id": job.guid, "run_service_url": format!("{url}/run/")}),
+            &json!({"runner_request_id": job.guid, "run_service_url": format!("{}/run/", request.web())}),
         ));
     }
     Ok(runner.inbox.pop_front_if(|_| !held).map(|message| Reply::json(200, message)))
@@ -131,7 +133,7 @@ fn run_service(world: &mut World, request: &Request, action: &str) -> Handled {
         job_id: Uuid,
         conclusion: Option<String>,
     }
-    let (about, url): (About, _) = (request.json()?, world.url.clone());
+    let (about, url): (About, _) = (request.json()?, request.web());
     let id = world.jobs.values().rfind(|job| job.guid == about.job_id).ok_or_else(Reply::not_found)?.view.id;
     let runner = caller(world, request)?;
     match (action, runner.work) {
@@ -194,13 +196,14 @@ fn job_message(job: &Job, url: &str, token: &str) -> Value {
     })
 }
 
-fn results(world: &World, request: &Request, method: &str) -> Handled {
+fn results(request: &Request, method: &str) -> Handled {
     let part = match method {
         "GetJobLogsSignedBlobURL" => "job",
         "GetStepLogsSignedBlobURL" => "step",
         _ => return Ok(Reply::json(200, json!({"ok": true}))),
     };
     let body: Value = request.json()?;
-    let url = format!("{}/logs/{}/{part}", world.url, body["workflow_job_run_backend_id"].as_str().unwrap_or_default());
+    let url =
+        format!("{}/logs/{}/{part}", request.web(), body["workflow_job_run_backend_id"].as_str().unwrap_or_default());
     Ok(Reply::json(200, json!({"logs_url": url, "blob_storage_type": "BLOB_STORAGE_TYPE_AZURE"})))
 }

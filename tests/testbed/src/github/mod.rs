@@ -6,7 +6,10 @@
 mod bodies;
 mod broker;
 mod orders;
+mod registration;
 mod rest;
+mod runners;
+pub mod tls;
 mod wire;
 mod world;
 
@@ -39,9 +42,8 @@ struct Shared {
 }
 
 impl Simulator {
-    /// `url` is the address by which clients know it.
-    pub fn start(url: &str) -> Self {
-        let simulator = Self(Arc::new(Shared { world: Mutex::new(World::new(url)), changed: Notify::new() }));
+    pub fn start() -> Self {
+        let simulator = Self(Arc::new(Shared { world: Mutex::new(World::new()), changed: Notify::new() }));
         let shared = Arc::downgrade(&simulator.0);
         tokio::spawn(async move {
             while let Some(shared) = shared.upgrade() {
@@ -68,7 +70,7 @@ impl Simulator {
 
     async fn serve(&self, request: Request) -> Response {
         let world = &self.0.world;
-        let Some(route) = request.path.strip_prefix("/api/v3") else {
+        let Some(route) = request.route() else {
             let reply = if request.path == "/broker/message" {
                 self.long_poll(&request).await
             } else {

@@ -11,6 +11,8 @@ use uuid::Uuid;
 
 use super::{
     broker,
+    rest::HOURLY_QUOTA,
+    tls,
     world::{Account, ActiveFault, Grant, Job, ORGANIZATION, Scope, Time, Work, World},
 };
 use crate::control::{self, AccountId, Conclusion, Credentials, Order, State, Status};
@@ -24,12 +26,17 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
     let world = &mut *world.lock();
     match order {
         Order::NewApp | Order::NewPersonalToken => return Ok(json!(new_account(world, key)?)),
+        Order::Authority => return Ok(json!(tls::authority())),
         Order::State { label, account } => return Ok(json!(state(world, label.as_ref(), account))),
         Order::Queue { repository, labels, script, count } => {
-            let scope = Scope::find(&repository).filter(|scope| scope.0.contains('/'));
+            let scope = Scope::find(&repository).filter(Scope::is_repository);
             let scope =
                 scope.with_context(|| format!("there is no repository {repository}; try {ORGANIZATION}/app"))?;
             return Ok(json!((0..count).map(|_| queue(world, &scope, &labels, &script)).collect::<Vec<_>>()));
+        }
+        Order::Spend { account, leaving } => {
+            let account = world.accounts.get_mut(&account).context("there is no such account")?;
+            (account.calls, account.quota_resets_at) = (HOURLY_QUOTA - leaving, Utc::now() + TimeDelta::hours(1));
         }
         Order::Cancel { job } => {
             let guid = world.jobs.get(&job).context("there is no such job")?.guid;
@@ -109,6 +116,7 @@ fn state(world: &World, label: Option<&String>, account: Option<AccountId>) -> S
         busy: runner.is_busy(),
         labels: runner.labels.clone(),
         scope: runner.scope.0.clone(),
+        group: runner.group.clone(),
     });
     State {
         runners: runners.collect(),

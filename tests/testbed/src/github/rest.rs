@@ -1,18 +1,20 @@
-//! The REST API, in GitHub Enterprise Server's layout: below `/api/v3`.
+//! The REST API: who is calling, whether they may, and where to.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use chrono::{TimeDelta, Utc};
 use jsonwebtoken::Algorithm;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::{
-    bodies,
+    bodies, registration, runners,
     wire::{Handled, Reply, Request, claims, jwt_shaped},
-    world::{Scope, World},
+    world::{ORGANIZATION, Scope, World},
 };
 use crate::control::{self, AccountId, Fault};
 
-const HOURLY_QUOTA: u32 = 5000;
+pub const HOURLY_QUOTA: u32 = 5000;
+/// The simulator under another of the node's addresses, which no policy lists.
+const ELSEWHERE: &str = "http://10.244.0.1";
 const REQUESTS_KEPT: usize = 200_000;
 
 pub enum Caller {
@@ -91,12 +93,14 @@ fn identify_app(world: &World, token: &str) -> Caller {
 pub fn serve(world: &mut World, request: &Request, route: &str, caller: &Caller) -> Reply {
     let reply = admit(world, request, caller)
         .and_then(|()| dispatch(world, request, route, caller))
+        .map(|reply| unless_unchanged(world, request, caller, reply))
         .unwrap_or_else(|refusal| refusal);
     if matches!(caller, Caller::App(_) | Caller::Token(_) | Caller::Rejected(..)) {
         let (method, path) = (request.method.to_string(), route.to_owned());
         world.requests.push_back(control::Request {
             at: Utc::now(),
             method,
+            origin: request.origin.clone(),
             path,
             status: reply.status,
             account: caller.account(),
@@ -107,6 +111,21 @@ pub fn serve(world: &mut World, request: &Request, route: &str, caller: &Caller)
         Caller::Token(account) if reply.status < 500 => with_quota(world, *account, reply),
         _ => reply,
     }
+}
+
+/// An ETag depends on the token as well as the body, and a 304 costs no quota.
+fn unless_unchanged(world: &mut World, request: &Request, caller: &Caller, reply: Reply) -> Reply {
+    let (Caller::Token(account), Some(body), true) = (caller, &reply.body, request.method == "GET") else {
+        return reply;
+    };
+    let mut hasher = DefaultHasher::new();
+    (request.header("authorization"), body.to_string()).hash(&mut hasher);
+    let etag = format!("W/\"{:x}\"", hasher.finish());
+    if request.header("if-none-match") != Some(&etag) {
+        return reply.with("etag", etag);
+    }
+    world.accounts.entry(*account).and_modify(|account| account.calls -= 1);
+    Reply::empty(304).with("etag", etag)
 }
 
 /// All that can refuse a call whatever it asks for.
@@ -160,69 +179,61 @@ fn with_quota(world: &World, id: AccountId, reply: Reply) -> Reply {
 fn dispatch(world: &mut World, request: &Request, route: &str, caller: &Caller) -> Handled {
     let segments: Vec<&str> = route.split('/').skip(1).collect();
     let scope = |name: &str| Scope::find(name).ok_or_else(Reply::not_found);
+    let is_app = |account: &AccountId| world.accounts.get(account).is_some_and(|account| account.public_key.is_some());
+    let moved = |to: &str| {
+        let query: Vec<String> = request.query.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let status = if request.method == "GET" { 301 } else { 307 };
+        Err(Reply::error(status, "Moved Permanently").with("location", format!("{to}?{}", query.join("&"))))
+    };
     match (request.method.as_str(), &segments[..], caller) {
+        (_, _, Caller::Token(account))
+            if world.suffers(Fault::MovedAway, Some(*account)) && request.origin != ELSEWHERE =>
+        {
+            moved(&format!("{ELSEWHERE}{}", request.path))
+        }
+        (_, ["repos", ORGANIZATION, "old-name", ..], Caller::App(_) | Caller::Token(_)) => {
+            moved(&format!("{}{}", request.origin, request.path.replacen("/repos/acme/old-name", "/repositories/1", 1)))
+        }
         ("GET", ["users", name], Caller::Anonymous | Caller::Token(_)) => {
-            scope(name).map(|_| Reply::json(200, bodies::public_user(&world.url)))
+            scope(name).map(|_| Reply::json(200, bodies::public_user(&request.web())))
         }
         ("POST", ["app", "installations", id, "access_tokens"], Caller::App(app)) => access_token(world, *app, id),
-        ("POST", ["actions", "runner-registration"], Caller::Runner(_, scope)) => {
-            check_url(world, scope, request.json::<Value>()?["url"].as_str().unwrap_or_default())?;
-            let url = format!("{}/broker/", world.url);
-            Ok(Reply::json(
-                200,
-                json!({"url": url, "token_schema": "OAuthAccessToken", "token": jwt_shaped("tenant"), "use_v2_flow": true}),
-            ))
-        }
+        ("POST", ["actions", "runner-registration"], Caller::Runner(_, scope)) => registration::greet(request, scope),
         ("POST", ["actions", "runners", "register"], Caller::Runner(account, scope)) => {
-            register(world, *account, scope, request.json()?)
+            registration::with_token(world, request, *account, scope)
+        }
+        (_, ["enterprises", ..], Caller::Token(account)) if is_app(account) => Err(no_permission()),
+        (_, ["enterprises", name, rest @ ..], _) => {
+            in_scope(world, request, scope(&format!("enterprises/{name}"))?, rest, caller)
         }
         (_, ["orgs", name, rest @ ..], _) => in_scope(world, request, scope(name)?, rest, caller),
-        (_, ["repos", owner, name, rest @ ..], _) => {
+        (_, ["repositories", "1", rest @ ..], _) => in_scope(world, request, scope("acme/app")?, rest, caller),
+        (_, ["repos", owner, name, rest @ ..], _) if owner.eq_ignore_ascii_case(ORGANIZATION) => {
             in_scope(world, request, scope(&format!("{owner}/{name}"))?, rest, caller)
         }
         _ => Err(Reply::not_found()),
     }
 }
 
+fn no_permission() -> Reply {
+    Reply::error(403, "Resource not accessible by integration")
+}
+
 fn in_scope(world: &mut World, request: &Request, scope: Scope, rest: &[&str], caller: &Caller) -> Handled {
     let account = match (caller, rest) {
         (Caller::App(app), ["installation"]) if !world.suffers(Fault::Uninstalled, Some(*app)) => {
-            return Ok(Reply::json(200, bodies::installation(&world.url, *app)));
+            return Ok(Reply::json(200, bodies::installation(&request.web(), *app)));
         }
         (Caller::App(_), ["installation"]) => return Err(Reply::not_found()),
         (Caller::Token(account), _) if world.suffers(Fault::NoPermission, Some(*account)) => {
-            return Err(Reply::error(403, "Resource not accessible by integration"));
+            return Err(no_permission());
         }
         (Caller::Token(account), _) => *account,
         (Caller::Runner(account, its), _) if *its == scope && request.method == "GET" => *account,
         (Caller::Runner(..), _) => return Err(Reply::not_found()),
         _ => return Err(Reply::error(401, "Requires authentication")),
     };
-    match (request.method.as_str(), rest) {
-        ("POST", ["actions", "runners", "registration-token"]) => {
-            let random = std::iter::repeat_with(fastrand::uppercase).take(25);
-            let (token, grant) = ("AREG".chars().chain(random).collect::<String>(), world.grant(account));
-            world.registration_tokens.insert(token.clone(), (grant, scope));
-            Ok(Reply::json(201, bodies::registration_token(&token, grant.expires_at + world.skew(Some(account)))))
-        }
-        ("GET", ["actions", "runner-groups"]) => Ok(Reply::json(200, bodies::runner_groups(&world.url))),
-        ("GET", ["actions", "runners"]) => Ok(list_runners(world, request, &scope)),
-        (method @ ("GET" | "DELETE"), ["actions", "runners", id]) => {
-            let runner = id.parse().ok().and_then(|id| world.runners.get(&id)).filter(|runner| runner.scope == scope);
-            match (method, runner.ok_or_else(Reply::not_found)?) {
-                ("GET", runner) => Ok(Reply::json(200, bodies::runner(runner))),
-                (_, runner) if runner.is_busy() => Err(Reply::error(
-                    422,
-                    &format!("Bad request - Runner {} is currently running a job and cannot be deleted.", runner.name),
-                )),
-                (_, runner) => {
-                    world.runners.remove(&runner.id.clone());
-                    Ok(Reply::empty(204))
-                }
-            }
-        }
-        _ => Err(Reply::not_found()),
-    }
+    runners::serve(world, request, scope, rest, account)
 }
 
 fn access_token(world: &mut World, app: AccountId, installation: &str) -> Handled {
@@ -233,71 +244,4 @@ fn access_token(world: &mut World, app: AccountId, installation: &str) -> Handle
     let (token, grant) = (format!("ghs_{}_{}", app.0, jwt_shaped(&"-".repeat(300))), world.grant(app));
     world.access_tokens.insert(token.clone(), grant);
     Ok(Reply::json(201, bodies::access_token(&token, grant.expires_at + world.skew(Some(app)))))
-}
-
-fn list_runners(world: &World, request: &Request, scope: &Scope) -> Reply {
-    let number = |name, default: usize| {
-        request.query.get(name).and_then(|text| text.parse().ok()).filter(|number| *number > 0).unwrap_or(default)
-    };
-    let (size, page, name) = (number("per_page", 30).min(100), number("page", 1), request.query.get("name"));
-    let all: Vec<_> = world
-        .runners
-        .values()
-        .filter(|runner| runner.scope == *scope && name.is_none_or(|name| *name == runner.name))
-        .collect();
-    let listed: Vec<Value> =
-        all.iter().skip((page - 1).saturating_mul(size)).take(size).map(|runner| bodies::runner(runner)).collect();
-    let reply = Reply::json(200, json!({"total_count": all.len(), "runners": listed}));
-    let link =
-        |page, relation| format!("<{}{}?per_page={size}&page={page}>; rel=\"{relation}\"", world.url, request.path);
-    match all.len().div_ceil(size) {
-        last if page < last => reply.with("link", format!("{}, {}", link(page + 1, "next"), link(last, "last"))),
-        _ => reply,
-    }
-}
-
-#[derive(Deserialize)]
-struct Applicant {
-    url: String,
-    name: String,
-    version: String,
-    ephemeral: bool,
-    labels: Vec<Label>,
-    #[serde(default)]
-    replace: bool,
-}
-
-#[derive(Deserialize)]
-struct Label {
-    name: String,
-}
-
-fn register(world: &mut World, account: AccountId, scope: &Scope, applicant: Applicant) -> Handled {
-    check_url(world, scope, &applicant.url)?;
-    if applicant.name.len() > 64 {
-        return Err(Reply::error(422, "The runner's name is longer than 64 characters"));
-    }
-    if let Some(namesake) =
-        world.runners.values().find(|runner| runner.scope == *scope && runner.name == applicant.name)
-    {
-        if !applicant.replace {
-            return Err(Reply::error(409, "Already exists - A runner with the name *** already exists."));
-        }
-        world.runners.remove(&namesake.id.clone());
-    }
-    let url = world.url.clone();
-    let runner = world.add_runner(
-        &applicant.name,
-        scope.clone(),
-        applicant.labels.into_iter().map(|label| label.name).collect(),
-    );
-    (runner.version, runner.ephemeral, runner.account) = (applicant.version, applicant.ephemeral, Some(account));
-    let authorization = json!({"authorization_url": format!("{url}/oauth/token"), "server_url": format!("{url}/broker/"), "client_id": runner.client_id});
-    Ok(Reply::json(200, json!({"id": runner.id, "name": runner.name, "authorization": authorization})))
-}
-
-/// A registration token is good for its own scope alone.
-fn check_url(world: &World, scope: &Scope, url: &str) -> Result<(), Reply> {
-    let named = url.strip_prefix(&world.url).and_then(|path| Scope::find(path.trim_matches('/')));
-    if named.as_ref() == Some(scope) { Ok(()) } else { Err(Reply::not_found()) }
 }

@@ -15,6 +15,8 @@ use serde_json::{Value, json};
 
 pub struct Request {
     pub method: Method,
+    /// The address that the client used, which links must lead back to.
+    pub origin: String,
     pub path: String,
     pub query: HashMap<String, String>,
     headers: HeaderMap,
@@ -28,11 +30,37 @@ impl<S: Sync> FromRequest<S> for Request {
         let (head, body) = request.into_parts();
         let Query(query) = Query::try_from_uri(&head.uri).map_err(|_| StatusCode::BAD_REQUEST)?;
         let body = axum::body::to_bytes(body, 16 << 20).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
-        Ok(Self { method: head.method, path: head.uri.path().into(), query, headers: head.headers, body })
+        let scheme = if head.extensions.get::<OverTls>().is_some() { "https" } else { "http" };
+        let host = head.headers.get("host").and_then(|host| host.to_str().ok()).ok_or(StatusCode::BAD_REQUEST)?;
+        Ok(Self {
+            method: head.method,
+            origin: format!("{scheme}://{host}"),
+            path: head.uri.path().into(),
+            query,
+            headers: head.headers,
+            body,
+        })
     }
 }
 
+/// Marks a request that came by the TLS port.
+#[derive(Clone)]
+pub struct OverTls;
+
 impl Request {
+    /// The path below the REST API's base, if it is for that API. GHE.com has a host for it.
+    pub fn route(&self) -> Option<&str> {
+        match self.origin.ends_with(".ghe.com") {
+            true => self.origin.contains("://api.").then_some(&self.path),
+            false => self.path.strip_prefix("/api/v3"),
+        }
+    }
+
+    /// Where the web pages and the runner's services are.
+    pub fn web(&self) -> String {
+        self.origin.replacen("://api.", "://", 1)
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
     }

@@ -12,10 +12,11 @@ pub type Time = DateTime<Utc>;
 
 /// The one account that exists. Every App is installed on it, and it has a repository of any name.
 pub const ORGANIZATION: &str = "acme";
+/// The enterprise that owns it.
+pub const ENTERPRISE: &str = "enterprises/acme-corp";
 const REQUEUE_AFTER: TimeDelta = TimeDelta::seconds(60);
 
 pub struct World {
-    pub url: String,
     last_id: u64,
     pub accounts: HashMap<AccountId, Account>,
     pub access_tokens: HashMap<String, Grant>,
@@ -43,18 +44,31 @@ pub struct Grant {
     pub expires_at: Time,
 }
 
-/// `acme` or `acme/app`, in lower case.
+/// `acme`, `acme/app` or `enterprises/acme-corp`, in lower case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scope(pub String);
 
 impl Scope {
     pub fn find(full_name: &str) -> Option<Self> {
         let lower = full_name.to_lowercase();
-        matches!(lower.split('/').collect::<Vec<_>>()[..], [ORGANIZATION] | [ORGANIZATION, _]).then_some(Self(lower))
+        let ours = matches!(lower.split('/').collect::<Vec<_>>()[..], [ORGANIZATION] | [ORGANIZATION, _]);
+        (ours || lower == ENTERPRISE).then_some(Self(lower))
+    }
+
+    pub fn is_repository(&self) -> bool {
+        self.0 != ORGANIZATION && self.0 != ENTERPRISE
+    }
+
+    /// The names of its runner groups, whose ids count from 1. The last is past the first page.
+    pub fn groups(&self) -> Vec<String> {
+        let fillers = (4..=110).map(|id| format!("group-{id}"));
+        let all =
+            ["Default", "team-a", "team-b"].map(String::from).into_iter().chain(fillers).chain(["Last Group".into()]);
+        all.take(if self.is_repository() { 1 } else { usize::MAX }).collect()
     }
 
     fn serves(&self, repository: &Self) -> bool {
-        self == repository || self.0 == ORGANIZATION
+        self == repository || !self.is_repository()
     }
 }
 
@@ -69,6 +83,7 @@ pub struct Runner {
     pub name: String,
     pub scope: Scope,
     pub labels: Vec<String>,
+    pub group: String,
     pub version: String,
     pub ephemeral: bool,
     pub account: Option<AccountId>,
@@ -120,9 +135,8 @@ impl Runner {
 }
 
 impl World {
-    pub fn new(url: &str) -> Self {
+    pub fn new() -> Self {
         Self {
-            url: url.into(),
             last_id: 1000,
             accounts: HashMap::new(),
             access_tokens: HashMap::new(),
@@ -174,6 +188,7 @@ impl World {
             name: name.into(),
             scope,
             labels,
+            group: "Default".into(),
             version: "2.336.0".into(),
             ephemeral: false,
             account: None,

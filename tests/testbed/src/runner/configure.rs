@@ -20,9 +20,14 @@ pub async fn configure(root: &Root, options: &Options, console: &Console) -> any
     let (url, token, name) = (required("url")?, required("token")?, required("name")?);
     let mut web = reqwest::Url::parse(url)?;
     web.set_port(None).ok().context("the URL has no host")?;
-    let api = format!("{}/api/v3", web.origin().ascii_serialization());
-    let scope =
-        format!("{api}/{}{}", if web.path().trim_matches('/').contains('/') { "repos" } else { "orgs" }, web.path());
+    let origin = web.origin().ascii_serialization();
+    let api =
+        if origin.ends_with(".ghe.com") { origin.replacen("://", "://api.", 1) } else { format!("{origin}/api/v3") };
+    let scope = match web.path().trim_matches('/') {
+        path if path.starts_with("enterprises/") => format!("{api}/{path}"),
+        path if path.contains('/') => format!("{api}/repos/{path}"),
+        path => format!("{api}/orgs/{path}"),
+    };
 
     let service = Service::new(Some(format!("RemoteAuth {token}")))?;
     let call = async |method: Method, url: String, body: Value| {
@@ -76,11 +81,9 @@ pub async fn configure(root: &Root, options: &Options, console: &Console) -> any
     root.write(".credentials", &Credentials { scheme: "OAuth".into(), data })?;
     root.write(".credentials_rsaparams", &json!({}))?;
     let settings = Settings {
-        agent_id: registered["id"].as_u64().unwrap_or_default(),
+        agent_id: registered["id"].clone(),
         agent_name: name.into(),
-        ephemeral,
-        disable_update,
-        git_hub_url: url.into(),
+        ephemeral: ephemeral.into(),
         server_url_v2: text(&authorization["server_url"]),
         work_folder: options.get("work").unwrap_or("_work").into(),
     };

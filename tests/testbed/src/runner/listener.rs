@@ -105,7 +105,7 @@ impl Listener<'_> {
                 Heard::Stop(stop) => break stop,
                 Heard::Job { id, run_service } => match self.run(&id, &run_service).await? {
                     Some(Err(stop)) => break stop,
-                    Some(Ok(result)) if self.settings.ephemeral => {
+                    Some(Ok(result)) if self.settings.is_ephemeral() => {
                         self.forget_registration();
                         return Ok(if switch_is_on("ACTIONS_RUNNER_RETURN_JOB_RESULT_FOR_HOSTED") {
                             result as u8

@@ -18,6 +18,7 @@ use std::{
 
 use anyhow::Context;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use self::console::Console;
 
@@ -112,21 +113,35 @@ impl Root {
     }
 
     fn read<T: DeserializeOwned>(&self, file: &str) -> anyhow::Result<T> {
-        Ok(serde_json::from_str(std::fs::read_to_string(self.join(file))?.trim_start_matches('\u{feff}'))?)
+        let json = serde_json::from_str(std::fs::read_to_string(self.join(file))?.trim_start_matches('\u{feff}'))?;
+        Ok(serde_json::from_value(in_camel_case(json))?)
     }
+}
+
+/// A just-in-time runner's files are in PascalCase.
+fn in_camel_case(json: Value) -> Value {
+    let Value::Object(fields) = json else { return json };
+    let lower_first =
+        |key: &str| key.chars().take(1).flat_map(char::to_lowercase).chain(key.chars().skip(1)).collect::<String>();
+    fields.into_iter().map(|(key, value)| (lower_first(&key), in_camel_case(value))).collect()
 }
 
 /// `.runner`
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Settings {
-    agent_id: u64,
+    /// These two are strings in a just-in-time runner's file.
+    agent_id: Value,
+    ephemeral: Value,
     agent_name: String,
-    ephemeral: bool,
-    disable_update: bool,
-    git_hub_url: String,
     server_url_v2: String,
     work_folder: String,
+}
+
+impl Settings {
+    fn is_ephemeral(&self) -> bool {
+        self.ephemeral == true || self.ephemeral == "True"
+    }
 }
 
 /// `.credentials`

@@ -18,7 +18,9 @@ pub struct Answer {
 
 impl Service {
     pub fn new(authorization: Option<String>) -> anyhow::Result<Self> {
-        Ok(Self { http: crate::plain_http()?, authorization })
+        // Like the real runner, it goes by the proxy variables and by SSL_CERT_FILE.
+        let trusted = std::env::var_os("SSL_CERT_FILE").and_then(|file| std::fs::read(file).ok());
+        Ok(Self { http: crate::http_trusting(&trusted.unwrap_or_default())?.build()?, authorization })
     }
 
     /// Tries once. A body that is a string is sent as it is.

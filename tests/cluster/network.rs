@@ -1,0 +1,56 @@
+//! GHE.com, behind a real proxy and a private CA.
+
+use testbed::{NODE_IP, github::tls::HOSTS};
+
+use crate::support::*;
+
+const PASSWORD: &str = "open-sesame";
+
+/// Starts tinyproxy, which alone can look up GitHub's names, and returns its address.
+async fn proxy(s: &Scenario) -> String {
+    let script = format!(
+        "printf 'Port 8888\\nLogLevel Connect\\nBasicAuth paddock {PASSWORD}\\n' >/tmp/conf; exec tinyproxy -d -c /tmp/conf"
+    );
+    let container = json!({"name": "proxy", "image": "testbed.invalid/tinyproxy:1", "command": ["sh", "-c", script]});
+    let spec = json!({"hostAliases": [{"ip": NODE_IP, "hostnames": HOSTS}], "containers": [container]});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "proxy"}, "spec": spec}).to_string();
+    eventually("the namespace takes pods", async || s.try_kubectl(&words("apply -f -"), &pod).await).await;
+    s.kubectl("wait pod/proxy --for=condition=Ready --timeout=2m").await;
+    format!("http://paddock:{PASSWORD}@{}:8888\n", s.kubectl("get pod proxy -o jsonpath={.status.podIP}").await)
+}
+
+#[test]
+fn a_job_runs_through_a_proxy_against_a_private_ca() {
+    scenario_alone("proxy", async |s| {
+        let address = proxy(s).await;
+        controllers::store("Secret", "paddock-proxy", json!({"HTTPS_PROXY": address, "HTTP_PROXY": address})).await;
+        controllers::set_policy("githubUrls: [http://10.77.0.1, https://acme.ghe.com]").await;
+        controllers::restart().await;
+        let pools = [
+            s.pool("token", "githubUrl: https://acme.ghe.com").await,
+            s.pool("jit", "{githubUrl: https://acme.ghe.com, registration: JIT}").await,
+        ];
+        assert!(pools[0].fault("Ready", "GitHubUnavailable").await.contains("UnknownIssuer"));
+
+        let authority: String = s.order(Order::Authority).await;
+        controllers::store("ConfigMap", "paddock-trust", json!({"acme.crt": authority.replace('\n', "\r\n")})).await;
+        controllers::restart().await;
+        for pool in &pools {
+            pool.settled().await;
+            let job = pool.run("grep -c BEGIN $NODE_EXTRA_CA_CERTS; echo $no_proxy").await;
+            assert!(job.log.starts_with("1\n") && job.log.contains(".svc,.cluster.local,10.96.0.1"), "{job:?}");
+        }
+        assert!(s.requests().await.iter().all(|call| call.origin == "https://api.acme.ghe.com"));
+
+        let log = s.kubectl("logs proxy").await;
+        let tunnels: Vec<&str> =
+            log.lines().filter_map(|line| line.split_once("): CONNECT ")).map(|(_, to)| to).collect();
+        assert!(!tunnels.is_empty() && tunnels.iter().all(|to| to.contains("acme.ghe.com:443")), "{log}");
+        let public = s.kubectl("get runnerpools,deployments,events -o yaml").await
+            + &s.kubectl("get pods -l paddock.dev/pool -o yaml").await
+            + &s.kubectl("logs -l paddock.dev/pool -c runner --tail=-1 --ignore-errors").await
+            + &controllers::log().await.unwrap();
+        assert!(!public.contains(PASSWORD));
+        s.kubectl("delete runnerpools --all").await;
+    });
+}
