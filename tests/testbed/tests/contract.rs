@@ -17,7 +17,7 @@ static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
     let path = testbed::cache().join("tools/github-openapi.json");
     let text = std::fs::read(path).expect("`make unit` fetches GitHub's OpenAPI description");
     let mut description: Value = serde_json::from_slice(&text).unwrap();
-    admit_nulls(&mut description["components"]["schemas"]);
+    admit_nulls(&mut description);
     description
 });
 
