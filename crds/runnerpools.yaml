@@ -54,6 +54,12 @@ spec:
           spec:
             description: Where the runners register, how many there are, and what their pods look like.
             properties:
+              agentPath:
+                description: >-
+                  Where the runner's image keeps `paddock-agent`, if it has it. The pod then
+                  needs no init container, and no access to Paddock's image.
+                nullable: true
+                type: string
               credentialSecretName:
                 description: >-
                   The Secret, in the pool's namespace, that holds `app-id` and `app-private-key`,
@@ -74,6 +80,26 @@ spec:
                   Whether a busy pod refuses eviction, and is marked so that Cluster Autoscaler
                   and Karpenter leave its node alone. Defaults to true.
                 type: boolean
+              docker:
+                description: "`{}` adds dockerd, as a privileged sidecar. A container named `dind` in the template tunes it. The runner registers once Docker answers."
+                nullable: true
+                properties:
+                  mtu:
+                    description: >-
+                      The MTU of Docker's networks, those that jobs create included. Defaults to the
+                      pod's own.
+                    format: uint32
+                    maximum: 65535.0
+                    minimum: 576.0
+                    nullable: true
+                    type: integer
+                  registryMirrors:
+                    description: Addresses of mirrors of Docker Hub, such as `https://mirror.example`.
+                    items:
+                      type: string
+                    maxItems: 16
+                    type: array
+                type: object
               drainTimeout:
                 description: >-
                   How long a job may go on once its pod is told to go. It is the pod's
@@ -4591,7 +4617,7 @@ spec:
                 minimum: 0.0
                 type: integer
               conditions:
-                description: "`Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling`, `Stalled`, `Clamped` and `Expiring` appear only while true, and `Drained` only during deletion."
+                description: "`Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling`, `Stalled`, `Clamped`, `Expiring` and `SlowToStop` appear only while true, and `Drained` only during deletion."
                 items:
                   properties:
                     lastTransitionTime:

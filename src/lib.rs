@@ -10,6 +10,7 @@ pub mod gateway;
 pub mod github;
 pub mod pool;
 pub mod protocol;
+pub mod pull_secret;
 pub mod runtime;
 pub mod sweep;
 pub mod text;

@@ -1,7 +1,7 @@
 //! What an agent and the gateway say to each other.
 //!
 //! Old agents meet new controllers, and a [`Report`] is stored on its pod, so within `/v1` a type
-//! may gain optional fields and nothing else.
+//! may gain optional fields, and a variant that only new pools can send, and nothing else.
 
 use std::fmt;
 
@@ -194,6 +194,7 @@ pub enum JobResult {
 #[serde(rename_all = "camelCase")]
 pub enum Fault {
     RunnerMissing,
+    Docker,
     Setup,
     Registration,
     Outdated,

@@ -2,8 +2,7 @@
 //! pod is protected from eviction.
 
 use std::{
-    ffi::OsString,
-    io,
+    fs, io,
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, ExitCode},
@@ -18,6 +17,7 @@ use tokio::{
     sync::mpsc,
     time::timeout,
 };
+use tracing::warn;
 
 use super::{duty::Input, layout, link::Reporter};
 use crate::protocol::Run;
@@ -27,19 +27,39 @@ const HOLD: Duration = Duration::from_secs(5);
 const RUNNER_VARIABLE: &str = "ACTIONS_RUNNER_HOOK_JOB_STARTED";
 /// The runner takes one hook, so ours runs the template's.
 const THEIR_HOOK: &str = "PADDOCK_NEXT_HOOK";
+/// This program's path, which in a variable needs no quoting.
+const AGENT: &str = "PADDOCK_AGENT";
 
-/// The init container's work.
-pub fn install() -> anyhow::Result<ExitCode> {
-    std::fs::copy(std::env::current_exe()?, layout::PROGRAM)
-        .with_context(|| format!("cannot write {}", layout::PROGRAM))?;
+/// Puts our hook in place, and returns what the listener's environment needs for it to run.
+pub fn install(runner_directory: &Path) -> anyhow::Result<[(String, String); 3]> {
     // The runner accepts only a script as a hook.
-    std::fs::write(layout::HOOK, format!("exec {} job-started\n", layout::PROGRAM))?;
-    Ok(ExitCode::SUCCESS)
+    let script = format!("exec \"${AGENT}\" job-started\n");
+    fs::write(layout::HOOK, script).with_context(|| format!("cannot write {}", layout::HOOK))?;
+    let theirs = take_from_env_file(&runner_directory.join(".env")).or_else(|| std::env::var(RUNNER_VARIABLE).ok());
+    Ok([
+        (RUNNER_VARIABLE, layout::HOOK.into()),
+        (THEIR_HOOK, theirs.unwrap_or_default()),
+        (AGENT, std::env::current_exe()?.display().to_string()),
+    ]
+    .map(|(name, value)| (name.into(), value)))
 }
 
-/// What the listener's environment needs for the hook to run.
-pub fn variables() -> [(&'static str, OsString); 2] {
-    [(RUNNER_VARIABLE, layout::HOOK.into()), (THEIR_HOOK, std::env::var_os(RUNNER_VARIABLE).unwrap_or_default())]
+/// The runner's `.env` overrides its environment, so a hook that is set there must be taken out.
+fn take_from_env_file(file: &Path) -> Option<String> {
+    let (hook, rest) = without_hook(&fs::read_to_string(file).ok()?)?;
+    // Replaced and not rewritten, as it may be another user's, or a link into a read-only image.
+    let next = file.with_extension("paddock");
+    let replaced = fs::write(&next, rest).and_then(|()| fs::rename(next, file));
+    replaced.inspect_err(|error| warn!("the hook in {} runs in place of Paddock's: {error}", file.display())).ok()?;
+    Some(hook)
+}
+
+/// The hook that the text of a `.env` file sets, and that text with no line for it.
+fn without_hook(text: &str) -> Option<(String, String)> {
+    let value = |line: &str| Some(line.strip_prefix(RUNNER_VARIABLE)?.strip_prefix('=')?.to_owned());
+    let lines = || text.trim_start_matches('\u{feff}').lines();
+    let rest = lines().filter(|line| value(line).is_none()).flat_map(|line| [line, "\n"]).collect();
+    Some((lines().filter_map(value).next_back()?, rest))
 }
 
 /// The agent's end: answers one call, by hanging up once the gateway has the job.
@@ -112,4 +132,27 @@ fn bundled_node() -> Option<PathBuf> {
         .map(|path| path.join("bin/node"))
         .filter(|node| node.is_file())
         .max()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn the_last_hook_is_taken_out_of_any_env_file(
+            lines in vec((any::<bool>(), "[a-z/=.]{0,8}"), 0..6),
+            bom in "\u{feff}?",
+            newline in "\r?\n",
+        ) {
+            let line = |(is_hook, text): &(bool, String)| if *is_hook { format!("{RUNNER_VARIABLE}={text}") } else { text.clone() };
+            let file: String = lines.iter().map(|entry| line(entry) + &newline).collect();
+            let rest: String = lines.iter().filter(|(is_hook, _)| !is_hook).map(|entry| line(entry) + "\n").collect();
+            let expected = lines.iter().rfind(|(is_hook, _)| *is_hook).map(|(_, hook)| (hook.clone(), rest));
+            prop_assert_eq!(without_hook(&(bom + &file)), expected);
+        }
+    }
 }

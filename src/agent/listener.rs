@@ -70,7 +70,7 @@ impl Listener<'_> {
         loop {
             duty.listener_starts(Instant::now());
             let mut command = Command::new(listener_path(self.directory));
-            command.arg("run").current_dir(self.directory).envs(ending::SWITCHES).envs(hook::variables());
+            command.arg("run").current_dir(self.directory).envs(ending::SWITCHES);
             let finished = self.supervise(self.children.spawn(&mut command, Wiring::Sockets)?, duty, inbox).await;
             // The worker outlives a listener that is killed, and finishes the job by itself.
             while matches!(finished.exit, Exit::Signal(_)) && diagnostics::worker_is_running() {

@@ -5,6 +5,9 @@
 
 mod configure;
 mod diagnostics;
+mod directory;
+mod docker;
+mod dockerd;
 mod duty;
 mod ending;
 mod hook;
@@ -14,10 +17,12 @@ mod link;
 mod listener;
 mod network;
 mod output;
+mod prepare;
 mod process;
 
 use std::{path::PathBuf, process::ExitCode};
 
+use anyhow::Context;
 use clap::{Args, Parser};
 
 /// What the agent expects of its pod.
@@ -32,9 +37,22 @@ pub mod layout {
     pub const STARTED: &str = "/paddock/started";
     /// The image's roots of trust together with the controller's.
     pub const CA_BUNDLE: &str = "/paddock/ca-bundle.pem";
+    /// Stands in for a runner directory that cannot be written to.
+    pub const SPARE_RUNNER_DIRECTORY: &str = "/paddock/runner";
     /// The volume with the pod's projected service account token.
     pub const IDENTITY_DIRECTORY: &str = "/paddock-identity";
     pub const IDENTITY_FILE: &str = "token";
+
+    /// Both containers have the socket where jobs and the runner expect to find it, and to bind-mount it.
+    pub const DOCKER_RUN: &str = "/var/run";
+    pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
+    /// The group `docker` of GitHub's image.
+    pub const DOCKER_GROUP: i64 = 123;
+    /// The volume that dockerd has as the runner's `externals`.
+    pub const EXTERNALS: &str = "/paddock-externals";
+    /// The proxy and CA settings, on their way to dockerd.
+    pub const NETWORK: &str = "/paddock/network.json";
+    pub const DOCKER_CA_BUNDLE: &str = "/paddock/docker-ca-bundle.pem";
 
     pub const GATEWAY_VARIABLE: &str = "PADDOCK_GATEWAY";
     pub const CA_VARIABLE: &str = "PADDOCK_GATEWAY_CA";
@@ -49,6 +67,8 @@ enum Command {
     Install,
     /// Set up, register and supervise the runner
     Run(Settings),
+    /// Become dockerd, set up for this pod
+    Dockerd(dockerd::Settings),
     /// Fetch the registration and become `Runner.Listener configure`
     #[command(hide = true)]
     Configure { runner_directory: PathBuf },
@@ -68,6 +88,9 @@ struct Settings {
     /// The pod's termination grace period
     #[arg(long)]
     drain_timeout_seconds: u32,
+    /// Wait for the pod's dockerd, and fail without it
+    #[arg(long)]
+    docker: bool,
     /// A command to run before the runner registers
     #[arg(last = true)]
     setup_command: Vec<String>,
@@ -81,7 +104,8 @@ pub fn main() -> ExitCode {
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
             runtime.block_on(async {
                 match command {
-                    Command::Install => hook::install(),
+                    Command::Install => install(),
+                    Command::Dockerd(settings) => dockerd::become_dockerd(&settings).await,
                     Command::Run(settings) => life::live(&settings).await,
                     Command::Configure { runner_directory } => configure::become_configure(&runner_directory).await,
                     Command::JobStarted => hook::job_started().await,
@@ -92,6 +116,12 @@ pub fn main() -> ExitCode {
         eprintln!("paddock-agent: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+/// The init container's work.
+fn install() -> anyhow::Result<ExitCode> {
+    let copied = std::fs::copy(std::env::current_exe()?, layout::PROGRAM);
+    copied.map(|_| ExitCode::SUCCESS).with_context(|| format!("cannot write {}", layout::PROGRAM))
 }
 
 fn listener_path(runner_directory: &std::path::Path) -> PathBuf {

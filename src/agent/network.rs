@@ -1,6 +1,12 @@
-//! Gives the runner and its jobs the proxy and the private CAs, with no need of root.
+//! Gives the runner, its jobs and dockerd the proxy and the private CAs, with no need of root.
 
-use std::{collections::BTreeMap, fs};
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::Context;
 
@@ -17,29 +23,59 @@ const SYSTEM_BUNDLES: [&str; 4] = [
 /// For OpenSSL and so the runner, Node, git, curl and Python.
 const BUNDLE_VARIABLES: [&str; 5] =
     ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"];
+const LOCAL_CERTIFICATES: &str = "/usr/local/share/ca-certificates";
 const NEVER_PROXIED: &str = "localhost,127.0.0.1,.svc,.cluster.local";
 
 type Environment = BTreeMap<String, String>;
 
-/// Writes the bundle if one is needed, and returns what to add to the runner's environment.
-pub fn variables(network: &Network) -> anyhow::Result<Vec<(String, String)>> {
-    let text =
-        |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
+/// Writes `bundle` if one is needed, and returns what to add to this container's environment.
+pub fn variables(network: &Network, bundle: &str) -> anyhow::Result<Vec<(String, String)>> {
+    let text = |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
     let own: Environment = std::env::vars_os().filter_map(text).collect();
     let mut added = proxy_variables(network, &own);
-    if !network.authorities.is_empty() {
-        write_bundle(&network.authorities, &own).with_context(|| format!("cannot write {}", layout::CA_BUNDLE))?;
-        added.extend(BUNDLE_VARIABLES.map(|name| (name.into(), layout::CA_BUNDLE.into())));
+    // `run.sh` would install these with sudo.
+    let update = own.get("RUNNER_UPDATE_CA_CERTS").is_some_and(|value| !value.is_empty());
+    let mut extra = if update { certificates_in(Path::new(LOCAL_CERTIFICATES), 3) } else { Vec::new() };
+    extra.extend(Some(network.authorities.clone().into_bytes()).filter(|pem| !pem.is_empty()));
+    if !extra.is_empty() {
+        // It takes the place of any file that the template names, so it includes them all.
+        let system = SYSTEM_BUNDLES.iter().find_map(|path| fs::read(path).ok());
+        let theirs = BUNDLE_VARIABLES.iter().filter_map(|name| fs::read(own.get(*name)?).ok());
+        let parts: Vec<Vec<u8>> = system.into_iter().chain(theirs).chain(extra).collect();
+        let pem = String::from_utf8_lossy(&parts.join(&b'\n')).replace('\u{feff}', "");
+        fs::write(bundle, pem).with_context(|| format!("cannot write {bundle}"))?;
+        added.extend(BUNDLE_VARIABLES.map(|name| (name.into(), bundle.into())));
     }
     Ok(added)
 }
 
-/// It takes the place of any file that the template names, so it includes them all.
-fn write_bundle(authorities: &str, own: &Environment) -> std::io::Result<()> {
-    let system = SYSTEM_BUNDLES.iter().find_map(|path| fs::read(path).ok());
-    let theirs = BUNDLE_VARIABLES.iter().filter_map(|name| fs::read(own.get(*name)?).ok());
-    let parts: Vec<Vec<u8>> = system.into_iter().chain(theirs).chain([authorities.into()]).collect();
-    fs::write(layout::CA_BUNDLE, parts.join(&b'\n'))
+fn certificates_in(directory: &Path, depth: u8) -> Vec<Vec<u8>> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    // A mounted ConfigMap has a second copy of its files under `..data`.
+    let visible =
+        entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.')).map(|entry| entry.path());
+    let read = |path: PathBuf| match path.extension() {
+        _ if path.is_dir() && depth > 0 => certificates_in(&path, depth - 1),
+        Some(extension) if extension.eq_ignore_ascii_case("crt") => fs::read(path).into_iter().collect(),
+        _ => Vec::new(),
+    };
+    visible.flat_map(read).collect()
+}
+
+/// Leaves the settings for dockerd's container, which has no way to the gateway of its own.
+pub fn pass_on(network: &Network) -> anyhow::Result<()> {
+    fs::write(layout::NETWORK, serde_json::to_vec(network)?)
+        .with_context(|| format!("cannot write {}", layout::NETWORK))
+}
+
+pub async fn passed_on() -> Network {
+    loop {
+        // A file that is half written is not JSON yet.
+        match fs::read(layout::NETWORK).ok().and_then(|json| serde_json::from_slice(&json).ok()) {
+            Some(network) => return network,
+            None => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
+    }
 }
 
 /// A template that names a proxy of its own is left alone. One that only adds exceptions keeps them.

@@ -1,6 +1,7 @@
 //! The resources, their names and their validation. Nothing here does I/O.
 
 pub mod crd;
+mod docker;
 mod duration;
 mod lenient;
 pub mod names;
@@ -13,6 +14,7 @@ mod template;
 pub mod time;
 pub mod validate;
 
+pub use docker::Docker;
 pub use duration::GoDuration;
 pub use lenient::Lenient;
 pub use pool::{CredentialSource, PoolKey, RegistrationKind, RunnerPool, RunnerPoolSpec};

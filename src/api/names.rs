@@ -13,11 +13,13 @@ pub const READINESS_GATE: &str = "paddock.dev/listening";
 pub const MAX_POOL_NAME: usize = 46;
 
 pub const RUNNER_CONTAINER: &str = "runner";
+pub const DOCKER_CONTAINER: &str = "dind";
 pub const WORK_VOLUME: &str = "work";
 /// Starts the names of the containers and volumes that we add to a pod.
 pub const POD_PART_PREFIX: &str = "paddock-";
 
 pub const TOKEN_SECRET_PREFIX: &str = "runner-token-";
+pub const PULL_SECRET_PREFIX: &str = "paddock-pull-";
 pub const TOKEN_KEY: &str = "token";
 pub const OWNER_LABEL_PREFIX: &str = "paddock-owner-";
 /// The first of a runner's default labels.
@@ -87,6 +89,10 @@ pub mod system {
 
 pub fn token_secret(pool: &str) -> String {
     format!("{TOKEN_SECRET_PREFIX}{pool}")
+}
+
+pub fn pull_secret(pool: &str) -> String {
+    format!("{PULL_SECRET_PREFIX}{pool}")
 }
 
 /// Tells this cluster's runners from those of another with the same namespaces and pools.

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    GithubUrl, GoDuration, Lenient, RunnerPoolStatus, Scope,
+    Docker, GithubUrl, GoDuration, Lenient, RunnerPoolStatus, Scope,
     names::{self, annotation, label},
 };
 
@@ -138,6 +138,14 @@ pub struct RunnerPoolSpec {
     /// The source of the volume `work`, which is mounted at `_work` in the runner's directory. Written like a pod's volume without `name`. Defaults to an emptyDir.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work_volume: Option<Lenient<Volume>>,
+
+    /// Where the runner's image keeps `paddock-agent`, if it has it. The pod then needs no init container, and no access to Paddock's image.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_path: Option<String>,
+
+    /// `{}` adds dockerd, as a privileged sidecar. A container named `dind` in the template tunes it. The runner registers once Docker answers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub docker: Option<Docker>,
 
     /// A command, as argv, that runs in the runner's container before the runner registers. If it fails, the pod takes no job and is replaced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

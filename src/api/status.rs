@@ -18,7 +18,7 @@ pub struct RunnerPoolStatus {
     #[serde(default)]
     pub observed_generation: i64,
 
-    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling`, `Stalled`, `Clamped` and `Expiring` appear only while true, and `Drained` only during deletion.
+    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling`, `Stalled`, `Clamped`, `Expiring` and `SlowToStop` appear only while true, and `Drained` only during deletion.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -136,6 +136,7 @@ pub enum ConditionType {
     Stalled,
     Clamped,
     Expiring,
+    SlowToStop,
     Drained,
 }
 

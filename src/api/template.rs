@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{Container, PodSpec, Volume};
 
-use super::{RunnerPoolSpec, names, validate::Review};
+use super::{Docker, RunnerPoolSpec, names, validate::Review};
 
 const RESERVED_VARIABLES: [&str; 2] = ["PADDOCK_", "ACTIONS_RUNNER_INPUT_"];
 
@@ -19,6 +19,9 @@ pub(super) fn check(spec: &RunnerPoolSpec, review: &mut Review) {
         }
     }
     if let Some(pod) = &template.spec {
+        if spec.work_volume.is_some() && pod.volumes.iter().flatten().any(|volume| volume.name == names::WORK_VOLUME) {
+            review.warn("spec.workVolume", "is ignored: the template has a volume named work");
+        }
         check_pod(pod, spec, review);
     }
 }
@@ -45,17 +48,24 @@ fn check_pod(pod: &PodSpec, spec: &RunnerPoolSpec, review: &mut Review) {
     for (index, container) in pod.init_containers.iter().flatten().enumerate() {
         check_container(&at(&format!("initContainers[{index}]")), container, spec, review);
     }
+    let has_runner = pod.containers.iter().any(|container| container.name == names::RUNNER_CONTAINER);
     for (index, container) in pod.containers.iter().enumerate() {
         let field = at(&format!("containers[{index}]"));
         check_container(&field, container, spec, review);
         if container.name == names::RUNNER_CONTAINER {
             check_runner(&field, container, review);
+        } else if !has_runner && container.image.as_ref().is_some_and(|image| image.contains("actions-runner")) {
+            // As a sidecar it would sit idle, beside a runner with none of its settings.
+            review.refuse(format!("{field}.name"), "this seems to be the runner; name it runner");
         }
     }
 }
 
 fn check_container(field: &str, container: &Container, spec: &RunnerPoolSpec, review: &mut Review) {
     check_name(field, &container.name, review);
+    if spec.docker.is_some() && container.name == names::DOCKER_CONTAINER {
+        Docker::check_container(field, container, review);
+    }
     for (index, variable) in container.env.iter().flatten().enumerate() {
         let secret = variable.value_from.as_ref().and_then(|source| source.secret_key_ref.as_ref());
         check_secrets(&format!("{field}.env[{index}]"), secret.map(|secret| &secret.name), spec, review);
@@ -82,6 +92,11 @@ fn check_runner(field: &str, runner: &Container, review: &mut Review) {
             given_in,
             "Paddock starts the runner itself; remove this, and move any preparation to spec.setupCommand",
         ),
+    }
+    for (index, mount) in runner.volume_mounts.iter().flatten().enumerate() {
+        if mount.mount_path.trim_end_matches('/') == "/paddock" || mount.mount_path.starts_with("/paddock-") {
+            review.refuse(format!("{field}.volumeMounts[{index}]"), "that path is Paddock's; choose another");
+        }
     }
     for (index, variable) in runner.env.iter().flatten().enumerate() {
         if RESERVED_VARIABLES.iter().any(|prefix| variable.name.to_uppercase().starts_with(prefix)) {

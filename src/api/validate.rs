@@ -163,6 +163,13 @@ fn check_runner(spec: &RunnerPoolSpec, review: &mut Review) {
     if !directory.starts_with('/') || directory.split('/').any(|part| part == "..") || directory.contains([':', '\0']) {
         review.refuse("spec.runnerDirectory", "must be an absolute path below the root, such as /home/runner");
     }
+    if spec.agent_path.as_ref().is_some_and(|path| !path.starts_with('/') || path.starts_with("/paddock/")) {
+        review.refuse(
+            "spec.agentPath",
+            "must be an absolute path outside /paddock, such as /usr/local/bin/paddock-agent",
+        );
+    }
+    spec.docker.iter().for_each(|docker| docker.check(review));
     if spec.setup_command.first().is_some_and(|program| program.trim().is_empty()) {
         review.refuse("spec.setupCommand[0]", "is empty; name a program, as in [sh, -c, ...]");
     }
@@ -208,6 +215,8 @@ mod tests {
             "workVolume: {emptyDir: {medium: Memory}}",
             "template: {spec: {nodeSelector: {a: b}}}",
             "template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 0.5, memory: 1000000}}}]}}",
+            "docker: {}\ntemplate: {spec: {containers: [{name: dind, command: [dockerd-entrypoint.sh], args: [dockerd, -D]}]}}",
+            "template: {spec: {containers: [{name: dind, command: [sh, -c, dockerd]}]}}",
             "template: {spec: {containers: [{name: db, image: postgres, command: [postgres]}]}}",
         ] {
             assert_eq!(with(more).faults, [], "{more}");
@@ -231,6 +240,14 @@ mod tests {
             (format!("labels: [{}]", "x".repeat(257)), "spec.labels[0]".into()),
             ("runnerDirectory: runner".into(), "spec.runnerDirectory".into()),
             ("runnerDirectory: /".into(), "spec.runnerDirectory".into()),
+            ("agentPath: paddock-agent".into(), "spec.agentPath".into()),
+            ("docker: {registryMirrors: ['https://a:b@mirror']}".into(), "spec.docker.registryMirrors[0]".into()),
+            (
+                "docker: {}\ntemplate: {spec: {containers: [{name: dind, command: [sh, -c, dockerd]}]}}".into(),
+                in_runner("command"),
+            ),
+            ("template: {spec: {containers: [{name: build, image: ghcr.io/actions/actions-runner}]}}".into(), in_runner("name")),
+            (runner("volumeMounts: [{name: v, mountPath: /paddock/}]"), in_runner("volumeMounts[0]")),
             ("setupTimeout: 1d".into(), "spec.setupTimeout".into()),
             ("drainTimeout: 1s".into(), "spec.drainTimeout".into()),
             ("workVolume: {secret: {secretName: github-credentials}}".into(), "spec.workVolume".into()),

@@ -1,5 +1,6 @@
 //! Makes a plan's writes. Each names its object by UID, and feeds its answer back into the cache.
 
+use chrono::Utc;
 use k8s_openapi::{
     NamespaceResourceScope,
     api::core::v1::{Pod, Secret},
@@ -121,7 +122,9 @@ impl Writer<'_> {
             Action::ApplyDeployment { template, shape } => {
                 self.apply_deployment(template, *shape).await.map_err(|error| if_refused(error, Halt::Failed))?
             }
-            Action::DeleteDeployment => self.delete_deployment().await?,
+            // In the foreground, so that the Deployment is gone only when its pods are.
+            Action::DeleteDeployment => self.delete_deployment(PropagationPolicy::Foreground).await?,
+            Action::ReleaseDeployment => self.delete_deployment(PropagationPolicy::Background).await?,
             Action::CreateTrial { name, template } => {
                 let refused = |problem| Halt::TrialRefused(template.revision.clone(), problem);
                 self.create_trial(name, template).await.map_err(|error| if_refused(error, refused))?
@@ -232,12 +235,11 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// In the foreground, so that the Deployment is gone only when its pods are.
-    async fn delete_deployment(&self) -> kube::Result<()> {
+    async fn delete_deployment(&self, policy: PropagationPolicy) -> kube::Result<()> {
         let Some(uid) = self.snapshot.deployment.ours().and_then(|live| live.metadata.uid.as_deref()) else {
             return Ok(());
         };
-        let params = DeleteParams { propagation_policy: Some(PropagationPolicy::Foreground), ..write::only(uid, None) };
+        let params = DeleteParams { propagation_policy: Some(policy), ..write::only(uid, None) };
         let lingering = write::delete_with(&self.api(), &self.pool.name_any(), params).await?;
         lingering.inspect(|deployment| self.context.deployments.refresh(deployment));
         Ok(())
@@ -246,7 +248,8 @@ impl Writer<'_> {
     async fn confirm_pods_gone(&self) -> Result<(), Halt> {
         let labelled = ListParams::default().labels(&format!("{}={}", label::POOL, self.pool.name_any()));
         let live = self.api::<Pod>().list(&labelled).await?;
-        if live.iter().any(|pod| RunnerPod::digest(pod).belongs_to(self.pool)) { Err(Halt::Overtaken) } else { Ok(()) }
+        let awaited = |pod: RunnerPod| pod.belongs_to(self.pool) && !pod.lingers(Utc::now());
+        if live.iter().map(RunnerPod::digest).any(awaited) { Err(Halt::Overtaken) } else { Ok(()) }
     }
 
     async fn delete_token_secret(&self) -> kube::Result<()> {

@@ -12,6 +12,7 @@ mod observe;
 mod plan;
 mod pod;
 mod render;
+mod sidecars;
 mod status;
 mod trouble;
 

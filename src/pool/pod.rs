@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
-use super::trouble;
+use super::{sidecars::Sidecars, trouble};
 use crate::{
     api::{
         Problem, Reason, RegistrationKind, Revision, RunnerPool, Time,
@@ -41,6 +41,7 @@ pub struct RunnerPod {
     /// Why GitHub last refused to make its runner just in time.
     pub refusal: Option<Problem>,
     pub container: Container,
+    pub sidecars: Option<Sidecars>,
     /// What Kubernetes gave as its reason for disrupting the pod.
     pub disruption: Option<String>,
 }
@@ -129,6 +130,7 @@ impl Indexed for RunnerPod {
                 .and_then(|json| serde_json::from_str::<Problem>(&json).ok())
                 .map(|stored| Problem::new(stored.reason, stored.message)),
             container: trouble::container(pod),
+            sidecars: Sidecars::of(pod),
             disruption: trouble::disruption(pod),
         }
     }
@@ -235,7 +237,7 @@ impl RunnerPod {
         match &self.report.ending {
             // It may have stopped waiting just as GitHub made its runner.
             Some(Ending::Retired) => pool.spec.registration == RegistrationKind::Jit && !self.report.listened,
-            Some(Ending::Failed { fault: Fault::Setup | Fault::RunnerMissing, .. }) => false,
+            Some(Ending::Failed { fault: Fault::Setup | Fault::Docker | Fault::RunnerMissing, .. }) => false,
             Some(Ending::Job { result, .. }) => matches!(result, JobResult::Interrupted | JobResult::Unknown),
             _ => self.agent.is_some(),
         }

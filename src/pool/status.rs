@@ -1,5 +1,7 @@
 //! The pool's status, and the Events that mark its changes.
 
+use std::sync::Arc;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{
@@ -92,11 +94,11 @@ fn while_serving(
         (ConditionType::Authenticated, authenticated),
         (ConditionType::RunnersHealthy, healthy),
     ];
-    [(ConditionType::Ready, ready)].into_iter().chain(parts).chain(progress).chain(cautions(snapshot)).collect()
+    [(ConditionType::Ready, ready)].into_iter().chain(parts).chain(progress).chain(cautions(snapshot, now)).collect()
 }
 
 /// Conditions that are there only while true, and that leave the pool Ready.
-fn cautions(snapshot: &Snapshot) -> impl Iterator<Item = (ConditionType, Finding)> {
+fn cautions(snapshot: &Snapshot, now: Time) -> impl Iterator<Item = (ConditionType, Finding)> {
     let clamped = snapshot.judgement.clamp(&snapshot.pool).map(|limit| {
         let message = format!("the policy allows this pool {limit} pods, which is fewer than spec.maxRunnerPods");
         (ConditionType::Clamped, Ok(Problem::new(Reason::PolicyLimit, message)))
@@ -109,7 +111,17 @@ fn cautions(snapshot: &Snapshot) -> impl Iterator<Item = (ConditionType, Finding
         }),
         None => snapshot.stored().condition(ConditionType::Expiring).map(finding),
     };
-    clamped.into_iter().chain(expiring.map(|finding| (ConditionType::Expiring, finding)))
+    let slow = slow_to_stop(snapshot, now).map(|finding| (ConditionType::SlowToStop, finding));
+    clamped.into_iter().chain(expiring.map(|finding| (ConditionType::Expiring, finding))).chain(slow)
+}
+
+/// The evidence is soon forgotten, so the finding stays until a pod is seen to go promptly.
+fn slow_to_stop(snapshot: &Snapshot, now: Time) -> Option<Finding> {
+    let fresh = snapshot.pods.iter().chain(&snapshot.departed).find_map(|pod| pod.deaf_sidecar(now));
+    let prompt = |pod: &Arc<RunnerPod>| pod.sidecars.as_ref().is_some_and(|sidecars| sidecars.running.is_empty());
+    let stored =
+        snapshot.stored().condition(ConditionType::SlowToStop).filter(|_| !snapshot.departed.iter().any(prompt));
+    fresh.map(Ok).or(stored.map(finding))
 }
 
 fn authenticated(snapshot: &Snapshot) -> Finding {
@@ -206,7 +218,9 @@ pub fn notices(before: &RunnerPoolStatus, after: &RunnerPoolStatus) -> Vec<Notic
         let same_status = earlier.is_some_and(|earlier| earlier.status == now.status);
         match (kind, finding(now)) {
             (ConditionType::Ready, Ok(state)) if !same_status => Some(Notice::Normal(state)),
-            (ConditionType::Expiring, Ok(caution)) if !same_status => Some(Notice::Warning(caution)),
+            (ConditionType::Expiring | ConditionType::SlowToStop, Ok(caution)) if !same_status => {
+                Some(Notice::Warning(caution))
+            }
             (ConditionType::Ready, _) | (_, Ok(_) | Err(Problem { reason: Reason::Starting, .. })) => None,
             (_, Err(problem)) => {
                 earlier.is_none_or(|earlier| earlier.reason != now.reason).then_some(Notice::Warning(problem))
@@ -218,6 +232,7 @@ pub fn notices(before: &RunnerPoolStatus, after: &RunnerPoolStatus) -> Vec<Notic
         ConditionType::Authenticated,
         ConditionType::RunnersHealthy,
         ConditionType::Expiring,
+        ConditionType::SlowToStop,
         ConditionType::Ready,
     ]
     .into_iter()

@@ -23,7 +23,11 @@ pub fn container(pod: &Pod) -> Container {
         (Some(end), _) if end.exit_code == 0 => Container::Stopped,
         (Some(end), _) => {
             let reason = end.reason.as_deref().unwrap_or("Error");
-            Container::Died { cause: format!("{reason}: the runner container exited with code {}", end.exit_code) }
+            // Only the runtime's own message: any other is text that a job can have written.
+            let why =
+                end.message.as_ref().filter(|_| reason == "StartError").map(|why| format!(" ({})", one_line(why, 300)));
+            let (code, why) = (end.exit_code, why.unwrap_or_default());
+            Container::Died { cause: format!("{reason}: the runner container exited with code {code}{why}") }
         }
         (None, _) if restarted || status.phase.as_deref() == Some("Failed") => {
             Container::Died { cause: "the runner container ended".into() }
@@ -92,6 +96,7 @@ pub fn reported(pod: &RunnerPod, fault: Fault, detail: &str) -> Problem {
         Fault::RunnerMissing => {
             (Reason::RunnerNotFound, "has no runner; set spec.runnerDirectory, or use an image that has one".into())
         }
+        Fault::Docker => (Reason::DockerUnavailable, format!("has no Docker; see kubectl logs {} -c dind", pod.name)),
         Fault::Setup => (Reason::SetupFailed, "failed in spec.setupCommand; mend the command".into()),
         Fault::Registration if detail.contains("runner group named") => {
             (Reason::RunnerGroupNotFound, "could not register; correct spec.runnerGroup, or create the group".into())

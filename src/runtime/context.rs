@@ -43,6 +43,12 @@ pub struct Options {
     /// The runner image of pools that name none
     #[arg(long, env = "PADDOCK_RUNNER_IMAGE", default_value = "ghcr.io/actions/actions-runner:latest")]
     pub runner_image: String,
+    /// A pull secret in the controller's namespace for the agent's image. Each pool gets a copy
+    #[arg(long, env = "PADDOCK_AGENT_PULL_SECRET", value_name = "NAME")]
+    pub agent_pull_secret: Option<String>,
+    /// The dockerd image of pools that name none
+    #[arg(long, env = "PADDOCK_DOCKER_IMAGE", default_value = "docker:dind")]
+    pub docker_image: String,
     /// Tells this cluster's runners from another's [default: the UID of namespace kube-system]
     #[arg(long, env = "PADDOCK_CLUSTER_ID")]
     pub cluster_id: Option<String>,
@@ -85,6 +91,7 @@ pub struct Context {
     pub tokens: token::Board,
     pub wake_pools: Wakeups,
     pub wake_tokens: Wakeups,
+    pub wake_pull_secrets: Wakeups,
     pub wake_sweep: Wakeups,
 }
 
@@ -116,6 +123,7 @@ impl Context {
             tokens: token::Board::default(),
             wake_pools: Wakeups::default(),
             wake_tokens: Wakeups::default(),
+            wake_pull_secrets: Wakeups::default(),
             wake_sweep: Wakeups::default(),
         };
         Ok((Arc::new(context), writer))

@@ -47,7 +47,7 @@ use crate::{
     gateway,
     pool::{self, Installation},
     protocol::Network,
-    sweep, token,
+    pull_secret, sweep, token,
 };
 
 /// How long to go on serving after SIGTERM, while the Services drop this replica.
@@ -63,6 +63,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let installation = Installation {
         network: (network != Network::default()).then(|| authority.seal(&json!(network).to_string())),
         agent_image: agent_image(&client, &options).await?,
+        has_pull_secret: options.agent_pull_secret.is_some(),
+        docker_image: options.docker_image.clone(),
         runner_image: options.runner_image.clone(),
         gateway: format!("https://{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),
         ca: authority.certificate().into(),
@@ -105,6 +107,7 @@ async fn lead_whenever_elected(context: &Arc<Context>, lease: &mut Lease) -> any
             () = lease.keep() => warn!("the Lease is lost; no longer leading"),
             () = pool::run(context.clone()) => return anyhow::anyhow!("the reconciler has ended"),
             () = token::run(context.clone()) => return anyhow::anyhow!("the token updater has ended"),
+            () = pull_secret::run(context.clone()) => return anyhow::anyhow!("the copier of pull secrets has ended"),
             never = sweep::run(context) => match never {},
         }
     }

@@ -117,6 +117,7 @@ fn on_policy(context: Arc<Context>) -> impl FnMut(Event<ConfigMap>) {
         *context.policy.write() = Arc::new(in_force);
         context.wake_pools.wake_all(&context);
         context.wake_tokens.wake_all(&context);
+        context.wake_pull_secrets.wake_all(&context);
     }
 }
 
@@ -158,6 +159,7 @@ fn keep(pool: RunnerPool, store: &mut Writer<RunnerPool>, context: &Context) {
     store.apply_watcher_event(&Event::Apply(pool));
     if concerns_tokens {
         context.wake_tokens.wake(key.clone());
+        context.wake_pull_secrets.wake(key.clone());
     }
     context.wake_pools.wake(key);
 }
@@ -193,7 +195,7 @@ fn forget(context: &Context, pool: &PoolKey) {
     context.tokens.forget(pool);
     context.departures.forget(pool);
     context.metrics.forget(pool);
-    for wakeups in [&context.wake_pools, &context.wake_tokens, &context.wake_sweep] {
+    for wakeups in [&context.wake_pools, &context.wake_tokens, &context.wake_pull_secrets, &context.wake_sweep] {
         wakeups.forget(pool);
     }
 }
@@ -272,8 +274,19 @@ fn on_secret(context: Arc<Context>) -> impl FnMut(Event<PartialObjectMeta<Secret
             };
             let concerned = context.pools.state_filter(|pool| credential_of(pool) || token_of(pool));
             concerned.iter().for_each(|pool| context.wake_tokens.wake(pool.key()));
+
+            let key = |pool| PoolKey::new(&secret.namespace().unwrap_or_default(), pool);
+            if context.options.agent_pull_secret.as_ref() == Some(&name) {
+                context.wake_pull_secrets.wake_all(&context);
+            } else if let Some(pool) =
+                name.strip_prefix(names::PULL_SECRET_PREFIX).and_then(|pool| context.pool(&key(pool)))
+            {
+                context.wake_pull_secrets.wake(pool.key());
+            }
         }
-        Event::InitDone => context.wake_tokens.wake_all(&context),
+        Event::InitDone => {
+            [&context.wake_tokens, &context.wake_pull_secrets].iter().for_each(|all| all.wake_all(&context))
+        }
         Event::Init | Event::InitApply(_) => {}
     }
 }

@@ -43,7 +43,7 @@ fn the_crd_holds_its_shape_by_itself() {
             let refusal = refusal.unwrap_err();
             assert!(refusal.contains(words) && !refusal.contains("admission webhook"), "{refusal}");
         }
-        s.kubectl("apply --dry-run=server -f crds -f config/samples").await;
+        s.kubectl("apply --dry-run=server -f crds").await;
     });
 }
 

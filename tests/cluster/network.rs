@@ -2,7 +2,7 @@
 
 use testbed::{NODE_IP, github::tls::HOSTS};
 
-use crate::support::*;
+use crate::{docker::WITH_CLIENT, support::*};
 
 const PASSWORD: &str = "open-sesame";
 
@@ -11,11 +11,9 @@ async fn proxy(s: &Scenario) -> String {
     let script = format!(
         "printf 'Port 8888\\nLogLevel Connect\\nBasicAuth paddock {PASSWORD}\\n' >/tmp/conf; exec tinyproxy -d -c /tmp/conf"
     );
-    let container = json!({"name": "proxy", "image": "testbed.invalid/tinyproxy:1", "command": ["sh", "-c", script]});
+    let container = json!({"name": "proxy", "image": "testbed.invalid/services:1", "command": ["sh", "-c", script]});
     let spec = json!({"hostAliases": [{"ip": NODE_IP, "hostnames": HOSTS}], "containers": [container]});
-    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "proxy"}, "spec": spec}).to_string();
-    eventually("the namespace takes pods", async || s.try_kubectl(&words("apply -f -"), &pod).await).await;
-    s.kubectl("wait pod/proxy --for=condition=Ready --timeout=2m").await;
+    s.run_pod("proxy", spec).await;
     format!("http://paddock:{PASSWORD}@{}:8888\n", s.kubectl("get pod proxy -o jsonpath={.status.podIP}").await)
 }
 
@@ -26,9 +24,10 @@ fn a_job_runs_through_a_proxy_against_a_private_ca() {
         controllers::store("Secret", "paddock-proxy", json!({"HTTPS_PROXY": address, "HTTP_PROXY": address})).await;
         controllers::set_policy("githubUrls: [http://10.77.0.1, https://acme.ghe.com]").await;
         controllers::restart().await;
+        let with_docker = format!("docker: {{}}, template: {{spec: {{containers: [{{{WITH_CLIENT}}}]}}}}");
         let pools = [
             s.pool("token", "githubUrl: https://acme.ghe.com").await,
-            s.pool("jit", "{githubUrl: https://acme.ghe.com, registration: JIT}").await,
+            s.pool("jit", &format!("{{githubUrl: https://acme.ghe.com, registration: JIT, {with_docker}}}")).await,
         ];
         assert!(pools[0].fault("Ready", "GitHubUnavailable").await.contains("UnknownIssuer"));
 
@@ -40,6 +39,9 @@ fn a_job_runs_through_a_proxy_against_a_private_ca() {
             let job = pool.run("grep -c BEGIN $NODE_EXTRA_CA_CERTS; echo $no_proxy").await;
             assert!(job.log.starts_with("1\n") && job.log.contains(".svc,.cluster.local,10.96.0.1"), "{job:?}");
         }
+        // The simulator is no registry, but only a dockerd with both settings can hear that from it.
+        let pull = pools[1].run("docker pull acme.ghe.com/image").await;
+        assert!(pull.log.contains("404"), "{pull:?}");
         assert!(s.requests().await.iter().all(|call| call.origin == "https://api.acme.ghe.com"));
 
         let log = s.kubectl("logs proxy").await;

@@ -31,11 +31,15 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     let span = |duration| TimeDelta::from_std(duration).unwrap_or_default();
     let deleted_at = pool.metadata.deletion_timestamp.as_ref().map_or(now, from_kubernetes);
     let stop_waiting_at = deleted_at + span(pool.spec.drain_timeout()) + PAST_GRACE;
-    if now < stop_waiting_at && (deployment.is_some() || !snapshot.pods.is_empty()) {
-        return Plan { actions, outlook: outlook(Phase::Draining), wake_at: Some(stop_waiting_at) };
+    // Such pods hold the Deployment too, and may stay for hours.
+    let only_sidecars_remain = !snapshot.pods.is_empty() && snapshot.pods.iter().all(|pod| pod.lingers(now));
+    if now < stop_waiting_at && (deployment.is_some() || !snapshot.pods.is_empty()) && !only_sidecars_remain {
+        let lingering = snapshot.pods.iter().filter_map(|pod| pod.lingers_from()).filter(|from| *from > now);
+        return Plan { actions, outlook: outlook(Phase::Draining), wake_at: lingering.chain([stop_waiting_at]).min() };
     }
 
     actions.extend((now < stop_waiting_at).then_some(Action::ConfirmPodsGone));
+    actions.extend(deployment.map(|_| Action::ReleaseDeployment));
     let drained = stored.condition(ConditionType::Drained).filter(|condition| condition.status == "True");
     let give_up_at = drained.map_or(now, |condition| from_kubernetes(&condition.last_transition_time))
         + span(snapshot.deregister_timeout);

@@ -53,11 +53,13 @@ pub enum Action {
         shape: Shape,
     },
     DeleteDeployment,
+    /// Let a Deployment that is being deleted go without waiting for its pods.
+    ReleaseDeployment,
     CreateTrial {
         name: String,
         template: Template,
     },
-    /// Stop unless the API server itself shows no pod: the cache may not have heard of the last ones.
+    /// Stop unless the API server itself shows no pod to wait for: the cache may not have heard of the last ones.
     ConfirmPodsGone,
     /// Deregister the runners. On the last try, a failure is reported and is no obstacle.
     Deregister {
@@ -223,10 +225,9 @@ fn trouble(snapshot: &Snapshot, goal: &Goal, setbacks: &[Setback], now: Time) ->
 }
 
 fn wake_at(snapshot: &Snapshot, setbacks: &[Setback], now: Time) -> Option<Time> {
-    let pods = snapshot
-        .pods
-        .iter()
-        .flat_map(|pod| [pod.overdue_at(), removal::recycle_at(snapshot, pod), size::written_off_at(pod)]);
+    let pods = snapshot.pods.iter().flat_map(|pod| {
+        [pod.overdue_at(), pod.lingers_from(), removal::recycle_at(snapshot, pod), size::written_off_at(pod)]
+    });
     let others = [
         nudge_period(snapshot).map(|period| now + TimeDelta::seconds(period)),
         (snapshot.deployment.is_foreign() || snapshot.budget.is_foreign()).then(|| now + CONFLICT_RECHECK),

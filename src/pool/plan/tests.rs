@@ -11,7 +11,7 @@ use crate::{
         pool_from_yaml,
         time::{from_kubernetes, to_kubernetes},
     },
-    pool::{Budget, Owner, WarmSet, status},
+    pool::{Budget, Owner, WarmSet, sidecars::Sidecars, status},
     protocol::{Ending, Fault, Job, JobResult, Report},
     token::Health,
 };
@@ -258,6 +258,25 @@ fn an_outage_matters_only_once_the_token_has_run_out() {
         });
         assert_eq!(ready(&pool), expected);
     }
+}
+
+#[test]
+fn a_pod_that_only_a_sidecar_keeps_is_reported_and_not_waited_for() {
+    let mut pool = snapshot("replicas: 1, maxRunnerPods: 1", "old", 1, "done-leaving");
+    let sidecars = Sidecars { running: vec!["db".into()], signalled_at: START, ..Sidecars::default() };
+    Arc::make_mut(&mut pool.pods[0]).sidecars = Some(sidecars);
+    pool.recorded.insert("done-leaving".into());
+    let (later, reported) = (START + TimeDelta::seconds(30), |pool: &Snapshot| {
+        pool.stored().condition(ConditionType::SlowToStop).is_some()
+    });
+    for (now, expected) in [(START, false), (later, true)] {
+        store_status(&mut pool, now);
+        assert_eq!((reported(&pool), pool.stored().desired), (expected, 1));
+    }
+
+    edit(&mut pool, |pool| pool.metadata.deletion_timestamp = Some(to_kubernetes(START)));
+    assert_eq!((actions(&pool, START), plan(&pool, START).wake_at), ("DeleteDeployment".into(), Some(later)));
+    assert!(actions(&pool, later).contains("ReleaseDeployment") && actions(&pool, later).ends_with("RemoveFinalizer"));
 }
 
 #[test]

@@ -88,9 +88,12 @@ pub async fn store(kind: &str, name: &str, values: Value) {
 
 /// Puts back all that `make up` installed.
 pub async fn restore() {
-    kubectl("delete secret/acme-app secret/paddock-proxy configmap/paddock-trust --ignore-not-found").await;
+    kubectl("delete secret/acme-app secret/registry secret/paddock-proxy configmap/paddock-trust --ignore-not-found")
+        .await;
     kubectl("apply --kustomize .testbed").await;
-    kubectl("set env deployment/paddock PADDOCK_DEREGISTER_TIMEOUT- PADDOCK_NAMESPACES- RESTARTED-").await;
+    let flags =
+        "PADDOCK_DEREGISTER_TIMEOUT- PADDOCK_NAMESPACES- PADDOCK_AGENT_IMAGE- PADDOCK_AGENT_PULL_SECRET- RESTARTED-";
+    kubectl(&format!("set env deployment/paddock {flags}")).await;
     steady().await;
 }
 
@@ -112,10 +115,7 @@ impl<'a> Assassin<'a> {
     pub async fn hire(scenario: &'a Scenario) -> Self {
         let container = json!({"name": "sh", "image": "testbed.invalid/busybox:1", "command": ["sleep", "86400"], "securityContext": {"privileged": true}});
         let spec = json!({"hostPID": true, "terminationGracePeriodSeconds": 0, "containers": [container]});
-        let pod =
-            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "assassin"}, "spec": spec}).to_string();
-        eventually("the namespace takes pods", async || scenario.try_kubectl(&words("apply -f -"), &pod).await).await;
-        scenario.kubectl("wait pod/assassin --for=condition=Ready --timeout=2m").await;
+        scenario.run_pod("assassin", spec).await;
         Self(scenario)
     }
 

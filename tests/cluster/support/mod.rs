@@ -121,6 +121,13 @@ impl Scenario {
         self.try_kubectl(&words("apply -f -"), manifest).await.unwrap();
     }
 
+    /// Starts a pod of the test's own, and waits until it is ready.
+    pub async fn run_pod(&self, name: &str, spec: Value) {
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}).to_string();
+        eventually("the namespace takes pods", async || self.try_kubectl(&words("apply -f -"), &pod).await).await;
+        self.kubectl(&format!("wait pod/{name} --for=condition=Ready --timeout=2m")).await;
+    }
+
     /// Creates or replaces a Secret.
     pub async fn store(&self, name: &str, values: &Value) {
         let secret =

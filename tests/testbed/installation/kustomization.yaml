@@ -15,4 +15,6 @@ patches:
         spec:
           containers:
           - name: controller
-            env: [{name: PADDOCK_RUNNER_IMAGE, value: "testbed.invalid/runner:1"}]
+            env:
+            - {name: PADDOCK_RUNNER_IMAGE, value: "testbed.invalid/runner:1"}
+            - {name: PADDOCK_DOCKER_IMAGE, value: "testbed.invalid/services:1"}

@@ -138,7 +138,7 @@ impl Cluster {
                     ..WarmSet::default()
                 }));
             }
-            Action::DeleteDeployment => {
+            Action::DeleteDeployment | Action::ReleaseDeployment => {
                 assert!(!seen.deployment.is_foreign(), "deleted a foreign Deployment");
                 same_deployment.then(|| self.deployment = Child::Absent)?;
             }

@@ -171,6 +171,9 @@ impl Listener<'_> {
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with(INPUT_PREFIX)) {
             command.env_remove(name);
         }
+        // `.env` overrides the environment.
+        let overrides = std::fs::read_to_string(self.root.join(".env")).unwrap_or_default();
+        command.envs(overrides.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_once('=')));
         let mut worker = command.stdin(Stdio::piped()).spawn()?;
         let pid = Pid::from_raw(worker.id().context("the worker has no id")?.cast_signed());
         worker.stdin.take().context("the worker has no input")?.write_all(acquired.body.to_string().as_bytes()).await?;

@@ -1,0 +1,64 @@
+//! The runner's side of Docker: waiting for it, and giving it the files that `container:` jobs mount.
+
+use std::{io, path::Path, process::Command, time::Duration};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::UnixStream,
+    time::{sleep, timeout},
+};
+use tracing::warn;
+
+use super::{
+    directory, layout,
+    process::{Children, Wiring},
+};
+
+const WAIT_VARIABLE: &str = "RUNNER_WAIT_FOR_DOCKER_IN_SECONDS";
+const DEFAULT_WAIT: Duration = Duration::from_mins(2);
+
+fn stated_wait() -> Option<Duration> {
+    std::env::var(WAIT_VARIABLE).ok()?.trim().parse().ok().filter(|seconds| *seconds > 0).map(Duration::from_secs)
+}
+
+/// Waits for the dockerd of `spec.docker`. The image needs no Docker client for this.
+pub async fn await_ours() -> Result<(), String> {
+    let (limit, mut last) = (stated_wait().unwrap_or(DEFAULT_WAIT), "it accepts calls and does not answer".to_owned());
+    let ask = async {
+        while let Err(error) = ping().await {
+            last = error.to_string();
+            sleep(Duration::from_millis(100)).await;
+        }
+    };
+    let outcome = timeout(limit, ask).await;
+    outcome.map_err(|_| format!("no answer at {} within {}s: {last}", layout::DOCKER_SOCKET, limit.as_secs()))
+}
+
+async fn ping() -> io::Result<()> {
+    let (mut daemon, mut status) = (UnixStream::connect(layout::DOCKER_SOCKET).await?, [0; 12]);
+    daemon.write_all(b"GET /_ping HTTP/1.0\r\n\r\n").await?;
+    daemon.read_exact(&mut status).await?;
+    if status.ends_with(b" 200") { Ok(()) } else { Err(io::Error::other(String::from_utf8_lossy(&status))) }
+}
+
+/// Waits for a dockerd of the template's own as `run.sh` would: if asked to, and carrying on regardless.
+pub async fn await_theirs(children: &Children) {
+    let Some(limit) = stated_wait() else { return };
+    let ask = async {
+        while !children.spawn(Command::new("docker").arg("ps"), Wiring::Pipes)?.finish().await.succeeded() {
+            sleep(Duration::from_millis(500)).await;
+        }
+        io::Result::Ok(())
+    };
+    match timeout(limit, ask).await {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => warn!("{WAIT_VARIABLE} is set, but docker cannot be run: {error}; carrying on"),
+        Err(_) => warn!("Docker has not answered within {WAIT_VARIABLE}; carrying on"),
+    }
+}
+
+/// The volume is absent if the template brings dockerd its own copy.
+pub fn share_externals(runner_directory: &Path) -> io::Result<()> {
+    let (from, to) = (runner_directory.join("externals"), Path::new(layout::EXTERNALS));
+    if from.is_dir() && to.is_dir() { directory::copy_contents(&from, to) } else { Ok(()) }
+}

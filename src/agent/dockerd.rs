@@ -1,0 +1,151 @@
+//! The command of the `dind` container: finds out what only the pod knows, and becomes dockerd.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    io::ErrorKind,
+    os::unix::process::CommandExt,
+    process::{Command, ExitCode},
+};
+
+use anyhow::Context;
+use serde::de::IgnoredAny;
+
+use super::{layout, life::on_termination, network};
+
+/// The official image's, which sets up cgroups and iptables first.
+const ENTRYPOINT: &str = "dockerd-entrypoint.sh";
+const NETWORK_DEFAULTS: &str = "--default-network-opt";
+
+#[derive(clap::Args, Default)]
+pub struct Settings {
+    /// [default: the pod's]
+    #[arg(long)]
+    mtu: Option<u32>,
+    #[arg(long)]
+    registry_mirror: Vec<String>,
+    /// Wait for the runner's agent to pass on the proxy and the private CAs
+    #[arg(long)]
+    await_network: bool,
+    /// The template's own flags, which come last and so win
+    #[arg(last = true)]
+    theirs: Vec<String>,
+}
+
+/// What the pod and the image turn out to be.
+#[derive(Default)]
+struct Findings {
+    mtu: Option<u32>,
+    /// Docker 24 and later.
+    has_network_defaults: bool,
+    /// The keys of `daemon.json`. dockerd refuses to start if a flag repeats one.
+    configured: BTreeSet<String>,
+}
+
+pub async fn become_dockerd(settings: &Settings) -> anyhow::Result<ExitCode> {
+    let (told_to_go, mut variables) = (on_termination()?, Vec::new());
+    if settings.await_network {
+        let Some(passed) = told_to_go.run_until_cancelled(network::passed_on()).await else {
+            return Ok(ExitCode::SUCCESS);
+        };
+        variables = network::variables(&passed, layout::DOCKER_CA_BUNDLE)?;
+    }
+    let help = tokio::process::Command::new("dockerd").arg("--help").output().await.context("dockerd cannot be run")?;
+    let findings = Findings {
+        mtu: pod_mtu(),
+        has_network_defaults: String::from_utf8_lossy(&help.stdout).contains(NETWORK_DEFAULTS),
+        configured: configured().unwrap_or_default(),
+    };
+    // The signal comes once, and dockerd would wait for it for the whole of drainTimeout.
+    if told_to_go.is_cancelled() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let flags = flags(settings, &findings);
+    let error = match Command::new(ENTRYPOINT).arg("dockerd").args(&flags).envs(variables.clone()).exec() {
+        error if error.kind() == ErrorKind::NotFound => Command::new("dockerd").args(&flags).envs(variables).exec(),
+        error => error,
+    };
+    Err(error).context("dockerd could not be started")
+}
+
+fn flags(settings: &Settings, found: &Findings) -> Vec<String> {
+    let they_say = |words: &str| settings.theirs.iter().any(|flag| flag.contains(words));
+    let mut ours = vec![("group", format!("--group={}", layout::DOCKER_GROUP))];
+    if !they_say("/run/docker.sock") {
+        ours.push(("hosts", format!("--host=unix://{}", layout::DOCKER_SOCKET)));
+    }
+    if let Some(mtu) = settings.mtu.or(found.mtu) {
+        // The first is for the default bridge alone, and the runner gives each job a network of its own.
+        ours.push(("mtu", format!("--mtu={mtu}")));
+        if found.has_network_defaults && !they_say("driver.mtu") {
+            ours.push((
+                "default-network-opts",
+                format!("{NETWORK_DEFAULTS}=bridge=com.docker.network.driver.mtu={mtu}"),
+            ));
+        }
+    }
+    ours.extend(settings.registry_mirror.iter().map(|url| ("registry-mirrors", format!("--registry-mirror={url}"))));
+    let ours = ours.into_iter().filter(|(key, _)| !found.configured.contains(*key)).map(|(_, flag)| flag);
+    ours.chain(settings.theirs.iter().cloned()).collect()
+}
+
+fn configured() -> Option<BTreeSet<String>> {
+    let text = fs::read_to_string("/etc/docker/daemon.json").ok()?;
+    let keys: std::collections::BTreeMap<String, IgnoredAny> =
+        serde_json::from_str(crate::text::unwrapped(&text)).ok()?;
+    Some(keys.into_keys().collect())
+}
+
+fn pod_mtu() -> Option<u32> {
+    let routes = fs::read_to_string("/proc/net/route").unwrap_or_default();
+    let interface = default_route(&routes).unwrap_or("eth0");
+    fs::read_to_string(format!("/sys/class/net/{interface}/mtu")).ok()?.trim().parse().ok()
+}
+
+/// Its interface.
+fn default_route(table: &str) -> Option<&str> {
+    table.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [interface, "00000000", _, _, _, _, _, "00000000", ..] => Some(interface),
+        _ => None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const JOB_NETWORKS: &str = "--default-network-opt=bridge=com.docker.network.driver.mtu";
+    const HOST: &str = "--host=unix:///var/run/docker.sock";
+
+    #[test]
+    fn nothing_is_said_twice_or_to_a_dockerd_that_would_refuse_it() {
+        let modern = || Findings { mtu: Some(1450), has_network_defaults: true, ..Findings::default() };
+        let theirs =
+            |flags: &str| Settings { theirs: flags.split(' ').map(Into::into).collect(), ..Settings::default() };
+        let tuned = || Settings { mtu: Some(1400), registry_mirror: vec!["https://m".into()], ..Settings::default() };
+        for (settings, found, expected) in [
+            (Settings::default(), modern(), format!("--group=123 {HOST} --mtu=1450 {JOB_NETWORKS}=1450")),
+            (tuned(), Findings::default(), format!("--group=123 {HOST} --mtu=1400 --registry-mirror=https://m")),
+            (
+                theirs("-H unix:///run/docker.sock"),
+                Findings::default(),
+                "--group=123 -H unix:///run/docker.sock".into(),
+            ),
+            (
+                tuned(),
+                Findings { configured: ["mtu", "registry-mirrors"].map(Into::into).into(), ..modern() },
+                format!("--group=123 {HOST} {JOB_NETWORKS}=1400"),
+            ),
+        ] {
+            assert_eq!(flags(&settings, &found).join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn finds_the_default_route() {
+        let table = "Iface\tDestination\tGateway\tFlags\tRefCnt\tUse\tMetric\tMask\tMTU\tWindow\tIRTT\n\
+                     net1\t0000F40A\t00000000\t0001\t0\t0\t0\t00F0FFFF\t0\t0\t0\n\
+                     ens5\t00000000\t0100F40A\t0003\t0\t0\t0\t00000000\t0\t0\t0\n";
+        assert_eq!(default_route(table), Some("ens5"));
+    }
+}

@@ -1,0 +1,70 @@
+//! Makes the container fit for a runner: all that comes between the hello and the registration.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
+
+use nix::sys::signal::Signal;
+use tokio::time::timeout;
+
+use super::{
+    Settings, directory, docker, hook, layout, network,
+    process::{Children, Wiring},
+};
+use crate::protocol::{Ending, Fault, Network};
+
+/// Returns the directory to run the runner from. An error is how the pod's life ends instead.
+pub async fn container(settings: &Settings, network: &Network, children: &mut Children) -> Result<PathBuf, Ending> {
+    let failed = |fault| move |detail| Ending::Failed { fault, detail };
+    let unfit = |error: anyhow::Error| Ending::Failed { fault: Fault::Crashed, detail: format!("{error:#}") };
+
+    children.variables = network::variables(network, layout::CA_BUNDLE).map_err(unfit)?;
+    // Before the setup command, so that it can pull images.
+    if settings.docker {
+        network::pass_on(network).map_err(unfit)?;
+        docker::await_ours().await.map_err(failed(Fault::Docker))?;
+    } else {
+        docker::await_theirs(children).await;
+    }
+    set_up(settings, children).await.map_err(failed(Fault::Setup))?;
+
+    // After the setup command, which may be what installs the runner, or a certificate.
+    directory::find_runner(&settings.runner_directory).map_err(failed(Fault::RunnerMissing))?;
+    children.variables = network::variables(network, layout::CA_BUNDLE).map_err(unfit)?;
+    let home = move_in(settings.runner_directory.clone())
+        .await
+        .map_err(|error| unfit(error.context("cannot copy the runner's files")))?;
+    children.variables.extend(hook::install(&home).map_err(unfit)?);
+    if !std::env::var_os("HOME").is_some_and(|theirs| directory::is_writable(Path::new(&theirs))) {
+        // As in GitHub's image. Under an arbitrary uid it would be `/`.
+        children.variables.push(("HOME".into(), home.display().to_string()));
+    }
+    Ok(home)
+}
+
+async fn move_in(image: PathBuf) -> anyhow::Result<PathBuf> {
+    let copy = move || -> io::Result<PathBuf> {
+        docker::share_externals(&image)?;
+        directory::writable(&image, Path::new(layout::SPARE_RUNNER_DIRECTORY))
+    };
+    Ok(tokio::task::spawn_blocking(copy).await??)
+}
+
+async fn set_up(settings: &Settings, children: &Children) -> Result<(), String> {
+    let Some((program, arguments)) = settings.setup_command.split_first() else { return Ok(()) };
+    let mut child = children
+        .spawn(Command::new(program).args(arguments), Wiring::Pipes)
+        .map_err(|error| format!("{program} could not be started: {error}"))?;
+    let limit = settings.setup_timeout_seconds;
+    match timeout(Duration::from_secs(limit.into()), child.finish()).await {
+        Ok(finished) if finished.succeeded() => Ok(()),
+        Ok(finished) => Err(format!("{program} {finished}")),
+        Err(_) => {
+            child.signal_group(Signal::SIGKILL);
+            Err(format!("{program} was still running after setupTimeout ({limit}s)"))
+        }
+    }
+}

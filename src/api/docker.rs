@@ -1,0 +1,49 @@
+//! The `docker` field, and its checks.
+
+use k8s_openapi::api::core::v1::Container;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::validate::Review;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Docker {
+    /// The MTU of Docker's networks, those that jobs create included. Defaults to the pod's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 576, max = 65535))]
+    pub mtu: Option<u32>,
+
+    /// Addresses of mirrors of Docker Hub, such as `https://mirror.example`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub registry_mirrors: Vec<String>,
+}
+
+impl Docker {
+    /// What a container's `command` and `args` say after the words that start dockerd.
+    pub fn flags_of(dind: &Container) -> Vec<&String> {
+        let starts_it = |word: &&String| matches!(word.rsplit('/').next(), Some("dockerd" | "dockerd-entrypoint.sh"));
+        dind.command.iter().chain(&dind.args).flatten().skip_while(starts_it).collect()
+    }
+
+    pub(super) fn check(&self, review: &mut Review) {
+        let is_plain = |url: Url| matches!(url.scheme(), "http" | "https") && !url.authority().contains('@');
+        for (index, mirror) in self.registry_mirrors.iter().enumerate() {
+            if !Url::parse(mirror).is_ok_and(is_plain) || mirror.trim() != mirror {
+                let cure = "must be an address with no password in it, such as https://mirror.example";
+                review.refuse(format!("spec.docker.registryMirrors[{index}]"), cure);
+            }
+        }
+    }
+
+    pub(super) fn check_container(field: &str, dind: &Container, review: &mut Review) {
+        if Self::flags_of(dind).first().is_some_and(|word| !word.starts_with('-')) {
+            review.refuse(
+                format!("{field}.{}", if dind.command.is_some() { "command" } else { "args" }),
+                "with spec.docker, Paddock starts dockerd itself; give only its flags in args, or remove spec.docker and this container runs as you wrote it",
+            );
+        }
+    }
+}
