@@ -15,7 +15,7 @@ async fn registry(s: &Scenario) {
     });
     let script = format!(
         "trap exit TERM; cd /tmp; echo \"$1\" >users; echo \"$2\" >settings; docker-registry serve settings &
-        install -D /paddock/paddock-agent usr/local/bin/paddock-agent; tar cf layer usr
+        mkdir -p usr/local/bin; cp /paddock/paddock-agent usr/local/bin; tar cf layer usr
         crane auth login {REGISTRY} -u paddock -p {PASSWORD}
         until crane append -f layer -t {REGISTRY}/staged; do sleep 0.2; done
         crane mutate {REGISTRY}/staged --user 65532 -t {REGISTRY}/agent:{} && touch pushed; wait",

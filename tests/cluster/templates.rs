@@ -166,7 +166,7 @@ fn their_hooks_run_beside_ours_and_can_fail_the_job() {
         let hooks = json!({
             "started.sh": "echo started; [ $GITHUB_REPOSITORY = acme/app ]",
             "completed.sh": "echo completed",
-            "acme.crt": "-----BEGIN CERTIFICATE-----\r\nACME\r\n-----END CERTIFICATE-----",
+            "acme.crt": s.order::<String>(Order::Authority).await,
         });
         s.apply(
             &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "files"}, "data": hooks}).to_string(),
@@ -187,7 +187,7 @@ template:
 "#,
             )
             .await;
-        let job = pool.run("echo $KEPT; grep -c ACME $SSL_CERT_FILE").await;
+        let job = pool.run("echo $KEPT; grep -c BEGIN $SSL_CERT_FILE").await;
         assert_eq!((job.conclusion, &*job.log), (Some(Conclusion::Success), "started\nyes\n1\ncompleted\n"));
         pool.event("JobSucceeded", "of acme/app").await;
 

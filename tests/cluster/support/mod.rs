@@ -97,8 +97,10 @@ impl Scenario {
     }
 
     async fn describe(&self) {
-        let (Ok(objects) | Err(objects)) =
-            self.try_kubectl(&words("get runnerpools,deployments,pods,events -o wide"), "").await;
+        let mut objects = String::new();
+        for command in ["get runnerpools,deployments,pods -o wide", "get events --field-selector type=Warning"] {
+            objects += &self.try_kubectl(&words(command), "").await.unwrap_or_else(|error| error);
+        }
         let (Ok(log) | Err(log)) = controllers::log().await;
         let ours: Vec<&str> = log.lines().filter(|line| line.contains(&self.namespace)).collect();
         eprintln!("{objects}\n{}", ours[ours.len().saturating_sub(30)..].join("\n"));
