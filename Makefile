@@ -30,7 +30,7 @@ unit: ## Run the tests that need no cluster
 	cargo test --locked
 
 scenarios: ## Run the tests on the real cluster; ONLY=word picks some
-	$(TESTBED)/with-cluster cargo test --locked --test cluster -- --test-threads 3 $(ONLY)
+	$(TESTBED)/with-cluster cargo test --locked --test cluster -- --test-threads 200 $(ONLY)
 
 chaos: ## Soak the real cluster in jobs and faults; JOBS, FAULTS and SEED set the run
 	CHAOS_JOBS=$(JOBS) CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) \

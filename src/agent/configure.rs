@@ -25,6 +25,7 @@ use super::{
 };
 use crate::protocol::{Configure, Registration};
 
+const WORK: &str = "_work";
 /// The copy's exit code when it was told to stop before it had a token.
 const NEVER_TRIED: u8 = 75;
 /// How long a registration that is under way may delay a pod that is told to go.
@@ -80,18 +81,23 @@ pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
         registration = link.register() => registration,
         _ = on_close => return Ok(ExitCode::from(NEVER_TRIED)),
     };
+    // In a likeness of the runner's directory `_work` is a link, and git matches only resolved paths.
+    let work = std::fs::read_link(directory.join(WORK)).ok().filter(|target| target.is_absolute());
     match registration {
         Registration::Token(arguments) => {
-            Err(command(directory, &arguments).exec()).context("Runner.Listener could not be started")
+            Err(command(directory, work.as_deref().unwrap_or(Path::new(WORK)), &arguments).exec())
+                .context("Runner.Listener could not be started")
         }
-        Registration::Jit { jit_config } => jit::unpack(&jit_config, directory).map(|()| ExitCode::SUCCESS),
+        Registration::Jit { jit_config } => {
+            jit::unpack(&jit_config, directory, work.as_deref()).map(|()| ExitCode::SUCCESS)
+        }
     }
 }
 
-fn command(directory: &Path, registration: &Configure) -> Command {
+fn command(directory: &Path, work: &Path, registration: &Configure) -> Command {
     let mut command = Command::new(listener_path(directory));
     // Never `--replace`: a runner that has our name is not thereby ours.
-    command.args(["configure", "--unattended", "--ephemeral", "--disableupdate", "--work", "_work"]);
+    command.args(["configure", "--unattended", "--ephemeral", "--disableupdate", "--work"]).arg(work);
     command.args([
         "--url",
         &registration.url,
@@ -124,7 +130,7 @@ mod tests {
             default_labels: false,
             runner_group: Some("large".into()),
         };
-        let command = command(Path::new("/home/runner"), &registration);
+        let command = command(Path::new("/home/runner"), Path::new(WORK), &registration);
         let argv: Vec<_> = command.get_args().map(|argument| argument.to_str().unwrap()).collect();
         assert_eq!(
             argv.join(" "),

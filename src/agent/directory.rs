@@ -47,6 +47,8 @@ fn mirror(directory: &Path, spare: &Path) -> io::Result<()> {
             // The runner follows links to find its home, so this must be a true copy.
             Some("bin") => copy_contents(&directory.join("bin"), &spare.join("bin"))?,
             Some("_diag") => {}
+            // The setup command has had this for its home.
+            _ if spare.join(&name).exists() => {}
             _ => symlink(directory.join(&name), spare.join(&name))?,
         }
     }

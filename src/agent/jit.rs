@@ -5,9 +5,20 @@ use std::{collections::BTreeMap, fs::File, io::Write, os::unix::fs::OpenOptionsE
 
 use anyhow::Context;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Map, Value};
 
-pub fn unpack(encoded: &str, directory: &Path) -> anyhow::Result<()> {
-    for (name, content) in decode(encoded).context("GitHub's just-in-time configuration cannot be read")? {
+use crate::text::unwrapped;
+
+/// `work` replaces the work folder that GitHub has put in.
+pub fn unpack(encoded: &str, directory: &Path, work: Option<&Path>) -> anyhow::Result<()> {
+    let mut files = decode(encoded).context("GitHub's just-in-time configuration cannot be read")?;
+    if let (Some(work), Some(file)) = (work, files.get_mut(".runner")) {
+        let mut settings: Map<String, Value> = serde_json::from_str(unwrapped(&String::from_utf8_lossy(file)))?;
+        settings.retain(|key, _| !key.eq_ignore_ascii_case("WorkFolder"));
+        settings.insert("WorkFolder".into(), work.to_string_lossy().into());
+        *file = serde_json::to_vec(&settings)?;
+    }
+    for (name, content) in files {
         let path = directory.join(name);
         let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
         file.and_then(|mut file| file.write_all(&content))

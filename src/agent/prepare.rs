@@ -21,7 +21,7 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
     let failed = |fault| move |detail| Ending::Failed { fault, detail };
     let unfit = |error: anyhow::Error| Ending::Failed { fault: Fault::Crashed, detail: format!("{error:#}") };
 
-    children.variables = network::variables(network, layout::CA_BUNDLE).map_err(unfit)?;
+    children.variables = variables(settings, network).map_err(unfit)?;
     // Before the setup command, so that it can pull images.
     if settings.docker {
         network::pass_on(network).map_err(unfit)?;
@@ -33,16 +33,24 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
 
     // After the setup command, which may be what installs the runner, or a certificate.
     directory::find_runner(&settings.runner_directory).map_err(failed(Fault::RunnerMissing))?;
-    children.variables = network::variables(network, layout::CA_BUNDLE).map_err(unfit)?;
+    children.variables = variables(settings, network).map_err(unfit)?;
     let home = move_in(settings.runner_directory.clone())
         .await
         .map_err(|error| unfit(error.context("cannot copy the runner's files")))?;
     children.variables.extend(hook::install(&home).map_err(unfit)?);
-    if !std::env::var_os("HOME").is_some_and(|theirs| directory::is_writable(Path::new(&theirs))) {
-        // As in GitHub's image. Under an arbitrary uid it would be `/`.
-        children.variables.push(("HOME".into(), home.display().to_string()));
-    }
     Ok(home)
+}
+
+fn variables(settings: &Settings, network: &Network) -> anyhow::Result<Vec<(String, String)>> {
+    let mut variables = network::variables(network, layout::CA_BUNDLE)?;
+    // Under an arbitrary uid it is `/`. In GitHub's image it is the runner's directory.
+    if !std::env::var_os("HOME").is_some_and(|theirs| directory::is_writable(Path::new(&theirs))) {
+        let own = Some(settings.runner_directory.as_path()).filter(|own| directory::is_writable(own));
+        let home = own.unwrap_or(Path::new(layout::SPARE_RUNNER_DIRECTORY));
+        std::fs::create_dir_all(home)?;
+        variables.push(("HOME".into(), home.display().to_string()));
+    }
+    Ok(variables)
 }
 
 async fn move_in(image: PathBuf) -> anyhow::Result<PathBuf> {

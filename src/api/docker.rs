@@ -39,6 +39,10 @@ impl Docker {
     }
 
     pub(super) fn check_container(field: &str, dind: &Container, review: &mut Review) {
+        let uid = dind.security_context.as_ref().and_then(|context| context.run_as_user);
+        if uid.is_some_and(|uid| uid != 0) || dind.image.as_ref().is_some_and(|image| image.contains("rootless")) {
+            review.refuse(field, "spec.docker runs dockerd as root; for a rootless one, remove spec.docker and see config/samples/rootless-docker.yaml");
+        }
         if Self::flags_of(dind).first().is_some_and(|word| !word.starts_with('-')) {
             review.refuse(
                 format!("{field}.{}", if dind.command.is_some() { "command" } else { "args" }),

@@ -99,6 +99,12 @@ fn check_runner(field: &str, runner: &Container, review: &mut Review) {
         }
     }
     for (index, variable) in runner.env.iter().flatten().enumerate() {
+        if variable.name == "ACTIONS_RUNNER_CONTAINER_HOOKS" {
+            review.warn(
+                format!("{field}.env[{index}]"),
+                "Paddock neither protects nor cleans up the pods that this hook makes, and the Role that it needs lets jobs read this namespace's credential; use spec.docker, or at least a sharedCredential",
+            );
+        }
         if RESERVED_VARIABLES.iter().any(|prefix| variable.name.to_uppercase().starts_with(prefix)) {
             review.refuse(format!("{field}.env[{index}]"), format!("{} is Paddock's to set; remove it", variable.name));
         }

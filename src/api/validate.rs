@@ -240,6 +240,10 @@ mod tests {
             (format!("labels: [{}]", "x".repeat(257)), "spec.labels[0]".into()),
             ("runnerDirectory: runner".into(), "spec.runnerDirectory".into()),
             ("runnerDirectory: /".into(), "spec.runnerDirectory".into()),
+            (
+                "docker: {}\ntemplate: {spec: {containers: [{name: dind, image: 'docker:dind-rootless'}]}}".into(),
+                "spec.template.spec.containers[0]".into(),
+            ),
             ("agentPath: paddock-agent".into(), "spec.agentPath".into()),
             ("docker: {registryMirrors: ['https://a:b@mirror']}".into(), "spec.docker.registryMirrors[0]".into()),
             (
@@ -272,12 +276,16 @@ mod tests {
     #[test]
     fn warns_of_what_it_drops() {
         let review = with(
-            "template: {spec: {restartPolicy: Never, containers: [{name: runner, command: [/home/runner/run.sh]}]}}",
+            "template: {spec: {restartPolicy: Never, containers: [{name: runner, command: [/home/runner/run.sh], env: [{name: ACTIONS_RUNNER_CONTAINER_HOOKS}]}]}}",
         );
         assert_eq!(review.faults, []);
         assert_eq!(
             fields(&review.warnings),
-            ["spec.template.spec.restartPolicy", "spec.template.spec.containers[0].command"]
+            [
+                "spec.template.spec.restartPolicy",
+                "spec.template.spec.containers[0].command",
+                "spec.template.spec.containers[0].env[0]"
+            ]
         );
     }
 

@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use secrecy::SecretString;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Denial, identity::Member};
+use super::{Denial, identity::Member, registration::authorize};
 use crate::{
     api::{ConditionType, Problem, RunnerPool, Time, names::SELF_HOSTED},
     github::{NewRunner, Refusal},
-    protocol::{Applicant, Architecture},
+    protocol::{Applicant, Architecture, Caller},
     runtime::Context,
 };
 
@@ -51,6 +51,7 @@ impl Turns {
 /// The outer error says that the pod's turn did not come by `deadline`, and the inner that GitHub refused.
 pub async fn generate(
     member: &Member,
+    caller: &Caller,
     applicant: Applicant,
     deadline: Instant,
     context: &Context,
@@ -65,7 +66,10 @@ pub async fn generate(
     }
 
     let backoff = last.as_ref().map_or(TimeDelta::seconds(1), |last| (last.backoff * 2).min(LONGEST_BACKOFF));
-    let outcome = ask_github(member, applicant, context).await;
+    // The wait for its turn may have been long.
+    let member = Member::known_as(caller, context)?;
+    authorize(&member, context)?;
+    let outcome = context.allowances.spend(&member.pod.uid, ask_github(&member, applicant, context)).await?;
     *last = outcome.as_ref().err().map(|Refusal { problem, not_before }| Setback {
         problem: problem.clone(),
         backoff,

@@ -3,6 +3,7 @@
 //! Every replica serves it, and what it learns goes onto the pod. Jobs
 //! can reach it, so a caller that is not known from the cache costs no call to anything.
 
+mod allowance;
 mod identity;
 mod jit;
 mod record;
@@ -21,7 +22,7 @@ use http::StatusCode;
 use tracing::debug;
 
 use self::identity::Member;
-pub use self::jit::Turns;
+pub use self::{allowance::Allowances, jit::Turns};
 use crate::{
     api::{Problem, Reason, RunnerPoolStatus, time::until},
     github::{Deletion, Refusal},
@@ -122,7 +123,7 @@ async fn retire(State(context): State<Arc<Context>>, Json(call): Json<Call<()>>)
             None => Ok(Deletion::Gone),
         }
     };
-    match deletion.await {
+    match context.allowances.spend(&pod.uid, deletion).await? {
         Ok(Deletion::Gone) => Ok(Json(Verdict::Retired)),
         Ok(Deletion::Busy) => Ok(Json(Verdict::Busy)),
         Err(Refusal { problem: Problem { reason: Reason::RateLimited, .. }, not_before: Some(at) }) => {

@@ -33,13 +33,14 @@ pub async fn await_for(caller: &Caller, applicant: Applicant, context: &Context)
         let token_changed = context.token_secret_changed.notified();
         let member = Member::known_as(caller, context)?;
         let github = authorize(&member, context)?;
-        let kind = member.pool.spec.registration;
+        let (kind, seat) = (member.pool.spec.registration, WAITING_ROOM.try_acquire());
         let why = match kind {
             RegistrationKind::Token => match with_token(&member, &github, context).await? {
                 Some(arguments) => return Ok(Registration::Token(arguments)),
                 None => format!("pool {} has no registration token; its conditions say why", member.pool.key()),
             },
-            RegistrationKind::Jit => match jit::generate(&member, applicant, deadline, context).await? {
+            RegistrationKind::Jit if seat.is_err() => "too many pods are waiting".into(),
+            RegistrationKind::Jit => match jit::generate(&member, caller, applicant, deadline, context).await? {
                 Ok(config) => return Ok(Registration::Jit { jit_config: config.expose_secret().into() }),
                 Err(problem) => record::refusal(&member, &problem, context).await.map(|()| problem.message)?,
             },
@@ -50,14 +51,13 @@ pub async fn await_for(caller: &Caller, applicant: Applicant, context: &Context)
                 RegistrationKind::Jit => sleep(AFTER_REFUSAL).await,
             }
         };
-        let seat = WAITING_ROOM.try_acquire();
         if seat.is_err() || timeout_at(deadline, news).await.is_err() {
             return Err(Denial::NotNow(why));
         }
     }
 }
 
-fn authorize(Member { pool, pod }: &Member, context: &Context) -> Result<GithubUrl, Denial> {
+pub(super) fn authorize(Member { pool, pod }: &Member, context: &Context) -> Result<GithubUrl, Denial> {
     if pod.stage() != Stage::Starting || pod.is_terminating() || pool.is_deleting() {
         return Err(Denial::Forbidden("only a starting pod of a living pool may register"));
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use http::Method;
 use secrecy::SecretString;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -35,10 +35,27 @@ pub struct Access {
 pub(super) struct Memory {
     /// By scope, for the first quarter of their life. Locked across a call, so that callers share one.
     tokens: tokio::sync::Mutex<Recall<String, RegistrationToken>>,
+    /// By scope, so that many pools with one fault do not each ask whether it is cured.
+    refusals: Recall<String, Refused>,
     /// By scope and name.
     pub groups: Recall<(String, String), GroupId>,
     /// By runner version.
     pub cut_offs: tokio::sync::Mutex<Recall<String, Option<Time>>>,
+}
+
+#[derive(Clone)]
+struct Refused {
+    error: Error,
+    since: Time,
+    at: Time,
+}
+
+impl Refused {
+    /// A little less than the token updater waits, which is longer once nobody seems to be at the fault.
+    fn stands(&self, now: Time) -> bool {
+        let recent = self.at - self.since < TimeDelta::minutes(15);
+        now - self.at < if recent { TimeDelta::milliseconds(1400) } else { TimeDelta::seconds(44) }
+    }
 }
 
 #[derive(Clone)]
@@ -91,18 +108,32 @@ impl Access {
 
     /// A new token, which also shows that the credential works.
     pub async fn registration_token(&self) -> Result<RegistrationToken, Refusal> {
-        let request = Request::new(Method::POST, self.runners_path("/registration-token"));
-        match self.call(request).await.and_then(|response| response.json::<Minted>()) {
-            Ok(Minted { token, expires_at }) => Ok(RegistrationToken {
-                value: token,
-                minted_at: Utc::now(),
-                expires_at: expires_at.checked_sub_signed(self.client.transport.skew()).unwrap_or(expires_at),
-            }),
+        match self.mint().await {
             Err(Error::NotInstalled | Error::NotFound) if self.client.denies_owner(&self.scope).await => {
                 Err(self.explain(Error::OwnerUnknown))
             }
-            Err(error) => Err(self.explain(error)),
+            outcome => outcome.map_err(|error| self.explain(error)),
         }
+    }
+
+    pub(super) async fn mint(&self) -> Result<RegistrationToken, Error> {
+        let (refusals, scope, now) = (&self.client.memory.refusals, self.scope.api_path(), Utc::now());
+        let earlier = refusals.get(&scope);
+        if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.stands(now)) {
+            return Err(earlier.error.clone());
+        }
+        let outcome = self.call(Request::new(Method::POST, self.runners_path("/registration-token"))).await;
+        match &outcome {
+            Err(error @ (Error::Forbidden(_) | Error::NotFound | Error::NotInstalled)) => {
+                let refused = Refused { error: error.clone(), since: earlier.map_or(now, |it| it.since), at: now };
+                refusals.keep(scope, refused, now + TimeDelta::minutes(2));
+            }
+            Err(_) => {}
+            Ok(_) => refusals.forget(&scope),
+        }
+        let Minted { token, expires_at } = outcome?.json()?;
+        let expires_at = expires_at.checked_sub_signed(self.client.transport.skew()).unwrap_or(expires_at);
+        Ok(RegistrationToken { value: token, minted_at: Utc::now(), expires_at })
     }
 
     /// A token that may be one just minted for another pool. Pools that share one renew together.

@@ -74,7 +74,7 @@ impl Client {
         }
     }
 
-    /// An App has one installation, and so one quota, for each account, whichever of its keys is used.
+    /// Has the scope's pauses before its installation is known. An App has one for each account.
     pub fn quota(&self, scope: &Scope) -> Arc<Quota> {
         match &self.credential {
             Credential::Personal(_) => self.own_quota.clone(),
@@ -114,9 +114,11 @@ impl Client {
     }
 
     async fn call_as_installation(&self, app: &App, scope: &Scope, request: &Request) -> Result<Response, Error> {
-        let quota = self.quota(scope);
-        quota.budget.lock().check(Utc::now())?;
+        let by_name = self.quota(scope);
+        by_name.budget.lock().check(Utc::now())?;
         let id = self.installation_id(app, scope).await?;
+        // One for the installation, whichever key, App ID or Client ID leads to it.
+        let quota = self.quotas.get(QuotaId::of(&[&self.github.to_string(), &id.0.to_string()]));
         let installation = self.installations.lock().entry(id).or_default().clone();
         let mut token = self.token(app, id, &installation, None).await?;
         let mut renewed = false;
@@ -131,7 +133,10 @@ impl Client {
                     renewed = true;
                     token = self.token(app, id, &installation, Some(token.minted_at)).await?;
                 }
-                outcome => return outcome,
+                outcome => {
+                    by_name.follow(&quota, Utc::now());
+                    return outcome;
+                }
             }
         }
     }

@@ -46,6 +46,13 @@ impl Quota {
         }
         outcome
     }
+
+    /// Pauses for as long as `other` does.
+    pub fn follow(&self, other: &Self, now: Time) {
+        let Some(until) = other.budget.lock().paused_until(now) else { return };
+        self.budget.lock().pause_for(until - now, now);
+        self.paused.notify_one();
+    }
 }
 
 #[derive(Default)]

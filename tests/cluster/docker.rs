@@ -11,7 +11,7 @@ const JOB: &str = r#"
     docker build --quiet --tag built . >/dev/null 2>&1
     docker network create job >/dev/null
     echo from the workspace >input
-    docker run --detach --name job --network job -v "$PWD:/__w" -v /home/runner/externals:/__e:ro \
+    docker run --detach --name job --network job -v "$PWD:/__w" -v "$(dirname "$(readlink /proc/$PPID/exe)")/../externals:/__e:ro" \
         -v /var/run/docker.sock:/var/run/docker.sock built sleep 3600 >/dev/null
     touch /tmp/running
     until [ -e /tmp/go ]; do sleep 0.3; done
@@ -69,6 +69,7 @@ template:
     - name: runner
       image: testbed.invalid/runner:full
       command: [/home/runner/run.sh]
+      securityContext: {readOnlyRootFilesystem: true}
       env: [{name: DOCKER_HOST, value: "unix:///var/run/docker.sock"}, {name: RUNNER_WAIT_FOR_DOCKER_IN_SECONDS, value: "120"}]
       volumeMounts: [{name: work, mountPath: /home/runner/_work}, {name: dind-sock, mountPath: /var/run}]
     - name: dind

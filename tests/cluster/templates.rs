@@ -17,11 +17,11 @@ fn jobs_pass_in_a_restricted_namespace_with_any_uid_and_a_read_only_root() {
         s.kubectl("apply -f config/samples/restricted.yaml").await;
         let sample = s.get::<Value>("runnerpool restricted").await.unwrap();
         let jit =
-            s.pool("jit", &json!({"registration": "JIT", "template": sample["spec"]["template"]}).to_string()).await;
+            s.pool("jit", &json!({"registration": "JIT", "setupCommand": ["sh", "-c", "touch $HOME/.docker"], "template": sample["spec"]["template"]}).to_string()).await;
         for pool in [Pool::new(s, "restricted"), jit] {
             pool.settled().await;
             let job =
-                pool.run("id -u; touch $HOME/.gitconfig /tmp/file file; ! touch /home/runner/file 2>&1; pwd -P").await;
+                pool.run("id -u; touch $HOME/.gitconfig /tmp/file file; ! touch /home/runner/file 2>&1; echo $GITHUB_WORKSPACE").await;
             let expected = "100123\ntouch: /home/runner/file: Read-only file system\n/home/runner/_work/app/app\n";
             assert_eq!((job.conclusion, &*job.log), (Some(Conclusion::Success), expected));
             pool.event("JobSucceeded", "of acme/app").await;

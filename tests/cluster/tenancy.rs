@@ -56,6 +56,9 @@ fn a_tenant_on_a_shared_credential_gets_runners_and_nothing_else() {
         s.kubectl(&in_group("=team-a")).await;
         let given = gateway::until(s, "register", &puppet, Value::Null, 200).await;
         assert_eq!(given.as_object().unwrap().keys().collect::<Vec<_>>(), ["jitConfig"]);
+        // Nor can it spend the quota by asking again and again.
+        gateway::until(s, "register", &puppet, Value::Null, 503).await;
+        assert!(s.requests().await.iter().filter(|call| call.status == 409).count() < 10);
         s.kubectl("delete runnerpool puppet").await;
 
         // A loan that is withdrawn still serves to retire the runners.

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 
 use super::{
     Installation,
-    parts::{empty_dir, literal, mount, quantities},
+    parts::{empty_dir, literal, mount},
 };
 use crate::{
     agent::layout,
@@ -23,14 +23,14 @@ const IDENTITY_VOLUME: &str = "paddock-identity";
 pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, installation: &Installation) {
     let spec = &pool.spec;
     let installer = match &spec.agent_path {
-        None => Some(installer(pod, installation)),
+        None => Some(installer(pod, runner, installation)),
         // dockerd's container needs the agent too, and it can come from the image that has it.
         Some(path) => spec.docker.is_some().then(|| Container {
             image: runner.image.clone(),
             image_pull_policy: runner.image_pull_policy.clone(),
             command: Some(vec![literal(path), "install".into()]),
             security_context: runner.security_context.clone(),
-            ..installer(pod, installation)
+            ..installer(pod, runner, installation)
         }),
     };
     pod.init_containers.get_or_insert_default().splice(..0, installer);
@@ -74,19 +74,14 @@ fn variables(installation: &Installation) -> [EnvVar; 3] {
 }
 
 /// Copies the agent in. It meets the `restricted` Pod Security Standard, and pins no uid.
-fn installer(pod: &PodSpec, installation: &Installation) -> Container {
+fn installer(pod: &PodSpec, runner: &Container, installation: &Installation) -> Container {
     let pod_uid = pod.security_context.as_ref().and_then(|context| context.run_as_user);
     Container {
         name: VOLUME.into(),
         image: Some(installation.agent_image.clone()),
         command: Some(vec![layout::IN_IMAGE.into(), "install".into()]),
         volume_mounts: Some(vec![mount(VOLUME, layout::DIRECTORY)]),
-        // A quota on limits refuses a pod in which any container lacks them.
-        resources: Some(ResourceRequirements {
-            requests: quantities("1m", "16Mi"),
-            limits: quantities("1", "128Mi"),
-            claims: None,
-        }),
+        resources: runner.resources.as_ref().map(without_devices),
         security_context: Some(SecurityContext {
             allow_privilege_escalation: Some(false),
             capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
@@ -97,6 +92,17 @@ fn installer(pod: &PodSpec, installation: &Installation) -> Container {
         }),
         ..Container::default()
     }
+}
+
+/// The runner's own values pass whatever quota or LimitRange the runner does, and keep the pod's
+/// class of service. They cost nothing, since a pod needs only the most that it uses at one time.
+fn without_devices(runner: &ResourceRequirements) -> ResourceRequirements {
+    let [requests, limits] = [&runner.requests, &runner.limits].map(|amounts| {
+        let mut amounts = amounts.clone()?;
+        amounts.retain(|name, _| matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage"));
+        Some(amounts)
+    });
+    ResourceRequirements { requests, limits, claims: None }
 }
 
 /// A token that names this pod, and that only the gateway accepts.

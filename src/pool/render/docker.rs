@@ -18,8 +18,16 @@ const EXTERNALS_VOLUME: &str = "paddock-docker-externals";
 const DATA_VOLUME: &str = "paddock-docker-data";
 
 pub fn add(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, installation: &Installation) {
-    let Some(docker) = &spec.docker else { return };
     let sidecars = pod.init_containers.get_or_insert_default();
+    let Some(docker) = &spec.docker else {
+        // A runner that has had to move into the agent's volume names its `externals` by way of that.
+        let externals = format!("{}/externals", spec.runner_directory());
+        let is_dockerd = |it: &&mut Container| it.restart_policy.is_some() && mounted_at(it, &externals).is_some();
+        for dind in sidecars.iter_mut().filter(is_dockerd) {
+            offer(dind, mount(agent::VOLUME, layout::DIRECTORY));
+        }
+        return;
+    };
     let theirs = sidecars.iter().position(|container| container.name == names::DOCKER_CONTAINER);
     let mut dind = daemon(theirs.map(|index| sidecars.remove(index)).unwrap_or_default(), docker, installation);
     let volumes = share(runner, &mut dind, spec.runner_directory());
@@ -39,9 +47,7 @@ fn daemon(mut dind: Container, docker: &Docker, installation: &Installation) -> 
     let security = dind.security_context.get_or_insert_default();
     security.privileged.get_or_insert(true);
     // Whatever the pod says for the runner's sake.
-    if *security.run_as_user.get_or_insert(0) == 0 {
-        security.run_as_non_root.get_or_insert(false);
-    }
+    (security.run_as_user, security.run_as_non_root) = (Some(0), Some(false));
 
     let mut flags: Vec<String> = docker.mtu.iter().map(|mtu| format!("--mtu={mtu}")).collect();
     flags.extend(docker.registry_mirrors.iter().map(|mirror| literal(&format!("--registry-mirror={mirror}"))));

@@ -147,9 +147,8 @@ fn add_scratch_space(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoo
         let theirs = source.map(|source| Volume { name: names::WORK_VOLUME.into(), ..source.clone() });
         volumes.push(theirs.unwrap_or_else(|| empty_dir(names::WORK_VOLUME)));
     }
-    if !runner.volume_mounts.iter().flatten().any(|mount| mount.name == names::WORK_VOLUME) {
-        offer(runner, mount(names::WORK_VOLUME, &format!("{}/_work", spec.runner_directory())));
-    }
+    // Even if the template mounts it elsewhere too, since this is where the runner works.
+    offer(runner, mount(names::WORK_VOLUME, &format!("{}/_work", spec.runner_directory())));
     let read_only = runner.security_context.as_ref().and_then(|context| context.read_only_root_filesystem);
     if read_only == Some(true) && offer(runner, mount(TMP_VOLUME, "/tmp")) {
         volumes.push(empty_dir(TMP_VOLUME));

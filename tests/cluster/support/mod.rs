@@ -19,7 +19,11 @@ use serde::de::DeserializeOwned;
 pub use serde_json::{Value, json};
 use testbed::control::{AccountId, Control, State};
 pub use testbed::control::{Conclusion, Credentials, Fault, Order, Presence, Request, Status};
-use tokio::{io::AsyncWriteExt, process::Command, sync::RwLock};
+use tokio::{
+    io::AsyncWriteExt,
+    process::Command,
+    sync::{RwLock, Semaphore},
+};
 
 pub use self::{
     pool::{GATED, Pool},
@@ -32,6 +36,9 @@ const POLL: Duration = Duration::from_millis(200);
 
 /// Held for writing by a scenario that disturbs the controller or the policy.
 static CLUSTER: RwLock<()> = RwLock::const_new(());
+/// What two cores can carry. Every scenario has a thread from the start, so that those which can
+/// share the cluster do so in one go, and are not held up by one that waits to be alone.
+static SIDE_BY_SIDE: Semaphore = Semaphore::const_new(4);
 
 pub struct Scenario {
     pub namespace: String,
@@ -41,13 +48,19 @@ pub struct Scenario {
 }
 
 pub fn scenario(name: &str, body: impl AsyncFnOnce(&Scenario)) {
-    let _shared = CLUSTER.blocking_read();
+    let (_shared, _turn) = (CLUSTER.blocking_read(), futures::executor::block_on(SIDE_BY_SIDE.acquire()));
     run(name, false, body);
 }
 
 /// Runs with no other scenario, and puts the installation back as it was.
 pub fn scenario_alone(name: &str, body: impl AsyncFnOnce(&Scenario)) {
-    let _alone = CLUSTER.blocking_write();
+    // Queueing for the lock would bar the way to those that can share it.
+    let _alone = loop {
+        std::thread::sleep(POLL);
+        if let Ok(alone) = CLUSTER.try_write() {
+            break alone;
+        }
+    };
     run(name, true, body);
 }
 
