@@ -14,7 +14,7 @@ enum Command {
     /// Run the controller, its webhook and its gateway
     Controller {
         #[command(flatten)]
-        options: runtime::Options,
+        options: Box<runtime::Options>,
         /// The form of the log. RUST_LOG sets its level
         #[arg(long, env = "PADDOCK_LOG_FORMAT", value_enum, default_value_t = LogFormat::Json)]
         log_format: LogFormat,
@@ -31,7 +31,7 @@ enum LogFormat {
 
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Controller { options, log_format } => controller(options, log_format),
+        Command::Controller { options, log_format } => controller(*options, log_format),
         Command::Crd => crd::yaml().and_then(|yaml| Ok(std::io::stdout().write_all(yaml.as_bytes())?)),
     };
     match outcome {

@@ -18,9 +18,11 @@ use crate::{
 
 const LONGEST_BACKOFF: TimeDelta = TimeDelta::seconds(30);
 
-/// By pool UID and runner group, so that a trial of a wrong group holds up no old pod.
 #[derive(Default)]
-pub struct Turns(Mutex<HashMap<(String, Option<String>), Arc<Turn>>>);
+pub struct Turns(Mutex<HashMap<Queue, Arc<Turn>>>);
+
+/// A pool's UID and a runner group, so that a trial of a wrong group holds up no old pod.
+type Queue = (String, Option<String>);
 
 type Turn = tokio::sync::Mutex<Option<Setback>>;
 
