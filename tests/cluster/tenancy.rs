@@ -125,7 +125,7 @@ fn it_runs_with_rights_in_named_namespaces_only() {
         ] {
             assert!(!may(s, controller, action).await, "{action}");
         }
-        let outside = kubectl("kube-public", &words("apply -f config/samples/minimal.yaml"), "").await;
+        let outside = kubectl("kube-public", &words("apply --dry-run=server -f config/samples/minimal.yaml"), "").await;
         assert!(outside.unwrap_err().contains("--namespaces"));
 
         let pool = s.warm_pool("replicas: 1").await;

@@ -37,7 +37,9 @@ pub async fn steady() {
     kubectl("rollout status deployment/paddock").await;
     let look = async || {
         let (replicas, leader) = (replicas().await, leader().await);
-        if replicas.len() != 2 || !replicas.contains(&leader) {
+        // One that has been told to go answers for a few seconds more.
+        let pods = kubectl("get pods -o name").await.lines().count();
+        if pods != 2 || replicas.len() != 2 || !replicas.contains(&leader) {
             return Err(format!("{replicas:?}, led by {leader}"));
         }
         super::kubectl("default", &words("apply --dry-run=server -f config/samples/minimal.yaml"), "").await
