@@ -29,6 +29,14 @@ spec:
     - jsonPath: .status.busy
       name: Busy
       type: integer
+    - jsonPath: .status.waitingJobs
+      name: Waiting
+      priority: 1
+      type: integer
+    - jsonPath: .status.demand.cause
+      name: Cause
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -72,7 +80,8 @@ spec:
                 default: true
                 description: >-
                   Whether runners also have the labels `self-hosted`, `Linux` and their
-                  architecture. Defaults to true. A change replaces the idle pods.
+                  architecture. Defaults to true; a scale set never has them. A change replaces the idle
+                  pods.
                 type: boolean
               denyDisruption:
                 default: true
@@ -166,10 +175,12 @@ spec:
                 description: >-
                   How runners register. With `Token`, the default, the pool keeps a registration
                   token in a Secret and a job costs no API call. With `JIT`, no token enters the
-                  namespace and each runner costs one call. Immutable.
+                  namespace and each runner costs one call. With `ScaleSet`, GitHub also tells the
+                  pool of waiting jobs. Immutable.
                 enum:
                 - Token
                 - JIT
+                - ScaleSet
                 type: string
               replicas:
                 default: 1
@@ -198,6 +209,58 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              scaleDownDelay:
+                description: How long a runner that demand has added may idle. Defaults to `2m`.
+                maxLength: 60
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration such as 90s, 30m or 1h30m
+                  rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$')
+              scaleSetName:
+                description: What `runs-on` says for a `ScaleSet` pool. Defaults to `<namespace>-<name>`.
+                maxLength: 128
+                minLength: 1
+                nullable: true
+                type: string
+              schedules:
+                description: >-
+                  Times at which another number takes the place of `replicas`. Where several are
+                  active, the highest wins.
+                items:
+                  properties:
+                    end:
+                      description: When it ends, likewise.
+                      maxLength: 100
+                      type: string
+                    name:
+                      description: Shown in the status while the schedule sets the pool's size.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    replicas:
+                      description: The idle runners to keep warm meanwhile.
+                      format: uint32
+                      maximum: 10000.0
+                      minimum: 0.0
+                      type: integer
+                    start:
+                      description: When it begins, as five cron fields, such as `0 8 * * MON-FRI`.
+                      maxLength: 100
+                      type: string
+                    timeZone:
+                      description: A zone such as `Europe/Berlin`. Defaults to UTC.
+                      maxLength: 64
+                      nullable: true
+                      type: string
+                  required:
+                  - end
+                  - name
+                  - replicas
+                  - start
+                  type: object
+                maxItems: 16
+                type: array
               setupCommand:
                 description: >-
                   A command, as argv, that runs in the runner's container before the runner
@@ -214,7 +277,7 @@ spec:
                 - message: must be a duration such as 90s, 30m or 1h30m
                   rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$')
               sharedCredential:
-                description: "Instead of `credentialSecretName`: a credential that the policy lends to this namespace. Needs `registration: JIT`."
+                description: "Instead of `credentialSecretName`: a credential that the policy lends to this namespace. Needs `registration: JIT` or `ScaleSet`."
                 maxLength: 253
                 minLength: 1
                 nullable: true
@@ -4578,12 +4641,14 @@ spec:
             x-kubernetes-validations:
             - message: set exactly one of organization, repository and enterprise
               rule: "[has(self.organization), has(self.repository), has(self.enterprise)].exists_one(set, set)"
-            - message: "sharedCredential needs registration: JIT, because a registration token administers every team's runners"
+            - message: "sharedCredential needs registration: JIT or ScaleSet, because a registration token administers every team's runners"
               rule: "!has(self.sharedCredential) || self.registration != 'Token'"
             - message: set either sharedCredential or credentialSecretName
               rule: "!(has(self.sharedCredential) && has(self.credentialSecretName))"
             - message: a repository has no runner groups; remove runnerGroup
               rule: "!(has(self.runnerGroup) && has(self.repository))"
+            - message: "scaleSetName needs registration: ScaleSet"
+              rule: "!has(self.scaleSetName) || self.registration == 'ScaleSet'"
             - message: >-
                 organization is immutable, because the pool's runners are registered there;
                 create another pool
@@ -4617,7 +4682,7 @@ spec:
                 minimum: 0.0
                 type: integer
               conditions:
-                description: "`Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling`, `Stalled`, `Clamped`, `Expiring` and `SlowToStop` appear only while true, and `Drained` only during deletion."
+                description: "`Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. The others appear only while they have something to say."
                 items:
                   properties:
                     lastTransitionTime:
@@ -4645,9 +4710,40 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              demand:
+                description: How `desired` comes about.
+                nullable: true
+                properties:
+                  cause:
+                    description: "What decides `desired`: `Replicas`, `Schedule`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods` or `Stopped`."
+                    type: string
+                  countedUntil:
+                    description: When the last job that the ramp has counted began.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  earned:
+                    description: The warm pods that the ramp has earned.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  extra:
+                    description: The warm pods wanted above `replicas` or the schedule's.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  schedule:
+                    description: The active schedule.
+                    nullable: true
+                    type: string
+                required:
+                - cause
+                - earned
+                - extra
+                type: object
               desired:
                 default: 0
-                description: "The idle runners wanted now: `replicas`, or fewer if the cap leaves no room or the pool is suspended."
+                description: The idle runners wanted now. `demand.cause` says why.
                 format: uint32
                 minimum: 0.0
                 type: integer
@@ -4681,6 +4777,26 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              jobs:
+                additionalProperties:
+                  description: When we heard of each step, by our own clock.
+                  properties:
+                    queuedAt:
+                      format: date-time
+                      nullable: true
+                      type: string
+                    runner:
+                      nullable: true
+                      type: string
+                    takenAt:
+                      description: It has started or ended, and so waits no more.
+                      format: date-time
+                      nullable: true
+                      type: string
+                  type: object
+                description: What webhooks have told of recent jobs.
+                type: object
+                x-kubernetes-map-type: atomic
               observedGeneration:
                 default: 0
                 description: The generation of the spec that this status describes.
@@ -4700,6 +4816,21 @@ spec:
                 description: The version that the newest runner reported.
                 nullable: true
                 type: string
+              scaleSet:
+                description: The pool's scale set at GitHub.
+                nullable: true
+                properties:
+                  id:
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  session:
+                    description: The leader's session, which the next leader closes.
+                    nullable: true
+                    type: string
+                required:
+                - id
+                type: object
               scope:
                 description: The organization, repository or enterprise.
                 nullable: true
@@ -4763,6 +4894,12 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              waitingJobs:
+                default: 0
+                description: Jobs that a webhook or the scale set has announced, and that no runner has yet.
+                format: uint32
+                minimum: 0.0
+                type: integer
             type: object
         required:
         - spec

@@ -6,6 +6,7 @@ pub mod admission;
 pub mod agent;
 pub mod api;
 pub mod cli;
+pub mod demand;
 pub mod gateway;
 pub mod github;
 pub mod pool;

@@ -131,6 +131,9 @@ pub struct Report {
     pub listened: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub job: Option<Job>,
+    /// How long the runner had been listening when it got its job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waited_millis: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
 }

@@ -41,6 +41,7 @@ spec:
         - {name: trust, mountPath: /etc/paddock/trust, readOnly: true}
         ports:
         - {name: health, containerPort: 8080}
+        - {name: deliveries, containerPort: 8081}
         - {name: gateway, containerPort: 8443}
         - {name: webhook, containerPort: 9443}
         readinessProbe:

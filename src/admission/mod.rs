@@ -21,6 +21,7 @@ use crate::{
         policy::{Judgement, PolicyInForce, judge},
         validate::{self, Fault, Review},
     },
+    demand,
     runtime::Context,
 };
 
@@ -44,16 +45,19 @@ async fn admit(State(context): State<Arc<Context>>, body: Body) -> Result<Respon
     };
     let json = axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
     let Question { request } = serde_json::from_slice(&json).map_err(|_| StatusCode::BAD_REQUEST)?;
-    Ok(Json(request.answer(&review(&request, &context.policy(), &context.options.namespaces))).into_response())
+    let webhook_is_on = !context.webhook_keys().is_empty();
+    let review = review(&request, &context.policy(), &context.options.namespaces, webhook_is_on);
+    Ok(Json(request.answer(&review)).into_response())
 }
 
-fn review(request: &Request, policy: &PolicyInForce, served: &[String]) -> Review {
+fn review(request: &Request, policy: &PolicyInForce, served: &[String], webhook_is_on: bool) -> Review {
     let pool = match request.pool() {
         Ok(pool) => pool,
         Err(fault) => return Review { faults: vec![fault], ..Review::default() },
     };
     let mut review = validate::review(&pool);
     review.faults.extend(unserved(&pool, served));
+    review.warnings.extend(demand::deafness(&pool.spec, webhook_is_on).map(|why| Fault::new("spec.replicas", why)));
     let judgement = judge(&pool, policy);
     if let Some(limit) = judgement.clamp(&pool) {
         review
@@ -88,7 +92,7 @@ mod tests {
     fn create(pool: &impl serde::Serialize, policy: Option<&str>) -> Value {
         let json = json!({"request": {"uid": "1", "object": pool, "oldObject": null}}).to_string();
         let Question { request } = serde_json::from_str(&json).unwrap();
-        json!(request.answer(&review(&request, &PolicyInForce::default().after(policy), &[])))["response"].take()
+        json!(request.answer(&review(&request, &PolicyInForce::default().after(policy), &[], false)))["response"].take()
     }
 
     #[test]

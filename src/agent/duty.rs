@@ -68,6 +68,7 @@ pub struct Duty {
     /// The result that the listener printed.
     pub printed: Option<JobResult>,
     probation: Duration,
+    listening_since: Option<Instant>,
     believed_at: Option<Instant>,
     listen_by: Option<Instant>,
     /// How long after being told to go the listener may still run.
@@ -81,6 +82,7 @@ impl Duty {
             report: Report::default(),
             printed: None,
             probation,
+            listening_since: None,
             believed_at: None,
             listen_by: None,
             allowance: drain_timeout - TIME_TO_CANCEL.min(drain_timeout / 4),
@@ -91,10 +93,12 @@ impl Duty {
     pub fn on(&mut self, input: Input, now: Instant) -> Option<Order> {
         match input {
             Input::Line(Line::Version(version)) => self.report.runner_version = Some(version),
-            Input::Line(Line::Listening) => (self.listen_by, self.believed_at) = (None, Some(now + self.probation)),
-            Input::Line(Line::JobStarted(name)) => self.job().name = name,
+            Input::Line(Line::Listening) => {
+                (self.listen_by, self.listening_since, self.believed_at) = (None, Some(now), Some(now + self.probation))
+            }
+            Input::Line(Line::JobStarted(name)) => self.job(now).name = name,
             Input::Line(Line::JobCompleted(result)) => self.printed = Some(result),
-            Input::Hook(run) => self.job().run = Some(run),
+            Input::Hook(run) => self.job(now).run = Some(run),
             Input::ToldToGo if matches!(self.course, Course::Serving) => {
                 self.course = Course::Leaving(Leaving { since: now, ask_at: Some(now), give_up_at: now + SILENCE });
             }
@@ -134,7 +138,9 @@ impl Duty {
         self.report.job.is_some()
     }
 
-    fn job(&mut self) -> &mut Job {
+    fn job(&mut self, now: Instant) -> &mut Job {
+        let waited = self.listening_since.take().map(|since| (now - since).as_millis().try_into().unwrap_or(u32::MAX));
+        self.report.waited_millis = self.report.waited_millis.or(waited);
         (self.report.listened, self.listen_by) = (true, None);
         self.report.job.get_or_insert_default()
     }

@@ -1,6 +1,7 @@
 //! The resources, their names and their validation. Nothing here does I/O.
 
 pub mod crd;
+mod demand;
 mod docker;
 mod duration;
 mod lenient;
@@ -8,17 +9,20 @@ pub mod names;
 pub mod policy;
 mod pool;
 mod problem;
+mod schedule;
 mod scope;
 mod status;
 mod template;
 pub mod time;
 pub mod validate;
 
+pub use demand::{Cause, Demand, JobRecord, JobRecords, ScaleSetId, ScaleSetStatus};
 pub use docker::Docker;
 pub use duration::GoDuration;
 pub use lenient::Lenient;
 pub use pool::{CredentialSource, PoolKey, RegistrationKind, RunnerPool, RunnerPoolSpec};
 pub use problem::{Problem, Reason};
+pub use schedule::Schedule;
 pub use scope::{GithubUrl, Scope};
 pub use status::{ConditionType, Grant, Revision, RunnerPoolStatus, Setback};
 pub use time::Time;

@@ -53,6 +53,9 @@ pub mod annotation {
     pub const TAKEN_FROM: &str = "paddock.dev/taken-from";
     /// The digest of the secret of the pod's agent.
     pub const AGENT: &str = "paddock.dev/agent";
+    /// When the gateway heard that the runner listens, and that it has a job.
+    pub const LISTENING_SINCE: &str = "paddock.dev/listening-since";
+    pub const BUSY_SINCE: &str = "paddock.dev/busy-since";
     /// The agent's latest report, as JSON.
     pub const REPORT: &str = "paddock.dev/report";
 
@@ -80,6 +83,7 @@ pub mod system {
     pub const POLICY_CONFIG_MAP: &str = "paddock-policy";
     pub const POLICY_KEY: &str = "policy.yaml";
     pub const PAUSES_CONFIG_MAP: &str = "paddock-rate-limits";
+    pub const GITHUB_WEBHOOK_SECRET: &str = "paddock-github-webhook";
     pub const CA_SECRET: &str = "paddock-ca";
     pub const LEASE: &str = "paddock";
     pub const GATEWAY_SERVICE: &str = "paddock-gateway";

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Docker, GithubUrl, GoDuration, Lenient, RunnerPoolStatus, Scope,
+    Docker, GithubUrl, GoDuration, Lenient, RunnerPoolStatus, ScaleSetId, Schedule, Scope,
     names::{self, annotation, label},
 };
 
@@ -34,6 +34,8 @@ use super::{
     printcolumn(name = "Starting", type_ = "integer", json_path = ".status.starting"),
     printcolumn(name = "Idle", type_ = "integer", json_path = ".status.idle"),
     printcolumn(name = "Busy", type_ = "integer", json_path = ".status.busy"),
+    printcolumn(name = "Waiting", type_ = "integer", json_path = ".status.waitingJobs", priority = "1"),
+    printcolumn(name = "Cause", type_ = "string", json_path = ".status.demand.cause", priority = "1"),
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
     printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
@@ -51,11 +53,13 @@ use super::{
     validation = Rule::new("[has(self.organization), has(self.repository), has(self.enterprise)].exists_one(set, set)")
         .message("set exactly one of organization, repository and enterprise"),
     validation = Rule::new("!has(self.sharedCredential) || self.registration != 'Token'")
-        .message("sharedCredential needs registration: JIT, because a registration token administers every team's runners"),
+        .message("sharedCredential needs registration: JIT or ScaleSet, because a registration token administers every team's runners"),
     validation = Rule::new("!(has(self.sharedCredential) && has(self.credentialSecretName))")
         .message("set either sharedCredential or credentialSecretName"),
     validation = Rule::new("!(has(self.runnerGroup) && has(self.repository))")
         .message("a repository has no runner groups; remove runnerGroup"),
+    validation = Rule::new("!has(self.scaleSetName) || self.registration == 'ScaleSet'")
+        .message("scaleSetName needs registration: ScaleSet"),
     validation = immutable("organization"),
     validation = immutable("repository"),
     validation = immutable("enterprise"),
@@ -90,14 +94,19 @@ pub struct RunnerPoolSpec {
     #[schemars(length(max = 253))]
     pub credential_secret_name: Option<String>,
 
-    /// Instead of `credentialSecretName`: a credential that the policy lends to this namespace. Needs `registration: JIT`.
+    /// Instead of `credentialSecretName`: a credential that the policy lends to this namespace. Needs `registration: JIT` or `ScaleSet`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub shared_credential: Option<String>,
 
-    /// How runners register. With `Token`, the default, the pool keeps a registration token in a Secret and a job costs no API call. With `JIT`, no token enters the namespace and each runner costs one call. Immutable.
+    /// How runners register. With `Token`, the default, the pool keeps a registration token in a Secret and a job costs no API call. With `JIT`, no token enters the namespace and each runner costs one call. With `ScaleSet`, GitHub also tells the pool of waiting jobs. Immutable.
     #[serde(default)]
     pub registration: RegistrationKind,
+
+    /// What `runs-on` says for a `ScaleSet` pool. Defaults to `<namespace>-<name>`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 128))]
+    pub scale_set_name: Option<String>,
 
     /// The name of the runner group to join, in an organization or an enterprise. Defaults to GitHub's default group. A change replaces the idle pods.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,7 +118,7 @@ pub struct RunnerPoolSpec {
     #[schemars(length(max = 90))]
     pub labels: Vec<String>,
 
-    /// Whether runners also have the labels `self-hosted`, `Linux` and their architecture. Defaults to true. A change replaces the idle pods.
+    /// Whether runners also have the labels `self-hosted`, `Linux` and their architecture. Defaults to true; a scale set never has them. A change replaces the idle pods.
     #[serde(default = "yes")]
     pub default_labels: bool,
 
@@ -122,6 +131,15 @@ pub struct RunnerPoolSpec {
     #[serde(default = "default_max_runner_pods")]
     #[schemars(range(min = 1, max = 10000))]
     pub max_runner_pods: u32,
+
+    /// Times at which another number takes the place of `replicas`. Where several are active, the highest wins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub schedules: Vec<Schedule>,
+
+    /// How long a runner that demand has added may idle. Defaults to `2m`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scale_down_delay: Option<Lenient<GoDuration>>,
 
     /// Retires the idle runners and starts none. Running jobs finish.
     #[serde(default)]
@@ -174,6 +192,7 @@ pub enum RegistrationKind {
     Token,
     #[serde(rename = "JIT")]
     Jit,
+    ScaleSet,
 }
 
 /// The name of the Secret that holds a pool's credential.
@@ -235,6 +254,10 @@ impl RunnerPoolSpec {
         duration_or(&self.recreate_deadline, Duration::from_hours(24))
     }
 
+    pub fn scale_down_delay(&self) -> Duration {
+        duration_or(&self.scale_down_delay, Duration::from_mins(2))
+    }
+
     pub fn drain_timeout(&self) -> Duration {
         duration_or(&self.drain_timeout, Duration::from_hours(6))
     }
@@ -264,6 +287,14 @@ impl RunnerPool {
     /// The GitHub that the pool is bound to. Nothing is sent anywhere until this is stored.
     pub fn pinned_github(&self) -> Option<GithubUrl> {
         self.status.as_ref()?.github_url.as_ref()?.parse().ok()
+    }
+
+    pub fn scale_set_id(&self) -> Option<ScaleSetId> {
+        Some(self.status.as_ref()?.scale_set.as_ref()?.id)
+    }
+
+    pub fn scale_set_name(&self) -> String {
+        self.spec.scale_set_name.clone().unwrap_or_else(|| self.key().to_string().replace('/', "-"))
     }
 
     /// The labels that workflows can ask for, the runner's own defaults apart.

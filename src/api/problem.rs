@@ -14,6 +14,7 @@ pub enum Reason {
     TokenIssued,
     CredentialTested,
     Healthy,
+    SessionOpen,
     Listening,
     Suspended,
     ScaledToZero,
@@ -28,6 +29,8 @@ pub enum Reason {
     PolicyUnavailable,
     NameConflict,
     PolicyLimit,
+    AtMaxRunnerPods,
+    NoDemandSource,
     // The credential, and GitHub.
     SecretNotFound,
     SecretKeyMissing,

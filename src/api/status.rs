@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, Reason, Time};
+use super::{Demand, JobRecords, Problem, Reason, ScaleSetStatus, Time};
 
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -18,7 +18,7 @@ pub struct RunnerPoolStatus {
     #[serde(default)]
     pub observed_generation: i64,
 
-    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. `Reconciling`, `Stalled`, `Clamped`, `Expiring` and `SlowToStop` appear only while true, and `Drained` only during deletion.
+    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. The others appear only while they have something to say.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -43,9 +43,26 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
 
-    /// The idle runners wanted now: `replicas`, or fewer if the cap leaves no room or the pool is suspended.
+    /// The idle runners wanted now. `demand.cause` says why.
     #[serde(default)]
     pub desired: u32,
+
+    /// How `desired` comes about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub demand: Option<Demand>,
+
+    /// Jobs that a webhook or the scale set has announced, and that no runner has yet.
+    #[serde(default)]
+    pub waiting_jobs: u32,
+
+    /// What webhooks have told of recent jobs.
+    #[serde(default, skip_serializing_if = "JobRecords::is_empty")]
+    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
+    pub jobs: JobRecords,
+
+    /// The pool's scale set at GitHub.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scale_set: Option<ScaleSetStatus>,
 
     /// Pods whose runner is not listening yet.
     #[serde(default)]
@@ -137,6 +154,9 @@ pub enum ConditionType {
     Clamped,
     Expiring,
     SlowToStop,
+    Saturated,
+    NoDemandSource,
+    Connected,
     Drained,
 }
 

@@ -82,6 +82,7 @@ pub fn review(pool: &RunnerPool) -> Review {
     check_credential(spec, &mut review);
     check_labels(pool, &mut review);
     check_runner(spec, &mut review);
+    spec.schedules.iter().enumerate().for_each(|(index, schedule)| schedule.check(index, &mut review));
     template::check(spec, &mut review);
     if spec.replicas > spec.max_runner_pods {
         let cap = spec.max_runner_pods;
@@ -135,7 +136,8 @@ fn check_credential(spec: &RunnerPoolSpec, review: &mut Review) {
 
 fn check_labels(pool: &RunnerPool, review: &mut Review) {
     let own = pool.key().to_string();
-    for (index, label) in pool.spec.labels.iter().enumerate() {
+    let listed = pool.spec.labels.iter().enumerate().map(|(index, label)| (format!("spec.labels[{index}]"), label));
+    for (field, label) in listed.chain(pool.spec.scale_set_name.iter().map(|name| ("spec.scaleSetName".into(), name))) {
         // By way of upper case, where letters such as the long s meet their plain forms.
         let lower = label.to_uppercase().to_lowercase();
         let names_a_pool = lower
@@ -154,7 +156,7 @@ fn check_labels(pool: &RunnerPool, review: &mut Review) {
         } else {
             continue;
         };
-        review.refuse(format!("spec.labels[{index}]"), message);
+        review.refuse(field, message);
     }
 }
 
@@ -175,6 +177,7 @@ fn check_runner(spec: &RunnerPoolSpec, review: &mut Review) {
     }
     for (field, value, least) in [
         ("spec.setupTimeout", &spec.setup_timeout, 1),
+        ("spec.scaleDownDelay", &spec.scale_down_delay, 0),
         ("spec.drainTimeout", &spec.drain_timeout, 10),
         ("spec.recreateDeadline", &spec.recreate_deadline, 10),
     ] {

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Denial, identity::Member, registration::authorize};
 use crate::{
-    api::{ConditionType, Problem, RunnerPool, Time, names::SELF_HOSTED},
+    api::{ConditionType, Problem, RunnerPool, ScaleSetId, Time, names::SELF_HOSTED},
     github::{NewRunner, Refusal},
     protocol::{Applicant, Architecture, Caller},
     runtime::Context,
@@ -33,12 +33,12 @@ struct Setback {
     circumstances: Circumstances,
 }
 
-/// A change of these may be the cure: the pool's generation, and the leader's word on its credential.
-type Circumstances = (Option<i64>, Option<String>);
+/// A change of these may be the cure: the pool's generation, the leader's word on its credential, and its scale set.
+type Circumstances = (Option<i64>, Option<String>, Option<ScaleSetId>);
 
 fn circumstances(pool: &RunnerPool) -> Circumstances {
     let authenticated = pool.status.as_ref().and_then(|status| status.condition(ConditionType::Authenticated));
-    (pool.metadata.generation, authenticated.map(|condition| condition.reason.clone()))
+    (pool.metadata.generation, authenticated.map(|condition| condition.reason.clone()), pool.scale_set_id())
 }
 
 impl Turns {
@@ -85,7 +85,7 @@ async fn ask_github(member: &Member, applicant: Applicant, context: &Context) ->
     let Member { pool, pod } = member;
     let owner = context.owner_label(&pool.key());
     let labels = labels(pool, applicant.architecture, owner.as_str());
-    let runner = NewRunner { name: &pod.name, group: pod.runner_group.as_deref(), labels, owner: &owner };
+    let runner = NewRunner { name: &pod.name, group: pod.runner_group.as_deref(), labels, mark: &context.mark(pool) };
     context.github.access(pool, &context.policy()).await?.just_in_time(&runner).await
 }
 

@@ -118,7 +118,7 @@ async fn retire(State(context): State<Arc<Context>>, Json(call): Json<Call<()>>)
     let deletion = async {
         let access = context.github.access(&pool, &context.policy()).await?;
         // By name and mark, never by an id from the pod, which could be any runner's.
-        match access.runner(&pod.name, &context.owner_label(&pool.key())).await? {
+        match access.runner(&pod.name, &context.mark(&pool)).await? {
             Some(runner) => access.delete(&runner).await,
             None => Ok(Deletion::Gone),
         }

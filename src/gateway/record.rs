@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use chrono::Utc;
+use chrono::{SecondsFormat, Utc};
 use k8s_openapi::{
     api::core::v1::{Pod, PodCondition, PodStatus},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -88,9 +88,14 @@ async fn swap(
 fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
     let state = report.state();
     let mut annotations = BTreeMap::from([(annotation::REPORT, serde_json::to_string(report).unwrap_or_default())]);
+    let stamp = now.to_rfc3339_opts(SecondsFormat::Millis, true);
+    annotations.extend((report.job.is_some() && before.job.is_none()).then(|| (annotation::BUSY_SINCE, stamp.clone())));
     // A ReplicaSet that shrinks takes its cheapest pods first.
     match state {
-        State::Starting | State::Idle => {}
+        State::Starting => {}
+        State::Idle => {
+            annotations.extend([(annotation::DELETION_COST, "1".into()), (annotation::LISTENING_SINCE, stamp.clone())])
+        }
         State::Busy => annotations.extend([(annotation::DELETION_COST, i32::MAX.to_string())]),
         State::Finished => annotations.extend([(annotation::DELETION_COST, "-1".into())]),
     }

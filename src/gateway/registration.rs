@@ -39,16 +39,21 @@ pub async fn await_for(caller: &Caller, applicant: Applicant, context: &Context)
                 Some(arguments) => return Ok(Registration::Token(arguments)),
                 None => format!("pool {} has no registration token; its conditions say why", member.pool.key()),
             },
-            RegistrationKind::Jit if seat.is_err() => "too many pods are waiting".into(),
-            RegistrationKind::Jit => match jit::generate(&member, caller, applicant, deadline, context).await? {
-                Ok(config) => return Ok(Registration::Jit { jit_config: config.expose_secret().into() }),
-                Err(problem) => record::refusal(&member, &problem, context).await.map(|()| problem.message)?,
-            },
+            _ if seat.is_err() => "too many pods are waiting".into(),
+            RegistrationKind::ScaleSet if member.pool.scale_set_id().is_none() => {
+                "the pool has no scale set yet".into()
+            }
+            RegistrationKind::Jit | RegistrationKind::ScaleSet => {
+                match jit::generate(&member, caller, applicant, deadline, context).await? {
+                    Ok(config) => return Ok(Registration::Jit { jit_config: config.expose_secret().into() }),
+                    Err(problem) => record::refusal(&member, &problem, context).await.map(|()| problem.message)?,
+                }
+            }
         };
         let news = async {
             match kind {
                 RegistrationKind::Token => token_changed.await,
-                RegistrationKind::Jit => sleep(AFTER_REFUSAL).await,
+                RegistrationKind::Jit | RegistrationKind::ScaleSet => sleep(AFTER_REFUSAL).await,
             }
         };
         if seat.is_err() || timeout_at(deadline, news).await.is_err() {

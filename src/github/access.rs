@@ -14,8 +14,10 @@ use super::{
     jit::GroupId,
     recall::Recall,
     request::{Request, Response},
+    scale_set::AGENTS,
+    service::Tenant,
 };
-use crate::api::{Scope, Time, names::OwnerLabel};
+use crate::api::{ScaleSetId, Scope, Time, names::OwnerLabel};
 
 /// Twenty full runner groups.
 const MAX_PAGES: usize = 2000;
@@ -39,6 +41,8 @@ pub(super) struct Memory {
     refusals: Recall<String, Refused>,
     /// By scope and name.
     pub groups: Recall<(String, String), GroupId>,
+    /// By scope.
+    pub tenants: tokio::sync::Mutex<Recall<String, Tenant>>,
     /// By runner version.
     pub cut_offs: tokio::sync::Mutex<Recall<String, Option<Time>>>,
 }
@@ -70,7 +74,22 @@ pub struct RegistrationToken {
 pub struct Runner {
     id: u64,
     pub name: String,
+    #[serde(default)]
     labels: Vec<Label>,
+    /// Only the Actions service tells this.
+    #[serde(rename = "runnerScaleSetId")]
+    pub(super) scale_set: Option<ScaleSetId>,
+}
+
+/// What makes a runner a pool's.
+#[derive(Clone, Debug)]
+pub enum Mark {
+    Label(OwnerLabel),
+    /// Membership, which the REST API does not show. The prefix of names only narrows down whom to ask about.
+    ScaleSet {
+        id: Option<ScaleSetId>,
+        prefix: String,
+    },
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -79,8 +98,12 @@ struct Label {
 }
 
 impl Runner {
-    pub fn is_marked(&self, owner: &OwnerLabel) -> bool {
-        self.labels.iter().any(|label| label.name.eq_ignore_ascii_case(owner.as_str()))
+    /// For a runner from the list. [`Access::confirm`] has the last word.
+    pub fn may_have(&self, mark: &Mark) -> bool {
+        match mark {
+            Mark::Label(owner) => self.labels.iter().any(|label| label.name.eq_ignore_ascii_case(owner.as_str())),
+            Mark::ScaleSet { prefix, .. } => self.name.starts_with(prefix),
+        }
     }
 }
 
@@ -152,14 +175,33 @@ impl Access {
         self.list(Request::new(Method::GET, self.runners_path("?per_page=100")).conditional()).await
     }
 
-    /// The runner of pod `name`, if it has one and that one is `owner`'s.
-    pub async fn runner(&self, name: &str, owner: &OwnerLabel) -> Result<Option<Runner>, Refusal> {
-        let named = self.list(Request::new(Method::GET, self.runners_path(&format!("?name={name}")))).await?;
-        Ok(named.into_iter().find(|runner| runner.name == name && runner.is_marked(owner)))
+    /// The runner of pod `name`, if it has one and that one has `mark`.
+    pub async fn runner(&self, name: &str, mark: &Mark) -> Result<Option<Runner>, Refusal> {
+        match mark {
+            Mark::ScaleSet { id: None, .. } => Ok(None),
+            Mark::ScaleSet { id: Some(set), .. } => self.member(name, *set).await.map_err(|error| self.explain(error)),
+            Mark::Label(_) => {
+                let named = self.list(Request::new(Method::GET, self.runners_path(&format!("?name={name}")))).await?;
+                Ok(named.into_iter().find(|runner| runner.name == name && runner.may_have(mark)))
+            }
+        }
+    }
+
+    /// A runner from the list, if it truly has `mark`.
+    pub async fn confirm(&self, listed: &Runner, mark: &Mark) -> Result<Option<Runner>, Refusal> {
+        match mark {
+            _ if !listed.may_have(mark) => Ok(None),
+            Mark::Label(_) => Ok(Some(listed.clone())),
+            Mark::ScaleSet { .. } => self.runner(&listed.name, mark).await,
+        }
     }
 
     pub async fn delete(&self, runner: &Runner) -> Result<Deletion, Refusal> {
-        match self.call(Request::new(Method::DELETE, self.runners_path(&format!("/{}", runner.id)))).await {
+        let outcome = match runner.scale_set {
+            Some(_) => self.administer(Method::DELETE, &format!("{AGENTS}/{}", runner.id), &[], None).await,
+            None => self.call(Request::new(Method::DELETE, self.runners_path(&format!("/{}", runner.id)))).await,
+        };
+        match outcome {
             // This credential has just listed the runner, so here a 404 does mean that it is gone.
             Ok(_) | Err(Error::NotFound) => Ok(Deletion::Gone),
             Err(Error::Unprocessable(_)) => Ok(Deletion::Busy),

@@ -28,6 +28,9 @@ pub struct Client {
     pub github: GithubUrl,
     pub credential: Credential,
     pub transport: Transport,
+    /// For the Actions service, which is no part of the REST API or of its quota.
+    pub http: reqwest::Client,
+    pub service_quota: Arc<Quota>,
     pub memory: Memory,
     quotas: Arc<Quotas>,
     /// The quota of the App itself, or of the personal token.
@@ -60,10 +63,18 @@ pub struct Minted {
 }
 
 impl Client {
-    pub fn new(github: GithubUrl, credential: Credential, transport: Transport, quotas: Arc<Quotas>) -> Self {
+    pub fn new(
+        github: GithubUrl,
+        credential: Credential,
+        transport: Transport,
+        http: reqwest::Client,
+        quotas: Arc<Quotas>,
+    ) -> Self {
         Self {
             own_quota: quotas.get(QuotaId::of(&[&github.to_string(), &credential.identity()])),
+            service_quota: quotas.get(QuotaId::of(&[&github.to_string(), &credential.identity(), "service"])),
             quotas,
+            http,
             github,
             credential,
             transport,

@@ -91,7 +91,7 @@ impl Clients {
                 let unusable =
                     |error| Problem::new(Reason::GitHubUnavailable, format!("{github} cannot be called: {error}"));
                 let transport = Transport::new(&github, self.http.clone()).map_err(unusable)?;
-                Arc::new(Client::new(github, credential, transport, self.quotas.clone()))
+                Arc::new(Client::new(github, credential, transport, self.http.clone(), self.quotas.clone()))
             }
         };
         known.insert(key, Known { client: client.clone(), used_at: Instant::now() });

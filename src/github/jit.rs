@@ -7,11 +7,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{
-    Access, Deletion,
+    Access, Deletion, Mark,
     error::{Error, Refusal},
     request::Request,
 };
-use crate::api::names::OwnerLabel;
 
 /// A group that is deleted sooner is noticed when GitHub refuses its id.
 const GROUP_RECHECK: TimeDelta = TimeDelta::hours(6);
@@ -21,7 +20,7 @@ pub struct NewRunner<'a> {
     pub group: Option<&'a str>,
     /// All of them: GitHub adds none by itself.
     pub labels: Vec<String>,
-    pub owner: &'a OwnerLabel,
+    pub mark: &'a Mark,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -38,7 +37,7 @@ impl Access {
         match self.generate(runner).await {
             // The answer to an earlier call was lost, and a configuration cannot be fetched again.
             Err(Error::Conflict(_)) => {
-                let earlier = self.runner(runner.name, runner.owner).await?;
+                let earlier = self.runner(runner.name, runner.mark).await?;
                 if let Some(earlier) = earlier
                     && self.delete(&earlier).await? == Deletion::Gone
                 {
@@ -54,6 +53,10 @@ impl Access {
         #[derive(Deserialize)]
         struct Generated {
             encoded_jit_config: SecretString,
+        }
+        if let Mark::ScaleSet { id, .. } = runner.mark {
+            let set = id.ok_or_else(|| Error::Unavailable("the pool has no scale set yet".into()))?;
+            return self.generate_member(runner.name, set).await;
         }
         let key = runner.group.map(|name| (self.scope.api_path(), name.to_lowercase()));
         let group = match &key {

@@ -14,11 +14,16 @@ mod jit;
 mod quota;
 mod recall;
 mod request;
+mod scale_set;
+mod service;
+mod session;
 mod transport;
 
-pub use access::{Access, Deletion, RegistrationToken, Runner};
+pub use access::{Access, Deletion, Mark, RegistrationToken, Runner};
 pub use budget::Priority;
 pub use clients::Clients;
 pub use error::Refusal;
 pub use jit::NewRunner;
 pub use quota::QuotaId;
+pub use scale_set::ScaleSetSpec;
+pub use session::{JobNews, Message, Session};

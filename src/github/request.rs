@@ -13,6 +13,8 @@ pub struct Request {
     /// A path below the API's base, or a whole URL that GitHub gave us.
     pub target: String,
     pub body: Option<serde_json::Value>,
+    /// Of the Authorization header.
+    pub scheme: &'static str,
     pub priority: Priority,
     /// Whether to keep the answer and ask next time only if it has changed, which costs no quota.
     pub conditional: bool,
@@ -20,7 +22,14 @@ pub struct Request {
 
 impl Request {
     pub fn new(method: Method, target: impl Into<String>) -> Self {
-        Self { method, target: target.into(), body: None, priority: Priority::Urgent, conditional: false }
+        Self {
+            method,
+            target: target.into(),
+            body: None,
+            scheme: "Bearer",
+            priority: Priority::Urgent,
+            conditional: false,
+        }
     }
 
     pub fn with(self, body: serde_json::Value) -> Self {

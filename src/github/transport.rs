@@ -28,7 +28,8 @@ use crate::{
 
 /// GitHub cuts its own work off after 10 s.
 const TIMEOUT: Duration = Duration::from_secs(12);
-const MAX_BODY: usize = 4 << 20;
+pub const USER_AGENT: &str = concat!("paddock/", env!("CARGO_PKG_VERSION"));
+pub const MAX_BODY: usize = 4 << 20;
 const MAX_REDIRECTS: usize = 3;
 /// An ETag lapses with the token that it was given to.
 const KEEP_PAGES_FOR: TimeDelta = TimeDelta::hours(1);
@@ -54,8 +55,7 @@ impl Transport {
         let api = Url::parse(&github.api_base())?;
         // Given the origin alone, octocrab leaves our paths as they are.
         let builder = Octocrab::builder().base_uri(api.origin().ascii_serialization())?;
-        let agent = concat!("paddock/", env!("CARGO_PKG_VERSION"));
-        let octocrab = builder.add_header(header::USER_AGENT, agent.into()).build_with_reqwest(http)?;
+        let octocrab = builder.add_header(header::USER_AGENT, USER_AGENT.into()).build_with_reqwest(http)?;
         Ok(Self { octocrab, api, skew: AtomicI64::new(0), pages: Recall::default() })
     }
 
@@ -117,7 +117,7 @@ impl Transport {
         let mut builder = http::Request::builder().method(request.method.clone()).uri(url.as_str());
         builder = builder.header(header::ACCEPT, "application/vnd.github+json");
         if let Some(bearer) = bearer {
-            let mut value = HeaderValue::try_from(format!("Bearer {}", bearer.expose_secret()))?;
+            let mut value = HeaderValue::try_from(format!("{} {}", request.scheme, bearer.expose_secret()))?;
             value.set_sensitive(true);
             builder = builder.header(header::AUTHORIZATION, value);
         }

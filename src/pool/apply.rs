@@ -24,9 +24,10 @@ use super::{
 };
 use crate::{
     api::{
-        Problem, Reason, Revision, RunnerPool, RunnerPoolStatus,
+        JobRecords, Problem, Reason, RegistrationKind, Revision, RunnerPool, RunnerPoolStatus,
         names::{self, annotation, label},
     },
+    demand::records,
     runtime::{
         Context, Indexed,
         events::{self, Notice, Published},
@@ -70,7 +71,8 @@ pub async fn status(pool: &RunnerPool, status: &RunnerPoolStatus, context: &Cont
         "apiVersion": RunnerPool::api_version(&()),
         "kind": RunnerPool::kind(&()),
         "metadata": {"resourceVersion": pool.resource_version()},
-        "status": status,
+        // The records of jobs are the webhook's to write.
+        "status": RunnerPoolStatus { jobs: JobRecords::new(), ..status.clone() },
     });
     api::<RunnerPool>(pool, context)
         .patch_status(&pool.name_any(), &write::as_paddock().force(), &Patch::Apply(patch))
@@ -117,6 +119,11 @@ impl Writer<'_> {
             Action::Drain(pod) => delete_pod(pool, pod, write::only(&pod.uid, None), context).await?,
             Action::Detach(pod) => self.detach(pod).await?,
             Action::HandBack(pod) => self.hand_back(pod).await?,
+            Action::ForgetJobs(ids) if pool.spec.registration == RegistrationKind::ScaleSet => {
+                context.scale_sets.forget_jobs(&pool.key(), ids);
+                context.wake_pools.wake(pool.key());
+            }
+            Action::ForgetJobs(ids) => records::forget(&pool.key(), ids, context).await?,
             Action::ApplyBudget => self.apply_budget().await?,
             Action::DeleteBudget => self.delete_budget().await?,
             Action::ApplyDeployment { template, shape } => {

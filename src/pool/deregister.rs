@@ -1,9 +1,10 @@
-//! The finalizer's work at GitHub: delete every runner that carries the pool's mark, and no other.
+//! The finalizer's work at GitHub: delete every runner that carries the pool's mark, and no other,
+//! and then its scale set.
 
 use super::observe::Snapshot;
 use crate::{
-    api::{Problem, Reason},
-    github::Deletion,
+    api::{Problem, Reason, RegistrationKind},
+    github::{Deletion, Mark, ScaleSetSpec},
     runtime::{
         Context,
         events::{self, Notice},
@@ -21,9 +22,12 @@ pub async fn run(snapshot: &Snapshot, last_try: bool, context: &Context) -> Resu
         Err(problem) if problem.reason.is_transient() && !last_try => return Err(problem),
         Err(problem) => {
             let named = if remaining.is_empty() { "none is known of".into() } else { listed(&remaining) };
+            let what = match context.mark(pool) {
+                Mark::Label(owner) => format!("those labelled {}", owner.as_str()),
+                Mark::ScaleSet { .. } => format!("scale set {}", pool.scale_set_name()),
+            };
             let message = format!(
-                "runners may remain at GitHub ({named}); delete those labelled {}, or let GitHub drop them after a day offline. {problem}",
-                context.owner_label(&pool.key()).as_str()
+                "runners may remain at GitHub ({named}); delete {what}, or leave GitHub to drop them. {problem}"
             );
             Notice::Warning(Problem::new(Reason::RunnersRemain, message))
         }
@@ -34,12 +38,13 @@ pub async fn run(snapshot: &Snapshot, last_try: bool, context: &Context) -> Resu
 
 async fn delete_all(snapshot: &Snapshot, context: &Context, remaining: &mut Vec<String>) -> Result<(), Problem> {
     let access = context.github.access(&snapshot.pool, &context.policy()).await?;
-    let owner = context.owner_label(&snapshot.pool.key());
-    let mut runners = access.runners().await.map_err(|refusal| refusal.problem)?;
-    runners.retain(|runner| runner.is_marked(&owner));
+    let (pool, mark, mut runners) = (&snapshot.pool, context.mark(&snapshot.pool), Vec::new());
+    for listed in access.runners().await.map_err(|refusal| refusal.problem)? {
+        runners.extend(access.confirm(&listed, &mark).await.map_err(|refusal| refusal.problem)?);
+    }
     // A list that is paged under churn can miss one, so those that we expect are asked for by name.
     for name in remaining.iter().filter(|name| runners.iter().all(|runner| runner.name != **name)).collect::<Vec<_>>() {
-        runners.extend(access.runner(name, &owner).await.map_err(|refusal| refusal.problem)?);
+        runners.extend(access.runner(name, &mark).await.map_err(|refusal| refusal.problem)?);
     }
     *remaining = runners.iter().map(|runner| runner.name.clone()).collect();
     for runner in &runners {
@@ -48,6 +53,13 @@ async fn delete_all(snapshot: &Snapshot, context: &Context, remaining: &mut Vec<
         }
     }
     match remaining.is_empty() {
+        true if pool.spec.registration == RegistrationKind::ScaleSet => {
+            let spec = ScaleSetSpec::of(pool, context.owner_label(&pool.key()));
+            access
+                .delete_scale_set(snapshot.stored().scale_set.as_ref(), &spec)
+                .await
+                .map_err(|refusal| refusal.problem)
+        }
         true => Ok(()),
         false => Err(Problem::new(
             Reason::GitHubUnavailable,

@@ -11,10 +11,11 @@ use super::{
 };
 use crate::{
     api::{
-        Problem, Reason, RunnerPool, RunnerPoolStatus,
+        Problem, Reason, RegistrationKind, RunnerPool, RunnerPoolStatus,
         policy::{Judgement, judge},
         validate::{Fault, Valid},
     },
+    demand::Signals,
     runtime::{Context, Indexed, write::Object},
     token,
 };
@@ -31,6 +32,7 @@ pub struct Snapshot {
     pub departed: Vec<Arc<RunnerPod>>,
     /// The UIDs of the pods whose job has its Event.
     pub recorded: HashSet<String>,
+    pub signals: Signals,
     pub token: Option<token::Health>,
     pub deregister_timeout: Duration,
 }
@@ -94,10 +96,24 @@ pub async fn snapshot(pool: Arc<RunnerPool>, context: &Context) -> kube::Result<
         pods: context.pods_of(&pool),
         departed: context.departures.of(&key),
         recorded: context.departures.recorded(&key),
+        signals: signals(&pool, context),
         token: context.tokens.health(&key),
         deregister_timeout: context.options.deregister_timeout,
         pool,
     })
+}
+
+fn signals(pool: &RunnerPool, context: &Context) -> Signals {
+    let (scale_set, jobs) = match pool.spec.registration {
+        RegistrationKind::ScaleSet => context.scale_sets.read(&pool.key()),
+        _ => (None, Some(pool.status.as_ref().map(|status| status.jobs.clone()).unwrap_or_default())),
+    };
+    Signals {
+        jobs,
+        scale_set,
+        webhook_is_on: !context.webhook_keys().is_empty(),
+        ramp_window: context.options.ramp_window,
+    }
 }
 
 /// The cache holds only what carries our label, so absence from it proves nothing.

@@ -1,6 +1,6 @@
 //! What we keep of a runner's pod: the agent's report, and what the kubelet knows that the agent cannot say.
 
-use chrono::TimeDelta;
+use chrono::{Datelike, TimeDelta};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
@@ -37,6 +37,8 @@ pub struct RunnerPod {
     /// The digest of its agent's secret, once that has said hello.
     pub agent: Option<String>,
     pub report: Report,
+    pub listening_since: Option<Time>,
+    pub busy_since: Option<Time>,
     pub runner_group: Option<String>,
     /// Why GitHub last refused to make its runner just in time.
     pub refusal: Option<Problem>,
@@ -100,6 +102,8 @@ impl Indexed for RunnerPod {
 
     fn digest(pod: &Pod) -> Self {
         let note = |key| pod.annotations().get(key).cloned();
+        // Its owner can edit these, and a time at the end of the calendar would overflow.
+        let time = |key| note(key)?.parse().ok().filter(|time: &Time| (1970..10_000).contains(&time.year()));
         let pool_uid = note(annotation::POOL_UID).unwrap_or_default();
         let owner = match pod.owner_references().iter().find(|owner| owner.controller == Some(true)) {
             None => Owner::Nobody,
@@ -125,6 +129,8 @@ impl Indexed for RunnerPod {
             deadline: pod.metadata.deletion_timestamp.as_ref().map(from_kubernetes),
             agent: note(annotation::AGENT),
             report: note(annotation::REPORT).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default(),
+            listening_since: time(annotation::LISTENING_SINCE),
+            busy_since: time(annotation::BUSY_SINCE),
             runner_group: note(annotation::RUNNER_GROUP),
             refusal: note(annotation::REFUSAL)
                 .and_then(|json| serde_json::from_str::<Problem>(&json).ok())
@@ -171,6 +177,15 @@ impl RunnerPod {
     /// Whether the Deployment counts it.
     pub fn is_attached(&self) -> bool {
         self.warm_label && matches!(self.owner, Owner::ReplicaSet { .. }) && !self.is_terminating()
+    }
+
+    /// Whether it is one of the Deployment's that can yet take a job.
+    pub fn is_warm(&self) -> bool {
+        self.is_attached() && matches!(self.stage(), Stage::Starting | Stage::Idle)
+    }
+
+    pub fn idle_since(&self) -> Option<Time> {
+        (self.is_attached() && self.stage() == Stage::Idle).then(|| self.listening_since.unwrap_or(self.created_at))
     }
 
     /// Whether it shows that its template works.
@@ -236,7 +251,7 @@ impl RunnerPod {
     pub fn may_leave_a_runner(&self, pool: &RunnerPool) -> bool {
         match &self.report.ending {
             // It may have stopped waiting just as GitHub made its runner.
-            Some(Ending::Retired) => pool.spec.registration == RegistrationKind::Jit && !self.report.listened,
+            Some(Ending::Retired) => pool.spec.registration != RegistrationKind::Token && !self.report.listened,
             Some(Ending::Failed { fault: Fault::Setup | Fault::Docker | Fault::RunnerMissing, .. }) => false,
             Some(Ending::Job { result, .. }) => matches!(result, JobResult::Interrupted | JobResult::Unknown),
             _ => self.agent.is_some(),

@@ -15,6 +15,7 @@ use crate::{
         names::label,
         time::{rfc3339, to_kubernetes},
     },
+    demand,
     protocol::JobResult,
     runtime::events::Notice,
     token::CutOff,
@@ -38,9 +39,18 @@ pub fn of(snapshot: &Snapshot, outlook: &Outlook, failure: Option<&Problem>, now
         scope: pool.spec.scope().map(|scope| scope.full_name()),
         github_url: stored.github_url.clone().or(permit.and_then(|permit| permit.github.clone()).map(String::from)),
         grant: permit.map(|permit| permit.grant.clone()).or(stored.grant.clone()),
-        replicas: count(&|pod| pod.is_attached() && matches!(pod.stage(), Stage::Starting | Stage::Idle)),
+        replicas: count(&RunnerPod::is_warm),
         selector: Some(format!("{}={}", label::WARM, pool.key().name)),
         desired: outlook.desired,
+        demand: Some(outlook.size.demand.clone()).filter(|_| !pool.is_deleting()),
+        waiting_jobs: outlook.size.waiting,
+        jobs: stored.jobs.clone(),
+        scale_set: snapshot
+            .signals
+            .scale_set
+            .as_ref()
+            .and_then(|standing| standing.set.clone())
+            .or(stored.scale_set.clone()),
         starting: present_in(Stage::Starting),
         idle: present_in(Stage::Idle),
         busy: count(&|pod| pod.stage() == Stage::Busy),
@@ -80,6 +90,8 @@ fn while_serving(
         .map_or(snapshot.stored().token_expires_at, |token| token.expires_at)
         .is_some_and(|at| at > now);
     let blocking = authenticated.clone().err().filter(|problem| !(problem.reason.is_transient() && has_token));
+    let connected = connected(snapshot);
+    let blocking = blocking.or(connected.clone().and_then(Result::err));
     let ready = accepted.clone().err().or(blocking).map_or_else(|| runners_ready(snapshot, outlook, trouble), Err);
 
     let progress = match &ready {
@@ -94,11 +106,17 @@ fn while_serving(
         (ConditionType::Authenticated, authenticated),
         (ConditionType::RunnersHealthy, healthy),
     ];
-    [(ConditionType::Ready, ready)].into_iter().chain(parts).chain(progress).chain(cautions(snapshot, now)).collect()
+    [(ConditionType::Ready, ready)]
+        .into_iter()
+        .chain(parts)
+        .chain(connected.map(|finding| (ConditionType::Connected, finding)))
+        .chain(progress)
+        .chain(cautions(snapshot, outlook, now))
+        .collect()
 }
 
 /// Conditions that are there only while true, and that leave the pool Ready.
-fn cautions(snapshot: &Snapshot, now: Time) -> impl Iterator<Item = (ConditionType, Finding)> {
+fn cautions(snapshot: &Snapshot, outlook: &Outlook, now: Time) -> impl Iterator<Item = (ConditionType, Finding)> {
     let clamped = snapshot.judgement.clamp(&snapshot.pool).map(|limit| {
         let message = format!("the policy allows this pool {limit} pods, which is fewer than spec.maxRunnerPods");
         (ConditionType::Clamped, Ok(Problem::new(Reason::PolicyLimit, message)))
@@ -111,8 +129,30 @@ fn cautions(snapshot: &Snapshot, now: Time) -> impl Iterator<Item = (ConditionTy
         }),
         None => snapshot.stored().condition(ConditionType::Expiring).map(finding),
     };
+    let saturated = outlook.size.saturated.then(|| {
+        let message = "the pool has no room for another job until one ends; raise maxRunnerPods if jobs wait too long";
+        (ConditionType::Saturated, Ok(Problem::new(Reason::AtMaxRunnerPods, message)))
+    });
+    let deaf = demand::deafness(&snapshot.pool.spec, snapshot.signals.webhook_is_on)
+        .map(|message| (ConditionType::NoDemandSource, Ok(Problem::new(Reason::NoDemandSource, message))));
     let slow = slow_to_stop(snapshot, now).map(|finding| (ConditionType::SlowToStop, finding));
-    clamped.into_iter().chain(expiring.map(|finding| (ConditionType::Expiring, finding))).chain(slow)
+    clamped
+        .into_iter()
+        .chain(expiring.map(|finding| (ConditionType::Expiring, finding)))
+        .chain(slow)
+        .chain(saturated)
+        .chain(deaf)
+}
+
+fn connected(snapshot: &Snapshot) -> Option<Finding> {
+    let open = || Problem::new(Reason::SessionOpen, "GitHub tells the pool of its scale set's jobs");
+    let heard = snapshot.signals.scale_set.as_ref().and_then(|standing| match (&standing.problem, &standing.set) {
+        (Some(problem), _) => Some(Err(problem.clone())),
+        (None, set) => set.as_ref()?.session.as_ref().map(|_| Ok(open())),
+    });
+    let finding = heard.or(snapshot.stored().condition(ConditionType::Connected).map(finding));
+    (snapshot.pool.spec.registration == RegistrationKind::ScaleSet)
+        .then(|| finding.unwrap_or(Err(Problem::new(Reason::Starting, "the scale set is being made"))))
 }
 
 /// The evidence is soon forgotten, so the finding stays until a pod is seen to go promptly.
@@ -127,7 +167,7 @@ fn slow_to_stop(snapshot: &Snapshot, now: Time) -> Option<Finding> {
 fn authenticated(snapshot: &Snapshot) -> Finding {
     let reason = match snapshot.pool.spec.registration {
         RegistrationKind::Token => Reason::TokenIssued,
-        RegistrationKind::Jit => Reason::CredentialTested,
+        RegistrationKind::Jit | RegistrationKind::ScaleSet => Reason::CredentialTested,
     };
     match (&snapshot.token, snapshot.stored().condition(ConditionType::Authenticated)) {
         (Some(token), _) => {
@@ -149,6 +189,10 @@ fn runners_ready(snapshot: &Snapshot, outlook: &Outlook, trouble: Option<&Proble
     let of_the_old_template =
         outlook.trouble.as_ref().is_some_and(|(revision, problem)| Some(revision) != asked && Some(problem) == trouble);
     let say = Problem::new;
+    let runs_on = match spec.registration {
+        RegistrationKind::ScaleSet => snapshot.pool.scale_set_name(),
+        _ => snapshot.pool.key().to_string(),
+    };
     match trouble {
         _ if spec.suspend => Ok(say(Reason::Suspended, "spec.suspend is set, so no runner is started")),
         Some(problem) if !listening && !of_the_old_template => Err(problem.clone()),
@@ -159,12 +203,9 @@ fn runners_ready(snapshot: &Snapshot, outlook: &Outlook, trouble: Option<&Proble
         _ if outlook.phase == Phase::RollingOut => {
             Ok(say(Reason::RollingOut, "idle pods are being replaced with the new template"))
         }
-        _ if spec.replicas == 0 => Ok(say(Reason::ScaledToZero, "spec.replicas is 0, so no runner is wanted")),
+        _ if outlook.size.warm == 0 => Ok(say(Reason::ScaledToZero, "no runner is wanted now")),
         _ if outlook.proven.as_ref() != asked => Err(say(Reason::Starting, "no runner is listening yet")),
-        _ => Ok(Problem::new(
-            Reason::Listening,
-            format!("workflows reach this pool with runs-on: {}", snapshot.pool.key()),
-        )),
+        _ => Ok(Problem::new(Reason::Listening, format!("workflows reach this pool with runs-on: {runs_on}"))),
     }
 }
 
@@ -230,6 +271,7 @@ pub fn notices(before: &RunnerPoolStatus, after: &RunnerPoolStatus) -> Vec<Notic
     [
         ConditionType::Accepted,
         ConditionType::Authenticated,
+        ConditionType::Connected,
         ConditionType::RunnersHealthy,
         ConditionType::Expiring,
         ConditionType::SlowToStop,

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use aws_lc_rs::hmac;
 use kube::{
     Client,
     runtime::reflector::{self, ObjectRef, Store, store::Writer},
@@ -12,12 +13,14 @@ use tokio::sync::Notify;
 use super::{departures::Departures, index::Index, metrics::Metrics, network, wakeups::Wakeups};
 use crate::{
     api::{
-        GoDuration, PoolKey, RunnerPool,
+        GoDuration, PoolKey, RegistrationKind, RunnerPool,
         names::{ClusterId, OwnerLabel},
         policy::PolicyInForce,
         validate::is_dns_label,
     },
-    gateway, github,
+    demand::{records, scale_set},
+    gateway,
+    github::{self, Mark},
     pool::{Budget, Installation, RunnerPod, WarmSet},
     protocol::Network,
     token,
@@ -55,6 +58,9 @@ pub struct Options {
     /// How often GitHub's list of runners is compared with the pods
     #[arg(long, env = "PADDOCK_SWEEP_INTERVAL", default_value = "5m", value_parser = duration)]
     pub sweep_interval: Duration,
+    /// A runner that gets a job this soon after it starts listening proves a backlog
+    #[arg(long, env = "PADDOCK_RAMP_WINDOW", default_value = "3s", value_parser = duration)]
+    pub ramp_window: Duration,
     /// How long a deleted pool goes on trying to deregister its runners
     #[arg(long, env = "PADDOCK_DEREGISTER_TIMEOUT", default_value = "15m", value_parser = duration)]
     pub deregister_timeout: Duration,
@@ -82,6 +88,7 @@ pub struct Context {
 
     // Kept current by the watches.
     pub(super) policy: RwLock<Arc<PolicyInForce>>,
+    pub(super) webhook_keys: RwLock<Arc<[hmac::Key]>>,
     pub pools: Store<RunnerPool>,
     pub pods: Index<RunnerPod>,
     pub deployments: Index<WarmSet>,
@@ -90,6 +97,9 @@ pub struct Context {
     pub token_secret_changed: Notify,
 
     pub tokens: token::Board,
+    pub batches: records::Batches,
+    pub scale_sets: scale_set::Board,
+    pub wake_scale_sets: Wakeups,
     pub wake_pools: Wakeups,
     pub wake_tokens: Wakeups,
     pub wake_pull_secrets: Wakeups,
@@ -117,12 +127,16 @@ impl Context {
             pools,
             metrics: Metrics::default(),
             policy: RwLock::default(),
+            webhook_keys: RwLock::default(),
             pods: Index::default(),
             deployments: Index::default(),
             budgets: Index::default(),
             departures: Departures::default(),
             token_secret_changed: Notify::new(),
             tokens: token::Board::default(),
+            batches: records::Batches::default(),
+            scale_sets: scale_set::Board::default(),
+            wake_scale_sets: Wakeups::default(),
             wake_pools: Wakeups::default(),
             wake_tokens: Wakeups::default(),
             wake_pull_secrets: Wakeups::default(),
@@ -144,6 +158,19 @@ impl Context {
         let mut pods = self.pods.of(&pool.key());
         pods.retain(|pod| pod.belongs_to(pool));
         pods
+    }
+
+    pub fn webhook_keys(&self) -> Arc<[hmac::Key]> {
+        self.webhook_keys.read().clone()
+    }
+
+    pub fn mark(&self, pool: &RunnerPool) -> Mark {
+        match pool.spec.registration {
+            RegistrationKind::ScaleSet => {
+                Mark::ScaleSet { id: pool.scale_set_id(), prefix: format!("{}-", pool.key().name) }
+            }
+            _ => Mark::Label(self.owner_label(&pool.key())),
+        }
     }
 
     pub fn owner_label(&self, pool: &PoolKey) -> OwnerLabel {

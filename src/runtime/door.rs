@@ -15,8 +15,21 @@ const MAX_PER_ADDRESS: usize = 64;
 const JUNK_COSTS: Duration = Duration::from_millis(100);
 const MOST_DEBT: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Default)]
-pub struct Door(Arc<Mutex<HashMap<IpAddr, Guest>>>);
+/// In all, where one address may have them all. Each may hold a body of 1 MiB.
+const MAX_SHARED: usize = 200;
+
+#[derive(Clone)]
+pub struct Door {
+    guests: Arc<Mutex<HashMap<IpAddr, Guest>>>,
+    most: usize,
+    most_each: usize,
+}
+
+impl Default for Door {
+    fn default() -> Self {
+        Self { guests: Arc::default(), most: MAX_CONNECTIONS, most_each: MAX_PER_ADDRESS }
+    }
+}
 
 struct Guest {
     connections: usize,
@@ -27,14 +40,18 @@ struct Guest {
 pub struct Seat(Door, IpAddr);
 
 impl Door {
+    pub fn shared() -> Self {
+        Self { most: MAX_SHARED, most_each: MAX_SHARED, ..Self::default() }
+    }
+
     pub fn admit(&self, address: IpAddr, now: Instant) -> Option<Seat> {
-        let mut guests = self.0.lock();
-        let unwelcome = |guest: &Guest| guest.connections >= MAX_PER_ADDRESS || guest.forgiven_at >= now + MOST_DEBT;
+        let mut guests = self.guests.lock();
+        let unwelcome = |guest: &Guest| guest.connections >= self.most_each || guest.forgiven_at >= now + MOST_DEBT;
         if guests.get(&address).is_some_and(unwelcome) {
             return None;
         }
         guests.retain(|_, guest| guest.connections > 0 || guest.forgiven_at > now);
-        if guests.values().map(|guest| guest.connections).sum::<usize>() >= MAX_CONNECTIONS {
+        if guests.values().map(|guest| guest.connections).sum::<usize>() >= self.most {
             return None;
         }
         guests.entry(address).or_insert(Guest { connections: 0, forgiven_at: now }).connections += 1;
@@ -44,14 +61,14 @@ impl Door {
 
 impl Seat {
     pub fn brought_junk(&self, now: Instant) {
-        let Self(Door(guests), address) = self;
+        let Self(Door { guests, .. }, address) = self;
         guests.lock().entry(*address).and_modify(|guest| guest.forgiven_at = guest.forgiven_at.max(now) + JUNK_COSTS);
     }
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        let Self(Door(guests), address) = self;
+        let Self(Door { guests, .. }, address) = self;
         guests.lock().entry(*address).and_modify(|guest| guest.connections -= 1);
     }
 }
@@ -73,7 +90,7 @@ mod tests {
         held.extend((2..=255).flat_map(all_for));
         assert_eq!(held.len(), MAX_CONNECTIONS);
         held.clear();
-        assert!(door.admit(address(1), now).is_some() && door.0.lock().len() == 1);
+        assert!(door.admit(address(1), now).is_some() && door.guests.lock().len() == 1);
     }
 
     #[test]

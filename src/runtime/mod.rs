@@ -44,7 +44,7 @@ pub use self::{
 use crate::{
     admission,
     api::names::{ClusterId, system},
-    gateway,
+    demand, gateway,
     pool::{self, Installation},
     protocol::Network,
     pull_secret, sweep, token,
@@ -78,6 +78,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let tls = authority.server_config(&context.options.namespace)?;
     duties.spawn(Server::bind(admission::PORT, Some(tls.clone()))?.serve(admission::routes(context.clone())));
     duties.spawn(Server::bind(gateway::PORT, Some(tls))?.serve(gateway::routes(context.clone())));
+    let deliveries = Server::bind(demand::webhook::PORT, None)?.behind_a_proxy();
+    duties.spawn(deliveries.serve(demand::webhook::routes(context.clone())));
     authority.publish(&context.client, &context.options.namespace).await?;
     duties.spawn(authority.keep_published(context.clone(), watch_client.clone()));
     duties.spawn(pauses::keep_published(context.clone()));
@@ -108,6 +110,7 @@ async fn lead_whenever_elected(context: &Arc<Context>, lease: &mut Lease) -> any
             () = pool::run(context.clone()) => return anyhow::anyhow!("the reconciler has ended"),
             () = token::run(context.clone()) => return anyhow::anyhow!("the token updater has ended"),
             () = pull_secret::run(context.clone()) => return anyhow::anyhow!("the copier of pull secrets has ended"),
+            never = demand::scale_set::run(context.clone()) => match never {},
             never = sweep::run(context) => match never {},
         }
     }

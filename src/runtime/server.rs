@@ -42,6 +42,7 @@ const WHOLE_EXCHANGE: Duration = Duration::from_secs(30);
 pub struct Server {
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
+    addresses_tell_callers_apart: bool,
 }
 
 impl Server {
@@ -51,11 +52,20 @@ impl Server {
         let listener =
             std::net::TcpListener::bind(&everywhere[..]).with_context(|| format!("cannot listen on port {port}"))?;
         listener.set_nonblocking(true)?;
-        Ok(Self { listener: TcpListener::from_std(listener)?, tls: tls.map(TlsAcceptor::from) })
+        Ok(Self {
+            listener: TcpListener::from_std(listener)?,
+            tls: tls.map(TlsAcceptor::from),
+            addresses_tell_callers_apart: true,
+        })
+    }
+
+    /// Through an Ingress all callers have its address, and one's junk must not shut out the rest.
+    pub fn behind_a_proxy(self) -> Self {
+        Self { addresses_tell_callers_apart: false, ..self }
     }
 
     pub async fn serve(self, routes: Router) -> anyhow::Result<()> {
-        let door = Door::default();
+        let door = if self.addresses_tell_callers_apart { Door::default() } else { Door::shared() };
         loop {
             let (stream, peer) = match self.listener.accept().await {
                 Ok(accepted) => accepted,
@@ -67,10 +77,10 @@ impl Server {
             };
             // Past a limit, the connection is closed before it has cost a handshake.
             let Some(seat) = door.admit(peer.ip(), Instant::now()) else { continue };
-            let (tls, routes) = (self.tls.clone(), routes.clone());
+            let (tls, routes, blame) = (self.tls.clone(), routes.clone(), self.addresses_tell_callers_apart);
             tokio::spawn(async move {
                 let outcome = timeout(WHOLE_EXCHANGE, converse(stream, tls, routes)).await;
-                if !matches!(outcome, Ok(Ok(true))) {
+                if blame && !matches!(outcome, Ok(Ok(true))) {
                     debug!(%peer, ?outcome, "junk");
                     seat.brought_junk(Instant::now());
                 }

@@ -29,6 +29,7 @@ use crate::{
         CredentialSource, PoolKey, Problem, Reason, RunnerPool,
         names::{self, label, system},
     },
+    demand::webhook,
     pool::RunnerPod,
 };
 
@@ -46,6 +47,7 @@ pub async fn start(context: &Arc<Context>, mut pools: Writer<RunnerPool>, client
     let mut listed = vec![
         follow(duties, home.api(client), named(system::POLICY_CONFIG_MAP), on_policy(context())),
         follow(duties, home.api(client), named(system::PAUSES_CONFIG_MAP), pauses::on_change(context())),
+        follow(duties, home.api(client), named(system::GITHUB_WEBHOOK_SECRET), on_webhook_secret(context())),
     ];
     let mut reaches = Reach::of(&context().options.namespaces);
     for reach in &reaches {
@@ -118,6 +120,23 @@ fn on_policy(context: Arc<Context>) -> impl FnMut(Event<ConfigMap>) {
         context.wake_pools.wake_all(&context);
         context.wake_tokens.wake_all(&context);
         context.wake_pull_secrets.wake_all(&context);
+        context.wake_scale_sets.wake_all(&context);
+    }
+}
+
+fn on_webhook_secret(context: Arc<Context>) -> impl FnMut(Event<Secret>) {
+    let mut keys = Vec::new();
+    move |event| {
+        match event {
+            Event::Init => return keys.clear(),
+            Event::InitApply(secret) => return keys = webhook::keys(&secret),
+            Event::Apply(secret) => keys = webhook::keys(&secret),
+            Event::Delete(_) => keys.clear(),
+            Event::InitDone => {}
+        }
+        info!(secrets = keys.len(), "the secrets of workflow_job deliveries are loaded");
+        *context.webhook_keys.write() = keys.as_slice().into();
+        context.wake_pools.wake_all(&context);
     }
 }
 
@@ -160,6 +179,7 @@ fn keep(pool: RunnerPool, store: &mut Writer<RunnerPool>, context: &Context) {
     if concerns_tokens {
         context.wake_tokens.wake(key.clone());
         context.wake_pull_secrets.wake(key.clone());
+        context.wake_scale_sets.wake(key.clone());
     }
     context.wake_pools.wake(key);
 }
@@ -193,6 +213,7 @@ fn readable(event: Event<DeserializeGuard<RunnerPool>>) -> Option<Event<RunnerPo
 
 fn forget(context: &Context, pool: &PoolKey) {
     context.tokens.forget(pool);
+    context.scale_sets.forget(pool);
     context.departures.forget(pool);
     context.metrics.forget(pool);
     for wakeups in [&context.wake_pools, &context.wake_tokens, &context.wake_pull_secrets, &context.wake_sweep] {

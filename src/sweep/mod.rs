@@ -12,8 +12,8 @@ use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tracing::{info, warn};
 
 use crate::{
-    api::{PoolKey, Problem, RunnerPool, names::OwnerLabel},
-    github::{Access, Deletion, Priority, Runner},
+    api::{PoolKey, Problem, RunnerPool},
+    github::{Access, Deletion, Mark, Priority, Runner},
     pool::{self, RunnerPod, Stage},
     runtime::{Context, write},
 };
@@ -80,8 +80,7 @@ async fn sweep_group(group: &Group, context: &Context) -> Vec<PoolKey> {
         let runners = group.access.runners().await.map_err(|refusal| refusal.problem)?;
         let mut unfinished = Vec::new();
         for (pool, pods) in group.pools.iter().zip(pods) {
-            let owner = context.owner_label(&pool.key());
-            if !mend(pool, compare(&runners, &pods, &owner), &group.access, context).await? {
+            if !mend(pool, compare(&runners, &pods, &context.mark(pool)), &group.access, context).await? {
                 unfinished.push(pool.key());
             }
         }
@@ -103,8 +102,8 @@ struct Suspects<'a> {
     idle_pods_without_a_runner: Vec<&'a RunnerPod>,
 }
 
-fn compare<'a>(runners: &'a [Runner], pods: &'a [Arc<RunnerPod>], owner: &OwnerLabel) -> Suspects<'a> {
-    let ours: Vec<&Runner> = runners.iter().filter(|runner| runner.is_marked(owner)).collect();
+fn compare<'a>(runners: &'a [Runner], pods: &'a [Arc<RunnerPod>], mark: &Mark) -> Suspects<'a> {
+    let ours: Vec<&Runner> = runners.iter().filter(|runner| runner.may_have(mark)).collect();
     let runner_names: BTreeSet<&str> = ours.iter().map(|runner| runner.name.as_str()).collect();
     let pod_names: BTreeSet<&str> = pods.iter().map(|pod| pod.name.as_str()).collect();
     let idle = pods.iter().map(Arc::as_ref).filter(|pod| pod.stage() == Stage::Idle && !pod.is_terminating());
@@ -116,7 +115,7 @@ fn compare<'a>(runners: &'a [Runner], pods: &'a [Arc<RunnerPod>], owner: &OwnerL
 
 /// Returns whether nothing is left to do.
 async fn mend(pool: &RunnerPool, suspects: Suspects<'_>, access: &Access, context: &Context) -> Result<bool, Problem> {
-    let (key, mut finished) = (pool.key(), true);
+    let (key, mark, mut finished) = (pool.key(), context.mark(pool), true);
     let pods = Api::<Pod>::namespaced(context.client.clone(), &key.namespace);
     for runner in suspects.runners_without_a_pod {
         // Whoever has the token can give a runner any name, and this one goes into a URL.
@@ -124,14 +123,15 @@ async fn mend(pool: &RunnerPool, suspects: Suspects<'_>, access: &Access, contex
         if could_be_a_pod && pods.get_metadata_opt(&runner.name).await?.is_some() {
             continue;
         }
-        match access.delete(runner).await.map_err(|refusal| refusal.problem)? {
+        let Some(runner) = access.confirm(runner, &mark).await.map_err(|refusal| refusal.problem)? else { continue };
+        match access.delete(&runner).await.map_err(|refusal| refusal.problem)? {
             Deletion::Gone => info!(pool = %key, runner = runner.name, "deleted a runner whose pod is gone"),
             Deletion::Busy => finished = false,
         }
         sleep(BETWEEN_WRITES).await;
     }
     for pod in suspects.idle_pods_without_a_runner {
-        if access.runner(&pod.name, &context.owner_label(&key)).await.map_err(|refusal| refusal.problem)?.is_none() {
+        if access.runner(&pod.name, &mark).await.map_err(|refusal| refusal.problem)?.is_none() {
             match pool::retire(pool, pod, context).await {
                 Ok(()) => info!(pool = %key, pod = pod.name, "replacing a pod that GitHub no longer knows"),
                 Err(error) if write::was_overtaken(&error) => finished = false,
@@ -147,7 +147,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::{api::names::ClusterId, protocol::Report};
+    use crate::{
+        api::names::{ClusterId, OwnerLabel},
+        protocol::Report,
+    };
 
     #[test]
     fn suspects_only_what_is_ours() {
@@ -167,7 +170,7 @@ mod tests {
             [runner("well", "here"), runner("orphan", "here"), runner("foreign", "there"), runner("erased", "there")];
         let pods = [pod("well", true), pod("erased", true), pod("starting", false)];
 
-        let suspects = compare(&runners, &pods, &mark("here"));
+        let suspects = compare(&runners, &pods, &Mark::Label(mark("here")));
         assert_eq!(suspects.runners_without_a_pod.iter().map(|runner| &runner.name).collect::<Vec<_>>(), ["orphan"]);
         assert_eq!(suspects.idle_pods_without_a_runner.iter().map(|pod| &pod.name).collect::<Vec<_>>(), ["erased"]);
     }

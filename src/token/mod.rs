@@ -1,5 +1,5 @@
 //! The token updater keeps a registration token in each `Token` pool's `runner-token-<pool>` Secret.
-//! For a `JIT` pool it mints one and throws it away, which tests the credential.
+//! For other pools it mints one and throws it away, which tests the credential.
 //!
 //! It is a controller of its own, so that a slow GitHub never holds up a pool's pods. The
 //! reconciler learns how it is doing from the [`Board`].
@@ -100,7 +100,7 @@ async fn update(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
 async fn refresh(pool: &RunnerPool, context: &Context, entry: &mut Entry) -> Result<Time, Refusal> {
     let shelf = match pool.spec.registration {
         RegistrationKind::Token => Some(Shelf::open(pool, context).await?),
-        RegistrationKind::Jit => None,
+        RegistrationKind::Jit | RegistrationKind::ScaleSet => None,
     };
     if let Some(shelf) = &shelf {
         let stored = shelf.stored();

@@ -98,6 +98,7 @@ pub fn judge(pool: &RunnerPool, in_force: &PolicyInForce) -> Judgement {
 fn grant(pool: &RunnerPool, max_runner_pods: Option<u32>) -> Grant {
     let spec = &pool.spec;
     let claims = serde_json::json!([spec.labels, spec.default_labels, spec.runner_group]).to_string();
+    let claims = claims + spec.scale_set_name.as_deref().unwrap_or_default();
     Grant { claims: fingerprint(&[&claims], 32), shared_credential: spec.shared_credential.clone(), max_runner_pods }
 }
 

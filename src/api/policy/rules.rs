@@ -2,7 +2,7 @@
 
 use super::{Policy, rule::Rule};
 use crate::api::{
-    GithubUrl, RunnerPool, Scope,
+    GithubUrl, RegistrationKind, RunnerPool, Scope,
     names::{DEFAULT_GROUP, SELF_HOSTED, system::POLICY_CONFIG_MAP},
     validate::Fault,
 };
@@ -77,9 +77,14 @@ impl Rules<'_> {
         let listed = listed.filter_map(|(index, label)| {
             Some(denial(&format!("spec.labels[{index}]"), &self.mismatch("labelRule", self.label, label)?))
         });
-        let default = self.mismatch("labelRule", self.label, SELF_HOSTED).filter(|_| pool.spec.default_labels);
+        let default = self
+            .mismatch("labelRule", self.label, SELF_HOSTED)
+            .filter(|_| pool.spec.default_labels && pool.spec.registration != RegistrationKind::ScaleSet);
         let default = default.map(|cause| Fault::new("spec.defaultLabels", format!("{cause}; set this to false")));
-        listed.chain(default).collect()
+        let set = self
+            .mismatch("labelRule", self.label, &pool.scale_set_name())
+            .filter(|_| pool.spec.registration == RegistrationKind::ScaleSet);
+        listed.chain(default).chain(set.map(|cause| denial("spec.scaleSetName", &cause))).collect()
     }
 
     /// A pool that names no group joins the default one, which is often open to every repository.

@@ -27,6 +27,8 @@ fn rules_match_whole_names_in_any_case() {
         ("runnerGroupRule: a", "organization: acme", Some("\"Default\" does not match")),
         ("runnerGroupRule: a", "repository: acme/app", None),
         ("labelRule: gpu", "{organization: acme, defaultLabels: false, labels: [GPU, ci/build]}", None),
+        ("labelRule: ci-.*", "{organization: acme, registration: ScaleSet}", None),
+        ("labelRule: gpu", "{organization: acme, registration: ScaleSet}", Some("spec.scaleSetName")),
         ("labelRule: gpu", "organization: acme", Some("spec.defaultLabels")),
         ("{}", "{organization: acme, sharedCredential: app}", Some("sharedCredentials")),
         ("{}", "{organization: acme, githubUrl: 'https://GitHub.com/'}", None),

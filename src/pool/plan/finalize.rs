@@ -44,7 +44,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     let give_up_at = drained.map_or(now, |condition| from_kubernetes(&condition.last_transition_time))
         + span(snapshot.deregister_timeout);
     // A `Token` pool that never had a token never had a runner.
-    if pool.spec.registration == RegistrationKind::Jit && stored.grant.is_some()
+    if pool.spec.registration != RegistrationKind::Token && stored.grant.is_some()
         || stored.token_expires_at.is_some()
         || stored.runner_version.is_some()
         || snapshot.token.as_ref().is_some_and(|token| token.expires_at.is_some())

@@ -4,13 +4,16 @@
 //! runs in a single trial pod until that pod listens.
 
 use crate::{
-    api::Revision,
+    api::{Revision, Time},
+    demand::{self, Size},
     pool::{Owner, RunnerPod, Stage, observe::Snapshot, render::Template},
 };
 
 pub struct Goal<'a> {
     /// The idle runners wanted, if the cap has room.
     pub warm: u32,
+    /// How that comes about.
+    pub size: Size,
     pub cap: u32,
     /// What the Deployment should hold. With `None`, it is left alone.
     pub deploy: Option<&'a Template>,
@@ -21,11 +24,13 @@ pub struct Goal<'a> {
 }
 
 impl<'a> Goal<'a> {
-    pub fn of(snapshot: &'a Snapshot) -> Self {
+    pub fn of(snapshot: &'a Snapshot, now: Time) -> Self {
         let spec = &snapshot.pool.spec;
         let running = snapshot.is_allowed() && !spec.suspend;
         let cap = snapshot.judgement.clamp(&snapshot.pool).unwrap_or(spec.max_runner_pods);
-        let warm = if running { spec.replicas.min(cap) } else { 0 };
+        let known: Vec<_> = snapshot.pods.iter().chain(&snapshot.departed).collect();
+        let size = demand::size(&snapshot.pool, running.then_some(cap), &known, &snapshot.signals, now);
+        let warm = size.warm;
 
         let asked =
             snapshot.template.as_ref().ok().filter(|_| snapshot.is_allowed() && !snapshot.deployment.is_foreign());
@@ -48,6 +53,7 @@ impl<'a> Goal<'a> {
         let busy = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count();
         Self {
             warm,
+            size,
             cap,
             deploy,
             trial,

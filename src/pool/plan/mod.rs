@@ -25,6 +25,7 @@ use super::{
 };
 use crate::{
     api::{Problem, Revision, Setback, Time},
+    demand,
     text::fingerprint,
 };
 
@@ -46,6 +47,8 @@ pub enum Action {
     Detach(Arc<RunnerPod>),
     /// Give a detached pod that is terminating back to its ReplicaSet.
     HandBack(Arc<RunnerPod>),
+    /// Drop these records of jobs.
+    ForgetJobs(Vec<String>),
     ApplyBudget,
     DeleteBudget,
     ApplyDeployment {
@@ -71,7 +74,7 @@ pub enum Action {
 
 impl Action {
     pub fn writes_the_pool(&self) -> bool {
-        matches!(self, Self::AddFinalizer | Self::RemoveFinalizer)
+        matches!(self, Self::AddFinalizer | Self::RemoveFinalizer | Self::ForgetJobs(_))
     }
 }
 
@@ -86,6 +89,7 @@ pub struct Plan {
 #[derive(Debug, Default)]
 pub struct Outlook {
     pub desired: u32,
+    pub size: demand::Size,
     pub proven: Option<Revision>,
     pub setbacks: Vec<Setback>,
     /// What is wrong with the pods, and with which template. The spec's own comes first.
@@ -122,7 +126,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
         return Plan { actions: vec![Action::AddFinalizer], ..Plan::default() };
     }
 
-    let goal = Goal::of(snapshot);
+    let goal = Goal::of(snapshot, now);
     let setbacks = setbacks::review(snapshot, &goal, now);
     let removals = removal::choose(snapshot, &goal, &setbacks, now);
     let staying: Vec<&Arc<RunnerPod>> =
@@ -137,6 +141,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     actions.extend(size.detach.iter().cloned().map(Action::Detach));
     actions.extend(deployment(snapshot, &goal, size.shape, now));
     actions.extend(trial.filter(|_| size.room_for_trial));
+    actions.extend(Some(goal.size.stale_jobs.clone()).filter(|ids| !ids.is_empty()).map(Action::ForgetJobs));
 
     let phase = match goal.trial {
         Some(_) => Phase::Trying,
@@ -144,8 +149,12 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
         None => Phase::Steady,
     };
     let trouble = trouble(snapshot, &goal, &setbacks, now);
-    let wake_at = wake_at(snapshot, &setbacks, now);
-    Plan { actions, wake_at, outlook: Outlook { desired: size.desired, proven: goal.proven, setbacks, trouble, phase } }
+    let wake_at = wake_at(snapshot, &setbacks, now).into_iter().chain(goal.size.changes_at).min();
+    Plan {
+        actions,
+        wake_at,
+        outlook: Outlook { desired: size.desired, size: goal.size, proven: goal.proven, setbacks, trouble, phase },
+    }
 }
 
 /// A ReplicaSet may delete a pod that it chose just before we detached it. It then does nothing at

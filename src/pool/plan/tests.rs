@@ -76,6 +76,7 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
         departed: Vec::new(),
         recorded: HashSet::new(),
         token: Some(Health { expires_at: Some(START + TimeDelta::hours(1)), ..Health::default() }),
+        signals: Default::default(),
         deregister_timeout: Duration::from_mins(15),
         pool: Arc::new(pool),
     }

@@ -79,6 +79,7 @@ impl Cluster {
             departed: Vec::new(),
             recorded: pods.recorded.clone(),
             token: Some(Health { expires_at: Some(START + TimeDelta::days(1)), ..Health::default() }),
+            signals: Default::default(),
             deregister_timeout: Duration::from_mins(15),
         }
     }
@@ -147,7 +148,7 @@ impl Cluster {
                 self.create(Some(name), &template.revision);
             }
             Action::ConfirmPodsGone => self.ours().next().is_none().then_some(())?,
-            Action::Deregister { .. } | Action::DeleteTokenSecret => {}
+            Action::Deregister { .. } | Action::DeleteTokenSecret | Action::ForgetJobs(_) => {}
         }
         Some(())
     }

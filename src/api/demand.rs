@@ -1,0 +1,67 @@
+//! The parts of a pool's status that its size comes from.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Demand {
+    /// What decides `desired`: `Replicas`, `Schedule`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods` or `Stopped`.
+    #[schemars(with = "String")]
+    pub cause: Cause,
+    /// The active schedule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<String>,
+    /// The warm pods wanted above `replicas` or the schedule's.
+    pub extra: u32,
+    /// The warm pods that the ramp has earned.
+    pub earned: u32,
+    /// When the last job that the ramp has counted began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counted_until: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    Schedule,
+    WaitingJobs,
+    Ramp,
+    ScaleDownDelay,
+    MaxRunnerPods,
+    /// Suspended, or not allowed.
+    Stopped,
+    #[default]
+    #[serde(other)]
+    Replicas,
+}
+
+/// By job id.
+pub type JobRecords = BTreeMap<String, JobRecord>;
+
+/// When we heard of each step, by our own clock.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct JobRecord {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued_at: Option<Time>,
+    /// It has started or ended, and so waits no more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub taken_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ScaleSetStatus {
+    pub id: ScaleSetId,
+    /// The leader's session, which the next leader closes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ScaleSetId(pub u32);

@@ -1,0 +1,231 @@
+//! A `workflow_job` delivery: whether it is GitHub's, what it says, and which pool it concerns.
+
+use std::sync::Arc;
+
+use aws_lc_rs::hmac;
+use serde::Deserialize;
+use url::{Url, form_urlencoded};
+
+use crate::{
+    api::{ConditionType, JobRecord, RegistrationKind, RunnerPool, Scope, Time, names::SELF_HOSTED},
+    text::one_line,
+};
+
+/// Whether `header` is the signature of `body` under any of `keys`. The comparison takes constant time.
+pub fn is_signed(body: &[u8], header: &str, keys: &[hmac::Key]) -> bool {
+    let tag = header.strip_prefix("sha256=").and_then(|digits| hex::decode(digits).ok());
+    tag.is_some_and(|tag| keys.iter().any(|key| hmac::verify(key, body, &tag).is_ok()))
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Delivery {
+    action: String,
+    workflow_job: Job,
+    repository: Repository,
+    enterprise: Option<Enterprise>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Job {
+    id: u64,
+    status: String,
+    #[serde(default)]
+    labels: Vec<String>,
+    runner_name: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Repository {
+    full_name: String,
+    html_url: Url,
+}
+
+#[derive(Debug, Deserialize)]
+struct Enterprise {
+    slug: String,
+}
+
+impl Delivery {
+    /// From JSON, or from a form whose field `payload` is that JSON.
+    pub fn parse(body: &[u8]) -> serde_json::Result<Self> {
+        let field = || form_urlencoded::parse(body).find(|(name, _)| name == "payload");
+        match body.starts_with(b"payload=").then(field).flatten() {
+            Some((_, json)) => serde_json::from_str(&json),
+            None => serde_json::from_slice(body),
+        }
+    }
+
+    pub fn job_id(&self) -> String {
+        self.workflow_job.id.to_string()
+    }
+
+    /// What this adds to `known`. Facts are only ever added, so order and repetition do not matter.
+    pub fn news(&self, known: &JobRecord, now: Time) -> Option<JobRecord> {
+        let news = match (self.action.as_str(), self.workflow_job.status.as_str()) {
+            // Held for approval. It is announced again once it may run.
+            ("queued", "waiting") => return None,
+            ("queued", _) => JobRecord { queued_at: known.queued_at.is_none().then_some(now), ..JobRecord::default() },
+            ("in_progress" | "completed", _) => JobRecord {
+                queued_at: None,
+                taken_at: known.taken_at.is_none().then_some(now),
+                runner: self
+                    .workflow_job
+                    .runner_name
+                    .as_ref()
+                    .filter(|_| known.runner.is_none())
+                    .map(|name| one_line(name, 64)),
+            },
+            _ => return None,
+        };
+        Some(news).filter(|news| *news != JobRecord::default())
+    }
+
+    /// The one pool that the job counts for: that which has its record, or else the best match.
+    pub fn pool<'a>(&self, pools: &'a [Arc<RunnerPool>]) -> Option<&'a Arc<RunnerPool>> {
+        let candidates = || {
+            pools.iter().filter(|pool| pool.spec.registration != RegistrationKind::ScaleSet && self.is_in_scope(pool))
+        };
+        let id = self.job_id();
+        let has_record =
+            |pool: &&Arc<RunnerPool>| pool.status.as_ref().is_some_and(|status| status.jobs.contains_key(&id));
+        // One that can start runners, then the narrowest, so that special runners are kept for jobs that need them.
+        let rank = |pool: &&Arc<RunnerPool>| {
+            let is_false = |kind| {
+                pool.status.as_ref().and_then(|status| status.condition(kind)).is_some_and(|it| it.status != "True")
+            };
+            let unable = pool.spec.suspend || pool.is_deleting() || is_false(ConditionType::Accepted);
+            let breadth = (pool.spec.enterprise.is_some(), pool.spec.repository.is_none());
+            (unable, is_false(ConditionType::Authenticated), breadth, pool.spec.labels.len(), pool.key())
+        };
+        candidates().find(has_record).or_else(|| candidates().filter(|pool| self.can_run_on(pool)).min_by_key(rank))
+    }
+
+    fn is_in_scope(&self, pool: &RunnerPool) -> bool {
+        let Repository { full_name, html_url } = &self.repository;
+        let name = match pool.spec.scope() {
+            Some(Scope::Organization(name)) => {
+                full_name.split('/').next().is_some_and(|owner| owner.eq_ignore_ascii_case(&name))
+            }
+            Some(Scope::Enterprise(slug)) => {
+                self.enterprise.as_ref().is_some_and(|it| it.slug.eq_ignore_ascii_case(&slug))
+            }
+            scope => scope.is_some_and(|scope| scope.full_name().eq_ignore_ascii_case(full_name)),
+        };
+        name && pool.pinned_github().is_some_and(|github| github.to_string() == html_url.origin().ascii_serialization())
+    }
+
+    fn can_run_on(&self, pool: &RunnerPool) -> bool {
+        let defaults = [SELF_HOSTED, "linux", architecture(pool)].map(String::from);
+        let defaults = defaults.into_iter().filter(|_| pool.spec.default_labels);
+        let has: Vec<String> = defaults.chain(pool.runner_labels()).map(|label| label.to_lowercase()).collect();
+        let wanted = &self.workflow_job.labels;
+        !wanted.is_empty() && wanted.iter().all(|label| has.contains(&label.to_lowercase()))
+    }
+}
+
+/// With no runner to ask, the template's node selector must tell.
+fn architecture(pool: &RunnerPool) -> &'static str {
+    let selected =
+        || pool.spec.template.as_ref()?.get()?.spec.as_ref()?.node_selector.as_ref()?.get("kubernetes.io/arch");
+    match selected().map_or(std::env::consts::ARCH, String::as_str) {
+        "arm64" | "aarch64" => "arm64",
+        "arm" => "arm",
+        _ => "x64",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::api::{RunnerPoolStatus, pool_from_yaml};
+
+    fn delivery(action: &str, status: &str, repository: &str, labels: &str) -> Delivery {
+        let job = json!({"id": 7, "status": status, "labels": labels.split_whitespace().collect::<Vec<_>>(), "runner_name": "pod"});
+        let repository = json!({"full_name": repository, "html_url": format!("https://github.com/{repository}")});
+        Delivery::parse(json!({"action": action, "workflow_job": job, "repository": repository}).to_string().as_bytes())
+            .unwrap()
+    }
+
+    /// The test vector is that of GitHub's documentation.
+    #[test]
+    fn takes_a_signature_under_any_key_and_no_other() {
+        let keys = ["the next secret", "It's a Secret to Everybody"]
+            .map(|text| hmac::Key::new(hmac::HMAC_SHA256, text.as_bytes()));
+        let header = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+        assert!(is_signed(b"Hello, World!", header, &keys));
+        assert!(!is_signed(b"Hello, World?", header, &keys) && !is_signed(b"Hello, World!", header, &keys[..1]));
+        assert!(["", "sha256=", &header[..21], &header[7..]].iter().all(|header| !is_signed(
+            b"Hello, World!",
+            header,
+            &keys
+        )));
+    }
+
+    #[test]
+    fn githubs_own_examples_parse_as_json_and_as_forms() {
+        let file = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/.testbed/webhook-examples.json"));
+        let events: Vec<Value> = serde_json::from_slice(&file.expect("`make unit` fetches GitHub's examples")).unwrap();
+        let examples =
+            events.iter().find(|event| event["name"] == "workflow_job").unwrap()["examples"].as_array().unwrap();
+        assert!(examples.len() >= 8);
+        for json in examples.iter().map(Value::to_string) {
+            let form = form_urlencoded::Serializer::new(String::new()).append_pair("payload", &json).finish();
+            assert_eq!(
+                Delivery::parse(json.as_bytes()).unwrap().job_id(),
+                Delivery::parse(form.as_bytes()).unwrap().job_id()
+            );
+        }
+    }
+
+    #[test]
+    fn a_record_only_moves_forward() {
+        let now = Time::UNIX_EPOCH;
+        let news = |action, status, known: &JobRecord| delivery(action, status, "acme/app", "").news(known, now);
+        let queued = news("queued", "queued", &JobRecord::default()).unwrap();
+        assert_eq!(queued, JobRecord { queued_at: Some(now), ..JobRecord::default() }, "its runner_name is no news");
+        let taken = news("completed", "completed", &queued).unwrap();
+        assert_eq!((taken.taken_at, taken.runner.as_deref()), (Some(now), Some("pod")));
+        assert_eq!([news("queued", "queued", &queued), news("in_progress", "in_progress", &taken)], [None, None]);
+        assert_eq!([news("queued", "waiting", &taken), news("waiting", "waiting", &taken)], [None, None]);
+    }
+
+    #[test]
+    fn a_job_counts_for_the_narrowest_pool_that_can_run_it() {
+        let pools = [
+            ("gpu", "{organization: acme, labels: [GPU]}"),
+            ("plain", "{organization: ACME}"),
+            ("app", "{repository: acme/app, defaultLabels: false, labels: [gpu]}"),
+            ("off", "{repository: acme/web, suspend: true}"),
+            ("set", "{repository: acme/web, registration: ScaleSet}"),
+            (
+                "arm",
+                "{organization: acme, labels: [a, b], template: {spec: {nodeSelector: {kubernetes.io/arch: arm}}}}",
+            ),
+        ];
+        let pools = pools.map(|(name, spec)| {
+            let mut pool = pool_from_yaml(spec);
+            pool.metadata.name = Some(name.into());
+            pool.status =
+                Some(RunnerPoolStatus { github_url: Some("https://github.com".into()), ..Default::default() });
+            Arc::new(pool)
+        });
+        for (repository, labels, expected) in [
+            ("acme/web", "Self-Hosted Linux", Some("ci/plain")),
+            ("acme/web", "gpu", Some("ci/gpu")),
+            ("Acme/App", "gpu", Some("ci/app")),
+            ("acme/app", "gpu self-hosted", Some("ci/gpu")),
+            ("acme/app", "linux ARM", Some("ci/arm")),
+            ("acme/web", "CI/Gpu", Some("ci/gpu")),
+            ("acme/web", "ci/set", None),
+            ("acme/web", "ubuntu-latest", None),
+            ("acme/web", "", None),
+            ("acme-evil/web", "self-hosted", None),
+        ] {
+            let chosen =
+                delivery("queued", "queued", repository, labels).pool(&pools).map(|pool| pool.key().to_string());
+            assert_eq!(chosen.as_deref(), expected, "{repository} {labels}");
+        }
+    }
+}

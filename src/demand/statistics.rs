@@ -1,0 +1,85 @@
+//! A scale set's jobs, from its messages and its statistics. Each can be wrong: a session does not
+//! repeat what an earlier one was told, and the counts are known to stray in both directions.
+
+use crate::{
+    api::{JobRecord, JobRecords, Time},
+    github::{JobNews, Message},
+};
+
+/// Starts the ids of jobs that the statistics count and no message has named.
+const UNNAMED: &str = "unnamed-";
+const MAX_RECORDS: usize = 20_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Jobs {
+    pub records: JobRecords,
+    /// How many of the statistics' jobs have proved not to exist.
+    phantoms: usize,
+    last_unnamed: u64,
+}
+
+impl Jobs {
+    pub fn hear(&mut self, message: &Message, now: Time) {
+        let queued = JobRecord { queued_at: Some(now), ..JobRecord::default() };
+        for (id, news) in message.jobs.iter().take(MAX_RECORDS.saturating_sub(self.records.len())) {
+            match news {
+                JobNews::Available(_) => None,
+                // A job that nobody picked up is assigned again, and these messages come in order.
+                JobNews::Assigned => self.records.insert(id.clone(), queued.clone()),
+                JobNews::Taken { runner } => {
+                    let runner = runner.clone().or_else(|| self.records.get(id)?.runner.clone());
+                    self.records.insert(id.clone(), JobRecord { taken_at: Some(now), runner, ..queued.clone() })
+                }
+            };
+        }
+        let Some(counted) = message.waiting else { return };
+        let mut unnamed: Vec<String> = self.records.keys().filter(|id| id.starts_with(UNNAMED)).cloned().collect();
+        let named = self.records.values().filter(|job| job.taken_at.is_none()).count() - unnamed.len();
+        let excess = counted.min(MAX_RECORDS).saturating_sub(named);
+        self.phantoms = self.phantoms.min(excess);
+        let wanted = excess - self.phantoms;
+        for id in unnamed.drain(wanted.min(unnamed.len())..) {
+            self.records.remove(&id);
+        }
+        for _ in unnamed.len()..wanted {
+            self.last_unnamed += 1;
+            self.records.insert(format!("{UNNAMED}{}", self.last_unnamed), queued.clone());
+        }
+    }
+
+    pub fn forget(&mut self, ids: &[String]) {
+        self.phantoms +=
+            ids.iter().filter_map(|id| self.records.remove(id)).filter(|job| job.taken_at.is_none()).count();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Hears of these assignments and starts, and returns how many jobs then wait.
+    fn hear(jobs: &mut Jobs, assigned: &str, taken: &str, counted: usize) -> usize {
+        let news = |ids: &str, news: JobNews| ids.chars().map(|id| (id.to_string(), news.clone())).collect::<Vec<_>>();
+        let all = [news(assigned, JobNews::Assigned), news(taken, JobNews::Taken { runner: None })].concat();
+        jobs.hear(&Message { id: 1, jobs: all, waiting: Some(counted) }, Time::UNIX_EPOCH);
+        jobs.records.values().filter(|job| job.taken_at.is_none()).count()
+    }
+
+    #[test]
+    fn the_higher_of_the_two_is_believed() {
+        let jobs = &mut Jobs::default();
+        assert_eq!(hear(jobs, "", "", 3), 3, "a new session has only the statistics");
+        assert_eq!(hear(jobs, "ab", "z", 4), 4);
+        assert_eq!(hear(jobs, "c", "", 0), 3, "the messages prove the statistics too low");
+        assert_eq!(hear(jobs, "", "abc", 0), 0);
+        assert_eq!(hear(jobs, "a", "", 0), 1, "a job can be offered again");
+    }
+
+    #[test]
+    fn a_count_that_is_stuck_too_high_is_discounted_once_disproved() {
+        let jobs = &mut Jobs::default();
+        hear(jobs, "", "", 2);
+        jobs.forget(&jobs.records.keys().cloned().collect::<Vec<_>>());
+        assert_eq!([hear(jobs, "a", "", 3), hear(jobs, "", "a", 0), hear(jobs, "", "", 1)], [1, 0, 1]);
+    }
+}

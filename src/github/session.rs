@@ -1,0 +1,227 @@
+//! The one session that a scale set allows, and the messages that come by it.
+
+use std::time::Duration;
+
+use http::{Method, StatusCode};
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::json;
+use url::Url;
+
+use super::{
+    Access,
+    error::{Error, Refusal},
+    request::Response,
+    scale_set::SETS,
+    service::{LONG_POLL, VERSION},
+};
+use crate::{api::ScaleSetId, text::one_line};
+
+pub struct Session {
+    pub set: ScaleSetId,
+    pub id: String,
+    queue: Url,
+    token: SecretString,
+    last_message: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Message {
+    pub id: u64,
+    /// Each with its job's id.
+    pub jobs: Vec<(String, JobNews)>,
+    /// By the statistics.
+    pub waiting: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobNews {
+    /// It is ours only once this request is acquired.
+    Available(u64),
+    Assigned,
+    /// It has started, or ended.
+    Taken {
+        runner: Option<String>,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Opened {
+    session_id: String,
+    message_queue_url: Url,
+    message_queue_access_token: SecretString,
+    statistics: Option<Statistics>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Statistics {
+    total_assigned_jobs: i64,
+    total_running_jobs: i64,
+}
+
+impl Statistics {
+    fn waiting(self) -> usize {
+        self.total_assigned_jobs.saturating_sub(self.total_running_jobs).try_into().unwrap_or(0)
+    }
+}
+
+impl Access {
+    /// If this fails and that matters, the next call says so.
+    pub(super) async fn close_session(&self, set: ScaleSetId, session: &str) {
+        let _ = self.administer(Method::DELETE, &format!("{SETS}/{}/sessions/{session}", set.0), &[], None).await;
+    }
+
+    /// `former` is a session of ours that may still be open, and would otherwise block this one for minutes.
+    pub async fn open_session(
+        &self,
+        set: ScaleSetId,
+        owner: &str,
+        former: Option<&str>,
+    ) -> Result<(Session, Message), Refusal> {
+        let (sessions, body) = (format!("{SETS}/{}/sessions", set.0), json!({"ownerName": owner}));
+        if let Some(former) = former {
+            self.close_session(set, former).await;
+        }
+        let opened: Opened = match self.administer(Method::POST, &sessions, &[], Some(body)).await {
+            Err(Error::Conflict(_)) => {
+                Err(Error::Unavailable("the scale set's last session has yet to time out".into()))
+            }
+            outcome => outcome.and_then(|response| response.json()),
+        }
+        .map_err(|error| self.explain(error))?;
+        let session = Session {
+            set,
+            id: one_line(&opened.session_id, 64),
+            queue: opened.message_queue_url,
+            token: opened.message_queue_access_token,
+            last_message: 0,
+        };
+        Ok((session, Message { waiting: opened.statistics.map(Statistics::waiting), ..Message::default() }))
+    }
+}
+
+impl Session {
+    /// Tells GitHub how many jobs the pool can hold, and waits. `None` means that there was no news.
+    pub async fn next(&mut self, capacity: u32, access: &Access) -> Result<Option<Message>, Refusal> {
+        let poll = |session: &Self| {
+            let mut url = session.queue.clone();
+            if session.last_message > 0 {
+                url.query_pairs_mut().append_pair("lastMessageId", &session.last_message.to_string());
+            }
+            let call = access.client.http.get(url).timeout(LONG_POLL).header("X-ScaleSetMaxCapacity", capacity);
+            call.header("accept", format!("application/json; api-version={VERSION}"))
+        };
+        // A poll that something on the way cuts short must not become a tight loop.
+        let earliest_next = tokio::time::sleep(Duration::from_secs(1));
+        match self.call(poll, access).await? {
+            (StatusCode::OK, response) => read(&response).map(Some).map_err(|error| access.explain(error)),
+            _ => {
+                earliest_next.await;
+                Ok(None)
+            }
+        }
+    }
+
+    pub async fn acquire(&mut self, message: &Message, access: &Access) -> Result<(), Refusal> {
+        let offered =
+            |(_, news): &(String, JobNews)| if let JobNews::Available(request) = news { Some(*request) } else { None };
+        let requests: Vec<u64> = message.jobs.iter().filter_map(offered).collect();
+        if requests.is_empty() {
+            return Ok(());
+        }
+        let tenant = access.tenant().await.map_err(|error| access.explain(error))?;
+        let url = tenant.url(&format!("{SETS}/{}/acquirejobs", self.set.0), &[]);
+        self.call(|_| access.client.http.post(url.clone()).json(&requests), access).await.map(drop)
+    }
+
+    pub async fn acknowledge(&mut self, message: &Message, access: &Access) -> Result<(), Refusal> {
+        let delete = |session: &Self| {
+            let mut url = session.queue.clone();
+            url.set_path(&format!("{}/{}", session.queue.path(), message.id));
+            access.client.http.delete(url)
+        };
+        self.call(delete, access).await?;
+        self.last_message = message.id;
+        Ok(())
+    }
+
+    /// A 401 means that the queue's token has expired, and that nothing was done.
+    async fn call(
+        &mut self,
+        build: impl Fn(&Self) -> reqwest::RequestBuilder,
+        access: &Access,
+    ) -> Result<(StatusCode, Response), Refusal> {
+        let attempt = async {
+            match access.serve(build(self), &self.token).await {
+                Err(Error::Unauthorized(_)) => {}
+                outcome => return outcome,
+            }
+            let path = format!("{SETS}/{}/sessions/{}", self.set.0, self.id);
+            let renewed: Opened = access.administer(Method::PATCH, &path, &[], None).await?.json()?;
+            (self.queue, self.token) = (renewed.message_queue_url, renewed.message_queue_access_token);
+            access.serve(build(self), &self.token).await
+        };
+        attempt.await.map_err(|error| match error {
+            Error::NotFound => access.explain(Error::Unavailable("the scale set or its session is gone".into())),
+            error => access.explain(error),
+        })
+    }
+}
+
+/// What cannot be understood is skipped, or it would be sent again for ever.
+fn read(response: &Response) -> Result<Message, Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Envelope {
+        message_id: u64,
+        body: Option<String>,
+        statistics: Option<Statistics>,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Item {
+        message_type: String,
+        #[serde(default)]
+        runner_request_id: u64,
+        job_id: Option<String>,
+        runner_name: Option<String>,
+    }
+    let Envelope { message_id, body, statistics } = response.json()?;
+    let items: Vec<serde_json::Value> = serde_json::from_str(&body.unwrap_or_default()).unwrap_or_default();
+    let job = |item: Item| {
+        let stated = |text: Option<String>| text.filter(|text| !text.is_empty()).map(|text| one_line(&text, 64));
+        let news = match item.message_type.as_str() {
+            "JobAvailable" => JobNews::Available(item.runner_request_id),
+            "JobAssigned" => JobNews::Assigned,
+            "JobStarted" => JobNews::Taken { runner: stated(item.runner_name) },
+            // It may name a runner that never had the job, and that is still free.
+            "JobCompleted" => JobNews::Taken { runner: None },
+            _ => return None,
+        };
+        Some((stated(item.job_id).unwrap_or_else(|| item.runner_request_id.to_string()), news))
+    };
+    let jobs = items.into_iter().filter_map(|item| job(serde_json::from_value(item).ok()?)).collect();
+    Ok(Message { id: message_id, jobs, waiting: statistics.map(Statistics::waiting) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_what_it_knows_of_a_message() {
+        let items = json!([
+            {"messageType": "JobAvailable", "runnerRequestId": 5, "jobId": ""},
+            {"messageType": "JobRenamed", "jobId": "b"},
+            7,
+            {"messageType": "JobStarted", "jobId": "b", "runnerName": "pod", "finishTime": null},
+        ]);
+        let envelope = json!({"messageId": 3, "body": items.to_string(), "statistics": {"totalAssignedJobs": 1, "totalRunningJobs": 2}});
+        let jobs =
+            vec![("5".into(), JobNews::Available(5)), ("b".into(), JobNews::Taken { runner: Some("pod".into()) })];
+        let message = read(&Response { body: envelope.to_string().into(), ..Response::default() }).unwrap();
+        assert_eq!(message, Message { id: 3, jobs, waiting: Some(0) });
+    }
+}
