@@ -9,7 +9,7 @@ JOBS ?= 2000
 FAULTS ?= 200
 SEED ?= 1
 
-.PHONY: help demo test check unit scenarios chaos bench-quota up down generate image
+.PHONY: help demo test check unit scenarios chaos bench-quota bench-ramp up down generate image
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -38,6 +38,9 @@ chaos: ## Soak the real cluster in jobs and faults; JOBS, FAULTS and SEED set th
 
 bench-quota: ## Count what 60 idle pools cost GitHub in an hour
 	$(TESTBED)/with-cluster cargo test --locked --test cluster -- --nocapture --ignored an_idle_fleet
+
+bench-ramp: ## Time a backlog from 2 warm pods against 30
+	$(TESTBED)/with-cluster cargo test --locked --test cluster -- --nocapture --ignored the_ramp_against
 
 up: ## Start the testbed, or bring it up to date
 	@$(TESTBED)/up

@@ -43,7 +43,8 @@ const DECK: [Mischief; 12] = {
         GitHubFault,
     ]
 };
-const CAP: usize = 16;
+/// Of each of the three pools.
+const CAP: usize = 7;
 const STALL: Duration = Duration::from_mins(3);
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -55,30 +56,37 @@ fn chaos() {
     let (jobs, faults, seed) =
         (setting("CHAOS_JOBS", 48) as usize, setting("CHAOS_FAULTS", 12) as usize, setting("CHAOS_SEED", 1));
     scenario_alone("chaos", async |s| {
-        let (pool, assassin) =
-            (s.warm_pool(&format!("{{replicas: 6, maxRunnerPods: {CAP}}}")).await, Assassin::hire(s).await);
+        let (mut pools, assassin) = (Vec::new(), Assassin::hire(s).await);
+        for kind in ["Token", "JIT", "ScaleSet"] {
+            let spec = format!("{{registration: {kind}, replicas: 2, maxRunnerPods: {CAP}, scaleDownDelay: 5s}}");
+            pools.push(s.pool(&kind.to_lowercase(), &spec).await);
+        }
+        // So each pool follows demand in its own way.
+        deliveries::subscribe(s, &pools[1], true).await;
+        for pool in &pools {
+            pool.settled().await;
+        }
         let (mut random, began, queued, dealt) = (Rng::with_seed(seed), Instant::now(), Cell::new(0), Cell::new(0));
         let mut schedule: Vec<usize> = (0..faults).map(|_| random.usize(..jobs)).collect();
         schedule.sort();
 
         let mut feeder = random.fork();
         let feed = async {
-            let (mut depth, mut progress) = (0, (0, Instant::now()));
-            // It goes on until the last fault, so that none falls on an idle pool.
+            let (mut depth, mut progress) = (0, [Instant::now(); 3]);
+            // It goes on until the last fault, so that none falls on idle pools.
             while queued.get() < jobs || dealt.get() < faults {
-                let state = pool.github().await;
                 // The backlog comes and goes, so pods are met both idle and busy.
                 if feeder.u8(..10) == 0 || depth == 0 {
-                    depth = [2, 6, 12, 16][feeder.usize(..4)];
+                    depth = [1, 2, 4, 6][feeder.usize(..4)];
                 }
-                for _ in state.jobs.iter().filter(|job| job.status == Status::Queued).count()..depth {
-                    pool.queue(&format!("sleep {:.1}", feeder.f32().powi(3) * 5.0), 1).await;
-                    queued.set(queued.get() + 1);
+                for (pool, progress) in pools.iter().zip(&mut progress) {
+                    for _ in pool.github().await.jobs.iter().filter(|job| job.status == Status::Queued).count()..depth {
+                        pool.queue(&format!("sleep {:.1}", feeder.f32().powi(3) * 5.0), 1).await;
+                        queued.set(queued.get() + 1);
+                        *progress = Instant::now();
+                    }
+                    assert!(progress.elapsed() < STALL, "no job has been taken for minutes:\n{}", pool.view().await);
                 }
-                if queued.get() > progress.0 {
-                    progress = (queued.get(), Instant::now());
-                }
-                assert!(progress.1.elapsed() < STALL, "no job has been taken for minutes:\n{}", pool.view().await);
                 sleep(Duration::from_millis(700)).await;
             }
         };
@@ -94,7 +102,7 @@ fn chaos() {
                 }
                 let (mischief, mut dice) = (hand.pop().unwrap(), random.fork());
                 sleep(Duration::from_millis(dice.u64(..700))).await;
-                inflict(mischief, s, &pool, &assassin, &mut dice).await;
+                inflict(mischief, s, &pools[dice.usize(..3)], &assassin, &mut dice).await;
                 *tally.entry(mischief).or_insert(0) += 1;
                 dealt.set(dealt.get() + 1);
                 if dealt.get() % 20 == 0 {
@@ -109,26 +117,44 @@ fn chaos() {
         s.behave().await;
         s.misbehave(Fault::ShortLocks).await;
         controllers::steady().await;
-        let (mut view, calm) = (pool.view().await, Instant::now());
-        while !(view.is_settled() && view.count_jobs(Status::Completed) == queued.get()) && calm.elapsed() < STALL {
-            sleep(Duration::from_millis(500)).await;
-            view = pool.view().await;
-        }
-        let lost: Vec<_> = view.jobs.iter().filter(|job| job.conclusion != Some(Conclusion::Success)).collect();
-        let idle = view.names("idle");
-        let runners_leaked = view.runners.iter().filter(|runner| !idle.contains(&runner.name)).count();
-        let pods_leaked = view.pods.len() - idle.len().min(view.pool["spec"]["replicas"].as_u64().unwrap() as usize);
-
         println!("\nseed {seed}, {} s, {faults} faults: {tally:?}\n", began.elapsed().as_secs());
-        println!("| jobs run | jobs lost | runners leaked | pods leaked |\n|---|---|---|---|");
-        println!("| {} | {} | {runners_leaked} | {pods_leaked} |\n", view.jobs.len(), lost.len());
-        assert!(lost.is_empty(), "lost, among others: {:#?}", &lost[..lost.len().min(3)]);
-        assert!(view.is_settled(), "{view}");
+        println!("| pool | jobs run | jobs lost | runners leaked | pods leaked |\n|---|---|---|---|---|");
+        let (calm, mut views) = (Instant::now(), Vec::new());
+        for pool in &pools {
+            let mut view = pool.view().await;
+            while !(view.is_settled() && view.count_jobs(Status::Completed) == view.jobs.len())
+                && calm.elapsed() < STALL
+            {
+                sleep(Duration::from_millis(500)).await;
+                view = pool.view().await;
+            }
+            let idle = view.names("idle");
+            let runners_leaked = view.runners.iter().filter(|runner| !idle.contains(&runner.name)).count();
+            let pods_leaked =
+                view.pods.len() - idle.len().min(view.pool["spec"]["replicas"].as_u64().unwrap() as usize);
+            println!(
+                "| {} | {} | {} | {runners_leaked} | {pods_leaked} |",
+                pool.name,
+                view.jobs.len(),
+                lost(&view).count()
+            );
+            views.push(view);
+        }
+        for view in views {
+            assert!(lost(&view).count() == 0, "lost, among others: {:#?}", lost(&view).take(3).collect::<Vec<_>>());
+            assert!(view.is_settled(), "{view}");
+        }
 
-        s.kubectl("delete runnerpool build").await;
-        let view = pool.view().await;
-        assert!(view.pods.is_empty() && view.runners.is_empty(), "{view}");
+        s.kubectl("delete runnerpools --all").await;
+        for pool in &pools {
+            let view = pool.view().await;
+            assert!(view.pods.is_empty() && view.runners.is_empty(), "{view}");
+        }
     });
+}
+
+fn lost(view: &View) -> impl Iterator<Item = &testbed::control::Job> {
+    view.jobs.iter().filter(|job| job.conclusion != Some(Conclusion::Success))
 }
 
 async fn inflict(mischief: Mischief, s: &Scenario, pool: &Pool<'_>, assassin: &Assassin<'_>, dice: &mut Rng) {
@@ -161,9 +187,9 @@ async fn inflict(mischief: Mischief, s: &Scenario, pool: &Pool<'_>, assassin: &A
             edit(template("runner:1", dice)).await;
         }
         Mischief::Scale => {
-            s.kubectl(&format!("scale runnerpool build --replicas={}", dice.u32(..3))).await;
+            s.kubectl(&format!("scale runnerpool {} --replicas={}", pool.name, dice.u32(..2))).await;
             sleep(a_moment / 2).await;
-            edit(format!("{{replicas: {}, maxRunnerPods: {}}}", dice.u32(5..9), dice.usize(8..=CAP))).await;
+            edit(format!("{{replicas: {}, maxRunnerPods: {}}}", dice.u32(2..4), dice.usize(4..=CAP))).await;
         }
         Mischief::Suspend => {
             edit("suspend: true".into()).await;

@@ -17,7 +17,7 @@ impl<'a> Exposed<'a> {
     pub async fn new(s: &'a Scenario) -> Self {
         let pool = s.warm_pool("replicas: 1").await;
         let running = pool.start(GATED).await;
-        let idle = pool.until("a new runner is idle", |view| view.names("idle").len() == 1).await.one("idle");
+        let idle = pool.rested().await.one("idle");
         s.misbehave(Fault::HeldDispatch).await;
         let assigned = (pool.queue(GATED, 1).await[0], idle);
         pool.until("the job is assigned", |view| view.runners.iter().filter(|runner| runner.busy).count() == 2).await;

@@ -11,6 +11,7 @@ mod chaos;
 mod controller;
 mod credentials;
 mod deletion;
+mod demand;
 mod disruption;
 mod docker;
 mod fleet;

@@ -1,6 +1,7 @@
 //! What the scenarios share: a namespace and a GitHub App for each, and waiting with a deadline.
 
 pub mod controllers;
+pub mod deliveries;
 pub mod gateway;
 mod pool;
 mod view;
@@ -18,7 +19,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::de::DeserializeOwned;
 pub use serde_json::{Value, json};
 use testbed::control::{AccountId, Control, State};
-pub use testbed::control::{Conclusion, Credentials, Fault, Order, Presence, Request, Status};
+pub use testbed::control::{Conclusion, Credentials, Fault, Order, Presence, Request, ScaleSet, Status};
 use tokio::{
     io::AsyncWriteExt,
     process::Command,
@@ -157,6 +158,10 @@ impl Scenario {
         let mut spec: Value = serde_saphyr::from_str(spec).unwrap();
         if ["organization", "repository", "enterprise"].iter().all(|scope| spec.get(scope).is_none()) {
             spec["organization"] = "acme".into();
+        }
+        // So that a pool which has grown is soon back at `replicas`.
+        if spec.get("scaleDownDelay").is_none() {
+            spec["scaleDownDelay"] = "0s".into();
         }
         let pool = json!({"apiVersion": "paddock.dev/v1alpha1", "kind": "RunnerPool", "metadata": {"name": name}, "spec": spec});
         self.try_kubectl(&words("apply -f -"), &pool.to_string()).await

@@ -1,16 +1,19 @@
 //! A pool, and what its owner and its users do with it.
 
+use chrono::{DateTime, TimeDelta, Utc};
 use k8s_openapi::api::{core::v1::Pod, events::v1::Event};
 use kube::{
-    Api,
+    Api, ResourceExt,
     api::{ApiResource, DynamicObject, EvictParams, GroupVersionKind, ListParams},
 };
 use testbed::control::{Job, State};
 
-use super::{Conclusion, Order, Scenario, Status, Value, eventually, json, view::View};
+use super::{Conclusion, Order, PodExt, Scenario, Status, Value, eventually, json, view::View};
 
 /// A job that runs until [`Pool::finish`] lets it end.
 pub const GATED: &str = "until [ -e /tmp/go ]; do sleep 0.3; done; echo passed the gate";
+
+const RAMP_WINDOW: TimeDelta = TimeDelta::seconds(3);
 
 pub struct Pool<'a> {
     scenario: &'a Scenario,
@@ -98,13 +101,27 @@ impl<'a> Pool<'a> {
             .await
     }
 
-    /// Runs a job to its end.
+    /// Waits until a runner has idled for so long that a job which comes next is no sign of a backlog.
+    pub async fn rested(&self) -> View {
+        let has_rested = |pod: &Pod| {
+            let since =
+                pod.annotations().get("paddock.dev/listening-since").map(|at| at.parse::<DateTime<Utc>>().unwrap());
+            pod.state() == "idle"
+                && !pod.is_terminating()
+                && since.is_some_and(|since| Utc::now() - since > RAMP_WINDOW)
+        };
+        self.until("a runner has rested", |view| view.pods.iter().any(has_rested)).await
+    }
+
+    /// Runs a job to its end, on a runner that is warm.
     pub async fn run(&self, script: &str) -> Job {
+        self.rested().await;
         self.ended(self.queue(script, 1).await[0]).await
     }
 
     /// Starts a job, and returns its id and its pod once that is marked busy.
     pub async fn start(&self, script: &str) -> (u64, String) {
+        self.rested().await;
         let id = self.queue(script, 1).await[0];
         let pod = |view: &View| view.job(id).runner.clone().filter(|pod| view.names("busy").contains(pod));
         (id, pod(&self.until("the job has started", |view| pod(view).is_some()).await).unwrap())

@@ -68,6 +68,8 @@ pub enum Fault {
     MovedAway,
     /// There is no endpoint for runner versions, as on Enterprise Server
     NoDeprecations,
+    /// A scale set's statistics count two jobs too many
+    WrongStatistics,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,6 +82,19 @@ pub enum Order {
     Spend {
         account: AccountId,
         leaving: u32,
+    },
+    Subscribe(Subscription),
+    /// Makes a scale set in `acme`, as someone else might.
+    AddScaleSet {
+        name: String,
+    },
+    EraseScaleSet {
+        set: u64,
+    },
+    /// Puts a stranger's session in the place of the set's, until it times out.
+    TakeSession {
+        set: u64,
+        lasting: Duration,
     },
     Queue {
         repository: String,
@@ -115,8 +130,29 @@ pub enum Order {
     },
 }
 
+/// A `workflow_job` webhook.
+#[derive(Serialize, Deserialize)]
+pub struct Subscription {
+    pub url: String,
+    pub secret: String,
+    /// Only for jobs that ask for this.
+    pub label: Option<String>,
+    /// Of every ten deliveries, one is dropped, one repeated and one late.
+    pub unreliable: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ScaleSet {
+    pub id: u64,
+    pub name: String,
+    pub group: String,
+    /// As its listener last gave it.
+    pub capacity: usize,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct State {
+    pub scale_sets: Vec<ScaleSet>,
     pub runners: Vec<Runner>,
     pub jobs: Vec<Job>,
     pub requests: Vec<Request>,

@@ -1,6 +1,7 @@
 //! The `testbed` command.
 
 use std::{
+    collections::BTreeMap,
     io::Write,
     os::unix::process::CommandExt,
     path::PathBuf,
@@ -13,7 +14,7 @@ use clap::Parser;
 use serde_json::json;
 use testbed::{
     cluster_directory,
-    control::{Control, Credentials, Fault, Order, State},
+    control::{Control, Credentials, Fault, Order, State, Subscription},
 };
 
 /// Drives the local cluster and its GitHub simulator.
@@ -50,6 +51,12 @@ enum Command {
         /// End every fault
         #[arg(long, conflicts_with_all = ["kind", "lasting"])]
         clear: bool,
+    },
+    /// Turn on workflow_job deliveries, for every job from now on
+    Webhooks {
+        /// Drop, repeat or delay 30% of them
+        #[arg(long)]
+        unreliable: bool,
     },
     /// Import an image archive into the node
     Load { archive: PathBuf },
@@ -88,7 +95,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Credentials { namespace, personal } => {
             let order = if personal { Order::NewPersonalToken } else { Order::NewApp };
-            store(&namespace, &Control::connect()?.order(&order).await?)?;
+            store(&namespace, "github-credentials", &Control::connect()?.order::<Credentials>(&order).await?.secret)?;
         }
         Command::Job { repo, runs_on, run, count } => {
             let ids: Vec<u64> = Control::connect()?
@@ -107,6 +114,16 @@ async fn run(command: Command) -> anyhow::Result<()> {
                 lasting,
             });
             Control::connect()?.order::<()>(&order).await?;
+        }
+        Command::Webhooks { unreliable } => {
+            let secret = "the testbed's secret".to_owned();
+            store("paddock-system", "paddock-github-webhook", &[("secret".into(), secret.clone())].into())?;
+            let service =
+                ["get", "service/paddock-deliveries", "--namespace=paddock-system", "-ojsonpath={.spec.clusterIP}"];
+            let url = format!("http://{}/github", String::from_utf8(kubectl().args(service).output()?.stdout)?);
+            Control::connect()?
+                .order::<()>(&Order::Subscribe(Subscription { url, secret, label: None, unreliable }))
+                .await?;
         }
         Command::Load { archive } => Control::connect()?.load(&archive).await?,
         Command::Status { wait } => {
@@ -127,15 +144,19 @@ async fn is_ready() -> anyhow::Result<bool> {
     Control::connect()?.is_ready().await
 }
 
-fn store(namespace: &str, credentials: &Credentials) -> anyhow::Result<()> {
+fn kubectl() -> process::Command {
+    let mut kubectl = process::Command::new(testbed::cache().join("tools/bin/kubectl"));
+    kubectl.env("KUBECONFIG", cluster_directory().join("kubeconfig"));
+    kubectl
+}
+
+fn store(namespace: &str, name: &str, values: &BTreeMap<String, String>) -> anyhow::Result<()> {
     use base64::{Engine, prelude::BASE64_STANDARD};
 
     let data: serde_json::Map<_, _> =
-        credentials.secret.iter().map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value).into())).collect();
-    let secret =
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "github-credentials"}, "data": data});
-    let mut kubectl = process::Command::new(testbed::cache().join("tools/bin/kubectl"));
-    kubectl.env("KUBECONFIG", cluster_directory().join("kubeconfig"));
+        values.iter().map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value).into())).collect();
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": data});
+    let mut kubectl = kubectl();
     kubectl.args(["apply", "--server-side", "--force-conflicts", "--filename=-", "--namespace", namespace]);
     let mut kubectl = kubectl.stdin(Stdio::piped()).spawn()?;
     kubectl.stdin.take().context("kubectl has no input")?.write_all(secret.to_string().as_bytes())?;

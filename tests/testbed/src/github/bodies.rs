@@ -120,7 +120,8 @@ pub fn jit_config(url: &str, runner: &Runner) -> Value {
 
 pub fn runner(runner: &Runner) -> Value {
     // A label's `id` and `type` are optional, and a client must cope without them.
-    let labels: Vec<Value> = runner.labels.iter().map(|name| json!({"name": name})).collect();
+    let labels: Vec<Value> =
+        runner.labels.iter().filter(|_| runner.scale_set.is_none()).map(|name| json!({"name": name})).collect();
     json!({
         "id": runner.id, "name": runner.name, "os": "Linux", "status": runner.presence(), "busy": runner.is_busy(),
         "ephemeral": runner.ephemeral, "version": runner.version, "labels": labels,

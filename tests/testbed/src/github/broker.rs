@@ -106,11 +106,13 @@ pub fn poll(world: &mut World, request: &Request) -> Result<Option<Reply>, Reply
     }
     let (id, account) = (runner.id, runner.account);
     let held = world.suffers(Fault::HeldDispatch, account);
-    let World { runners, jobs, queue, .. } = world;
+    let World { runners, jobs, queue, scale_sets, .. } = world;
     let runner = runners.get_mut(&id).ok_or_else(Reply::not_found)?;
 
     let free = runner.work == Work::None && request.query.get("status").is_some_and(|status| status == "Online");
-    if let Some(job) = queue.iter().filter(|_| free).filter_map(|id| jobs.get(id)).find(|job| runner.can_run(job)) {
+    if let Some(job) =
+        queue.iter().filter(|_| free).filter_map(|id| jobs.get(id)).find(|job| runner.can_run(job, scale_sets))
+    {
         queue.remove(&job.view.id);
         runner.work = Work::Assigned { job: job.view.id, at: Utc::now() };
         runner.inbox.push_back(message(
@@ -143,7 +145,9 @@ fn run_service(world: &mut World, request: &Request, action: &str) -> Handled {
             let job = world.jobs.get_mut(&id).ok_or_else(Reply::not_found)?;
             (job.view.status, job.view.runner, job.view.started_at) =
                 (Status::InProgress, Some(name), Some(Utc::now()));
-            Ok(Reply::json(200, job_message(job, &url, &token)))
+            let message = job_message(job, &url, &token);
+            world.announce(id);
+            Ok(Reply::json(200, message))
         }
         ("acquirejob", _) => Err(Reply::error(409, "The job is not assigned to this runner")),
         ("renewjob", Work::Running { job }) if job == id => {

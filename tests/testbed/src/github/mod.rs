@@ -5,10 +5,13 @@
 
 mod bodies;
 mod broker;
+mod deliveries;
 mod orders;
 mod registration;
 mod rest;
 mod runners;
+mod scale_set;
+mod service;
 pub mod tls;
 mod wire;
 mod world;
@@ -22,6 +25,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
+pub use self::deliveries::signature;
 pub(crate) use self::wire::jwt_shaped;
 use self::{
     wire::{Reply, Request},
@@ -71,11 +75,18 @@ impl Simulator {
     async fn serve(&self, request: Request) -> Response {
         let world = &self.0.world;
         let Some(route) = request.route() else {
-            let reply = if request.path == "/broker/message" {
-                self.long_poll(&request).await
-            } else {
-                broker::serve(&mut world.lock(), &request)
+            let of_sets = [service::BASE, service::QUEUES].iter().any(|base| request.path.starts_with(base));
+            let reply = match request.path.as_str() {
+                "/broker/message" => self.long_poll(&request, broker::poll).await,
+                path if path.starts_with(service::QUEUES) && request.method == "GET" => {
+                    self.long_poll(&request, service::poll).await
+                }
+                _ if of_sets => service::serve(&mut world.lock(), &request).unwrap_or_else(|refusal| refusal),
+                _ => broker::serve(&mut world.lock(), &request),
             };
+            if of_sets && request.method != "GET" || request.path.ends_with("job") {
+                self.0.changed.notify_waiters();
+            }
             return reply.send(chrono::Utc::now());
         };
         let caller = rest::identify(&world.lock(), &request);
@@ -89,11 +100,15 @@ impl Simulator {
         reply.send(world.lock().clock(caller.account()))
     }
 
-    async fn long_poll(&self, request: &Request) -> Reply {
+    async fn long_poll(
+        &self,
+        request: &Request,
+        look: fn(&mut World, &Request) -> Result<Option<Reply>, Reply>,
+    ) -> Reply {
         let deadline = Instant::now() + LONG_POLL;
         while Instant::now() < deadline {
             let changed = self.0.changed.notified();
-            if let Some(reply) = broker::poll(&mut self.0.world.lock(), request).unwrap_or_else(Some) {
+            if let Some(reply) = look(&mut self.0.world.lock(), request).unwrap_or_else(Some) {
                 return reply;
             }
             // Either way there may be news, and each look tells the world that the runner is alive.

@@ -11,7 +11,9 @@ use uuid::Uuid;
 
 use super::{
     broker,
+    deliveries::Subscriber,
     rest::HOURLY_QUOTA,
+    scale_set::{ScaleSet, Session},
     tls,
     world::{Account, ActiveFault, Grant, Job, ORGANIZATION, Scope, Time, Work, World},
 };
@@ -37,6 +39,20 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
         Order::Spend { account, leaving } => {
             let account = world.accounts.get_mut(&account).context("there is no such account")?;
             (account.calls, account.quota_resets_at) = (HOURLY_QUOTA - leaving, Utc::now() + TimeDelta::hours(1));
+        }
+        Order::Subscribe(wish) => world.subscribers.push(Subscriber::new(wish)?),
+        Order::AddScaleSet { name } => {
+            let set = ScaleSet {
+                labels: vec![name.clone()],
+                name,
+                ..ScaleSet::new(world.new_id(), Scope(ORGANIZATION.into()), None)
+            };
+            world.scale_sets.insert(set.id, set);
+        }
+        Order::EraseScaleSet { set } => world.remove_scale_set(set),
+        Order::TakeSession { set, lasting } => {
+            world.scale_sets.get_mut(&set).context("there is no such set")?.session =
+                Some(Session::until(Utc::now() + lasting));
         }
         Order::Cancel { job } => {
             let guid = world.jobs.get(&job).context("there is no such job")?.guid;
@@ -104,6 +120,7 @@ fn queue(world: &mut World, repository: &Scope, labels: &[String], script: &str)
     };
     world.jobs.insert(id, Job { view, guid: Uuid::new_v4(), repository: repository.clone(), script: script.into() });
     world.queue.insert(id);
+    world.announce(id);
     id
 }
 
@@ -118,7 +135,14 @@ fn state(world: &World, label: Option<&String>, account: Option<AccountId>) -> S
         scope: runner.scope.0.clone(),
         group: runner.group.clone(),
     });
+    let scale_sets = world.scale_sets.values().filter(|set| labelled(&set.labels)).map(|set| control::ScaleSet {
+        id: set.id,
+        name: set.name.clone(),
+        group: set.scope.groups().into_iter().nth(set.group.wrapping_sub(1)).unwrap_or_default(),
+        capacity: set.capacity,
+    });
     State {
+        scale_sets: scale_sets.collect(),
         runners: runners.collect(),
         jobs: world.jobs.values().filter(|job| labelled(&job.view.labels)).map(|job| job.view.clone()).collect(),
         requests: world

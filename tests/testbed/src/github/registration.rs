@@ -5,16 +5,23 @@ use serde_json::{Value, json};
 
 use super::{
     bodies,
-    wire::{Handled, Reply, Request, jwt_shaped},
+    wire::{Handled, Reply, Request, jwt_claiming},
     world::{Runner, Scope, World},
 };
 use crate::control::AccountId;
 
-pub fn greet(request: &Request, scope: &Scope) -> Handled {
+#[derive(Deserialize)]
+pub struct Label {
+    pub name: String,
+}
+
+pub fn greet(world: &mut World, request: &Request, account: AccountId, scope: &Scope) -> Handled {
     check_url(request, scope)?;
+    let grant = world.grant(account);
+    let token = jwt_claiming(json!({"exp": (grant.expires_at + world.skew(Some(account))).timestamp()}));
+    world.tenant_tokens.insert(token.clone(), (grant, scope.clone()));
     let url = format!("{}/broker/", request.web());
-    let tenant =
-        json!({"url": url, "token_schema": "OAuthAccessToken", "token": jwt_shaped("tenant"), "use_v2_flow": true});
+    let tenant = json!({"url": url, "token_schema": "OAuthAccessToken", "token": token, "use_v2_flow": true});
     Ok(Reply::json(200, tenant))
 }
 
@@ -28,10 +35,6 @@ pub fn with_token(world: &mut World, request: &Request, account: AccountId, scop
         labels: Vec<Label>,
         #[serde(default)]
         replace: bool,
-    }
-    #[derive(Deserialize)]
-    struct Label {
-        name: String,
     }
     check_url(request, scope)?;
     let (applicant, url): (Applicant, _) = (request.json()?, request.web());
@@ -59,7 +62,7 @@ pub fn just_in_time(world: &mut World, request: &Request, account: AccountId, sc
     Ok(Reply::json(201, bodies::jit_config(&request.web(), runner)))
 }
 
-fn add<'a>(
+pub fn add<'a>(
     world: &'a mut World,
     scope: &Scope,
     name: &str,

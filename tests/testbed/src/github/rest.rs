@@ -198,7 +198,9 @@ fn dispatch(world: &mut World, request: &Request, route: &str, caller: &Caller) 
             scope(name).map(|_| Reply::json(200, bodies::public_user(&request.web())))
         }
         ("POST", ["app", "installations", id, "access_tokens"], Caller::App(app)) => access_token(world, *app, id),
-        ("POST", ["actions", "runner-registration"], Caller::Runner(_, scope)) => registration::greet(request, scope),
+        ("POST", ["actions", "runner-registration"], Caller::Runner(account, scope)) => {
+            registration::greet(world, request, *account, scope)
+        }
         ("POST", ["actions", "runners", "register"], Caller::Runner(account, scope)) => {
             registration::with_token(world, request, *account, scope)
         }

@@ -81,6 +81,7 @@ pub struct Reply {
     pub status: u16,
     headers: Vec<(&'static str, String)>,
     pub body: Option<Value>,
+    byte_order_mark: bool,
 }
 
 /// Both sides are replies, so that a handler can end early with `?`.
@@ -88,11 +89,11 @@ pub type Handled = Result<Reply, Reply>;
 
 impl Reply {
     pub fn json(status: u16, body: Value) -> Self {
-        Self { status, headers: Vec::new(), body: Some(body) }
+        Self { status, headers: Vec::new(), body: Some(body), byte_order_mark: false }
     }
 
     pub fn empty(status: u16) -> Self {
-        Self { status, headers: Vec::new(), body: None }
+        Self { status, headers: Vec::new(), body: None, byte_order_mark: false }
     }
 
     pub fn error(status: u16, message: &str) -> Self {
@@ -111,10 +112,16 @@ impl Reply {
         self
     }
 
+    pub fn with_byte_order_mark(self) -> Self {
+        Self { byte_order_mark: true, ..self }
+    }
+
     pub fn send(self, now: DateTime<Utc>) -> Response {
-        let Self { status, headers, body } = self.with("date", now.format("%a, %d %b %Y %H:%M:%S GMT"));
+        let Self { status, headers, body, byte_order_mark } =
+            self.with("date", now.format("%a, %d %b %Y %H:%M:%S GMT"));
         let head = (StatusCode::from_u16(status).unwrap_or_default(), axum::response::AppendHeaders(headers));
         match body {
+            Some(body) if byte_order_mark => (head.0, head.1, format!("\u{feff}{body}")).into_response(),
             Some(body) => (head.0, head.1, axum::Json(body)).into_response(),
             None => head.into_response(),
         }
@@ -123,7 +130,11 @@ impl Reply {
 
 /// Text in the shape of a JWT. Runners look inside their tokens, but check no signature.
 pub fn jwt_shaped(subject: &str) -> String {
-    let parts = [json!({"typ": "JWT", "alg": "HS256"}), json!({"sub": subject}), json!(uuid::Uuid::new_v4())];
+    jwt_claiming(json!({"sub": subject}))
+}
+
+pub fn jwt_claiming(claims: Value) -> String {
+    let parts = [json!({"typ": "JWT", "alg": "HS256"}), claims, json!(uuid::Uuid::new_v4())];
     parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".")
 }
 

@@ -6,6 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use jsonwebtoken::DecodingKey;
 use uuid::Uuid;
 
+use super::{deliveries::Subscriber, scale_set::ScaleSet};
 use crate::control::{self, AccountId, Conclusion, Fault, Presence, Status};
 
 pub type Time = DateTime<Utc>;
@@ -21,6 +22,9 @@ pub struct World {
     pub accounts: HashMap<AccountId, Account>,
     pub access_tokens: HashMap<String, Grant>,
     pub registration_tokens: HashMap<String, (Grant, Scope)>,
+    pub tenant_tokens: HashMap<String, (Grant, Scope)>,
+    pub scale_sets: BTreeMap<u64, ScaleSet>,
+    pub subscribers: Vec<Subscriber>,
     pub runners: BTreeMap<u64, Runner>,
     /// The client ids of runners that were erased without their listeners being told.
     pub ghosts: BTreeSet<Uuid>,
@@ -67,7 +71,7 @@ impl Scope {
         all.take(if self.is_repository() { 1 } else { usize::MAX }).collect()
     }
 
-    fn serves(&self, repository: &Self) -> bool {
+    pub fn serves(&self, repository: &Self) -> bool {
         self == repository || !self.is_repository()
     }
 }
@@ -84,6 +88,7 @@ pub struct Runner {
     pub scope: Scope,
     pub labels: Vec<String>,
     pub group: String,
+    pub scale_set: Option<u64>,
     pub version: String,
     pub ephemeral: bool,
     pub account: Option<AccountId>,
@@ -128,7 +133,10 @@ impl Runner {
         if polling { Presence::Online } else { Presence::Offline }
     }
 
-    pub fn can_run(&self, job: &Job) -> bool {
+    pub fn can_run(&self, job: &Job, sets: &BTreeMap<u64, ScaleSet>) -> bool {
+        if let Some(set) = self.scale_set {
+            return sets.get(&set).is_some_and(|set| set.assigned.contains(&job.view.id));
+        }
         let has = |wanted: &String| self.labels.iter().any(|label| label.eq_ignore_ascii_case(wanted));
         self.scope.serves(&job.repository) && job.view.labels.iter().all(has)
     }
@@ -141,6 +149,9 @@ impl World {
             accounts: HashMap::new(),
             access_tokens: HashMap::new(),
             registration_tokens: HashMap::new(),
+            tenant_tokens: HashMap::new(),
+            scale_sets: BTreeMap::new(),
+            subscribers: Vec::new(),
             runners: BTreeMap::new(),
             ghosts: BTreeSet::new(),
             jobs: BTreeMap::new(),
@@ -189,6 +200,7 @@ impl World {
             scope,
             labels,
             group: "Default".into(),
+            scale_set: None,
             version: "2.336.0".into(),
             ephemeral: false,
             account: None,
@@ -200,12 +212,25 @@ impl World {
         })
     }
 
+    /// Tells whoever listens that a job has been queued, has started or has ended.
+    pub fn announce(&mut self, id: u64) {
+        let Some(job) = self.jobs.get(&id) else { return };
+        self.subscribers.iter_mut().for_each(|subscriber| subscriber.tell(job));
+        self.scale_sets.values_mut().for_each(|set| set.follow(job));
+    }
+
+    pub fn remove_scale_set(&mut self, id: u64) {
+        self.scale_sets.remove(&id);
+        self.runners.retain(|_, runner| runner.scale_set != Some(id));
+    }
+
     /// Ends a job, and frees or spends the runner that had it.
     pub fn conclude(&mut self, id: u64, conclusion: Conclusion) {
         self.queue.remove(&id);
         let Some(job) = self.jobs.get_mut(&id).filter(|job| job.view.status != Status::Completed) else { return };
         (job.view.status, job.view.conclusion, job.view.completed_at) =
             (Status::Completed, Some(conclusion), Some(Utc::now()));
+        self.announce(id);
         let has_it =
             |runner: &&Runner| matches!(runner.work, Work::Running { job } | Work::Assigned { job, .. } if job == id);
         let Some((runner, account)) = self.runners.values().find(has_it).map(|runner| (runner.id, runner.account))

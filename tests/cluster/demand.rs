@@ -1,0 +1,291 @@
+//! Pools that follow demand: by the ramp, by schedule, by webhook and by scale set.
+
+use std::time::Instant;
+
+use chrono::{FixedOffset, TimeDelta, Timelike, Utc};
+use futures::StreamExt;
+use kube::{
+    ResourceExt,
+    api::{WatchEvent, WatchParams},
+};
+
+use crate::support::{controllers::Assassin, *};
+
+/// A pool for each source of demand.
+async fn pools<'a>(s: &'a Scenario, spec: &str) -> [Pool<'a>; 2] {
+    let pools = [
+        s.pool("hook", &format!("{{{spec}}}")).await,
+        s.pool("set", &format!("{{registration: ScaleSet, {spec}}}")).await,
+    ];
+    deliveries::subscribe(s, &pools[0], false).await;
+    for pool in &pools {
+        pool.until("it is ready", View::is_ready).await;
+    }
+    pools
+}
+
+#[test]
+fn a_job_wakes_a_pool_from_zero_and_it_goes_back() {
+    // Alone, so that the time that it reports is Paddock's.
+    scenario_alone("zero-one", async |s| {
+        for pool in pools(s, "replicas: 0, scaleDownDelay: 10m").await {
+            let ours = WatchParams::default().labels(&format!("paddock.dev/pool={}", pool.name));
+            let version = pool.pods().list(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
+            let mut changes = pool.pods().watch(&ours, &version).await.unwrap().boxed();
+            let queued = Instant::now();
+            let job = pool.queue("sleep 2", 1).await[0];
+            while !matches!(changes.next().await.unwrap().unwrap(), WatchEvent::Added(_)) {}
+            report(
+                &format!("from a queued job to its pod, by {}", pool.name),
+                &format!("{} ms", queued.elapsed().as_millis()),
+            );
+            assert_eq!(pool.ended(job).await.conclusion, Some(Conclusion::Success));
+            assert_eq!(pool.settled().await.status("waitingJobs"), 0);
+        }
+    });
+}
+
+#[test]
+fn a_burst_asks_for_the_whole_cap_with_no_runner_to_prove_it() {
+    scenario("burst", async |s| {
+        let spec = format!("replicas: 0, maxRunnerPods: 30, template: {}", gateway::NEVER_RUNS);
+        // GitHub gives a scale set only as many jobs as it has room for.
+        for (pool, waiting) in pools(s, &spec).await.into_iter().zip([50, 30]) {
+            let queued = Instant::now();
+            let jobs = pool.queue("true", 50).await;
+            pool.until("it asks for the cap", |view| *view.status("desired") == 30).await;
+            measured(&format!("from 50 queued jobs to asking for 30 pods, by {}", pool.name), queued);
+            let view = pool
+                .until("all are counted", |view| *view.status("waitingJobs") == waiting && view.pods.len() == 30)
+                .await;
+            assert_eq!(view.condition("Saturated")["status"], "True", "{view}");
+            for job in jobs {
+                s.order::<()>(Order::Cancel { job }).await;
+            }
+            assert!(pool.settled().await.condition("Saturated").is_null());
+        }
+    });
+}
+
+#[test]
+fn a_backlog_grows_a_pool_with_no_source_and_a_trickle_does_not() {
+    scenario("ramp", async |s| {
+        let pool = s.warm_pool("{replicas: 1, scaleDownDelay: 10m}").await;
+        for _ in 0..3 {
+            pool.run("true").await;
+            assert_eq!(pool.view().await.status("demand")["extra"], 0);
+        }
+        let jobs = pool.queue(GATED, 7).await;
+        pool.until("it ramps up", |view| {
+            view.status("demand")["cause"] == "Ramp" && view.status("desired").as_u64() > Some(2)
+        })
+        .await;
+        pool.until("every job runs", |view| view.count_jobs(Status::InProgress) == 7).await;
+        pool.until("the ramp stops, and what is idle stays", |view| {
+            view.status("demand")["cause"] == "ScaleDownDelay"
+                && view.status("demand")["earned"] == 0
+                && view.names("starting").is_empty()
+        })
+        .await;
+        pool.edit("scaleDownDelay: 5s").await;
+        for job in jobs {
+            pool.finish(job).await;
+        }
+        pool.settled().await;
+    });
+}
+
+#[test]
+fn a_schedule_holds_until_its_end_with_no_write_to_the_spec() {
+    scenario("schedule", async |s| {
+        let now = Utc::now().with_timezone(&FixedOffset::east_opt(5 * 3600 + 1800).unwrap());
+        let [start, end] = [-3600, 80]
+            .map(|seconds| now + TimeDelta::seconds(seconds))
+            .map(|at| format!("{} {} * * *", at.minute(), at.hour()));
+        let schedule = |zone| {
+            format!(
+                "{{replicas: 1, schedules: [{{name: day, start: '{start}', end: '{end}', timeZone: {zone}, replicas: 3}}]}}"
+            )
+        };
+        assert!(s.try_pool("build", &schedule("India")).await.unwrap_err().contains("spec.schedules[0].timeZone"));
+
+        let pool = s.pool("build", &schedule("Asia/Kolkata")).await;
+        pool.until("it is in force", |view| view.status("demand")["schedule"] == "day" && *view.status("desired") == 3)
+            .await;
+        let view = pool.settled().await;
+        assert!(view.pool["metadata"]["generation"] == 1 && view.status("demand")["cause"] == "Replicas", "{view}");
+    });
+}
+
+#[test]
+fn deliveries_that_are_lost_repeated_or_late_strand_no_job_and_no_pod() {
+    scenario("unreliable", async |s| {
+        let pool = s.warm_pool("{replicas: 1, maxRunnerPods: 6}").await;
+        deliveries::subscribe(s, &pool, true).await;
+        pool.queue("true", 20).await;
+        // As if every later word of this one were lost.
+        assert_eq!(deliveries::send(s, Some(deliveries::SECRET), &deliveries::queued(&pool, 1)).await, 200);
+        let view = pool.until("every job has run", |view| view.count_jobs(Status::Completed) == 20).await;
+        assert!(view.jobs.iter().all(|job| job.conclusion == Some(Conclusion::Success)));
+        pool.until("it is back at its floor", |view| view.is_settled() && *view.status("waitingJobs") == 0).await;
+    });
+}
+
+#[test]
+fn only_a_signed_delivery_counts_and_the_secret_can_be_rotated() {
+    scenario_alone("signed", async |s| {
+        controllers::kubectl("delete secret paddock-github-webhook --ignore-not-found").await;
+        let spec = format!("{{replicas: 0, template: {}}}", gateway::NEVER_RUNS);
+        let pool = s.pool("build", &spec).await;
+        pool.until("it is deaf", |view| view.is_ready() && view.condition("NoDemandSource")["status"] == "True").await;
+        assert!(s.try_pool("other", &spec).await.unwrap().contains("Warning: spec.replicas"));
+        assert_eq!(deliveries::send(s, Some(""), &deliveries::queued(&pool, 1)).await, 404);
+
+        controllers::store("Secret", "paddock-github-webhook", json!({"old": "first\r\n", "new": "second"})).await;
+        let form = |id| format!("payload={}", deliveries::queued(&pool, id).replace('"', "%22"));
+        for (secret, body) in [("first", deliveries::queued(&pool, 2)), ("second", form(3))] {
+            let taken = async || Some(deliveries::send(s, Some(secret), &body).await).filter(|status| *status == 200);
+            eventually("it is taken", async || taken().await.ok_or(String::new())).await;
+        }
+        for secret in [None, Some("forged")] {
+            assert_ne!(deliveries::send(s, secret, &deliveries::queued(&pool, 4)).await, 200);
+        }
+        let view = pool
+            .until("two jobs wait", |view| {
+                *view.status("waitingJobs") == 2 && view.condition("NoDemandSource").is_null()
+            })
+            .await;
+        assert_eq!(view.status("jobs").as_object().unwrap().keys().collect::<Vec<_>>(), ["2", "3"]);
+        controllers::kubectl("delete secret paddock-github-webhook").await;
+    });
+}
+
+#[test]
+fn killing_the_leader_in_a_burst_loses_no_demand() {
+    scenario_alone("mid-burst", async |s| {
+        // With pods that cannot start, the ramp cannot make up for what is forgotten.
+        let (assassin, pools) =
+            (Assassin::hire(s).await, pools(s, &format!("replicas: 0, template: {}", gateway::NEVER_RUNS)).await);
+        let mut early = Vec::new();
+        for pool in &pools {
+            pool.queue("true", 3).await;
+            early.push(
+                pool.until("three pods are asked for", |view| view.pods.len() == 3 && *view.status("waitingJobs") == 3)
+                    .await
+                    .names("starting"),
+            );
+        }
+        assassin.kill(&[controllers::leader().await]).await;
+        // Sent until a replica takes it, which GitHub would not do. No leader is there to see it.
+        let late = deliveries::queued(&pools[0], 1);
+        eventually("it is taken", async || {
+            Some(deliveries::send(s, Some(deliveries::SECRET), &late).await)
+                .filter(|status| *status == 200)
+                .ok_or(String::new())
+        })
+        .await;
+        pools[1].queue("true", 1).await;
+
+        for (pool, early) in pools.iter().zip(early) {
+            let view = pool
+                .until("the new leader knows of four", |view| *view.status("waitingJobs") == 4 && view.pods.len() == 4)
+                .await;
+            assert!(view.names("starting").is_superset(&early), "{view}");
+        }
+    });
+}
+
+#[test]
+fn a_scale_set_is_kept_as_the_spec_says_through_every_mishap() {
+    scenario("scale-set", async |s| {
+        let name = format!("{}-build", s.namespace);
+        s.order::<()>(Order::AddScaleSet { name: name.clone() }).await;
+        s.misbehave(Fault::ShortTokens).await;
+        let pool = s.pool("build", "{registration: ScaleSet, maxRunnerPods: 5}").await;
+        assert!(pool.fault("Ready", "NameConflict").await.contains(&name));
+        pool.edit(&format!("scaleSetName: {name}-2")).await;
+        let before = pool.settled().await;
+        let ours = async || pool.github().await.scale_sets.pop();
+        let shows = async |what, test: &dyn Fn(&ScaleSet) -> bool| {
+            eventually(what, async || ours().await.filter(test).ok_or(format!("{:?}", ours().await))).await
+        };
+
+        // An edit of its limits keeps the session and the idle pod.
+        pool.edit("maxRunnerPods: 3").await;
+        shows("its capacity follows", &|set| set.capacity == 3).await;
+        let after = pool.settled().await;
+        assert_eq!(
+            (after.status("scaleSet"), after.pods[0].name_any()),
+            (before.status("scaleSet"), before.pods[0].name_any())
+        );
+
+        pool.edit("runnerGroup: nowhere").await;
+        pool.fault("Connected", "RunnerGroupNotFound").await;
+        assert_eq!(pool.run("true").await.conclusion, Some(Conclusion::Success), "it serves on as it was");
+        pool.edit("runnerGroup: team-a").await;
+        let set = shows("its group follows", &|set| set.group == "team-a").await;
+
+        s.order::<()>(Order::TakeSession { set: set.id, lasting: std::time::Duration::from_secs(5) }).await;
+        pool.fault("Connected", "GitHubUnavailable").await;
+        pool.settled().await;
+        s.order::<()>(Order::EraseScaleSet { set: set.id }).await;
+        shows("it is made again", &|again| again.id != set.id).await;
+        pool.settled().await;
+
+        let (job, _) = pool.start(GATED).await;
+        s.kubectl("delete runnerpool build --wait=false").await;
+        pool.until("the job's pod is told to go", |view| view.pods.iter().all(PodExt::is_terminating)).await;
+        pool.finish(job).await;
+        assert!(pool.gone().await.runners.is_empty() && ours().await.is_none());
+        let others =
+            s.order::<testbed::control::State>(Order::State { label: Some(name), account: Some(s.account()) }).await;
+        assert_eq!(others.scale_sets.len(), 1, "the set that was not ours stays");
+    });
+}
+
+#[test]
+fn statistics_that_are_stuck_too_high_do_not_keep_pods() {
+    scenario("phantoms", async |s| {
+        s.misbehave(Fault::WrongStatistics).await;
+        let pool = s.pool("build", "{registration: ScaleSet, replicas: 0}").await;
+        pool.until("they are believed at first", |view| view.names("idle").len() == 2).await;
+        pool.settled().await;
+        let job = pool.queue("true", 1).await[0];
+        assert_eq!(pool.ended(job).await.conclusion, Some(Conclusion::Success));
+    });
+}
+
+#[test]
+#[ignore = "a benchmark, which takes minutes"]
+fn the_ramp_against_a_warm_pool() {
+    scenario_alone("ramp-bench", async |s| {
+        println!("| warm at first | 120 jobs of 3 s | surplus pods |\n|---|---|---|");
+        for replicas in [30, 2] {
+            let pool = s.warm_pool(&format!("{{replicas: {replicas}, maxRunnerPods: 30, scaleDownDelay: 2m}}")).await;
+            pool.rested().await;
+            let (began, jobs) = (Instant::now(), pool.queue("sleep 3", 120).await);
+            for job in jobs {
+                // By GitHub's records alone, since listing the pods five times a second would slow the node.
+                let ended =
+                    async || pool.github().await.jobs.iter().any(|it| it.id == job && it.status == Status::Completed);
+                eventually("the job has ended", async || ended().await.then_some(()).ok_or(String::new())).await;
+            }
+            let took = began.elapsed().as_secs_f64();
+            let at_rest =
+                |view: &View| view.status("demand")["earned"] == 0 && view.names("idle").len() == view.pods.len();
+            let surplus = pool.until("the pool is at rest", at_rest).await.pods.len() as i64 - replicas;
+            println!("| {replicas} | {took:.1} s | {surplus} |");
+            s.kubectl("delete runnerpool build").await;
+        }
+    });
+}
+
+#[test]
+fn an_hpa_can_set_the_floor() {
+    scenario("hpa", async |s| {
+        let pool = s.warm_pool("replicas: 1").await;
+        // With no metric to read, it still raises the pool to its minimum.
+        s.kubectl("apply -f config/autoscaling/hpa.yaml").await;
+        pool.until("it has two runners", |view| view.is_settled() && view.pods.len() == 2).await;
+    });
+}
