@@ -95,7 +95,13 @@ impl Delivery {
             };
             let unable = pool.spec.suspend || pool.is_deleting() || is_false(ConditionType::Accepted);
             let breadth = (pool.spec.enterprise.is_some(), pool.spec.repository.is_none());
-            (unable, is_false(ConditionType::Authenticated), breadth, pool.spec.labels.len(), pool.key())
+            (
+                unable,
+                is_false(ConditionType::Authenticated) || is_false(ConditionType::RunnersHealthy),
+                breadth,
+                pool.spec.labels.len(),
+                pool.key(),
+            )
         };
         candidates().find(has_record).or_else(|| candidates().filter(|pool| self.can_run_on(pool)).min_by_key(rank))
     }

@@ -45,7 +45,7 @@ pub fn tally<'a>(jobs: &'a JobRecords, pods: &[&'a RunnerPod], patience: TimeDel
             tally.stale.push(id.clone());
             continue;
         }
-        tally.times.extend(job.taken_at.is_none().then_some(expires_at));
+        tally.times.push(expires_at);
         queued.extend(job.queued_at.filter(|_| job.taken_at.is_none()));
         tally.expected.extend(job.runner.as_deref().filter(|_| job.queued_at.is_some()));
     }

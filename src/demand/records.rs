@@ -6,8 +6,10 @@
 use std::{
     collections::{HashMap, hash_map::Entry},
     sync::Arc,
+    time::Duration,
 };
 
+use backon::{ExponentialBuilder, Retryable};
 use kube::{Api, api::Patch};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -55,7 +57,10 @@ async fn flush(pool: PoolKey, context: Arc<Context>) {
         Some(batch)
     };
     while let Some(Batch { jobs, waiting }) = next() {
-        match merge(&pool, json!(jobs), &context).await {
+        // GitHub sends nothing twice, so this is the only chance.
+        let store = || merge(&pool, json!(jobs), &context);
+        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(6);
+        match store.retry(backoff).when(|error| !write::was_overtaken(error)).await {
             // A caller that has hung up needs no telling.
             Ok(()) => waiting.into_iter().for_each(|caller| caller.send(()).unwrap_or_default()),
             Err(error) => warn!(%pool, "deliveries cannot be stored: {error}"),

@@ -105,8 +105,8 @@ impl Listener {
         let mut retry = FIRST_RETRY;
         while let Some(pool) = self.context.pool(&self.key) {
             let Err(Refusal { problem, not_before }) = self.listen(&pool, &mut retry).await else { continue };
-            // Nothing is lost with a session: the next one starts from the statistics.
-            self.session = None;
+            // A session survives a hiccup, with the messages that it has yet to deliver.
+            self.session.take_if(|_| retry > FIRST_RETRY * 2);
             self.note(|standing| {
                 if standing.problem.replace(problem.clone()).as_ref() != Some(&problem) {
                     warn!("the scale set is not listened to: {problem}");
@@ -128,43 +128,52 @@ impl Listener {
         let known = known.or_else(|| pool.status.as_ref()?.scale_set.clone());
         // If an edit cannot be made, the set serves on as it was.
         let (id, flaw) = access.keep_scale_set(known.as_ref().map(|set| set.id), &spec).await?;
-        let former = known.filter(|set| set.id == id).and_then(|set| set.session);
+        let known = known.filter(|set| set.id == id);
+        if known.is_none() {
+            with_entry(&self.key, &self.context, |entry| entry.jobs = None);
+        }
+        let former = known.and_then(|set| set.session);
         self.note(|standing| standing.set = Some(ScaleSetStatus { id, session: former.clone() }));
 
-        let mut session = match self.session.take().filter(|session| session.set == id) {
+        let session = match self.session.take().filter(|session| session.set == id) {
             Some(session) => session,
             None => {
                 let name = format!("paddock/{}/{}", context.options.pod_name, pool.name_any());
                 let (session, first) = access.open_session(id, &name, former.as_deref()).await?;
-                self.with_entry(|entry| entry.jobs.insert(Jobs::default()).hear(&first, Utc::now()));
+                with_entry(&self.key, &self.context, |entry| {
+                    entry.jobs.get_or_insert_default().hear(&first, Utc::now())
+                });
                 session
             }
         };
         let set = Some(ScaleSetStatus { id, session: Some(session.id.clone()) });
         self.note(|standing| *standing = Standing { set, problem: flaw.clone() });
 
+        let session = self.session.insert(session);
         loop {
             let heard = tokio::select! {
                 heard = session.next(capacity, &access) => heard?,
                 _ = self.orders.changed() => break,
             };
-            *retry = FIRST_RETRY;
-            let Some(message) = heard else { if flaw.is_some() { break } else { continue } };
+            let Some(message) = heard else {
+                *retry = FIRST_RETRY;
+                if flaw.is_some() { break } else { continue }
+            };
             // Acted on before it is acknowledged, so that a crash in between only has it sent again.
-            self.with_entry(|entry| entry.jobs.get_or_insert_default().hear(&message, Utc::now()));
+            with_entry(&self.key, &context, |entry| entry.jobs.get_or_insert_default().hear(&message, Utc::now()));
             session.acquire(&message, &access).await?;
             session.acknowledge(&message, &access).await?;
+            *retry = FIRST_RETRY;
         }
-        self.session = Some(session);
         Ok(())
     }
 
     fn note(&self, change: impl FnOnce(&mut Standing)) {
-        self.with_entry(|entry| change(entry.standing.get_or_insert_default()));
+        with_entry(&self.key, &self.context, |entry| change(entry.standing.get_or_insert_default()));
     }
+}
 
-    fn with_entry(&self, change: impl FnOnce(&mut Entry)) {
-        change(self.context.scale_sets.0.lock().entry(self.key.clone()).or_default());
-        self.context.wake_pools.wake(self.key.clone());
-    }
+fn with_entry(pool: &PoolKey, context: &Context, change: impl FnOnce(&mut Entry)) {
+    change(context.scale_sets.0.lock().entry(pool.clone()).or_default());
+    context.wake_pools.wake(pool.clone());
 }

@@ -24,7 +24,7 @@ pub const PORT: u16 = 8081;
 const ROUTE: &str = "/github";
 /// A delivery has some 20 KiB, and grows with the job's steps.
 const MAX_BODY: usize = 1 << 20;
-/// For each pool. Past it, the ramp finds the jobs.
+/// For each pool, of jobs that wait and again of jobs that are taken, so that old ones never bar new ones.
 const MAX_RECORDS: usize = 2000;
 
 /// Every value is a secret that is accepted, so that a new one can stand beside the old.
@@ -58,12 +58,13 @@ async fn receive(State(context): State<Arc<Context>>, headers: HeaderMap, body: 
 
     let (id, jobs) = (delivery.job_id(), pool.status.as_ref().map(|status| &status.jobs));
     let known = jobs.and_then(|jobs| jobs.get(&id));
-    if known.is_none() && jobs.is_some_and(|jobs| jobs.len() >= MAX_RECORDS) {
-        return (StatusCode::OK, "the pool has too many jobs on record to note this one");
-    }
     let Some(news) = delivery.news(&known.cloned().unwrap_or_default(), Utc::now().trunc_subsecs(3)) else {
         return (StatusCode::OK, "nothing new");
     };
+    let alike = jobs.into_iter().flatten().filter(|(_, job)| job.taken_at.is_some() == news.taken_at.is_some()).count();
+    if known.is_none() && (alike >= MAX_RECORDS || jobs.is_some_and(|jobs| jobs.len() >= 3 * MAX_RECORDS)) {
+        return (StatusCode::OK, "the pool has too many jobs on record to note this one");
+    }
     match records::add(pool.key(), id, news, &context).await {
         true => (StatusCode::OK, "noted"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "it could not be stored"),

@@ -90,12 +90,13 @@ fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
     let mut annotations = BTreeMap::from([(annotation::REPORT, serde_json::to_string(report).unwrap_or_default())]);
     let stamp = now.to_rfc3339_opts(SecondsFormat::Millis, true);
     annotations.extend((report.job.is_some() && before.job.is_none()).then(|| (annotation::BUSY_SINCE, stamp.clone())));
-    // A ReplicaSet that shrinks takes its cheapest pods first.
+    // A ReplicaSet that shrinks takes its cheapest pods first: those still starting, then the longest idle.
     match state {
         State::Starting => {}
-        State::Idle => {
-            annotations.extend([(annotation::DELETION_COST, "1".into()), (annotation::LISTENING_SINCE, stamp.clone())])
-        }
+        State::Idle => annotations.extend([
+            (annotation::DELETION_COST, (1 + now.timestamp() / 2).to_string()),
+            (annotation::LISTENING_SINCE, stamp.clone()),
+        ]),
         State::Busy => annotations.extend([(annotation::DELETION_COST, i32::MAX.to_string())]),
         State::Finished => annotations.extend([(annotation::DELETION_COST, "-1".into())]),
     }

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use chrono::{TimeDelta, Utc};
 use http::{Method, StatusCode};
@@ -54,8 +55,11 @@ impl Access {
         let request =
             Request { scheme: "RemoteAuth", ..Request::new(Method::POST, "/actions/runner-registration").with(body) };
         let token = self.mint().await?.value;
+        // GitHub's own client expects a new registration token to be refused at first.
+        let exchange = || self.client.transport.send(&request, Some(&token), &self.client.service_quota);
+        let too_soon = |error: &Error| matches!(error, Error::Unauthorized(_) | Error::Forbidden(_));
         let tenant: Tenant =
-            self.client.transport.send(&request, Some(&token), &self.client.service_quota).await?.json()?;
+            exchange.retry(ExponentialBuilder::new().with_max_times(2)).when(too_soon).await?.json()?;
         let life =
             tenant.expires_at().map_or(TimeDelta::minutes(5), |at| at - Utc::now() - self.client.transport.skew());
         known.keep(scope, tenant.clone(), Utc::now() + life.min(TimeDelta::hours(2)) / 10 * 9);
