@@ -81,10 +81,12 @@ fn a_backlog_grows_a_pool_with_no_source_and_a_trickle_does_not() {
         })
         .await;
         pool.until("every job runs", |view| view.count_jobs(Status::InProgress) == 7).await;
-        pool.until("the ramp stops, and what is idle stays", |view| {
-            view.status("demand")["cause"] == "ScaleDownDelay"
-                && view.status("demand")["earned"] == 0
+        // How many listen before it stops is up to the node.
+        pool.until("the ramp stops, and only what is idle stays", |view| {
+            let demand = view.status("demand");
+            demand["earned"] == 0
                 && view.names("starting").is_empty()
+                && demand["extra"].as_u64().map(|extra| extra + 1) == view.status("idle").as_u64()
         })
         .await;
         pool.edit("scaleDownDelay: 5s").await;
