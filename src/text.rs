@@ -1,6 +1,6 @@
 //! Small helpers for text that is shown to people or compared by digest.
 
-use std::error::Error;
+use std::{collections::HashSet, error::Error};
 
 use aws_lc_rs::digest::{SHA256, digest};
 
@@ -19,6 +19,12 @@ pub fn one_line(text: &str, limit: usize) -> String {
 /// The text of a file or Secret value without the byte order mark and outer space that editors add.
 pub fn unwrapped(text: &str) -> &str {
     text.trim_start_matches('\u{feff}').trim()
+}
+
+/// `names` in their order, without any that repeats an earlier one in whatever letter case.
+pub fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    names.into_iter().filter(|name| seen.insert(name.to_lowercase())).collect()
 }
 
 /// The first `length` hex digits (at most 64) of the SHA-256 of `parts`.

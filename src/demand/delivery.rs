@@ -171,7 +171,7 @@ mod tests {
 
     #[test]
     fn githubs_own_examples_parse_as_json_and_as_forms() {
-        let file = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/.testbed/webhook-examples.json"));
+        let file = std::fs::read(std::env::var("WEBHOOK_EXAMPLES").unwrap());
         let events: Vec<Value> = serde_json::from_slice(&file.expect("`make unit` fetches GitHub's examples")).unwrap();
         let examples =
             events.iter().find(|event| event["name"] == "workflow_job").unwrap()["examples"].as_array().unwrap();

@@ -14,6 +14,7 @@ use crate::{
     github::{NewRunner, Refusal},
     protocol::{Applicant, Architecture, Caller},
     runtime::Context,
+    text::distinct,
 };
 
 const LONGEST_BACKOFF: TimeDelta = TimeDelta::seconds(30);
@@ -92,10 +93,7 @@ async fn ask_github(member: &Member, applicant: Applicant, context: &Context) ->
 /// What `configure` would give the runner: the defaults first, and no label twice.
 fn labels(pool: &RunnerPool, architecture: Architecture, owner: &str) -> Vec<String> {
     let defaults = [SELF_HOSTED, "Linux", architecture.label()].into_iter().filter(|_| pool.spec.default_labels);
-    let mut labels: Vec<String> = defaults.map(Into::into).chain(pool.runner_labels()).chain([owner.into()]).collect();
-    let mut seen = std::collections::HashSet::new();
-    labels.retain(|label| seen.insert(label.to_lowercase()));
-    labels
+    distinct(defaults.map(Into::into).chain(pool.runner_labels()).chain([owner.into()]))
 }
 
 #[cfg(test)]

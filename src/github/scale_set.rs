@@ -9,7 +9,10 @@ use super::{
     Access, Runner,
     error::{Error, Refusal},
 };
-use crate::api::{Problem, Reason, RunnerPool, ScaleSetId, ScaleSetStatus, names::OwnerLabel};
+use crate::{
+    api::{Problem, Reason, RunnerPool, ScaleSetId, ScaleSetStatus, names::OwnerLabel},
+    text::distinct,
+};
 
 pub(super) const SETS: &str = "runtime/runnerscalesets";
 pub(super) const AGENTS: &str = "distributedtask/pools/0/agents";
@@ -25,10 +28,7 @@ pub struct ScaleSetSpec {
 impl ScaleSetSpec {
     pub fn of(pool: &RunnerPool, owner: OwnerLabel) -> Self {
         let name = pool.scale_set_name();
-        let mut labels: Vec<String> =
-            [name.clone()].into_iter().chain(pool.runner_labels()).chain([owner.as_str().into()]).collect();
-        let mut seen = std::collections::HashSet::new();
-        labels.retain(|label| seen.insert(label.to_lowercase()));
+        let labels = distinct([name.clone()].into_iter().chain(pool.runner_labels()).chain([owner.as_str().into()]));
         Self { name, group: pool.spec.runner_group.clone(), labels, owner }
     }
 }
