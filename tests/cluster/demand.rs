@@ -246,6 +246,32 @@ fn a_scale_set_is_kept_as_the_spec_says_through_every_mishap() {
 }
 
 #[test]
+fn limits_can_be_edited_under_load() {
+    scenario("limits", async |s| {
+        for pool in pools(s, "replicas: 2, maxRunnerPods: 8, scaleDownDelay: 10m").await {
+            // An operator that drains a pool before it takes an edit would wait for this one.
+            let (long, _) = pool.start(GATED).await;
+            let before = pool.until("it is refilled", |view| view.names("idle").len() == 2).await;
+            let mut were_idle = before.names("idle");
+            for limits in ["maxRunnerPods: 12", "{replicas: 3, maxRunnerPods: 9}", "maxRunnerPods: 20"] {
+                let earlier = pool.queue("sleep 1", 1).await[0];
+                pool.edit(limits).await;
+                for job in [pool.queue("true", 1).await[0], earlier] {
+                    assert_eq!(pool.ended(job).await.conclusion, Some(Conclusion::Success));
+                }
+                were_idle.extend(pool.view().await.names("idle"));
+            }
+            let after = pool.view().await;
+            let worked = |pod: &String| after.jobs.iter().any(|job| job.runner.as_ref() == Some(pod));
+            assert!(were_idle.iter().all(|pod| worked(pod) || after.names("idle").contains(pod)), "{after}");
+            assert_eq!(after.status("scaleSet"), before.status("scaleSet"), "the session is the same");
+            pool.finish(long).await;
+            s.kubectl(&format!("delete runnerpool {} --wait=false", pool.name)).await;
+        }
+    });
+}
+
+#[test]
 fn statistics_that_are_stuck_too_high_do_not_keep_pods() {
     scenario("phantoms", async |s| {
         s.misbehave(Fault::WrongStatistics).await;
