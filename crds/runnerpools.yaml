@@ -46,6 +46,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.held
+      name: Held
+      priority: 1
+      type: integer
     - jsonPath: .status.runnerVersion
       name: Version
       priority: 1
@@ -86,8 +90,8 @@ spec:
               denyDisruption:
                 default: true
                 description: >-
-                  Whether a busy pod refuses eviction, and is marked so that Cluster Autoscaler
-                  and Karpenter leave its node alone. Defaults to true.
+                  Whether a busy or held pod refuses eviction, and is marked so that Cluster
+                  Autoscaler and Karpenter leave its node alone. Defaults to true.
                 type: boolean
               docker:
                 description: "`{}` adds dockerd, as a privileged sidecar. A container named `dind` in the template tunes it. The runner registers once Docker answers."
@@ -135,6 +139,53 @@ spec:
                 maxLength: 300
                 nullable: true
                 type: string
+              hold:
+                description: "`{}` keeps a failed job's pod, with its workspace and sidecars, for `paddock shell`. A change applies to the pods already held."
+                nullable: true
+                properties:
+                  duration:
+                    description: >-
+                      How long after its job a pod is kept, and how much each extension adds.
+                      Defaults to `20m`.
+                    maxLength: 60
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 30m or 1h30m
+                      rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$')
+                  max:
+                    description: The longest that a pod is kept after its job, whoever asks. Defaults to `6h`.
+                    maxLength: 60
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 90s, 30m or 1h30m
+                      rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$')
+                  maxPods:
+                    description: >-
+                      The most pods that are held at once. Past it, the oldest hold ends. Defaults to
+                      3.
+                    format: uint32
+                    maximum: 100.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  results:
+                    description: >-
+                      The results after which a pod is held. Defaults to `[failure]`. With `[]`, only
+                      pods that are asked for are held.
+                    items:
+                      enum:
+                      - success
+                      - failure
+                      - cancelled
+                      - interrupted
+                      - unknown
+                      type: string
+                    maxItems: 5
+                    nullable: true
+                    type: array
+                type: object
               labels:
                 description: >-
                   More labels for `runs-on`. Runners always have `<namespace>/<name>`. A change
@@ -146,12 +197,54 @@ spec:
               maxRunnerPods:
                 default: 100
                 description: >-
-                  The most pods that the pool may have, idle and busy together. Wins over
+                  The most pods that the pool may have, idle, busy and held together. Wins over
                   `replicas`, and the policy may lower it. Defaults to 100. Lowering it ends no job.
                 format: uint32
                 maximum: 10000.0
                 minimum: 1.0
                 type: integer
+              notifications:
+                description: Where to tell of jobs' results.
+                nullable: true
+                properties:
+                  results:
+                    description: The results to tell of. Defaults to `[failure, interrupted]`.
+                    items:
+                      enum:
+                      - success
+                      - failure
+                      - cancelled
+                      - interrupted
+                      - unknown
+                      type: string
+                    maxItems: 5
+                    nullable: true
+                    type: array
+                  slack:
+                    description: "`{}` posts to Slack, with the installation's app."
+                    nullable: true
+                    properties:
+                      channel:
+                        description: >-
+                          A channel's name, such as `#ci`, or its id. Defaults to the installation's. A
+                          job may choose another.
+                        maxLength: 81
+                        nullable: true
+                        type: string
+                    type: object
+                  webhook:
+                    description: Sends a signed JSON document to one of the policy's `webhooks`.
+                    nullable: true
+                    properties:
+                      name:
+                        description: The name of an entry in the policy's `webhooks`.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
               organization:
                 description: >-
                   The organization whose repositories may use the runners. Set exactly one of
@@ -197,6 +290,11 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              rerunInterrupted:
+                description: >-
+                  Re-runs, once, a job whose pod ran out of memory, was evicted or was lost. The
+                  credential needs the permission Actions (write).
+                type: boolean
               runnerDirectory:
                 description: "Where the image keeps the runner: the directory that holds `bin/Runner.Listener`. Defaults to `/home/runner`."
                 nullable: true
@@ -4771,6 +4869,12 @@ spec:
                 required:
                 - claims
                 type: object
+              held:
+                default: 0
+                description: Pods that are kept after their job.
+                format: uint32
+                minimum: 0.0
+                type: integer
               idle:
                 default: 0
                 description: Runners that are listening for a job.

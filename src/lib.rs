@@ -9,6 +9,8 @@ pub mod cli;
 pub mod demand;
 pub mod gateway;
 pub mod github;
+pub mod hold;
+pub mod notify;
 pub mod pool;
 pub mod protocol;
 pub mod pull_secret;

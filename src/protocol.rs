@@ -5,6 +5,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::one_line;
@@ -136,6 +137,42 @@ pub struct Report {
     pub waited_millis: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wishes: Option<Wishes>,
+}
+
+/// What the job has asked for. The pool's spec decides what it gets.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Wishes {
+    /// How often it has asked, which makes a report news.
+    pub count: u8,
+    pub hold: Option<HoldWish>,
+    pub slack_channel: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HoldWish {
+    /// `None` is the pool's `hold.duration`.
+    pub seconds: Option<u32>,
+}
+
+impl Wishes {
+    /// Each costs a write to the pod. Later ones travel with the last report.
+    const MOST_REPORTED: u8 = 4;
+
+    pub fn add(&mut self, news: Self) {
+        self.count = self.count.saturating_add(1);
+        self.hold = news.hold.or(self.hold);
+        self.slack_channel = news.slack_channel.or(self.slack_channel.take());
+    }
+}
+
+/// A channel's name, with or without its `#`, or its id.
+pub fn is_slack_channel(text: &str) -> bool {
+    let name = text.strip_prefix('#').unwrap_or(text);
+    (1..=80).contains(&name.chars().count())
+        && name.chars().all(|c| c.is_alphanumeric() || matches!(c, '-' | '_' | '.'))
 }
 
 /// A pod's states, in the only order that it can pass through them.
@@ -145,6 +182,8 @@ pub enum State {
     Idle,
     Busy,
     Finished,
+    /// The controller's word, and never an agent's.
+    Held,
 }
 
 /// A job's name comes from the listener's output, and the rest from the job-started hook.
@@ -164,6 +203,11 @@ pub struct Run {
     pub attempt: u32,
     pub actor: String,
     pub git_ref: String,
+    /// A pull request's branch.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub head_ref: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub workspace: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -183,7 +227,7 @@ pub enum Ending {
     Failed { fault: Fault, detail: String },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum JobResult {
     Success,
@@ -217,7 +261,10 @@ impl Report {
 
     /// Whether this report is news after `earlier`. Requests can overtake each other.
     pub fn supersedes(&self, earlier: &Self) -> bool {
-        let progress = |report: &Self| (report.state(), report.job.as_ref().is_some_and(|job| job.run.is_some()));
+        let progress = |report: &Self| {
+            let wishes = report.wishes.as_ref().map(|wishes| wishes.count.min(Wishes::MOST_REPORTED));
+            (report.state(), report.job.as_ref().is_some_and(|job| job.run.is_some()), wishes)
+        };
         progress(self) > progress(earlier) && earlier.ending.is_none()
     }
 
@@ -227,10 +274,18 @@ impl Report {
         if let Some(Job { name, run }) = &mut self.job {
             names.push(name);
             if let Some(run) = run {
-                names.extend([&mut run.repository, &mut run.workflow, &mut run.actor, &mut run.git_ref]);
+                names.extend([
+                    &mut run.repository,
+                    &mut run.workflow,
+                    &mut run.actor,
+                    &mut run.git_ref,
+                    &mut run.head_ref,
+                ]);
+                run.workspace = one_line(&run.workspace, 500);
             }
         }
         names.into_iter().for_each(|name| *name = one_line(name, 160));
+        self.wishes.as_mut().and_then(|wishes| wishes.slack_channel.take_if(|name| !is_slack_channel(name)));
         if let Some(Ending::Failed { detail: text, .. } | Ending::Job { cause: Some(text), .. }) = &mut self.ending {
             *text = one_line(text, 500);
         }
@@ -245,6 +300,7 @@ impl State {
             Self::Idle => "idle",
             Self::Busy => "busy",
             Self::Finished => "finished",
+            Self::Held => "held",
         }
     }
 }

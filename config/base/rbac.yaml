@@ -39,9 +39,10 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, patch, delete]
+# A job's Event shows a new leader that the job has been dealt with.
 - apiGroups: [events.k8s.io]
   resources: [events]
-  verbs: [create]
+  verbs: [get, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -79,19 +80,15 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: paddock, namespace: paddock-system}
 rules:
+# The policy, the rate limits, and one for each job that has a notification or a re-run pending.
 - apiGroups: [""]
   resources: [configmaps]
-  resourceNames: [paddock-policy]
-  verbs: [list, watch]
+  verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [paddock]
   verbs: [get, list, watch, update]
-- apiGroups: [""]
-  resources: [configmaps]
-  resourceNames: [paddock-rate-limits]
-  verbs: [get, list, watch, update]
-# The CA and the shared credentials.
+# The CA, the shared credentials, and those of Slack and the webhooks.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch]
@@ -104,7 +101,7 @@ rules:
   resources: [leases]
   verbs: [create]
 - apiGroups: [""]
-  resources: [configmaps, secrets]
+  resources: [secrets]
   verbs: [create]
 - apiGroups: [events.k8s.io]
   resources: [events]

@@ -69,6 +69,11 @@ fn review(request: &Request, policy: &PolicyInForce, served: &[String], webhook_
         Judgement::Unavailable(why) => review.faults.push(Fault::new("policy", why)),
         Judgement::Allowed(_) => {}
     }
+    if let (Some(policy), Some(hook)) =
+        (&policy.policy, pool.spec.notifications.as_ref().and_then(|it| it.webhook.as_ref()))
+    {
+        review.faults.extend(policy.webhook(&pool.key().namespace, &hook.name).err());
+    }
     if let (Some(error), Some(_)) = (&policy.error, &policy.policy) {
         review.warnings.push(Fault::new("policy", format!("the last good one is in force, because {error}")));
     }

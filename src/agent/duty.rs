@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::output::Line;
-use crate::protocol::{Job, JobResult, Report, Run, Verdict};
+use crate::protocol::{Job, JobResult, Report, Run, Verdict, Wishes};
 
 /// How long to go on asking a gateway that does not answer.
 const SILENCE: Duration = Duration::from_secs(30);
@@ -25,6 +25,7 @@ pub enum Input {
     Line(Line),
     /// The job-started hook has called.
     Hook(Run),
+    Wish(Wishes),
     ToldToGo,
     Answer(Option<Verdict>),
     /// [`Duty::alarm`] has come.
@@ -99,6 +100,7 @@ impl Duty {
             Input::Line(Line::JobStarted(name)) => self.job(now).name = name,
             Input::Line(Line::JobCompleted(result)) => self.printed = Some(result),
             Input::Hook(run) => self.job(now).run = Some(run),
+            Input::Wish(wish) => self.report.wishes.get_or_insert_default().add(wish),
             Input::ToldToGo if matches!(self.course, Course::Serving) => {
                 self.course = Course::Leaving(Leaving { since: now, ask_at: Some(now), give_up_at: now + SILENCE });
             }

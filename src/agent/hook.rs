@@ -98,6 +98,8 @@ async fn announce() -> anyhow::Result<()> {
         attempt: variable("GITHUB_RUN_ATTEMPT"),
         actor: variable("GITHUB_ACTOR"),
         git_ref: variable("GITHUB_REF"),
+        head_ref: variable("GITHUB_HEAD_REF"),
+        workspace: variable("GITHUB_WORKSPACE"),
     };
     let mut agent = UnixStream::connect(layout::SOCKET).await?;
     agent.write_all(&serde_json::to_vec(&run)?).await?;

@@ -23,6 +23,7 @@ use super::{
     link::{Link, Reporter},
     listener_path, output,
     process::{Child, ChildEvent, Children, Exit, Finished, Wiring},
+    wish,
 };
 use crate::protocol::{Ending, Fault, Report};
 
@@ -38,7 +39,7 @@ pub struct Listener<'a> {
     pub reporter: &'a Reporter,
 }
 
-/// Inputs that come from other tasks: SIGTERM, the hook and the gateway's verdicts.
+/// Inputs that come from other tasks: SIGTERM, the hook, wishes and the gateway's verdicts.
 struct Inbox {
     sender: mpsc::Sender<Input>,
     receiver: mpsc::Receiver<Input>,
@@ -56,6 +57,9 @@ impl Listener<'_> {
         });
         if let Err(error) = hook::listen(inbox.sender.clone(), self.reporter.clone()) {
             warn!("jobs will be reported without their details: {error}");
+        }
+        if let Err(error) = wish::listen(inbox.sender.clone()) {
+            warn!("jobs will not be able to ask for a hold: {error}");
         }
 
         let ending = self.run(&mut duty, &mut inbox).await.unwrap_or_else(|error| Ending::Failed {

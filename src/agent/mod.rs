@@ -19,11 +19,14 @@ mod network;
 mod output;
 mod prepare;
 mod process;
+mod wish;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use clap::{Args, Parser};
+
+use crate::protocol::{HoldWish, Wishes};
 
 /// What the agent expects of its pod.
 pub mod layout {
@@ -34,6 +37,7 @@ pub mod layout {
     pub const PROGRAM: &str = "/paddock/paddock-agent";
     pub const HOOK: &str = "/paddock/job-started.sh";
     pub const SOCKET: &str = "/paddock/agent.sock";
+    pub const WISH_SOCKET: &str = "/paddock/wishes.sock";
     pub const STARTED: &str = "/paddock/started";
     /// The image's roots of trust together with the controller's.
     pub const CA_BUNDLE: &str = "/paddock/ca-bundle.pem";
@@ -69,6 +73,17 @@ enum Command {
     Run(Settings),
     /// Become dockerd, set up for this pod
     Dockerd(dockerd::Settings),
+    /// From a job: ask for this pod to be held afterwards, whatever the result
+    Hold {
+        /// How long, such as 1h; 0s asks for no hold [default: the pool's hold.duration]
+        #[arg(value_parser = wish::seconds)]
+        duration: Option<u32>,
+    },
+    /// From a job: choose the channel for this job's Slack message
+    SlackChannel {
+        #[arg(value_parser = wish::channel)]
+        channel: String,
+    },
     /// Fetch the registration and become `Runner.Listener configure`
     #[command(hide = true)]
     Configure { runner_directory: PathBuf },
@@ -108,6 +123,15 @@ pub fn main() -> ExitCode {
                     Command::Dockerd(settings) => dockerd::become_dockerd(&settings).await,
                     Command::Run(settings) => life::live(&settings).await,
                     Command::Configure { runner_directory } => configure::become_configure(&runner_directory).await,
+                    Command::Hold { duration } => {
+                        let wish = Wishes { hold: Some(HoldWish { seconds: duration }), ..Wishes::default() };
+                        wish::make(wish, "Noted. It takes effect if the pool has spec.hold, and within its limits.")
+                            .await
+                    }
+                    Command::SlackChannel { channel } => {
+                        let wish = Wishes { slack_channel: Some(channel), ..Wishes::default() };
+                        wish::make(wish, "Noted. It takes effect if the pool has spec.notifications.slack.").await
+                    }
                     Command::JobStarted => hook::job_started().await,
                 }
             })

@@ -43,6 +43,8 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
 
 fn variables(settings: &Settings, network: &Network) -> anyhow::Result<Vec<(String, String)>> {
     let mut variables = network::variables(network, layout::CA_BUNDLE)?;
+    // So that a step can say `paddock-agent hold`.
+    variables.extend(std::env::var("PATH").ok().map(|path| ("PATH".into(), format!("{path}:{}", layout::DIRECTORY))));
     // Under an arbitrary uid it is `/`. In GitHub's image it is the runner's directory.
     if !std::env::var_os("HOME").is_some_and(|theirs| directory::is_writable(Path::new(&theirs))) {
         let own = Some(settings.runner_directory.as_path()).filter(|own| directory::is_writable(own));

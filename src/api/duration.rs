@@ -6,6 +6,8 @@ use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+use super::Lenient;
+
 /// Bounds the digits, so that no accepted text can overflow the arithmetic done with it.
 const PATTERN: &str = r"^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$";
 
@@ -20,6 +22,19 @@ impl GoDuration {
     pub fn length(&self) -> Duration {
         self.length
     }
+}
+
+pub(super) fn duration_or(field: &Option<Lenient<GoDuration>>, default: Duration) -> Duration {
+    field.as_ref().and_then(Lenient::get).map_or(default, GoDuration::length)
+}
+
+/// To the second, as in `1h30m`.
+pub fn go_text(length: Duration) -> String {
+    let seconds = length.as_secs();
+    let parts = [(seconds / 3600, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];
+    let written: Vec<_> =
+        parts.iter().filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count}{unit}")).collect();
+    if written.is_empty() { "0s".into() } else { written.concat() }
 }
 
 impl TryFrom<String> for GoDuration {

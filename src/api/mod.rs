@@ -1,5 +1,6 @@
 //! The resources, their names and their validation. Nothing here does I/O.
 
+mod aftermath;
 pub mod crd;
 mod demand;
 mod docker;
@@ -16,9 +17,10 @@ mod template;
 pub mod time;
 pub mod validate;
 
+pub use aftermath::{Hold, Notifications};
 pub use demand::{Cause, Demand, JobRecord, JobRecords, ScaleSetId, ScaleSetStatus};
 pub use docker::Docker;
-pub use duration::GoDuration;
+pub use duration::{GoDuration, go_text};
 pub use lenient::Lenient;
 pub use pool::{CredentialSource, PoolKey, RegistrationKind, RunnerPool, RunnerPoolSpec};
 pub use problem::{Problem, Reason};

@@ -33,6 +33,8 @@ pub mod label {
     pub const STATE: &str = "paddock.dev/state";
     /// The Deployment's selector. A busy pod loses it, and so is replaced.
     pub const WARM: &str = "paddock.dev/warm";
+    /// On the ConfigMaps that hold what is still to be done about finished jobs.
+    pub const ERRAND: &str = "paddock.dev/errand";
     pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 }
 
@@ -53,9 +55,14 @@ pub mod annotation {
     pub const TAKEN_FROM: &str = "paddock.dev/taken-from";
     /// The digest of the secret of the pod's agent.
     pub const AGENT: &str = "paddock.dev/agent";
-    /// When the gateway heard that the runner listens, and that it has a job.
+    /// When the gateway heard that the runner listens, that it has a job, and that this has ended.
     pub const LISTENING_SINCE: &str = "paddock.dev/listening-since";
     pub const BUSY_SINCE: &str = "paddock.dev/busy-since";
+    pub const FINISHED_AT: &str = "paddock.dev/finished-at";
+    /// How long after its job somebody wants the pod kept. `0s` releases it.
+    pub const HOLD_FOR: &str = "paddock.dev/hold-for";
+    /// When the hold ends, as the controller has decided.
+    pub const HELD_UNTIL: &str = "paddock.dev/held-until";
     /// The agent's latest report, as JSON.
     pub const REPORT: &str = "paddock.dev/report";
 
@@ -84,6 +91,7 @@ pub mod system {
     pub const POLICY_KEY: &str = "policy.yaml";
     pub const PAUSES_CONFIG_MAP: &str = "paddock-rate-limits";
     pub const GITHUB_WEBHOOK_SECRET: &str = "paddock-github-webhook";
+    pub const SLACK_SECRET: &str = "paddock-slack";
     pub const CA_SECRET: &str = "paddock-ca";
     pub const LEASE: &str = "paddock";
     pub const GATEWAY_SERVICE: &str = "paddock-gateway";

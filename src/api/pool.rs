@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Docker, GithubUrl, GoDuration, Lenient, RunnerPoolStatus, ScaleSetId, Schedule, Scope,
+    Docker, GithubUrl, GoDuration, Hold, Lenient, Notifications, RunnerPoolStatus, ScaleSetId, Schedule, Scope,
+    duration::duration_or,
     names::{self, annotation, label},
 };
 
@@ -39,6 +40,7 @@ use super::{
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
     printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].reason"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Held", type_ = "integer", json_path = ".status.held", priority = "1"),
     printcolumn(name = "Version", type_ = "string", json_path = ".status.runnerVersion", priority = "1"),
     printcolumn(
         name = "Message",
@@ -127,7 +129,7 @@ pub struct RunnerPoolSpec {
     #[schemars(range(min = 0, max = 10000))]
     pub replicas: u32,
 
-    /// The most pods that the pool may have, idle and busy together. Wins over `replicas`, and the policy may lower it. Defaults to 100. Lowering it ends no job.
+    /// The most pods that the pool may have, idle, busy and held together. Wins over `replicas`, and the policy may lower it. Defaults to 100. Lowering it ends no job.
     #[serde(default = "default_max_runner_pods")]
     #[schemars(range(min = 1, max = 10000))]
     pub max_runner_pods: u32,
@@ -181,9 +183,21 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_timeout: Option<Lenient<GoDuration>>,
 
-    /// Whether a busy pod refuses eviction, and is marked so that Cluster Autoscaler and Karpenter leave its node alone. Defaults to true.
+    /// Whether a busy or held pod refuses eviction, and is marked so that Cluster Autoscaler and Karpenter leave its node alone. Defaults to true.
     #[serde(default = "yes")]
     pub deny_disruption: bool,
+
+    /// `{}` keeps a failed job's pod, with its workspace and sidecars, for `paddock shell`. A change applies to the pods already held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
+
+    /// Re-runs, once, a job whose pod ran out of memory, was evicted or was lost. The credential needs the permission Actions (write).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rerun_interrupted: bool,
+
+    /// Where to tell of jobs' results.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notifications: Option<Notifications>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -261,10 +275,6 @@ impl RunnerPoolSpec {
     pub fn drain_timeout(&self) -> Duration {
         duration_or(&self.drain_timeout, Duration::from_hours(6))
     }
-}
-
-fn duration_or(field: &Option<Lenient<GoDuration>>, default: Duration) -> Duration {
-    field.as_ref().and_then(Lenient::get).map_or(default, GoDuration::length)
 }
 
 impl RunnerPool {

@@ -46,6 +46,15 @@ impl Scope {
         }
     }
 
+    /// Whether `repository`'s jobs can reach this scope's runners. Nothing here knows an enterprise's organisations.
+    pub fn covers(&self, repository: &Self) -> bool {
+        match self {
+            Self::Organization(name) => name.eq_ignore_ascii_case(repository.owner()),
+            Self::Repository { .. } => self.api_path() == repository.api_path(),
+            Self::Enterprise(_) => true,
+        }
+    }
+
     /// `acme` or `acme/app`.
     pub fn full_name(&self) -> String {
         match self {

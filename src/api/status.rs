@@ -76,6 +76,10 @@ pub struct RunnerPoolStatus {
     #[serde(default)]
     pub busy: u32,
 
+    /// Pods that are kept after their job.
+    #[serde(default)]
+    pub held: u32,
+
     /// The version that the newest runner reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runner_version: Option<String>,

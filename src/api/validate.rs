@@ -84,6 +84,8 @@ pub fn review(pool: &RunnerPool) -> Review {
     check_runner(spec, &mut review);
     spec.schedules.iter().enumerate().for_each(|(index, schedule)| schedule.check(index, &mut review));
     template::check(spec, &mut review);
+    spec.hold.iter().for_each(|hold| hold.check(&mut review));
+    spec.notifications.iter().for_each(|notifications| notifications.check(&mut review));
     if spec.replicas > spec.max_runner_pods {
         let cap = spec.max_runner_pods;
         review.warn("spec.replicas", format!("maxRunnerPods is {cap}, so only {cap} runners will be kept warm"));

@@ -98,7 +98,9 @@ fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
             (annotation::LISTENING_SINCE, stamp.clone()),
         ]),
         State::Busy => annotations.extend([(annotation::DELETION_COST, i32::MAX.to_string())]),
-        State::Finished => annotations.extend([(annotation::DELETION_COST, "-1".into())]),
+        State::Finished | State::Held => {
+            annotations.extend([(annotation::DELETION_COST, "-1".into()), (annotation::FINISHED_AT, stamp.clone())])
+        }
     }
     if protect && report.job.is_some() {
         let busy = state == State::Busy;

@@ -18,7 +18,7 @@ use super::{
     deployment::{self, Shape},
     deregister,
     observe::Snapshot,
-    plan::Action,
+    plan::{Action, Held},
     render::Template,
     status, trouble,
 };
@@ -26,8 +26,11 @@ use crate::{
     api::{
         JobRecords, Problem, Reason, RegistrationKind, Revision, RunnerPool, RunnerPoolStatus,
         names::{self, annotation, label},
+        time::rfc3339,
     },
     demand::records,
+    notify,
+    protocol::State,
     runtime::{
         Context, Indexed,
         events::{self, Notice, Published},
@@ -111,13 +114,14 @@ impl Writer<'_> {
         match action {
             Action::AddFinalizer => self.set_finalizer(true).await?,
             Action::RemoveFinalizer => self.set_finalizer(false).await?,
-            Action::RecordJob(pod) => self.record_job(pod).await,
+            Action::RecordJob(pod) => self.record_job(pod).await?,
             Action::Discard(pod) => {
                 delete_pod(pool, pod, write::only(&pod.uid, None).grace_period(SHORT_GRACE), context).await?
             }
             Action::Retire(pod) => retire(pool, pod, context).await?,
             Action::Drain(pod) => delete_pod(pool, pod, write::only(&pod.uid, None), context).await?,
             Action::Detach(pod) => self.detach(pod).await?,
+            Action::Hold(held) => self.hold(held).await?,
             Action::HandBack(pod) => self.hand_back(pod).await?,
             Action::ForgetJobs(ids) if pool.spec.registration == RegistrationKind::ScaleSet => {
                 context.scale_sets.forget_jobs(&pool.key(), ids);
@@ -160,8 +164,10 @@ impl Writer<'_> {
             .map(drop)
     }
 
-    async fn record_job(&self, pod: &RunnerPod) {
-        let Some((result, cause)) = pod.job_end() else { return };
+    async fn record_job(&self, pod: &RunnerPod) -> kube::Result<()> {
+        let Some((result, cause)) = pod.job_end() else { return Ok(()) };
+        // First, because the Event is the proof that this has been done.
+        notify::file(self.pool, pod, self.context).await?;
         let published =
             events::publish_once_for(self.context, self.pool, &status::job_notice(pod, result, cause.as_deref()), pod)
                 .await;
@@ -171,6 +177,22 @@ impl Writer<'_> {
         if published != Published::Failed {
             self.context.departures.mark_recorded(self.pool.key(), pod);
         }
+        Ok(())
+    }
+
+    async fn hold(&self, Held { pod, since, until }: &Held) -> kube::Result<()> {
+        let mut annotations = json!({annotation::HELD_UNTIL: rfc3339(*until), annotation::FINISHED_AT: since});
+        if self.pool.spec.deny_disruption {
+            annotations[annotation::SAFE_TO_EVICT] = "false".into();
+            annotations[annotation::DO_NOT_DISRUPT] = "true".into();
+        }
+        let labels = json!({label::WARM: null, label::STATE: State::Held.as_str()});
+        let owners = [self.pool.owner_reference()];
+        self.patch_pod(pod, json!({"labels": labels, "annotations": annotations, "ownerReferences": owners})).await?;
+        if pod.held_until.is_none() {
+            events::publish(self.context, self.pool, &status::hold_notice(self.pool, pod, *until)).await;
+        }
+        Ok(())
     }
 
     async fn detach(&self, pod: &RunnerPod) -> kube::Result<()> {

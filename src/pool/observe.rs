@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
+use chrono::Utc;
 use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{Api, Resource};
 
@@ -93,7 +94,7 @@ pub async fn snapshot(pool: Arc<RunnerPool>, context: &Context) -> kube::Result<
         template: Valid::new(&pool).map(|valid| render::template(valid, &context.installation)),
         deployment,
         budget,
-        pods: context.pods_of(&pool),
+        pods: context.pods_of(&pool).into_iter().map(|pod| pod.as_of(Utc::now())).collect(),
         departed: context.departures.of(&key),
         recorded: context.departures.recorded(&key),
         signals: signals(&pool, context),

@@ -1,5 +1,7 @@
 //! What we keep of a runner's pod: the agent's report, and what the kubelet knows that the agent cannot say.
 
+use std::{sync::Arc, time::Duration};
+
 use chrono::{Datelike, TimeDelta};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -7,7 +9,7 @@ use kube::ResourceExt;
 use super::{sidecars::Sidecars, trouble};
 use crate::{
     api::{
-        Problem, Reason, RegistrationKind, Revision, RunnerPool, Time,
+        GoDuration, Problem, Reason, RegistrationKind, Revision, RunnerPool, Time,
         names::{annotation, label},
         time::from_kubernetes,
     },
@@ -39,6 +41,14 @@ pub struct RunnerPod {
     pub report: Report,
     pub listening_since: Option<Time>,
     pub busy_since: Option<Time>,
+    pub finished_at: Option<Time>,
+    /// How long after its job somebody wants it kept.
+    pub hold_for: Option<Duration>,
+    pub held_until: Option<Time>,
+    /// The kubelet will start none of its containers again.
+    pub is_over: bool,
+    /// When it counts as lost, if its node has stopped answering.
+    pub lost_at: Option<Time>,
     pub runner_group: Option<String>,
     /// Why GitHub last refused to make its runner just in time.
     pub refusal: Option<Problem>,
@@ -131,6 +141,11 @@ impl Indexed for RunnerPod {
             report: note(annotation::REPORT).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default(),
             listening_since: time(annotation::LISTENING_SINCE),
             busy_since: time(annotation::BUSY_SINCE),
+            finished_at: time(annotation::FINISHED_AT),
+            hold_for: note(annotation::HOLD_FOR).and_then(|text| GoDuration::try_from(text).ok()).map(|it| it.length()),
+            held_until: time(annotation::HELD_UNTIL),
+            is_over: matches!(pod.status.as_ref().and_then(|it| it.phase.as_deref()), Some("Failed" | "Succeeded")),
+            lost_at: trouble::lost_at(pod),
             runner_group: note(annotation::RUNNER_GROUP),
             refusal: note(annotation::REFUSAL)
                 .and_then(|json| serde_json::from_str::<Problem>(&json).ok())
@@ -161,7 +176,7 @@ impl RunnerPod {
         let dead = self.container.has_ended();
         match (self.report.state(), &self.report.ending) {
             (_, Some(Ending::Failed { .. })) => Stage::Failed,
-            (State::Finished, _) => Stage::Done,
+            (State::Finished | State::Held, _) => Stage::Done,
             (State::Busy, _) if dead => Stage::Done,
             _ if dead => Stage::Failed,
             (State::Busy, _) => Stage::Busy,
@@ -172,6 +187,21 @@ impl RunnerPod {
 
     pub fn is_terminating(&self) -> bool {
         self.deadline.is_some()
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.held_until.is_some() && self.stage() == Stage::Done && !self.is_terminating()
+    }
+
+    /// No kubelet will ever report the end of a pod whose node is gone, so time has to.
+    pub fn as_of(self: Arc<Self>, now: Time) -> Arc<Self> {
+        match self.stage() == Stage::Busy && self.lost_at.is_some_and(|at| at <= now) {
+            true => Arc::new(Self {
+                container: Container::Died { cause: "its node stopped answering".into() },
+                ..(*self).clone()
+            }),
+            false => self,
+        }
     }
 
     /// Whether the Deployment counts it.
@@ -310,6 +340,27 @@ mod tests {
                 "{pod:?}"
             );
         }
+    }
+
+    #[test]
+    fn a_job_is_lost_with_its_node_only_after_a_long_silence() {
+        let evicted = |containers: &str| {
+            let conditions = format!(
+                "[{{type: DisruptionTarget, status: 'True', reason: DeletionByTaintManager}}, {{type: ContainersReady, status: '{containers}'}},
+                  {{type: paddock.dev/listening, status: 'True'}}, {{type: Ready, status: 'False', lastTransitionTime: '1970-01-01T00:00:00Z'}}]"
+            );
+            Arc::new(pod(BUSY, &format!("{{conditions: {conditions}}}")))
+        };
+        let result = |containers, minutes| {
+            evicted(containers)
+                .as_of(Time::UNIX_EPOCH + TimeDelta::minutes(minutes))
+                .job_end()
+                .map(|(result, _)| result)
+        };
+        assert_eq!(
+            [result("True", 9), result("True", 10), result("False", 10)],
+            [None, Some(JobResult::Interrupted), None]
+        );
     }
 
     #[test]

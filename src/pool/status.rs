@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{
-        ConditionType, Problem, Reason, RegistrationKind, RunnerPoolStatus, Time,
+        ConditionType, Problem, Reason, RegistrationKind, RunnerPool, RunnerPoolStatus, Time,
         names::label,
         time::{rfc3339, to_kubernetes},
     },
@@ -54,6 +54,7 @@ pub fn of(snapshot: &Snapshot, outlook: &Outlook, failure: Option<&Problem>, now
         starting: present_in(Stage::Starting),
         idle: present_in(Stage::Idle),
         busy: count(&|pod| pod.stage() == Stage::Busy),
+        held: count(&RunnerPod::is_held),
         runner_version: newest.map_or(&stored.runner_version, |pod| &pod.report.runner_version).clone(),
         token_expires_at: snapshot.token.as_ref().and_then(|token| token.expires_at).or(stored.token_expires_at),
         proven_revision: outlook.proven.clone(),
@@ -296,4 +297,11 @@ pub fn job_notice(pod: &RunnerPod, result: JobResult, cause: Option<&str>) -> No
     let said = Problem::new(reason, format!("job {job} {what} in pod {} on node {node}{cause}", pod.name));
     // A job that fails by itself is no fault of the pool's.
     if result == JobResult::Interrupted { Notice::Warning(said) } else { Notice::Normal(said) }
+}
+
+pub fn hold_notice(pool: &RunnerPool, pod: &RunnerPod, until: Time) -> Notice {
+    let (name, namespace) = (&pod.name, pool.key().namespace);
+    let message =
+        format!("pod {name} is held until {}; open it with: paddock shell -n {namespace} {name}", rfc3339(until));
+    Notice::Normal(Problem::new(Reason::PodHeld, message))
 }

@@ -1,11 +1,16 @@
 //! Turns what the kubelet, the agent and the API server say into a reason and a cure.
 
+use chrono::TimeDelta;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use kube::ResourceExt;
 
 use super::pod::{Container, RunnerPod};
 use crate::{
-    api::{Problem, Reason, names::RUNNER_CONTAINER, time::from_kubernetes},
+    api::{
+        Problem, Reason, Time,
+        names::{READINESS_GATE, RUNNER_CONTAINER},
+        time::from_kubernetes,
+    },
     protocol::Fault,
     text::one_line,
 };
@@ -48,6 +53,17 @@ pub fn container(pod: &Pod) -> Container {
 
 pub fn disruption(pod: &Pod) -> Option<String> {
     condition(pod, "DisruptionTarget").filter(|condition| condition.status == "True")?.reason.clone()
+}
+
+/// A pod is evicted for its node's taint whether or not the node is alive. But only the node
+/// controller, speaking for a silent kubelet, calls a pod unready while its containers and gate are ready.
+pub fn lost_at(pod: &Pod) -> Option<Time> {
+    /// GitHub gives up on a silent runner's job after as long.
+    const SILENCE: TimeDelta = TimeDelta::minutes(10);
+    let is = |kind, status| condition(pod, kind).filter(|condition| condition.status == status);
+    disruption(pod).filter(|reason| reason == "DeletionByTaintManager")?;
+    is("ContainersReady", "True").and(is(READINESS_GATE, "True"))?;
+    from_kubernetes(is("Ready", "False")?.last_transition_time.as_ref()?).checked_add_signed(SILENCE)
 }
 
 fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {

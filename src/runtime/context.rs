@@ -21,6 +21,7 @@ use crate::{
     demand::{records, scale_set},
     gateway,
     github::{self, Mark},
+    notify::Couriers,
     pool::{Budget, Installation, RunnerPod, WarmSet},
     protocol::Network,
     token,
@@ -61,6 +62,9 @@ pub struct Options {
     /// A runner that gets a job this soon after it starts listening proves a backlog
     #[arg(long, env = "PADDOCK_RAMP_WINDOW", default_value = "3s", value_parser = duration)]
     pub ramp_window: Duration,
+    /// The address of Slack's Web API. GovSlack has another
+    #[arg(long, env = "PADDOCK_SLACK_URL", default_value = "https://slack.com/api")]
+    pub slack_url: url::Url,
     /// How long a deleted pool goes on trying to deregister its runners
     #[arg(long, env = "PADDOCK_DEREGISTER_TIMEOUT", default_value = "15m", value_parser = duration)]
     pub deregister_timeout: Duration,
@@ -81,6 +85,7 @@ pub struct Context {
     pub installation: Installation,
     pub network: Network,
     pub github: github::Clients,
+    pub couriers: Couriers,
     pub allowances: gateway::Allowances,
     pub jit_turns: gateway::Turns,
     pub metrics: Metrics,
@@ -95,6 +100,7 @@ pub struct Context {
     pub budgets: Index<Budget>,
     pub departures: Departures,
     pub token_secret_changed: Notify,
+    pub finished_pod_changed: Notify,
 
     pub tokens: token::Board,
     pub batches: records::Batches,
@@ -118,6 +124,7 @@ impl Context {
         let context = Self {
             installation,
             github: github::Clients::new(client.clone(), &options.namespace, network::http_client(&network)?)?,
+            couriers: Couriers::new(&options.slack_url, network::http_client(&network)?)?,
             network,
             allowances: gateway::Allowances::default(),
             jit_turns: gateway::Turns::default(),
@@ -133,6 +140,7 @@ impl Context {
             budgets: Index::default(),
             departures: Departures::default(),
             token_secret_changed: Notify::new(),
+            finished_pod_changed: Notify::new(),
             tokens: token::Board::default(),
             batches: records::Batches::default(),
             scale_sets: scale_set::Board::default(),

@@ -48,7 +48,16 @@ pub async fn publish_once_for(context: &Context, pool: &RunnerPool, notice: &Not
         uid: Some(pod.uid.clone()),
         ..ObjectReference::default()
     };
-    create(context, pool.object_ref(&()), notice, &fingerprint(&[&pod.uid], 16), Some(related)).await
+    create(context, pool.object_ref(&()), notice, &suffix_for(pod), Some(related)).await
+}
+
+pub async fn is_published_for(context: &Context, pool: &RunnerPool, pod: &RunnerPod) -> kube::Result<bool> {
+    let events = Api::<Event>::namespaced(context.client.clone(), &pool.key().namespace);
+    Ok(events.get_metadata_opt(&format!("{}.{}", pool.name_any(), suffix_for(pod))).await?.is_some())
+}
+
+fn suffix_for(pod: &RunnerPod) -> String {
+    fingerprint(&[&pod.uid], 16)
 }
 
 /// One Event for each version of the ConfigMap, however many replicas read it.

@@ -14,6 +14,7 @@ mod network;
 mod pauses;
 mod reach;
 mod server;
+mod settings;
 mod wakeups;
 mod watches;
 pub mod write;
@@ -44,7 +45,7 @@ pub use self::{
 use crate::{
     admission,
     api::names::{ClusterId, system},
-    demand, gateway,
+    demand, gateway, notify,
     pool::{self, Installation},
     protocol::Network,
     pull_secret, sweep, token,
@@ -53,9 +54,9 @@ use crate::{
 /// How long to go on serving after SIGTERM, while the Services drop this replica.
 const LINGER: Duration = Duration::from_secs(3);
 
-pub async fn run(options: Options) -> anyhow::Result<()> {
+pub async fn run(options: Options, config: kube::Config) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
-    let (client, watch_client) = clients().await?;
+    let (client, watch_client) = clients(config)?;
     let ready = Arc::new(AtomicBool::new(false));
     let authority = Arc::new(Authority::create_or_read(&client, &options.namespace).await?);
     let cluster = cluster_id(&client, &options).await?;
@@ -83,14 +84,15 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     authority.publish(&context.client, &context.options.namespace).await?;
     duties.spawn(authority.keep_published(context.clone(), watch_client.clone()));
     duties.spawn(pauses::keep_published(context.clone()));
+    duties.spawn(notify::slack::socket::keep_open(context.clone()));
     ready.store(true, Relaxed);
     info!(version = env!("CARGO_PKG_VERSION"), "serving");
 
-    let mut lease = Lease::new(&context, watch_client);
+    let mut lease = Lease::new(&context, watch_client.clone());
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = tokio::signal::ctrl_c() => Ok(()),
-        error = lead_whenever_elected(&context, &mut lease) => Err(error),
+        error = lead_whenever_elected(&context, &watch_client, &mut lease) => Err(error),
         Some(ended) = duties.join_next() => ended?.and(Err(anyhow::anyhow!("a watch has ended"))),
     };
     // The leader's tasks were dropped with their future, so the Lease is free to go.
@@ -100,7 +102,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     outcome
 }
 
-async fn lead_whenever_elected(context: &Arc<Context>, lease: &mut Lease) -> anyhow::Error {
+async fn lead_whenever_elected(context: &Arc<Context>, watch_client: &Client, lease: &mut Lease) -> anyhow::Error {
     loop {
         lease.acquire().await;
         info!("leading");
@@ -111,14 +113,14 @@ async fn lead_whenever_elected(context: &Arc<Context>, lease: &mut Lease) -> any
             () = token::run(context.clone()) => return anyhow::anyhow!("the token updater has ended"),
             () = pull_secret::run(context.clone()) => return anyhow::anyhow!("the copier of pull secrets has ended"),
             never = demand::scale_set::run(context.clone()) => match never {},
+            never = notify::run(context.clone(), watch_client) => match never {},
             never = sweep::run(context) => match never {},
         }
     }
 }
 
 /// One client for calls, with a time limit, and one for watches, which are meant to stay quiet.
-async fn clients() -> anyhow::Result<(Client, Client)> {
-    let mut config = kube::Config::infer().await?;
+fn clients(mut config: kube::Config) -> anyhow::Result<(Client, Client)> {
     config.connect_timeout = Some(Duration::from_secs(5));
     config.write_timeout = Some(Duration::from_secs(15));
     // kube's own retries can wait for minutes. Every caller here has its own.

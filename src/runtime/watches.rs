@@ -3,7 +3,7 @@
 use std::{collections::HashSet, fmt::Debug, sync::Arc};
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::{
     Api, Client, Resource, ResourceExt,
     core::{DeserializeGuard, PartialObjectMeta},
@@ -16,20 +16,20 @@ use kube::{
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::{sync::oneshot, task::JoinSet};
-use tracing::{error, info, warn};
+use tracing::{error, warn};
 
 use super::{
-    Context, events,
+    Context,
     index::{Index, Indexed},
     pauses,
     reach::Reach,
+    settings,
 };
 use crate::{
     api::{
-        CredentialSource, PoolKey, Problem, Reason, RunnerPool,
-        names::{self, label, system},
+        CredentialSource, PoolKey, RunnerPool,
+        names::{self, annotation, label, system},
     },
-    demand::webhook,
     pool::RunnerPod,
 };
 
@@ -45,13 +45,29 @@ pub async fn start(context: &Arc<Context>, mut pools: Writer<RunnerPool>, client
 
     let home = Reach::Namespace(context().options.namespace.clone());
     let mut listed = vec![
-        follow(duties, home.api(client), named(system::POLICY_CONFIG_MAP), on_policy(context())),
+        follow(
+            duties,
+            home.api(client),
+            named(system::POLICY_CONFIG_MAP),
+            settings::on_change(context(), settings::policy),
+        ),
         follow(duties, home.api(client), named(system::PAUSES_CONFIG_MAP), pauses::on_change(context())),
-        follow(duties, home.api(client), named(system::GITHUB_WEBHOOK_SECRET), on_webhook_secret(context())),
+        follow(
+            duties,
+            home.api(client),
+            named(system::GITHUB_WEBHOOK_SECRET),
+            settings::on_change(context(), settings::delivery_secrets),
+        ),
+        follow(
+            duties,
+            home.api(client),
+            named(system::SLACK_SECRET),
+            settings::on_change(context(), settings::slack_tokens),
+        ),
     ];
     let mut reaches = Reach::of(&context().options.namespaces);
     for reach in &reaches {
-        let pods = on_child(context(), reach.clone(), |context| &context.pods, on_pod_gone);
+        let pods = on_pod(context(), reach.clone());
         let deployments = on_child(context(), reach.clone(), |context| &context.deployments, |_, _, _, _| {});
         let budgets = on_child(context(), reach.clone(), |context| &context.budgets, |_, _, _, _| {});
         listed.extend([
@@ -93,51 +109,6 @@ where
         Ok(())
     });
     listed
-}
-
-fn on_policy(context: Arc<Context>) -> impl FnMut(Event<ConfigMap>) {
-    let mut live = None;
-    move |event| {
-        match event {
-            Event::Init => return live = None,
-            Event::InitApply(map) => return live = Some(map),
-            Event::Apply(map) => live = Some(map),
-            Event::Delete(_) => live = None,
-            Event::InitDone => {}
-        }
-        let text = live.as_ref().and_then(|map| map.data.as_ref()?.get(system::POLICY_KEY));
-        let in_force = context.policy().after(text.map(String::as_str));
-        if let Some(cause) = &in_force.error {
-            let effect =
-                if in_force.policy.is_some() { "the last good policy stays in force" } else { "new pools are refused" };
-            let problem = Problem::new(Reason::PolicyInvalid, format!("{cause}; {effect}"));
-            error!("{}", problem.message);
-            live.clone().map(|map| tokio::spawn(events::publish_on_policy(context.clone(), map, problem)));
-        } else {
-            info!("the policy is loaded");
-        }
-        *context.policy.write() = Arc::new(in_force);
-        context.wake_pools.wake_all(&context);
-        context.wake_tokens.wake_all(&context);
-        context.wake_pull_secrets.wake_all(&context);
-        context.wake_scale_sets.wake_all(&context);
-    }
-}
-
-fn on_webhook_secret(context: Arc<Context>) -> impl FnMut(Event<Secret>) {
-    let mut keys = Vec::new();
-    move |event| {
-        match event {
-            Event::Init => return keys.clear(),
-            Event::InitApply(secret) => return keys = webhook::keys(&secret),
-            Event::Apply(secret) => keys = webhook::keys(&secret),
-            Event::Delete(_) => keys.clear(),
-            Event::InitDone => {}
-        }
-        info!(secrets = keys.len(), "the secrets of workflow_job deliveries are loaded");
-        *context.webhook_keys.write() = keys.as_slice().into();
-        context.wake_pools.wake_all(&context);
-    }
 }
 
 fn on_pool(
@@ -263,6 +234,23 @@ fn on_child<T: Indexed>(
                 }
                 context.wake_pools.wake_all(&context);
             }
+        }
+    }
+}
+
+fn on_pod(context: Arc<Context>, reach: Reach) -> impl FnMut(Event<Pod>) {
+    let mut index = on_child(context.clone(), reach, |context| &context.pods, on_pod_gone);
+    move |event| {
+        let may_be_finished = match &event {
+            Event::Apply(pod) => {
+                pod.metadata.deletion_timestamp.is_some() || pod.annotations().contains_key(annotation::HELD_UNTIL)
+            }
+            Event::Delete(_) | Event::InitDone => true,
+            Event::Init | Event::InitApply(_) => false,
+        };
+        index(event);
+        if may_be_finished {
+            context.finished_pod_changed.notify_waiters();
         }
     }
 }

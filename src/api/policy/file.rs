@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Deserializer};
+use url::Url;
 
 use super::{rule::Rule, rules::Rules};
 use crate::{api::GithubUrl, text::one_line};
@@ -24,6 +25,20 @@ pub struct Policy {
     runner_group_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
     pub(super) namespaces: Option<Vec<Tenancy>>,
+    #[serde(default)]
+    pub(super) webhooks: Vec<Endpoint>,
+}
+
+/// An entry of `webhooks`: a place that pools may send their jobs' results to.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Endpoint {
+    pub name: String,
+    pub url: Url,
+    /// In the controller's namespace, with the key `secret`.
+    pub secret_name: String,
+    #[serde(default, deserialize_with = "stated")]
+    pub(super) namespace_rule: Option<Rule>,
 }
 
 /// An entry of `namespaces`. It repeats the rules' fields because serde cannot refuse unknown keys
@@ -70,6 +85,9 @@ impl Policy {
             }
             Some(policy) if policy.namespaces.as_ref().is_some_and(Vec::is_empty) => {
                 Err("namespaces is empty, which would drain every pool; add an entry, or remove the key".into())
+            }
+            Some(policy) if policy.webhooks.iter().any(|hook| !matches!(hook.url.scheme(), "http" | "https")) => {
+                Err("a webhook's url must start with https:// or http://".into())
             }
             Some(policy) => Ok(policy),
         }

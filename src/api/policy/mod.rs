@@ -7,7 +7,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-pub use self::file::Policy;
+pub use self::file::{Endpoint, Policy};
 use super::{
     ConditionType, GithubUrl, Grant, Reason, RunnerPool,
     names::system::{POLICY_CONFIG_MAP, POLICY_KEY},

@@ -1,6 +1,6 @@
 //! Holds a pool against a policy, and finds every way in which it falls short.
 
-use super::{Policy, rule::Rule};
+use super::{Endpoint, Policy, rule::Rule};
 use crate::api::{
     GithubUrl, RegistrationKind, RunnerPool, Scope,
     names::{DEFAULT_GROUP, SELF_HOSTED, system::POLICY_CONFIG_MAP},
@@ -25,6 +25,15 @@ impl Policy {
             (None, Some(asked)) => asked.parse().ok(),
             (None, None) => self.github_urls.first().cloned(),
         }
+    }
+
+    /// Not among the violations, because losing its webhook is no reason to drain a pool.
+    pub fn webhook(&self, namespace: &str, name: &str) -> Result<&Endpoint, Fault> {
+        let is_open = |hook: &&Endpoint| hook.namespace_rule.as_ref().is_none_or(|rule| rule.allows(namespace));
+        self.webhooks.iter().filter(is_open).find(|hook| hook.name == name).ok_or_else(|| {
+            let cause = format!("{name:?} is not among the policy's webhooks for namespace {namespace}");
+            denial("spec.notifications.webhook.name", &cause)
+        })
     }
 
     pub(super) fn violations(&self, pool: &RunnerPool) -> Vec<Fault> {

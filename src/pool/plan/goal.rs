@@ -3,6 +3,7 @@
 //! The Deployment holds only a template that has worked, its very first excepted. A changed one
 //! runs in a single trial pod until that pod listens.
 
+use super::holds::{self, Held};
 use crate::{
     api::{Revision, Time},
     demand::{self, Size},
@@ -15,6 +16,7 @@ pub struct Goal<'a> {
     /// How that comes about.
     pub size: Size,
     pub cap: u32,
+    pub held: Vec<Held>,
     /// What the Deployment should hold. With `None`, it is left alone.
     pub deploy: Option<&'a Template>,
     pub trial: Option<&'a Template>,
@@ -51,6 +53,7 @@ impl<'a> Goal<'a> {
             (deployed, asked) => (asked.or(deployed), None),
         };
         let busy = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count();
+        let held = holds::choose(snapshot, &size, cap, now);
         Self {
             warm,
             size,
@@ -58,7 +61,8 @@ impl<'a> Goal<'a> {
             deploy,
             trial,
             proven: proven.cloned(),
-            crowded: warm > 0 && busy + warm as usize >= cap as usize,
+            crowded: warm > 0 && busy + held.len() + warm as usize >= cap as usize,
+            held,
         }
     }
 
@@ -67,8 +71,13 @@ impl<'a> Goal<'a> {
         self.trial.into_iter().chain(self.deploy).map(|template| &template.revision)
     }
 
+    pub fn hold_of(&self, pod: &RunnerPod) -> Option<&Held> {
+        self.held.iter().find(|held| held.pod.uid == pod.uid)
+    }
+
     pub fn is_trial(&self, pod: &RunnerPod) -> bool {
         pod.owner == Owner::Pool
+            && self.hold_of(pod).is_none()
             && !pod.is_terminating()
             && self.trial.is_some_and(|template| template.revision == pod.revision)
     }

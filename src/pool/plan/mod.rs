@@ -4,6 +4,7 @@
 
 mod finalize;
 mod goal;
+mod holds;
 #[cfg(test)]
 mod model;
 mod removal;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use self::goal::Goal;
+pub use self::holds::Held;
 use super::{
     Owner, RunnerPod, Stage,
     deployment::Shape,
@@ -35,7 +37,7 @@ const CONFLICT_RECHECK: TimeDelta = TimeDelta::seconds(3);
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     AddFinalizer,
-    /// Publish the Event for the pod's job.
+    /// File what is to be done about the pod's job, and publish its Event.
     RecordJob(Arc<RunnerPod>),
     /// Delete, with a short grace period, a pod that can never again run a job.
     Discard(Arc<RunnerPod>),
@@ -45,6 +47,8 @@ pub enum Action {
     Drain(Arc<RunnerPod>),
     /// Move a busy pod from its ReplicaSet to the pool, so that it is replaced.
     Detach(Arc<RunnerPod>),
+    /// Move a finished pod to the pool, and say on it until when it stays.
+    Hold(Held),
     /// Give a detached pod that is terminating back to its ReplicaSet.
     HandBack(Arc<RunnerPod>),
     /// Drop these records of jobs.
@@ -129,8 +133,10 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     let goal = Goal::of(snapshot, now);
     let setbacks = setbacks::review(snapshot, &goal, now);
     let removals = removal::choose(snapshot, &goal, &setbacks, now);
-    let staying: Vec<&Arc<RunnerPod>> =
-        snapshot.pods.iter().filter(|pod| !removals.iter().any(|(gone, _)| gone.uid == pod.uid)).collect();
+    let held: Vec<_> = goal.held.iter().map(Held::detached).collect();
+    let stays =
+        |pod: &&Arc<RunnerPod>| goal.hold_of(pod).is_none() && !removals.iter().any(|(gone, _)| gone.uid == pod.uid);
+    let staying: Vec<_> = snapshot.pods.iter().filter(stays).chain(&held).collect();
     let trial = due_trial(snapshot, &goal, &setbacks, now);
     let size = size::decide(snapshot, &goal, &staying, trial.is_some(), now);
 
@@ -138,6 +144,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     actions.extend(record_jobs(snapshot));
     actions.extend(removals.into_iter().map(|(pod, remove)| remove(pod.clone())));
     actions.extend(budget(snapshot, &goal));
+    actions.extend(goal.held.iter().filter_map(Held::action));
     actions.extend(size.detach.iter().cloned().map(Action::Detach));
     actions.extend(deployment(snapshot, &goal, size.shape, now));
     actions.extend(trial.filter(|_| size.room_for_trial));
@@ -149,7 +156,8 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
         None => Phase::Steady,
     };
     let trouble = trouble(snapshot, &goal, &setbacks, now);
-    let wake_at = wake_at(snapshot, &setbacks, now).into_iter().chain(goal.size.changes_at).min();
+    let changes = goal.held.iter().map(|held| held.until).chain(goal.size.changes_at);
+    let wake_at = changes.chain(wake_at(snapshot, &setbacks, now)).min();
     Plan {
         actions,
         wake_at,
@@ -175,7 +183,10 @@ fn nudge_period(snapshot: &Snapshot) -> Option<i64> {
 }
 
 fn record_jobs(snapshot: &Snapshot) -> Vec<Action> {
-    let unrecorded = |pod: &&Arc<RunnerPod>| pod.job_end().is_some() && !snapshot.recorded.contains(&pod.uid);
+    let unrecorded = |pod: &&Arc<RunnerPod>| {
+        // A hold comes after the record, and can outlast the Event that would stop a repeat.
+        pod.job_end().is_some() && pod.held_until.is_none() && !snapshot.recorded.contains(&pod.uid)
+    };
     snapshot.departed.iter().chain(&snapshot.pods).filter(unrecorded).cloned().map(Action::RecordJob).collect()
 }
 
@@ -184,6 +195,7 @@ fn budget(snapshot: &Snapshot, goal: &Goal) -> Option<Action> {
     match (&snapshot.budget, pool.spec.deny_disruption) {
         (Child::Absent, true) if goal.deploy.is_some() => Some(Action::ApplyBudget),
         (Child::Ours(live), true) if live.edited || !pool.marks_are_on(&live.metadata) => Some(Action::ApplyBudget),
+        (Child::Ours(live), true) if live.covers_held != pool.spec.hold.is_some() => Some(Action::ApplyBudget),
         (Child::Ours(live), false) if live.metadata.deletion_timestamp.is_none() => Some(Action::DeleteBudget),
         _ => None,
     }
@@ -235,7 +247,13 @@ fn trouble(snapshot: &Snapshot, goal: &Goal, setbacks: &[Setback], now: Time) ->
 
 fn wake_at(snapshot: &Snapshot, setbacks: &[Setback], now: Time) -> Option<Time> {
     let pods = snapshot.pods.iter().flat_map(|pod| {
-        [pod.overdue_at(), pod.lingers_from(), removal::recycle_at(snapshot, pod), size::written_off_at(pod)]
+        [
+            pod.overdue_at(),
+            pod.lingers_from(),
+            pod.lost_at,
+            removal::recycle_at(snapshot, pod),
+            size::written_off_at(pod),
+        ]
     });
     let others = [
         nudge_period(snapshot).map(|period| now + TimeDelta::seconds(period)),

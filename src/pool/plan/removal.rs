@@ -30,7 +30,7 @@ pub fn choose<'a>(
     let manner = |pod: &RunnerPod| -> Option<Manner> {
         match pod.stage() {
             Stage::Busy => None,
-            Stage::Done => Some(Action::Discard),
+            Stage::Done => goal.hold_of(pod).is_none().then_some(Action::Discard),
             Stage::Failed => released(pod).then_some(Action::Discard),
             _ if pod.is_attached() => None,
             _ if goal.is_trial(pod) => {

@@ -71,7 +71,7 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
             shape,
             ..WarmSet::default()
         })),
-        budget: Child::Ours(Arc::new(Budget { metadata: pool.child("build"), edited: false })),
+        budget: Child::Ours(Arc::new(Budget { metadata: pool.child("build"), ..Budget::default() })),
         pods: pods.split_whitespace().map(pod).collect(),
         departed: Vec::new(),
         recorded: HashSet::new(),
@@ -89,6 +89,7 @@ fn actions(snapshot: &Snapshot, now: Time) -> String {
         Action::Retire(pod) => format!("retire {}", pod.name),
         Action::Drain(pod) => format!("drain {}", pod.name),
         Action::Detach(pod) => format!("detach {}", pod.name),
+        Action::Hold(held) => format!("hold {}", held.pod.name),
         Action::CreateTrial { .. } => "trial".into(),
         Action::ApplyDeployment { template, shape } => {
             format!("deploy {} {}{}", shape.replicas, template.json(), if shape.flush { " flush" } else { "" })
@@ -130,6 +131,35 @@ fn shares_out_the_cap() {
         ("replicas: 1, denyDisruption: false", 1, "idle", "DeleteBudget"),
     ] {
         assert_eq!(actions(&snapshot(spec, "old", replicas, pods), START), expected, "{spec}: {pods}");
+    }
+}
+
+#[test]
+fn holds_give_way_to_jobs_and_to_newer_holds() {
+    for (spec, limit, replicas, pods, expected) in [
+        ("replicas: 1", 3, 1, "done", "hold done"),
+        (
+            "replicas: 1",
+            2,
+            1,
+            "idle done1-out done2-out done3-out",
+            "discard done1-out, hold done3-out, hold done2-out",
+        ),
+        ("maxRunnerPods: 1", 3, 1, "done", "discard done"),
+        ("maxRunnerPods: 1, replicas: 0", 3, 0, "done-out", "hold done-out"),
+        ("maxRunnerPods: 2, replicas: 2", 3, 2, "idle done", "hold done, deploy 1 old"),
+        ("maxRunnerPods: 3", 3, 1, "busy done1-out done2-out", "discard done1-out, hold done2-out, detach busy"),
+        ("replicas: 1", 3, 1, "idle done-out-leaving", ""),
+    ] {
+        let hold = format!("denyDisruption: false, hold: {{results: [success], maxPods: {limit}}}");
+        let mut snapshot =
+            Snapshot { budget: Child::Absent, ..snapshot(&format!("{spec}, {hold}"), "old", replicas, pods) };
+        for (order, pod) in (0..).zip(&mut snapshot.pods) {
+            Arc::make_mut(pod).finished_at = Some(START + TimeDelta::seconds(order));
+            snapshot.recorded.insert(pod.uid.clone());
+        }
+        assert_eq!(actions(&snapshot, START + TimeDelta::minutes(1)), expected, "{spec}: {pods}");
+        assert!(!actions(&snapshot, START + TimeDelta::minutes(21)).contains("hold"), "{spec}: {pods}");
     }
 }
 

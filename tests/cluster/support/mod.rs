@@ -4,6 +4,7 @@ pub mod controllers;
 pub mod deliveries;
 pub mod gateway;
 mod pool;
+pub mod slack;
 mod view;
 
 use std::{
@@ -129,6 +130,11 @@ impl Scenario {
         kubectl(&self.namespace, arguments, input).await
     }
 
+    /// Runs the CLI in the scenario's namespace. Arguments are split at spaces.
+    pub async fn paddock(&self, command: &str) -> Ran {
+        program("paddock", &[vec!["-n", &self.namespace], words(command)].concat(), "").await
+    }
+
     pub async fn get<T: DeserializeOwned>(&self, object: &str) -> Option<T> {
         serde_json::from_str(&self.kubectl(&format!("get {object} -o json --ignore-not-found")).await).ok()
     }
@@ -240,14 +246,35 @@ pub fn words(command: &str) -> Vec<&str> {
 
 /// Gives standard output, then standard error, which is where warnings go.
 pub async fn kubectl(namespace: &str, arguments: &[&str], input: &str) -> Result<String, String> {
-    let mut command = Command::new(checkout().join(".testbed/bin/kubectl"));
-    command.args(["--namespace", namespace]).args(arguments).current_dir(checkout()).kill_on_drop(true);
+    program("kubectl", &[&["--namespace", namespace], arguments].concat(), input).await.into_result()
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    pub fn into_result(self) -> Result<String, String> {
+        if self.code == 0 { Ok(self.out + &self.err) } else { Err(self.out + &self.err) }
+    }
+}
+
+/// Runs a program with `.testbed/bin` first in `PATH`.
+pub async fn program(name: &str, arguments: &[&str], input: &str) -> Ran {
+    let mut command = Command::new(name);
+    command.env("PATH", format!("{}:{}", checkout().join(".testbed/bin").display(), std::env::var("PATH").unwrap()));
+    command.args(arguments).current_dir(checkout()).kill_on_drop(true);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
-    let output =
-        tokio::time::timeout(DEADLINE, child.wait_with_output()).await.map_err(|_| "kubectl did not end")?.unwrap();
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    if output.status.success() { Ok(text) } else { Err(text) }
+    // It may end without reading.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
+    let Ok(Ok(output)) = tokio::time::timeout(DEADLINE, child.wait_with_output()).await else {
+        return Ran { code: -1, out: String::new(), err: format!("{name} did not end") };
+    };
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ran { code: output.status.code().unwrap_or(-1), out, err }
 }
 
 /// Repeats `look` until it gives `Ok`. Its last `Err` explains a missed deadline.

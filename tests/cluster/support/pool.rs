@@ -119,6 +119,21 @@ impl<'a> Pool<'a> {
         self.ended(self.queue(script, 1).await[0]).await
     }
 
+    /// Runs a job, and returns it and its pod once that is held.
+    pub async fn run_and_hold(&self, script: &str) -> (Job, String) {
+        let job = self.run(script).await;
+        let pod = job.runner.clone().unwrap();
+        self.until("the pod is held", |view| view.names("held").contains(&pod)).await;
+        (job, pod)
+    }
+
+    /// Runs a job, and waits until its pod has gone.
+    pub async fn run_and_discard(&self, script: &str) -> Job {
+        let job = self.run(script).await;
+        self.until("the job's pod is gone", |view| view.pod(job.runner.as_ref().unwrap()).is_none()).await;
+        job
+    }
+
     /// Starts a job, and returns its id and its pod once that is marked busy.
     pub async fn start(&self, script: &str) -> (u64, String) {
         self.rested().await;

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
+use chrono::{DateTime, Utc};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use testbed::control::{Job, Runner};
@@ -72,6 +73,13 @@ impl View {
 
     pub fn job(&self, id: u64) -> &Job {
         self.jobs.iter().find(|job| job.id == id).unwrap()
+    }
+
+    /// How long after its job's end the pod's hold ends, in seconds.
+    pub fn hold(&self, pod: &str) -> Option<i64> {
+        let notes = self.pod(pod).filter(|pod| !pod.is_terminating())?.annotations();
+        let time = |key: &str| Some(notes.get(key)?.parse::<DateTime<Utc>>().unwrap().timestamp());
+        Some(time("paddock.dev/held-until")? - time("paddock.dev/finished-at")?)
     }
 
     pub fn count_jobs(&self, status: Status) -> usize {

@@ -5,6 +5,14 @@ configMapGenerator:
   namespace: paddock-system
   behavior: replace
   files: [policy.yaml]
+secretGenerator:
+- name: paddock-slack
+  namespace: paddock-system
+  literals: [bot-token=xoxb-testbed, app-token=xapp-testbed, channel=#ci]
+- name: audit-webhook
+  namespace: paddock-system
+  literals: [secret=the auditor's secret]
+generatorOptions: {disableNameSuffixHash: true}
 patches:
 - patch: |
     apiVersion: apps/v1
@@ -18,3 +26,4 @@ patches:
             env:
             - {name: PADDOCK_RUNNER_IMAGE, value: "testbed.invalid/runner:1"}
             - {name: PADDOCK_DOCKER_IMAGE, value: "testbed.invalid/services:1"}
+            - {name: PADDOCK_SLACK_URL, value: "http://10.77.0.1/slack/api"}

@@ -62,6 +62,8 @@ pub enum Fault {
     Uninstalled,
     /// The credential may not manage runners
     NoPermission,
+    /// The App may read runs, and not re-run their jobs
+    ReadOnlyActions,
     /// A just-in-time runner is made, but the call answers 502
     LostAnswers,
     /// The REST API redirects to another host
@@ -102,6 +104,13 @@ pub enum Order {
         script: String,
         count: u32,
     },
+    /// Queues one run of `acme/app`, with a job for each script.
+    QueueRun {
+        labels: Vec<String>,
+        scripts: Vec<String>,
+        origin: Origin,
+    },
+    Slack(SlackOrder),
     Cancel {
         job: u64,
     },
@@ -130,6 +139,60 @@ pub enum Order {
     },
 }
 
+/// The texts of a run that its author chooses.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub workflow: String,
+    pub git_ref: String,
+    pub head_ref: String,
+}
+
+impl Default for Origin {
+    fn default() -> Self {
+        Self { workflow: "CI".into(), git_ref: "refs/heads/main".into(), head_ref: String::new() }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum SlackOrder {
+    /// For one channel or receiver of webhooks, so that scenarios can run side by side. `None` ends it.
+    Misbehave { towards: String, fault: Option<SlackFault> },
+    /// Presses the button with this text, as it was when the message was posted. Fails unless it is acknowledged in 3 s.
+    Press { ts: String, button: String },
+    /// Ends every Socket Mode connection, with a `disconnect` message or without a word.
+    HangUp { politely: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SlackFault {
+    Outage,
+    InternalError,
+    /// 429, with a `Retry-After` of 2 s.
+    RateLimit,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SlackMessage {
+    /// Its name, without the `#`.
+    pub channel: String,
+    pub ts: String,
+    pub at: DateTime<Utc>,
+    pub text: String,
+    pub blocks: serde_json::Value,
+    /// The one user who sees it, if it is ephemeral.
+    pub only_for: Option<String>,
+    pub edits: u32,
+    /// What Slack would read as a mention or a link in it.
+    pub markup: Vec<String>,
+}
+
+/// A request to `/hooks/NAME`, which stands for a company's own receiver.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Notification {
+    pub signature: String,
+    pub body: String,
+}
+
 /// A `workflow_job` webhook.
 #[derive(Serialize, Deserialize)]
 pub struct Subscription {
@@ -150,14 +213,16 @@ pub struct ScaleSet {
     pub capacity: usize,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct State {
     pub scale_sets: Vec<ScaleSet>,
     pub runners: Vec<Runner>,
     pub jobs: Vec<Job>,
     pub requests: Vec<Request>,
-    /// Paddock sends nothing to Slack, so this is empty.
-    pub slack: Vec<serde_json::Value>,
+    pub slack: Vec<SlackMessage>,
+    /// When each call that a fault of Slack's refused came, by channel.
+    pub slack_refusals: BTreeMap<String, Vec<DateTime<Utc>>>,
+    pub notifications: Vec<Notification>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -182,6 +247,9 @@ pub enum Presence {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub id: u64,
+    pub run_id: u64,
+    pub run_attempt: u32,
+    pub name: String,
     pub status: Status,
     pub conclusion: Option<Conclusion>,
     pub runner: Option<String>,

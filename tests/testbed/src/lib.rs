@@ -1,4 +1,4 @@
-//! What Paddock is tested against: a real cluster, a GitHub simulator and a stand-in runner.
+//! What Paddock is tested against: a real cluster, simulators of GitHub and Slack, and a stand-in runner.
 //!
 //! It shares no code with Paddock, so that a mistake in one cannot hide the same mistake in the other.
 
@@ -7,6 +7,7 @@ pub mod flood;
 pub mod github;
 pub mod node;
 pub mod runner;
+mod slack;
 
 use std::path::PathBuf;
 

@@ -34,8 +34,9 @@ use tokio::{
 
 use crate::{
     NODE_IP, cluster_directory,
-    control::Endpoint,
+    control::{Endpoint, Order},
     github::{Simulator, tls},
+    slack::Slack,
 };
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -74,9 +75,12 @@ async fn supervise(script: &Path, doors: [std::net::TcpListener; 2]) -> anyhow::
         .spawn()?;
     let leash = node.stdin.take();
 
-    let github = Simulator::start();
+    let (github, slack) = (Simulator::start(), Slack::default());
     // The real runner drops the port from the address that it is given.
-    tokio::spawn(axum::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, 80)).await?, github.routes()).into_future());
+    tokio::spawn(
+        axum::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, 80)).await?, slack.routes().merge(github.routes()))
+            .into_future(),
+    );
     tokio::spawn(tls::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, 443)).await?, github.routes()));
     tokio::spawn(forward(api_door));
     give_to_user(
@@ -84,7 +88,7 @@ async fn supervise(script: &Path, doors: [std::net::TcpListener; 2]) -> anyhow::
         &json!(Endpoint { url: format!("http://{}", control_door.local_addr()?), token: token.clone() }),
     )?;
     let mut gone = life.subscribe();
-    let control = axum::serve(control_door, control_routes(github, &token, life.clone()));
+    let control = axum::serve(control_door, control_routes(github, slack, &token, life.clone()));
     let control = tokio::spawn(
         control
             .with_graceful_shutdown(async move { drop(gone.wait_for(|life| *life == Life::Gone).await) })
@@ -117,10 +121,19 @@ async fn supervise(script: &Path, doors: [std::net::TcpListener; 2]) -> anyhow::
     outcome.and(cleaned)
 }
 
-fn control_routes(github: Simulator, token: &str, life: watch::Sender<Life>) -> Router {
+fn control_routes(github: Simulator, slack: Slack, token: &str, life: watch::Sender<Life>) -> Router {
     let failed = |error: anyhow::Error| (StatusCode::BAD_REQUEST, format!("{error:#}"));
     let obey = async move |body: Bytes| {
-        serde_json::from_slice(&body).map_err(Into::into).and_then(|order| github.obey(order)).map(Json).map_err(failed)
+        let answer = async {
+            match serde_json::from_slice(&body)? {
+                Order::Slack(order) => slack.obey(order).await.map(|()| json!(null)),
+                order @ Order::State { label: None, .. } => {
+                    Ok(json!(slack.add_to(serde_json::from_value(github.obey(order)?)?)))
+                }
+                order => github.obey(order),
+            }
+        };
+        answer.await.map(Json).map_err(failed)
     };
     let now = life.subscribe();
     let shut_down = async move || {

@@ -136,6 +136,13 @@ async fn every_successful_body_is_as_github_describes_it() {
         github.checked(method, "/orgs/{org}/actions/runners/{runner_id}", &listed["runners"][0]["id"], &token).await;
     }
 
+    let queue = Order::Queue { repository: "acme/app".into(), labels: Vec::new(), script: String::new(), count: 1 };
+    let job = github.simulator.obey(queue).unwrap()[0].clone();
+    assert_eq!(github.call(Method::POST, &format!("/repos/acme/app/actions/jobs/{job}/rerun"), &token).await.0, 403);
+    github.simulator.obey(Order::Cancel { job: job.as_u64().unwrap() }).unwrap();
+    github.checked(Method::GET, "/repos/{owner}/{repo}/actions/runs/{run_id}/jobs", &job, &token).await;
+    github.checked(Method::POST, "/repos/{owner}/{repo}/actions/jobs/{job_id}/rerun", &job, &token).await;
+
     listed["runners"][0]["busy"] = "no".into();
     assert_eq!(departures(&Method::GET, "/orgs/{org}/actions/runners", 200, &listed).len(), 1, "the check can fail");
 }

@@ -38,7 +38,9 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new() -> Self {
-        let pool = Arc::new(pool_from_yaml("{organization: acme, replicas: 2, maxRunnerPods: 5}"));
+        let pool = Arc::new(pool_from_yaml(
+            "{organization: acme, replicas: 2, maxRunnerPods: 5, hold: {duration: 30s, results: [success]}}",
+        ));
         let mut cluster = Self {
             now: START,
             pool,
@@ -115,12 +117,19 @@ impl Cluster {
                     (pod.owner, pod.warm_label, pod.taken_from) = (Owner::Pool, false, taken_from)
                 })?;
             }
+            Action::Hold(held) => self.change(&held.pod.uid, |pod| {
+                assert!(pod.stage() == Stage::Done && !pod.name.starts_with("foreign"), "held {pod:?}");
+                (pod.owner, pod.warm_label) = (Owner::Pool, false);
+                (pod.finished_at, pod.held_until) = (Some(held.since), Some(held.until));
+            })?,
             Action::HandBack(seen) => self.change(&seen.uid, |pod| {
                 assert!(pod.is_terminating(), "handed back {pod:?}");
                 pod.owner = seen.taken_from.clone().unwrap();
             })?,
             Action::ApplyBudget => {
-                self.budget = Child::Ours(Arc::new(Budget { metadata: self.pool.child("build"), edited: false }))
+                let covers_held = seen.pool.spec.hold.is_some();
+                self.budget =
+                    Child::Ours(Arc::new(Budget { metadata: self.pool.child("build"), edited: false, covers_held }))
             }
             Action::DeleteBudget => self.budget = Child::Absent,
             Action::ApplyDeployment { template, shape } => {

@@ -14,7 +14,7 @@ use clap::Parser;
 use serde_json::json;
 use testbed::{
     cluster_directory,
-    control::{Control, Credentials, Fault, Order, State, Subscription},
+    control::{Control, Credentials, Fault, Order, SlackOrder, State, Subscription},
 };
 
 /// Drives the local cluster and its GitHub simulator.
@@ -39,7 +39,7 @@ enum Command {
         #[arg(long, default_value_t = 1)]
         count: u32,
     },
-    /// Print the simulator's runners, jobs and requests as JSON
+    /// Print the simulator's runners, jobs, requests and Slack messages as JSON
     State,
     /// Make GitHub misbehave
     Fault {
@@ -51,6 +51,13 @@ enum Command {
         /// End every fault
         #[arg(long, conflicts_with_all = ["kind", "lasting"])]
         clear: bool,
+    },
+    /// Press a button of a Slack message
+    Press {
+        /// The message's ts, from `testbed state`
+        ts: String,
+        /// Extend or Release
+        button: String,
     },
     /// Turn on workflow_job deliveries, for every job from now on
     Webhooks {
@@ -114,6 +121,9 @@ async fn run(command: Command) -> anyhow::Result<()> {
                 lasting,
             });
             Control::connect()?.order::<()>(&order).await?;
+        }
+        Command::Press { ts, button } => {
+            Control::connect()?.order(&Order::Slack(SlackOrder::Press { ts, button })).await?
         }
         Command::Webhooks { unreliable } => {
             let secret = "the testbed's secret".to_owned();

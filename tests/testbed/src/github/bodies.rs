@@ -4,7 +4,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::{FixedOffset, SecondsFormat};
 use serde_json::{Value, json};
 
-use super::world::{ORGANIZATION, Runner, Time};
+use super::world::{Job, ORGANIZATION, Runner, Time};
 use crate::control::AccountId;
 
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
@@ -15,7 +15,7 @@ pub fn installation_id(app: AccountId) -> u64 {
 }
 
 fn permissions() -> Value {
-    json!({"organization_self_hosted_runners": "write", "administration": "write", "metadata": "read"})
+    json!({"organization_self_hosted_runners": "write", "administration": "write", "actions": "write", "metadata": "read"})
 }
 
 fn simple_user(url: &str) -> Value {
@@ -125,5 +125,20 @@ pub fn runner(runner: &Runner) -> Value {
     json!({
         "id": runner.id, "name": runner.name, "os": "Linux", "status": runner.presence(), "busy": runner.is_busy(),
         "ephemeral": runner.ephemeral, "version": runner.version, "labels": labels,
+    })
+}
+
+pub fn job(url: &str, Job { view, origin, repository, .. }: &Job) -> Value {
+    let (api, second) =
+        (format!("{url}/api/v3/repos/{}", repository.0), |at: Time| at.to_rfc3339_opts(SecondsFormat::Secs, true));
+    json!({
+        "id": view.id, "run_id": view.run_id, "run_attempt": view.run_attempt, "node_id": format!("CR_{}", view.id), "name": view.name,
+        "status": view.status, "conclusion": view.conclusion, "labels": view.labels, "workflow_name": origin.workflow,
+        "head_sha": "a".repeat(40), "head_branch": null, "html_url": null,
+        "runner_id": null, "runner_name": view.runner, "runner_group_id": null, "runner_group_name": null,
+        "created_at": second(view.created_at), "started_at": second(view.started_at.unwrap_or(view.created_at)),
+        "completed_at": view.completed_at.map(second),
+        "url": format!("{api}/actions/jobs/{}", view.id), "run_url": format!("{api}/actions/runs/{}", view.run_id),
+        "check_run_url": format!("{api}/check-runs/{}", view.id),
     })
 }

@@ -167,16 +167,17 @@ fn run_service(world: &mut World, request: &Request, action: &str) -> Handled {
 }
 
 fn job_message(job: &Job, url: &str, token: &str) -> Value {
-    let (repository, run_id) = (&job.repository.0, job.view.id.to_string());
+    let (repository, run_id) = (&job.repository.0, job.view.run_id.to_string());
     let github = [
         ("repository", repository.as_str()),
         ("repository_owner", ORGANIZATION),
         ("run_id", &run_id),
         ("run_number", "1"),
-        ("run_attempt", "1"),
-        ("workflow", "CI"),
-        ("ref", "refs/heads/main"),
-        ("ref_name", "main"),
+        ("run_attempt", &job.view.run_attempt.to_string()),
+        ("workflow", &job.origin.workflow),
+        ("ref", &job.origin.git_ref),
+        ("ref_name", job.origin.git_ref.splitn(3, '/').last().unwrap_or_default()),
+        ("head_ref", &job.origin.head_ref),
         ("sha", &"a".repeat(40)),
         ("actor", "octocat"),
         ("event_name", "push"),
@@ -185,7 +186,7 @@ fn job_message(job: &Job, url: &str, token: &str) -> Value {
     ]
     .map(|(key, value)| json!({"k": key, "v": value}));
     json!({
-        "messageType": "RunnerJobRequest", "jobId": job.guid, "jobName": "__default", "jobDisplayName": format!("job-{run_id}"),
+        "messageType": "RunnerJobRequest", "jobId": job.guid, "jobName": "__default", "jobDisplayName": job.view.name,
         "plan": {"planId": job.guid}, "timeline": {"id": job.guid},
         "contextData": {"github": {"t": 2, "d": github}},
         "variables": {"system.github.job": {"value": "build"}, "system.github.results_endpoint": {"value": format!("{url}/results/")}},

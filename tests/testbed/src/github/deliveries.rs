@@ -54,7 +54,7 @@ pub fn signature(secret: &str, body: &str) -> String {
 fn payload(Job { view, repository, .. }: &Job) -> String {
     // A job that is cancelled in the queue can come with no labels.
     let labels = if view.status == Status::Completed && view.runner.is_none() { &[][..] } else { &view.labels };
-    let job = json!({"id": view.id, "run_id": view.id, "status": view.status, "conclusion": view.conclusion, "labels": labels, "runner_name": view.runner});
+    let job = json!({"id": view.id, "run_id": view.run_id, "status": view.status, "conclusion": view.conclusion, "labels": labels, "runner_name": view.runner});
     json!({
         "action": view.status,
         "workflow_job": job,

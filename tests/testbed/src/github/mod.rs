@@ -10,6 +10,7 @@ mod orders;
 mod registration;
 mod rest;
 mod runners;
+mod runs;
 mod scale_set;
 mod service;
 pub mod tls;
@@ -94,7 +95,7 @@ impl Simulator {
             sleep(Duration::from_secs(2)).await;
         }
         let reply = rest::serve(&mut world.lock(), &request, route, &caller);
-        if request.method == http::Method::DELETE {
+        if request.method == http::Method::DELETE || request.path.ends_with("/rerun") {
             self.0.changed.notify_waiters();
         }
         reply.send(world.lock().clock(caller.account()))

@@ -17,7 +17,7 @@ use super::{
     tls,
     world::{Account, ActiveFault, Grant, Job, ORGANIZATION, Scope, Time, Work, World},
 };
-use crate::control::{self, AccountId, Conclusion, Credentials, Order, State, Status};
+use crate::control::{self, AccountId, Conclusion, Credentials, Order, State};
 
 /// Where the PKCS#1 key, which is what GitHub hands out, begins inside a PKCS#8 RSA key.
 const PKCS8_HEADER: usize = 26;
@@ -34,8 +34,16 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
             let scope = Scope::find(&repository).filter(Scope::is_repository);
             let scope =
                 scope.with_context(|| format!("there is no repository {repository}; try {ORGANIZATION}/app"))?;
-            return Ok(json!((0..count).map(|_| queue(world, &scope, &labels, &script)).collect::<Vec<_>>()));
+            let jobs: Vec<Job> = (0..count).map(|_| world.new_job(&scope, &labels, &script)).collect();
+            return Ok(jobs.into_iter().map(|job| world.enqueue(job)).collect());
         }
+        Order::QueueRun { labels, scripts, origin } => {
+            let (repository, run_id) = (Scope(format!("{ORGANIZATION}/app")), world.new_id());
+            let jobs: Vec<Job> = scripts.iter().map(|script| world.new_job(&repository, &labels, script)).collect();
+            let in_run = |job: Job| Job { view: control::Job { run_id, ..job.view }, origin: origin.clone(), ..job };
+            return Ok(jobs.into_iter().map(|job| world.enqueue(in_run(job))).collect());
+        }
+        Order::Slack(_) => anyhow::bail!("that order is not for GitHub"),
         Order::Spend { account, leaving } => {
             let account = world.accounts.get_mut(&account).context("there is no such account")?;
             (account.calls, account.quota_resets_at) = (HOURLY_QUOTA - leaving, Utc::now() + TimeDelta::hours(1));
@@ -105,25 +113,6 @@ fn new_account(world: &mut World, key: Option<rsa::KeyPair>) -> anyhow::Result<C
     Ok(Credentials { account, secret })
 }
 
-fn queue(world: &mut World, repository: &Scope, labels: &[String], script: &str) -> u64 {
-    let id = world.new_id();
-    let view = control::Job {
-        id,
-        status: Status::Queued,
-        conclusion: None,
-        runner: None,
-        log: String::new(),
-        labels: labels.into(),
-        created_at: Utc::now(),
-        started_at: None,
-        completed_at: None,
-    };
-    world.jobs.insert(id, Job { view, guid: Uuid::new_v4(), repository: repository.clone(), script: script.into() });
-    world.queue.insert(id);
-    world.announce(id);
-    id
-}
-
 fn state(world: &World, label: Option<&String>, account: Option<AccountId>) -> State {
     let labelled = |labels: &[String]| label.is_none_or(|label| labels.contains(label));
     let runners = world.runners.values().filter(|runner| labelled(&runner.labels)).map(|runner| control::Runner {
@@ -151,6 +140,6 @@ fn state(world: &World, label: Option<&String>, account: Option<AccountId>) -> S
             .filter(|request| account.is_none() || request.account == account)
             .cloned()
             .collect(),
-        slack: Vec::new(),
+        ..State::default()
     }
 }

@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 use jsonwebtoken::Algorithm;
 
 use super::{
-    bodies, registration, runners,
+    bodies, registration, runners, runs,
     wire::{Handled, Reply, Request, claims, jwt_shaped},
     world::{ORGANIZATION, Scope, World},
 };
@@ -235,7 +235,14 @@ fn in_scope(world: &mut World, request: &Request, scope: Scope, rest: &[&str], c
         (Caller::Runner(..), _) => return Err(Reply::not_found()),
         _ => return Err(Reply::error(401, "Requires authentication")),
     };
-    runners::serve(world, request, scope, rest, account)
+    match (request.method.as_str(), rest, caller) {
+        ("GET", ["actions", "runs", run, "jobs"], Caller::Token(_)) => runs::list(world, request, &scope, run),
+        ("POST", ["actions", "jobs", _, "rerun"], _) if world.suffers(Fault::ReadOnlyActions, Some(account)) => {
+            Err(no_permission())
+        }
+        ("POST", ["actions", "jobs", job, "rerun"], _) => runs::rerun(world, &scope, job),
+        _ => runners::serve(world, request, scope, rest, account),
+    }
 }
 
 fn access_token(world: &mut World, app: AccountId, installation: &str) -> Handled {

@@ -58,7 +58,7 @@ pub fn serve(world: &mut World, request: &Request, scope: Scope, rest: &[&str], 
     }
 }
 
-fn page<T>(request: &Request, key: &str, all: &[T], body: impl Fn(&T) -> Value) -> Reply {
+pub fn page<T>(request: &Request, key: &str, all: &[T], body: impl Fn(&T) -> Value) -> Reply {
     let number = |name, default: usize| {
         request.query.get(name).and_then(|text| text.parse().ok()).filter(|number| *number > 0).unwrap_or(default)
     };
@@ -66,7 +66,8 @@ fn page<T>(request: &Request, key: &str, all: &[T], body: impl Fn(&T) -> Value) 
     let listed: Vec<Value> = all.iter().skip((page - 1).saturating_mul(size)).take(size).map(body).collect();
     let reply = Reply::json(200, json!({"total_count": all.len(), key: listed}));
     let link = |page, relation| {
-        format!("<{}{}?per_page={size}&page={page}>; rel=\"{relation}\"", request.origin, request.path)
+        let filter = request.query.get("filter").map(|filter| format!("filter={filter}&")).unwrap_or_default();
+        format!("<{}{}?{filter}per_page={size}&page={page}>; rel=\"{relation}\"", request.origin, request.path)
     };
     match all.len().div_ceil(size) {
         last if page < last => reply.with("link", format!("{}, {}", link(page + 1, "next"), link(last, "last"))),

@@ -116,8 +116,10 @@ pub enum Work {
     },
 }
 
+#[derive(Clone)]
 pub struct Job {
     pub view: control::Job,
+    pub origin: control::Origin,
     pub guid: Uuid,
     pub repository: Scope,
     pub script: String,
@@ -210,6 +212,40 @@ impl World {
             work: Work::None,
             inbox: VecDeque::new(),
         })
+    }
+
+    /// A job that is a run by itself.
+    pub fn new_job(&mut self, repository: &Scope, labels: &[String], script: &str) -> Job {
+        let id = self.new_id();
+        let view = control::Job {
+            id,
+            run_id: id,
+            run_attempt: 1,
+            name: format!("job-{id}"),
+            status: Status::Queued,
+            conclusion: None,
+            runner: None,
+            log: String::new(),
+            labels: labels.into(),
+            created_at: Utc::now(),
+            started_at: None,
+            completed_at: None,
+        };
+        Job {
+            view,
+            origin: Default::default(),
+            guid: Uuid::new_v4(),
+            repository: repository.clone(),
+            script: script.into(),
+        }
+    }
+
+    pub fn enqueue(&mut self, job: Job) -> u64 {
+        let id = job.view.id;
+        self.jobs.insert(id, job);
+        self.queue.insert(id);
+        self.announce(id);
+        id
     }
 
     /// Tells whoever listens that a job has been queued, has started or has ended.

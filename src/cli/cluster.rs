@@ -1,0 +1,93 @@
+//! Reaches the cluster as kubectl would, with the user's own rights.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Context;
+use k8s_openapi::NamespaceResourceScope;
+use kube::{
+    Api, Client, Config, Resource,
+    api::ListParams,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+
+use crate::{runtime::write::Object, text::root_cause};
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Flags {
+    /// The namespace [default: the context's]
+    #[arg(short, long, global = true)]
+    namespace: Option<String>,
+    /// The kubeconfig's context [default: the current one]
+    #[arg(long, global = true)]
+    context: Option<String>,
+    /// The kubeconfig [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+}
+
+impl Flags {
+    pub async fn config(&self) -> anyhow::Result<Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let mut config = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => {
+                Config::infer().await.ok().context("no cluster is configured; set KUBECONFIG, or pass --kubeconfig")?
+            }
+        };
+        (config.connect_timeout, config.default_retry) = (Some(Duration::from_secs(5)), false);
+        Ok(config)
+    }
+
+    pub async fn connect(&self) -> anyhow::Result<Cluster> {
+        let mut config = self.config().await?;
+        config.read_timeout = None;
+        let streams = config.clone().try_into()?;
+        (config.read_timeout, config.reset_reader_on_write) = (Some(TIMEOUT), true);
+        let namespace = self.namespace.clone().unwrap_or(config.default_namespace.clone());
+        Ok(Cluster { client: config.try_into()?, streams, namespace, namespace_was_given: self.namespace.is_some() })
+    }
+}
+
+pub struct Cluster {
+    pub client: Client,
+    /// For watches, logs and shells, which may be silent for any time.
+    pub streams: Client,
+    pub namespace: String,
+    pub namespace_was_given: bool,
+}
+
+pub trait Namespaced: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()> {}
+impl<K: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()>> Namespaced for K {}
+
+impl Cluster {
+    pub fn api<K: Namespaced>(&self, namespace: &str) -> Api<K> {
+        Api::namespaced(self.client.clone(), namespace)
+    }
+
+    /// For things whose name says no namespace: looks in all that the user may list, unless one was given.
+    pub async fn search<K: Namespaced>(&self, params: &ListParams) -> kube::Result<Vec<K>> {
+        if !self.namespace_was_given {
+            match Api::all(self.client.clone()).list(params).await {
+                Err(kube::Error::Api(status)) if status.is_forbidden() => {}
+                outcome => return Ok(outcome?.items),
+            }
+        }
+        Ok(self.api(&self.namespace).list(params).await?.items)
+    }
+}
+
+/// kube's own text repeats itself, and prints a whole `Status`.
+pub fn explain(error: &anyhow::Error) -> String {
+    match error.downcast_ref::<kube::Error>() {
+        Some(kube::Error::Api(status)) if status.message.contains("404 page not found") => {
+            "this cluster does not have Paddock's resources; check --context, or install Paddock".into()
+        }
+        Some(kube::Error::Api(status)) => status.message.clone(),
+        Some(other) => format!("the cluster does not answer ({}); check --context", root_cause(other)),
+        None => format!("{error:#}"),
+    }
+}

@@ -1,0 +1,100 @@
+//! `paddock shell`: a shell, or one command, in a job's workspace.
+
+use std::io::{IsTerminal, stdin, stdout};
+
+use anyhow::{Context, ensure};
+use futures::{SinkExt, channel::mpsc, future::OptionFuture};
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::Status};
+use kube::{
+    Api,
+    api::{AttachParams, TerminalSize},
+};
+use rustix::termios::{self, OptionalActions, Termios};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    signal::unix::{SignalKind, signal},
+};
+
+use super::{Verdict, cluster::Cluster, target::Target};
+use crate::api::names::RUNNER_CONTAINER;
+
+/// The workspace and the command come as arguments, so neither is read as shell.
+const ENTER: &str = r#"[ -z "$1" ] || cd -- "$1" || echo "paddock: the job's workspace is gone" >&2
+shift
+[ $# != 0 ] || set -- "$(command -v bash || echo sh)"
+exec "$@""#;
+
+pub async fn run(target: &Target, command: &[String], cluster: &Cluster) -> anyhow::Result<Verdict> {
+    let (pool, pod) = target.find(cluster).await?;
+    ensure!(!pod.is_over, "pod {} has ended, and its files are gone", pod.name);
+    let workspace = pod.report.job.and_then(|job| job.run).unwrap_or_default().workspace;
+    let argv = ["sh", "-c", ENTER, "sh", &workspace].into_iter().chain(command.iter().map(String::as_str));
+    let tty = stdin().is_terminal() && stdout().is_terminal();
+    let params = AttachParams::default().container(RUNNER_CONTAINER).stdin(true).stderr(!tty).tty(tty);
+    let pods = Api::<Pod>::namespaced(cluster.streams.clone(), &pool.namespace);
+    let refused = |error| {
+        let cause = crate::text::root_cause(&error);
+        anyhow::anyhow!(
+            "cannot enter pod {} ({cause}); this needs get and create on pods/exec in namespace {}",
+            pod.name,
+            pool.namespace
+        )
+    };
+    let mut process = pods.exec(&pod.name, argv, &params).await.map_err(refused)?;
+
+    let _raw = tty.then(RawMode::enter).transpose()?;
+    process.stdin().map(|remote| tokio::spawn(forward(tokio::io::stdin(), remote)));
+    process.terminal_size().map(|sizes| tokio::spawn(follow_size(sizes)));
+    let (_, _, status) = tokio::join!(
+        OptionFuture::from(process.stdout().map(|remote| forward(remote, tokio::io::stdout()))),
+        OptionFuture::from(process.stderr().map(|remote| forward(remote, tokio::io::stderr()))),
+        OptionFuture::from(process.take_status()),
+    );
+    exit_code(status.flatten().context("the connection to the pod has ended; its hold may be over")?).map(Verdict::Exit)
+}
+
+/// Flushes each piece, since a prompt has no line end.
+async fn forward(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> std::io::Result<()> {
+    let mut buffer = vec![0; 16 << 10];
+    while let length @ 1.. = from.read(&mut buffer).await? {
+        to.write_all(&buffer[..length]).await?;
+        to.flush().await?;
+    }
+    Ok(())
+}
+
+async fn follow_size(mut sizes: mpsc::Sender<TerminalSize>) -> anyhow::Result<()> {
+    let mut resized = signal(SignalKind::window_change())?;
+    loop {
+        let size = termios::tcgetwinsize(stdout())?;
+        sizes.send(TerminalSize { width: size.ws_col, height: size.ws_row }).await?;
+        resized.recv().await;
+    }
+}
+
+fn exit_code(status: Status) -> anyhow::Result<u8> {
+    let mut causes = status.details.into_iter().flat_map(|details| details.causes).flatten();
+    let code =
+        causes.find(|cause| cause.reason.as_deref() == Some("ExitCode")).and_then(|cause| cause.message?.parse().ok());
+    code.or((status.status.as_deref() == Some("Success")).then_some(0)).context(status.message.unwrap_or_default())
+}
+
+/// Passes every key on, Ctrl-C included, until it is dropped.
+struct RawMode(Termios);
+
+impl RawMode {
+    fn enter() -> std::io::Result<Self> {
+        let before = termios::tcgetattr(stdin())?;
+        let mut raw = before.clone();
+        raw.make_raw();
+        termios::tcsetattr(stdin(), OptionalActions::Now, &raw)?;
+        Ok(Self(before))
+    }
+}
+
+impl Drop for RawMode {
+    fn drop(&mut self) {
+        // Only a terminal that is gone refuses.
+        let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &self.0);
+    }
+}

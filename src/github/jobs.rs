@@ -1,0 +1,77 @@
+//! The jobs of a workflow run, and running one again.
+
+use http::Method;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Access, Refusal, credential::Credential, error::Error, request::Request};
+use crate::api::{Problem, Reason, Scope, Time};
+
+/// One job in one attempt. An attempt that re-runs some jobs lists copies of the others.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct WorkflowJob {
+    pub id: u64,
+    pub name: String,
+    #[serde(default)]
+    pub run_attempt: u32,
+    pub runner_name: Option<String>,
+    pub started_at: Option<Time>,
+    /// `None` until it has ended.
+    pub conclusion: Option<Conclusion>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Failure,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rerun {
+    Started,
+    /// The run is under way, or has moved on to another attempt.
+    NotNow,
+}
+
+impl Access {
+    /// Of every attempt.
+    pub async fn jobs(&self, repository: &Scope, run: u64) -> Result<Vec<WorkflowJob>, Refusal> {
+        #[derive(Deserialize)]
+        struct Page {
+            jobs: Vec<WorkflowJob>,
+        }
+        let path = format!("{}/actions/runs/{run}/jobs?filter=all&per_page=100", repository.api_path());
+        let jobs = self.pages(Request::new(Method::GET, path).conditional(), |page: Page| page.jobs).await;
+        jobs.map_err(|error| self.explain_for_jobs(error, repository))
+    }
+
+    pub async fn rerun(&self, repository: &Scope, job: u64) -> Result<Rerun, Refusal> {
+        let path = format!("{}/actions/jobs/{job}/rerun", repository.api_path());
+        match self.call(Request::new(Method::POST, path).with(json!({}))).await {
+            Ok(_) => Ok(Rerun::Started),
+            Err(Error::Forbidden(said)) if said.contains("already running") || said.contains("current attempt") => {
+                Ok(Rerun::NotNow)
+            }
+            Err(error) => Err(self.explain_for_jobs(error, repository)),
+        }
+    }
+
+    fn explain_for_jobs(&self, error: Error, repository: &Scope) -> Refusal {
+        let said = match error {
+            Error::Forbidden(said) | Error::Unprocessable(said) | Error::Conflict(said) => said,
+            Error::NotFound => "Not Found".into(),
+            other => return self.explain(other),
+        };
+        let needs = match self.client.credential {
+            Credential::App(_) => "the repository permission Actions (write)",
+            Credential::Personal(_) => "the scope repo",
+        };
+        let message = format!(
+            "GitHub refuses ({said}); the credential in Secret {} needs {needs} for {repository}",
+            self.secret_name
+        );
+        Problem::new(Reason::PermissionDenied, message).into()
+    }
+}

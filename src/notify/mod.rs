@@ -1,0 +1,39 @@
+//! What follows a job's end: a Slack message, a signed webhook, a re-run.
+//!
+//! The reconciler only files an [`errand`], so it never waits for any of these. The leader's
+//! [`outbox`] then runs each errand until it is done. A message is sent at least once, and twice only
+//! if its answer is lost or the leader dies before noting it. A job is re-run at most once.
+
+mod errand;
+mod outbox;
+mod outcome;
+mod patience;
+mod rerun;
+pub mod slack;
+mod webhook;
+
+use std::time::Duration;
+
+pub use self::outbox::{file, run};
+use self::{outbox::Backlog, patience::Lanes};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What all errands share.
+pub struct Couriers {
+    pub slack: slack::Client,
+    http: reqwest::Client,
+    backlog: Backlog,
+    channels: Lanes,
+    webhooks: Lanes,
+}
+
+impl Couriers {
+    /// `http` brings the proxy and the roots of trust.
+    pub fn new(slack_url: &url::Url, http: reqwest::ClientBuilder) -> reqwest::Result<Self> {
+        let http = http.timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).http1_only();
+        let http = http.user_agent(concat!("paddock/", env!("CARGO_PKG_VERSION"))).build()?;
+        let slack = slack::Client::new(slack_url, http.clone());
+        Ok(Self { slack, http, backlog: Backlog::default(), channels: Lanes::default(), webhooks: Lanes::default() })
+    }
+}

@@ -1,0 +1,123 @@
+//! The message. Whatever a job or its author chooses goes into `plain_text`, where Slack reads no markup.
+
+use serde_json::{Value, json};
+
+use super::buttons::Button;
+use crate::{
+    api::{
+        Time, go_text,
+        time::{rfc3339, until},
+    },
+    notify::outcome::{Fate, Outcome},
+    protocol::{JobResult, Run},
+};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Pod {
+    NotHeld,
+    Held { until: Time },
+    NoLongerHeld,
+}
+
+impl Pod {
+    pub fn of(fate: Fate, was_held: bool) -> Self {
+        match fate {
+            Fate::Held { until } => Self::Held { until },
+            _ if was_held => Self::NoLongerHeld,
+            _ => Self::NotHeld,
+        }
+    }
+}
+
+pub fn render(outcome: &Outcome, pod: Pod) -> Value {
+    let (sign, verb) = match outcome.result {
+        JobResult::Success => ('✅', "succeeded"),
+        JobResult::Failure => ('❌', "failed"),
+        JobResult::Cancelled => ('🚫', "was cancelled"),
+        JobResult::Interrupted => ('💥', "was interrupted"),
+        JobResult::Unknown => ('❔', "ended with no known result"),
+    };
+    let run = outcome.job.run.clone().unwrap_or_default();
+    let facts = [
+        ("Repository", run.repository.clone()),
+        ("Workflow", run.workflow.clone()),
+        origin(&run),
+        ("Actor", run.actor.clone()),
+        ("Duration", outcome.started_at.map(|start| go_text(until(outcome.finished_at, start))).unwrap_or_default()),
+        ("Pool", outcome.key().to_string()),
+        ("Cause", outcome.cause.clone().unwrap_or_default()),
+    ];
+    let known = facts.iter().filter(|(_, value)| !value.is_empty());
+    let fields: Vec<Value> = known.map(|(name, value)| plain(&format!("{name}: {value}"))).collect();
+    let headline = plain(&format!("{sign} Job {} {verb}", outcome.job.name));
+    let mut blocks = vec![json!({"type": "section", "text": headline, "fields": fields})];
+
+    // All of these were checked as names, so they hold no markup.
+    let Outcome { namespace, pod: name, .. } = outcome;
+    blocks.extend(outcome.run_url.as_ref().map(|url| markup(&format!("<{url}|Open the run>"))));
+    match pod {
+        Pod::NotHeld => {}
+        Pod::Held { until } => blocks.extend([
+            markup(&format!("The pod is held until {}:\n```paddock shell -n {namespace} {name}```", local_time(until))),
+            json!({"type": "actions", "elements": Button::ALL.map(|button| button.render(&outcome.id))}),
+        ]),
+        Pod::NoLongerHeld => blocks.push(markup(&format!("The hold has ended, and pod `{name}` is gone."))),
+    }
+    // The text is for notifications, and Slack would find links and mentions even in an escaped name.
+    let text = format!("A job {verb} in pool {}", outcome.key());
+    json!({"text": text, "blocks": blocks, "unfurl_links": false, "unfurl_media": false})
+}
+
+/// Each reader sees it in their own time zone.
+pub fn local_time(time: Time) -> String {
+    format!("<!date^{}^{{date_short_pretty}} at {{time}}|{}>", time.timestamp(), rfc3339(time))
+}
+
+fn origin(run: &Run) -> (&'static str, String) {
+    match run.git_ref.splitn(3, '/').collect::<Vec<_>>()[..] {
+        ["refs", "heads", branch] => ("Branch", branch.into()),
+        ["refs", "tags", tag] => ("Tag", tag.into()),
+        ["refs", "pull", rest] => {
+            let number = rest.split('/').next().unwrap_or_default();
+            ("Pull request", format!("#{number} {}", run.head_ref).trim_end().into())
+        }
+        _ => ("Ref", run.git_ref.clone()),
+    }
+}
+
+pub fn plain(text: &str) -> Value {
+    // Slack asks for these three to be escaped in every kind of text, and shows them as themselves.
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    json!({"type": "plain_text", "text": &text[..text.floor_char_boundary(2000)], "emoji": false})
+}
+
+fn markup(text: &str) -> Value {
+    json!({"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": true}})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::notify::outcome::example;
+
+    #[test]
+    fn a_held_pods_message() {
+        let outcome = example();
+        let until = outcome.finished_at + chrono::TimeDelta::minutes(20);
+        insta::assert_json_snapshot!(render(&outcome, Pod::Held { until }));
+    }
+
+    #[test]
+    fn the_ref_is_named_for_what_it_is() {
+        for (git_ref, head_ref, expected) in [
+            ("refs/heads/feature/x", "", ("Branch", "feature/x")),
+            ("refs/tags/v1", "", ("Tag", "v1")),
+            ("refs/pull/12/merge", "fix", ("Pull request", "#12 fix")),
+            ("refs/pull/12/merge", "", ("Pull request", "#12")),
+            ("odd", "", ("Ref", "odd")),
+        ] {
+            let (kind, name) = origin(&Run { git_ref: git_ref.into(), head_ref: head_ref.into(), ..Run::default() });
+            assert_eq!((kind, name.as_str()), expected);
+        }
+    }
+}

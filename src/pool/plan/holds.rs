@@ -1,0 +1,62 @@
+//! Which finished pods are kept, and until when. Holds count against the cap, and give way to jobs.
+
+use std::sync::Arc;
+
+use chrono::{SubsecRound, TimeDelta};
+
+use super::Action;
+use crate::{
+    api::{RegistrationKind, Time},
+    demand::Size,
+    hold,
+    pool::{Owner, RunnerPod, Stage, observe::Snapshot},
+};
+
+/// Between the clock of the replica that stamped a pod and ours.
+const SKEW: TimeDelta = TimeDelta::minutes(1);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Held {
+    pub pod: Arc<RunnerPod>,
+    pub since: Time,
+    pub until: Time,
+}
+
+impl Held {
+    pub fn action(&self) -> Option<Action> {
+        let recorded = self.pod.held_until == Some(self.until) && self.pod.owner == Owner::Pool;
+        (!recorded).then(|| Action::Hold(self.clone()))
+    }
+
+    /// The pod once [`Self::action`] is done.
+    pub fn detached(&self) -> Arc<RunnerPod> {
+        Arc::new(RunnerPod { owner: Owner::Pool, warm_label: false, ..(*self.pod).clone() })
+    }
+}
+
+pub fn choose(snapshot: &Snapshot, size: &Size, cap: u32, now: Time) -> Vec<Held> {
+    let Some(hold) = snapshot.pool.spec.hold.as_ref().filter(|_| snapshot.is_allowed()) else { return Vec::new() };
+    let candidates =
+        snapshot.pods.iter().filter(|pod| pod.job_end().is_some() && !pod.is_terminating() && !pod.is_over);
+    let mut held: Vec<Held> = candidates
+        .filter_map(|pod| {
+            // A container that was killed has reported no end.
+            let since = pod.finished_at.unwrap_or(now);
+            let until = (since + hold::length(pod, hold)).trunc_subsecs(0);
+            (since < now + SKEW && until > now.max(since)).then(|| Held { pod: pod.clone(), since, until })
+        })
+        .collect();
+    held.sort_by_key(|held| std::cmp::Reverse(held.since));
+    held.truncate(hold.max_pods().min(cap.saturating_sub(needed_by_jobs(snapshot, size)) as usize));
+    held
+}
+
+/// A pool that hears of no waiting jobs can rule them out only by having a runner that listens.
+fn needed_by_jobs(snapshot: &Snapshot, size: &Size) -> u32 {
+    let busy = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count() as u32;
+    // A webhook that is turned on may be another organisation's, so only deliveries count.
+    let has_deliveries = snapshot.signals.jobs.as_ref().is_some_and(|jobs| !jobs.is_empty());
+    let hears = has_deliveries || snapshot.pool.spec.registration == RegistrationKind::ScaleSet;
+    let waiting = if hears { size.waiting.max((busy == 0).into()) } else { size.demand.earned.max(1) };
+    busy + waiting.min(size.warm)
+}
