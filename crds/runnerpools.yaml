@@ -116,7 +116,7 @@ spec:
               drainTimeout:
                 description: >-
                   How long a job may go on once its pod is told to go. It is the pod's
-                  termination grace period. Defaults to `6h`, a workflow's default time limit.
+                  termination grace period. Defaults to `6h`, a workflow's default time limit; at least `10s`.
                 maxLength: 60
                 nullable: true
                 type: string
@@ -188,8 +188,9 @@ spec:
                 type: object
               labels:
                 description: >-
-                  More labels for `runs-on`. Runners always have `<namespace>/<name>`. A change
-                  replaces the idle pods.
+                  More labels for `runs-on`. Each has no comma and at most 256 characters.
+                  Runners always have `<namespace>/<name>`; that form and `paddock-owner-*` are reserved.
+                  A change replaces the idle pods.
                 items:
                   type: string
                 maxItems: 90
@@ -256,7 +257,7 @@ spec:
               recreateDeadline:
                 description: >-
                   The age at which an idle pod is replaced, less up to a tenth so that pods do
-                  not all go together. Defaults to `24h`.
+                  not all go together. Defaults to `24h`; at least `10s`.
                 maxLength: 60
                 nullable: true
                 type: string
@@ -362,12 +363,13 @@ spec:
               setupCommand:
                 description: >-
                   A command, as argv, that runs in the runner's container before the runner
-                  registers. If it fails, the pod takes no job and is replaced.
+                  registers. `$(VAR)` is not expanded. If it fails, the pod is replaced, and its last
+                  three lines of standard error go into a condition, so keep secrets out of them.
                 items:
                   type: string
                 type: array
               setupTimeout:
-                description: How long `setupCommand` may take. Defaults to `30m`.
+                description: How long `setupCommand` may take. Defaults to `30m`; at least `1s`.
                 maxLength: 60
                 nullable: true
                 type: string
@@ -4906,6 +4908,12 @@ spec:
                 description: The generation of the spec that this status describes.
                 format: int64
                 type: integer
+              ownerLabel:
+                description: >-
+                  The label that marks this pool's runners at GitHub, unless they are a scale
+                  set's.
+                nullable: true
+                type: string
               provenRevision:
                 description: The latest pod template that has produced a listening runner.
                 nullable: true

@@ -77,6 +77,15 @@ pub enum Architecture {
 }
 
 impl Architecture {
+    /// By Kubernetes' name for it, or Rust's.
+    pub fn named(name: &str) -> Self {
+        match name {
+            "arm64" | "aarch64" => Self::Arm64,
+            "arm" => Self::Arm,
+            _ => Self::X64,
+        }
+    }
+
     /// As the runner itself would label it.
     pub fn label(self) -> &'static str {
         match self {

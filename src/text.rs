@@ -21,6 +21,36 @@ pub fn unwrapped(text: &str) -> &str {
     text.trim_start_matches('\u{feff}').trim()
 }
 
+/// The text of a file, which Windows PowerShell's `>` writes as UTF-16.
+pub fn decoded(bytes: &[u8]) -> String {
+    let wide = |pairs: &[u8], read: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&pairs.as_chunks().0.iter().map(|pair| read(*pair)).collect::<Vec<_>>())
+    };
+    match bytes {
+        [0xff, 0xfe, pairs @ ..] => wide(pairs, u16::from_le_bytes),
+        [0xfe, 0xff, pairs @ ..] => wide(pairs, u16::from_be_bytes),
+        _ => String::from_utf8_lossy(bytes).into_owned(),
+    }
+}
+
+/// The one of `candidates` that `word` is likeliest a slip for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = one_line(word, 300).to_lowercase();
+    let likeness = |candidate: &'a str| {
+        let lower = candidate.to_lowercase();
+        (
+            strsim::normalized_damerau_levenshtein(&word, &lower).max(strsim::jaro_winkler(&word, &lower) - 0.25),
+            candidate,
+        )
+    };
+    candidates
+        .into_iter()
+        .map(likeness)
+        .filter(|(score, _)| *score >= 0.6)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, it)| it)
+}
+
 /// `names` in their order, without any that repeats an earlier one in whatever letter case.
 pub fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
     let mut seen = HashSet::new();

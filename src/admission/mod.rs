@@ -58,8 +58,14 @@ fn review(request: &Request, policy: &PolicyInForce, served: &[String], webhook_
     let mut review = validate::review(&pool);
     review.faults.extend(unserved(&pool, served));
     review.warnings.extend(demand::deafness(&pool.spec, webhook_is_on).map(|why| Fault::new("spec.replicas", why)));
-    let judgement = judge(&pool, policy);
-    if let Some(limit) = judgement.clamp(&pool) {
+    apply_policy(&pool, policy, &mut review);
+    review
+}
+
+/// `paddock validate` does this too.
+pub fn apply_policy(pool: &RunnerPool, policy: &PolicyInForce, review: &mut Review) {
+    let judgement = judge(pool, policy);
+    if let Some(limit) = judgement.clamp(pool) {
         review
             .warnings
             .push(Fault::new("spec.maxRunnerPods", format!("the policy allows this pool only {limit} pods")));
@@ -77,7 +83,6 @@ fn review(request: &Request, policy: &PolicyInForce, served: &[String], webhook_
     if let (Some(error), Some(_)) = (&policy.error, &policy.policy) {
         review.warnings.push(Fault::new("policy", format!("the last good one is in force, because {error}")));
     }
-    review
 }
 
 /// Such a pool would be stored and then never hear from anybody.

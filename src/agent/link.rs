@@ -72,11 +72,7 @@ impl Link {
     }
 
     pub async fn register(&self) -> Registration {
-        let architecture = match std::env::consts::ARCH {
-            "aarch64" => Architecture::Arm64,
-            "arm" => Architecture::Arm,
-            _ => Architecture::X64,
-        };
+        let architecture = Architecture::named(std::env::consts::ARCH);
         persist("registration", || self.call(protocol::REGISTER, Applicant { architecture })).await
     }
 

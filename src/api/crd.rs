@@ -26,6 +26,11 @@ pub fn runner_pool() -> CustomResourceDefinition {
     crd
 }
 
+pub fn schema(crd: &CustomResourceDefinition) -> &JSONSchemaProps {
+    let root = crd.spec.versions.iter().find_map(|version| version.schema.as_ref()?.open_api_v3_schema.as_ref());
+    root.expect("the derived CRD has a schema")
+}
+
 pub fn yaml() -> anyhow::Result<String> {
     let body = serde_saphyr::to_string(&runner_pool())?;
     Ok(format!("# Generated from src/api by `make generate`. Do not edit.\n{body}"))

@@ -1,5 +1,8 @@
 //! Every name that Paddock writes into a cluster or to GitHub. Users' scripts depend on them.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::text::fingerprint;
 
 /// The prefix of our labels and annotations.
@@ -87,6 +90,9 @@ pub mod annotation {
 
 /// Objects in the controller's own namespace, and the webhook's registration.
 pub mod system {
+    /// Unless it was installed elsewhere.
+    pub const NAMESPACE: &str = "paddock-system";
+    pub const DEPLOYMENT: &str = "paddock";
     pub const POLICY_CONFIG_MAP: &str = "paddock-policy";
     pub const POLICY_KEY: &str = "policy.yaml";
     pub const PAUSES_CONFIG_MAP: &str = "paddock-rate-limits";
@@ -112,7 +118,7 @@ pub fn pull_secret(pool: &str) -> String {
 pub struct ClusterId(pub String);
 
 /// The GitHub label that marks a runner as one pool's. Nothing else, a name least of all, does.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OwnerLabel(String);
 
 impl OwnerLabel {

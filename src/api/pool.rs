@@ -115,7 +115,7 @@ pub struct RunnerPoolSpec {
     #[schemars(length(min = 1, max = 256))]
     pub runner_group: Option<String>,
 
-    /// More labels for `runs-on`. Runners always have `<namespace>/<name>`. A change replaces the idle pods.
+    /// More labels for `runs-on`. Each has no comma and at most 256 characters. Runners always have `<namespace>/<name>`; that form and `paddock-owner-*` are reserved. A change replaces the idle pods.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 90))]
     pub labels: Vec<String>,
@@ -167,19 +167,19 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub docker: Option<Docker>,
 
-    /// A command, as argv, that runs in the runner's container before the runner registers. If it fails, the pod takes no job and is replaced.
+    /// A command, as argv, that runs in the runner's container before the runner registers. `$(VAR)` is not expanded. If it fails, the pod is replaced, and its last three lines of standard error go into a condition, so keep secrets out of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setup_command: Vec<String>,
 
-    /// How long `setupCommand` may take. Defaults to `30m`.
+    /// How long `setupCommand` may take. Defaults to `30m`; at least `1s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup_timeout: Option<Lenient<GoDuration>>,
 
-    /// The age at which an idle pod is replaced, less up to a tenth so that pods do not all go together. Defaults to `24h`.
+    /// The age at which an idle pod is replaced, less up to a tenth so that pods do not all go together. Defaults to `24h`; at least `10s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recreate_deadline: Option<Lenient<GoDuration>>,
 
-    /// How long a job may go on once its pod is told to go. It is the pod's termination grace period. Defaults to `6h`, a workflow's default time limit.
+    /// How long a job may go on once its pod is told to go. It is the pod's termination grace period. Defaults to `6h`, a workflow's default time limit; at least `10s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_timeout: Option<Lenient<GoDuration>>,
 
@@ -301,15 +301,6 @@ impl RunnerPool {
 
     pub fn scale_set_id(&self) -> Option<ScaleSetId> {
         Some(self.status.as_ref()?.scale_set.as_ref()?.id)
-    }
-
-    pub fn scale_set_name(&self) -> String {
-        self.spec.scale_set_name.clone().unwrap_or_else(|| self.key().to_string().replace('/', "-"))
-    }
-
-    /// The labels that workflows can ask for, the runner's own defaults apart.
-    pub fn runner_labels(&self) -> Vec<String> {
-        std::iter::once(self.key().to_string()).chain(self.spec.labels.iter().cloned()).collect()
     }
 
     pub fn owner_reference(&self) -> OwnerReference {

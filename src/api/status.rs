@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Demand, JobRecords, Problem, Reason, ScaleSetStatus, Time};
+use super::{Demand, JobRecords, Problem, Reason, ScaleSetStatus, Time, names::OwnerLabel};
 
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +30,10 @@ pub struct RunnerPoolStatus {
     /// The GitHub that the pool is bound to for life.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub github_url: Option<String>,
+
+    /// The label that marks this pool's runners at GitHub, unless they are a scale set's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner_label: Option<OwnerLabel>,
 
     /// What the policy last allowed the pool. It holds while there is no valid policy.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -174,6 +178,13 @@ impl RunnerPoolStatus {
     pub fn condition(&self, kind: ConditionType) -> Option<&Condition> {
         let name = kind.to_string();
         self.conditions.iter().find(|condition| condition.type_ == name)
+    }
+
+    /// The condition's reason and message, if it is there with that truth.
+    pub fn finding(&self, kind: ConditionType, truth: bool) -> Option<Problem> {
+        let condition = self.condition(kind).filter(|condition| (condition.status == "True") == truth)?;
+        let reason = serde_json::from_value(condition.reason.as_str().into()).unwrap_or(Reason::Unknown);
+        Some(Problem::new(reason, &condition.message))
     }
 
     pub fn setback(&self, revision: &Revision) -> Option<&Setback> {

@@ -4,7 +4,7 @@ use std::{fmt, time::Duration};
 
 use kube::ResourceExt;
 
-use super::{CredentialSource, GithubUrl, Lenient, RunnerPool, RunnerPoolSpec, names, template};
+use super::{CredentialSource, GithubUrl, Lenient, RegistrationKind, RunnerPool, RunnerPoolSpec, names, template};
 
 /// The template is kept in an annotation of the Deployment, and those may total 256 KiB.
 const MAX_SPEC_BYTES: usize = 128 * 1024;
@@ -79,6 +79,7 @@ pub fn review(pool: &RunnerPool) -> Review {
     }
     review.faults.extend(serde_json::to_string(spec).ok().and_then(|json| oversize(&json)));
     check_github(spec, &mut review);
+    check_combinations(spec, &mut review);
     check_credential(spec, &mut review);
     check_labels(pool, &mut review);
     check_runner(spec, &mut review);
@@ -120,6 +121,35 @@ fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
     }
     if let Some(Err(message)) = spec.github_url.as_deref().map(str::parse::<GithubUrl>) {
         review.refuse("spec.githubUrl", message);
+    }
+}
+
+/// The CRD has these rules too, so only `paddock validate` ever sees them fail.
+fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
+    let shared = spec.shared_credential.is_some();
+    for (field, wrong, cure) in [
+        (
+            "spec.sharedCredential",
+            shared && spec.registration == RegistrationKind::Token,
+            "needs registration: JIT or ScaleSet",
+        ),
+        (
+            "spec.sharedCredential",
+            shared && spec.credential_secret_name.is_some(),
+            "set either this or credentialSecretName",
+        ),
+        (
+            "spec.runnerGroup",
+            spec.runner_group.is_some() && spec.repository.is_some(),
+            "a repository has no runner groups; remove it",
+        ),
+        (
+            "spec.scaleSetName",
+            spec.scale_set_name.is_some() && spec.registration != RegistrationKind::ScaleSet,
+            "needs registration: ScaleSet",
+        ),
+    ] {
+        review.faults.extend(wrong.then(|| Fault::new(field, cure)));
     }
 }
 
@@ -240,7 +270,7 @@ mod tests {
             ("labels: [Other/Pool]".into(), "spec.labels[0]".into()),
             ("labels: [\u{17f}ecure/pool]".into(), "spec.labels[0]".into()),
             ("runnerGroup: -x".into(), "spec.runnerGroup".into()),
-            ("sharedCredential: A/b".into(), "spec.sharedCredential".into()),
+            ("registration: JIT, sharedCredential: A/b".into(), "spec.sharedCredential".into()),
             ("labels: [Paddock-Owner-0123]".into(), "spec.labels[0]".into()),
             (format!("labels: [{}]", "x".repeat(257)), "spec.labels[0]".into()),
             ("runnerDirectory: runner".into(), "spec.runnerDirectory".into()),

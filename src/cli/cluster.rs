@@ -10,7 +10,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use crate::{runtime::write::Object, text::root_cause};
+use crate::{api::names::system, runtime::write::Object, text::root_cause};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -19,13 +19,16 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Flags {
     /// The namespace [default: the context's]
     #[arg(short, long, global = true)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// The kubeconfig's context [default: the current one]
     #[arg(long, global = true)]
     context: Option<String>,
     /// The kubeconfig [default: $KUBECONFIG, or ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
+    /// Where Paddock is installed
+    #[arg(long, global = true, value_name = "NAMESPACE", default_value = system::NAMESPACE)]
+    controller_namespace: String,
 }
 
 impl Flags {
@@ -48,7 +51,13 @@ impl Flags {
         let streams = config.clone().try_into()?;
         (config.read_timeout, config.reset_reader_on_write) = (Some(TIMEOUT), true);
         let namespace = self.namespace.clone().unwrap_or(config.default_namespace.clone());
-        Ok(Cluster { client: config.try_into()?, streams, namespace, namespace_was_given: self.namespace.is_some() })
+        Ok(Cluster {
+            client: config.try_into()?,
+            streams,
+            namespace,
+            namespace_was_given: self.namespace.is_some(),
+            home: self.controller_namespace.clone(),
+        })
     }
 }
 
@@ -58,6 +67,8 @@ pub struct Cluster {
     pub streams: Client,
     pub namespace: String,
     pub namespace_was_given: bool,
+    /// The controller's namespace.
+    pub home: String,
 }
 
 pub trait Namespaced: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()> {}
@@ -68,15 +79,20 @@ impl Cluster {
         Api::namespaced(self.client.clone(), namespace)
     }
 
+    /// With `None`, in every namespace.
+    pub async fn list<K: Namespaced>(&self, namespace: Option<&str>, params: &ListParams) -> kube::Result<Vec<K>> {
+        Ok(namespace.map_or(Api::all(self.client.clone()), |name| self.api(name)).list(params).await?.items)
+    }
+
     /// For things whose name says no namespace: looks in all that the user may list, unless one was given.
     pub async fn search<K: Namespaced>(&self, params: &ListParams) -> kube::Result<Vec<K>> {
         if !self.namespace_was_given {
-            match Api::all(self.client.clone()).list(params).await {
+            match self.list(None, params).await {
                 Err(kube::Error::Api(status)) if status.is_forbidden() => {}
-                outcome => return Ok(outcome?.items),
+                outcome => return outcome,
             }
         }
-        Ok(self.api(&self.namespace).list(params).await?.items)
+        self.list(Some(&self.namespace), params).await
     }
 }
 

@@ -1,18 +1,28 @@
 //! The `paddock` command.
 
 mod cluster;
+mod doctor;
+mod documents;
+mod findings;
+mod github;
 mod hold;
+mod import;
+mod output;
+mod runners;
 mod shell;
+mod status;
 mod target;
+mod validate;
+mod why;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, CommandFactory, Parser, Subcommand, ValueEnum};
 use tracing_subscriber::EnvFilter;
 
-use self::target::Target;
+use self::{output::Listing, target::Target};
 use crate::{
-    api::{GoDuration, crd},
+    api::{GoDuration, crd, reference},
     hold::Request,
     runtime,
 };
@@ -23,9 +33,12 @@ macro_rules! say {
 }
 use say;
 
+const EXIT_CODES: &str =
+    "Exit codes: 0, all is well; 1, a fault was found; 2, wrong usage; 3, the command could not do its work.";
+
 /// Keeps GitHub Actions runners warm on Kubernetes.
 #[derive(Parser)]
-#[command(name = "paddock", version)]
+#[command(name = "paddock", version, after_help = EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -35,6 +48,47 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show pools at a glance
+    Status {
+        pool: Option<String>,
+        #[command(flatten)]
+        listing: Listing,
+    },
+    /// List runners, as the cluster and as GitHub see them
+    Runners {
+        pool: Option<String>,
+        #[command(flatten)]
+        listing: Listing,
+        #[command(subcommand)]
+        action: Option<RunnersAction>,
+    },
+    /// Say why a job is waiting, or what killed it
+    Why {
+        /// A pool, the labels in runs-on with commas between, or the address of a run
+        #[arg(value_name = "POOL|LABELS|RUN-URL")]
+        subject: String,
+    },
+    /// Check the installation, the webhook, the policy and each pool's credential
+    Doctor,
+    /// Check manifests with no cluster, or list the live pools that a policy would drain
+    #[command(group = ArgGroup::new("input").required(true).multiple(true))]
+    Validate {
+        /// A file, a folder, or - for standard input
+        #[arg(short, long = "filename", value_name = "FILE", group = "input")]
+        files: Vec<PathBuf>,
+        /// policy.yaml, or its ConfigMap
+        #[arg(long, value_name = "FILE", group = "input")]
+        policy: Option<PathBuf>,
+    },
+    /// Turn meows' and ARC's resources, or gha-runner-scale-set's values, into RunnerPools
+    Import {
+        /// A file, a folder, or - for standard input
+        #[arg(short, long = "filename", value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+        /// The Helm release that bare values belong to
+        #[arg(long, value_name = "NAME")]
+        release: Option<String>,
+    },
     /// Open a shell in the workspace of a running or held job
     Shell {
         /// A pod's name, or the address of its run
@@ -65,7 +119,27 @@ enum Command {
         log_format: LogFormat,
     },
     /// Print the CustomResourceDefinition
-    Crd,
+    Crd {
+        /// Print its fields as a page of documentation instead
+        #[arg(long)]
+        markdown: bool,
+    },
+    /// Print a script that completes commands in your shell
+    Completion { shell: clap_complete::Shell },
+    /// Fail if any pool exists
+    #[command(hide = true)]
+    BeforeUninstall { namespaces: Vec<String> },
+}
+
+#[derive(Subcommand)]
+enum RunnersAction {
+    /// Remove a pool's runners that have no pod
+    Prune {
+        pool: String,
+        /// Only list them
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -78,8 +152,15 @@ enum LogFormat {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Verdict {
     Good,
+    Bad,
     /// As the program that it ran did.
     Exit(u8),
+}
+
+impl Verdict {
+    fn of(all_is_well: bool) -> Self {
+        if all_is_well { Self::Good } else { Self::Bad }
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -93,16 +174,34 @@ pub fn main() -> ExitCode {
     });
     match outcome.unwrap_or_else(|error| Err(error.into())) {
         Ok(Verdict::Good) => ExitCode::SUCCESS,
+        Ok(Verdict::Bad) => ExitCode::FAILURE,
         Ok(Verdict::Exit(code)) => code.into(),
         Err(error) => {
             anstream::eprintln!("paddock: {}", cluster::explain(&error));
-            ExitCode::FAILURE
+            3.into()
         }
     }
 }
 
 async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Verdict> {
     match command {
+        Command::Status { pool, listing } => status::run(pool.as_deref(), &listing, &cluster.connect().await?).await,
+        Command::Runners { action: Some(RunnersAction::Prune { pool, dry_run }), .. } => {
+            runners::prune(&pool, dry_run, &cluster.connect().await?).await
+        }
+        Command::Runners { pool, listing, .. } => {
+            runners::list(pool.as_deref(), &listing, &cluster.connect().await?).await
+        }
+        Command::Why { subject } => why::run(subject.trim(), &cluster.connect().await?).await,
+        Command::Doctor => doctor::run(&cluster.connect().await?).await,
+        Command::BeforeUninstall { namespaces } => {
+            doctor::before_uninstall(&namespaces, &cluster.connect().await?).await
+        }
+        Command::Validate { files, policy: Some(policy) } if files.is_empty() => {
+            validate::live_pools(&policy, &cluster.connect().await?).await
+        }
+        Command::Validate { files, policy } => validate::files(&files, policy.as_deref(), cluster.namespace.as_deref()),
+        Command::Import { files, release } => import::run(&files, release.as_deref(), cluster.namespace.as_deref()),
         Command::Shell { target, command } => shell::run(&target, &command, &cluster.connect().await?).await,
         Command::Hold { target, length } => {
             let request = length.map_or(Request::Extend, |length| Request::KeepFor(length.length()));
@@ -112,10 +211,16 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Verdict> {
         Command::Controller { options, log_format } => {
             start_log(log_format);
             let outcome = runtime::run(*options, cluster.config().await?).await;
-            outcome.map(|()| Verdict::Good).map_err(|error| anyhow::anyhow!("{error:#}"))
+            Ok(Verdict::of(outcome.inspect_err(|error| anstream::eprintln!("paddock: {error:#}")).is_ok()))
         }
-        Command::Crd => {
-            say!("{}", crd::yaml()?.trim_end());
+        Command::Crd { markdown } => {
+            say!("{}", if markdown { reference::markdown(&[crd::runner_pool()]) } else { crd::yaml()? }.trim_end());
+            Ok(Verdict::Good)
+        }
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "paddock", &mut script);
+            say!("{}", String::from_utf8_lossy(&script));
             Ok(Verdict::Good)
         }
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use url::{Url, form_urlencoded};
 
 use crate::{
-    api::{ConditionType, JobRecord, RegistrationKind, RunnerPool, Scope, Time, names::SELF_HOSTED},
+    api::{ConditionType, JobRecord, RegistrationKind, RunnerPool, Scope, Time},
     text::one_line,
 };
 
@@ -121,22 +121,7 @@ impl Delivery {
     }
 
     fn can_run_on(&self, pool: &RunnerPool) -> bool {
-        let defaults = [SELF_HOSTED, "linux", architecture(pool)].map(String::from);
-        let defaults = defaults.into_iter().filter(|_| pool.spec.default_labels);
-        let has: Vec<String> = defaults.chain(pool.runner_labels()).map(|label| label.to_lowercase()).collect();
-        let wanted = &self.workflow_job.labels;
-        !wanted.is_empty() && wanted.iter().all(|label| has.contains(&label.to_lowercase()))
-    }
-}
-
-/// With no runner to ask, the template's node selector must tell.
-fn architecture(pool: &RunnerPool) -> &'static str {
-    let selected =
-        || pool.spec.template.as_ref()?.get()?.spec.as_ref()?.node_selector.as_ref()?.get("kubernetes.io/arch");
-    match selected().map_or(std::env::consts::ARCH, String::as_str) {
-        "arm64" | "aarch64" => "arm64",
-        "arm" => "arm",
-        _ => "x64",
+        !self.workflow_job.labels.is_empty() && pool.lacks(&self.workflow_job.labels).is_empty()
     }
 }
 

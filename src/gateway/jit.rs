@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Denial, identity::Member, registration::authorize};
 use crate::{
-    api::{ConditionType, Problem, RunnerPool, ScaleSetId, Time, names::SELF_HOSTED},
+    api::{ConditionType, Problem, RunnerPool, ScaleSetId, Time},
     github::{NewRunner, Refusal},
     protocol::{Applicant, Architecture, Caller},
     runtime::Context,
@@ -92,8 +92,7 @@ async fn ask_github(member: &Member, applicant: Applicant, context: &Context) ->
 
 /// What `configure` would give the runner: the defaults first, and no label twice.
 fn labels(pool: &RunnerPool, architecture: Architecture, owner: &str) -> Vec<String> {
-    let defaults = [SELF_HOSTED, "Linux", architecture.label()].into_iter().filter(|_| pool.spec.default_labels);
-    distinct(defaults.map(Into::into).chain(pool.runner_labels()).chain([owner.into()]))
+    distinct(pool.labels_on(architecture).into_iter().chain([owner.into()]))
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ use super::{
     scale_set::AGENTS,
     service::Tenant,
 };
-use crate::api::{ScaleSetId, Scope, Time, names::OwnerLabel};
+use crate::api::{Lenient, RegistrationKind, RunnerPool, ScaleSetId, Scope, Time, names::OwnerLabel};
 
 /// Twenty full runner groups.
 const MAX_PAGES: usize = 2000;
@@ -74,6 +74,10 @@ pub struct RegistrationToken {
 pub struct Runner {
     id: u64,
     pub name: String,
+    /// `online` or `offline`.
+    pub status: Option<Lenient<String>>,
+    #[serde(default)]
+    pub busy: bool,
     #[serde(default)]
     labels: Vec<Label>,
     /// Only the Actions service tells this.
@@ -90,6 +94,17 @@ pub enum Mark {
         id: Option<ScaleSetId>,
         prefix: String,
     },
+}
+
+impl Mark {
+    pub fn of(pool: &RunnerPool, owner: OwnerLabel) -> Self {
+        match pool.spec.registration {
+            RegistrationKind::ScaleSet => {
+                Self::ScaleSet { id: pool.scale_set_id(), prefix: format!("{}-", pool.key().name) }
+            }
+            _ => Self::Label(owner),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

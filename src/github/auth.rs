@@ -98,7 +98,9 @@ impl Client {
     /// Sends `request` with whatever token the credential has for `scope`.
     pub async fn call(&self, scope: &Scope, request: &Request) -> Result<Response, Error> {
         match &self.credential {
-            Credential::Personal(token) => self.transport.send(request, Some(token), &self.own_quota).await,
+            Credential::Personal(token) => {
+                self.transport.send(request, Some(token), self.own_quota.spent_on(scope)).await
+            }
             Credential::App(app) => {
                 let outcome = self.call_as_installation(app, scope, request).await;
                 if matches!(outcome, Err(Error::NotFound | Error::NotInstalled)) {
@@ -135,7 +137,7 @@ impl Client {
         let mut renewed = false;
         // A 401 means that nothing was done, so even a POST is safe to send again.
         loop {
-            match self.transport.send(request, Some(&token.value), &quota).await {
+            match self.transport.send(request, Some(&token.value), quota.spent_on(scope)).await {
                 Err(Error::Unauthorized(_)) if Utc::now() - token.minted_at < TOKEN_WARM_UP => {
                     renewed = true;
                     tokio::time::sleep(Duration::from_secs(1)).await;
@@ -191,7 +193,7 @@ impl Client {
             .clone())
     }
 
-    async fn call_as_app(&self, app: &App, request: &Request) -> Result<Response, Error> {
+    pub async fn call_as_app(&self, app: &App, request: &Request) -> Result<Response, Error> {
         let send = async |skew| self.transport.send(request, Some(&app.jwt(Utc::now() + skew)), &self.own_quota).await;
         let believed = self.transport.skew();
         let outcome = match send(believed).await {

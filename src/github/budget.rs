@@ -32,9 +32,9 @@ pub struct Signs {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Hourly {
-    remaining: i64,
-    limit: i64,
+pub struct Hourly {
+    pub remaining: i64,
+    pub limit: i64,
     refilled_in: TimeDelta,
 }
 
@@ -63,6 +63,8 @@ pub struct Budget {
     paused_until: Option<Time>,
     /// When the quota is refilled, while only its reserve is left.
     low_until: Option<Time>,
+    /// The last word on the hourly quota, and when that lapses.
+    level: Option<(Hourly, Time)>,
     /// Refusals in a row that came with no time to wait.
     strikes: u32,
     /// The last minute's, each with its endpoint.
@@ -72,6 +74,10 @@ pub struct Budget {
 impl Budget {
     pub fn paused_until(&self, now: Time) -> Option<Time> {
         self.paused_until.filter(|until| *until > now)
+    }
+
+    pub fn level(&self, now: Time) -> Option<Hourly> {
+        self.level.filter(|(_, until)| *until > now).map(|(hourly, _)| hourly)
     }
 
     pub fn check(&self, now: Time) -> Result<(), Error> {
@@ -96,7 +102,8 @@ impl Budget {
 
     /// Takes note of a response, and fails if it was a refusal for rate.
     pub fn record(&mut self, signs: Signs, now: Time) -> Result<(), Error> {
-        if let Some(Hourly { remaining, limit, refilled_in }) = signs.hourly {
+        if let Some(hourly @ Hourly { remaining, limit, refilled_in }) = signs.hourly {
+            self.level = Some((hourly, now + refilled_in.min(LONGEST)));
             self.low_until = (remaining * RESERVE < limit).then(|| now + refilled_in.min(LONGEST));
         }
         let empty_for = signs.hourly.filter(|hourly| hourly.remaining == 0).map(|hourly| hourly.refilled_in);
@@ -120,7 +127,11 @@ impl Budget {
     /// Whether anything would be lost by forgetting it.
     pub fn matters_at(&self, now: Time) -> bool {
         let last_write = self.writes.back().map(|(at, _)| *at);
-        self.paused_until.max(self.low_until).max(last_write).is_some_and(|at| now - at < LONGEST)
+        self.paused_until
+            .max(self.level.map(|(_, until)| until - LONGEST))
+            .max(self.low_until)
+            .max(last_write)
+            .is_some_and(|at| now - at < LONGEST)
     }
 }
 

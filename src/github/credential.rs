@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::{
     api::{Problem, Reason, Time},
-    text::{fingerprint, unwrapped},
+    text::{decoded, fingerprint, unwrapped},
 };
 
 /// Our name for each key, then ARC's.
@@ -125,14 +125,7 @@ fn find<'a>(data: &'a BTreeMap<String, ByteString>, names: [&str; 2]) -> Option<
 }
 
 fn tidy(bytes: &[u8]) -> String {
-    // Windows PowerShell's `>` writes UTF-16.
-    let text = match bytes.strip_prefix(b"\xff\xfe") {
-        Some(wide) => String::from_utf16_lossy(
-            &wide.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair)).collect::<Vec<_>>(),
-        ),
-        None => String::from_utf8_lossy(bytes).into_owned(),
-    };
-    unwrapped(unwrapped(&text).trim_matches(['"', '\''])).to_owned()
+    unwrapped(unwrapped(&decoded(bytes)).trim_matches(['"', '\''])).to_owned()
 }
 
 /// Undoes a second layer of base64, which `stringData` filled with an encoded value gives.

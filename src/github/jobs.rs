@@ -1,5 +1,7 @@
 //! The jobs of a workflow run, and running one again.
 
+use std::collections::HashMap;
+
 use http::Method;
 use serde::Deserialize;
 use serde_json::json;
@@ -14,6 +16,8 @@ pub struct WorkflowJob {
     pub name: String,
     #[serde(default)]
     pub run_attempt: u32,
+    #[serde(default)]
+    pub labels: Vec<String>,
     pub runner_name: Option<String>,
     pub started_at: Option<Time>,
     /// `None` until it has ended.
@@ -56,6 +60,24 @@ impl Access {
             }
             Err(error) => Err(self.explain_for_jobs(error, repository)),
         }
+    }
+
+    /// `None` for a personal token, of which GitHub does not say.
+    pub async fn may_rerun(&self) -> Result<Option<bool>, Refusal> {
+        #[derive(Deserialize)]
+        struct Installation {
+            permissions: HashMap<String, String>,
+        }
+        let Credential::App(app) = &self.client.credential else { return Ok(None) };
+        let request = Request::new(Method::GET, format!("{}/installation", self.scope.api_path()));
+        let found = self.client.call_as_app(app, &request).await.and_then(|answer| answer.json::<Installation>());
+        Ok(Some(
+            found
+                .map_err(|error| self.explain(error))?
+                .permissions
+                .get("actions")
+                .is_some_and(|level| level == "write"),
+        ))
     }
 
     fn explain_for_jobs(&self, error: Error, repository: &Scope) -> Refusal {

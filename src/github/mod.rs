@@ -26,6 +26,6 @@ pub use clients::Clients;
 pub use error::Refusal;
 pub use jit::NewRunner;
 pub use jobs::{Conclusion, Rerun, WorkflowJob};
-pub use quota::QuotaId;
+pub use quota::{QuotaId, Quotas};
 pub use scale_set::ScaleSetSpec;
 pub use session::{JobNews, Message, Session};

@@ -2,19 +2,23 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use chrono::{SubsecRound, TimeDelta, Utc};
+use http::StatusCode;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, Semaphore};
 
 use super::{
-    budget::{Budget, Signs},
+    budget::{Budget, Hourly, Signs},
     error::Error,
 };
-use crate::{api::Time, text::fingerprint};
+use crate::{
+    api::{Scope, Time},
+    text::fingerprint,
+};
 
 /// GitHub allows 100 calls at once and asks for far fewer.
 const AT_ONCE: usize = 8;
@@ -33,9 +37,31 @@ pub(super) struct Quota {
     pub budget: Mutex<Budget>,
     pub seats: Semaphore,
     paused: Arc<Notify>,
+    calls: Arc<Calls>,
+    /// The first account that it was spent on, to tell it by.
+    owner: OnceLock<String>,
+}
+
+/// REST calls, by their answer's status. `None` is no answer.
+type Calls = Mutex<BTreeMap<Option<StatusCode>, u64>>;
+
+/// How much of an hourly quota is left.
+pub struct Level {
+    pub id: String,
+    pub owner: String,
+    pub hourly: Hourly,
 }
 
 impl Quota {
+    pub fn spent_on(&self, scope: &Scope) -> &Self {
+        self.owner.get_or_init(|| scope.owner().to_lowercase());
+        self
+    }
+
+    pub fn count_call(&self, status: Option<StatusCode>) {
+        *self.calls.lock().entry(status).or_default() += 1;
+    }
+
     /// Takes note of a response, and fails if it was a refusal for rate.
     pub fn record(&self, signs: Signs, now: Time) -> Result<(), Error> {
         let mut budget = self.budget.lock();
@@ -59,13 +85,35 @@ impl Quota {
 pub struct Quotas {
     all: Mutex<HashMap<QuotaId, Arc<Quota>>>,
     paused: Arc<Notify>,
+    calls: Arc<Calls>,
 }
 
 impl Quotas {
+    pub fn calls(&self) -> BTreeMap<Option<StatusCode>, u64> {
+        self.calls.lock().clone()
+    }
+
+    pub fn levels(&self, now: Time) -> Vec<Level> {
+        let level = |(id, quota): (&QuotaId, &Arc<Quota>)| {
+            Some(Level {
+                id: id.0.chars().take(8).collect(),
+                owner: quota.owner.get()?.clone(),
+                hourly: quota.budget.lock().level(now)?,
+            })
+        };
+        self.all.lock().iter().filter_map(level).collect()
+    }
+
     pub(super) fn get(&self, id: QuotaId) -> Arc<Quota> {
         let (mut all, now) = (self.all.lock(), Utc::now());
         all.retain(|_, quota| Arc::strong_count(quota) > 1 || quota.budget.lock().matters_at(now));
-        let new = || Quota { budget: Mutex::default(), seats: Semaphore::new(AT_ONCE), paused: self.paused.clone() };
+        let new = || Quota {
+            budget: Mutex::default(),
+            seats: Semaphore::new(AT_ONCE),
+            paused: self.paused.clone(),
+            calls: self.calls.clone(),
+            owner: OnceLock::new(),
+        };
         all.entry(id).or_insert_with(|| Arc::new(new())).clone()
     }
 

@@ -81,6 +81,7 @@ impl Transport {
             let kept = self.pages.get(&url);
             let etag = kept.as_ref().and_then(|kept| kept.headers.get(header::ETAG));
             let exchanged = self.exchange(request, &url, bearer, etag).await;
+            quota.count_call(exchanged.as_ref().ok().map(|(status, _)| *status));
             let (status, response) = exchanged.map_err(|error| Error::Unavailable(root_cause(&*error)))?;
 
             let message = if status.is_success() { String::new() } else { response.message() };

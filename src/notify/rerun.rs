@@ -95,6 +95,7 @@ mod tests {
             WorkflowJob {
                 id,
                 name: name.into(),
+                labels: Vec::new(),
                 run_attempt: attempt.parse().unwrap(),
                 runner_name: Some(runner.to_owned()).filter(|name| !name.is_empty()),
                 started_at: Time::from_timestamp(runner.len() as i64, 0),

@@ -172,7 +172,7 @@ impl Writer<'_> {
             events::publish_once_for(self.context, self.pool, &status::job_notice(pod, result, cause.as_deref()), pod)
                 .await;
         if published == Published::Now {
-            self.context.metrics.count_job(&self.pool.key(), result);
+            self.context.metrics.count_job(&self.pool.key(), pod, result);
         }
         if published != Published::Failed {
             self.context.departures.mark_recorded(self.pool.key(), pod);

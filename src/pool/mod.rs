@@ -16,7 +16,10 @@ mod sidecars;
 mod status;
 mod trouble;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use chrono::Utc;
 use kube::runtime::controller::Action;
@@ -47,7 +50,10 @@ pub async fn run(context: Arc<Context>) {
 
 #[tracing::instrument(skip_all, fields(pool = %pool.key()))]
 async fn reconcile(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
-    Action::requeue(match pass(pool, &context).await {
+    let (key, began) = (pool.key(), Instant::now());
+    let outcome = pass(pool, &context).await;
+    context.metrics.count_reconcile(&key, began.elapsed(), matches!(outcome, Err(Halt::Failed(_))));
+    Action::requeue(match outcome {
         Ok(pause) => pause,
         Err(Halt::Overtaken) => {
             debug!("something changed under the plan");
@@ -76,6 +82,7 @@ async fn pass(pool: Arc<RunnerPool>, context: &Context) -> Result<Duration, Halt
     // A write to the pool itself has outdated the snapshot, and its event brings the next pass.
     if failure.is_some() || !plan.actions.iter().any(plan::Action::writes_the_pool) {
         let status = status::of(&snapshot, &plan.outlook, failure.as_ref(), now);
+        context.metrics.observe(&snapshot.pool.key(), &status, &snapshot.pods, &snapshot.signals);
         apply::status(&snapshot.pool, &status, context).await?;
     }
     match failure {

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     api::{
         Problem, Reason, RegistrationKind, RunnerPool, RunnerPoolStatus,
+        names::OwnerLabel,
         policy::{Judgement, judge},
         validate::{Fault, Valid},
     },
@@ -36,6 +37,7 @@ pub struct Snapshot {
     pub signals: Signals,
     pub token: Option<token::Health>,
     pub deregister_timeout: Duration,
+    pub owner_label: Option<OwnerLabel>,
 }
 
 /// What stands under the name that one of the pool's objects should have.
@@ -100,6 +102,7 @@ pub async fn snapshot(pool: Arc<RunnerPool>, context: &Context) -> kube::Result<
         signals: signals(&pool, context),
         token: context.tokens.health(&key),
         deregister_timeout: context.options.deregister_timeout,
+        owner_label: (pool.spec.registration != RegistrationKind::ScaleSet).then(|| context.owner_label(&key)),
         pool,
     })
 }

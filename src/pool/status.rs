@@ -38,6 +38,7 @@ pub fn of(snapshot: &Snapshot, outlook: &Outlook, failure: Option<&Problem>, now
         conditions: Vec::new(),
         scope: pool.spec.scope().map(|scope| scope.full_name()),
         github_url: stored.github_url.clone().or(permit.and_then(|permit| permit.github.clone()).map(String::from)),
+        owner_label: snapshot.owner_label.clone(),
         grant: permit.map(|permit| permit.grant.clone()).or(stored.grant.clone()),
         replicas: count(&RunnerPod::is_warm),
         selector: Some(format!("{}={}", label::WARM, pool.key().name)),
@@ -190,10 +191,7 @@ fn runners_ready(snapshot: &Snapshot, outlook: &Outlook, trouble: Option<&Proble
     let of_the_old_template =
         outlook.trouble.as_ref().is_some_and(|(revision, problem)| Some(revision) != asked && Some(problem) == trouble);
     let say = Problem::new;
-    let runs_on = match spec.registration {
-        RegistrationKind::ScaleSet => snapshot.pool.scale_set_name(),
-        _ => snapshot.pool.key().to_string(),
-    };
+    let runs_on = snapshot.pool.runs_on();
     match trouble {
         _ if spec.suspend => Ok(say(Reason::Suspended, "spec.suspend is set, so no runner is started")),
         Some(problem) if !listening && !of_the_old_template => Err(problem.clone()),

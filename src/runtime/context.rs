@@ -13,8 +13,8 @@ use tokio::sync::Notify;
 use super::{departures::Departures, index::Index, metrics::Metrics, network, wakeups::Wakeups};
 use crate::{
     api::{
-        GoDuration, PoolKey, RegistrationKind, RunnerPool,
-        names::{ClusterId, OwnerLabel},
+        GoDuration, PoolKey, RunnerPool,
+        names::{ClusterId, OwnerLabel, system},
         policy::PolicyInForce,
         validate::is_dns_label,
     },
@@ -30,7 +30,7 @@ use crate::{
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
     /// The controller's own namespace, which holds the policy, the CA and the Lease
-    #[arg(long, env = "PADDOCK_NAMESPACE", default_value = "paddock-system")]
+    #[arg(long, env = "PADDOCK_NAMESPACE", default_value = system::NAMESPACE)]
     pub namespace: String,
     /// Serve only these namespaces, which needs no cluster-wide rights to Secrets or pods [default: all]
     #[arg(long, env = "PADDOCK_NAMESPACES", value_name = "A,B", value_delimiter = ',', value_parser = namespace)]
@@ -173,12 +173,7 @@ impl Context {
     }
 
     pub fn mark(&self, pool: &RunnerPool) -> Mark {
-        match pool.spec.registration {
-            RegistrationKind::ScaleSet => {
-                Mark::ScaleSet { id: pool.scale_set_id(), prefix: format!("{}-", pool.key().name) }
-            }
-            _ => Mark::Label(self.owner_label(&pool.key())),
-        }
+        Mark::of(pool, self.owner_label(&pool.key()))
     }
 
     pub fn owner_label(&self, pool: &PoolKey) -> OwnerLabel {

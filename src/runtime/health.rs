@@ -18,8 +18,8 @@ pub fn routes(context: Arc<Context>, ready: Arc<AtomicBool>) -> Router {
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
     };
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], context.metrics.render())))
+    Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(readiness)).route(
+        "/metrics",
+        get(async move || ([(CONTENT_TYPE, OPEN_METRICS)], context.metrics.render(&context.github.quotas))),
+    )
 }

@@ -9,8 +9,8 @@ pub mod events;
 mod health;
 mod index;
 mod lease;
-mod metrics;
-mod network;
+pub mod metrics;
+pub mod network;
 mod pauses;
 mod reach;
 mod server;
@@ -106,6 +106,7 @@ async fn lead_whenever_elected(context: &Arc<Context>, watch_client: &Client, le
     loop {
         lease.acquire().await;
         info!("leading");
+        let _exporting = context.metrics.lead();
         tokio::select! {
             biased;
             () = lease.keep() => warn!("the Lease is lost; no longer leading"),

@@ -17,6 +17,10 @@ use crate::{protocol::Network, text::unwrapped};
 const MAX_AUTHORITIES: usize = 1 << 20;
 
 pub fn read(trust_directory: &Path) -> anyhow::Result<Network> {
+    Ok(Network { authorities: authorities(trust_directory)?, ..from_environment()? })
+}
+
+pub fn from_environment() -> anyhow::Result<Network> {
     // Lower case first, as the runner has it.
     let variable = |name: &str| {
         let text = [name.to_owned(), name.to_uppercase()].iter().find_map(|name| std::env::var(name).ok())?;
@@ -31,7 +35,7 @@ pub fn read(trust_directory: &Path) -> anyhow::Result<Network> {
         http_proxy: proxy("http_proxy")?,
         https_proxy: proxy("https_proxy")?,
         no_proxy: variable("no_proxy"),
-        authorities: authorities(trust_directory)?,
+        authorities: String::new(),
     })
 }
 

@@ -146,6 +146,7 @@ fn keep(pool: RunnerPool, store: &mut Writer<RunnerPool>, context: &Context) {
     if before.is_some_and(|before| before.id() != pool.id()) {
         forget(context, &key);
     }
+    context.metrics.admit(&key);
     store.apply_watcher_event(&Event::Apply(pool));
     if concerns_tokens {
         context.wake_tokens.wake(key.clone());

@@ -8,6 +8,7 @@
 mod admission;
 mod budget;
 mod chaos;
+mod cli;
 mod controller;
 mod credentials;
 mod deletion;
@@ -18,7 +19,10 @@ mod fleet;
 mod flood;
 mod healing;
 mod holds;
+mod install;
 mod isolation;
+mod migration;
+mod monitoring;
 mod network;
 mod notifications;
 mod ownership;

@@ -6,7 +6,10 @@ use serde::{Deserialize, Deserializer};
 use url::Url;
 
 use super::{rule::Rule, rules::Rules};
-use crate::{api::GithubUrl, text::one_line};
+use crate::{
+    api::GithubUrl,
+    text::{nearest, one_line},
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -73,10 +76,19 @@ fn stated<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Re
     T::deserialize(deserializer).map(Some)
 }
 
+/// serde lists the keys that it expected, and this picks the likeliest.
+fn with_hint(error: String) -> String {
+    let hint = || {
+        let (wrong, expected) = error.split_once("unknown field `")?.1.split_once('`')?;
+        nearest(wrong, expected.split(|c: char| !c.is_ascii_alphabetic())).map(|near| format!("; did you mean {near}?"))
+    };
+    format!("{error}{}", hint().unwrap_or_default())
+}
+
 impl Policy {
     pub fn parse(text: &str) -> Result<Self, String> {
         let read = serde_saphyr::from_str::<Option<Self>>(text.trim_start_matches('\u{feff}'));
-        match read.map_err(|error| one_line(&error.without_snippet().to_string(), 400))? {
+        match read.map_err(|error| with_hint(one_line(&error.without_snippet().to_string(), 400)))? {
             None => {
                 Err("it is empty; to allow every scope on github.com, write `githubUrls: [https://github.com]`".into())
             }

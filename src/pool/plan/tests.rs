@@ -78,6 +78,7 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
         token: Some(Health { expires_at: Some(START + TimeDelta::hours(1)), ..Health::default() }),
         signals: Default::default(),
         deregister_timeout: Duration::from_mins(15),
+        owner_label: None,
         pool: Arc::new(pool),
     }
 }

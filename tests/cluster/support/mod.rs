@@ -33,7 +33,7 @@ pub use self::{
 };
 
 /// Generous, because a loaded machine is no fault. Times that matter are measured and reported.
-const DEADLINE: Duration = Duration::from_secs(120);
+pub const DEADLINE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(200);
 
 /// Held for writing by a scenario that disturbs the controller or the policy.
@@ -101,6 +101,7 @@ impl Scenario {
 
     /// Frees the node for the next scenario. The namespace itself can linger for minutes.
     async fn end(&self) {
+        std::fs::remove_dir_all(self.scratch()).unwrap();
         self.behave().await;
         self.misbehave(Fault::ShortLocks).await;
         for command in
@@ -185,6 +186,12 @@ impl Scenario {
         pool
     }
 
+    /// A directory that goes with the scenario.
+    pub fn scratch(&self) -> PathBuf {
+        let directory = std::env::temp_dir().join(format!("paddock-{}", self.namespace));
+        std::fs::create_dir_all(&directory).map(|()| directory).unwrap()
+    }
+
     pub fn account(&self) -> AccountId {
         self.credentials.account
     }
@@ -238,6 +245,10 @@ impl Scenario {
 
 pub fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 pub fn words(command: &str) -> Vec<&str> {

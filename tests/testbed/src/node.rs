@@ -1,5 +1,5 @@
 //! The one process that runs as root. It starts the cluster in a network of its own, serves the
-//! simulator there, and gives the user two doors on loopback: the API server and the control API.
+//! simulator there, and gives the user three doors on loopback: the API server, the control API and GitHub.
 
 use std::{
     fs,
@@ -49,16 +49,16 @@ enum Life {
 
 pub fn run(script: &Path) -> anyhow::Result<()> {
     // A socket stays in the network that it was made in, and threads inherit the one that we are in.
-    let [api_door, control_door] = [(); 2].map(|()| std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)));
-    let doors = [api_door?, control_door?];
+    let door = || std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+    let doors = [door()?, door()?, door()?];
     unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace; this needs root")?;
     tokio::runtime::Runtime::new()?.block_on(supervise(script, doors))
 }
 
-async fn supervise(script: &Path, doors: [std::net::TcpListener; 2]) -> anyhow::Result<()> {
-    let [api_door, control_door] =
+async fn supervise(script: &Path, doors: [std::net::TcpListener; 3]) -> anyhow::Result<()> {
+    let [api_door, control_door, github_door] =
         doors.map(|door| door.set_nonblocking(true).and_then(|()| TcpListener::from_std(door)));
-    let (api_door, control_door) = (api_door?, control_door?);
+    let (api_door, control_door, github_door) = (api_door?, control_door?, github_door?);
     let (token, life) = (uuid::Uuid::new_v4().to_string(), watch::Sender::new(Life::Starting));
     let (api_url, directory) = (format!("https://{}", api_door.local_addr()?), cluster_directory().join("node"));
     let mut terminate = signal(SignalKind::terminate())?;
@@ -83,6 +83,9 @@ async fn supervise(script: &Path, doors: [std::net::TcpListener; 2]) -> anyhow::
     );
     tokio::spawn(tls::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, 443)).await?, github.routes()));
     tokio::spawn(forward(api_door));
+    // A client that takes it for a proxy reaches the simulator under any name.
+    give_to_user(&cluster_directory().join("github-proxy"), &format!("http://{}", github_door.local_addr()?))?;
+    tokio::spawn(axum::serve(github_door, github.routes()).into_future());
     give_to_user(
         &Endpoint::path(),
         &json!(Endpoint { url: format!("http://{}", control_door.local_addr()?), token: token.clone() }),
@@ -189,7 +192,7 @@ fn kubeconfig(server: &str, ca: &[u8], token: &str) -> serde_json::Value {
 }
 
 /// Writes a file that only the owner of the cluster's directory can read.
-fn give_to_user(path: &Path, content: &serde_json::Value) -> anyhow::Result<()> {
+fn give_to_user(path: &Path, content: &impl ToString) -> anyhow::Result<()> {
     let user = fs::metadata(cluster_directory())?;
     let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
     std::os::unix::fs::fchown(&file, Some(user.uid()), Some(user.gid()))?;
@@ -204,7 +207,8 @@ fn clean_up() -> anyhow::Result<()> {
         // The kernel refuses for a group that has processes, so another cluster's are safe.
         let _ = fs::remove_dir(group.path());
     }
-    let files = ["endpoint.json", "kubeconfig"].map(|file| fs::remove_file(cluster_directory().join(file)));
+    let files =
+        ["endpoint.json", "kubeconfig", "github-proxy"].map(|file| fs::remove_file(cluster_directory().join(file)));
     let mut outcomes = files.into_iter().chain([fs::remove_dir_all(cluster_directory().join("node"))]);
     outcomes
         .find(|outcome| outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::NotFound))

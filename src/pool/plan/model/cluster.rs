@@ -83,6 +83,7 @@ impl Cluster {
             token: Some(Health { expires_at: Some(START + TimeDelta::days(1)), ..Health::default() }),
             signals: Default::default(),
             deregister_timeout: Duration::from_mins(15),
+            owner_label: None,
         }
     }
 

@@ -224,7 +224,11 @@ fn no_permission() -> Reply {
 fn in_scope(world: &mut World, request: &Request, scope: Scope, rest: &[&str], caller: &Caller) -> Handled {
     let account = match (caller, rest) {
         (Caller::App(app), ["installation"]) if !world.suffers(Fault::Uninstalled, Some(*app)) => {
-            return Ok(Reply::json(200, bodies::installation(&request.web(), *app)));
+            let mut installation = bodies::installation(&request.web(), *app);
+            if world.suffers(Fault::ReadOnlyActions, Some(*app)) {
+                installation["permissions"]["actions"] = "read".into();
+            }
+            return Ok(Reply::json(200, installation));
         }
         (Caller::App(_), ["installation"]) => return Err(Reply::not_found()),
         (Caller::Token(account), _) if world.suffers(Fault::NoPermission, Some(*account)) => {

@@ -1,0 +1,17 @@
+# Merge into ConfigMap argocd-cm: kubectl -n argocd patch configmap argocd-cm --patch-file health.yaml
+data:
+  resource.customizations.health.paddock.dev_RunnerPool: |
+    local status = obj.status or {}
+    if status.observedGeneration == obj.metadata.generation then
+      for _, condition in ipairs(status.conditions or {}) do
+        if condition.type == "Ready" then
+          local passing = {
+            Suspended = "Suspended",
+            Starting = "Progressing", TryingTemplate = "Progressing", RollingOut = "Progressing", Deleting = "Progressing",
+          }
+          local settled = condition.status == "True" and "Healthy" or "Degraded"
+          return {status = passing[condition.reason] or settled, message = condition.message}
+        end
+      end
+    end
+    return {status = "Progressing", message = "the controller has not seen this spec yet"}

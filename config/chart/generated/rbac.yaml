@@ -1,0 +1,116 @@
+# A copy, made by `make generate`. Do not edit.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: paddock, namespace: paddock-system}
+---
+# What it needs wherever there are pools. config/namespaced grants this one namespace at a time.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: paddock-pools}
+rules:
+# patch is for the finalizer; the controller never writes a spec.
+- apiGroups: [paddock.dev]
+  resources: [runnerpools]
+  verbs: [list, watch, patch]
+- apiGroups: [paddock.dev]
+  resources: [runnerpools/status]
+  verbs: [patch]
+# To make a pool the blocking owner of its objects.
+- apiGroups: [paddock.dev]
+  resources: [runnerpools/finalizers]
+  verbs: [update]
+- apiGroups: [apps]
+  resources: [deployments]
+  verbs: [get, list, watch, create, patch, delete]
+# To check that a pod descends from its pool.
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch, delete]
+# create is for trial pods.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
+# Credentials are read, token Secrets are written, and the watch asks for names only.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, patch, delete]
+# A job's Event shows a new leader that the job has been dealt with.
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [get, create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: paddock-pools}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: paddock-pools}
+subjects:
+- {kind: ServiceAccount, name: paddock, namespace: paddock-system}
+---
+# What only a ClusterRole can grant.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: paddock}
+rules:
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+# Its UID is the cluster's id.
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: [paddock]
+  verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: paddock}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: paddock}
+subjects:
+- {kind: ServiceAccount, name: paddock, namespace: paddock-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: paddock, namespace: paddock-system}
+rules:
+# The policy, the rate limits, and one for each job that has a notification or a re-run pending.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [paddock]
+  verbs: [get, list, watch, update]
+# The CA, the shared credentials, and those of Slack and the webhooks.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch]
+# Its own, for the agent's image.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get]
+# RBAC cannot narrow create by name.
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: paddock, namespace: paddock-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: paddock}
+subjects:
+- {kind: ServiceAccount, name: paddock, namespace: paddock-system}

@@ -1,0 +1,25 @@
+# A copy, made by `make generate`. Do not edit.
+apiVersion: v1
+kind: Service
+metadata: {name: paddock-gateway, namespace: paddock-system}
+spec:
+  selector: {app.kubernetes.io/name: paddock}
+  ports:
+  - {name: https, port: 443, targetPort: gateway}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: paddock-webhook, namespace: paddock-system}
+spec:
+  selector: {app.kubernetes.io/name: paddock}
+  ports:
+  - {name: https, port: 443, targetPort: webhook}
+---
+# For an Ingress to bring GitHub's workflow_job deliveries to. It serves nothing else.
+apiVersion: v1
+kind: Service
+metadata: {name: paddock-deliveries, namespace: paddock-system}
+spec:
+  selector: {app.kubernetes.io/name: paddock}
+  ports:
+  - {name: http, port: 80, targetPort: deliveries}

@@ -1,0 +1,27 @@
+# A copy, made by `make generate`. Do not edit.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: paddock
+webhooks:
+- name: runnerpools.paddock.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Fail
+  timeoutSeconds: 5
+  # The controller keeps caBundle filled in.
+  clientConfig:
+    service:
+      namespace: paddock-system
+      name: paddock-webhook
+      path: /validate/runnerpools
+  rules:
+  - apiGroups: [paddock.dev]
+    apiVersions: [v1alpha1]
+    resources: [runnerpools]
+    operations: [CREATE, UPDATE]
+    scope: Namespaced
+  # Finalizers and labels can be changed while the webhook is down, and on a pool that it would refuse.
+  matchConditions:
+  - name: spec-changes
+    expression: oldObject == null || object.spec != oldObject.spec

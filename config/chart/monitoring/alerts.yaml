@@ -1,0 +1,45 @@
+groups:
+- name: paddock
+  rules:
+  - alert: PaddockHasNoLeader
+    expr: absent(paddock_leader == 1)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No replica of Paddock leads, so used runners are not replaced. Run paddock doctor.
+  - alert: PaddockPoolNotReady
+    expr: max by (namespace, pool) (paddock_pool_ready) == 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "A pool is not ready. Run: paddock why -n {{ $labels.namespace }} {{ $labels.pool }}"
+  - alert: PaddockPoolSaturated
+    expr: max by (namespace, pool) (paddock_pool_saturated) == 1
+    for: 30m
+    labels: {severity: info}
+    annotations:
+      summary: "Pool {{ $labels.namespace }}/{{ $labels.pool }} is at its cap. Raise maxRunnerPods."
+  - alert: PaddockJobsInterrupted
+    expr: sum by (namespace, pool) (increase(paddock_jobs_total{result="interrupted"}[30m])) >= 3
+    labels: {severity: warning}
+    annotations:
+      summary: "Jobs of pool {{ $labels.namespace }}/{{ $labels.pool }} are being killed. Its JobInterrupted Events say by what."
+  # A token is replaced when about half an hour is left.
+  - alert: PaddockTokenExpiring
+    expr: max by (namespace, pool) (paddock_token_expiry_timestamp_seconds) - time() < 15 * 60
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: "A pool's registration token is not being renewed. Run: paddock why -n {{ $labels.namespace }} {{ $labels.pool }}"
+  - alert: PaddockGitHubQuotaLow
+    expr: min by (owner, quota) (paddock_github_quota_remaining / paddock_github_quota_limit) < 0.1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The GitHub quota for {{ $labels.owner }} is nearly spent. Give Paddock an App of its own."
+  - alert: PaddockReconcileErrors
+    expr: sum by (namespace, pool) (rate(paddock_reconcile_errors_total[5m])) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "Writes for a pool keep failing. Run: paddock why -n {{ $labels.namespace }} {{ $labels.pool }}"

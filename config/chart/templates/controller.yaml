@@ -1,0 +1,78 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: paddock
+  {{- include "paddock.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {app.kubernetes.io/name: paddock}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: paddock}
+      {{- $annotations := deepCopy .Values.podAnnotations }}
+      {{- if or .Values.proxy.https .Values.proxy.http .Values.trust.certificates }}
+      {{- /* These are read once, so a change must restart the controller. */}}
+      {{- $_ := set $annotations "paddock.dev/network" (list .Values.proxy .Values.trust | toJson | sha256sum | trunc 6) }}
+      {{- end }}
+      {{- with $annotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      {{- include "paddock.pod" . | nindent 6 }}
+      terminationGracePeriodSeconds: 15
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels: {app.kubernetes.io/name: paddock}
+      containers:
+      - name: controller
+        {{- include "paddock.container" . | nindent 8 }}
+        args: [controller]
+        env:
+        - name: PADDOCK_NAMESPACE
+          valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+        - name: PADDOCK_POD_NAME
+          valueFrom: {fieldRef: {fieldPath: metadata.name}}
+        {{- $flags := dict "PADDOCK_RUNNER_IMAGE" .Values.runnerImage "PADDOCK_DOCKER_IMAGE" .Values.dockerImage "PADDOCK_AGENT_PULL_SECRET" .Values.imagePullSecret "PADDOCK_NAMESPACES" (join "," .Values.namespaces) }}
+        {{- range $name, $value := merge $flags .Values.env }}
+        {{- if $value }}
+        - {name: {{ quote $name }}, value: {{ quote $value }}}
+        {{- end }}
+        {{- end }}
+        envFrom:
+        - secretRef: {name: paddock-proxy, optional: true}
+        volumeMounts:
+        - {name: trust, mountPath: /etc/paddock/trust, readOnly: true}
+        ports:
+        - {name: health, containerPort: 8080}
+        - {name: deliveries, containerPort: 8081}
+        - {name: gateway, containerPort: 8443}
+        - {name: webhook, containerPort: 9443}
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 2
+          timeoutSeconds: 3
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 6
+      volumes:
+      - name: trust
+        configMap: {name: paddock-trust, optional: true}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: paddock
+  {{- include "paddock.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: paddock}

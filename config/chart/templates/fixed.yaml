@@ -1,0 +1,22 @@
+{{- /*
+The objects that no value changes: CRDs, RBAC, Services and the webhook's registration. `make generate`
+copies them from the kustomize base. The CRDs are here, and not in crds/, so that Helm upgrades them.
+*/}}
+{{- range $path, $_ := .Files.Glob "generated/*.yaml" }}
+{{- range $.Files.Get $path | replace "paddock-system" $.Release.Namespace | splitList "\n---\n" }}
+{{- $object := fromYaml . }}
+{{- $_ := set $object.metadata "labels" (merge (dict "app.kubernetes.io/part-of" "paddock") ($object.metadata.labels | default dict)) }}
+{{- if eq $object.kind "CustomResourceDefinition" }}
+{{- $_ := set $object.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- end }}
+{{- if and $.Values.namespaces (eq $object.kind "ClusterRoleBinding") (eq $object.metadata.name "paddock-pools") }}
+{{- range $.Values.namespaces }}
+---
+{{ mergeOverwrite (deepCopy $object) (dict "kind" "RoleBinding" "metadata" (dict "namespace" .)) | toYaml }}
+{{- end }}
+{{- else }}
+---
+{{ toYaml $object }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,65 @@
+# As `make push` was given it. Runner pods copy their agent from the same image.
+image: paddock:0.1.0
+imagePullPolicy: ""
+# A Secret in the release's namespace. Each pool gets a copy, for the agent.
+imagePullSecret: ""
+# For pools that name none. Empty is GitHub's own image, and docker:dind.
+runnerImage: ""
+dockerImage: ""
+
+# What pools may do: policy.yaml, as docs/policy.md describes it.
+policy:
+  githubUrls: [https://github.com]
+
+# Serve only these namespaces, which must exist, with no cluster-wide rights to Secrets or pods.
+namespaces: []
+
+# For the controller and the runners. To keep a password out of the values, leave these empty and
+# create Secret paddock-proxy, with HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
+proxy:
+  https: ""
+  http: ""
+  noProxy: ""
+
+# Private CAs, as PEM. Or create ConfigMap paddock-trust.
+trust:
+  certificates: ""
+
+# Or create Secret paddock-slack, with bot-token, app-token and channel.
+slack:
+  botToken: ""
+  appToken: ""
+  channel: ""
+
+# GitHub's workflow_job webhook, which wakes pools from zero.
+deliveries:
+  # Or create Secret paddock-github-webhook, with the key secret.
+  secret: ""
+  ingress:
+    # With a host, an Ingress brings https://HOST/github to Paddock, and nothing else.
+    host: ""
+    className: ""
+    tlsSecretName: ""
+    annotations: {}
+
+monitoring:
+  # These two need the Prometheus operator.
+  podMonitor: false
+  rules: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # On all three, for whatever selects them.
+  labels: {}
+
+# The controller's pods.
+replicas: 2
+resources:
+  requests: {cpu: 100m, memory: 64Mi}
+  limits: {memory: 512Mi}
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+# More of its flags, as variables: {PADDOCK_SWEEP_INTERVAL: 10m}.
+env: {}

@@ -1,0 +1,163 @@
+//! `paddock doctor`: tries each part of the installation, and each pool's credential.
+
+use anyhow::{Context, ensure};
+use chrono::{TimeDelta, Utc};
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    coordination::v1::Lease,
+    core::v1::{ConfigMap, Secret},
+};
+use kube::api::PostParams;
+use serde_json::json;
+
+use super::{
+    Verdict,
+    cluster::{Cluster, explain},
+    findings::{Finding, report},
+    github::{Github, for_a_person},
+};
+use crate::{
+    api::{ConditionType, Problem, Reason, RunnerPool, names::system, policy::PolicyInForce},
+    notify::slack::Tokens,
+};
+
+pub async fn run(cluster: &Cluster) -> anyhow::Result<Verdict> {
+    let pools: Vec<RunnerPool> = cluster.search(&Default::default()).await?;
+    let github = Github::new(cluster).await?;
+    let mut findings = vec![
+        finding("controller", controller(cluster).await),
+        finding("leader", leader(cluster).await),
+        finding("webhook", webhook(pools.first(), cluster).await),
+        finding("policy", policy(cluster).await),
+    ];
+    if pools.iter().any(|pool| pool.spec.notifications.as_ref().is_some_and(|it| it.slack.is_some())) {
+        findings.push(finding("Slack", slack(cluster).await));
+    }
+    for pool in &pools {
+        let (name, status) = (format!("pool {}", pool.key()), pool.status.clone().unwrap_or_default());
+        let tried = finding(&name, credential(pool, &github).await);
+        let unready = status.finding(ConditionType::Ready, false).filter(|_| !matches!(tried, Finding::Fault(_)));
+        findings.push(tried);
+        findings.extend(unready.map(|problem| match problem.reason {
+            Reason::Starting | Reason::TryingTemplate | Reason::Deleting => Finding::Note(format!("{name}: {problem}")),
+            _ => Finding::Fault(format!("{name}: {problem}")),
+        }));
+    }
+    Ok(report(&findings))
+}
+
+/// What this user or this machine cannot see is no fault of the installation's.
+fn finding(part: &str, outcome: anyhow::Result<String>) -> Finding {
+    let out_of_sight = |error: &anyhow::Error| match (error.downcast_ref(), error.downcast_ref::<Problem>()) {
+        (Some(kube::Error::Api(status)), _) => status.is_forbidden(),
+        (_, problem) => {
+            problem.is_some_and(|it| matches!(it.reason, Reason::KubernetesError | Reason::GitHubUnavailable))
+        }
+    };
+    match outcome {
+        Ok(text) => Finding::Fine(format!("{part}: {text}")),
+        Err(error) if out_of_sight(&error) => Finding::Note(format!("{part}: not checked: {}", explain(&error))),
+        Err(error) => Finding::Fault(format!("{part}: {}", explain(&error))),
+    }
+}
+
+async fn controller(cluster: &Cluster) -> anyhow::Result<String> {
+    let home = &cluster.home;
+    let live = cluster.api::<Deployment>(home).get_opt(system::DEPLOYMENT).await?;
+    let live =
+        live.with_context(|| format!("it is not in namespace {home}; install it, or pass --controller-namespace"))?;
+    let (ready, wanted) =
+        (live.status.and_then(|it| it.ready_replicas).unwrap_or(0), live.spec.and_then(|it| it.replicas).unwrap_or(1));
+    ensure!(
+        ready >= wanted.max(1),
+        "{ready} of {wanted} replicas are ready; see kubectl -n {home} describe deployment,pods"
+    );
+    Ok(format!("{ready} replicas are ready"))
+}
+
+async fn leader(cluster: &Cluster) -> anyhow::Result<String> {
+    let lease =
+        cluster.api::<Lease>(&cluster.home).get_opt(system::LEASE).await?.and_then(|it| it.spec).unwrap_or_default();
+    // Generous, because this machine's clock may be off.
+    let fresh = lease.renew_time.is_some_and(|at| at.0.as_second() > (Utc::now() - TimeDelta::minutes(2)).timestamp());
+    let holder = lease.holder_identity.filter(|_| fresh);
+    let holder = holder.with_context(|| {
+        format!("no replica leads, so no pool is looked after; see kubectl -n {} logs deployment/paddock", cluster.home)
+    })?;
+    Ok(holder.split('_').next().unwrap_or_default().into())
+}
+
+/// Offers the API server, as a dry run, a pool that only the webhook can fault.
+async fn webhook(example: Option<&RunnerPool>, cluster: &Cluster) -> anyhow::Result<String> {
+    let probe = RunnerPool::new("paddock-doctor", serde_json::from_value(json!({"organization": "not a name"}))?);
+    let pools = cluster.api(&example.map_or(cluster.namespace.clone(), |pool| pool.key().namespace));
+    match pools.create(&PostParams { dry_run: true, ..PostParams::default() }, &probe).await {
+        Err(kube::Error::Api(status)) if status.message.contains("spec.organization") => {
+            Ok("it refuses a bad pool".into())
+        }
+        Err(kube::Error::Api(status)) if !status.is_forbidden() => {
+            anyhow::bail!(
+                "the API server must reach port {} of the controller's pods: {}",
+                crate::admission::PORT,
+                status.message
+            )
+        }
+        Err(error) => Err(error.into()),
+        Ok(_) => anyhow::bail!(
+            "a bad pool was let in; restore ValidatingWebhookConfiguration {}",
+            system::WEBHOOK_CONFIGURATION
+        ),
+    }
+}
+
+async fn policy(cluster: &Cluster) -> anyhow::Result<String> {
+    let map = cluster.api::<ConfigMap>(&cluster.home).get_opt(system::POLICY_CONFIG_MAP).await?;
+    let text = map.and_then(|map| map.data?.remove(system::POLICY_KEY));
+    PolicyInForce::default()
+        .after(text.as_deref())
+        .error
+        .map_or(Ok("it is valid".into()), |error| Err(anyhow::Error::msg(error)))
+}
+
+async fn slack(cluster: &Cluster) -> anyhow::Result<String> {
+    let secret = cluster.api::<Secret>(&cluster.home).get_opt(system::SLACK_SECRET).await?;
+    let cure = || {
+        format!(
+            "pools want messages, so create Secret {}/{} with bot-token and app-token",
+            cluster.home,
+            system::SLACK_SECRET
+        )
+    };
+    secret.as_ref().and_then(Tokens::read).map(|_| "its Secret has a bot token".into()).with_context(cure)
+}
+
+async fn credential(pool: &RunnerPool, github: &Github) -> anyhow::Result<String> {
+    let access = github.access(pool).await?;
+    access.registration_token().await.map_err(|refusal| for_a_person(refusal.problem))?;
+    let may_rerun = if pool.spec.rerun_interrupted { access.may_rerun().await? } else { None };
+    ensure!(
+        may_rerun != Some(false),
+        "spec.rerunInterrupted needs the App's repository permission Actions (write); grant it, and accept it on the installation"
+    );
+    Ok(format!(
+        "its credential may manage the runners of {}{}",
+        access.scope,
+        if may_rerun.is_some() { ", and re-run jobs" } else { "" }
+    ))
+}
+
+/// For the chart's hook. Pools need the controller to let go of them.
+pub async fn before_uninstall(namespaces: &[String], cluster: &Cluster) -> anyhow::Result<Verdict> {
+    let mut left = Vec::new();
+    for namespace in namespaces.iter().map(|name| Some(name.as_str())).chain(namespaces.is_empty().then_some(None)) {
+        left.extend(
+            cluster
+                .list::<RunnerPool>(namespace, &Default::default())
+                .await?
+                .iter()
+                .map(|pool| format!("RunnerPool {}", pool.key())),
+        );
+    }
+    let cure = "still exists, and without the controller its runners would stay at GitHub; delete it first";
+    Ok(report(&left.iter().map(|name| Finding::Fault(format!("{name} {cure}"))).collect::<Vec<_>>()))
+}

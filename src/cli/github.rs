@@ -1,0 +1,44 @@
+//! Reaches GitHub as a pool does: with its credential, which the user must be allowed to read.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+
+use super::cluster::Cluster;
+use crate::{
+    api::{Problem, Reason, RunnerPool, names::system, policy::PolicyInForce},
+    github::{Access, Clients},
+    runtime::network,
+};
+
+pub struct Github {
+    clients: Clients,
+    pub policy: PolicyInForce,
+}
+
+impl Github {
+    pub async fn new(cluster: &Cluster) -> anyhow::Result<Self> {
+        let clients =
+            Clients::new(cluster.client.clone(), &cluster.home, network::http_client(&network::from_environment()?)?)?;
+        // A tenant may not read it. Each pool's status then says what it was last allowed.
+        let map = cluster.api::<ConfigMap>(&cluster.home).get(system::POLICY_CONFIG_MAP).await.ok();
+        let text = map.and_then(|map| map.data?.remove(system::POLICY_KEY));
+        Ok(Self { clients, policy: PolicyInForce::default().after(text.as_deref()) })
+    }
+
+    pub async fn access(&self, pool: &RunnerPool) -> Result<Access, Problem> {
+        self.clients.access(pool, &self.policy).await.map_err(for_a_person)
+    }
+}
+
+/// Nothing tries again here.
+pub fn for_a_person(problem: Problem) -> Problem {
+    match problem.reason {
+        Reason::KubernetesError | Reason::GitHubUnavailable => Problem::new(
+            problem.reason,
+            problem
+                .message
+                .replace(", and will be repeated", "")
+                .replace("; Paddock keeps trying", " from this machine"),
+        ),
+        _ => problem,
+    }
+}

@@ -1,0 +1,117 @@
+//! A RunnerPool in the making, with the notes on how it differs from its source.
+
+use serde_json::{Map, Value, json};
+
+use super::{Imported, fields::Fields, secrets};
+use crate::{api::names::MAX_POOL_NAME, cli::validate, text::one_line};
+
+/// What tools put on an object that they manage. The new pool is not theirs.
+const BOOKKEEPING: [&str; 9] = [
+    "kubectl.kubernetes.io/",
+    "helm.sh/",
+    "meta.helm.sh/",
+    "app.kubernetes.io/",
+    "actions.github.com/",
+    "argocd.argoproj.io/",
+    "helm.toolkit.fluxcd.io/",
+    "kustomize.toolkit.fluxcd.io/",
+    "runner-scale-set-id",
+];
+
+pub struct Draft {
+    pub name: String,
+    pub namespace: Option<String>,
+    pub spec: Map<String, Value>,
+    notes: Vec<String>,
+    hopeless: Option<String>,
+}
+
+impl Draft {
+    pub fn new(name: &str, namespace: Option<&str>) -> Self {
+        Self {
+            name: name.into(),
+            namespace: namespace.map(Into::into),
+            spec: Map::new(),
+            notes: Vec::new(),
+            hopeless: None,
+        }
+    }
+
+    /// Does nothing for `None`.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.spec.extend(Some(value.into()).filter(|value| !value.is_null()).map(|value| (key.into(), value)));
+    }
+
+    pub fn note(&mut self, text: impl AsRef<str>) {
+        self.notes.push(one_line(text.as_ref(), 600));
+    }
+
+    /// Takes a field that cannot be carried over, and says what to do instead.
+    pub fn cannot_carry(&mut self, fields: &mut Fields, key: &str, cure: &str) {
+        fields.take(key).inspect(|_| self.note(format!("{} is not carried over: {cure}", fields.path_of(key))));
+    }
+
+    pub fn note_leftovers(&mut self, all: impl IntoIterator<Item = Fields>) {
+        all.into_iter()
+            .flat_map(Fields::leftovers)
+            .for_each(|path| self.note(format!("{path} is not carried over: Paddock has no such setting")));
+    }
+
+    pub fn give_up(&mut self, why: &str) {
+        self.hopeless.get_or_insert(why.into());
+    }
+
+    pub fn is_given_up(&self) -> bool {
+        self.hopeless.is_some()
+    }
+
+    /// `theirs` is the source's metadata.
+    pub fn finish(mut self, source: String, theirs: &Value) -> Imported {
+        let pod = self.spec.get("template").map_or(&Value::Null, |template| &template["spec"]);
+        if pod["nodeSelector"]["kubernetes.io/os"] == "windows" || pod["os"]["name"] == "windows" {
+            self.give_up("its runners are for Windows, and Paddock runs only on Linux; keep it where it is");
+        }
+        if let Some(why) = self.hopeless {
+            return Imported { source, manifest: None, notes: Vec::new(), faults: vec![why] };
+        }
+        if self.spec.contains_key("repository") && self.spec.remove("runnerGroup").is_some() {
+            self.note("its runner group is not carried over: a repository has no groups");
+        }
+        let name = self.pool_name();
+        let mut spec = Value::Object(std::mem::take(&mut self.spec));
+        secrets::withhold(&mut spec, &format!("{name}-env")).into_iter().for_each(|note| self.note(note));
+        let mut metadata = json!({"name": name, "namespace": self.namespace, "labels": own(&theirs["labels"]), "annotations": own(&theirs["annotations"])});
+        secrets::withhold(&mut metadata, "").into_iter().for_each(|note| self.note(note));
+        metadata.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+
+        let pool =
+            json!({"apiVersion": "paddock.dev/v1alpha1", "kind": "RunnerPool", "metadata": metadata, "spec": spec});
+        let review = validate::review(pool.clone(), None, None).unwrap_or_default();
+        review.warnings.iter().for_each(|warning| self.note(warning.to_string()));
+        let faults: Vec<String> =
+            review.faults.iter().map(|fault| format!("mend this before you apply it: {fault}")).collect();
+        let comments: String =
+            self.notes.iter().chain(&faults).map(|note| format!("# {}\n", one_line(note, 700))).collect();
+        Imported {
+            source,
+            manifest: serde_saphyr::to_string(&pool).ok().map(|yaml| comments + &yaml),
+            notes: self.notes,
+            faults,
+        }
+    }
+
+    fn pool_name(&mut self) -> String {
+        let plain = self.name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
+        let name = plain[..plain.len().min(MAX_POOL_NAME)].trim_matches(['-', '.']).to_owned();
+        if name != self.name {
+            self.note(format!("the pool is named {name}, because a pool's name is lower-case and has at most {MAX_POOL_NAME} characters"));
+        }
+        name
+    }
+}
+
+fn own(marks: &Value) -> Option<Map<String, Value>> {
+    let mut marks = marks.as_object()?.clone();
+    marks.retain(|key, _| !BOOKKEEPING.iter().any(|prefix| key.starts_with(prefix)));
+    Some(marks).filter(|marks| !marks.is_empty())
+}

@@ -1,0 +1,94 @@
+//! `paddock import`: other operators' resources, as RunnerPools.
+//!
+//! Each importer takes the fields that it understands out of its input. Whatever is left is named in
+//! a note, so nothing can be dropped silently. No note quotes a value that could be a secret.
+
+mod draft;
+mod fields;
+mod legacy;
+mod meows;
+mod release;
+mod scale_set;
+mod secrets;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use serde_json::Value;
+
+use self::{draft::Draft, fields::Fields};
+use super::{
+    Verdict,
+    documents::{self, Document},
+    output::{BAD, DOUBTFUL},
+    say,
+};
+use crate::text::one_line;
+
+/// What has become of one object.
+struct Imported {
+    source: String,
+    manifest: Option<String>,
+    notes: Vec<String>,
+    /// Why there is no manifest, or why it would be refused.
+    faults: Vec<String>,
+}
+
+pub fn run(paths: &[PathBuf], release: Option<&str>, namespace: Option<&str>) -> anyhow::Result<Verdict> {
+    let all = import(&documents::read(paths)?, release, namespace);
+    for Imported { source, manifest, notes, faults } in &all {
+        for (word, style, text) in
+            notes.iter().map(|it| ("note", DOUBTFUL, it)).chain(faults.iter().map(|it| ("fault", BAD, it)))
+        {
+            anstream::eprintln!("{style}{word:5}{style:#}  {}", one_line(&format!("{source}: {text}"), 1000));
+        }
+        manifest.iter().for_each(|manifest| say!("---\n{}", manifest.trim_end()));
+    }
+    ensure!(
+        all.iter().any(|it| it.manifest.is_some() || !it.faults.is_empty()),
+        "the input has no RunnerPool of meows, AutoscalingRunnerSet, RunnerDeployment or values of gha-runner-scale-set"
+    );
+    Ok(Verdict::of(all.iter().all(|it| it.faults.is_empty())))
+}
+
+fn import(documents: &[Document], release: Option<&str>, namespace: Option<&str>) -> Vec<Imported> {
+    let all: Vec<&Value> = documents.iter().map(|document| &document.content).collect();
+    let one = |Document { file, content }: &Document| {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let (version, kind, name) =
+            (text(&content["apiVersion"]), text(&content["kind"]), text(&content["metadata"]["name"]));
+        let mut draft = Draft::new(&name, content["metadata"]["namespace"].as_str().or(namespace));
+        let spec = Fields::new("spec", content["spec"].clone());
+        let source = if kind.is_empty() { file.clone() } else { format!("{kind} {name}") };
+        match (version.split('/').next().unwrap_or_default(), kind.as_str()) {
+            ("meows.cybozu.com", "RunnerPool") => meows::import(spec, &mut draft),
+            ("actions.github.com", "AutoscalingRunnerSet") => scale_set::import(spec, &mut draft),
+            ("actions.summerwind.dev", "RunnerDeployment") => {
+                legacy::import(spec, all.iter().copied().find(|it| legacy::scales(it, content)), &mut draft)
+            }
+            ("actions.summerwind.dev", _) if all.iter().any(|target| legacy::scales(content, target)) => return None,
+            ("actions.summerwind.dev", _) => draft.give_up(match kind.as_str() {
+                "HorizontalRunnerAutoscaler" => {
+                    "the input has no RunnerDeployment that its scaleTargetRef names; import the two together"
+                }
+                _ => "of this API, only RunnerDeployments can be imported; write this pool by hand",
+            }),
+            _ => match release::unwrap(content, release, &mut draft) {
+                Some(values) => scale_set::import(Fields::new("values", values), &mut draft),
+                None if draft.is_given_up() => {}
+                None => {
+                    return Some(Imported {
+                        source,
+                        manifest: None,
+                        notes: vec!["describes no runners, and is left out".into()],
+                        faults: Vec::new(),
+                    });
+                }
+            },
+        }
+        Some(draft.finish(source, &content["metadata"]))
+    };
+    documents.iter().filter_map(one).collect()
+}

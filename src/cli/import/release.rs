@@ -1,0 +1,89 @@
+//! Finds the values of the chart gha-runner-scale-set: bare, in Flux's HelmRelease or in Argo CD's Application.
+
+use serde_json::{Value, json};
+
+use super::draft::Draft;
+use crate::cli::documents;
+
+const CHART: &str = "gha-runner-scale-set";
+
+/// Also gives `draft` the release's name and namespace.
+pub fn unwrap(document: &Value, release: Option<&str>, draft: &mut Draft) -> Option<Value> {
+    let (spec, mut is_the_chart) = (&document["spec"], false);
+    let text = |value: &Value| value.as_str().map(str::to_owned);
+    let mut values = match document["kind"].as_str() {
+        Some("HelmRelease") => {
+            is_the_chart = spec["chart"]["spec"]["chart"] == CHART || spec["chartRef"]["name"] == CHART;
+            let prefixed = text(&spec["targetNamespace"]).map(|namespace| format!("{namespace}-{}", draft.name));
+            draft.name = text(&spec["releaseName"]).or(prefixed).unwrap_or(draft.name.clone());
+            draft.namespace = text(&spec["targetNamespace"]).or(draft.namespace.take());
+            if !spec["valuesFrom"].is_null() {
+                draft.note(
+                    "spec.valuesFrom is not read; to have those values too, import the output of helm get values",
+                );
+            }
+            spec["values"].clone()
+        }
+        Some("Application") => {
+            let sources = spec["sources"].as_array().into_iter().flatten().chain([&spec["source"]]);
+            let names_it = |source: &&Value| {
+                ["chart", "path", "repoURL"]
+                    .iter()
+                    .any(|key| source[key].as_str().is_some_and(|it| it.ends_with(CHART)))
+            };
+            let source = sources.clone().find(names_it).inspect(|_| is_the_chart = true);
+            let helm = &source.or(sources.into_iter().find(|source| source["helm"].is_object()))?["helm"];
+            draft.name = text(&helm["releaseName"]).unwrap_or(draft.name.clone());
+            draft.namespace = text(&spec["destination"]["namespace"]);
+            argo_values(helm, draft)
+        }
+        Some(_) => return None,
+        None => {
+            draft.name = release.unwrap_or_default().into();
+            document.clone()
+        }
+    };
+    // An umbrella chart has them under its dependency's name.
+    if values[CHART].is_object() {
+        values = values[CHART].take();
+    }
+    if values["githubConfigUrl"].is_null() {
+        if is_the_chart {
+            draft.give_up("its own values have no githubConfigUrl; import the output of helm get values, or the AutoscalingRunnerSet itself");
+        }
+        return None;
+    }
+    if draft.name.is_empty() && values["runnerScaleSetName"].as_str().is_none_or(str::is_empty) {
+        draft.name = "arc-runner-set".into();
+        draft.note("the values do not name the scale set, so arc-runner-set is assumed; runs-on is the Helm release's name, so pass --release");
+    }
+    Some(values)
+}
+
+/// In Argo CD's order of precedence.
+fn argo_values(helm: &Value, draft: &mut Draft) -> Value {
+    for key in ["valueFiles", "fileParameters"].into_iter().filter(|key| !helm[key].is_null()) {
+        draft.note(format!("helm.{key} is not read; to have those values too, import the AutoscalingRunnerSet itself"));
+    }
+    let inline = helm["values"].as_str().map(documents::parse).transpose();
+    let inline =
+        inline.inspect_err(|error| draft.give_up(&format!("helm.values cannot be read: {error}"))).ok().flatten();
+    let mut values = Some(helm["valuesObject"].clone())
+        .filter(Value::is_object)
+        .or(inline.and_then(|mut all| all.pop()))
+        .unwrap_or_default();
+    for parameter in helm["parameters"].as_array().into_iter().flatten() {
+        let name = parameter["name"].as_str().unwrap_or_default();
+        if name.contains(['[', '\\']) || name.split('.').count() > 16 {
+            draft.note(format!("parameter {name} is not carried over; set it in the pool by hand"));
+            continue;
+        }
+        *name.split('.').fold(&mut values, |map, key| {
+            if !map.is_object() {
+                *map = json!({});
+            }
+            &mut map[key]
+        }) = parameter["value"].clone();
+    }
+    values
+}

@@ -1,0 +1,40 @@
+//! Keeps secrets that were written into a manifest out of the output.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)(token|secret|password|passwd|passphrase|credentials?|(^|_)(pat|pass|pwd|auth)|(api|access|private|license|_)key)$").expect("it is fixed")
+});
+/// Tokens of GitHub and Slack, private keys, and the password in an address.
+static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\b(gh[pousr]_|github_pat_|xox[a-z]-|xapp-|glpat-)[\w.-]{6,}|(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*|[^\s/:@]+:[^\s/@$][^\s/@]*@[\w.-]+(?:[:/\s]|$)").expect("it is fixed")
+});
+
+/// Moves such variables into Secret `holder`, blanks any other, and returns a note for each.
+pub fn withhold(value: &mut Value, holder: &str) -> Vec<String> {
+    let is_secret = |text: &str| SECRET_TEXT.find_iter(text).any(|found| !found.as_str().contains("@sha256"));
+    let variable = value["name"].as_str().zip(
+        value.get("value").filter(|it| it.as_str() != Some("") && it.as_str().is_none_or(|it| !it.starts_with("$("))),
+    );
+    if let Some((name, _)) =
+        variable.filter(|(name, text)| SECRET_NAME.is_match(name) || text.as_str().is_some_and(is_secret))
+    {
+        let note = format!(
+            "variable {name} seems to be a secret, and is not printed; store it under that key in Secret {holder}"
+        );
+        *value = json!({"name": name, "valueFrom": {"secretKeyRef": {"name": holder, "key": name}}});
+        return vec![note];
+    }
+    match value {
+        Value::String(text) if is_secret(text) => {
+            *text = SECRET_TEXT.replace_all(text, "REDACTED").into();
+            vec!["a secret has been replaced with REDACTED; move it into a Secret".into()]
+        }
+        Value::Array(items) => items.iter_mut().flat_map(|item| withhold(item, holder)).collect(),
+        Value::Object(fields) => fields.values_mut().flat_map(|field| withhold(field, holder)).collect(),
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,156 @@
+//! Tables as kubectl draws them, and its flags for lists.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anstyle::{AnsiColor, Style};
+use clap::ValueEnum;
+use futures::{FutureExt, StreamExt, stream::BoxStream};
+use kube::runtime::{
+    WatchStreamExt,
+    watcher::{self, watcher},
+};
+use serde::Serialize;
+
+use super::{
+    cluster::{Cluster, Namespaced},
+    say,
+};
+use crate::{
+    api::{Time, time::until},
+    text::one_line,
+};
+
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+#[derive(clap::Args)]
+pub struct Listing {
+    /// In every namespace
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+    #[arg(short, long, value_enum, default_value_t = Format::Table)]
+    output: Format,
+    /// After the list, print each row that changes
+    #[arg(short, long)]
+    watch: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Yaml,
+}
+
+pub struct Cell(String, Style);
+
+impl<T: ToString> From<T> for Cell {
+    fn from(text: T) -> Self {
+        let text = one_line(&text.to_string(), 1000);
+        Self(if text.is_empty() { "-".into() } else { text }, Style::new())
+    }
+}
+
+impl Cell {
+    pub fn styled(self, style: Style) -> Self {
+        Self(self.0, style)
+    }
+}
+
+/// Its serialised fields are for scripts, so they may only be added to.
+pub trait Row: Serialize {
+    /// The first is the namespace.
+    const COLUMNS: &[&str];
+    const PLURAL: &str;
+
+    fn key(&self) -> (String, String);
+    fn cells(&self, now: Time) -> Vec<Cell>;
+}
+
+impl Listing {
+    /// `None` for every namespace.
+    pub fn namespace<'a>(&self, cluster: &'a Cluster) -> Option<&'a str> {
+        (!self.all_namespaces).then_some(&cluster.namespace)
+    }
+
+    pub fn changes<K: Namespaced + Send + 'static>(
+        &self,
+        config: watcher::Config,
+        cluster: &Cluster,
+    ) -> BoxStream<'static, ()> {
+        let client = cluster.streams.clone();
+        let api = self
+            .namespace(cluster)
+            .map_or(kube::Api::all(client.clone()), |name| kube::Api::<K>::namespaced(client, name));
+        watcher(api, config).default_backoff().map(drop).boxed()
+    }
+
+    /// Prints the rows and, under `--watch`, looks again after each of `changes`, but not more often than `pause`.
+    pub async fn show<R: Row>(
+        &self,
+        mut look: impl AsyncFnMut() -> anyhow::Result<Vec<R>>,
+        mut changes: BoxStream<'static, ()>,
+        pause: Duration,
+    ) -> anyhow::Result<Vec<R>> {
+        let (mut shown, mut widths) = (BTreeMap::new(), Vec::new());
+        loop {
+            let rows = look().await?;
+            let now: BTreeMap<_, _> = rows.iter().map(|row| (row.key(), serde_json::json!(row))).collect();
+            let news: Vec<&R> = rows.iter().filter(|row| shown.get(&row.key()) != now.get(&row.key())).collect();
+            match (self.output, self.watch) {
+                (Format::Table, _) => self.draw(&news, &mut widths),
+                (Format::Json, false) => say!("{}", serde_json::to_string_pretty(&rows)?),
+                (Format::Yaml, false) => say!("{}", serde_saphyr::to_string(&rows)?.trim_end()),
+                (Format::Json, true) => news.iter().for_each(|row| say!("{}", now[&row.key()])),
+                (Format::Yaml, true) => news
+                    .iter()
+                    .try_for_each(|row| serde_saphyr::to_string(row).map(|it| say!("---\n{}", it.trim_end())))?,
+            }
+            if !self.watch {
+                if rows.is_empty() && self.output == Format::Table {
+                    anstream::eprintln!(
+                        "No {} found{}",
+                        R::PLURAL,
+                        if self.all_namespaces { "." } else { " in this namespace; try -A." }
+                    );
+                }
+                return Ok(rows);
+            }
+            shown
+                .keys()
+                .filter(|key| !now.contains_key(key))
+                .for_each(|(namespace, name)| anstream::eprintln!("{namespace}/{name} is gone"));
+            shown = now;
+            tokio::join!(changes.next(), tokio::time::sleep(pause));
+            while changes.next().now_or_never().flatten().is_some() {}
+        }
+    }
+
+    /// `widths` is empty until the heading has been drawn.
+    fn draw<R: Row>(&self, rows: &[&R], widths: &mut Vec<usize>) {
+        let heading = (widths.is_empty() && !rows.is_empty()).then(|| R::COLUMNS.iter().map(Cell::from).collect());
+        let lines: Vec<Vec<Cell>> =
+            heading.into_iter().chain(rows.iter().map(|row| row.cells(chrono::Utc::now()))).collect();
+        for line in &lines {
+            widths.resize(line.len(), 0);
+            widths.iter_mut().zip(line).for_each(|(width, Cell(text, _))| *width = text.chars().count().max(*width));
+        }
+        for line in &lines {
+            let cells = line.iter().zip(&*widths).skip((!self.all_namespaces).into());
+            let pad = |(Cell(text, style), width): (&Cell, &usize)| {
+                format!("{style}{text}{style:#}{}", " ".repeat(width + 3 - text.chars().count()))
+            };
+            say!("{}", cells.map(pad).collect::<String>().trim_end());
+        }
+    }
+}
+
+pub fn age(since: Time, now: Time) -> String {
+    match until(now, since).as_secs() {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86400),
+    }
+}

@@ -1,0 +1,100 @@
+//! `paddock status`: pools at a glance.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use serde::Serialize;
+
+use super::{
+    Verdict,
+    cluster::Cluster,
+    output::{BAD, Cell, DOUBTFUL, GOOD, Listing, Row},
+};
+use crate::api::{ConditionType, Problem, Reason, RunnerPool, Time};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Glance {
+    namespace: String,
+    name: String,
+    scope: String,
+    runs_on: String,
+    desired: u32,
+    starting: u32,
+    idle: u32,
+    busy: u32,
+    held: u32,
+    waiting_jobs: u32,
+    max_runner_pods: u32,
+    ready: bool,
+    saturated: bool,
+    #[serde(flatten)]
+    state: Problem,
+}
+
+impl Glance {
+    fn of(pool: &RunnerPool) -> Self {
+        let (key, status) = (pool.key(), pool.status.clone().unwrap_or_default());
+        let (ready, unready) =
+            (status.finding(ConditionType::Ready, true), status.finding(ConditionType::Ready, false));
+        Self {
+            namespace: key.namespace,
+            name: key.name,
+            scope: pool.spec.scope().map(|scope| scope.full_name()).unwrap_or_default(),
+            runs_on: pool.runs_on(),
+            desired: status.desired,
+            starting: status.starting,
+            idle: status.idle,
+            busy: status.busy,
+            held: status.held,
+            waiting_jobs: status.waiting_jobs,
+            max_runner_pods: pool
+                .spec
+                .max_runner_pods
+                .min(status.grant.as_ref().and_then(|it| it.max_runner_pods).unwrap_or(u32::MAX)),
+            ready: ready.is_some(),
+            saturated: status.finding(ConditionType::Saturated, true).is_some(),
+            state: ready.or(unready).unwrap_or(Problem::new(Reason::Starting, "the controller has not seen it yet")),
+        }
+    }
+}
+
+impl Row for Glance {
+    const COLUMNS: &[&str] =
+        &["NAMESPACE", "NAME", "SCOPE", "RUNS-ON", "IDLE", "STARTING", "BUSY", "HELD", "WAITING", "MAX", "STATE"];
+    const PLURAL: &str = "pools";
+
+    fn key(&self) -> (String, String) {
+        (self.namespace.clone(), self.name.clone())
+    }
+
+    fn cells(&self, _: Time) -> Vec<Cell> {
+        let state = match (self.ready, self.saturated) {
+            (false, _) => Cell::from(&self.state).styled(BAD),
+            (true, true) => Cell::from(ConditionType::Saturated).styled(DOUBTFUL),
+            (true, false) => Cell::from(self.state.reason).styled(GOOD),
+        };
+        let texts =
+            [&self.namespace, &self.name, &self.scope, &self.runs_on, &format!("{}/{}", self.idle, self.desired)]
+                .map(Cell::from);
+        let counts = [self.starting, self.busy, self.held, self.waiting_jobs, self.max_runner_pods].map(Cell::from);
+        texts.into_iter().chain(counts).chain([state]).collect()
+    }
+}
+
+pub async fn run(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Verdict> {
+    let look = async || Ok(pools(name, listing, cluster).await?.iter().map(Glance::of).collect());
+    let changes = listing.changes::<RunnerPool>(Default::default(), cluster);
+    let rows: Vec<Glance> = listing.show(look, changes, Duration::from_millis(250)).await?;
+    Ok(Verdict::of(rows.iter().all(|row| row.ready)))
+}
+
+/// The pools that a listing is about.
+pub async fn pools(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Vec<RunnerPool>> {
+    let mut pools: Vec<RunnerPool> = cluster.list(listing.namespace(cluster), &Default::default()).await?;
+    if let Some(name) = name {
+        pools.retain(|pool| pool.key().name == name);
+        ensure!(!pools.is_empty(), "there is no pool {name} here; see paddock status -A");
+    }
+    Ok(pools)
+}

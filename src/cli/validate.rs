@@ -1,0 +1,174 @@
+//! `paddock validate`: the checks of the API server and the webhook, with no cluster.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use anyhow::{Context, ensure};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::Resource;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{
+    Verdict,
+    cluster::Cluster,
+    documents::{self, Document},
+    findings::{Finding, report},
+};
+use crate::{
+    admission,
+    api::{
+        RunnerPool, crd,
+        names::system::POLICY_KEY,
+        policy::{Judgement, Policy, PolicyInForce, judge},
+        schema,
+        validate::{self, Fault, Review, is_dns_label},
+    },
+};
+
+static POOL: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_pool);
+
+/// `policy.yaml`, or its ConfigMap. The inner error is what is wrong with it.
+fn read_policy(path: &Path) -> anyhow::Result<Result<PolicyInForce, Finding>> {
+    let text = documents::text(path)?;
+    let wrapped = documents::parse(&text)
+        .unwrap_or_default()
+        .iter()
+        .find_map(|it| Some(it["data"][POLICY_KEY].as_str()?.to_owned()));
+    let policy =
+        Policy::parse(&wrapped.unwrap_or(text)).map_err(|cause| Finding::Fault(format!("{}: {cause}", path.display())));
+    Ok(policy.map(|policy| PolicyInForce { policy: Some(policy), error: None }))
+}
+
+pub fn files(paths: &[PathBuf], policy: Option<&Path>, namespace: Option<&str>) -> anyhow::Result<Verdict> {
+    let policy = match policy.map(read_policy).transpose()?.transpose() {
+        Ok(policy) => policy,
+        Err(fault) => return Ok(report(&[fault])),
+    };
+    let mut findings = Vec::new();
+    for Document { file, content } in documents::read(paths)? {
+        let name = format!(
+            "{file}: {} {}",
+            content["kind"].as_str().unwrap_or_default(),
+            content["metadata"]["name"].as_str().unwrap_or_default()
+        );
+        let Some(Review { faults, warnings }) = review(content, policy.as_ref(), namespace) else { continue };
+        findings.extend(faults.is_empty().then(|| Finding::Fine(name.clone())));
+        findings.extend(faults.iter().map(|fault| Finding::Fault(format!("{name}: {fault}"))));
+        findings.extend(warnings.iter().map(|warning| Finding::Note(format!("{name}: {warning}"))));
+    }
+    ensure!(
+        !findings.is_empty(),
+        "there is nothing of paddock.dev in the input; for ARC's or meows' resources, see paddock import"
+    );
+    Ok(report(&findings))
+}
+
+/// `None` for an object that is not Paddock's.
+pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Option<&str>) -> Option<Review> {
+    let version = content["apiVersion"].as_str().unwrap_or_default();
+    let is_ours = version.starts_with("paddock") || version.is_empty() && content["kind"] == *RunnerPool::kind(&());
+    if !is_ours {
+        return None;
+    }
+    let metadata = content.get_mut("metadata").and_then(Value::as_object_mut);
+    metadata.map(|metadata| metadata.entry("namespace").or_insert(namespace.unwrap_or("default").into()));
+    Some(match typed::<RunnerPool>(content, &POOL) {
+        Err(faults) => Review { faults, warnings: Vec::new() },
+        Ok(pool) => {
+            let mut review = validate::review(&pool);
+            policy.inspect(|policy| admission::apply_policy(&pool, policy, &mut review));
+            review
+        }
+    })
+}
+
+pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefinition) -> Result<K, Vec<Fault>> {
+    const TOP: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+    let version = format!("{}/{}", crd.spec.group, crd.spec.versions[0].name);
+    let wrong = [("apiVersion", &version), ("kind", &crd.spec.names.kind)]
+        .into_iter()
+        .filter(|(key, right)| content[key] != **right);
+    let mut faults: Vec<_> = wrong.map(|(key, right)| Fault::new(key, format!("must be {right}"))).collect();
+    let strays =
+        content.as_object().into_iter().flat_map(|fields| fields.keys()).filter(|key| !TOP.contains(&key.as_str()));
+    faults.extend(strays.map(|key| schema::unknown(key, key, TOP)));
+    let name = content["metadata"]["name"]
+        .as_str()
+        .or(content["metadata"]["generateName"].as_str().map(|it| it.trim_end_matches('-')));
+    if !name.is_some_and(|name| name.split('.').all(is_dns_label)) {
+        faults.push(Fault::new("metadata.name", "must be lower-case letters, digits, - and ."));
+    }
+    // A status in a manifest is ignored.
+    content.as_object_mut().map(|fields| fields.remove("status"));
+    let spec = crd::schema(crd).properties.as_ref().and_then(|fields| fields.get("spec"));
+    spec.zip(content.get_mut("spec"))
+        .map(|(shape, spec)| schema::check("spec", spec, shape, &mut faults))
+        .unwrap_or_default();
+    if !faults.is_empty() {
+        return Err(faults);
+    }
+    serde_path_to_error::deserialize(content)
+        .map_err(|error| vec![Fault::new(error.path().to_string(), error.inner().to_string())])
+}
+
+/// Lists the live pools that the policy would drain.
+pub async fn live_pools(policy: &Path, cluster: &Cluster) -> anyhow::Result<Verdict> {
+    let policy = match read_policy(policy)? {
+        Ok(policy) => policy,
+        Err(fault) => return Ok(report(&[fault])),
+    };
+    let namespace = cluster.namespace_was_given.then_some(cluster.namespace.as_str());
+    let pools: Vec<RunnerPool> =
+        cluster.list(namespace, &Default::default()).await.context("the pools cannot be listed")?;
+    let effect = |pool: &RunnerPool| match judge(pool, &policy) {
+        Judgement::Denied(faults) => {
+            Some(Finding::Fault(format!("pool {} would be drained: {}", pool.key(), Fault::join(&faults))))
+        }
+        other => other
+            .clamp(pool)
+            .map(|limit| Finding::Note(format!("pool {} would be limited to {limit} pods", pool.key()))),
+    };
+    let effects: Vec<_> = pools.iter().filter_map(effect).collect();
+    let unaffected =
+        Finding::Fine(format!("the policy is valid, and leaves {} pools as they are", pools.len() - effects.len()));
+    Ok(report(&[effects, vec![unaffected]].concat()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_what_the_api_server_and_the_webhook_would() {
+        for (spec, expected) in [
+            ("replicas: 2, template: null", ""),
+            ("template: {spec: {containers: [{name: runner, resources: {limits: {cpu: 0.5}}}]}}", ""),
+            ("replicsa: 2", "spec.replicsa: is not a field; did you mean replicas?"),
+            ("MaxRunners: 2", "spec.MaxRunners: is not a field; did you mean maxRunnerPods?"),
+            (
+                "template: {spec: {containers: [{name: runner, imgae: x}]}}",
+                "spec.template.spec.containers[0].imgae: is not a field; did you mean image?",
+            ),
+            ("zzz: 1", "spec.zzz: is not a field; remove it"),
+            ("replicas: '2'", "spec.replicas: must be a whole number"),
+            ("maxRunnerPods: 0", "spec.maxRunnerPods: must be at least 1"),
+            ("registration: jit", "spec.registration: must be one of Token, JIT, ScaleSet"),
+            ("schedules: [{name: a, start: '0 8 * * *', replicas: 1}]", "spec.schedules[0].end: is required"),
+            ("drainTimeout: 1d", "spec.drainTimeout: \"1d\" is not a duration"),
+            ("scaleSetName: x", "spec.scaleSetName: needs registration: ScaleSet"),
+            ("hold: {duration: 7h}", "spec.hold.duration: is longer than spec.hold.max"),
+            ("labels: [gpu]", "spec.labels[0]: \"gpu\" does not match the policy's labelRule"),
+        ] {
+            let text = format!(
+                "{{apiVersion: paddock.dev/v1alpha1, kind: RunnerPool, metadata: {{name: a}}, spec: {{organization: acme, {spec}}}}}"
+            );
+            let policy = PolicyInForce::default().after(Some("labelRule: self-hosted"));
+            let faults =
+                Fault::join(&review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().faults);
+            assert!(faults.starts_with(expected) && faults.is_empty() == expected.is_empty(), "{spec}: {faults}");
+        }
+    }
+}

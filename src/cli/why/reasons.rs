@@ -1,0 +1,184 @@
+//! Why a job waits, or what ended it, in plain words and with the cure.
+
+use k8s_openapi::api::events::v1::Event;
+
+use crate::{
+    api::{ConditionType, PoolKey, Reason, RunnerPool, time::rfc3339},
+    cli::{findings::Finding, target::RunUrl},
+    pool::{RunnerPod, Stage},
+    text::nearest,
+};
+
+/// As `runs-on` has them, with or without its brackets and quotes.
+pub fn labels(text: &str) -> Vec<String> {
+    let trimmed = text.split(',').map(|label| label.trim_matches(|c: char| c.is_whitespace() || "[]\"'".contains(c)));
+    trimmed.filter(|label| !label.is_empty()).map(Into::into).collect()
+}
+
+pub fn of_labels(wanted: &[String], pools: &[&RunnerPool]) -> Vec<Finding> {
+    let matching: Vec<_> =
+        pools.iter().filter(|pool| pool.lacks(wanted).is_empty()).flat_map(|pool| of_pool(pool)).collect();
+    if !matching.is_empty() {
+        return matching;
+    }
+    let all: Vec<String> =
+        pools.iter().flat_map(|pool| pool.runner_labels().into_iter().chain([pool.runs_on()])).collect();
+    let closest = pools.iter().map(|pool| (pool.key(), pool.lacks(wanted))).min_by_key(|(_, lacking)| lacking.len());
+    let hint = closest.map(|(pool, lacking)| {
+        let meant = lacking
+            .iter()
+            .find_map(|label| nearest(label, all.iter().map(String::as_str)).filter(|near| near != label));
+        match meant {
+            Some(near) => format!(" Did you mean {near}?"),
+            None if lacking.len() < wanted.len() => {
+                format!(" The closest is {pool}, which lacks {}.", lacking.join(", "))
+            }
+            None => String::new(),
+        }
+    });
+    let cure = "change the workflow's runs-on, or add to a pool's spec.labels";
+    vec![Finding::Fault(format!(
+        "no pool that you can see has the labels {}; {cure}.{}",
+        wanted.join(", "),
+        hint.unwrap_or_default()
+    ))]
+}
+
+pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
+    let (key, status) = (pool.key(), pool.status.clone().unwrap_or_default());
+    let parts = [
+        ConditionType::Accepted,
+        ConditionType::Authenticated,
+        ConditionType::Connected,
+        ConditionType::RunnersHealthy,
+    ];
+    let problems =
+        parts.into_iter().filter_map(|kind| status.finding(kind, false)).filter(|it| it.reason != Reason::Starting);
+    let mut faults: Vec<String> = problems.map(|problem| problem.to_string()).collect();
+    if pool.is_deleting() {
+        faults.push("it is being deleted, and starts no runner".into());
+    } else if pool.spec.suspend {
+        faults.push("it is suspended; set spec.suspend to false".into());
+    } else if status.idle == 0 && status.finding(ConditionType::Saturated, true).is_some() {
+        let clamp = status.finding(ConditionType::Clamped, true);
+        let cure = if clamp.is_some() {
+            "ask an administrator to raise the policy's maxRunnerPods"
+        } else {
+            "raise spec.maxRunnerPods"
+        };
+        faults.push(format!(
+            "it is at its cap, with {} jobs running, so the next one waits for one to end; {cure}",
+            status.busy
+        ));
+    } else if status.desired == 0 {
+        faults.extend(status.finding(ConditionType::NoDemandSource, true).map(|problem| problem.message));
+    }
+    if Some(status.observed_generation) != pool.metadata.generation {
+        faults.push("the controller has not seen its latest spec; if that lasts, run paddock doctor".into());
+    }
+
+    let of_it = |text: &str| format!("pool {key}: {text}");
+    let outlook = match (status.idle, status.starting) {
+        (0, _) if !faults.is_empty() => None,
+        (0, 0) => Some(Finding::Fine(of_it("it has no runner now, and starts one when it hears of a job"))),
+        (0, starting) => Some(Finding::Note(of_it(&format!(
+            "a job waits for one of its {starting} starting pods; raise spec.replicas to keep more warm"
+        )))),
+        (idle, _) => Some(Finding::Fine(of_it(&format!(
+            "runners listening: {idle}. A job that still waits lacks runs-on: {}, is outside {}, or is barred by the runner group's settings at GitHub",
+            pool.runs_on(),
+            status.scope.as_deref().unwrap_or("its scope")
+        )))),
+    };
+    faults.iter().map(|fault| Finding::Fault(of_it(fault))).chain(outlook).collect()
+}
+
+/// What the cluster still knows of the run's jobs.
+pub fn of_run(run: &RunUrl, pods: &[(PoolKey, RunnerPod)], events: &[Event]) -> Vec<Finding> {
+    let mention = format!(" of {} (run {}) ", run.repository, run.id).to_lowercase();
+    let mut events: Vec<_> = events
+        .iter()
+        .filter(|event| event.note.as_ref().is_some_and(|note| note.to_lowercase().contains(&mention)))
+        .collect();
+    events.sort_by_key(|event| event.event_time.clone());
+    let past = events.into_iter().filter_map(|event| {
+        let note = event.note.clone()?;
+        Some(match serde_json::from_value(event.reason.as_deref()?.into()).ok()? {
+            Reason::JobInterrupted => Finding::Fault(format!("{note}; {}", cure_for(&note))),
+            Reason::JobFailed => {
+                Finding::Note(format!("{note}; that is the job's own doing, so see its log at GitHub"))
+            }
+            Reason::JobSucceeded | Reason::JobRerun => Finding::Fine(note),
+            _ => Finding::Note(note),
+        })
+    });
+    let present = pods.iter().filter_map(|(pool, pod)| {
+        let (job, name) = (pod.report.job.as_ref()?, &pod.name);
+        match pod.held_until.filter(|_| pod.is_held()) {
+            Some(until) => Some(Finding::Note(format!(
+                "its pod is held until {}: paddock shell -n {} {name}",
+                rfc3339(until),
+                pool.namespace
+            ))),
+            None => (pod.stage() == Stage::Busy)
+                .then(|| Finding::Fine(format!("job {job} is running in pod {name} of pool {pool}"))),
+        }
+    });
+    past.chain(present).collect()
+}
+
+fn cure_for(note: &str) -> &'static str {
+    match note.rsplit_once(" on node ").map_or(note, |(_, cause)| cause) {
+        cause if cause.contains("OOMKilled") => "raise the runner container's memory limit in spec.template",
+        cause if cause.contains("drainTimeout") => "raise spec.drainTimeout",
+        cause if cause.contains("Evicted") => "raise the runner container's requests to what the job uses",
+        _ => "re-run it, or set spec.rerunInterrupted to have that done",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::pool_from_yaml;
+
+    fn pool(spec: &str, counts: &str, condition: &str) -> RunnerPool {
+        let mut pool = pool_from_yaml(&format!("{{organization: acme, {spec}}}"));
+        let conditions = condition.split_once('=').and_then(|(kind, rest)| {
+            let (truth, reason) = rest.split_once(' ')?;
+            Some(format!("{{type: {kind}, status: '{truth}', reason: {reason}, message: cure, lastTransitionTime: '2020-01-01T00:00:00Z'}}"))
+        });
+        let status = format!("{{observedGeneration: 1, conditions: [{}], {counts}}}", conditions.unwrap_or_default());
+        pool.status = Some(serde_saphyr::from_str(&status).unwrap());
+        pool
+    }
+
+    #[test]
+    fn names_what_keeps_a_job_waiting() {
+        for (spec, counts, condition, expected) in [
+            ("", "idle: 2", "", "Fine(\"pool ci/build: runners listening: 2"),
+            ("", "starting: 1", "", "Note(\"pool ci/build: a job waits for one of its 1 starting"),
+            ("", "busy: 5", "Saturated=True AtMaxRunnerPods", "Fault(\"pool ci/build: it is at its cap, with 5 jobs"),
+            ("suspend: true", "", "", "Fault(\"pool ci/build: it is suspended"),
+            ("", "", "NoDemandSource=True NoDemandSource", "Fault(\"pool ci/build: cure"),
+            ("", "starting: 1", "RunnersHealthy=False ImagePullFailed", "Fault(\"pool ci/build: ImagePullFailed: cure"),
+            ("", "", "RunnersHealthy=False QuotaExceeded", "Fault(\"pool ci/build: QuotaExceeded: cure"),
+            ("", "", "Authenticated=False RateLimited", "Fault(\"pool ci/build: RateLimited: cure"),
+        ] {
+            let findings = of_pool(&pool(spec, counts, condition));
+            assert!(findings.len() == 1 && format!("{:?}", findings[0]).starts_with(expected), "{findings:?}");
+        }
+    }
+
+    #[test]
+    fn says_which_label_is_amiss() {
+        let pool = pool("labels: [large]", "idle: 1", "");
+        for (runs_on, expected) in [
+            ("[Self-Hosted, \"LARGE\"]", "runners listening"),
+            ("ci/biuld", "Did you mean ci/build?"),
+            ("self-hosted,gpu", "ci/build, which lacks gpu"),
+        ] {
+            let findings = format!("{:?}", of_labels(&labels(runs_on), &[&pool]));
+            assert!(findings.contains(expected), "{findings}");
+        }
+    }
+}

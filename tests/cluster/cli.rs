@@ -1,0 +1,106 @@
+//! The commands that say what is going on.
+
+use std::process::Stdio;
+
+use tokio::io::{AsyncBufReadExt, BufReader};
+
+use crate::{holds::run_url, support::*};
+
+async fn says(s: &Scenario, command: &str, code: i32, words: &str) -> String {
+    let look = async || match s.paddock(command).await {
+        ran if ran.code == code && ran.out.contains(words) => Ok(ran.out),
+        ran => Err(format!("{ran:?}")),
+    };
+    eventually(&format!("paddock {command} says {words:?}"), look).await
+}
+
+#[test]
+fn status_and_runners_show_both_views_and_prune_takes_only_what_leaked() {
+    scenario("status", async |s| {
+        let pool = s.warm_pool("replicas: 1").await;
+        let (job, busy) = pool.start(GATED).await;
+        let table = says(s, "status", 0, "1/1").await;
+        assert!(table.starts_with("NAME ") && table.contains(&pool.label()) && !table.contains('\u{1b}'), "{table}");
+        let on_a_terminal = program(
+            "script",
+            &["-qec", &format!("TERM=xterm kubectl paddock status -n {}", s.namespace), "/dev/null"],
+            "",
+        )
+        .await;
+        assert!(on_a_terminal.out.contains("\u{1b}[32mListening"), "{on_a_terminal:?}");
+        let all: Vec<Value> =
+            serde_json::from_str(&s.paddock("status -A -o json --context testbed").await.out).unwrap();
+        assert!(all.iter().any(|it| it["namespace"] == s.namespace && it["busy"] == 1), "{all:?}");
+        assert_eq!([s.paddock("status nothing").await.code, s.paddock("status --nonsense").await.code], [3, 2]);
+
+        let mut watch = tokio::process::Command::new(checkout().join(".testbed/bin/paddock"));
+        let mut watch = watch
+            .args(["status", "-w", "-o=json", "-n", &s.namespace])
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines();
+        lines.next_line().await.unwrap();
+        pool.edit("maxRunnerPods: 77").await;
+        let change = async { while !lines.next_line().await.unwrap().unwrap().contains(r#""maxRunnerPods":77"#) {} };
+        tokio::time::timeout(DEADLINE, change).await.unwrap();
+
+        let owner = pool.view().await.status("ownerLabel").as_str().unwrap().to_owned();
+        for (name, labels) in [("leaked", vec![owner, pool.label()]), ("foreign", vec![pool.label()])] {
+            s.order::<()>(Order::AddRunner { name: format!("{}-{name}", s.namespace), labels }).await;
+        }
+        let runners: Vec<Value> = serde_saphyr::from_str(&says(s, "runners -o yaml", 0, "online").await).unwrap();
+        let seen: Vec<String> =
+            runners.iter().map(|it| format!("{} {}", it["state"], it["github"]).replace('"', "")).collect();
+        assert!(
+            ["busy busy", "idle online", "leaked offline"].iter().all(|it| seen.contains(&it.to_string()))
+                && seen.len() == 3,
+            "{seen:?}"
+        );
+        let row = says(s, "runners build", 0, &format!("job-{job}")).await;
+        assert!(row.lines().any(|line| line.starts_with(&busy) && line.contains("node1")), "{row}");
+        says(s, "runners prune build --dry-run", 0, "-leaked would be removed").await;
+        says(s, "runners prune build", 0, "-leaked is removed").await;
+        assert_eq!(pool.view().await.runners.len(), 3);
+        pool.finish(job).await;
+    });
+}
+
+#[test]
+fn why_and_doctor_name_the_cause_and_the_cure() {
+    scenario("why", async |s| {
+        let pool = s.warm_pool("{maxRunnerPods: 1, rerunInterrupted: true, labels: [large]}").await;
+        says(s, "why build", 0, "runners listening: 1").await;
+        says(s, "why self-hosted,lrage", 1, "Did you mean large?").await;
+        let healthy = says(s, "doctor", 0, "may manage the runners of organization acme, and re-run jobs").await;
+        assert_eq!(healthy.lines().filter(|line| line.starts_with("ok")).count(), 5, "{healthy}");
+        s.misbehave(Fault::ReadOnlyActions).await;
+        says(s, "doctor", 1, "Actions (write)").await;
+
+        let (running, pod) = pool.start("sleep 9999").await;
+        let waiting = pool.queue("true", 1).await[0];
+        says(s, &format!("why {}", run_url(running)), 0, &format!("is running in pod {pod}")).await;
+        says(s, &format!("why {}", run_url(waiting)), 1, "raise spec.maxRunnerPods").await;
+        crate::reruns::force_delete(s, &pool, &pod).await;
+        says(s, &format!("why {}", run_url(running)), 1, "the pod was force-deleted; re-run it").await;
+
+        s.pool("broken", "template: {spec: {containers: [{name: runner, image: 'testbed.invalid/none:1'}]}}").await;
+        says(s, "why broken", 1, "cannot pull image testbed.invalid/none:1").await;
+        says(s, "status", 1, "ImagePullFailed").await;
+        s.store("github-credentials", &json!({"token": "ghp_revoked"})).await;
+        says(s, "why build", 1, "CredentialRejected").await;
+        says(s, "doctor", 1, "store a new one").await;
+
+        let policy = "\u{feff}githubUrls: [http://10.77.0.1]\r\nlabelRule: self-hosted\r\n";
+        let drained = program("paddock", &["validate", "-n", &s.namespace, "--policy", "-"], policy).await;
+        assert!(
+            drained.code == 1 && drained.out.contains("/build would be drained") && !drained.out.contains("broken"),
+            "{drained:?}"
+        );
+        program("paddock", &words("validate -f config/samples --policy config/base/policy.yaml"), "")
+            .await
+            .into_result()
+            .unwrap();
+    });
+}

@@ -1,0 +1,85 @@
+//! The dashboard and the alerts, against a real Prometheus that scrapes the controller.
+
+use std::process::Stdio;
+
+use crate::support::*;
+
+/// It scrapes by way of the API server, since pods cannot be reached from here.
+async fn prometheus(s: &Scenario) -> (tokio::process::Child, String) {
+    let kubeconfig: Value =
+        serde_json::from_slice(&std::fs::read(testbed::cluster_directory().join("kubeconfig")).unwrap()).unwrap();
+    let server = kubeconfig["clusters"][0]["cluster"]["server"].as_str().unwrap().trim_start_matches("https://");
+    let job = |pod: &String| {
+        json!({
+            "job_name": pod, "scheme": "https", "metrics_path": format!("/api/v1/namespaces/paddock-system/pods/{pod}:8080/proxy/metrics"),
+            "bearer_token": kubeconfig["users"][0]["user"]["token"], "tls_config": {"insecure_skip_verify": true},
+            "static_configs": [{"targets": [server]}],
+        })
+    };
+    let jobs: Vec<Value> = controllers::replicas().await.iter().map(job).collect();
+    let directory = s.scratch();
+    std::fs::write(
+        directory.join("prometheus.yml"),
+        json!({"global": {"scrape_interval": "1s"}, "scrape_configs": jobs}).to_string(),
+    )
+    .unwrap();
+    let address = format!("127.0.0.1:{}", free_port());
+    let mut command = tokio::process::Command::new(testbed::cache().join("tools/bin/prometheus"));
+    command
+        .arg(format!("--web.listen-address={address}"))
+        .current_dir(directory)
+        .stderr(Stdio::null())
+        .kill_on_drop(true);
+    (command.spawn().unwrap(), format!("http://{address}"))
+}
+
+/// Waits until `query` gives a number.
+async fn value(server: &str, query: &str) -> f64 {
+    let promtool = testbed::cache().join("tools/bin/promtool");
+    let look = async || {
+        let answer = program(promtool.to_str().unwrap(), &["query", "instant", "-o", "json", server, query], "")
+            .await
+            .into_result()?;
+        let first = serde_json::from_str::<Value>(&answer).unwrap()[0]["value"][1]
+            .as_str()
+            .and_then(|it| it.parse::<f64>().ok());
+        first.filter(|number| number.is_finite()).ok_or(answer)
+    };
+    eventually(query, look).await
+}
+
+#[test]
+fn every_query_of_the_dashboard_has_an_answer_and_a_pools_series_go_with_it() {
+    scenario("metrics", async |s| {
+        let (_prometheus, server) = prometheus(s).await;
+        let pool = s.warm_pool("replicas: 1").await;
+        deliveries::subscribe(s, &pool, false).await;
+        let of_pool = format!(r#"namespace="{}""#, s.namespace);
+        value(&server, &format!("paddock_pool_ready{{{of_pool}}} == 1")).await;
+        pool.run("sleep 2").await;
+        pool.run("exit 1").await;
+        value(&server, &format!(r#"sum(paddock_job_starts_total{{{of_pool}, warm="hit"}}) == 2"#)).await;
+        value(&server, &format!("sum(paddock_job_duration_seconds_sum{{{of_pool}}}) > 2")).await;
+
+        let read = |file: &str| std::fs::read_to_string(checkout().join("config/chart/monitoring").join(file)).unwrap();
+        let dashboard: Value = serde_json::from_str(&read("dashboard.json")).unwrap();
+        let targets =
+            dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
+        let variables =
+            dashboard["templating"]["list"].as_array().unwrap().iter().filter_map(|it| it["query"].as_str());
+        let variables = variables.filter_map(|query| Some(query.strip_prefix("label_values(")?.rsplit_once(',')?.0));
+        let alerts = read("alerts.yaml");
+        let alerted_on =
+            alerts.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.starts_with("paddock_"));
+        for query in targets.map(|target| target["expr"].as_str().unwrap()).chain(variables).chain(alerted_on) {
+            value(
+                &server,
+                &query.replace("$namespace", &s.namespace).replace("$pool", ".*").replace("$__rate_interval", "10m"),
+            )
+            .await;
+        }
+
+        s.kubectl("delete runnerpool build").await;
+        value(&server, &format!("absent({{{of_pool}}})")).await;
+    });
+}

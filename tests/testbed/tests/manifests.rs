@@ -1,0 +1,127 @@
+//! What ships beside the code, checked with its own tools: the chart, the alerts, the workflows and Argo CD's script.
+
+#![allow(clippy::unwrap_used)]
+
+use std::{collections::BTreeMap, path::Path, process::Command};
+
+use serde_json::{Value, json};
+
+fn run(program: &str, arguments: &[&str]) -> Result<String, String> {
+    let path = format!("{}:{}", testbed::cache().join("tools/bin").display(), std::env::var("PATH").unwrap());
+    let mut command = Command::new(program);
+    command.args(arguments).env("PATH", path).env("KUBECONFIG", "/dev/null").current_dir(checkout());
+    let output = command.output().expect("`make unit` installs this program");
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    if output.status.success() { Ok(out) } else { Err(out + &err) }
+}
+
+fn checkout() -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// By `KIND NAMESPACE/NAME`.
+fn objects(yaml: &str) -> BTreeMap<String, Value> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let named = |it: Value| {
+        (format!("{} {}/{}", text(&it["kind"]), text(&it["metadata"]["namespace"]), text(&it["metadata"]["name"])), it)
+    };
+    yaml.split("\n---")
+        .map(|it| serde_saphyr::from_str::<Value>(it).unwrap())
+        .filter(Value::is_object)
+        .map(named)
+        .collect()
+}
+
+fn chart(namespace: &str, values: &str) -> Result<String, String> {
+    let settings = values.split_whitespace().flat_map(|value| ["--set", value]);
+    run(
+        "helm",
+        &["template", "paddock", "config/chart", "--no-hooks", "-n", namespace]
+            .into_iter()
+            .chain(settings)
+            .collect::<Vec<_>>(),
+    )
+}
+
+#[test]
+fn the_chart_and_the_kustomize_base_install_the_same() {
+    let [mut chart, mut base] =
+        [chart("paddock-system", ""), run("kubectl", &["kustomize", "config/base"])].map(|it| objects(&it.unwrap()));
+    base.remove("Namespace /paddock-system").unwrap();
+    for crd in chart.values_mut().filter(|object| object["kind"] == "CustomResourceDefinition") {
+        assert_eq!(
+            crd["metadata"].as_object_mut().unwrap().remove("annotations"),
+            Some(json!({"helm.sh/resource-policy": "keep"}))
+        );
+    }
+    for all in [&mut chart, &mut base] {
+        let policy = &mut all.get_mut("ConfigMap paddock-system/paddock-policy").unwrap()["data"]["policy.yaml"];
+        *policy = serde_saphyr::from_str(policy.as_str().unwrap()).unwrap();
+    }
+    assert_eq!(chart.keys().collect::<Vec<_>>(), base.keys().collect::<Vec<_>>());
+    chart.iter().for_each(|(name, object)| assert_eq!(*object, base[name], "{name}"));
+}
+
+#[test]
+fn each_value_reaches_its_object_and_a_misspelt_one_is_refused() {
+    let values = "namespaces={a,b} imagePullSecret=pull proxy.https=http://proxy trust.certificates=PEM slack.botToken=x deliveries.secret=s
+        deliveries.ingress.host=ci.example monitoring.podMonitor=true monitoring.rules=true monitoring.dashboard=true env.RUST_LOG=debug";
+    let yaml = chart("elsewhere", values).unwrap();
+    assert!(!yaml.contains("paddock-system") && chart("elsewhere", values).unwrap() == yaml);
+    let all = objects(&yaml);
+    for (object, words) in [
+        ("RoleBinding a/paddock-pools", "elsewhere"),
+        ("RoleBinding b/paddock-pools", "elsewhere"),
+        ("Deployment elsewhere/paddock", r#"{"name":"PADDOCK_NAMESPACES","value":"a,b"}"#),
+        ("Deployment elsewhere/paddock", r#"{"name":"PADDOCK_AGENT_PULL_SECRET","value":"pull"}"#),
+        ("Deployment elsewhere/paddock", r#"{"name":"RUST_LOG","value":"debug"}"#),
+        ("Deployment elsewhere/paddock", "paddock.dev/network"),
+        ("Secret elsewhere/paddock-proxy", "HTTPS_PROXY"),
+        ("Secret elsewhere/paddock-slack", "bot-token"),
+        ("Secret elsewhere/paddock-github-webhook", "secret"),
+        ("ConfigMap elsewhere/paddock-trust", "PEM"),
+        ("Ingress elsewhere/paddock-deliveries", "ci.example"),
+        ("PodMonitor elsewhere/paddock", "honorLabels"),
+        ("PrometheusRule elsewhere/paddock", "{{ $labels.pool }}"),
+        ("ConfigMap elsewhere/paddock-dashboard", "paddock_pods"),
+    ] {
+        assert!(all.get(object).is_some_and(|it| it.to_string().contains(words)), "{object}: {words}");
+    }
+    assert!(!all.contains_key("ClusterRoleBinding /paddock-pools"));
+    for (wrong, named) in [
+        ("policy.organisationRule=acme", "organisationRule"),
+        ("replica=1", "replica"),
+        ("slack.channel=ci", "botToken"),
+    ] {
+        assert!(chart("a", wrong).unwrap_err().contains(named), "{wrong}");
+    }
+}
+
+#[test]
+fn the_alerts_and_the_workflows_pass_their_tools() {
+    run("promtool", &["test", "rules", "tests/alerts.yaml"]).unwrap();
+    run("actionlint", &[".github/workflows/ci.yaml", ".github/workflows/release.yaml"]).unwrap();
+}
+
+#[test]
+fn argo_cd_tells_a_healthy_pool_from_the_others() {
+    let patch: Value =
+        serde_saphyr::from_str(&std::fs::read_to_string(checkout().join("config/argocd/health.yaml")).unwrap())
+            .unwrap();
+    let script = patch["data"]["resource.customizations.health.paddock.dev_RunnerPool"].as_str().unwrap();
+    for (generation, status, reason, expected) in [
+        (2, "True", "Listening", "Healthy"),
+        (1, "True", "Listening", "Progressing"),
+        (2, "True", "Suspended", "Suspended"),
+        (2, "False", "TryingTemplate", "Progressing"),
+        (2, "False", "ImagePullFailed", "Degraded"),
+    ] {
+        let status = format!(
+            "{{observedGeneration = {generation}, conditions = {{{{type = 'Ready', status = '{status}', reason = '{reason}'}}}}}}"
+        );
+        let program = format!(
+            "obj = {{metadata = {{generation = 2}}, status = {status}}}; io.write((function() {script} end)().status)"
+        );
+        assert_eq!(run("lua", &["-e", &program]).unwrap(), expected);
+    }
+}
