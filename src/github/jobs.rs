@@ -22,12 +22,22 @@ pub struct WorkflowJob {
     pub started_at: Option<Time>,
     /// `None` until it has ended.
     pub conclusion: Option<Conclusion>,
+    #[serde(default)]
+    pub steps: Vec<Concluded>,
+}
+
+/// A step, or a whole run.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Concluded {
+    pub conclusion: Option<Conclusion>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Conclusion {
+    Success,
     Failure,
+    Cancelled,
     #[serde(other)]
     Other,
 }
@@ -40,6 +50,13 @@ pub enum Rerun {
 }
 
 impl Access {
+    /// Of the run's latest attempt, or `None` while that goes on.
+    pub async fn conclusion(&self, repository: &Scope, run: u64) -> Result<Option<Conclusion>, Refusal> {
+        let request = Request::new(Method::GET, format!("{}/actions/runs/{run}", repository.api_path())).conditional();
+        let run = self.call(request).await.and_then(|answer| answer.json::<Concluded>());
+        run.map(|run| run.conclusion).map_err(|error| self.explain_for_jobs(error, repository))
+    }
+
     /// Of every attempt.
     pub async fn jobs(&self, repository: &Scope, run: u64) -> Result<Vec<WorkflowJob>, Refusal> {
         #[derive(Deserialize)]
@@ -47,7 +64,7 @@ impl Access {
             jobs: Vec<WorkflowJob>,
         }
         let path = format!("{}/actions/runs/{run}/jobs?filter=all&per_page=100", repository.api_path());
-        let jobs = self.pages(Request::new(Method::GET, path).conditional(), |page: Page| page.jobs).await;
+        let jobs = self.pages(Request::new(Method::GET, path), |page: Page| page.jobs).await;
         jobs.map_err(|error| self.explain_for_jobs(error, repository))
     }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::outcome::Outcome;
 use crate::{
     api::{RunnerPoolSpec, Time, names::label},
-    protocol::{JobResult, Wishes},
+    protocol::{JobResult, Report},
     text::fingerprint,
 };
 
@@ -40,7 +40,17 @@ pub struct Errand {
     pub slack: Option<SlackPart>,
     /// Its name in the policy.
     pub webhook: Option<String>,
-    pub rerun: bool,
+    pub rerun: Option<Witness>,
+}
+
+/// Who says that the job was interrupted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Witness {
+    /// It saw the job end.
+    Agent,
+    /// It saw only the pod end, and the job may have failed before that.
+    Kubernetes,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,19 +75,20 @@ pub struct Posted {
 
 impl Errand {
     /// `None` if the pool wants nothing done about such a job.
-    pub fn of(spec: &RunnerPoolSpec, outcome: Outcome, wishes: Option<&Wishes>) -> Option<Self> {
+    pub fn of(spec: &RunnerPoolSpec, outcome: Outcome, report: &Report) -> Option<Self> {
         let notifications = spec.notifications.as_ref().filter(|wanted| wanted.applies_to(outcome.result));
         let slack = notifications.and_then(|wanted| wanted.slack.as_ref()).map(|slack| SlackPart::Unsent {
-            job_channel: wishes.and_then(|wishes| wishes.slack_channel.clone()),
+            job_channel: report.wishes.as_ref().and_then(|wishes| wishes.slack_channel.clone()),
             pool_channel: slack.channel.clone(),
         });
         let webhook = notifications.and_then(|wanted| Some(wanted.webhook.as_ref()?.name.clone()));
-        let rerun = spec.rerun_interrupted && outcome.result == JobResult::Interrupted;
+        let witness = if report.ending.is_some() { Witness::Agent } else { Witness::Kubernetes };
+        let rerun = (spec.rerun_interrupted && outcome.result == JobResult::Interrupted).then_some(witness);
         Some(Self { outcome, slack, webhook, rerun }).filter(|errand| errand.parts() > 0)
     }
 
     pub fn parts(&self) -> usize {
-        [self.slack.is_some(), self.webhook.is_some(), self.rerun].into_iter().map(usize::from).sum()
+        [self.slack.is_some(), self.webhook.is_some(), self.rerun.is_some()].into_iter().map(usize::from).sum()
     }
 
     pub fn name(&self) -> String {
@@ -89,7 +100,7 @@ impl Errand {
             (OUTCOME, Some(text(&self.outcome))),
             (Part::Slack.key(), self.slack.as_ref().map(text)),
             (Part::Webhook.key(), self.webhook.as_ref().map(text)),
-            (Part::Rerun.key(), self.rerun.then(|| text(&true))),
+            (Part::Rerun.key(), self.rerun.as_ref().map(text)),
         ];
         let labels = Some(BTreeMap::from([(label::ERRAND.into(), "true".into())]));
         ConfigMap {
@@ -107,7 +118,7 @@ impl Errand {
             outcome: read(map, OUTCOME)?,
             slack: read(map, Part::Slack.key()),
             webhook: read(map, Part::Webhook.key()),
-            rerun: read(map, Part::Rerun.key()).unwrap_or_default(),
+            rerun: read(map, Part::Rerun.key()),
         })
     }
 }
@@ -136,7 +147,7 @@ mod tests {
             ("notifications: {results: [success], slack: {}}", Interrupted, 0),
         ] {
             let pool = pool_from_yaml(&format!("{{organization: acme, {spec}}}"));
-            let errand = Errand::of(&pool.spec, Outcome { result, ..example() }, None);
+            let errand = Errand::of(&pool.spec, Outcome { result, ..example() }, &Report::default());
             assert_eq!(errand.as_ref().map_or(0, Errand::parts), parts, "{spec} {result:?}");
             assert_eq!(errand.as_ref().and_then(|it| Errand::from_config_map(&it.to_config_map())), errand);
         }

@@ -48,9 +48,9 @@ const EVENTS_LAST: TimeDelta = TimeDelta::minutes(50);
 pub struct Backlog(Mutex<HashMap<String, PoolKey>>);
 
 impl Backlog {
-    fn has_room_for(&self, pool: &PoolKey) -> bool {
+    fn is_over(&self, times: usize, pool: &PoolKey) -> bool {
         let all = self.0.lock();
-        all.len() < MAX_IN_ALL && all.values().filter(|key| *key == pool).count() < MAX_PER_POOL
+        all.len() >= times * MAX_IN_ALL || all.values().filter(|key| *key == pool).count() >= times * MAX_PER_POOL
     }
 }
 
@@ -58,31 +58,38 @@ fn config_maps(client: &kube::Client, context: &Context) -> Api<ConfigMap> {
     Api::namespaced(client.clone(), &context.options.namespace)
 }
 
-/// Stores the errand for the job of `pod`, if it needs one and no leader has done so before.
-pub async fn file(pool: &RunnerPool, pod: &RunnerPod, context: &Context) -> kube::Result<()> {
+/// Stores the errand for the job of `pod`, unless a leader has done so before. Returns whether it has one.
+pub async fn file(pool: &RunnerPool, pod: &RunnerPod, context: &Context) -> kube::Result<bool> {
     let now = Utc::now();
-    let errand = Outcome::of(pool, pod, now).and_then(|it| Errand::of(&pool.spec, it, pod.report.wishes.as_ref()));
+    let errand = Outcome::of(pool, pod, now).and_then(|it| Errand::of(&pool.spec, it, &pod.report));
     // Such a pod was recorded before it was deleted, and its Event may have expired.
     let lingers =
         |errand: &Errand| pod.is_terminating() && now - pod.lost_at.unwrap_or(errand.outcome.finished_at) > EVENTS_LAST;
-    let Some(errand) = errand.filter(|errand| !lingers(errand)) else { return Ok(()) };
+    let Some(mut errand) = errand.filter(|errand| !lingers(errand)) else { return Ok(false) };
+    let (outcome, backlog) = (errand.outcome.clone(), &context.couriers.backlog);
+    let warn = async |what: String| outcome.warn(Reason::NotificationFailed, &what, context).await;
+    if backlog.is_over(1, &pool.key()) {
+        // Messages that pile up leave as much room again for re-runs.
+        (errand.slack, errand.webhook, errand.rerun) =
+            (None, None, errand.rerun.filter(|_| !backlog.is_over(2, &pool.key())));
+        warn("gets no notification: too many earlier jobs are waiting for theirs; see the Warnings about those".into())
+            .await;
+    }
     let store = async {
-        if !events::is_published_for(context, pool, pod).await? {
+        if errand.parts() > 0 && !events::is_published_for(context, pool, pod).await? {
             config_maps(&context.client, context).create(&PostParams::default(), &errand.to_config_map()).await?;
         }
         Ok(())
     };
-    let cause = match context.couriers.backlog.has_room_for(&pool.key()) {
-        false => "too many earlier jobs are still waiting for theirs; see the Warnings about those".into(),
-        true => match store.await {
-            Err(kube::Error::Api(status)) if status.is_already_exists() => return Ok(()),
-            // Waiting would not cure it, and would stop the pool.
-            Err(kube::Error::Api(status)) if status.is_forbidden() => status.message,
-            outcome => return outcome,
-        },
-    };
-    errand.outcome.warn(Reason::NotificationFailed, &format!("gets no notification or re-run: {cause}"), context).await;
-    Ok(())
+    match store.await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+        // Waiting would not cure it, and would stop the pool.
+        Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 422) => {
+            warn(format!("gets no notification or re-run: {}", status.message)).await
+        }
+        outcome => outcome?,
+    }
+    Ok(true)
 }
 
 /// Runs for as long as this replica leads.
@@ -118,7 +125,7 @@ async fn carry_out(errand: Errand, context: Arc<Context>) {
         progress
             .see_through(Part::Slack, errand.slack.clone().map(|part| slack::tell(outcome, part, progress, context))),
         progress.see_through(Part::Webhook, errand.webhook.as_ref().map(|name| webhook::send(outcome, name, context))),
-        progress.see_through(Part::Rerun, errand.rerun.then(|| rerun::once(outcome, context))),
+        progress.see_through(Part::Rerun, errand.rerun.map(|witness| rerun::once(outcome, witness, context))),
     );
     let maps = config_maps(&context.client, context);
     persist(|| async { write::delete_with(&maps, &progress.name, DeleteParams::default()).await.map(drop) }).await;

@@ -2,6 +2,7 @@
 //! repeat what an earlier leader, or a person, has done.
 
 use super::{
+    errand::Witness,
     outcome::Outcome,
     patience::{Failure, persevere},
 };
@@ -21,15 +22,15 @@ enum Next {
     Rerun {
         job: u64,
     },
-    /// It passed, was cancelled, went to another runner, or has been re-run.
+    /// It passed, failed by itself, was cancelled, went to another runner, or has been re-run.
     Nothing,
 }
 
-pub async fn once(outcome: &Outcome, context: &Context) {
-    persevere(outcome, (Reason::RerunFailed, "was not re-run"), context, || attempt(outcome, context)).await;
+pub async fn once(outcome: &Outcome, witness: Witness, context: &Context) {
+    persevere(outcome, (Reason::RerunFailed, "was not re-run"), context, || attempt(outcome, witness, context)).await;
 }
 
-async fn attempt(outcome: &Outcome, context: &Context) -> Result<(), Failure> {
+async fn attempt(outcome: &Outcome, witness: Witness, context: &Context) -> Result<(), Failure> {
     let Some(pool) = context.pool(&outcome.key()).filter(|pool| pool.spec.rerun_interrupted) else { return Ok(()) };
     // A pod that was given up for lost can still report how its job really ended.
     let last_word =
@@ -48,7 +49,13 @@ async fn attempt(outcome: &Outcome, context: &Context) -> Result<(), Failure> {
 
     let access = context.github.access(&pool, &context.policy()).await.map_err(|problem| failure(problem.into()))?;
     let access = access.at(Priority::Background);
-    match next(&access.jobs(&repository, run.id).await.map_err(failure)?, &outcome.pod) {
+    match access.conclusion(&repository, run.id).await.map_err(failure)? {
+        None => return Err(Failure::NotYet),
+        // By a person, or by a newer push, whose run the old one would now cancel in turn.
+        Some(Conclusion::Cancelled) => return Ok(()),
+        Some(_) => {}
+    }
+    match next(&access.jobs(&repository, run.id).await.map_err(failure)?, &outcome.pod, witness) {
         Next::Nothing => Ok(()),
         Next::Rerun { job } if access.rerun(&repository, job).await.map_err(failure)? == Rerun::Started => {
             let message = format!("job {} was interrupted in pod {}, and runs again", outcome.job, outcome.pod);
@@ -67,8 +74,13 @@ fn failure(Refusal { problem, .. }: Refusal) -> Failure {
 }
 
 /// Only a job of the latest attempt can be re-run, and only once all of that attempt has ended.
-fn next(jobs: &[WorkflowJob], runner: &str) -> Next {
+fn next(jobs: &[WorkflowJob], runner: &str, witness: Witness) -> Next {
     let Some(ours) = jobs.iter().find(|job| job.runner_name.as_deref() == Some(runner)) else { return Next::Nothing };
+    let mut after_a_failure =
+        ours.steps.iter().map(|step| step.conclusion).skip_while(|end| *end != Some(Conclusion::Failure));
+    if witness == Witness::Kubernetes && after_a_failure.any(|end| end == Some(Conclusion::Success)) {
+        return Next::Nothing;
+    }
     let last_attempt = jobs.iter().map(|job| job.run_attempt).max();
     let latest = || jobs.iter().filter(|job| Some(job.run_attempt) == last_attempt);
     let is_it = |job: &&WorkflowJob| {
@@ -77,7 +89,8 @@ fn next(jobs: &[WorkflowJob], runner: &str) -> Next {
             && job.runner_name.as_deref().is_none_or(|name| name == runner)
     };
     match latest().find(is_it).map(|job| (job.id, job.conclusion)) {
-        None | Some((_, Some(Conclusion::Other))) => Next::Nothing,
+        None => Next::Nothing,
+        Some((_, Some(end))) if end != Conclusion::Failure => Next::Nothing,
         Some((job, _)) if latest().all(|job| job.conclusion.is_some()) => Next::Rerun { job },
         Some(_) => Next::Wait,
     }
@@ -96,6 +109,7 @@ mod tests {
                 id,
                 name: name.into(),
                 labels: Vec::new(),
+                steps: Vec::new(),
                 run_attempt: attempt.parse().unwrap(),
                 runner_name: Some(runner.to_owned()).filter(|name| !name.is_empty()),
                 started_at: Time::from_timestamp(runner.len() as i64, 0),
@@ -120,7 +134,22 @@ mod tests {
             ("a/1/ours/failure b/1/x/failure a/2/ours/failure b/2/yy/success", Next::Rerun { job: 3 }),
             ("a/1/twin/failure a/1/ours/failure", Next::Rerun { job: 2 }),
         ] {
-            assert_eq!(next(&jobs(run), "ours"), expected, "{run}");
+            assert_eq!(next(&jobs(run), "ours", Witness::Kubernetes), expected, "{run}");
+        }
+    }
+
+    #[test]
+    fn a_job_that_went_on_after_a_failed_step_had_failed_before_its_pod_was_lost() {
+        for (steps, witness, expected) in [
+            (&["success", "failure", "skipped", "success"][..], Witness::Kubernetes, Next::Nothing),
+            (&["success", "failure", "skipped"], Witness::Kubernetes, Next::Rerun { job: 1 }),
+            (&["success", "failure", "success"], Witness::Agent, Next::Rerun { job: 1 }),
+        ] {
+            let mut run = jobs("a/1/ours/failure");
+            run[0].steps =
+                serde_json::from_value(steps.iter().map(|end| serde_json::json!({"conclusion": end})).collect())
+                    .unwrap();
+            assert_eq!(next(&run, "ours", witness), expected, "{steps:?}");
         }
     }
 }

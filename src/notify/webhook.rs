@@ -28,7 +28,7 @@ struct Document<'a> {
 pub async fn send(outcome: &Outcome, name: &str, context: &Context) {
     let held_until = if let Fate::Held { until } = outcome.decided_fate(context).await { Some(until) } else { None };
     let body = text(&Document { outcome, held_until });
-    let _turn = context.couriers.webhooks.turn(name).await;
+    let _turn = context.couriers.webhooks.turn(&format!("{name} for {}", outcome.key())).await;
     let missed = format!("was not reported to webhook {name}");
     persevere(outcome, (Reason::NotificationFailed, &missed), context, || attempt(outcome, name, &body, context)).await;
 }

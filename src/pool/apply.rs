@@ -167,14 +167,15 @@ impl Writer<'_> {
     async fn record_job(&self, pod: &RunnerPod) -> kube::Result<()> {
         let Some((result, cause)) = pod.job_end() else { return Ok(()) };
         // First, because the Event is the proof that this has been done.
-        notify::file(self.pool, pod, self.context).await?;
+        let has_errand = notify::file(self.pool, pod, self.context).await?;
         let published =
             events::publish_once_for(self.context, self.pool, &status::job_notice(pod, result, cause.as_deref()), pod)
                 .await;
         if published == Published::Now {
             self.context.metrics.count_job(&self.pool.key(), pod, result);
         }
-        if published != Published::Failed {
+        // Trying again for the Event would file the errand again.
+        if published != Published::Failed || has_errand {
             self.context.departures.mark_recorded(self.pool.key(), pod);
         }
         Ok(())

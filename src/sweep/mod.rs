@@ -5,6 +5,7 @@
 
 use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
 
+use chrono::{TimeDelta, Utc};
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
@@ -12,7 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tracing::{info, warn};
 
 use crate::{
-    api::{PoolKey, Problem, RunnerPool},
+    api::{PoolKey, Problem, RunnerPool, Time},
     github::{Access, Deletion, Mark, Priority, Runner},
     pool::{self, RunnerPod, Stage},
     runtime::{Context, write},
@@ -80,7 +81,7 @@ async fn sweep_group(group: &Group, context: &Context) -> Vec<PoolKey> {
         let runners = group.access.runners().await.map_err(|refusal| refusal.problem)?;
         let mut unfinished = Vec::new();
         for (pool, pods) in group.pools.iter().zip(pods) {
-            if !mend(pool, compare(&runners, &pods, &context.mark(pool)), &group.access, context).await? {
+            if !mend(pool, compare(&runners, &pods, &context.mark(pool), Utc::now()), &group.access, context).await? {
                 unfinished.push(pool.key());
             }
         }
@@ -99,18 +100,26 @@ async fn sweep_group(group: &Group, context: &Context) -> Vec<PoolKey> {
 /// What the two lists disagree about.
 struct Suspects<'a> {
     runners_without_a_pod: Vec<&'a Runner>,
-    idle_pods_without_a_runner: Vec<&'a RunnerPod>,
+    pods_without_a_runner: Vec<&'a RunnerPod>,
 }
 
-fn compare<'a>(runners: &'a [Runner], pods: &'a [Arc<RunnerPod>], mark: &Mark) -> Suspects<'a> {
+fn compare<'a>(runners: &'a [Runner], pods: &'a [Arc<RunnerPod>], mark: &Mark, now: Time) -> Suspects<'a> {
     let ours: Vec<&Runner> = runners.iter().filter(|runner| runner.may_have(mark)).collect();
     let runner_names: BTreeSet<&str> = ours.iter().map(|runner| runner.name.as_str()).collect();
     let pod_names: BTreeSet<&str> = pods.iter().map(|pod| pod.name.as_str()).collect();
-    let idle = pods.iter().map(Arc::as_ref).filter(|pod| pod.stage() == Stage::Idle && !pod.is_terminating());
+    let expected = pods.iter().map(Arc::as_ref).filter(|pod| should_be_listed(pod, now));
     Suspects {
-        idle_pods_without_a_runner: idle.filter(|pod| !runner_names.contains(pod.name.as_str())).collect(),
+        pods_without_a_runner: expected.filter(|pod| !runner_names.contains(pod.name.as_str())).collect(),
         runners_without_a_pod: ours.into_iter().filter(|runner| !pod_names.contains(runner.name.as_str())).collect(),
     }
+}
+
+/// A job that has stopped its own runner would stay busy for ever. Short jobs are left out, because
+/// GitHub forgets a runner a moment before its pod reports the end.
+fn should_be_listed(pod: &RunnerPod, now: Time) -> bool {
+    let is_long_busy =
+        pod.stage() == Stage::Busy && pod.busy_since.is_some_and(|since| now - since > TimeDelta::hours(1));
+    !pod.is_terminating() && (pod.stage() == Stage::Idle || is_long_busy)
 }
 
 /// Returns whether nothing is left to do.
@@ -130,7 +139,7 @@ async fn mend(pool: &RunnerPool, suspects: Suspects<'_>, access: &Access, contex
         }
         sleep(BETWEEN_WRITES).await;
     }
-    for pod in suspects.idle_pods_without_a_runner {
+    for pod in suspects.pods_without_a_runner {
         if access.runner(&pod.name, &mark).await.map_err(|refusal| refusal.problem)?.is_none() {
             match pool::retire(pool, pod, context).await {
                 Ok(()) => info!(pool = %key, pod = pod.name, "replacing a pod that GitHub no longer knows"),
@@ -168,10 +177,21 @@ mod tests {
         };
         let runners =
             [runner("well", "here"), runner("orphan", "here"), runner("foreign", "there"), runner("erased", "there")];
-        let pods = [pod("well", true), pod("erased", true), pod("starting", false)];
+        let now = Time::UNIX_EPOCH + TimeDelta::days(1);
+        let busy = |name: &str, minutes| {
+            let report = Report { job: Some(Default::default()), ..Report::default() };
+            Arc::new(RunnerPod {
+                name: name.into(),
+                report,
+                busy_since: Some(now - TimeDelta::minutes(minutes)),
+                ..RunnerPod::default()
+            })
+        };
+        let pods =
+            [pod("well", true), pod("erased", true), pod("starting", false), busy("ending", 59), busy("stuck", 61)];
 
-        let suspects = compare(&runners, &pods, &Mark::Label(mark("here")));
+        let suspects = compare(&runners, &pods, &Mark::Label(mark("here")), now);
         assert_eq!(suspects.runners_without_a_pod.iter().map(|runner| &runner.name).collect::<Vec<_>>(), ["orphan"]);
-        assert_eq!(suspects.idle_pods_without_a_runner.iter().map(|pod| &pod.name).collect::<Vec<_>>(), ["erased"]);
+        assert_eq!(suspects.pods_without_a_runner.iter().map(|pod| &pod.name).collect::<Vec<_>>(), ["erased", "stuck"]);
     }
 }

@@ -240,6 +240,7 @@ fn in_scope(world: &mut World, request: &Request, scope: Scope, rest: &[&str], c
         _ => return Err(Reply::error(401, "Requires authentication")),
     };
     match (request.method.as_str(), rest, caller) {
+        ("GET", ["actions", "runs", run], Caller::Token(_)) => runs::show(world, &scope, run),
         ("GET", ["actions", "runs", run, "jobs"], Caller::Token(_)) => runs::list(world, request, &scope, run),
         ("POST", ["actions", "jobs", _, "rerun"], _) if world.suffers(Fault::ReadOnlyActions, Some(account)) => {
             Err(no_permission())

@@ -8,7 +8,7 @@ use super::{
     wire::{Handled, Reply, Request},
     world::{Job, Scope, World},
 };
-use crate::control::{self, Status};
+use crate::control::{self, Conclusion, Status};
 
 fn of_run<'a>(world: &'a World, repository: &Scope, run: u64, every_attempt: bool) -> Vec<&'a Job> {
     let mut jobs: Vec<_> =
@@ -16,6 +16,21 @@ fn of_run<'a>(world: &'a World, repository: &Scope, run: u64, every_attempt: boo
     let latest = jobs.iter().map(|job| job.view.run_attempt).max();
     jobs.retain(|job| every_attempt || Some(job.view.run_attempt) == latest);
     jobs
+}
+
+/// Only the fields that say how far the run is.
+pub fn show(world: &World, repository: &Scope, run: &str) -> Handled {
+    let jobs = of_run(world, repository, run.parse().unwrap_or_default(), false);
+    let first = &jobs.first().ok_or_else(Reply::not_found)?.view;
+    let ends: Option<Vec<Conclusion>> = jobs.iter().map(|job| job.view.conclusion).collect();
+    let worst = ends.and_then(|ends| {
+        [Conclusion::Cancelled, Conclusion::Failure, Conclusion::Success].into_iter().find(|end| ends.contains(end))
+    });
+    let status = if worst.is_some() { Status::Completed } else { Status::InProgress };
+    Ok(Reply::json(
+        200,
+        json!({"id": first.run_id, "run_attempt": first.run_attempt, "status": status, "conclusion": worst}),
+    ))
 }
 
 pub fn list(world: &World, request: &Request, repository: &Scope, run: &str) -> Handled {
