@@ -16,6 +16,7 @@ pub mod protocol;
 pub mod pull_secret;
 pub mod runtime;
 pub mod sweep;
+pub mod task;
 pub mod text;
 pub mod token;
 

@@ -61,6 +61,24 @@ pub struct Network {
     pub authorities: String,
 }
 
+/// What a task's clone logs in with. It comes in a Secret that only that container mounts.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum GitCredential {
+    Password {
+        username: String,
+        password: String,
+    },
+    Ssh {
+        key: String,
+        known_hosts: String,
+    },
+    /// The repository may be public. If it is not, `why` explains the failure.
+    None {
+        why: String,
+    },
+}
+
 /// What a runner that is made just in time cannot tell GitHub itself. Old agents send `null`.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Applicant {

@@ -33,18 +33,21 @@ async fn update(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
     Action::await_change()
 }
 
-async fn copy(source: &str, pool: &RunnerPool, context: &Context) -> Result<(), Problem> {
-    let (key, home) = (pool.key(), &context.options.namespace);
-    let secrets = |namespace: &str| Api::<Secret>::namespaced(context.client.clone(), namespace);
+pub async fn original(source: &str, context: &Context) -> Result<Secret, Problem> {
+    let home = &context.options.namespace;
     // The type keeps a slip in the flag from handing every tenant a shared credential.
     let is_for_pulling =
         |secret: &Secret| secret.type_.as_ref().is_some_and(|kind| kind.starts_with("kubernetes.io/docker"));
-    let original = secrets(home).get_opt(source).await?.filter(is_for_pulling).ok_or_else(|| {
+    Api::namespaced(context.client.clone(), home).get_opt(source).await?.filter(is_for_pulling).ok_or_else(|| {
         let cure = format!("create it: kubectl -n {home} create secret docker-registry {source} ...");
         Problem::new(Reason::SecretNotFound, format!("there is no pull secret {home}/{source}; {cure}"))
-    })?;
+    })
+}
 
-    let (theirs, name) = (secrets(&key.namespace), names::pull_secret(&key.name));
+async fn copy(source: &str, pool: &RunnerPool, context: &Context) -> Result<(), Problem> {
+    let (key, original) = (pool.key(), original(source, context).await?);
+    let (theirs, name) =
+        (Api::<Secret>::namespaced(context.client.clone(), &key.namespace), names::pull_secret(&key.name));
     let mut live = theirs.get_opt(&name).await?;
     match &live {
         Some(live) if !pool.controls(&live.metadata) => return Err(Problem::name_conflict("Secret", &name)),

@@ -1,7 +1,8 @@
 # For `promtool test rules`. Each alert must be quiet at first, and then fire.
 rule_files: [../config/chart/monitoring/alerts.yaml]
 tests:
-- input_series:
+- interval: 1m
+  input_series:
   - {series: 'paddock_leader{pod="a"}', values: 1x10 0x20}
   - {series: 'paddock_leader{pod="b"}', values: 0x30}
   alert_rule_test:
@@ -11,7 +12,8 @@ tests:
     exp_alerts:
     - exp_labels: {severity: critical}
       exp_annotations: {summary: "No replica of Paddock leads, so used runners are not replaced. Run paddock doctor."}
-- input_series:
+- interval: 1m
+  input_series:
   - {series: 'paddock_pool_ready{namespace="ci",pool="build"}', values: 1x20 0x30}
   alert_rule_test:
   - {alertname: PaddockPoolNotReady, eval_time: 30m}
@@ -20,7 +22,8 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: ci, pool: build, severity: warning}
       exp_annotations: {summary: "A pool is not ready. Run: paddock why -n ci build"}
-- input_series:
+- interval: 1m
+  input_series:
   - {series: 'paddock_pool_saturated{namespace="ci",pool="build"}', values: 0x40 1x40}
   alert_rule_test:
   - {alertname: PaddockPoolSaturated, eval_time: 60m}
@@ -29,7 +32,8 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: ci, pool: build, severity: info}
       exp_annotations: {summary: "Pool ci/build is at its cap. Raise maxRunnerPods."}
-- input_series:
+- interval: 1m
+  input_series:
   - {series: 'paddock_jobs_total{namespace="ci",pool="build",result="interrupted"}', values: 0x10 1x30 5x10}
   - {series: 'paddock_jobs_total{namespace="ci",pool="build",result="failure"}', values: 0+9x50}
   alert_rule_test:
@@ -39,7 +43,8 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: ci, pool: build, severity: warning}
       exp_annotations: {summary: "Jobs of pool ci/build are being killed. Its JobInterrupted Events say by what."}
-- input_series:
+- interval: 1m
+  input_series:
   - {series: 'paddock_token_expiry_timestamp_seconds{namespace="ci",pool="build"}', values: 3600x60}
   alert_rule_test:
   - {alertname: PaddockTokenExpiring, eval_time: 35m}
@@ -48,7 +53,8 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: ci, pool: build, severity: warning}
       exp_annotations: {summary: "A pool's registration token is not being renewed. Run: paddock why -n ci build"}
-- input_series:
+- interval: 1m
+  input_series:
   - {series: 'paddock_github_quota_remaining{owner="acme",quota="q"}', values: 5000-100x50 0x10}
   - {series: 'paddock_github_quota_limit{owner="acme",quota="q"}', values: 5000x60}
   alert_rule_test:
@@ -58,7 +64,8 @@ tests:
     exp_alerts:
     - exp_labels: {owner: acme, quota: q, severity: warning}
       exp_annotations: {summary: "The GitHub quota for acme is nearly spent. Give Paddock an App of its own."}
-- input_series:
+- interval: 1m
+  input_series:
   - {series: 'paddock_reconcile_errors_total{namespace="ci",pool="build"}', values: 0x5 1x30 2+15x30}
   alert_rule_test:
   - {alertname: PaddockReconcileErrors, eval_time: 30m}

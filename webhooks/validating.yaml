@@ -24,3 +24,22 @@ webhooks:
   matchConditions:
   - name: spec-changes
     expression: oldObject == null || object.spec != oldObject.spec
+- name: runnertasks.paddock.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Fail
+  timeoutSeconds: 5
+  clientConfig:
+    service:
+      namespace: paddock-system
+      name: paddock-webhook
+      path: /validate/runnertasks
+  rules:
+  - apiGroups: [paddock.dev]
+    apiVersions: [v1alpha1]
+    resources: [runnertasks]
+    operations: [CREATE, UPDATE]
+    scope: Namespaced
+  matchConditions:
+  - name: spec-changes
+    expression: oldObject == null || object.spec != oldObject.spec

@@ -15,3 +15,11 @@ data:
       end
     end
     return {status = "Progressing", message = "the controller has not seen this spec yet"}
+  resource.customizations.health.paddock.dev_RunnerTask: |
+    local status = obj.status or {}
+    if status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "the controller has not seen this spec yet"}
+    end
+    local health = {Succeeded = "Healthy", Failed = "Degraded", Error = "Degraded"}
+    local otherwise = obj.spec.suspend and "Suspended" or obj.spec.schedule and "Healthy" or "Progressing"
+    return {status = health[status.phase] or otherwise, message = status.phase}

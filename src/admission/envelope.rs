@@ -3,11 +3,13 @@
 //! Any pod can reach the webhook, and a few bytes of JSON can become kilobytes of pod template. So
 //! the spec is measured before it is parsed, and the rest of each object is skipped.
 
-use serde::{Deserialize, Serialize};
+use kube::Resource;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{json, value::RawValue};
 
 use crate::api::{
     PoolKey, RunnerPool,
+    task::RunnerTask,
     validate::{Fault, Review, oversize},
 };
 
@@ -21,10 +23,17 @@ pub struct Question<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct Request<'a> {
     uid: &'a str,
+    #[serde(default)]
+    kind: Kind,
     #[serde(borrow)]
     object: New<'a>,
     #[serde(borrow)]
     old_object: Option<Old<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Kind {
+    kind: String,
 }
 
 #[derive(Deserialize)]
@@ -48,21 +57,33 @@ struct Old<'a> {
 }
 
 impl Request<'_> {
-    pub fn pool(&self) -> Result<RunnerPool, Fault> {
+    pub fn is_for_a_task(&self) -> bool {
+        self.kind.kind == RunnerTask::kind(&())
+    }
+
+    pub fn read<K: Resource, S: DeserializeOwned>(&self, new: fn(&str, S) -> K) -> Result<K, Fault> {
         let New { metadata, spec } = &self.object;
         oversize(spec.get()).map_or(Ok(()), Err)?;
-        let spec = serde_json::from_str(spec.get()).map_err(|error| Fault::new("spec", error.to_string()))?;
-        let mut pool = RunnerPool::new(&metadata.name, spec);
-        pool.metadata.namespace = Some(metadata.namespace.clone());
+        let mut object = new(
+            &metadata.name,
+            serde_json::from_str(spec.get()).map_err(|error| Fault::new("spec", error.to_string()))?,
+        );
+        object.meta_mut().namespace = Some(metadata.namespace.clone());
+        Ok(object)
+    }
+
+    pub fn pool(&self) -> Result<RunnerPool, Fault> {
+        let mut pool = self.read(RunnerPool::new)?;
         let status = self.old_object.as_ref().and_then(|old| old.status).map(RawValue::get);
         pool.status = status.filter(|json| oversize(json).is_none()).and_then(|json| serde_json::from_str(json).ok());
         Ok(pool)
     }
 
     pub fn answer(&self, Review { faults, warnings }: &Review) -> impl Serialize + use<> {
-        let pool = PoolKey::new(&self.object.metadata.namespace, &self.object.metadata.name);
+        let kind = if self.is_for_a_task() { RunnerTask::kind(&()) } else { RunnerPool::kind(&()) };
+        let key = PoolKey::new(&self.object.metadata.namespace, &self.object.metadata.name);
         let lines: String = faults.iter().map(|fault| format!("\n* {fault}")).collect();
-        let refusal = (!faults.is_empty()).then(|| json!({"message": format!("RunnerPool {pool} is refused:{lines}")}));
+        let refusal = (!faults.is_empty()).then(|| json!({"message": format!("{kind} {key} is refused:{lines}")}));
         let warnings: Vec<String> = warnings.iter().map(ToString::to_string).collect();
         json!({
             "apiVersion": "admission.k8s.io/v1",

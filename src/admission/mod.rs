@@ -18,7 +18,8 @@ use self::envelope::{Question, Request};
 use crate::{
     api::{
         RunnerPool,
-        policy::{Judgement, PolicyInForce, judge},
+        policy::{Judgement, PolicyInForce, judge, judge_task},
+        task::{self, RunnerTask},
         validate::{self, Fault, Review},
     },
     demand,
@@ -26,7 +27,6 @@ use crate::{
 };
 
 pub const PORT: u16 = 9443;
-const ROUTE: &str = "/validate/runnerpools";
 /// An update carries the object twice, and etcd holds objects of up to 1.5 MiB.
 const MAX_BODY: usize = 4 << 20;
 /// Nearly all are smaller. The others take turns, or every connection could hold `MAX_BODY`.
@@ -34,7 +34,10 @@ const LARGE_BODY: u64 = 64 << 10;
 static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
 
 pub fn routes(context: Arc<Context>) -> Router {
-    Router::new().route(ROUTE, post(admit)).with_state(context)
+    Router::new()
+        .route("/validate/runnerpools", post(admit))
+        .route("/validate/runnertasks", post(admit))
+        .with_state(context)
 }
 
 async fn admit(State(context): State<Arc<Context>>, body: Body) -> Result<Response, StatusCode> {
@@ -46,7 +49,12 @@ async fn admit(State(context): State<Arc<Context>>, body: Body) -> Result<Respon
     let json = axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
     let Question { request } = serde_json::from_slice(&json).map_err(|_| StatusCode::BAD_REQUEST)?;
     let webhook_is_on = !context.webhook_keys().is_empty();
-    let review = review(&request, &context.policy(), &context.options.namespaces, webhook_is_on);
+    let review = match request.is_for_a_task() {
+        true => {
+            review_task(&request, &context).unwrap_or_else(|fault| Review { faults: vec![fault], ..Review::default() })
+        }
+        false => review(&request, &context.policy(), &context.options.namespaces, webhook_is_on),
+    };
     Ok(Json(request.answer(&review)).into_response())
 }
 
@@ -56,10 +64,24 @@ fn review(request: &Request, policy: &PolicyInForce, served: &[String], webhook_
         Err(fault) => return Review { faults: vec![fault], ..Review::default() },
     };
     let mut review = validate::review(&pool);
-    review.faults.extend(unserved(&pool, served));
+    review.faults.extend(unserved(&pool.key().namespace, served));
     review.warnings.extend(demand::deafness(&pool.spec, webhook_is_on).map(|why| Fault::new("spec.replicas", why)));
     apply_policy(&pool, policy, &mut review);
     review
+}
+
+fn review_task(request: &Request, context: &Context) -> Result<Review, Fault> {
+    let task = request.read(RunnerTask::new)?;
+    let pool = task.pool_key().map(|key| context.pool(&key));
+    let mut review = task::review(&task, pool.as_ref().and_then(|pool| Some(&pool.as_ref()?.spec)));
+    review.faults.extend(unserved(&task.key().namespace, &context.options.namespaces));
+    review.faults.extend(judge_task(&task, &context.policy()).err());
+    // It may be next in the same file.
+    review.warnings.extend(
+        matches!(pool, Some(None))
+            .then(|| Fault::new("spec.pool", "there is no such pool yet, and the task waits for it")),
+    );
+    Ok(review)
 }
 
 /// `paddock validate` does this too.
@@ -85,11 +107,10 @@ pub fn apply_policy(pool: &RunnerPool, policy: &PolicyInForce, review: &mut Revi
     }
 }
 
-/// Such a pool would be stored and then never hear from anybody.
-fn unserved(pool: &RunnerPool, served: &[String]) -> Option<Fault> {
-    let namespace = pool.key().namespace;
+/// Such an object would be stored and then never hear from anybody.
+fn unserved(namespace: &str, served: &[String]) -> Option<Fault> {
     let cure = format!("Paddock does not watch {namespace}; ask an administrator to add it to --namespaces");
-    (!served.is_empty() && !served.contains(&namespace)).then(|| Fault::new("metadata.namespace", cure))
+    (!served.is_empty() && served.iter().all(|name| name != namespace)).then(|| Fault::new("metadata.namespace", cure))
 }
 
 #[cfg(test)]

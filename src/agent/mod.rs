@@ -3,6 +3,7 @@
 //! It knows nothing of Kubernetes and opens no network port. [`life`] is the story from start to
 //! end; [`duty`] and [`ending`] make its decisions, and do no I/O.
 
+mod clone;
 mod configure;
 mod diagnostics;
 mod directory;
@@ -19,6 +20,7 @@ mod network;
 mod output;
 mod prepare;
 mod process;
+mod step;
 mod wish;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -58,6 +60,15 @@ pub mod layout {
     pub const NETWORK: &str = "/paddock/network.json";
     pub const DOCKER_CA_BUNDLE: &str = "/paddock/docker-ca-bundle.pem";
 
+    /// A task's source, and the commit that it is at.
+    pub const WORKSPACE: &str = "/workspace";
+    pub const COMMIT: &str = "/paddock/commit";
+    /// Each is a directory with one file, which is one key of the task's Secret.
+    pub const GIT_CREDENTIAL: (&str, &str) = ("/paddock-git", "credential");
+    pub const TASK_NETWORK: (&str, &str) = ("/paddock-network", "network");
+    /// Memory that only the clone mounts.
+    pub const CLONE_HOME: &str = "/paddock-clone";
+
     pub const GATEWAY_VARIABLE: &str = "PADDOCK_GATEWAY";
     pub const CA_VARIABLE: &str = "PADDOCK_GATEWAY_CA";
     pub const POD_UID_VARIABLE: &str = "PADDOCK_POD_UID";
@@ -84,6 +95,15 @@ enum Command {
         #[arg(value_parser = wish::channel)]
         channel: String,
     },
+    /// Clone a task's source
+    #[command(hide = true)]
+    Clone(clone::Settings),
+    /// Be git's credential helper for that
+    #[command(hide = true)]
+    GitCredential { operation: String },
+    /// Become a step of a task
+    #[command(hide = true)]
+    Step(step::Settings),
     /// Fetch the registration and become `Runner.Listener configure`
     #[command(hide = true)]
     Configure { runner_directory: PathBuf },
@@ -132,6 +152,9 @@ pub fn main() -> ExitCode {
                         let wish = Wishes { slack_channel: Some(channel), ..Wishes::default() };
                         wish::make(wish, "Noted. It takes effect if the pool has spec.notifications.slack.").await
                     }
+                    Command::Clone(settings) => Ok(clone::run(&settings)),
+                    Command::GitCredential { operation } => Ok(clone::answer_git(&operation)),
+                    Command::Step(settings) => step::become_step(&settings).await,
                     Command::JobStarted => hook::job_started().await,
                 }
             })
@@ -146,6 +169,11 @@ pub fn main() -> ExitCode {
 fn install() -> anyhow::Result<ExitCode> {
     let copied = std::fs::copy(std::env::current_exe()?, layout::PROGRAM);
     copied.map(|_| ExitCode::SUCCESS).with_context(|| format!("cannot write {}", layout::PROGRAM))
+}
+
+/// One of the files of a task's Secret, if it is mounted.
+fn mounted<T: serde::de::DeserializeOwned>((directory, file): (&str, &str)) -> Option<T> {
+    serde_json::from_slice(&std::fs::read(std::path::Path::new(directory).join(file)).ok()?).ok()
 }
 
 fn listener_path(runner_directory: &std::path::Path) -> PathBuf {

@@ -1,4 +1,4 @@
-//! The CustomResourceDefinition, as `crds/` holds it.
+//! The CustomResourceDefinitions, as `crds/` holds them.
 //!
 //! The schemas borrowed from Kubernetes need three changes. Their descriptions make the CRD too
 //! large for `kubectl apply`; they refuse `cpu: 0.5`; and they require what we fill in.
@@ -8,21 +8,31 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
-use super::RunnerPool;
+use super::{RunnerPool, task::RunnerTask};
 
 pub fn runner_pool() -> CustomResourceDefinition {
-    let mut crd = RunnerPool::crd();
-    for root in crd.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
-    {
-        for borrowed in [["spec", "template"], ["spec", "workVolume"], ["status", "conditions"]] {
-            edit(root, &borrowed, |schema| children(schema).for_each(slim));
-        }
-        edit(root, &["spec", "template", "spec"], |pod| pod.required = None);
-        edit(root, &["spec", "workVolume"], |volume| {
-            volume.required = None;
-            volume.properties.iter_mut().for_each(|properties| drop(properties.remove("name")));
-        });
+    let mut crd = slimmed(RunnerPool::crd(), &["workVolume"]);
+    edit(&mut crd, &["spec", "workVolume"], |volume| {
+        volume.required = None;
+        volume.properties.iter_mut().for_each(|properties| drop(properties.remove("name")));
+    });
+    crd
+}
+
+pub fn runner_task() -> CustomResourceDefinition {
+    slimmed(RunnerTask::crd(), &["steps", "sidecars", "env"])
+}
+
+pub fn all() -> [CustomResourceDefinition; 2] {
+    [runner_pool(), runner_task()]
+}
+
+/// `borrowed` are the fields of the spec, beside `template`, whose schemas are Kubernetes' own.
+fn slimmed(mut crd: CustomResourceDefinition, borrowed: &[&str]) -> CustomResourceDefinition {
+    for path in borrowed.iter().map(|field| ["spec", field]).chain([["spec", "template"], ["status", "conditions"]]) {
+        edit(&mut crd, &path, |schema| children(schema).for_each(slim));
     }
+    edit(&mut crd, &["spec", "template", "spec"], |pod| pod.required = None);
     crd
 }
 
@@ -31,14 +41,16 @@ pub fn schema(crd: &CustomResourceDefinition) -> &JSONSchemaProps {
     root.expect("the derived CRD has a schema")
 }
 
-pub fn yaml() -> anyhow::Result<String> {
-    let body = serde_saphyr::to_string(&runner_pool())?;
+pub fn yaml(crd: &CustomResourceDefinition) -> anyhow::Result<String> {
+    let body = serde_saphyr::to_string(crd)?;
     Ok(format!("# Generated from src/api by `make generate`. Do not edit.\n{body}"))
 }
 
-fn edit(root: &mut JSONSchemaProps, path: &[&str], change: impl FnOnce(&mut JSONSchemaProps)) {
-    let found = path.iter().try_fold(root, |schema, key| schema.properties.as_mut()?.get_mut(*key));
-    change(found.expect("the path names fields of RunnerPool"));
+fn edit(crd: &mut CustomResourceDefinition, path: &[&str], change: impl FnOnce(&mut JSONSchemaProps)) {
+    let root = crd.spec.versions.iter_mut().find_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
+    let found =
+        root.and_then(|root| path.iter().try_fold(root, |schema, key| schema.properties.as_mut()?.get_mut(*key)));
+    change(found.expect("the path names fields of the resource"));
 }
 
 fn children(schema: &mut JSONSchemaProps) -> impl Iterator<Item = &mut JSONSchemaProps> {

@@ -1,6 +1,7 @@
 //! The resources, their names and their validation. Nothing here does I/O.
 
 mod aftermath;
+pub mod condition;
 pub mod crd;
 mod demand;
 mod docker;
@@ -12,15 +13,17 @@ pub mod policy;
 mod pool;
 mod problem;
 pub mod reference;
-mod schedule;
+pub mod schedule;
 pub mod schema;
 mod scope;
 mod status;
+pub mod task;
 mod template;
 pub mod time;
 pub mod validate;
 
 pub use aftermath::{Hold, Notifications};
+pub use condition::ConditionType;
 pub use demand::{Cause, Demand, JobRecord, JobRecords, ScaleSetId, ScaleSetStatus};
 pub use docker::Docker;
 pub use duration::{GoDuration, go_text};
@@ -29,7 +32,7 @@ pub use pool::{CredentialSource, PoolKey, RegistrationKind, RunnerPool, RunnerPo
 pub use problem::{Problem, Reason};
 pub use schedule::Schedule;
 pub use scope::{GithubUrl, Scope};
-pub use status::{ConditionType, Grant, Revision, RunnerPoolStatus, Setback};
+pub use status::{Grant, Revision, RunnerPoolStatus, Setback};
 pub use time::Time;
 
 #[cfg(test)]

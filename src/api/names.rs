@@ -9,12 +9,20 @@ use crate::text::fingerprint;
 pub const DOMAIN: &str = "paddock.dev/";
 pub const FIELD_MANAGER: &str = "paddock";
 pub const FINALIZER: &str = "paddock.dev/deregister";
+/// On a task whose Jobs are in another cluster, where no garbage collector knows of it.
+pub const TASK_FINALIZER: &str = "paddock.dev/remote-jobs";
 /// The pod condition that makes a pod Ready once its runner listens.
 pub const READINESS_GATE: &str = "paddock.dev/listening";
 
 /// Leaves room in a pod's name, which is also its runner's, for what a Deployment appends.
 pub const MAX_POOL_NAME: usize = 46;
 
+/// A CronJob's limit.
+pub const MAX_TASK_NAME: usize = 52;
+
+/// The container of a task's script or command.
+pub const MAIN_STEP: &str = "main";
+pub const CLONE_CONTAINER: &str = "paddock-clone";
 pub const RUNNER_CONTAINER: &str = "runner";
 pub const DOCKER_CONTAINER: &str = "dind";
 pub const WORK_VOLUME: &str = "work";
@@ -38,6 +46,10 @@ pub mod label {
     pub const WARM: &str = "paddock.dev/warm";
     /// On the ConfigMaps that hold what is still to be done about finished jobs.
     pub const ERRAND: &str = "paddock.dev/errand";
+    /// On everything that belongs to a task, in whichever cluster. The UID alone decides whose it is.
+    pub const TASK: &str = "paddock.dev/task";
+    pub const TASK_NAMESPACE: &str = "paddock.dev/task-namespace";
+    pub const TASK_UID: &str = "paddock.dev/task-uid";
     pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 }
 
@@ -83,6 +95,11 @@ pub mod annotation {
     /// The digest of a token and its times, which shows damage.
     pub const CHECKSUM: &str = "paddock.dev/checksum";
 
+    /// On a task's Job: why we ended it, as JSON.
+    pub const ABANDONED: &str = "paddock.dev/abandoned";
+    /// On a task's Secret: the UID of the Job that it was last filled for.
+    pub const FILLED_FOR: &str = "paddock.dev/filled-for";
+
     pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
     pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
     pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
@@ -107,6 +124,16 @@ pub mod system {
 
 pub fn token_secret(pool: &str) -> String {
     format!("{TOKEN_SECRET_PREFIX}{pool}")
+}
+
+/// Exists only while a run of the task does.
+pub fn run_secret(task: &str) -> String {
+    format!("paddock-run-{task}")
+}
+
+/// Likewise.
+pub fn task_pull_secret(task: &str) -> String {
+    format!("paddock-task-pull-{task}")
 }
 
 pub fn pull_secret(pool: &str) -> String {

@@ -1,4 +1,4 @@
-//! The fixed words for what can be right or wrong with a pool, in conditions and in Events.
+//! The fixed words for what can be right or wrong with a pool or a task, in conditions and in Events.
 
 use std::fmt;
 
@@ -60,6 +60,17 @@ pub enum Reason {
     RunnerRemoved,
     RunnerCrashed,
     SidecarIgnoresSigterm,
+    // Tasks.
+    Scheduled,
+    Running,
+    Completed,
+    StepFailed,
+    TimedOut,
+    CloneFailed,
+    JobDeleted,
+    PoolNotFound,
+    ClusterUnreachable,
+    JobsRemain,
     // Events only.
     JobSucceeded,
     JobFailed,
@@ -83,7 +94,7 @@ pub enum Reason {
 impl Reason {
     /// Whether waiting is likely to cure it.
     pub fn is_transient(self) -> bool {
-        matches!(self, Self::RateLimited | Self::GitHubUnavailable | Self::KubernetesError)
+        matches!(self, Self::RateLimited | Self::GitHubUnavailable | Self::KubernetesError | Self::ClusterUnreachable)
     }
 
     /// Whether only an edit of the pool or of the policy can cure it: `Stalled`, in kstatus's words.

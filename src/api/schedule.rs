@@ -8,7 +8,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Time, validate::Review};
+use super::{GoDuration, Time, validate::Review};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -40,9 +40,7 @@ pub struct Window {
 impl Schedule {
     /// It is open when it has started since it last ended. The error names the field that is wrong.
     pub fn window(&self, now: Time) -> Result<Window, (&'static str, String)> {
-        let name = self.time_zone.as_deref().map_or("UTC", str::trim);
-        let zone = TimeZone::get(name)
-            .map_err(|_| ("timeZone", format!("{name:?} is not a time zone; write one such as Europe/Berlin")))?;
+        let zone = zone(self.time_zone.as_deref().unwrap_or("UTC")).map_err(|why| ("timeZone", why))?;
         let [started, starts] = around(&self.start, &zone, now).map_err(|why| ("start", why))?;
         let [ended, ends] = around(&self.end, &zone, now).map_err(|why| ("end", why))?;
         Ok(Window { open: started > ended, changes_at: starts.min(ends) })
@@ -56,6 +54,18 @@ impl Schedule {
         };
         fault.into_iter().for_each(|(field, why)| review.refuse(format!("spec.schedules[{index}].{field}"), why));
     }
+}
+
+pub fn zone(name: &str) -> Result<TimeZone, String> {
+    TimeZone::get(name.trim())
+        .map_err(|_| format!("{:?} is not a time zone; write one such as Europe/Berlin", name.trim()))
+}
+
+/// For a CronJob, whose own parser has the last word.
+pub(super) fn check_cron(pattern: &str) -> Result<(), String> {
+    let is_interval =
+        pattern.trim().strip_prefix("@every ").is_some_and(|length| GoDuration::try_from(length.to_owned()).is_ok());
+    if is_interval { Ok(()) } else { around(pattern, &TimeZone::UTC, Time::UNIX_EPOCH).map(drop) }
 }
 
 /// The last time up to `now`, and the first after it.

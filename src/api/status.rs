@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Demand, JobRecords, Problem, Reason, ScaleSetStatus, Time, names::OwnerLabel};
+use super::{ConditionType, Demand, JobRecords, Problem, Reason, ScaleSetStatus, Time, names::OwnerLabel};
 
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -151,40 +151,14 @@ impl Setback {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ConditionType {
-    Ready,
-    Accepted,
-    Authenticated,
-    RunnersHealthy,
-    Reconciling,
-    Stalled,
-    Clamped,
-    Expiring,
-    SlowToStop,
-    Saturated,
-    NoDemandSource,
-    Connected,
-    Drained,
-}
-
-impl fmt::Display for ConditionType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
 impl RunnerPoolStatus {
     pub fn condition(&self, kind: ConditionType) -> Option<&Condition> {
-        let name = kind.to_string();
-        self.conditions.iter().find(|condition| condition.type_ == name)
+        kind.find(&self.conditions)
     }
 
     /// The condition's reason and message, if it is there with that truth.
     pub fn finding(&self, kind: ConditionType, truth: bool) -> Option<Problem> {
-        let condition = self.condition(kind).filter(|condition| (condition.status == "True") == truth)?;
-        let reason = serde_json::from_value(condition.reason.as_str().into()).unwrap_or(Reason::Unknown);
-        Some(Problem::new(reason, &condition.message))
+        self.condition(kind).filter(|condition| (condition.status == "True") == truth).map(Problem::from)
     }
 
     pub fn setback(&self, revision: &Revision) -> Option<&Setback> {

@@ -1,14 +1,22 @@
 //! Checks of `template` and `workVolume`: what would break the agent, or hand a job a credential.
 
-use k8s_openapi::api::core::v1::{Container, PodSpec, Volume};
+use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, Volume};
 
 use super::{Docker, RunnerPoolSpec, names, validate::Review};
 
 const RESERVED_VARIABLES: [&str; 2] = ["PADDOCK_", "ACTIONS_RUNNER_INPUT_"];
 
-pub(super) fn check(spec: &RunnerPoolSpec, review: &mut Review) {
+#[derive(Clone, Copy)]
+pub(super) struct Rules<'a> {
+    pub spec: &'a RunnerPoolSpec,
+    /// A task's, which only its clone may read.
+    pub source_secrets: &'a [&'a str],
+}
+
+pub(super) fn check(rules: Rules, review: &mut Review) {
+    let spec = rules.spec;
     if let Some(volume) = review.read("spec.workVolume", &spec.work_volume) {
-        check_secrets("spec.workVolume", volume_secrets(volume), spec, review);
+        check_secrets("spec.workVolume", volume_secrets(volume), rules, review);
     }
     let Some(template) = review.read("spec.template", &spec.template) else { return };
     if let Some(metadata) = &template.metadata {
@@ -22,11 +30,11 @@ pub(super) fn check(spec: &RunnerPoolSpec, review: &mut Review) {
         if spec.work_volume.is_some() && pod.volumes.iter().flatten().any(|volume| volume.name == names::WORK_VOLUME) {
             review.warn("spec.workVolume", "is ignored: the template has a volume named work");
         }
-        check_pod(pod, spec, review);
+        check_pod(pod, rules, review);
     }
 }
 
-fn check_pod(pod: &PodSpec, spec: &RunnerPoolSpec, review: &mut Review) {
+fn check_pod(pod: &PodSpec, rules: Rules, review: &mut Review) {
     let at = |field: &str| format!("spec.template.spec.{field}");
     if pod.active_deadline_seconds.is_some() {
         review.refuse(
@@ -43,15 +51,15 @@ fn check_pod(pod: &PodSpec, spec: &RunnerPoolSpec, review: &mut Review) {
     for (index, volume) in pod.volumes.iter().flatten().enumerate() {
         let field = at(&format!("volumes[{index}]"));
         check_name(&field, &volume.name, review);
-        check_secrets(&field, volume_secrets(volume), spec, review);
+        check_secrets(&field, volume_secrets(volume), rules, review);
     }
     for (index, container) in pod.init_containers.iter().flatten().enumerate() {
-        check_container(&at(&format!("initContainers[{index}]")), container, spec, review);
+        check_container(&at(&format!("initContainers[{index}]")), container, rules, review);
     }
     let has_runner = pod.containers.iter().any(|container| container.name == names::RUNNER_CONTAINER);
     for (index, container) in pod.containers.iter().enumerate() {
         let field = at(&format!("containers[{index}]"));
-        check_container(&field, container, spec, review);
+        check_container(&field, container, rules, review);
         if container.name == names::RUNNER_CONTAINER {
             check_runner(&field, container, review);
         } else if !has_runner && container.image.as_ref().is_some_and(|image| image.contains("actions-runner")) {
@@ -61,22 +69,26 @@ fn check_pod(pod: &PodSpec, spec: &RunnerPoolSpec, review: &mut Review) {
     }
 }
 
-fn check_container(field: &str, container: &Container, spec: &RunnerPoolSpec, review: &mut Review) {
+pub(super) fn check_container(field: &str, container: &Container, rules: Rules, review: &mut Review) {
     check_name(field, &container.name, review);
-    if spec.docker.is_some() && container.name == names::DOCKER_CONTAINER {
+    if rules.spec.docker.is_some() && container.name == names::DOCKER_CONTAINER {
         Docker::check_container(field, container, review);
     }
-    for (index, variable) in container.env.iter().flatten().enumerate() {
-        let secret = variable.value_from.as_ref().and_then(|source| source.secret_key_ref.as_ref());
-        check_secrets(&format!("{field}.env[{index}]"), secret.map(|secret| &secret.name), spec, review);
-    }
+    check_variables(field, container.env.as_deref().unwrap_or_default(), rules, review);
     for (index, source) in container.env_from.iter().flatten().enumerate() {
         check_secrets(
             &format!("{field}.envFrom[{index}]"),
             source.secret_ref.as_ref().map(|secret| &secret.name),
-            spec,
+            rules,
             review,
         );
+    }
+}
+
+pub(super) fn check_variables(field: &str, variables: &[EnvVar], rules: Rules, review: &mut Review) {
+    for (index, variable) in variables.iter().enumerate() {
+        let secret = variable.value_from.as_ref().and_then(|source| source.secret_key_ref.as_ref());
+        check_secrets(&format!("{field}.env[{index}]"), secret.map(|secret| &secret.name), rules, review);
     }
 }
 
@@ -126,15 +138,12 @@ fn volume_secrets(volume: &Volume) -> impl Iterator<Item = &String> {
     volume.secret.iter().filter_map(|secret| secret.secret_name.as_ref()).chain(projected)
 }
 
-fn check_secrets<'a>(
-    field: &str,
-    secrets: impl IntoIterator<Item = &'a String>,
-    spec: &RunnerPoolSpec,
-    review: &mut Review,
-) {
+fn check_secrets<'a>(field: &str, secrets: impl IntoIterator<Item = &'a String>, rules: Rules, review: &mut Review) {
     for name in secrets {
-        if name == spec.credential_secret_name() || name.starts_with(names::TOKEN_SECRET_PREFIX) {
+        if name == rules.spec.credential_secret_name() || name.starts_with(names::TOKEN_SECRET_PREFIX) {
             review.refuse(field, format!("Secret {name} would let any job administer your runners; remove the reference, as Paddock registers the runner itself"));
+        } else if rules.source_secrets.contains(&name.as_str()) {
+            review.refuse(field, format!("Secret {name} is for the clone alone; give the steps a Secret of their own"));
         }
     }
 }

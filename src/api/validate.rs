@@ -84,7 +84,7 @@ pub fn review(pool: &RunnerPool) -> Review {
     check_labels(pool, &mut review);
     check_runner(spec, &mut review);
     spec.schedules.iter().enumerate().for_each(|(index, schedule)| schedule.check(index, &mut review));
-    template::check(spec, &mut review);
+    template::check(template::Rules { spec, source_secrets: &[] }, &mut review);
     spec.hold.iter().for_each(|hold| hold.check(&mut review));
     spec.notifications.iter().for_each(|notifications| notifications.check(&mut review));
     if spec.replicas > spec.max_runner_pods {
@@ -158,7 +158,7 @@ fn check_credential(spec: &RunnerPoolSpec, review: &mut Review) {
         CredentialSource::Own(name) => ("spec.credentialSecretName", name),
         CredentialSource::Shared(name) => ("spec.sharedCredential", name),
     };
-    if !secret.split('.').all(is_dns_label) {
+    if !is_object_name(secret) {
         review.refuse(field, "is not a Secret's name; use lower-case letters, digits, - and .");
     } else if secret.starts_with(names::TOKEN_SECRET_PREFIX) {
         let prefix = names::TOKEN_SECRET_PREFIX;
@@ -221,6 +221,10 @@ fn check_runner(spec: &RunnerPoolSpec, review: &mut Review) {
 
 fn is_tidy(name: &str) -> bool {
     !name.is_empty() && name.trim() == name && !name.contains(char::is_control)
+}
+
+pub fn is_object_name(text: &str) -> bool {
+    text.split('.').all(is_dns_label)
 }
 
 pub fn is_dns_label(text: &str) -> bool {

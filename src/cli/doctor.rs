@@ -17,7 +17,7 @@ use super::{
     github::{Github, for_a_person},
 };
 use crate::{
-    api::{ConditionType, Problem, Reason, RunnerPool, names::system, policy::PolicyInForce},
+    api::{ConditionType, Problem, Reason, RunnerPool, names::system, policy::PolicyInForce, task::RunnerTask},
     notify::slack::Tokens,
 };
 
@@ -146,18 +146,17 @@ async fn credential(pool: &RunnerPool, github: &Github) -> anyhow::Result<String
     ))
 }
 
-/// For the chart's hook. Pools need the controller to let go of them.
+/// For the chart's hook. These need the controller to let go of them.
 pub async fn before_uninstall(namespaces: &[String], cluster: &Cluster) -> anyhow::Result<Verdict> {
     let mut left = Vec::new();
     for namespace in namespaces.iter().map(|name| Some(name.as_str())).chain(namespaces.is_empty().then_some(None)) {
+        let pools: Vec<RunnerPool> = cluster.list(namespace, &Default::default()).await?;
+        let tasks: Vec<RunnerTask> = cluster.list(namespace, &Default::default()).await?;
+        left.extend(pools.iter().map(|pool| format!("RunnerPool {}", pool.key())));
         left.extend(
-            cluster
-                .list::<RunnerPool>(namespace, &Default::default())
-                .await?
-                .iter()
-                .map(|pool| format!("RunnerPool {}", pool.key())),
+            tasks.iter().filter(|task| task.spec.cluster.is_some()).map(|task| format!("RunnerTask {}", task.key())),
         );
     }
-    let cure = "still exists, and without the controller its runners would stay at GitHub; delete it first";
+    let cure = "still exists, and only the controller can clean up after it; delete it first";
     Ok(report(&left.iter().map(|name| Finding::Fault(format!("{name} {cure}"))).collect::<Vec<_>>()))
 }

@@ -8,6 +8,7 @@ mod github;
 mod hold;
 mod import;
 mod output;
+mod run;
 mod runners;
 mod shell;
 mod status;
@@ -110,6 +111,8 @@ enum Command {
         /// A pod's name, or the address of its run
         target: Target,
     },
+    /// Run a task, show its steps' logs, and exit as it does
+    Run(run::Flags),
     /// Run the controller, its webhook and its gateway
     Controller {
         #[command(flatten)]
@@ -118,15 +121,17 @@ enum Command {
         #[arg(long, env = "PADDOCK_LOG_FORMAT", value_enum, default_value_t = LogFormat::Json)]
         log_format: LogFormat,
     },
-    /// Print the CustomResourceDefinition
+    /// Print a CustomResourceDefinition
     Crd {
-        /// Print its fields as a page of documentation instead
+        #[arg(default_value = "runnerpools", value_parser = ["runnerpools", "runnertasks"])]
+        resource: String,
+        /// Print the fields of both as a page of documentation instead
         #[arg(long)]
         markdown: bool,
     },
     /// Print a script that completes commands in your shell
     Completion { shell: clap_complete::Shell },
-    /// Fail if any pool exists
+    /// Fail if anything exists that needs the controller to be deleted
     #[command(hide = true)]
     BeforeUninstall { namespaces: Vec<String> },
 }
@@ -193,6 +198,7 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Verdict> {
             runners::list(pool.as_deref(), &listing, &cluster.connect().await?).await
         }
         Command::Why { subject } => why::run(subject.trim(), &cluster.connect().await?).await,
+        Command::Run(flags) => run::run(flags, &cluster.connect().await?).await,
         Command::Doctor => doctor::run(&cluster.connect().await?).await,
         Command::BeforeUninstall { namespaces } => {
             doctor::before_uninstall(&namespaces, &cluster.connect().await?).await
@@ -213,8 +219,14 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Verdict> {
             let outcome = runtime::run(*options, cluster.config().await?).await;
             Ok(Verdict::of(outcome.inspect_err(|error| anstream::eprintln!("paddock: {error:#}")).is_ok()))
         }
-        Command::Crd { markdown } => {
-            say!("{}", if markdown { reference::markdown(&[crd::runner_pool()]) } else { crd::yaml()? }.trim_end());
+        Command::Crd { resource, markdown } => {
+            let all = crd::all();
+            let named = all
+                .iter()
+                .filter(|crd| crd.spec.names.plural == resource)
+                .map(crd::yaml)
+                .collect::<anyhow::Result<String>>()?;
+            say!("{}", if markdown { reference::markdown(&all) } else { named }.trim_end());
             Ok(Verdict::Good)
         }
         Command::Completion { shell } => {

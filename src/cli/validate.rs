@@ -22,9 +22,10 @@ use crate::{
     api::{
         RunnerPool, crd,
         names::system::POLICY_KEY,
-        policy::{Judgement, Policy, PolicyInForce, judge},
+        policy::{Judgement, Policy, PolicyInForce, judge, judge_task},
         schema,
-        validate::{self, Fault, Review, is_dns_label},
+        task::{self, RunnerTask},
+        validate::{self, Fault, Review, is_object_name},
     },
 };
 
@@ -69,12 +70,24 @@ pub fn files(paths: &[PathBuf], policy: Option<&Path>, namespace: Option<&str>) 
 /// `None` for an object that is not Paddock's.
 pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Option<&str>) -> Option<Review> {
     let version = content["apiVersion"].as_str().unwrap_or_default();
-    let is_ours = version.starts_with("paddock") || version.is_empty() && content["kind"] == *RunnerPool::kind(&());
+    let is_ours = version.starts_with("paddock")
+        || version.is_empty()
+            && [RunnerPool::kind(&()), RunnerTask::kind(&())].iter().any(|kind| content["kind"] == **kind);
     if !is_ours {
         return None;
     }
     let metadata = content.get_mut("metadata").and_then(Value::as_object_mut);
     metadata.map(|metadata| metadata.entry("namespace").or_insert(namespace.unwrap_or("default").into()));
+    if content["kind"] == *RunnerTask::kind(&()) {
+        return Some(typed::<RunnerTask>(content, &crd::runner_task()).map_or_else(
+            |faults| Review { faults, warnings: Vec::new() },
+            |task| {
+                let mut review = task::review(&task, None);
+                review.faults.extend(policy.and_then(|policy| judge_task(&task, policy).err()));
+                review
+            },
+        ));
+    }
     Some(match typed::<RunnerPool>(content, &POOL) {
         Err(faults) => Review { faults, warnings: Vec::new() },
         Ok(pool) => {
@@ -98,7 +111,7 @@ pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefini
     let name = content["metadata"]["name"]
         .as_str()
         .or(content["metadata"]["generateName"].as_str().map(|it| it.trim_end_matches('-')));
-    if !name.is_some_and(|name| name.split('.').all(is_dns_label)) {
+    if !name.is_some_and(is_object_name) {
         faults.push(Fault::new("metadata.name", "must be lower-case letters, digits, - and ."));
     }
     // A status in a manifest is ignored.

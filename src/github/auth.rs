@@ -154,7 +154,7 @@ impl Client {
         }
     }
 
-    async fn installation_id(&self, app: &App, scope: &Scope) -> Result<InstallationId, Error> {
+    pub async fn installation_id(&self, app: &App, scope: &Scope) -> Result<InstallationId, Error> {
         #[derive(Deserialize)]
         struct Found {
             id: InstallationId,

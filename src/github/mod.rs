@@ -7,6 +7,7 @@ mod access;
 mod auth;
 mod budget;
 mod clients;
+mod contents;
 mod credential;
 mod cut_off;
 mod error;

@@ -104,7 +104,7 @@ impl Outcome {
     pub async fn warn(&self, reason: Reason, what: &str, context: &Context) {
         let problem = Problem::new(reason, format!("job {} {what}", self.job));
         match context.pool(&self.key()) {
-            Some(pool) => events::publish(context, &pool, &Notice::Warning(problem)).await,
+            Some(pool) => events::publish(context, &*pool, &Notice::Warning(problem)).await,
             None => tracing::warn!(pool = %self.key(), "{problem}"),
         }
     }

@@ -59,7 +59,7 @@ async fn attempt(outcome: &Outcome, witness: Witness, context: &Context) -> Resu
         Next::Nothing => Ok(()),
         Next::Rerun { job } if access.rerun(&repository, job).await.map_err(failure)? == Rerun::Started => {
             let message = format!("job {} was interrupted in pod {}, and runs again", outcome.job, outcome.pod);
-            events::publish(context, &pool, &Notice::Normal(Problem::new(Reason::JobRerun, message))).await;
+            events::publish(context, &*pool, &Notice::Normal(Problem::new(Reason::JobRerun, message))).await;
             Ok(())
         }
         Next::Wait | Next::Rerun { .. } => Err(Failure::NotYet),

@@ -69,17 +69,8 @@ pub async fn status(pool: &RunnerPool, status: &RunnerPoolStatus, context: &Cont
     if pool.status.as_ref() == Some(status) {
         return Ok(());
     }
-    // The status is also our memory, so it must not be written over one that we have not seen.
-    let patch = json!({
-        "apiVersion": RunnerPool::api_version(&()),
-        "kind": RunnerPool::kind(&()),
-        "metadata": {"resourceVersion": pool.resource_version()},
-        // The records of jobs are the webhook's to write.
-        "status": RunnerPoolStatus { jobs: JobRecords::new(), ..status.clone() },
-    });
-    api::<RunnerPool>(pool, context)
-        .patch_status(&pool.name_any(), &write::as_paddock().force(), &Patch::Apply(patch))
-        .await?;
+    // The records of jobs are the webhook's to write.
+    write::status(&api(pool, context), pool, &RunnerPoolStatus { jobs: JobRecords::new(), ..status.clone() }).await?;
     for notice in status::notices(&pool.status.clone().unwrap_or_default(), status) {
         events::publish(context, pool, &notice).await;
     }
@@ -112,8 +103,8 @@ impl Writer<'_> {
     async fn perform(&self, action: &Action) -> Result<(), Halt> {
         let &Self { pool, context, .. } = self;
         match action {
-            Action::AddFinalizer => self.set_finalizer(true).await?,
-            Action::RemoveFinalizer => self.set_finalizer(false).await?,
+            Action::AddFinalizer => write::finalizer(&self.api(), pool, names::FINALIZER, true).await?,
+            Action::RemoveFinalizer => write::finalizer(&self.api(), pool, names::FINALIZER, false).await?,
             Action::RecordJob(pod) => self.record_job(pod).await?,
             Action::Discard(pod) => {
                 delete_pod(pool, pod, write::only(&pod.uid, None).grace_period(SHORT_GRACE), context).await?
@@ -151,17 +142,6 @@ impl Writer<'_> {
 
     fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
         api(self.pool, self.context)
-    }
-
-    async fn set_finalizer(&self, present: bool) -> kube::Result<()> {
-        let others =
-            self.pool.finalizers().iter().filter(|finalizer| *finalizer != names::FINALIZER).map(String::as_str);
-        let finalizers: Vec<&str> = others.chain(present.then_some(names::FINALIZER)).collect();
-        let patch = json!({"metadata": {"resourceVersion": self.pool.resource_version(), "finalizers": finalizers}});
-        self.api::<RunnerPool>()
-            .patch(&self.pool.name_any(), &write::as_paddock(), &Patch::Merge(patch))
-            .await
-            .map(drop)
     }
 
     async fn record_job(&self, pod: &RunnerPod) -> kube::Result<()> {

@@ -32,7 +32,7 @@ pub async fn run(snapshot: &Snapshot, last_try: bool, context: &Context) -> Resu
             Notice::Warning(Problem::new(Reason::RunnersRemain, message))
         }
     };
-    events::publish(context, pool, &notice).await;
+    events::publish(context, &**pool, &notice).await;
     Ok(())
 }
 

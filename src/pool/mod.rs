@@ -11,10 +11,10 @@ mod deregister;
 mod observe;
 mod plan;
 mod pod;
-mod render;
+pub mod render;
 mod sidecars;
 mod status;
-mod trouble;
+pub mod trouble;
 
 use std::{
     sync::Arc,

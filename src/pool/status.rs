@@ -11,9 +11,8 @@ use super::{
 };
 use crate::{
     api::{
-        ConditionType, Problem, Reason, RegistrationKind, RunnerPool, RunnerPoolStatus, Time,
-        names::label,
-        time::{rfc3339, to_kubernetes},
+        ConditionType, Problem, Reason, RegistrationKind, RunnerPool, RunnerPoolStatus, Time, names::label,
+        time::rfc3339,
     },
     demand,
     protocol::JobResult,
@@ -67,7 +66,15 @@ pub fn of(snapshot: &Snapshot, outlook: &Outlook, failure: Option<&Problem>, now
     };
     status.conditions = findings
         .into_iter()
-        .map(|(kind, finding)| condition(kind, finding, stored, status.observed_generation, now))
+        .map(|(kind, finding)| {
+            kind.set(
+                Some(finding.is_ok()),
+                finding.unwrap_or_else(|it| it),
+                &stored.conditions,
+                status.observed_generation,
+                now,
+            )
+        })
         .collect();
     status
 }
@@ -224,31 +231,8 @@ fn while_deleting(snapshot: &Snapshot, phase: Phase, failure: Option<&Problem>) 
     vec![(ConditionType::Ready, Err(waiting_for)), (ConditionType::Drained, drained)]
 }
 
-fn condition(
-    kind: ConditionType,
-    finding: Finding,
-    stored: &RunnerPoolStatus,
-    generation: i64,
-    now: Time,
-) -> Condition {
-    let status = if finding.is_ok() { "True" } else { "False" };
-    let (Ok(Problem { reason, message }) | Err(Problem { reason, message })) = finding;
-    let unchanged = stored.condition(kind).filter(|stored| stored.status == status);
-    Condition {
-        type_: kind.to_string(),
-        status: status.into(),
-        reason: reason.to_string(),
-        message,
-        observed_generation: Some(generation),
-        last_transition_time: unchanged
-            .map_or_else(|| to_kubernetes(now), |stored| stored.last_transition_time.clone()),
-    }
-}
-
 fn finding(condition: &Condition) -> Finding {
-    let reason = serde_json::from_value(condition.reason.as_str().into()).unwrap_or(Reason::Unknown);
-    let problem = Problem::new(reason, &condition.message);
-    if condition.status == "True" { Ok(problem) } else { Err(problem) }
+    if condition.status == "True" { Ok(condition.into()) } else { Err(condition.into()) }
 }
 
 /// A Warning for each new kind of fault, and a word when the pool becomes ready.

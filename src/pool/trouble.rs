@@ -70,7 +70,7 @@ fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {
     pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
 }
 
-fn unschedulable(pod: &Pod) -> Option<Problem> {
+pub fn unschedulable(pod: &Pod) -> Option<Problem> {
     let scheduled =
         condition(pod, "PodScheduled").filter(|condition| condition.reason.as_deref() == Some("Unschedulable"))?;
     let cause = one_line(scheduled.message.as_deref().unwrap_or_default(), 600);
@@ -81,7 +81,7 @@ fn unschedulable(pod: &Pod) -> Option<Problem> {
     Some(Problem::new(Reason::Unschedulable, message))
 }
 
-fn blocked(pod: &str, container: &ContainerStatus) -> Option<Problem> {
+pub fn blocked(pod: &str, container: &ContainerStatus) -> Option<Problem> {
     let (state, name) = (container.state.as_ref()?, &container.name);
     let cannot_start = |cause: &str| {
         let message =
@@ -141,7 +141,7 @@ pub fn refused(message: &str) -> Problem {
         ),
         false => Problem::new(
             Reason::PodRefused,
-            format!("Kubernetes refuses the pool's pods; mend the template, or the rule that refuses them: {message}"),
+            format!("Kubernetes refuses the pods; mend the template, or the rule that refuses them: {message}"),
         ),
     }
 }

@@ -8,7 +8,7 @@ use kube::{
     runtime::reflector::{self, ObjectRef, Store, store::Writer},
 };
 use parking_lot::RwLock;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use super::{departures::Departures, index::Index, metrics::Metrics, network, wakeups::Wakeups};
 use crate::{
@@ -53,6 +53,9 @@ pub struct Options {
     /// The dockerd image of pools that name none
     #[arg(long, env = "PADDOCK_DOCKER_IMAGE", default_value = "docker:dind")]
     pub docker_image: String,
+    /// The image that tasks clone their source with. It needs git, and ssh for SSH [default: --runner-image]
+    #[arg(long, env = "PADDOCK_GIT_IMAGE")]
+    pub git_image: Option<String>,
     /// Tells this cluster's runners from another's [default: the UID of namespace kube-system]
     #[arg(long, env = "PADDOCK_CLUSTER_ID")]
     pub cluster_id: Option<String>,
@@ -65,7 +68,7 @@ pub struct Options {
     /// The address of Slack's Web API. GovSlack has another
     #[arg(long, env = "PADDOCK_SLACK_URL", default_value = "https://slack.com/api")]
     pub slack_url: url::Url,
-    /// How long a deleted pool goes on trying to deregister its runners
+    /// How long a deleted pool goes on trying to deregister its runners, and a task to delete its Jobs elsewhere
     #[arg(long, env = "PADDOCK_DEREGISTER_TIMEOUT", default_value = "15m", value_parser = duration)]
     pub deregister_timeout: Duration,
 }
@@ -101,6 +104,8 @@ pub struct Context {
     pub departures: Departures,
     pub token_secret_changed: Notify,
     pub finished_pod_changed: Notify,
+    /// A pool's spec, or the policy.
+    pub task_inputs_changed: watch::Sender<()>,
 
     pub tokens: token::Board,
     pub batches: records::Batches,
@@ -140,6 +145,7 @@ impl Context {
             budgets: Index::default(),
             departures: Departures::default(),
             token_secret_changed: Notify::new(),
+            task_inputs_changed: watch::Sender::new(()),
             finished_pod_changed: Notify::new(),
             tokens: token::Board::default(),
             batches: records::Batches::default(),

@@ -1,4 +1,4 @@
-//! Events on pools and on the policy. They are best effort: nothing waits or fails for want of one.
+//! Events on pools, tasks and on the policy. They are best effort: nothing waits or fails for want of one.
 
 use std::sync::Arc;
 
@@ -33,8 +33,8 @@ pub enum Published {
     Failed,
 }
 
-pub async fn publish(context: &Context, pool: &RunnerPool, notice: &Notice) {
-    create(context, pool.object_ref(&()), notice, &format!("{:016x}", fastrand::u64(..)), None).await;
+pub async fn publish(context: &Context, on: &impl Resource<DynamicType = ()>, notice: &Notice) {
+    create(context, on.object_ref(&()), notice, &format!("{:016x}", fastrand::u64(..)), None).await;
 }
 
 /// Publishes the one Event that a pod's job gets. Its name comes from the pod, so no leader can

@@ -41,6 +41,8 @@ use self::{certificates::Authority, lease::Lease, server::Server};
 pub use self::{
     context::{Context, Options},
     index::Indexed,
+    reach::Reach,
+    wakeups::Wakeups,
 };
 use crate::{
     admission,
@@ -48,13 +50,15 @@ use crate::{
     demand, gateway, notify,
     pool::{self, Installation},
     protocol::Network,
-    pull_secret, sweep, token,
+    pull_secret, sweep, task, token,
 };
 
 /// How long to go on serving after SIGTERM, while the Services drop this replica.
 const LINGER: Duration = Duration::from_secs(3);
 
-pub async fn run(options: Options, config: kube::Config) -> anyhow::Result<()> {
+pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<()> {
+    // The proxy is for GitHub.
+    config.proxy_url = None;
     let mut terminate = signal(SignalKind::terminate())?;
     let (client, watch_client) = clients(config)?;
     let ready = Arc::new(AtomicBool::new(false));
@@ -66,6 +70,7 @@ pub async fn run(options: Options, config: kube::Config) -> anyhow::Result<()> {
         agent_image: agent_image(&client, &options).await?,
         has_pull_secret: options.agent_pull_secret.is_some(),
         docker_image: options.docker_image.clone(),
+        git_image: options.git_image.clone().unwrap_or(options.runner_image.clone()),
         runner_image: options.runner_image.clone(),
         gateway: format!("https://{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),
         ca: authority.certificate().into(),
@@ -115,19 +120,18 @@ async fn lead_whenever_elected(context: &Arc<Context>, watch_client: &Client, le
             () = pull_secret::run(context.clone()) => return anyhow::anyhow!("the copier of pull secrets has ended"),
             never = demand::scale_set::run(context.clone()) => match never {},
             never = notify::run(context.clone(), watch_client) => match never {},
+            () = task::run(context.clone(), watch_client) => return anyhow::anyhow!("the reconciler of tasks has ended"),
             never = sweep::run(context) => match never {},
         }
     }
 }
 
 /// One client for calls, with a time limit, and one for watches, which are meant to stay quiet.
-fn clients(mut config: kube::Config) -> anyhow::Result<(Client, Client)> {
+pub fn clients(mut config: kube::Config) -> anyhow::Result<(Client, Client)> {
     config.connect_timeout = Some(Duration::from_secs(5));
     config.write_timeout = Some(Duration::from_secs(15));
     // kube's own retries can wait for minutes. Every caller here has its own.
     config.default_retry = false;
-    // The proxy is for GitHub.
-    config.proxy_url = None;
     let watches = Client::try_from(config.clone())?;
     config.read_timeout = Some(Duration::from_secs(15));
     config.reset_reader_on_write = true;

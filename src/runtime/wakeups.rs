@@ -1,9 +1,12 @@
-//! The pools that need a look. A set, so it is bounded and costs nothing on a replica that does not lead.
+//! The pools, or tasks, that need a look. A set, so it is bounded and costs nothing on a replica that does not lead.
 
 use std::{collections::BTreeSet, convert::Infallible, sync::Arc};
 
-use futures::{FutureExt, StreamExt, stream};
-use kube::runtime::{Controller, controller::Action, reflector::ObjectRef};
+use futures::{FutureExt, Stream, StreamExt, stream};
+use kube::{
+    Resource,
+    runtime::{Controller, controller::Action, reflector::ObjectRef},
+};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -44,6 +47,12 @@ impl Wakeups {
         }
     }
 
+    pub fn stream<K: Resource<DynamicType = ()>>(&self) -> impl Stream<Item = ObjectRef<K>> + use<K> {
+        let woken =
+            stream::unfold(self.clone(), |wakeups| async { Some((stream::iter(wakeups.take().await), wakeups)) });
+        woken.flatten().map(|key| ObjectRef::new(&key.name).within(&key.namespace))
+    }
+
     /// Runs `reconcile` for every pool now, and for each again whenever it is woken or asks to be.
     /// Pools run side by side, so none can delay another.
     pub async fn drive<F>(&self, context: &Arc<Context>, reconcile: fn(Arc<RunnerPool>, Arc<Context>) -> F)
@@ -51,10 +60,8 @@ impl Wakeups {
         F: Future<Output = Action> + Send + 'static,
     {
         self.wake_all(context);
-        let woken =
-            stream::unfold(self.clone(), |wakeups| async { Some((stream::iter(wakeups.take().await), wakeups)) });
         Controller::for_stream(stream::pending(), context.pools.clone())
-            .reconcile_on(woken.flatten().map(|pool| ObjectRef::new(&pool.name).within(&pool.namespace)))
+            .reconcile_on(self.stream())
             .run(
                 move |pool, context| reconcile(pool, context).map(Ok),
                 |_, never: &Infallible, _| match *never {},

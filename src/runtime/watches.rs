@@ -149,6 +149,7 @@ fn keep(pool: RunnerPool, store: &mut Writer<RunnerPool>, context: &Context) {
     context.metrics.admit(&key);
     store.apply_watcher_event(&Event::Apply(pool));
     if concerns_tokens {
+        context.task_inputs_changed.send_replace(());
         context.wake_tokens.wake(key.clone());
         context.wake_pull_secrets.wake(key.clone());
         context.wake_scale_sets.wake(key.clone());
@@ -184,6 +185,7 @@ fn readable(event: Event<DeserializeGuard<RunnerPool>>) -> Option<Event<RunnerPo
 }
 
 fn forget(context: &Context, pool: &PoolKey) {
+    context.task_inputs_changed.send_replace(());
     context.tokens.forget(pool);
     context.scale_sets.forget(pool);
     context.departures.forget(pool);

@@ -8,6 +8,7 @@ use kube::{
     api::{DeleteParams, Patch, PatchParams, Preconditions},
 };
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::json;
 
 use crate::{
     api::{Problem, Reason, names::FIELD_MANAGER},
@@ -29,6 +30,21 @@ pub async fn apply<K: Object>(api: &Api<K>, mut object: K, uid: Option<&str>) ->
         None => object.meta_mut().resource_version = Some("1".into()),
     }
     api.patch(&object.name_any(), &as_paddock().force(), &Patch::Apply(&object)).await
+}
+
+/// A status is also our memory, so it is not written over one that we have not seen.
+pub async fn status<K: Object<DynamicType = ()>>(api: &Api<K>, seen: &K, status: &impl Serialize) -> kube::Result<()> {
+    let metadata = json!({"resourceVersion": seen.resource_version()});
+    let patch =
+        json!({"apiVersion": K::api_version(&()), "kind": K::kind(&()), "metadata": metadata, "status": status});
+    api.patch_status(&seen.name_any(), &as_paddock().force(), &Patch::Apply(patch)).await.map(drop)
+}
+
+pub async fn finalizer<K: Object>(api: &Api<K>, seen: &K, ours: &str, present: bool) -> kube::Result<()> {
+    let others = seen.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != ours);
+    let finalizers: Vec<&str> = others.chain(present.then_some(ours)).collect();
+    let patch = json!({"metadata": {"resourceVersion": seen.resource_version(), "finalizers": finalizers}});
+    api.patch(&seen.name_any(), &as_paddock(), &Patch::Merge(patch)).await.map(drop)
 }
 
 pub async fn delete<K: Object>(api: &Api<K>, object: &ObjectMeta) -> kube::Result<()> {

@@ -32,7 +32,7 @@ async fn helm(command: &str) -> Result<String, String> {
 }
 
 async fn remove_paddock() {
-    kubectl("default", &words("delete runnerpools --all -A"), "").await.unwrap();
+    kubectl("default", &words("delete runnerpools,runnertasks --all -A"), "").await.unwrap();
     controllers::kubectl("delete --kustomize .testbed --ignore-not-found").await;
 }
 

@@ -32,5 +32,8 @@ mod reruns;
 mod rollout;
 mod serving;
 mod support;
+mod task_sources;
+mod tasks;
+mod tasks_elsewhere;
 mod templates;
 mod tenancy;

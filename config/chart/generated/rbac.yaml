@@ -10,17 +10,20 @@ metadata: {name: paddock-pools}
 rules:
 # patch is for the finalizer; the controller never writes a spec.
 - apiGroups: [paddock.dev]
-  resources: [runnerpools]
+  resources: [runnerpools, runnertasks]
   verbs: [list, watch, patch]
 - apiGroups: [paddock.dev]
-  resources: [runnerpools/status]
+  resources: [runnerpools/status, runnertasks/status]
   verbs: [patch]
-# To make a pool the blocking owner of its objects.
+# To make a pool or a task the blocking owner of its objects.
 - apiGroups: [paddock.dev]
-  resources: [runnerpools/finalizers]
+  resources: [runnerpools/finalizers, runnertasks/finalizers]
   verbs: [update]
 - apiGroups: [apps]
   resources: [deployments]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [batch]
+  resources: [jobs, cronjobs]
   verbs: [get, list, watch, create, patch, delete]
 # To check that a pod descends from its pool.
 - apiGroups: [apps]
@@ -29,7 +32,7 @@ rules:
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, delete]
-# create is for trial pods.
+# create is for trial pods, and for dry runs of tasks' pods.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, create, patch, delete]

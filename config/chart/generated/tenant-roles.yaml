@@ -8,7 +8,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [paddock.dev]
-  resources: [runnerpools, runnerpools/status, runnerpools/scale]
+  resources: [runnerpools, runnerpools/status, runnerpools/scale, runnertasks, runnertasks/status]
   verbs: [get, list, watch]
 ---
 # Never the status: it records what the policy has granted.
@@ -20,5 +20,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - apiGroups: [paddock.dev]
-  resources: [runnerpools, runnerpools/scale]
+  resources: [runnerpools, runnerpools/scale, runnertasks]
   verbs: [get, list, watch, create, update, patch, delete, deletecollection]

@@ -30,6 +30,23 @@ pub struct Policy {
     pub(super) namespaces: Option<Vec<Tenancy>>,
     #[serde(default)]
     pub(super) webhooks: Vec<Endpoint>,
+    #[serde(default)]
+    pub clusters: Vec<Cluster>,
+}
+
+/// An entry of `clusters`: another cluster that tasks may run in.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Cluster {
+    pub name: String,
+    /// In the controller's namespace, with the key `kubeconfig`.
+    pub secret_name: String,
+    /// The namespaces here that may use it.
+    #[serde(deserialize_with = "Rule::deserialize")]
+    pub(super) namespace_rule: Rule,
+    /// The namespace there. With none, it has the name of the task's own.
+    #[serde(default, deserialize_with = "stated")]
+    pub namespace: Option<String>,
 }
 
 /// An entry of `webhooks`: a place that pools may send their jobs' results to.

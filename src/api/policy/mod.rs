@@ -7,10 +7,11 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-pub use self::file::{Endpoint, Policy};
+pub use self::file::{Cluster, Endpoint, Policy};
 use super::{
     ConditionType, GithubUrl, Grant, Reason, RunnerPool,
     names::system::{POLICY_CONFIG_MAP, POLICY_KEY},
+    task::RunnerTask,
     validate::Fault,
 };
 use crate::text::fingerprint;
@@ -93,6 +94,18 @@ pub fn judge(pool: &RunnerPool, in_force: &PolicyInForce) -> Judgement {
     }
     let limit = policy.tenancy(&pool.key().namespace).and_then(|tenancy| tenancy.max_runner_pods);
     Judgement::Allowed(Permit { github: policy.github_for(pool), grant: grant(pool, limit.map(u32::from)) })
+}
+
+/// Returns the cluster that the task is to run in, if that is another.
+pub fn judge_task<'a>(task: &RunnerTask, in_force: &'a PolicyInForce) -> Result<Option<&'a Cluster>, Fault> {
+    let cause = in_force.error.as_deref().unwrap_or("it has not been read yet");
+    let policy = in_force
+        .policy
+        .as_ref()
+        .ok_or_else(|| Fault::new("policy", format!("no task starts until an administrator mends it: {cause}")))?;
+    let namespace = task.key().namespace;
+    policy.stranger(&namespace).map_or(Ok(()), Err)?;
+    task.spec.cluster.as_ref().map(|name| policy.cluster(&namespace, name)).transpose()
 }
 
 fn grant(pool: &RunnerPool, max_runner_pods: Option<u32>) -> Grant {

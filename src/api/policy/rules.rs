@@ -1,6 +1,6 @@
 //! Holds a pool against a policy, and finds every way in which it falls short.
 
-use super::{Endpoint, Policy, rule::Rule};
+use super::{Cluster, Endpoint, Policy, rule::Rule};
 use crate::api::{
     GithubUrl, RegistrationKind, RunnerPool, Scope,
     names::{DEFAULT_GROUP, SELF_HOSTED, system::POLICY_CONFIG_MAP},
@@ -27,6 +27,19 @@ impl Policy {
         }
     }
 
+    pub(super) fn stranger(&self, namespace: &str) -> Option<Fault> {
+        let cause = || format!("no entry in the policy's namespaces matches {namespace:?}");
+        (self.namespaces.is_some() && self.tenancy(namespace).is_none()).then(|| denial("metadata.namespace", &cause()))
+    }
+
+    pub(super) fn cluster(&self, namespace: &str, name: &str) -> Result<&Cluster, Fault> {
+        let found =
+            self.clusters.iter().find(|cluster| cluster.name == name && cluster.namespace_rule.allows(namespace));
+        found.ok_or_else(|| {
+            denial("spec.cluster", &format!("{name:?} is not among the policy's clusters for namespace {namespace}"))
+        })
+    }
+
     /// Not among the violations, because losing its webhook is no reason to drain a pool.
     pub fn webhook(&self, namespace: &str, name: &str) -> Result<&Endpoint, Fault> {
         let is_open = |hook: &&Endpoint| hook.namespace_rule.as_ref().is_none_or(|rule| rule.allows(namespace));
@@ -43,9 +56,7 @@ impl Policy {
             let listed: Vec<String> = self.github_urls.iter().map(ToString::to_string).collect();
             denial("spec.githubUrl", &format!("{url} is not among the policy's githubUrls ({})", listed.join(", ")))
         });
-        let stranger = (self.namespaces.is_some() && tenancy.is_none()).then(|| {
-            denial("metadata.namespace", &format!("no entry in the policy's namespaces matches {namespace:?}"))
-        });
+        let stranger = self.stranger(&namespace);
         let is_lent = |name: &&String| tenancy.is_some_and(|tenancy| tenancy.shared_credentials.contains(name));
         let loan = pool.spec.shared_credential.as_ref().filter(|name| !is_lent(name)).map(|name| {
             let cause = format!("{name:?} is not among the policy's sharedCredentials for namespace {namespace}");

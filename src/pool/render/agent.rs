@@ -74,7 +74,7 @@ fn variables(installation: &Installation) -> [EnvVar; 3] {
 }
 
 /// Copies the agent in. It meets the `restricted` Pod Security Standard, and pins no uid.
-fn installer(pod: &PodSpec, runner: &Container, installation: &Installation) -> Container {
+pub fn installer(pod: &PodSpec, runner: &Container, installation: &Installation) -> Container {
     let pod_uid = pod.security_context.as_ref().and_then(|context| context.run_as_user);
     Container {
         name: VOLUME.into(),

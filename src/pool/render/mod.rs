@@ -1,9 +1,9 @@
 //! The runner's pod: the user's template, with the agent added. [`template`] is the whole of the
 //! table in `docs/pod.md`.
 
-mod agent;
+pub mod agent;
 mod docker;
-mod parts;
+pub mod parts;
 #[cfg(test)]
 mod tests;
 
@@ -28,7 +28,7 @@ use crate::{
 
 const TMP_VOLUME: &str = "paddock-tmp";
 /// The user `runner` of GitHub's image, which names it in a way that `runAsNonRoot` cannot check.
-const DEFAULT_IMAGE_UID: i64 = 1001;
+pub const DEFAULT_IMAGE_UID: i64 = 1001;
 
 /// What a pod needs to know of the controller.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +38,7 @@ pub struct Installation {
     pub has_pull_secret: bool,
     pub runner_image: String,
     pub docker_image: String,
+    pub git_image: String,
     pub gateway: String,
     pub ca: String,
     /// A digest of the proxy and CA settings that the gateway hands out, if there are any.
@@ -101,8 +102,8 @@ fn metadata(theirs: ObjectMeta, pool: &RunnerPool, installation: &Installation) 
     ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() }
 }
 
-fn pod_spec(mut pod: PodSpec, pool: &RunnerPool, installation: &Installation) -> PodSpec {
-    let spec = &pool.spec;
+/// All that a runner and a task have in common: the pod with no container yet, and the runner's with no command.
+pub fn environment(mut pod: PodSpec, spec: &RunnerPoolSpec, installation: &Installation) -> (PodSpec, Container) {
     let (mut runners, others): (Vec<_>, Vec<_>) =
         pod.containers.drain(..).partition(|container| container.name == names::RUNNER_CONTAINER);
     // An ordinary container would get SIGTERM with the pod, while the job still needs it.
@@ -112,13 +113,18 @@ fn pod_spec(mut pod: PodSpec, pool: &RunnerPool, installation: &Installation) ->
     let mut runner = runner(runners.pop().unwrap_or_default(), &pod, installation);
     add_scratch_space(&mut pod, &mut runner, spec);
     docker::add(&mut pod, &mut runner, spec, installation);
-    agent::add(&mut pod, &mut runner, pool, installation);
-    pod.containers = vec![runner];
-    pod.init_containers.take_if(|containers| containers.is_empty());
-
     if pod.service_account_name.is_none() && pod.service_account.is_none() {
         pod.automount_service_account_token.get_or_insert(false);
     }
+    (pod, runner)
+}
+
+fn pod_spec(pod: PodSpec, pool: &RunnerPool, installation: &Installation) -> PodSpec {
+    let spec = &pool.spec;
+    let (mut pod, mut runner) = environment(pod, spec, installation);
+    agent::add(&mut pod, &mut runner, pool, installation);
+    pod.containers = vec![runner];
+    pod.init_containers.take_if(|containers| containers.is_empty());
     pod.readiness_gates.get_or_insert_default().push(PodReadinessGate { condition_type: names::READINESS_GATE.into() });
     pod.restart_policy = None;
     pod.termination_grace_period_seconds = spec.drain_timeout().as_secs().try_into().ok();

@@ -4,6 +4,7 @@ use crate::api::pool_from_yaml;
 fn installation() -> Installation {
     Installation {
         has_pull_secret: false,
+        git_image: String::new(),
         docker_image: "docker:dind".into(),
         agent_image: "paddock:1".into(),
         runner_image: "ghcr.io/actions/actions-runner:latest".into(),

@@ -90,7 +90,7 @@ pub async fn store(kind: &str, name: &str, values: Value) {
 
 /// Puts back all that `make up` installed.
 pub async fn restore() {
-    kubectl("delete secret/acme-app secret/registry secret/paddock-proxy configmap/paddock-trust --ignore-not-found")
+    kubectl("delete secret/acme-app secret/neighbour secret/registry secret/paddock-proxy configmap/paddock-trust --ignore-not-found")
         .await;
     kubectl("apply --kustomize .testbed").await;
     let flags =

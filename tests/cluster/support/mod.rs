@@ -5,6 +5,7 @@ pub mod deliveries;
 pub mod gateway;
 mod pool;
 pub mod slack;
+mod task;
 mod view;
 
 use std::{
@@ -29,6 +30,7 @@ use tokio::{
 
 pub use self::{
     pool::{GATED, Pool},
+    task::Task,
     view::{PodExt, View},
 };
 
@@ -104,9 +106,10 @@ impl Scenario {
         std::fs::remove_dir_all(self.scratch()).unwrap();
         self.behave().await;
         self.misbehave(Fault::ShortLocks).await;
-        for command in
-            ["delete runnerpools,deployments --all --wait=false", "delete pods --all --grace-period=1 --wait=false"]
-        {
+        for command in [
+            "delete runnerpools,runnertasks,deployments --all --wait=false",
+            "delete pods --all --grace-period=1 --wait=false",
+        ] {
             let _ = self.try_kubectl(&words(command), "").await;
         }
         let _ = self.try_kubectl(&["delete", "namespace", &self.namespace, "--wait=false"], "").await;
@@ -114,7 +117,9 @@ impl Scenario {
 
     async fn describe(&self) {
         let mut objects = String::new();
-        for command in ["get runnerpools,deployments,pods -o wide", "get events --field-selector type=Warning"] {
+        for command in
+            ["get runnerpools,runnertasks,deployments,pods -o wide", "get events --field-selector type=Warning"]
+        {
             objects += &self.try_kubectl(&words(command), "").await.unwrap_or_else(|error| error);
         }
         let (Ok(log) | Err(log)) = controllers::log().await;

@@ -2,3 +2,5 @@ githubUrls: [http://10.77.0.1]
 organizationRule: acme
 webhooks:
 - {name: audit, url: "http://10.77.0.1/hooks/audit", secretName: audit-webhook}
+clusters:
+- {name: neighbour, secretName: neighbour, namespaceRule: remote-.*, namespace: default}

@@ -14,6 +14,13 @@ use std::path::PathBuf;
 /// Where pods reach the node, and so the simulator.
 pub const NODE_IP: &str = "10.77.0.1";
 
+/// Where they reach whatever listens on [`neighbour_socket`].
+pub const NEIGHBOUR_PORT: u16 = 7443;
+
+pub fn neighbour_socket() -> PathBuf {
+    cluster_directory().join("neighbour.sock")
+}
+
 /// Holds the installed tools and the running cluster's files.
 pub fn cache() -> PathBuf {
     let variable = |name| std::env::var_os(name).map(PathBuf::from);

@@ -26,14 +26,14 @@ use nix::sched::{CloneFlags, unshare};
 use serde_json::json;
 use tokio::{
     io::AsyncWriteExt,
-    net::{TcpListener, TcpStream},
+    net::{TcpListener, TcpStream, UnixStream},
     process::Command,
     signal::unix::{SignalKind, signal},
     sync::watch,
 };
 
 use crate::{
-    NODE_IP, cluster_directory,
+    NEIGHBOUR_PORT, NODE_IP, cluster_directory,
     control::{Endpoint, Order},
     github::{Simulator, tls},
     slack::Slack,
@@ -83,6 +83,7 @@ async fn supervise(script: &Path, doors: [std::net::TcpListener; 3]) -> anyhow::
     );
     tokio::spawn(tls::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, 443)).await?, github.routes()));
     tokio::spawn(forward(api_door));
+    tokio::spawn(forward_out(TcpListener::bind((Ipv4Addr::UNSPECIFIED, NEIGHBOUR_PORT)).await?));
     // A client that takes it for a proxy reaches the simulator under any name.
     give_to_user(&cluster_directory().join("github-proxy"), &format!("http://{}", github_door.local_addr()?))?;
     tokio::spawn(axum::serve(github_door, github.routes()).into_future());
@@ -176,6 +177,15 @@ async fn forward(door: TcpListener) {
             let mut inside = TcpStream::connect((NODE_IP, 6443)).await?;
             outside.set_nodelay(true).and(inside.set_nodelay(true))?;
             tokio::io::copy_bidirectional(&mut outside, &mut inside).await
+        });
+    }
+}
+
+/// A socket in the file system is the one way out of this network. It leads nowhere unless a scenario listens on it.
+async fn forward_out(door: TcpListener) {
+    while let Ok((mut inside, _)) = door.accept().await {
+        tokio::spawn(async move {
+            tokio::io::copy_bidirectional(&mut inside, &mut UnixStream::connect(crate::neighbour_socket()).await?).await
         });
     }
 }

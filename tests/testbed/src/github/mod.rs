@@ -6,6 +6,7 @@
 mod bodies;
 mod broker;
 mod deliveries;
+mod git;
 mod orders;
 mod registration;
 mod rest;
@@ -19,7 +20,10 @@ mod world;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{Router, response::Response};
+use axum::{
+    Router,
+    response::{IntoResponse, Response},
+};
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
@@ -75,6 +79,13 @@ impl Simulator {
 
     async fn serve(&self, request: Request) -> Response {
         let world = &self.0.world;
+        if let Some((repository, rest)) = git::target(&request) {
+            if let Err(status) = git::admit(&world.lock(), &request, repository) {
+                return (status, [("www-authenticate", "Basic realm=\"GitHub\"")]).into_response();
+            }
+            let failed = |error: std::io::Error| (http::StatusCode::INTERNAL_SERVER_ERROR, error.to_string());
+            return git::serve(&request, repository, rest).await.map_err(failed).into_response();
+        }
         let Some(route) = request.route() else {
             let of_sets = [service::BASE, service::QUEUES].iter().any(|base| request.path.starts_with(base));
             let reply = match request.path.as_str() {

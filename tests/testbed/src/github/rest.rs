@@ -197,7 +197,9 @@ fn dispatch(world: &mut World, request: &Request, route: &str, caller: &Caller) 
         ("GET", ["users", name], Caller::Anonymous | Caller::Token(_)) => {
             scope(name).map(|_| Reply::json(200, bodies::public_user(&request.web())))
         }
-        ("POST", ["app", "installations", id, "access_tokens"], Caller::App(app)) => access_token(world, *app, id),
+        ("POST", ["app", "installations", id, "access_tokens"], Caller::App(app)) => {
+            access_token(world, request, *app, id)
+        }
         ("POST", ["actions", "runner-registration"], Caller::Runner(account, scope)) => {
             registration::greet(world, request, *account, scope)
         }
@@ -250,12 +252,18 @@ fn in_scope(world: &mut World, request: &Request, scope: Scope, rest: &[&str], c
     }
 }
 
-fn access_token(world: &mut World, app: AccountId, installation: &str) -> Handled {
+fn access_token(world: &mut World, request: &Request, app: AccountId, installation: &str) -> Handled {
     if installation != bodies::installation_id(app).to_string() || world.suffers(Fault::Uninstalled, Some(app)) {
         return Err(Reply::not_found());
     }
     // The long form: some 520 characters, with dots and hyphens.
     let (token, grant) = (format!("ghs_{}_{}", app.0, jwt_shaped(&"-".repeat(300))), world.grant(app));
-    world.access_tokens.insert(token.clone(), grant);
+    let asked: serde_json::Value = request.json().unwrap_or_default();
+    match serde_json::from_value(asked["repositories"].clone()) {
+        Ok(names) if asked["permissions"] == serde_json::json!({"contents": "read"}) => {
+            drop(world.read_only_tokens.insert(token.clone(), names))
+        }
+        _ => drop(world.access_tokens.insert(token.clone(), grant)),
+    }
     Ok(Reply::json(201, bodies::access_token(&token, grant.expires_at + world.skew(Some(app)))))
 }

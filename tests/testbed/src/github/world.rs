@@ -21,6 +21,8 @@ pub struct World {
     last_id: u64,
     pub accounts: HashMap<AccountId, Account>,
     pub access_tokens: HashMap<String, Grant>,
+    /// Those that were narrowed to reading these repositories.
+    pub read_only_tokens: HashMap<String, Vec<String>>,
     pub registration_tokens: HashMap<String, (Grant, Scope)>,
     pub tenant_tokens: HashMap<String, (Grant, Scope)>,
     pub scale_sets: BTreeMap<u64, ScaleSet>,
@@ -150,6 +152,7 @@ impl World {
             last_id: 1000,
             accounts: HashMap::new(),
             access_tokens: HashMap::new(),
+            read_only_tokens: HashMap::new(),
             registration_tokens: HashMap::new(),
             tenant_tokens: HashMap::new(),
             scale_sets: BTreeMap::new(),

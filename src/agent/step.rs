@@ -1,0 +1,77 @@
+//! Becomes a step of a task, having added what only the running pod knows: the commit, and the proxy.
+
+use std::{
+    env, fs,
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Command, ExitCode},
+};
+
+use anyhow::Context;
+
+use super::{docker, layout, mounted, network};
+
+#[derive(clap::Args)]
+pub struct Settings {
+    /// Tells this step's files from those of the others
+    #[arg(long)]
+    name: String,
+    /// Wait for the pod's dockerd
+    #[arg(long)]
+    docker: bool,
+    /// A path in the workspace
+    #[arg(long)]
+    script: Option<String>,
+    #[arg(last = true)]
+    command: Vec<String>,
+}
+
+pub async fn become_step(settings: &Settings) -> anyhow::Result<ExitCode> {
+    let own_file = |ending: &str| format!("{}/{}.{ending}", layout::DIRECTORY, settings.name);
+    let network = mounted(layout::TASK_NETWORK).unwrap_or_default();
+    let mut variables = network::variables(&network, &own_file("pem"))?;
+    if settings.docker {
+        // Of steps that run as different users, only the first can write it.
+        network::pass_on(&network).unwrap_or_default();
+        docker::await_ours().await.map_err(anyhow::Error::msg).context("Docker has not started")?;
+    }
+    if let Ok(commit) = fs::read_to_string(layout::COMMIT) {
+        // Git distrusts a directory that another user owns.
+        let trust = [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "safe.directory"), ("GIT_CONFIG_VALUE_0", "*")];
+        let unset =
+            trust.into_iter().chain([("PADDOCK_COMMIT", &*commit)]).filter(|(name, _)| env::var_os(name).is_none());
+        variables.extend(unset.map(|(name, value)| (name.into(), value.into())));
+    }
+    let argv = match &settings.script {
+        Some(script) => script_command(&format!("{}/{script}", layout::WORKSPACE), &own_file("script"))?,
+        None => settings.command.clone(),
+    };
+    let (program, arguments) = argv.split_first().context("there is nothing to run")?;
+    eprintln!(
+        "paddock-agent: {program} cannot be run: {}",
+        Command::new(program).args(arguments).envs(variables).exec()
+    );
+    Ok(127.into())
+}
+
+/// A script need not be executable, nor have been saved on Unix.
+fn script_command(path: &str, spare: &str) -> anyhow::Result<Vec<String>> {
+    let Ok(text) = String::from_utf8(fs::read(path)?) else { return Ok(vec![path.into()]) };
+    let clean = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let is_from_windows =
+        text.lines().next() != clean.lines().next() || text.split('\n').next().is_some_and(|line| line.ends_with('\r'));
+    // In its own place if it can be, since scripts find their neighbours by `$0`.
+    let path = if is_from_windows && fs::write(path, &clean).is_err() {
+        fs::write(spare, &clean).map(|()| spare)?
+    } else {
+        path
+    };
+    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "sh" };
+    Ok(interpreter(&clean).unwrap_or(vec![shell, "-e"]).into_iter().chain([path]).map(Into::into).collect())
+}
+
+/// As Linux reads the first line: a program, and at most one argument.
+fn interpreter(script: &str) -> Option<Vec<&str>> {
+    let line = script.lines().next()?.strip_prefix("#!")?.trim();
+    Some(line.splitn(2, [' ', '\t']).map(str::trim).collect())
+}

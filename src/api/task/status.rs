@@ -1,0 +1,84 @@
+//! A task's status, which describes its latest run.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::Time;
+
+/// The latest run, as the controller last saw it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("default" = {"observedGeneration": 0}))]
+pub struct RunnerTaskStatus {
+    /// The generation of the spec that this status describes.
+    pub observed_generation: i64,
+
+    /// `Failed` means that the steps failed or timed out, and `Error` that they could not run.
+    pub phase: Phase,
+
+    /// `Accepted` says whether a run can be started. `Succeeded` is Unknown until the run has ended, and gives the reason for `phase`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+
+    /// The name of the run's Job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
+
+    /// When the run began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Time>,
+
+    /// When it ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completion_time: Option<Time>,
+
+    /// The pods that it has had.
+    pub attempts: u32,
+
+    /// The steps of its last pod.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepStatus>,
+
+    /// When the schedule last started a run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_schedule_time: Option<Time>,
+
+    /// The UID of the one Job that the task may run with no schedule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub one_off_uid: Option<String>,
+
+    /// Where its Jobs are, in `spec.cluster`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote_namespace: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Error,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StepStatus {
+    /// `main` for a script or a command.
+    pub name: String,
+    /// Absent until it has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+}
+
+impl RunnerTaskStatus {
+    /// The failed step that is most likely the cause, and not one that was stopped because of it.
+    pub fn first_failure(&self) -> Option<(&str, i32)> {
+        let failed =
+            self.steps.iter().filter_map(|step| Some((step.name.as_str(), step.exit_code.filter(|code| *code != 0)?)));
+        failed.min_by_key(|(_, code)| *code > 128)
+    }
+}

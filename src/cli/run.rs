@@ -1,0 +1,174 @@
+//! `paddock run`: starts a task of its own, streams its steps' logs, and ends as it does.
+
+use std::{collections::HashSet, path::PathBuf, time::Duration};
+
+use anyhow::{Context, bail};
+use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt, stream};
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{DeleteParams, ListParams, LogParams, PostParams},
+    runtime::{WatchStreamExt, watcher},
+};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+    time::timeout,
+};
+
+use super::{Verdict, cluster::Cluster, documents, output::DOUBTFUL, say, validate};
+use crate::{
+    api::{
+        ConditionType, Problem, crd,
+        names::{MAX_TASK_NAME, label},
+        task::{Phase, RunnerTask, RunnerTaskSpec, RunnerTaskStatus},
+        validate::Fault,
+    },
+    runtime::write,
+};
+
+const LONGEST_LINE: u64 = 64 << 10;
+const INTERRUPTED: u8 = 130;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("what").required(true))]
+pub struct Flags {
+    /// Run a copy of this task now, as with one that has a schedule
+    #[arg(group = "what")]
+    task: Option<String>,
+    /// Run the RunnerTask in this file, or in - for standard input
+    #[arg(short, long = "filename", value_name = "FILE", group = "what")]
+    file: Option<PathBuf>,
+    /// Run COMMAND in this pool's environment
+    #[arg(long, conflicts_with_all = ["task", "file"])]
+    pool: Option<String>,
+    #[arg(last = true, group = "what")]
+    command: Vec<String>,
+    /// Leave the task, its Job and its logs when it has ended
+    #[arg(long)]
+    keep: bool,
+}
+
+pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<Verdict> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let task = one_off(original(&flags, cluster).await?, cluster);
+    let tasks = cluster.api(&task.key().namespace);
+    let task: RunnerTask = tasks.create(&PostParams::default(), &task).await?;
+    let place = task.spec.cluster.as_ref().map(|name| format!("; its logs are in cluster {name}")).unwrap_or_default();
+    anstream::eprintln!("paddock: started task {}{place}", task.key());
+    let outcome = tokio::select! {
+        outcome = follow(&task, cluster) => Some(outcome),
+        _ = interrupt.recv() => None,
+        _ = terminate.recv() => None,
+    };
+    if outcome.is_none() || !flags.keep {
+        let params = DeleteParams {
+            propagation_policy: Some(kube::api::PropagationPolicy::Background),
+            ..write::only(task.id(), None)
+        };
+        write::delete_with(&tasks, &task.name_any(), params).await?;
+    }
+    outcome.unwrap_or_else(|| {
+        anstream::eprintln!("paddock: cancelled task {}", task.key());
+        Ok(Verdict::Exit(INTERRUPTED))
+    })
+}
+
+async fn original(flags: &Flags, cluster: &Cluster) -> anyhow::Result<RunnerTask> {
+    match (&flags.task, &flags.file) {
+        (Some(name), _) => {
+            let found = cluster.api(&cluster.namespace).get_opt(name).await?;
+            found.with_context(|| {
+                format!("namespace {} has no task {name}; see kubectl get runnertasks", cluster.namespace)
+            })
+        }
+        (_, Some(file)) => {
+            let mut all = documents::read(std::slice::from_ref(file))?;
+            all.retain(|document| document.content["kind"] == *RunnerTask::kind(&()));
+            let [document] = &all[..] else {
+                bail!("{} has {} RunnerTasks; it needs exactly one", file.display(), all.len())
+            };
+            validate::typed(document.content.clone(), &crd::runner_task())
+                .map_err(|faults| anyhow::anyhow!("{}: {}", document.file, Fault::join(&faults)))
+        }
+        _ => Ok(RunnerTask::new(
+            "run",
+            RunnerTaskSpec { pool: flags.pool.clone(), command: Some(flags.command.clone()), ..Default::default() },
+        )),
+    }
+}
+
+fn one_off(original: RunnerTask, cluster: &Cluster) -> RunnerTask {
+    let name = original.name_any();
+    let stem = name[..name.floor_char_boundary(MAX_TASK_NAME - 6)].trim_end_matches(['-', '.']);
+    let spec = RunnerTaskSpec { schedule: None, suspend: false, ttl_after_finished: None, ..original.spec };
+    let mut task = RunnerTask::new(&format!("{stem}-{:05x}", fastrand::u32(..1 << 20)), spec);
+    task.metadata.namespace =
+        original.metadata.namespace.filter(|_| !cluster.namespace_was_given).or(Some(cluster.namespace.clone()));
+    task
+}
+
+async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Verdict> {
+    let (key, selector) = (task.key(), format!("{}={}", label::TASK_UID, task.id()));
+    let pods = Api::<Pod>::namespaced(cluster.streams.clone(), &key.namespace);
+    let of_task =
+        watcher::watch_object(Api::<RunnerTask>::namespaced(cluster.streams.clone(), &key.namespace), &key.name);
+    let of_pods = watcher(pods.clone(), watcher::Config::default().labels(&selector));
+    let mut changes =
+        stream::select(of_task.default_backoff().map(Result::ok), of_pods.default_backoff().map(|_| None)).boxed();
+    let (mut status, mut streamed, mut logs, mut last_said) =
+        (RunnerTaskStatus::default(), HashSet::new(), JoinSet::new(), None);
+    while let Some(change) = changes.next().await {
+        if let Some(live) = change {
+            status = live.context("the task was deleted")?.status.unwrap_or_default();
+        }
+        for pod in cluster.api::<Pod>(&key.namespace).list(&ListParams::default().labels(&selector)).await? {
+            let steps = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
+            for step in
+                steps.filter(|step| step.container_id.is_some() && streamed.insert((pod.uid(), step.name.clone())))
+            {
+                logs.spawn(print_log(pods.clone(), pod.name_any(), step.name.clone()));
+            }
+        }
+        let said = ConditionType::Succeeded.find(&status.conditions).map(Problem::from);
+        let verdict = match status.phase {
+            Phase::Pending | Phase::Running => None,
+            Phase::Succeeded => Some(Verdict::Good),
+            Phase::Failed => Some(
+                status.first_failure().and_then(|(_, code)| code.try_into().ok()).map_or(Verdict::Bad, Verdict::Exit),
+            ),
+            Phase::Error => Some(Verdict::Exit(3)),
+        };
+        if verdict.is_some() {
+            timeout(Duration::from_secs(30), async { while logs.join_next().await.is_some() {} })
+                .await
+                .unwrap_or_default();
+        }
+        if said != last_said && status.phase != Phase::Running {
+            said.iter().for_each(|said| anstream::eprintln!("paddock: {said}"));
+        }
+        last_said = said;
+        if let Some(verdict) = verdict {
+            return Ok(verdict);
+        }
+    }
+    bail!("the watch has ended")
+}
+
+async fn print_log(pods: Api<Pod>, pod: String, step: String) {
+    let print = async {
+        let params = LogParams { container: Some(step.clone()), follow: true, ..LogParams::default() };
+        let mut log = Box::pin(pods.log_stream(&pod, &params).await?);
+        let mut line = Vec::new();
+        while (&mut log).take(LONGEST_LINE).read_until(b'\n', &mut line).await? > 0 {
+            say!(
+                "{DOUBTFUL}[{step}]{DOUBTFUL:#} {}",
+                String::from_utf8_lossy(&std::mem::take(&mut line)).trim_end_matches(['\r', '\n'])
+            );
+        }
+        anyhow::Ok(())
+    };
+    if let Err(error) = print.await {
+        anstream::eprintln!("paddock: the log of step {step} cannot be read: {}", super::cluster::explain(&error));
+    }
+}

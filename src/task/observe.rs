@@ -1,0 +1,155 @@
+//! Gathers all that a task's plan needs.
+
+use k8s_openapi::{
+    api::{
+        batch::v1::{CronJob, Job},
+        core::v1::{Pod, Secret},
+    },
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::{
+    ResourceExt,
+    api::{ListParams, PostParams},
+};
+
+use super::{
+    Desk,
+    credential::{self, Origin},
+    render::{self, Work},
+    run::Run,
+    site::Site,
+    status,
+};
+use crate::{
+    api::{
+        Problem, Reason, Time,
+        names::{self, label},
+        policy::judge_task,
+        task::{self, RunnerTask},
+        time::from_kubernetes,
+        validate::Fault,
+    },
+    pool::trouble,
+    runtime::Context,
+};
+
+/// It holds only what is the task's own.
+pub struct Snapshot {
+    /// What a run would be, or why none can start.
+    pub work: Result<Work, Problem>,
+    pub runs: Vec<Run>,
+    pub schedule: Option<Schedule>,
+    pub secrets: Vec<ObjectMeta>,
+    /// The kind and name of someone else's object that has a name which the task needs.
+    pub obstacle: Option<(&'static str, String)>,
+    pub remote_namespace: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Schedule {
+    pub metadata: ObjectMeta,
+    pub suspended: bool,
+    pub last_time: Option<Time>,
+}
+
+impl Default for Snapshot {
+    fn default() -> Self {
+        let work = Err(Problem::new(Reason::Starting, "its place in the other cluster is being noted"));
+        Self { work, runs: Vec::new(), schedule: None, secrets: Vec::new(), obstacle: None, remote_namespace: None }
+    }
+}
+
+/// With no site, nothing may be written yet.
+pub async fn snapshot(task: &RunnerTask, desk: &Desk) -> Result<(Option<Site>, Snapshot), Problem> {
+    let (context, policy) = (&desk.context, desk.context.policy());
+    let reason = if policy.policy.is_some() { Reason::PolicyDenied } else { Reason::PolicyUnavailable };
+    let judged = judge_task(task, &policy).map_err(|fault| Problem::new(reason, fault.to_string()));
+    let Some(site) = desk.sites.of(task, context).await? else {
+        let remote_namespace = judged?.map(|cluster| cluster.namespace.clone().unwrap_or(task.key().namespace));
+        return Ok((None, Snapshot { remote_namespace, ..Snapshot::default() }));
+    };
+    let mut snapshot = children(task, &site).await.map_err(|error| site.explain(error))?;
+    snapshot.work = match judged {
+        Ok(_) => work(task, &snapshot, &site, context).await,
+        Err(problem) => Err(problem),
+    };
+    Ok((Some(site), snapshot))
+}
+
+pub async fn children(task: &RunnerTask, site: &Site) -> kube::Result<Snapshot> {
+    let (name, mut obstacle) = (task.name_any(), None);
+    let mut is_ours = |kind, object: &ObjectMeta, is_needed: bool| {
+        let ours = object.labels.as_ref().and_then(|all| all.get(label::TASK_UID)).is_some_and(|uid| uid == task.id());
+        obstacle = obstacle.take().or((!ours && is_needed).then(|| (kind, object.name.clone().unwrap_or_default())));
+        ours
+    };
+    let labelled = ListParams::default().labels(&format!("{}={}", label::TASK_UID, task.id()));
+    // In this order, so that a Job which has ended comes with its pods' last word.
+    let jobs = site.api::<Job>().list(&labelled).await?.items;
+    let pods = site.api::<Pod>().list(&labelled).await?.items;
+    let is_scheduled = task.spec.schedule.is_some();
+    if !is_scheduled && task.status.as_ref().is_none_or(|status| status.one_off_uid.is_none()) {
+        site.api::<Job>().get_metadata_opt(&name).await?.map(|job| is_ours("Job", &job.metadata, true));
+    }
+    let cron =
+        site.api::<CronJob>().get_opt(&name).await?.filter(|cron| is_ours("CronJob", &cron.metadata, is_scheduled));
+    let mut secrets = Vec::new();
+    for name in [names::run_secret(&name), names::task_pull_secret(&name)] {
+        let secret = site.api::<Secret>().get_metadata_opt(&name).await?;
+        secrets.extend(secret.map(|secret| secret.metadata).filter(|secret| is_ours("Secret", secret, true)));
+    }
+    let schedule = cron.map(|cron| Schedule {
+        suspended: serde_json::json!(cron.spec)["suspend"] == true,
+        last_time: cron.status.and_then(|status| status.last_schedule_time).as_ref().map(from_kubernetes),
+        metadata: cron.metadata,
+    });
+    let runs =
+        jobs.iter().filter(|job| job.metadata.deletion_timestamp.is_none()).map(|job| Run::of(job, &pods)).collect();
+    Ok(Snapshot { runs, schedule, secrets, obstacle, ..Snapshot::default() })
+}
+
+async fn work(task: &RunnerTask, snapshot: &Snapshot, site: &Site, context: &Context) -> Result<Work, Problem> {
+    let no_pool =
+        |name| Problem::new(Reason::PoolNotFound, format!("there is no pool {name}; create it, or correct spec.pool"));
+    let pool = task.pool_key().map(|key| context.pool(&key).ok_or_else(|| no_pool(key))).transpose()?;
+    let faults = task::review(task, pool.as_ref().map(|pool| &pool.spec)).faults;
+    if !faults.is_empty() {
+        return Err(Problem::new(Reason::InvalidSpec, Fault::join(&faults)));
+    }
+    if let Some((kind, name)) = &snapshot.obstacle {
+        let message = format!(
+            "{kind} {name} already exists and does not belong to this task; delete it, or give the task another name"
+        );
+        return Err(Problem::new(Reason::NameConflict, message));
+    }
+    // Whether its App can read the source depends on which GitHub it is bound to.
+    if pool.as_ref().is_some_and(|pool| pool.status.as_ref().is_none_or(|status| status.observed_generation == 0)) {
+        return Err(Problem::new(Reason::Starting, "its pool is new, and has not been looked at yet"));
+    }
+    if let Some(origin @ Origin::Secret(_)) = credential::origin(task, pool.as_deref()) {
+        origin.fetch(task, context).await?;
+    }
+    let work = render::work(task, pool.as_deref(), &context.installation);
+    let stored = task.status.clone().unwrap_or_default();
+    let is_known_good = Some(stored.observed_generation) == task.metadata.generation && status::is_accepted(&stored);
+    if !is_known_good && (task.spec.schedule.is_some() || stored.one_off_uid.is_none()) {
+        dry_run(task, &work, site).await?;
+    }
+    Ok(work)
+}
+
+/// A Job whose pods are refused says so only in Events, and tries for ever.
+async fn dry_run(task: &RunnerTask, work: &Work, site: &Site) -> Result<(), Problem> {
+    let template = work.job.template.clone();
+    let metadata =
+        ObjectMeta { generate_name: Some(format!("{}-", task.name_any())), ..template.metadata.unwrap_or_default() };
+    let params = PostParams { dry_run: true, ..PostParams::default() };
+    match site.api().create(&params, &Pod { metadata, spec: template.spec, status: None }).await {
+        Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 404 | 422) => {
+            // A quota that is full now says nothing of the time of the next run.
+            let is_passing = task.spec.schedule.is_some() && status.message.contains("exceeded quota");
+            if is_passing { Ok(()) } else { Err(trouble::refused(&status.message)) }
+        }
+        outcome => outcome.map(drop).map_err(|error| site.explain(error)),
+    }
+}
