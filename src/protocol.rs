@@ -65,7 +65,9 @@ pub struct Network {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum GitCredential {
+    /// For `origin` alone, even if a run that began before an edit has another address.
     Password {
+        origin: String,
         username: String,
         password: String,
     },

@@ -1,8 +1,5 @@
-# Apply this in another cluster, in each namespace that tasks run in, and put a token of the service account into the kubeconfig.
-apiVersion: v1
-kind: ServiceAccount
-metadata: {name: paddock-tasks}
----
+# Apply this in another cluster, in each namespace that tasks run in. The account is elsewhere, so that no task can run as it:
+#   kubectl create namespace paddock-remote && kubectl -n paddock-remote create serviceaccount paddock-tasks
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: paddock-tasks}
@@ -23,4 +20,4 @@ kind: RoleBinding
 metadata: {name: paddock-tasks}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: paddock-tasks}
 subjects:
-- {kind: ServiceAccount, name: paddock-tasks}
+- {kind: ServiceAccount, name: paddock-tasks, namespace: paddock-remote}

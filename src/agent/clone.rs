@@ -51,7 +51,7 @@ pub fn run(settings: &Settings) -> ExitCode {
 fn clone(settings: &Settings, credential: Option<&GitCredential>) -> anyhow::Result<()> {
     // The steps may run as other users.
     umask(Mode::empty());
-    let variables = variables(settings, credential)?;
+    let variables = variables(credential)?;
     let git = |arguments: &[&str]| {
         let output =
             Command::new("git").args(arguments).envs(variables.clone()).current_dir(layout::WORKSPACE).output();
@@ -87,9 +87,8 @@ fn clone(settings: &Settings, credential: Option<&GitCredential>) -> anyhow::Res
     Ok(fs::write(layout::COMMIT, commit)?)
 }
 
-fn variables(settings: &Settings, credential: Option<&GitCredential>) -> anyhow::Result<Vec<(String, String)>> {
+fn variables(credential: Option<&GitCredential>) -> anyhow::Result<Vec<(String, String)>> {
     let home = layout::CLONE_HOME;
-    let host = settings.url.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
     let mut config = vec![
         ("safe.directory".to_owned(), "*".to_owned()),
         ("http.lowSpeedLimit".into(), "1".into()),
@@ -98,8 +97,8 @@ fn variables(settings: &Settings, credential: Option<&GitCredential>) -> anyhow:
     let mut ssh =
         "ssh -o BatchMode=yes -o StrictHostKeyChecking=yes -o ConnectTimeout=30 -o ServerAliveInterval=20".to_owned();
     match credential {
-        Some(GitCredential::Password { .. }) => {
-            config.push((format!("credential.{host}.helper"), format!("{} git-credential", layout::PROGRAM)))
+        Some(GitCredential::Password { origin, .. }) => {
+            config.push((format!("credential.{origin}.helper"), format!("{} git-credential", layout::PROGRAM)))
         }
         Some(GitCredential::Ssh { key, known_hosts }) => {
             // ssh wants a key that nobody else can read, which a Secret's volume cannot give every user.
@@ -132,7 +131,8 @@ fn variables(settings: &Settings, credential: Option<&GitCredential>) -> anyhow:
 }
 
 pub fn answer_git(operation: &str) -> ExitCode {
-    if let (Some(GitCredential::Password { username, password }), "get") = (mounted(layout::GIT_CREDENTIAL), operation)
+    if let (Some(GitCredential::Password { username, password, .. }), "get") =
+        (mounted(layout::GIT_CREDENTIAL), operation)
     {
         println!("username={username}\npassword={password}");
     }

@@ -32,17 +32,16 @@ impl RunnerPool {
         distinct(first.into_iter().chain(self.runner_labels()))
     }
 
-    /// Those of `wanted` that the pool's runners do not have. GitHub ignores case.
-    pub fn lacks<'a>(&self, wanted: &'a [String]) -> Vec<&'a str> {
-        let has: Vec<String> = self.labels_on(self.architecture()).iter().map(|label| label.to_lowercase()).collect();
-        wanted.iter().map(String::as_str).filter(|label| !has.contains(&label.to_lowercase())).collect()
-    }
-
-    /// With no runner to ask, the template's node selector must tell.
-    fn architecture(&self) -> Architecture {
-        let selector = || self.spec.template.as_ref()?.get()?.spec.as_ref()?.node_selector.as_ref();
-        Architecture::named(
-            selector().and_then(|it| it.get("kubernetes.io/arch")).map_or(std::env::consts::ARCH, String::as_str),
-        )
+    /// Those of `wanted` that the pool's runners do not have. With no runner to ask, the template's
+    /// node selector must tell their architecture, or else it is taken to be `usual`.
+    pub fn lacks<'a>(&self, wanted: &'a [String], usual: Architecture) -> Vec<&'a str> {
+        let selected =
+            || self.spec.template.as_ref()?.get()?.spec.as_ref()?.node_selector.as_ref()?.get("kubernetes.io/arch");
+        let has = self.labels_on(selected().map_or(usual, |name| Architecture::named(name)));
+        wanted
+            .iter()
+            .map(String::as_str)
+            .filter(|label| has.iter().all(|own| own.to_lowercase() != label.to_lowercase()))
+            .collect()
     }
 }

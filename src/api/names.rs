@@ -31,6 +31,7 @@ pub const POD_PART_PREFIX: &str = "paddock-";
 
 pub const TOKEN_SECRET_PREFIX: &str = "runner-token-";
 pub const PULL_SECRET_PREFIX: &str = "paddock-pull-";
+pub const RUN_SECRET_PREFIX: &str = "paddock-run-";
 pub const TOKEN_KEY: &str = "token";
 pub const OWNER_LABEL_PREFIX: &str = "paddock-owner-";
 /// The first of a runner's default labels.
@@ -128,7 +129,7 @@ pub fn token_secret(pool: &str) -> String {
 
 /// Exists only while a run of the task does.
 pub fn run_secret(task: &str) -> String {
-    format!("paddock-run-{task}")
+    format!("{RUN_SECRET_PREFIX}{task}")
 }
 
 /// Likewise.

@@ -10,7 +10,7 @@ const RESERVED_VARIABLES: [&str; 2] = ["PADDOCK_", "ACTIONS_RUNNER_INPUT_"];
 pub(super) struct Rules<'a> {
     pub spec: &'a RunnerPoolSpec,
     /// A task's, which only its clone may read.
-    pub source_secrets: &'a [&'a str],
+    pub source_secret: Option<&'a str>,
 }
 
 pub(super) fn check(rules: Rules, review: &mut Review) {
@@ -142,8 +142,8 @@ fn check_secrets<'a>(field: &str, secrets: impl IntoIterator<Item = &'a String>,
     for name in secrets {
         if name == rules.spec.credential_secret_name() || name.starts_with(names::TOKEN_SECRET_PREFIX) {
             review.refuse(field, format!("Secret {name} would let any job administer your runners; remove the reference, as Paddock registers the runner itself"));
-        } else if rules.source_secrets.contains(&name.as_str()) {
-            review.refuse(field, format!("Secret {name} is for the clone alone; give the steps a Secret of their own"));
+        } else if rules.source_secret == Some(name) || name.starts_with(names::RUN_SECRET_PREFIX) {
+            review.refuse(field, format!("Secret {name} is for a task's clone alone; use a Secret of your own"));
         }
     }
 }

@@ -19,7 +19,7 @@ use tokio::{
 use super::{Verdict, cluster::Cluster, documents, output::DOUBTFUL, say, validate};
 use crate::{
     api::{
-        ConditionType, Problem, crd,
+        ConditionType, Problem, Reason, crd,
         names::{MAX_TASK_NAME, label},
         task::{Phase, RunnerTask, RunnerTaskSpec, RunnerTaskStatus},
         validate::Fault,
@@ -122,7 +122,9 @@ async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Verdict>
         if let Some(live) = change {
             status = live.context("the task was deleted")?.status.unwrap_or_default();
         }
-        for pod in cluster.api::<Pod>(&key.namespace).list(&ListParams::default().labels(&selector)).await? {
+        // The next change brings another look.
+        let listed = cluster.api::<Pod>(&key.namespace).list(&ListParams::default().labels(&selector)).await;
+        for pod in listed.into_iter().flatten() {
             let steps = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
             for step in
                 steps.filter(|step| step.container_id.is_some() && streamed.insert((pod.uid(), step.name.clone())))
@@ -134,6 +136,7 @@ async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Verdict>
         let verdict = match status.phase {
             Phase::Pending | Phase::Running => None,
             Phase::Succeeded => Some(Verdict::Good),
+            Phase::Failed if said.as_ref().is_some_and(|said| said.reason == Reason::TimedOut) => Some(Verdict::Bad),
             Phase::Failed => Some(
                 status.first_failure().and_then(|(_, code)| code.try_into().ok()).map_or(Verdict::Bad, Verdict::Exit),
             ),

@@ -25,10 +25,27 @@ use crate::{
         policy::{Judgement, Policy, PolicyInForce, judge, judge_task},
         schema,
         task::{self, RunnerTask},
-        validate::{self, Fault, Review, is_object_name},
+        validate::{self, Fault, Review, is_dns_label, is_object_name},
     },
 };
 
+const METADATA: [&str; 15] = [
+    "name",
+    "generateName",
+    "namespace",
+    "labels",
+    "annotations",
+    "finalizers",
+    "ownerReferences",
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+    "managedFields",
+    "selfLink",
+];
 static POOL: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_pool);
 
 /// `policy.yaml`, or its ConfigMap. The inner error is what is wrong with it.
@@ -70,9 +87,8 @@ pub fn files(paths: &[PathBuf], policy: Option<&Path>, namespace: Option<&str>) 
 /// `None` for an object that is not Paddock's.
 pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Option<&str>) -> Option<Review> {
     let version = content["apiVersion"].as_str().unwrap_or_default();
-    let is_ours = version.starts_with("paddock")
-        || version.is_empty()
-            && [RunnerPool::kind(&()), RunnerTask::kind(&())].iter().any(|kind| content["kind"] == **kind);
+    let has_our_kind = [RunnerPool::kind(&()), RunnerTask::kind(&())].iter().any(|kind| content["kind"] == **kind);
+    let is_ours = version.starts_with("paddock") || has_our_kind && !version.starts_with("meows.");
     if !is_ours {
         return None;
     }
@@ -113,6 +129,15 @@ pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefini
         .or(content["metadata"]["generateName"].as_str().map(|it| it.trim_end_matches('-')));
     if !name.is_some_and(is_object_name) {
         faults.push(Fault::new("metadata.name", "must be lower-case letters, digits, - and ."));
+    }
+    let strays = content["metadata"]
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys())
+        .filter(|key| !METADATA.contains(&key.as_str()));
+    faults.extend(strays.map(|key| schema::unknown(&format!("metadata.{key}"), key, METADATA)));
+    if !content["metadata"]["namespace"].as_str().is_none_or(is_dns_label) {
+        faults.push(Fault::new("metadata.namespace", "must be lower-case letters, digits and -"));
     }
     // A status in a manifest is ignored.
     content.as_object_mut().map(|fields| fields.remove("status"));
@@ -183,5 +208,16 @@ mod tests {
                 Fault::join(&review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().faults);
             assert!(faults.starts_with(expected) && faults.is_empty() == expected.is_empty(), "{spec}: {faults}");
         }
+    }
+
+    #[test]
+    fn a_slip_outside_the_spec_is_not_passed_over() {
+        let pool = serde_json::json!({"apiVersion": "padock.dev/v1", "kind": "RunnerPool", "metadata": {"name": "a", "namespce": "b"}, "spec": {}});
+        let faults = Fault::join(&review(pool, None, None).unwrap().faults);
+        assert!(
+            faults.starts_with("apiVersion: must be paddock.dev/v1alpha1")
+                && faults.ends_with("did you mean namespace?"),
+            "{faults}"
+        );
     }
 }

@@ -8,6 +8,7 @@ use url::{Url, form_urlencoded};
 
 use crate::{
     api::{ConditionType, JobRecord, RegistrationKind, RunnerPool, Scope, Time},
+    protocol::Architecture,
     text::one_line,
 };
 
@@ -121,7 +122,8 @@ impl Delivery {
     }
 
     fn can_run_on(&self, pool: &RunnerPool) -> bool {
-        !self.workflow_job.labels.is_empty() && pool.lacks(&self.workflow_job.labels).is_empty()
+        !self.workflow_job.labels.is_empty()
+            && pool.lacks(&self.workflow_job.labels, Architecture::named(std::env::consts::ARCH)).is_empty()
     }
 }
 

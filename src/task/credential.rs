@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::Api;
 use secrecy::ExposeSecret;
+use url::Url;
 
 use crate::{
     api::{CredentialSource, Problem, Reason, RunnerPool, Scope, policy::judge, task::RunnerTask},
@@ -39,6 +40,8 @@ pub fn origin<'a>(task: &'a RunnerTask, pool: Option<&'a RunnerPool>) -> Option<
 
 impl Origin<'_> {
     pub async fn fetch(&self, task: &RunnerTask, context: &Context) -> Result<GitCredential, Problem> {
+        let address = task.spec.source.as_ref().and_then(|source| source.address());
+        let address = address.ok_or_else(|| Problem::new(Reason::InvalidSpec, "spec.source.url is not an address"))?;
         match self {
             Self::Secret(name) => {
                 let secret =
@@ -49,13 +52,7 @@ impl Origin<'_> {
                         format!("Secret {name} does not exist; create it, or correct spec.source.credentialSecretName"),
                     )
                 };
-                let by_ssh = task
-                    .spec
-                    .source
-                    .as_ref()
-                    .and_then(|source| source.address())
-                    .is_some_and(|url| url.scheme() == "ssh");
-                parse(name, &secret.ok_or_else(missing)?.data.unwrap_or_default(), by_ssh)
+                parse(name, &secret.ok_or_else(missing)?.data.unwrap_or_default(), &address)
             }
             Self::PoolsApp { pool, .. } if judge(pool, &context.policy()).permit().is_none() => {
                 Ok(GitCredential::None { why: "the policy denies the pool".into() })
@@ -65,6 +62,7 @@ impl Origin<'_> {
                     async { context.github.access(pool, &context.policy()).await?.read_only_token(repository).await };
                 match minted.await {
                     Ok(token) => Ok(GitCredential::Password {
+                        origin: address.origin().ascii_serialization(),
                         username: "x-access-token".into(),
                         password: token.expose_secret().into(),
                     }),
@@ -77,13 +75,13 @@ impl Origin<'_> {
 }
 
 /// Takes the keys of Kubernetes' own types of Secret, and Flux's. No message quotes a value.
-fn parse(secret: &str, data: &BTreeMap<String, ByteString>, by_ssh: bool) -> Result<GitCredential, Problem> {
+fn parse(secret: &str, data: &BTreeMap<String, ByteString>, address: &Url) -> Result<GitCredential, Problem> {
     let value = |names: &[&str]| {
         let named = data.iter().filter(|(key, _)| names.iter().any(|name| key.eq_ignore_ascii_case(name)));
         named.map(|(_, bytes)| unwrapped(&decoded(&bytes.0)).replace("\r\n", "\n")).find(|text| !text.is_empty())
     };
     let missing = |what: &str| Problem::new(Reason::SecretKeyMissing, format!("Secret {secret} needs {what}"));
-    if by_ssh {
+    if address.scheme() == "ssh" {
         let key = value(&["ssh-privatekey", "identity"])
             .ok_or_else(|| missing("the key ssh-privatekey, since the address is for SSH"))?;
         let known_hosts = value(&["known_hosts"])
@@ -98,7 +96,7 @@ fn parse(secret: &str, data: &BTreeMap<String, ByteString>, by_ssh: bool) -> Res
             Reason::CredentialMalformed,
             format!("Secret {secret} has more than one line in a value; store the token or password alone"),
         )),
-        false => Ok(GitCredential::Password { username, password }),
+        false => Ok(GitCredential::Password { origin: address.origin().ascii_serialization(), username, password }),
     }
 }
 
@@ -137,9 +135,13 @@ mod tests {
             (
                 &[("TOKEN", "\u{feff}glpat-1\r\n")][..],
                 false,
-                r#"{"password":{"username":"oauth2","password":"glpat-1"}}"#,
+                r#"{"password":{"origin":"https://host","username":"oauth2","password":"glpat-1"}}"#,
             ),
-            (&[("username", "me\n"), ("password", "a b")], false, r#"{"password":{"username":"me","password":"a b"}}"#),
+            (
+                &[("username", "me\n"), ("password", "a b")],
+                false,
+                r#"{"password":{"origin":"https://host","username":"me","password":"a b"}}"#,
+            ),
             (
                 &[("ssh-privatekey", "a\r\nb"), ("known_hosts", "h")],
                 true,
@@ -150,7 +152,7 @@ mod tests {
             (&[("token", "a\nhost=evil")], false, "CredentialMalformed"),
         ] {
             let data = pairs.iter().map(|(key, text)| (key.to_string(), ByteString(text.as_bytes().into()))).collect();
-            let read = parse("s", &data, by_ssh)
+            let read = parse("s", &data, &(if by_ssh { "ssh://host/a" } else { "https://host/a" }).parse().unwrap())
                 .map_or_else(|problem| problem.reason.to_string(), |it| serde_json::to_string(&it).unwrap());
             assert_eq!(read, expected);
         }

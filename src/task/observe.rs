@@ -138,11 +138,11 @@ async fn work(task: &RunnerTask, snapshot: &Snapshot, site: &Site, context: &Con
     Ok(work)
 }
 
-/// A Job whose pods are refused says so only in Events, and tries for ever.
+/// A Job whose pods are refused says so only in Events, and tries for ever. The name is fixed, because a refusal quotes it.
 async fn dry_run(task: &RunnerTask, work: &Work, site: &Site) -> Result<(), Problem> {
     let template = work.job.template.clone();
     let metadata =
-        ObjectMeta { generate_name: Some(format!("{}-", task.name_any())), ..template.metadata.unwrap_or_default() };
+        ObjectMeta { name: Some(format!("{}-dry-run", task.name_any())), ..template.metadata.unwrap_or_default() };
     let params = PostParams { dry_run: true, ..PostParams::default() };
     match site.api().create(&params, &Pod { metadata, spec: template.spec, status: None }).await {
         Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 404 | 422) => {

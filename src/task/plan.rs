@@ -31,9 +31,10 @@ pub struct Plan<'a> {
 pub fn plan<'a>(task: &RunnerTask, snapshot: &'a Snapshot, now: Time) -> Plan<'a> {
     let mut actions: Vec<_> = snapshot.runs.iter().filter_map(|run| of_run(task, run, now)).collect();
     let (of_secrets, refresh_at) = secrets(snapshot, now);
+    // Before the Secrets, whose failure must not keep an edit from the CronJob.
+    actions.extend(schedule(task, snapshot));
     actions.extend(of_secrets);
     actions.extend(one_off(task, snapshot));
-    actions.extend(schedule(task, snapshot));
     let deadlines = snapshot.runs.iter().filter_map(Run::patience).map(|(at, _)| at);
     Plan { actions, wake_at: deadlines.chain(refresh_at).filter(|at| *at > now).min() }
 }
@@ -171,6 +172,10 @@ mod tests {
             };
             let snapshot = Snapshot { runs: vec![Run { last: Some(pod), ..Run::default() }], ..Snapshot::default() };
             assert_eq!(kinds(&from_yaml(""), &snapshot, NOW + TimeDelta::seconds(seconds)), expected, "{reason:?}");
+        }
+        for (attempts, expected) in [(0, "Abandon"), (1, "")] {
+            let with_no_pod = Snapshot { runs: vec![Run { attempts, ..Run::default() }], ..Snapshot::default() };
+            assert_eq!(kinds(&from_yaml(""), &with_no_pod, NOW), expected);
         }
     }
 

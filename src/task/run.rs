@@ -75,6 +75,11 @@ impl Run {
                 };
                 Some((condition.last_transition_time.as_ref().map_or(created_at, from_kubernetes), end))
             });
+        let uncounted =
+            status.uncounted_terminated_pods.as_ref().and_then(|pods| Some(pods.failed.as_ref()?.len() as i32));
+        let counted: i32 =
+            [status.active, status.succeeded, status.failed, uncounted, status.terminating].into_iter().flatten().sum();
+        let counted = counted.min(1).max(status.failed.unwrap_or_default());
         let abandoned =
             job.annotations().get(annotation::ABANDONED).and_then(|json| serde_json::from_str::<Problem>(json).ok());
         Self {
@@ -85,7 +90,8 @@ impl Run {
             has_ttl: spec.is_some_and(|spec| spec.ttl_seconds_after_finished.is_some()),
             end,
             abandoned: abandoned.map(|stored| Problem::new(stored.reason, stored.message)),
-            attempts: pods.len() as u32,
+            // A pod that was evicted or ran out of time is gone, and only the Job remembers it.
+            attempts: counted.max(pods.len() as i32).cast_unsigned(),
             last: pods.into_iter().max_by_key(|pod| pod.creation_timestamp()).map(Attempt::of),
         }
     }
@@ -102,7 +108,8 @@ impl Run {
             )
         };
         let Some(pod) = &self.last else {
-            return Some((self.created_at + TIME_TO_START, silent(&format!("job {}", self.name))));
+            return (self.attempts == 0)
+                .then(|| (self.created_at + TIME_TO_START, silent(&format!("job {}", self.name))));
         };
         match pod.trouble.clone() {
             _ if !pod.is_live => None,
@@ -142,7 +149,9 @@ impl Attempt {
         let waiting = before.iter().filter(|_| !has_begun).chain(&steps).filter(|container| end(container).is_none());
         let step = |name: &String| {
             let status = steps.iter().find(|it| it.name == *name && has_run(it));
-            StepStatus { name: name.clone(), exit_code: status.and_then(end).map(|end| end.exit_code) }
+            let end = status.and_then(end);
+            let finished_at = end.as_ref().and_then(|end| end.finished_at.as_ref()).map(from_kubernetes);
+            StepStatus { name: name.clone(), exit_code: end.map(|end| end.exit_code), finished_at }
         };
         Self {
             uid: pod.uid().unwrap_or_default(),

@@ -34,6 +34,9 @@ pub fn of(task: &RunnerTask, snapshot: Option<&Snapshot>, problem: Option<Proble
     let is_done_with = task.spec.schedule.is_none() && status.one_off_uid.is_some();
     let problem = problem.filter(|_| !(is_done_with && status.completion_time.is_some() && snapshot.is_some()));
     let (phase, said) = match (verdict, &problem) {
+        (Some((Phase::Pending, Problem { reason: Reason::Starting, .. })), Some(problem)) => {
+            (Phase::Pending, problem.clone())
+        }
         (Some(verdict), _) => verdict,
         (None, Some(problem))
             if problem.reason.is_transient() || matches!(problem.reason, Reason::Starting | Reason::QuotaExceeded) =>
@@ -96,12 +99,17 @@ fn follow(
 
 fn verdict(task: &RunnerTask, run: &Run, status: &RunnerTaskStatus) -> (Phase, Problem) {
     let (job, pod) = (&run.name, run.last.clone().unwrap_or_default());
+    let last_said =
+        ConditionType::Succeeded.find(&status.conditions).map(Problem::from).filter(|_| status.phase == Phase::Pending);
+    let held_up_by =
+        last_said.filter(|it| !matches!(it.reason, Reason::Starting | Reason::Scheduled | Reason::Suspended));
     let say = |phase, reason, message: String| (phase, Problem::new(reason, message));
     match (run.end.map(|(_, end)| end), run.abandoned.clone(), pod.trouble) {
         (Some(End::Complete), ..) => {
             say(Phase::Succeeded, Reason::Completed, format!("every step of Job {job} succeeded"))
         }
         (Some(_), Some(problem), _) => (Phase::Error, problem),
+        (Some(End::OutOfTime), ..) if let Some(problem) = held_up_by => (Phase::Error, problem),
         (Some(End::OutOfTime), ..) => say(
             Phase::Failed,
             Reason::TimedOut,

@@ -26,6 +26,7 @@ async fn prometheus(s: &Scenario) -> (tokio::process::Child, String) {
     let address = format!("127.0.0.1:{}", free_port());
     let mut command = tokio::process::Command::new(testbed::cache().join("tools/bin/prometheus"));
     command
+        .args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"])
         .arg(format!("--web.listen-address={address}"))
         .current_dir(directory)
         .stderr(Stdio::null())

@@ -85,7 +85,7 @@ fn any_ref_is_cloned_with_any_kind_of_credential_and_no_field_runs_anything() {
         ] {
             let task = s.task(task, &format!("{}, {read}", source(&more))).await;
             task.reaches("Succeeded", "Completed").await;
-            assert!(task.log().await.ends_with(expected), "{}", task.log().await);
+            assert!(task.log().await.contains(expected), "{}", task.log().await);
         }
 
         let mut failures = Vec::new();

@@ -61,12 +61,15 @@ fn a_task_runs_in_another_cluster_and_only_its_own_job_is_deleted_there() {
             Neighbour::start(s),
             controllers::kubectl("set env deployment/paddock PADDOCK_DEREGISTER_TIMEOUT=15s")
         );
+        neighbour.kubectl("create namespace paddock-remote").await;
+        neighbour.kubectl("create serviceaccount paddock-tasks -n paddock-remote").await;
         neighbour.kubectl("apply -f config/remote/rbac.yaml").await;
         neighbour.kubectl("create job taken --image=testbed.invalid/runner:1 -- true").await;
         let mut kubeconfig = neighbour.kubeconfig();
         kubeconfig["clusters"][0]["cluster"]["server"] =
             format!("https://{}:{}", testbed::NODE_IP, testbed::NEIGHBOUR_PORT).into();
-        kubeconfig["users"][0]["user"]["token"] = neighbour.kubectl("create token paddock-tasks").await.trim().into();
+        kubeconfig["users"][0]["user"]["token"] =
+            neighbour.kubectl("create token paddock-tasks -n paddock-remote").await.trim().into();
         controllers::store("Secret", "neighbour", json!({"kubeconfig": kubeconfig.to_string()})).await;
         controllers::steady().await;
         let outsider = "{apiVersion: paddock.dev/v1alpha1, kind: RunnerTask, metadata: {name: a}, spec: {cluster: neighbour, command: [a]}}";

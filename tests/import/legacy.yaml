@@ -4,7 +4,7 @@ metadata: {name: fixed, namespace: ci}
 spec:
   replicas: 2
   template:
-    spec: {repository: acme/app, labels: [small], dockerEnabled: false, ephemeral: false}
+    spec: {repository: acme/app, labels: [small], containerMode: kubernetes, ephemeral: false}
 ---
 apiVersion: actions.summerwind.dev/v1alpha1
 kind: HorizontalRunnerAutoscaler
@@ -32,6 +32,8 @@ spec:
       githubAPICredentialsFrom: {secretRef: {name: acme-app}}
       image: summerwind/actions-runner:ubuntu-24.04
       resources: {limits: {cpu: 2}}
+      volumeMounts: [{name: a, mountPath: /a}]
+      containers: [{name: runner, volumeMounts: [{name: b, mountPath: /b}]}]
       dockerMTU: 1400
       dockerRegistryMirror: https://mirror.example
       dockerdContainerResources: {limits: {memory: 4Gi}}

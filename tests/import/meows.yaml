@@ -33,5 +33,8 @@ spec:
       env:
       - {name: NPM_TOKEN, value: hunter2}
       - {name: MIRROR, value: "https://ci:hunter2@mirror.example/npm"}
+      - {name: SECRET_KEY_BASE, value: hunter2}
+      - {name: FEED, value: "https://:hunter2@feed.example/x"}
+      - {name: GOOGLE_APPLICATION_CREDENTIALS, value: /var/secrets/key.json}
       - {name: LANG, value: C.UTF-8}
       lifecycle: {preStop: {exec: {command: [sync]}}}

@@ -21,7 +21,7 @@ spec:
       spec:
         containers:
         - {name: runner, command: [sh, -c, "login ghp_hunter2hunter2 && /home/runner/run.sh"]}
-        - {name: cache, image: cache:1, args: [--token=ghp_hunter2hunter2]}
+        - {name: cache, image: cache:1, args: [ghp_hunter2hunter2, --password=hunter2]}
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: Application

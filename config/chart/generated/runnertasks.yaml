@@ -5167,6 +5167,11 @@ spec:
                       format: int32
                       nullable: true
                       type: integer
+                    finishedAt:
+                      description: When it ended.
+                      format: date-time
+                      nullable: true
+                      type: string
                     name:
                       description: "`main` for a script or a command."
                       type: string

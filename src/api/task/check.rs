@@ -6,6 +6,7 @@ use kube::ResourceExt;
 use url::Url;
 
 use super::{RunnerTask, RunnerTaskSpec, Source};
+use crate::agent::layout::WORKSPACE;
 use crate::api::{
     RunnerPoolSpec, names, schedule,
     template::{self, Rules},
@@ -23,15 +24,31 @@ pub fn review(task: &RunnerTask, pool: Option<&RunnerPoolSpec>) -> Review {
     check_times(spec, &mut review);
 
     review.read("spec.template", &spec.template);
-    let (environment, run_secret) = (spec.environment(pool), names::run_secret(&task.name_any()));
-    let of_source = spec.source.as_ref().and_then(|source| source.credential_secret_name.as_deref());
-    let rules =
-        Rules { spec: &environment, source_secrets: &of_source.into_iter().chain([&*run_secret]).collect::<Vec<_>>() };
+    let environment = spec.environment(pool);
+    let source_secret = spec.source.as_ref().and_then(|source| source.credential_secret_name.as_deref());
+    let rules = Rules { spec: &environment, source_secret };
     let mut of_pod = Review::default();
     template::check(rules, &mut of_pod);
     // Its warnings are about runners.
     review.faults.extend(of_pod.faults);
     check_containers(spec, rules, &mut review);
+    let runners = environment
+        .template
+        .iter()
+        .filter_map(|it| it.get()?.spec.as_ref())
+        .flat_map(|pod| &pod.containers)
+        .filter(|it| it.name == names::RUNNER_CONTAINER);
+    // What an earlier run or a job left there could run in the clone's container, beside its credential.
+    if spec.source.is_some()
+        && runners
+            .flat_map(|it| it.volume_mounts.iter().flatten())
+            .any(|it| it.mount_path.trim_end_matches('/') == WORKSPACE)
+    {
+        review.refuse(
+            "spec.source",
+            format!("is cloned into {WORKSPACE}, where the template mounts a volume; mount that elsewhere"),
+        );
+    }
     review
 }
 
@@ -93,7 +110,9 @@ fn check_containers(spec: &RunnerTaskSpec, rules: Rules, review: &mut Review) {
 }
 
 fn check_source(source: &Source, review: &mut Review) {
-    let is_plain = |text: &str| !text.starts_with('-') && !text.contains(|c: char| c.is_whitespace() || c.is_control());
+    let is_plain = |text: &str| {
+        !text.starts_with('-') && !text.contains(|c: char| c.is_whitespace() || c.is_control() || c == '\\')
+    };
     // The address is not quoted back, because it might hold a password.
     let is_sound = |url: Url| {
         let user_is_fine = match url.scheme() {
@@ -196,6 +215,7 @@ mod tests {
                     "https://token@a/b",
                     "ssh://-oProxyCommand=x/a",
                     "git@-o:a",
+                    r"https://a\@b/../c",
                 ]
                 .map(url)
                 .into(),
@@ -225,7 +245,7 @@ mod tests {
             ),
             (
                 vec![
-                    "command: [a], template: {spec: {volumes: [{name: a, secret: {secretName: paddock-run-chore}}]}}"
+                    "command: [a], template: {spec: {volumes: [{name: a, secret: {secretName: paddock-run-other}}]}}"
                         .into(),
                 ],
                 "spec.template.spec.volumes[0]",

@@ -72,13 +72,15 @@ pub struct StepStatus {
     /// Absent until it has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
+    /// When it ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Time>,
 }
 
 impl RunnerTaskStatus {
     /// The failed step that is most likely the cause, and not one that was stopped because of it.
     pub fn first_failure(&self) -> Option<(&str, i32)> {
-        let failed =
-            self.steps.iter().filter_map(|step| Some((step.name.as_str(), step.exit_code.filter(|code| *code != 0)?)));
-        failed.min_by_key(|(_, code)| *code > 128)
+        let failed = self.steps.iter().filter_map(|step| Some((step, step.exit_code.filter(|code| *code != 0)?)));
+        failed.min_by_key(|(step, code)| (step.finished_at, *code > 128)).map(|(step, code)| (step.name.as_str(), code))
     }
 }

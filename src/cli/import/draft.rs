@@ -3,7 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use super::{Imported, fields::Fields, secrets};
-use crate::{api::names::MAX_POOL_NAME, cli::validate, text::one_line};
+use crate::{
+    api::names::MAX_POOL_NAME,
+    cli::validate,
+    text::{fingerprint, one_line},
+};
 
 /// What tools put on an object that they manage. The new pool is not theirs.
 const BOOKKEEPING: [&str; 9] = [
@@ -72,28 +76,28 @@ impl Draft {
             self.give_up("its runners are for Windows, and Paddock runs only on Linux; keep it where it is");
         }
         if let Some(why) = self.hopeless {
-            return Imported { source, manifest: None, notes: Vec::new(), faults: vec![why] };
+            return Imported { source, key: None, manifest: None, notes: Vec::new(), faults: vec![why] };
         }
         if self.spec.contains_key("repository") && self.spec.remove("runnerGroup").is_some() {
             self.note("its runner group is not carried over: a repository has no groups");
         }
         let name = self.pool_name();
         let mut spec = Value::Object(std::mem::take(&mut self.spec));
-        secrets::withhold(&mut spec, &format!("{name}-env")).into_iter().for_each(|note| self.note(note));
+        let mut faults = secrets::withhold(&mut spec, &format!("{name}-env"));
         let mut metadata = json!({"name": name, "namespace": self.namespace, "labels": own(&theirs["labels"]), "annotations": own(&theirs["annotations"])});
-        secrets::withhold(&mut metadata, "").into_iter().for_each(|note| self.note(note));
+        faults.extend(secrets::withhold(&mut metadata, ""));
         metadata.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
 
         let pool =
             json!({"apiVersion": "paddock.dev/v1alpha1", "kind": "RunnerPool", "metadata": metadata, "spec": spec});
         let review = validate::review(pool.clone(), None, None).unwrap_or_default();
         review.warnings.iter().for_each(|warning| self.note(warning.to_string()));
-        let faults: Vec<String> =
-            review.faults.iter().map(|fault| format!("mend this before you apply it: {fault}")).collect();
+        faults.extend(review.faults.iter().map(|fault| format!("mend this before you apply it: {fault}")));
         let comments: String =
             self.notes.iter().chain(&faults).map(|note| format!("# {}\n", one_line(note, 700))).collect();
         Imported {
             source,
+            key: Some((self.namespace, name)),
             manifest: serde_saphyr::to_string(&pool).ok().map(|yaml| comments + &yaml),
             notes: self.notes,
             faults,
@@ -102,7 +106,10 @@ impl Draft {
 
     fn pool_name(&mut self) -> String {
         let plain = self.name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
-        let name = plain[..plain.len().min(MAX_POOL_NAME)].trim_matches(['-', '.']).to_owned();
+        let mut name = plain.trim_matches(['-', '.']).to_owned();
+        if name.len() > MAX_POOL_NAME {
+            name = format!("{}-{}", name[..MAX_POOL_NAME - 5].trim_end_matches(['-', '.']), fingerprint(&[&name], 4));
+        }
         if name != self.name {
             self.note(format!("the pool is named {name}, because a pool's name is lower-case and has at most {MAX_POOL_NAME} characters"));
         }

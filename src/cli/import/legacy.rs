@@ -60,7 +60,6 @@ pub fn import(mut spec: Fields, autoscaler: Option<&Value>, draft: &mut Draft) {
     if runner.flag("ephemeral") == Some(false) {
         draft.note("ephemeral: false is not carried over: each job gets a fresh pod");
     }
-    draft.cannot_carry(&mut runner, "containerMode", KUBERNETES_MODE);
     draft.cannot_carry(&mut runner, "workDir", "jobs work in _work, in the runner's directory");
 
     let mut pod = Value::Object(pod(&mut runner, draft));
@@ -84,7 +83,13 @@ fn pod(theirs: &mut Fields, draft: &mut Draft) -> Map<String, Value> {
     };
     let (mut runner, mut dind) = (take("runner"), take("docker"));
     for (key, value) in theirs.copy(&["image", "imagePullPolicy", "env", "envFrom", "resources", "volumeMounts"]) {
-        runner.entry(key).or_insert(value);
+        match value {
+            Value::Array(items) => append(&mut runner, &key, items),
+            _ if runner.contains_key(&key) => {
+                draft.note(format!("{} is not carried over: the container runner has its own", theirs.path_of(&key)))
+            }
+            value => drop(runner.insert(key, value)),
+        }
     }
     runner.insert("name".into(), "runner".into());
     match runner.get("image").and_then(Value::as_str) {
@@ -104,7 +109,11 @@ fn pod(theirs: &mut Fields, draft: &mut Draft) -> Map<String, Value> {
     if within {
         draft.note("dockerdWithinRunnerContainer is not carried over: dockerd runs as a sidecar, and sees only the work directory");
     }
-    if theirs.flag("dockerEnabled") != Some(false) || within {
+    let has_hooks = theirs.take("containerMode").is_some();
+    if has_hooks {
+        draft.note(format!("containerMode is not carried over: {KUBERNETES_MODE}"));
+    }
+    if (theirs.flag("dockerEnabled") != Some(false) || within) && !has_hooks {
         let mut docker: Map<_, _> =
             theirs.number("dockerMTU").map(|mtu| ("mtu".into(), mtu.into())).into_iter().collect();
         append(&mut docker, "registryMirrors", theirs.take("dockerRegistryMirror"));
@@ -112,7 +121,10 @@ fn pod(theirs: &mut Fields, draft: &mut Draft) -> Map<String, Value> {
         for (from, to) in
             [("dockerEnv", "env"), ("dockerdContainerResources", "resources"), ("dockerVolumeMounts", "volumeMounts")]
         {
-            dind.extend(theirs.take(from).map(|value| (to.into(), value)));
+            // What the container has of its own wins, and the other gets its note.
+            if !dind.contains_key(to) {
+                dind.extend(theirs.take(from).map(|value| (to.into(), value)));
+            }
         }
     }
     if !dind.is_empty() {
@@ -147,6 +159,9 @@ fn scaling(mut spec: Fields, draft: &mut Draft) {
                 "scheduled override {number} is not carried over: only a daily or weekly one with no end can be"
             )),
         }
+    }
+    if draft.spec.contains_key("schedules") {
+        draft.note("its schedules are in force from now on, and where two overlap the higher wins, not the first");
     }
     draft.note_leftovers([spec]);
 }

@@ -6,11 +6,14 @@ use super::{
     draft::Draft,
     fields::{Fields, append},
 };
-use crate::api::{GoDuration, Hold};
+use crate::api::{GoDuration, Hold, names::MAX_POOL_NAME};
 
 const DEFAULT_IMAGE: &str = "ghcr.io/cybozu-go/meows-runner:ubuntu22.04-meows0.24.0";
 
 pub fn import(mut spec: Fields, draft: &mut Draft) {
+    if draft.name.len() > MAX_POOL_NAME {
+        draft.give_up("its name is too long for a pool, and runs-on has that name in it; shorten both");
+    }
     draft.spec.extend(spec.copy(&["organization", "repository", "workVolume", "setupCommand", "recreateDeadline"]));
     draft.set("credentialSecretName", spec.text("credentialSecretName").unwrap_or("meows-github-cred".into()));
     let replicas = spec.number("replicas").unwrap_or(1);

@@ -13,7 +13,7 @@ mod secrets;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
+use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::ensure;
 use serde_json::Value;
@@ -30,6 +30,8 @@ use crate::text::one_line;
 /// What has become of one object.
 struct Imported {
     source: String,
+    /// The pool's namespace and name.
+    key: Option<(Option<String>, String)>,
     manifest: Option<String>,
     notes: Vec<String>,
     /// Why there is no manifest, or why it would be refused.
@@ -38,7 +40,7 @@ struct Imported {
 
 pub fn run(paths: &[PathBuf], release: Option<&str>, namespace: Option<&str>) -> anyhow::Result<Verdict> {
     let all = import(&documents::read(paths)?, release, namespace);
-    for Imported { source, manifest, notes, faults } in &all {
+    for Imported { source, manifest, notes, faults, .. } in &all {
         for (word, style, text) in
             notes.iter().map(|it| ("note", DOUBTFUL, it)).chain(faults.iter().map(|it| ("fault", BAD, it)))
         {
@@ -81,6 +83,7 @@ fn import(documents: &[Document], release: Option<&str>, namespace: Option<&str>
                 None => {
                     return Some(Imported {
                         source,
+                        key: None,
                         manifest: None,
                         notes: vec!["describes no runners, and is left out".into()],
                         faults: Vec::new(),
@@ -90,5 +93,9 @@ fn import(documents: &[Document], release: Option<&str>, namespace: Option<&str>
         }
         Some(draft.finish(source, &content["metadata"]))
     };
-    documents.iter().filter_map(one).collect()
+    let (mut imported, mut keys): (Vec<Imported>, _) = (documents.iter().filter_map(one).collect(), HashSet::new());
+    for twin in imported.iter_mut().filter(|it| it.key.clone().is_some_and(|key| !keys.insert(key))) {
+        twin.faults.push("its pool has the name of an earlier one, and would replace it; rename one".into());
+    }
+    imported
 }

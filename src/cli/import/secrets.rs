@@ -6,22 +6,33 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)(token|secret|password|passwd|passphrase|credentials?|(^|_)(pat|pass|pwd|auth)|(api|access|private|license|_)key)$").expect("it is fixed")
+    Regex::new(r"(?i)token|secret|passw(or)?d|passphrase|credential|(^|_)(pat|pass|pwd|auth)(_|$)|(api|access|private|license|_)key(_|$)").expect("it is fixed")
 });
-/// Tokens of GitHub and Slack, private keys, and the password in an address.
+/// Tokens of GitHub, GitLab and Slack, private keys, and a password in a flag or an address.
 static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\b(gh[pousr]_|github_pat_|xox[a-z]-|xapp-|glpat-)[\w.-]{6,}|(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*|[^\s/:@]+:[^\s/@$][^\s/@]*@[\w.-]+(?:[:/\s]|$)").expect("it is fixed")
+    Regex::new(concat!(
+        r"\b(gh[pousr]_|github_pat_|xox[a-z]-|xapp-|glpat-)[\w.-]{6,}|hooks\.slack\.com/\S+|(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*",
+        r"|--[\w-]*(password|token|secret)[= ][^\s$/]\S*|[^\s/:@]*:[^\s/@$][^\s/@]*@[\w.-]+(?:[:/\s]|$)",
+    )).expect("it is fixed")
 });
 
-/// Moves such variables into Secret `holder`, blanks any other, and returns a note for each.
+/// The name or place of a secret, or a switch.
+fn is_harmless(name: &str, value: &Value) -> bool {
+    let is_plain = |text: &str| {
+        text.starts_with('/') && text.len() < 200 && text[1..].contains(['/', '.']) || matches!(text, "true" | "false")
+    };
+    ["_FILE", "_PATH", "_NAME", "_DIR"].iter().any(|end| name.ends_with(end)) || value.as_str().is_some_and(is_plain)
+}
+
+/// Moves such variables into Secret `holder`, blanks any other, and says what to do about each.
 pub fn withhold(value: &mut Value, holder: &str) -> Vec<String> {
     let is_secret = |text: &str| SECRET_TEXT.find_iter(text).any(|found| !found.as_str().contains("@sha256"));
     let variable = value["name"].as_str().zip(
         value.get("value").filter(|it| it.as_str() != Some("") && it.as_str().is_none_or(|it| !it.starts_with("$("))),
     );
-    if let Some((name, _)) =
-        variable.filter(|(name, text)| SECRET_NAME.is_match(name) || text.as_str().is_some_and(is_secret))
-    {
+    if let Some((name, _)) = variable.filter(|(name, text)| {
+        SECRET_NAME.is_match(name) && !is_harmless(name, text) || text.as_str().is_some_and(is_secret)
+    }) {
         let note = format!(
             "variable {name} seems to be a secret, and is not printed; store it under that key in Secret {holder}"
         );

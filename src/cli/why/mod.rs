@@ -27,7 +27,9 @@ pub async fn run(subject: &str, cluster: &Cluster) -> anyhow::Result<Verdict> {
         None => {
             let labels = reasons::labels(subject);
             match pools.iter().find(named) {
-                Some(pool) if !pools.iter().any(|pool| pool.lacks(&labels).is_empty()) => reasons::of_pool(pool),
+                Some(pool) if !pools.iter().any(|pool| reasons::lacks(pool, &labels).is_empty()) => {
+                    reasons::of_pool(pool)
+                }
                 _ => reasons::of_labels(&labels, &pools.iter().collect::<Vec<_>>()),
             }
         }

@@ -6,6 +6,7 @@ use crate::{
     api::{ConditionType, PoolKey, Reason, RunnerPool, time::rfc3339},
     cli::{findings::Finding, target::RunUrl},
     pool::{RunnerPod, Stage},
+    protocol::Architecture,
     text::nearest,
 };
 
@@ -15,15 +16,23 @@ pub fn labels(text: &str) -> Vec<String> {
     trimmed.filter(|label| !label.is_empty()).map(Into::into).collect()
 }
 
+/// This machine's architecture says nothing of the cluster's, so the job's own is believed.
+pub fn lacks<'a>(pool: &RunnerPool, wanted: &'a [String]) -> Vec<&'a str> {
+    let named = [Architecture::Arm64, Architecture::Arm]
+        .into_iter()
+        .find(|it| wanted.iter().any(|label| label.eq_ignore_ascii_case(it.label())));
+    pool.lacks(wanted, named.unwrap_or_default())
+}
+
 pub fn of_labels(wanted: &[String], pools: &[&RunnerPool]) -> Vec<Finding> {
     let matching: Vec<_> =
-        pools.iter().filter(|pool| pool.lacks(wanted).is_empty()).flat_map(|pool| of_pool(pool)).collect();
+        pools.iter().filter(|pool| lacks(pool, wanted).is_empty()).flat_map(|pool| of_pool(pool)).collect();
     if !matching.is_empty() {
         return matching;
     }
     let all: Vec<String> =
         pools.iter().flat_map(|pool| pool.runner_labels().into_iter().chain([pool.runs_on()])).collect();
-    let closest = pools.iter().map(|pool| (pool.key(), pool.lacks(wanted))).min_by_key(|(_, lacking)| lacking.len());
+    let closest = pools.iter().map(|pool| (pool.key(), lacks(pool, wanted))).min_by_key(|(_, lacking)| lacking.len());
     let hint = closest.map(|(pool, lacking)| {
         let meant = lacking
             .iter()
