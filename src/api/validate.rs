@@ -274,7 +274,7 @@ mod tests {
             ("labels: [Other/Pool]".into(), "spec.labels[0]".into()),
             ("labels: [\u{17f}ecure/pool]".into(), "spec.labels[0]".into()),
             ("runnerGroup: -x".into(), "spec.runnerGroup".into()),
-            ("registration: JIT, sharedCredential: A/b".into(), "spec.sharedCredential".into()),
+            ("registration: JIT\nsharedCredential: A/b".into(), "spec.sharedCredential".into()),
             ("labels: [Paddock-Owner-0123]".into(), "spec.labels[0]".into()),
             (format!("labels: [{}]", "x".repeat(257)), "spec.labels[0]".into()),
             ("runnerDirectory: runner".into(), "spec.runnerDirectory".into()),

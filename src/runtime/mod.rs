@@ -14,7 +14,6 @@ pub mod network;
 mod pauses;
 mod reach;
 mod server;
-mod settings;
 mod wakeups;
 mod watches;
 pub mod write;

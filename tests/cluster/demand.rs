@@ -264,6 +264,10 @@ fn limits_can_be_edited_under_load() {
             let after = pool.view().await;
             let worked = |pod: &String| after.jobs.iter().any(|job| job.runner.as_ref() == Some(pod));
             assert!(were_idle.iter().all(|pod| worked(pod) || after.names("idle").contains(pod)), "{after}");
+            assert!(
+                after.pods.iter().all(|pod| pod.revision() == before.pods[0].revision()),
+                "a rollout has begun: {after}"
+            );
             assert_eq!(after.status("scaleSet"), before.status("scaleSet"), "the session is the same");
             pool.finish(long).await;
             s.kubectl(&format!("delete runnerpool {} --wait=false", pool.name)).await;

@@ -32,7 +32,7 @@ async fn helm(command: &str) -> Result<String, String> {
 }
 
 async fn remove_paddock() {
-    kubectl("default", &words("delete runnerpools,runnertasks --all -A"), "").await.unwrap();
+    program("kubectl", &words("delete runnerpools,runnertasks --all -A"), "").await.into_result().unwrap();
     controllers::kubectl("delete --kustomize .testbed --ignore-not-found").await;
 }
 

@@ -20,7 +20,7 @@ fn a_scheduled_task_fills_a_volume_from_a_private_repository_for_the_next_job() 
     scenario("warm", async |s| {
         let name = &s.namespace;
         // Saved on Windows, and not executable.
-        let script = r"mkdir ci; printf '\357\273\277#!/bin/sh\r\necho $PADDOCK_REF $PADDOCK_COMMIT >/cache/warmed\r\nenv; cat .git/config; grep -rs ghs_ /paddock* .git/[A-Z]*\r\nexit 0\r\n' >ci/warm.sh";
+        let script = r"mkdir ci; printf '\357\273\277#!/bin/sh\r\necho $PADDOCK_REF $PADDOCK_COMMIT >/cache/next; mv /cache/next /cache/warmed\r\nenv; cat .git/config; grep -rs ghs_ /paddock* .git/[A-Z]*\r\nexit 0\r\n' >ci/warm.sh";
         let (url, commit) = repository(name, script).await;
         let volume = format!("volumes: [{{name: cache, hostPath: {{path: /run/{name}, type: DirectoryOrCreate}}}}]");
         let runner =

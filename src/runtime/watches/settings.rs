@@ -6,11 +6,11 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::runtime::watcher::Event;
 use tracing::{error, info};
 
-use super::{Context, events};
 use crate::{
     api::{Problem, Reason, names::system},
     demand::webhook,
     notify::slack::Tokens,
+    runtime::{Context, events},
 };
 
 /// Turns a watch on one name into calls with the object as it now is, if it exists.

@@ -1,0 +1,111 @@
+//! From watch events to caches and wake-ups. Every replica does this, so a new leader starts warm.
+
+mod children;
+mod pools;
+mod secrets;
+mod settings;
+
+use std::{fmt::Debug, sync::Arc};
+
+use futures::StreamExt;
+use kube::{
+    Api, Client, Resource,
+    runtime::{
+        WatchStreamExt,
+        reflector::store::Writer,
+        watcher::{self, Event, watcher},
+    },
+};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use tokio::{sync::oneshot, task::JoinSet};
+use tracing::warn;
+
+use self::{
+    children::{on_child, on_pod},
+    pools::on_pool,
+    secrets::on_secret,
+};
+use super::{Context, Reach, pauses};
+use crate::api::{
+    RunnerPool,
+    names::{label, system},
+};
+
+type Duties = JoinSet<anyhow::Result<()>>;
+
+/// Starts the watches, and returns when each has had its first list.
+pub async fn start(context: &Arc<Context>, mut pools: Writer<RunnerPool>, client: &Client, duties: &mut Duties) {
+    // Several watches may feed the store, so none may relist it. It starts out complete and empty.
+    pools.apply_watcher_event(&Event::InitDone);
+    let (pools, context) = (Arc::new(Mutex::new(pools)), || context.clone());
+    let all = watcher::Config::default;
+    let (ours, named) = (|| all().labels(label::POOL), |name| all().fields(&format!("metadata.name={name}")));
+
+    let home = Reach::Namespace(context().options.namespace.clone());
+    let mut listed = vec![
+        follow(
+            duties,
+            home.api(client),
+            named(system::POLICY_CONFIG_MAP),
+            settings::on_change(context(), settings::policy),
+        ),
+        follow(duties, home.api(client), named(system::PAUSES_CONFIG_MAP), pauses::on_change(context())),
+        follow(
+            duties,
+            home.api(client),
+            named(system::GITHUB_WEBHOOK_SECRET),
+            settings::on_change(context(), settings::delivery_secrets),
+        ),
+        follow(
+            duties,
+            home.api(client),
+            named(system::SLACK_SECRET),
+            settings::on_change(context(), settings::slack_tokens),
+        ),
+    ];
+    let mut reaches = Reach::of(&context().options.namespaces);
+    for reach in &reaches {
+        let pods = on_pod(context(), reach.clone());
+        let deployments = on_child(context(), reach.clone(), |context| &context.deployments, |_, _, _, _| {});
+        let budgets = on_child(context(), reach.clone(), |context| &context.budgets, |_, _, _, _| {});
+        listed.extend([
+            follow(duties, reach.api(client), all(), on_pool(context(), reach.clone(), pools.clone())),
+            follow(duties, reach.api(client), ours(), pods),
+            follow(duties, reach.api(client), ours(), deployments),
+            follow(duties, reach.api(client), ours(), budgets),
+        ]);
+    }
+    // Shared credentials are at home.
+    reaches.extend(Some(home).filter(|_| !reaches.contains(&Reach::Cluster)));
+    // Names only, and none is kept: the contents of Secrets are read when they are needed.
+    listed.extend(reaches.iter().map(|reach| follow(duties, reach.api(client), all(), on_secret(context()))));
+    futures::future::join_all(listed).await;
+}
+
+fn follow<K>(
+    duties: &mut Duties,
+    api: Api<K>,
+    config: watcher::Config,
+    mut handle: impl FnMut(Event<K>) + Send + 'static,
+) -> oneshot::Receiver<()>
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+{
+    let (tell, listed) = oneshot::channel();
+    duties.spawn(async move {
+        let (mut events, mut tell) = (watcher(api, config).default_backoff().boxed(), Some(tell));
+        while let Some(event) = events.next().await {
+            match event {
+                Ok(event) => {
+                    let complete = matches!(event, Event::InitDone);
+                    handle(event);
+                    tell.take_if(|_| complete).map(|tell| tell.send(()));
+                }
+                Err(error) => warn!(kind = %K::kind(&()), "the watch failed and will resume: {error}"),
+            }
+        }
+        Ok(())
+    });
+    listed
+}
