@@ -27,6 +27,7 @@ use crate::{
         task::{self, RunnerTask},
         validate::{self, Fault, Review, is_dns_label, is_object_name},
     },
+    text::nearest,
 };
 
 const METADATA: [&str; 15] = [
@@ -47,6 +48,7 @@ const METADATA: [&str; 15] = [
     "selfLink",
 ];
 static POOL: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_pool);
+static TASK: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_task);
 
 /// `policy.yaml`, or its ConfigMap. The inner error is what is wrong with it.
 fn read_policy(path: &Path) -> anyhow::Result<Result<PolicyInForce, Finding>> {
@@ -87,31 +89,29 @@ pub fn files(paths: &[PathBuf], policy: Option<&Path>, namespace: Option<&str>) 
 /// `None` for an object that is not Paddock's.
 pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Option<&str>) -> Option<Review> {
     let version = content["apiVersion"].as_str().unwrap_or_default();
-    let has_our_kind = [RunnerPool::kind(&()), RunnerTask::kind(&())].iter().any(|kind| content["kind"] == **kind);
+    let kinds = [RunnerPool::kind(&()), RunnerTask::kind(&())];
+    let has_our_kind = kinds.iter().any(|kind| content["kind"] == **kind);
     let is_ours = version.starts_with("paddock") || has_our_kind && !version.starts_with("meows.");
     if !is_ours {
         return None;
     }
     let metadata = content.get_mut("metadata").and_then(Value::as_object_mut);
     metadata.map(|metadata| metadata.entry("namespace").or_insert(namespace.unwrap_or("default").into()));
-    if content["kind"] == *RunnerTask::kind(&()) {
-        return Some(typed::<RunnerTask>(content, &crd::runner_task()).map_or_else(
-            |faults| Review { faults, warnings: Vec::new() },
-            |task| {
-                let mut review = task::review(&task, None);
-                review.faults.extend(policy.and_then(|policy| judge_task(&task, policy).err()));
-                review
-            },
-        ));
-    }
-    Some(match typed::<RunnerPool>(content, &POOL) {
-        Err(faults) => Review { faults, warnings: Vec::new() },
-        Ok(pool) => {
+    let is_task = nearest(content["kind"].as_str().unwrap_or_default(), kinds.iter().map(AsRef::as_ref))
+        == Some(&RunnerTask::kind(&()));
+    let reviewed = match is_task {
+        true => typed::<RunnerTask>(content, &TASK).map(|task| {
+            let mut review = task::review(&task, None);
+            review.faults.extend(policy.and_then(|policy| judge_task(&task, policy).err()));
+            review
+        }),
+        false => typed::<RunnerPool>(content, &POOL).map(|pool| {
             let mut review = validate::review(&pool);
             policy.inspect(|policy| admission::apply_policy(&pool, policy, &mut review));
             review
-        }
-    })
+        }),
+    };
+    Some(reviewed.unwrap_or_else(|faults| Review { faults, warnings: Vec::new() }))
 }
 
 pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefinition) -> Result<K, Vec<Fault>> {
@@ -219,5 +219,22 @@ mod tests {
                 && faults.ends_with("did you mean namespace?"),
             "{faults}"
         );
+    }
+
+    #[test]
+    fn tasks_are_checked_too() {
+        for (kind, spec, expected) in [
+            ("RunnerTask", "{command: [a]}", ""),
+            ("runnertask", "{command: [a]}", "kind: must be RunnerTask"),
+            ("RunnerTask", "{command: [a], shedule: '@daily'}", "spec.shedule: is not a field; did you mean schedule?"),
+            ("RunnerTask", "{command: [a], cluster: gpu}", "spec.cluster: \"gpu\" is not among the policy's clusters"),
+        ] {
+            let text =
+                format!("{{apiVersion: paddock.dev/v1alpha1, kind: {kind}, metadata: {{name: a}}, spec: {spec}}}");
+            let policy = PolicyInForce::default().after(Some("organizationRule: acme"));
+            let faults =
+                Fault::join(&review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().faults);
+            assert!(faults.starts_with(expected) && faults.is_empty() == expected.is_empty(), "{spec}: {faults}");
+        }
     }
 }

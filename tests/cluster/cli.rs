@@ -98,7 +98,7 @@ fn why_and_doctor_name_the_cause_and_the_cure() {
             drained.code == 1 && drained.out.contains("/build would be drained") && !drained.out.contains("broken"),
             "{drained:?}"
         );
-        program("paddock", &words("validate -f config/samples --policy config/base/policy.yaml"), "")
+        program("paddock", &words("validate -f config/samples -f config/tasks --policy config/base/policy.yaml"), "")
             .await
             .into_result()
             .unwrap();

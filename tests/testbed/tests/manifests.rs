@@ -104,7 +104,7 @@ fn the_alerts_and_the_workflows_pass_their_tools() {
 }
 
 #[test]
-fn argo_cd_tells_a_healthy_pool_from_the_others() {
+fn argo_cd_tells_healthy_pools_and_tasks_from_the_others() {
     let patch: Value =
         serde_saphyr::from_str(&std::fs::read_to_string(checkout().join("config/argocd/health.yaml")).unwrap())
             .unwrap();
@@ -123,5 +123,15 @@ fn argo_cd_tells_a_healthy_pool_from_the_others() {
             "obj = {{metadata = {{generation = 2}}, status = {status}}}; io.write((function() {script} end)().status)"
         );
         assert_eq!(run("lua", &["-e", &program]).unwrap(), expected);
+    }
+    let script = patch["data"]["resource.customizations.health.paddock.dev_RunnerTask"].as_str().unwrap();
+    for (spec, phase, expected) in
+        [("", "Running", "Progressing"), ("schedule = '@daily'", "Pending", "Healthy"), ("", "Error", "Degraded")]
+    {
+        let task = format!("{{metadata = {{}}, spec = {{{spec}}}, status = {{phase = '{phase}'}}}}");
+        assert_eq!(
+            run("lua", &["-e", &format!("obj = {task}; io.write((function() {script} end)().status)")]).unwrap(),
+            expected
+        );
     }
 }
