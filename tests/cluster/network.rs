@@ -42,13 +42,18 @@ fn a_job_runs_through_a_proxy_against_a_private_ca() {
         // The simulator is no registry, but only a dockerd with both settings can hear that from it.
         let pull = pools[1].run("docker pull acme.ghe.com/image").await;
         assert!(pull.log.contains("404"), "{pull:?}");
+        crate::task_sources::repository(&s.namespace, "echo cloned >file").await;
+        let check = "[sh, -ec, 'grep cloned file; docker pull acme.ghe.com/image 2>&1 | grep 404']";
+        let chore =
+            format!("pool: jit, source: {{url: 'https://acme.ghe.com/acme/{}'}}, command: {check}", s.namespace);
+        s.task("chore", &chore).await.reaches("Succeeded", "Completed").await;
         assert!(s.requests().await.iter().all(|call| call.origin == "https://api.acme.ghe.com"));
 
         let log = s.kubectl("logs proxy").await;
         let tunnels: Vec<&str> =
             log.lines().filter_map(|line| line.split_once("): CONNECT ")).map(|(_, to)| to).collect();
         assert!(!tunnels.is_empty() && tunnels.iter().all(|to| to.contains("acme.ghe.com:443")), "{log}");
-        let public = s.kubectl("get runnerpools,deployments,events -o yaml").await
+        let public = s.kubectl("get runnerpools,deployments,jobs,events -o yaml").await
             + &s.kubectl("get pods -l paddock.dev/pool -o yaml").await
             + &s.kubectl("logs -l paddock.dev/pool -c runner --tail=-1 --ignore-errors").await
             + &controllers::log().await.unwrap();

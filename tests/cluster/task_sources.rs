@@ -3,7 +3,7 @@
 use crate::support::*;
 
 /// Runs `script` in a new repository of `acme`, commits what it leaves, and returns the address and the commit.
-async fn repository(name: &str, script: &str) -> (String, String) {
+pub async fn repository(name: &str, script: &str) -> (String, String) {
     let directory = testbed::cluster_directory().join("git").join(name);
     std::fs::create_dir_all(&directory).unwrap();
     let commit = "git add -A; git -c user.name=CI -c user.email=ci@example.com commit -qm work";
