@@ -172,9 +172,8 @@ fn check_labels(pool: &RunnerPool, review: &mut Review) {
     for (field, label) in listed.chain(pool.spec.scale_set_name.iter().map(|name| ("spec.scaleSetName".into(), name))) {
         // By way of upper case, where letters such as the long s meet their plain forms.
         let lower = label.to_uppercase().to_lowercase();
-        let names_a_pool = lower
-            .split_once('/')
-            .is_some_and(|(namespace, name)| is_dns_label(namespace) && name.split('.').all(is_dns_label));
+        let names_a_pool =
+            lower.split_once('/').is_some_and(|(namespace, name)| is_dns_label(namespace) && is_object_name(name));
         let message = if label.contains(',') {
             "holds a comma, where the runner would split it; list each label by itself"
         } else if !is_tidy(label) {

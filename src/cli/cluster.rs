@@ -3,14 +3,18 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::Context;
-use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::{NamespaceResourceScope, api::core::v1::ConfigMap};
 use kube::{
     Api, Client, Config, Resource,
     api::ListParams,
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use crate::{api::names::system, runtime::write::Object, text::root_cause};
+use crate::{
+    api::{names::system, policy::PolicyInForce},
+    runtime::write::Object,
+    text::root_cause,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -77,6 +81,13 @@ impl<K: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()>> Nam
 impl Cluster {
     pub fn api<K: Namespaced>(&self, namespace: &str) -> Api<K> {
         Api::namespaced(self.client.clone(), namespace)
+    }
+
+    /// As a replica that started now would have it.
+    pub async fn policy(&self) -> kube::Result<PolicyInForce> {
+        let map = self.api::<ConfigMap>(&self.home).get_opt(system::POLICY_CONFIG_MAP).await?;
+        let text = map.and_then(|map| map.data?.remove(system::POLICY_KEY));
+        Ok(PolicyInForce::default().after(text.as_deref()))
     }
 
     /// With `None`, in every namespace.

@@ -2,11 +2,7 @@
 
 use anyhow::{Context, ensure};
 use chrono::{TimeDelta, Utc};
-use k8s_openapi::api::{
-    apps::v1::Deployment,
-    coordination::v1::Lease,
-    core::v1::{ConfigMap, Secret},
-};
+use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease, core::v1::Secret};
 use kube::api::PostParams;
 use serde_json::json;
 
@@ -17,7 +13,7 @@ use super::{
     github::{Github, for_a_person},
 };
 use crate::{
-    api::{ConditionType, Problem, Reason, RunnerPool, names::system, policy::PolicyInForce, task::RunnerTask},
+    api::{ConditionType, Problem, Reason, RunnerPool, names::system, task::RunnerTask},
     notify::slack::Tokens,
 };
 
@@ -111,12 +107,7 @@ async fn webhook(example: Option<&RunnerPool>, cluster: &Cluster) -> anyhow::Res
 }
 
 async fn policy(cluster: &Cluster) -> anyhow::Result<String> {
-    let map = cluster.api::<ConfigMap>(&cluster.home).get_opt(system::POLICY_CONFIG_MAP).await?;
-    let text = map.and_then(|map| map.data?.remove(system::POLICY_KEY));
-    PolicyInForce::default()
-        .after(text.as_deref())
-        .error
-        .map_or(Ok("it is valid".into()), |error| Err(anyhow::Error::msg(error)))
+    cluster.policy().await?.error.map_or(Ok("it is valid".into()), |error| Err(anyhow::Error::msg(error)))
 }
 
 async fn slack(cluster: &Cluster) -> anyhow::Result<String> {

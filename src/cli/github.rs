@@ -1,17 +1,15 @@
 //! Reaches GitHub as a pool does: with its credential, which the user must be allowed to read.
 
-use k8s_openapi::api::core::v1::ConfigMap;
-
 use super::cluster::Cluster;
 use crate::{
-    api::{Problem, Reason, RunnerPool, names::system, policy::PolicyInForce},
+    api::{Problem, Reason, RunnerPool, policy::PolicyInForce},
     github::{Access, Clients},
     runtime::network,
 };
 
 pub struct Github {
     clients: Clients,
-    pub policy: PolicyInForce,
+    policy: PolicyInForce,
 }
 
 impl Github {
@@ -19,9 +17,7 @@ impl Github {
         let clients =
             Clients::new(cluster.client.clone(), &cluster.home, network::http_client(&network::from_environment()?)?)?;
         // A tenant may not read it. Each pool's status then says what it was last allowed.
-        let map = cluster.api::<ConfigMap>(&cluster.home).get(system::POLICY_CONFIG_MAP).await.ok();
-        let text = map.and_then(|map| map.data?.remove(system::POLICY_KEY));
-        Ok(Self { clients, policy: PolicyInForce::default().after(text.as_deref()) })
+        Ok(Self { clients, policy: cluster.policy().await.unwrap_or_default() })
     }
 
     pub async fn access(&self, pool: &RunnerPool) -> Result<Access, Problem> {

@@ -30,3 +30,4 @@ pub use jobs::{Conclusion, Rerun, WorkflowJob};
 pub use quota::{QuotaId, Quotas};
 pub use scale_set::ScaleSetSpec;
 pub use session::{JobNews, Message, Session};
+pub use transport::USER_AGENT;

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 pub use self::outbox::{file, run};
 use self::{outbox::Backlog, patience::Lanes};
+use crate::github::USER_AGENT;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -32,7 +33,7 @@ impl Couriers {
     /// `http` brings the proxy and the roots of trust.
     pub fn new(slack_url: &url::Url, http: reqwest::ClientBuilder) -> reqwest::Result<Self> {
         let http = http.timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).http1_only();
-        let http = http.user_agent(concat!("paddock/", env!("CARGO_PKG_VERSION"))).build()?;
+        let http = http.user_agent(USER_AGENT).build()?;
         let slack = slack::Client::new(slack_url, http.clone());
         Ok(Self { slack, http, backlog: Backlog::default(), channels: Lanes::default(), webhooks: Lanes::default() })
     }
