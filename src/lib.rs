@@ -10,6 +10,7 @@ pub mod demand;
 pub mod gateway;
 pub mod github;
 pub mod hold;
+pub mod layout;
 pub mod notify;
 pub mod pool;
 pub mod protocol;

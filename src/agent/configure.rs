@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     jit,
-    link::Link,
+    link::{Link, Whereabouts},
     listener_path,
     process::{Children, Exit, Wiring},
 };
@@ -73,7 +73,7 @@ pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
     super::become_undumpable()?;
     let mut secret = String::new();
     std::io::stdin().lock().take(1024).read_line(&mut secret)?;
-    let link = Link::with_secret(secret.trim().to_owned())?;
+    let link = Link::with_secret(secret.trim().to_owned(), Whereabouts::of_this_pod()?, reqwest::Client::builder())?;
 
     let (closed, on_close) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || closed.send(std::io::copy(&mut std::io::stdin(), &mut std::io::sink())));
@@ -94,7 +94,7 @@ pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
     }
 }
 
-fn command(directory: &Path, work: &Path, registration: &Configure) -> Command {
+pub fn command(directory: &Path, work: &Path, registration: &Configure) -> Command {
     let mut command = Command::new(listener_path(directory));
     // Never `--replace`: a runner that has our name is not thereby ours.
     command.args(["configure", "--unattended", "--ephemeral", "--disableupdate", "--work"]).arg(work);

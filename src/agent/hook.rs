@@ -6,7 +6,6 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, ExitCode},
-    str::FromStr,
     time::Duration,
 };
 
@@ -23,7 +22,7 @@ use super::{duty::Input, layout, link::Reporter};
 use crate::protocol::Run;
 
 /// The longest that a job waits for a controller.
-const HOLD: Duration = Duration::from_secs(5);
+pub const HOLD: Duration = Duration::from_secs(5);
 const RUNNER_VARIABLE: &str = "ACTIONS_RUNNER_HOOK_JOB_STARTED";
 /// The runner takes one hook, so ours runs the template's.
 const THEIR_HOOK: &str = "PADDOCK_NEXT_HOOK";
@@ -87,20 +86,23 @@ pub async fn job_started() -> anyhow::Result<ExitCode> {
     }
 }
 
-async fn announce() -> anyhow::Result<()> {
-    fn variable<T: FromStr + Default>(name: &str) -> T {
-        std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or_default()
+/// What the runner's variables say of its job.
+pub fn details(variable: impl Fn(&str) -> Option<String>) -> Run {
+    let text = |name| variable(name).unwrap_or_default();
+    Run {
+        repository: text("GITHUB_REPOSITORY"),
+        workflow: text("GITHUB_WORKFLOW"),
+        id: text("GITHUB_RUN_ID").parse().unwrap_or_default(),
+        attempt: text("GITHUB_RUN_ATTEMPT").parse().unwrap_or_default(),
+        actor: text("GITHUB_ACTOR"),
+        git_ref: text("GITHUB_REF"),
+        head_ref: text("GITHUB_HEAD_REF"),
+        workspace: text("GITHUB_WORKSPACE"),
     }
-    let run = Run {
-        repository: variable("GITHUB_REPOSITORY"),
-        workflow: variable("GITHUB_WORKFLOW"),
-        id: variable("GITHUB_RUN_ID"),
-        attempt: variable("GITHUB_RUN_ATTEMPT"),
-        actor: variable("GITHUB_ACTOR"),
-        git_ref: variable("GITHUB_REF"),
-        head_ref: variable("GITHUB_HEAD_REF"),
-        workspace: variable("GITHUB_WORKSPACE"),
-    };
+}
+
+async fn announce() -> anyhow::Result<()> {
+    let run = details(|name| std::env::var(name).ok());
     let mut agent = UnixStream::connect(layout::SOCKET).await?;
     agent.write_all(&serde_json::to_vec(&run)?).await?;
     agent.shutdown().await?;

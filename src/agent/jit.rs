@@ -28,7 +28,7 @@ pub fn unpack(encoded: &str, directory: &Path, work: Option<&Path>) -> anyhow::R
 }
 
 /// Base64 of a JSON object, whose keys are file names and whose values are base64 again.
-fn decode(encoded: &str) -> Option<BTreeMap<String, Vec<u8>>> {
+pub fn decode(encoded: &str) -> Option<BTreeMap<String, Vec<u8>>> {
     let files: BTreeMap<String, String> = serde_json::from_slice(&BASE64_STANDARD.decode(encoded).ok()?).ok()?;
     let file = |(name, content): (String, String)| {
         let is_plain = Path::new(&name).file_name().is_some_and(|last| last == name.as_str());

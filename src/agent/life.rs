@@ -1,6 +1,11 @@
 //! A pod's life as its agent lives it: hello, set up, register, listen, report, park.
 
-use std::{fs::File, path::PathBuf, process::ExitCode, time::Duration};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
 
 use tokio::{
     signal::unix::{SignalKind, signal},
@@ -14,10 +19,10 @@ use super::{
     configure::{self, Configured},
     duty::Duty,
     layout,
-    link::{Link, Reporter},
-    listener::Listener,
-    prepare,
+    link::{Link, Reporter, Whereabouts},
+    listener, prepare,
     process::Children,
+    supervisor::Supervisor,
 };
 use crate::protocol::{Ending, Fault, Network, Report, Verdict};
 
@@ -28,11 +33,12 @@ pub async fn live(settings: &Settings) -> anyhow::Result<ExitCode> {
     super::become_undumpable()?;
     let told_to_go = on_termination()?;
     let mut children = Children::adopt()?;
-    let link = Link::with_new_secret()?;
+    let link = Link::with_new_secret(Whereabouts::of_this_pod()?, reqwest::Client::builder())?;
 
     // The gateway catches a restart too, but only one that comes after a hello.
     let first_run = File::create_new(layout::STARTED).is_ok();
-    let greet = async { if first_run { link.hello().await } else { None } };
+    let token = || std::fs::read_to_string(Path::new(layout::IDENTITY_DIRECTORY).join(layout::IDENTITY_FILE));
+    let greet = async { if first_run { link.hello(token).await } else { None } };
     let Some(greeting) = told_to_go.run_until_cancelled(greet).await else { return Ok(ExitCode::SUCCESS) };
     let Some(welcome) = greeting else {
         warn!("this container has run before, so its volumes are not fresh; waiting for the pod to be replaced");
@@ -45,20 +51,22 @@ pub async fn live(settings: &Settings) -> anyhow::Result<ExitCode> {
         Ok(directory) => {
             let probation = Duration::from_secs(welcome.probation_seconds.into());
             let duty = Duty::new(probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
-            let directory = &directory;
-            Listener { directory, children: &children, link: &link, reporter: &reporter }.serve(duty, &told_to_go).await
+            listener::serve(&directory, &children, Supervisor::new(duty, link, reporter.clone(), &told_to_go)).await
         }
         Err(ending) => Report { ending: Some(ending), ..Report::default() },
     };
     info!(ending = ?last.ending, "finished");
-    reporter.send(last);
+    park(last, &reporter, &told_to_go).await;
+    Ok(ExitCode::SUCCESS)
+}
 
-    // Exiting would only make the kubelet restart the container. The controller deletes the pod.
+/// Exiting would only make the kubelet restart the container. The controller deletes the pod.
+pub async fn park(last: Report, reporter: &Reporter, told_to_go: &CancellationToken) {
+    reporter.send(last);
     told_to_go.cancelled().await;
     if timeout(LAST_WORDS, reporter.taken(|report| report.ending.is_some())).await.is_err() {
         warn!("the gateway never took the last report");
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 pub fn on_termination() -> anyhow::Result<CancellationToken> {
@@ -84,12 +92,14 @@ async fn register(
     let prepared = told_to_go.run_until_cancelled(prepare::container(settings, network, children)).await;
     let directory = prepared.unwrap_or(Err(Ending::Retired))?;
     match configure::run(&directory, children, link, told_to_go).await {
-        Configured::Yes if told_to_go.is_cancelled() => match link.retire().await {
-            Some(Verdict::Retired) => Err(Ending::Retired),
-            _ => Err(Ending::Stopped),
-        },
+        Configured::Yes if told_to_go.is_cancelled() => Err(withdraw(link).await),
         Configured::Yes => Ok(directory),
         Configured::NeverTried => Err(Ending::Retired),
         Configured::Failed(detail) => Err(Ending::Failed { fault: Fault::Registration, detail }),
     }
+}
+
+/// For a runner that has registered, and is told to go before it listens.
+pub async fn withdraw(link: &Link) -> Ending {
+    if link.retire().await == Some(Verdict::Retired) { Ending::Retired } else { Ending::Stopped }
 }

@@ -1,12 +1,13 @@
 //! The agent's side of the gateway protocol. A call is repeated until it is answered.
 
-use std::{path::Path, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
-use reqwest::StatusCode;
+use reqwest::{ClientBuilder, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{sync::watch, time::sleep};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::layout;
@@ -14,6 +15,29 @@ use crate::{
     protocol::{self, Applicant, Architecture, Call, Caller, Hello, Registration, Report, Verdict, Welcome},
     text::{one_line, root_cause},
 };
+
+/// What a pod's spec tells its agent.
+pub struct Whereabouts {
+    gateway: String,
+    authority: String,
+    pod_uid: String,
+}
+
+impl Whereabouts {
+    pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Self> {
+        let required =
+            |name| variable(name).with_context(|| format!("{name} is not set; the agent runs only in a pool's pod"));
+        Ok(Self {
+            gateway: required(layout::GATEWAY_VARIABLE)?,
+            authority: required(layout::CA_VARIABLE)?,
+            pod_uid: required(layout::POD_UID_VARIABLE)?,
+        })
+    }
+
+    pub fn of_this_pod() -> anyhow::Result<Self> {
+        Self::read(|name| std::env::var(name).ok())
+    }
+}
 
 #[derive(Clone)]
 pub struct Link {
@@ -29,29 +53,24 @@ enum Unanswered {
     #[error("the gateway answered {0}: {1}")]
     Refused(StatusCode, String),
     #[error("the pod's service account token cannot be read: {0}")]
-    NoIdentity(#[from] std::io::Error),
+    NoIdentity(#[from] io::Error),
 }
 
 impl Link {
-    pub fn with_new_secret() -> anyhow::Result<Self> {
+    pub fn with_new_secret(here: Whereabouts, http: ClientBuilder) -> anyhow::Result<Self> {
         let mut secret = [0; 32];
         aws_lc_rs::rand::fill(&mut secret).context("no random bytes are to be had")?;
-        Self::with_secret(hex::encode(secret))
+        Self::with_secret(hex::encode(secret), here, http)
     }
 
-    pub fn with_secret(secret: String) -> anyhow::Result<Self> {
-        let variable = |name| {
-            std::env::var(name).with_context(|| format!("{name} is not set; the agent runs only in a pool's pod"))
-        };
-        let authority = reqwest::Certificate::from_pem(variable(layout::CA_VARIABLE)?.as_bytes())?;
-        let http = reqwest::Client::builder()
-            .tls_certs_only([authority])
+    pub fn with_secret(secret: String, here: Whereabouts, http: ClientBuilder) -> anyhow::Result<Self> {
+        let http = http
+            .tls_certs_only([reqwest::Certificate::from_pem(here.authority.as_bytes())?])
             .no_proxy()
             .connect_timeout(Duration::from_secs(2))
             .timeout(Duration::from_secs(25))
             .build()?;
-        let caller = Caller { pod_uid: variable(layout::POD_UID_VARIABLE)?, secret };
-        Ok(Self { http, gateway: variable(layout::GATEWAY_VARIABLE)?, caller })
+        Ok(Self { http, gateway: here.gateway, caller: Caller { pod_uid: here.pod_uid, secret } })
     }
 
     pub fn secret(&self) -> &str {
@@ -59,11 +78,10 @@ impl Link {
     }
 
     /// `None` means that an earlier agent in this pod has already said hello.
-    pub async fn hello(&self) -> Option<Welcome> {
+    pub async fn hello(&self, token: impl Fn() -> io::Result<String>) -> Option<Welcome> {
         persist("hello", || async {
             // Read each time, because the kubelet rotates it.
-            let token = std::fs::read_to_string(Path::new(layout::IDENTITY_DIRECTORY).join(layout::IDENTITY_FILE))?;
-            match self.call(protocol::HELLO, Hello { service_account_token: token }).await {
+            match self.call(protocol::HELLO, Hello { service_account_token: token()? }).await {
                 Err(Unanswered::Refused(StatusCode::CONFLICT, _)) => Ok(None),
                 other => other.map(Some),
             }
@@ -115,13 +133,14 @@ async fn persist<T, F: Future<Output = Result<T, Unanswered>>>(what: &str, mut a
 pub struct Reporter {
     latest: watch::Sender<Report>,
     taken: watch::Receiver<Report>,
+    _courier: Arc<AbortOnDropHandle<()>>,
 }
 
 impl Reporter {
     pub fn start(link: Link) -> Self {
         let (latest, mut pending) = watch::channel(Report::default());
         let (mark_taken, taken) = watch::channel(Report::default());
-        tokio::spawn(async move {
+        let courier = tokio::spawn(async move {
             while pending.changed().await.is_ok() {
                 let deliver = || {
                     let (report, link) = (pending.borrow_and_update().clone(), &link);
@@ -130,7 +149,7 @@ impl Reporter {
                 mark_taken.send_replace(persist("report", deliver).await);
             }
         });
-        Self { latest, taken }
+        Self { latest, taken, _courier: Arc::new(AbortOnDropHandle::new(courier)) }
     }
 
     /// Queues `report` if it is news.
@@ -146,7 +165,7 @@ impl Reporter {
 
     /// Waits until the gateway has taken a report that passes `test`.
     pub async fn taken(&self, test: impl FnMut(&Report) -> bool) {
-        // An error means that the task above has ended, and it ends only with the process.
+        // An error means that the courier has ended, and it outlives us.
         let _ = self.taken.clone().wait_for(test).await;
     }
 }

@@ -1,28 +1,16 @@
-//! Runs `Runner.Listener`, feeding what happens to [`Duty`] and carrying out its orders.
+//! Runs `Runner.Listener`, again if `run.sh` would, until it has ended for good.
 
-use std::{
-    io,
-    path::Path,
-    process::Command,
-    time::{Duration, Instant},
-};
+use std::{io, path::Path, process::Command, time::Duration};
 
-use futures::future::OptionFuture;
 use nix::sys::signal::Signal;
-use tokio::{
-    sync::mpsc,
-    time::{sleep, sleep_until},
-};
-use tokio_util::sync::CancellationToken;
-use tracing::{info, warn};
+use tokio::time::sleep;
+use tracing::warn;
 
 use super::{
     diagnostics::{self, Diagnostics},
-    duty::{Duty, Input, Order},
-    ending, hook,
-    link::{Link, Reporter},
-    listener_path, output,
-    process::{Child, ChildEvent, Children, Exit, Finished, Wiring},
+    ending, hook, listener_path,
+    process::{Child, ChildEvent, Children, Exit, Wiring},
+    supervisor::{Listener, Supervisor},
     wish,
 };
 use crate::protocol::{Ending, Fault, Report};
@@ -32,92 +20,50 @@ const MAX_RESTARTS: u32 = 3;
 const BEFORE_RESTART: Duration = Duration::from_secs(5);
 const WORKER_POLL: Duration = Duration::from_millis(500);
 
-pub struct Listener<'a> {
-    pub directory: &'a Path,
-    pub children: &'a Children,
-    pub link: &'a Link,
-    pub reporter: &'a Reporter,
+/// Returns the last report.
+pub async fn serve(directory: &Path, children: &Children, mut supervisor: Supervisor) -> Report {
+    if let Err(error) = hook::listen(supervisor.inputs.clone(), supervisor.reporter.clone()) {
+        warn!("jobs will be reported without their details: {error}");
+    }
+    if let Err(error) = wish::listen(supervisor.inputs.clone()) {
+        warn!("jobs will not be able to ask for a hold: {error}");
+    }
+    let ending = run(directory, children, &mut supervisor).await.unwrap_or_else(|error| Ending::Failed {
+        fault: Fault::Crashed,
+        detail: format!("Runner.Listener could not be started: {error}"),
+    });
+    Report { ending: Some(ending), ..supervisor.duty.report }
 }
 
-/// Inputs that come from other tasks: SIGTERM, the hook, wishes and the gateway's verdicts.
-struct Inbox {
-    sender: mpsc::Sender<Input>,
-    receiver: mpsc::Receiver<Input>,
+async fn run(directory: &Path, children: &Children, supervisor: &mut Supervisor) -> io::Result<Ending> {
+    let (oom_kills, mut restarts) = (diagnostics::oom_kills(), 0);
+    loop {
+        let mut command = Command::new(listener_path(directory));
+        command.arg("run").current_dir(directory).envs(ending::SWITCHES);
+        let finished = supervisor.watch_over(children.spawn(&mut command, Wiring::Sockets)?).await;
+        // The worker outlives a listener that is killed, and finishes the job by itself.
+        while matches!(finished.exit, Exit::Signal(_)) && diagnostics::worker_is_running() {
+            sleep(WORKER_POLL).await;
+        }
+        if restarts == MAX_RESTARTS || !ending::wants_restart(&supervisor.duty, &finished) {
+            return Ok(ending::conclude(&supervisor.duty, &finished, &Diagnostics::gather(directory, oom_kills)));
+        }
+        warn!("Runner.Listener {finished}; starting it again");
+        restarts += 1;
+        sleep(BEFORE_RESTART).await;
+    }
 }
 
-impl Listener<'_> {
-    /// Serves until the listener has ended for good, and returns the last report.
-    pub async fn serve(&self, mut duty: Duty, told_to_go: &CancellationToken) -> Report {
-        let (sender, receiver) = mpsc::channel(8);
-        let mut inbox = Inbox { sender, receiver };
-        let (signal, sender) = (told_to_go.clone().cancelled_owned(), inbox.sender.clone());
-        tokio::spawn(async move {
-            signal.await;
-            sender.send(Input::ToldToGo).await
-        });
-        if let Err(error) = hook::listen(inbox.sender.clone(), self.reporter.clone()) {
-            warn!("jobs will be reported without their details: {error}");
-        }
-        if let Err(error) = wish::listen(inbox.sender.clone()) {
-            warn!("jobs will not be able to ask for a hold: {error}");
-        }
-
-        let ending = self.run(&mut duty, &mut inbox).await.unwrap_or_else(|error| Ending::Failed {
-            fault: Fault::Crashed,
-            detail: format!("Runner.Listener could not be started: {error}"),
-        });
-        Report { ending: Some(ending), ..duty.report }
+impl Listener for Child {
+    async fn next(&mut self) -> ChildEvent {
+        Child::next(self).await
     }
 
-    async fn run(&self, duty: &mut Duty, inbox: &mut Inbox) -> io::Result<Ending> {
-        let (oom_kills, mut restarts) = (diagnostics::oom_kills(), 0);
-        loop {
-            duty.listener_starts(Instant::now());
-            let mut command = Command::new(listener_path(self.directory));
-            command.arg("run").current_dir(self.directory).envs(ending::SWITCHES);
-            let finished = self.supervise(self.children.spawn(&mut command, Wiring::Sockets)?, duty, inbox).await;
-            // The worker outlives a listener that is killed, and finishes the job by itself.
-            while matches!(finished.exit, Exit::Signal(_)) && diagnostics::worker_is_running() {
-                sleep(WORKER_POLL).await;
-            }
-            if restarts == MAX_RESTARTS || !ending::wants_restart(duty, &finished) {
-                return Ok(ending::conclude(duty, &finished, &Diagnostics::gather(self.directory, oom_kills)));
-            }
-            warn!("Runner.Listener {finished}; starting it again");
-            restarts += 1;
-            sleep(BEFORE_RESTART).await;
-        }
+    fn interrupt(&self) {
+        self.signal(Signal::SIGINT);
     }
 
-    async fn supervise(&self, mut child: Child, duty: &mut Duty, inbox: &mut Inbox) -> Finished {
-        loop {
-            let alarm = OptionFuture::from(duty.alarm().map(|at| sleep_until(at.into())));
-            // Output first: a job that the listener has announced must be known before any order to stop.
-            let input = tokio::select! {
-                biased;
-                event = child.next() => match event {
-                    ChildEvent::Finished(finished) => return finished,
-                    ChildEvent::Line(text) => match output::parse(&text) {
-                        Some(line) => Input::Line(line),
-                        None => continue,
-                    },
-                },
-                Some(input) = inbox.receiver.recv() => input,
-                Some(()) = alarm => Input::Alarm,
-            };
-            match duty.on(input, Instant::now()) {
-                Some(Order::AskToRetire) => {
-                    let (link, sender) = (self.link.clone(), inbox.sender.clone());
-                    tokio::spawn(async move { sender.send(Input::Answer(link.retire().await)).await });
-                }
-                Some(Order::InterruptListener) => {
-                    info!(why = ?duty.stopped(), "stopping the listener");
-                    child.signal(Signal::SIGINT);
-                }
-                Some(Order::KillListener) => child.signal_group(Signal::SIGKILL),
-                None => {}
-            }
-            self.reporter.send(duty.report.clone());
-        }
+    fn kill(&self) {
+        self.signal_group(Signal::SIGKILL);
     }
 }

@@ -4,75 +4,35 @@
 //! end; [`duty`] and [`ending`] make its decisions, and do no I/O.
 
 mod clone;
-mod configure;
-mod diagnostics;
+pub mod configure;
+pub mod diagnostics;
 mod directory;
 mod docker;
 mod dockerd;
-mod duty;
-mod ending;
-mod hook;
-mod jit;
-mod life;
-mod link;
+pub mod duty;
+pub mod ending;
+pub mod hook;
+pub mod jit;
+pub mod life;
+pub mod link;
 mod listener;
 mod network;
-mod output;
+pub mod output;
 mod prepare;
-mod process;
+pub mod process;
 mod step;
+pub mod supervisor;
 mod wish;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
-use clap::{Args, Parser};
+use clap::Parser;
 
-use crate::protocol::{HoldWish, Wishes};
-
-/// What the agent expects of its pod.
-pub mod layout {
-    /// Where the image of the init container keeps the agent.
-    pub const IN_IMAGE: &str = "/usr/local/bin/paddock-agent";
-    /// The volume that the init container copies it to.
-    pub const DIRECTORY: &str = "/paddock";
-    pub const PROGRAM: &str = "/paddock/paddock-agent";
-    pub const HOOK: &str = "/paddock/job-started.sh";
-    pub const SOCKET: &str = "/paddock/agent.sock";
-    pub const WISH_SOCKET: &str = "/paddock/wishes.sock";
-    pub const STARTED: &str = "/paddock/started";
-    /// The image's roots of trust together with the controller's.
-    pub const CA_BUNDLE: &str = "/paddock/ca-bundle.pem";
-    /// Stands in for a runner directory that cannot be written to.
-    pub const SPARE_RUNNER_DIRECTORY: &str = "/paddock/runner";
-    /// The volume with the pod's projected service account token.
-    pub const IDENTITY_DIRECTORY: &str = "/paddock-identity";
-    pub const IDENTITY_FILE: &str = "token";
-
-    /// Both containers have the socket where jobs and the runner expect to find it, and to bind-mount it.
-    pub const DOCKER_RUN: &str = "/var/run";
-    pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
-    /// The group `docker` of GitHub's image.
-    pub const DOCKER_GROUP: i64 = 123;
-    /// The volume that dockerd has as the runner's `externals`.
-    pub const EXTERNALS: &str = "/paddock-externals";
-    /// The proxy and CA settings, on their way to dockerd.
-    pub const NETWORK: &str = "/paddock/network.json";
-    pub const DOCKER_CA_BUNDLE: &str = "/paddock/docker-ca-bundle.pem";
-
-    /// A task's source, and the commit that it is at.
-    pub const WORKSPACE: &str = "/workspace";
-    pub const COMMIT: &str = "/paddock/commit";
-    /// Each is a directory with one file, which is one key of the task's Secret.
-    pub const GIT_CREDENTIAL: (&str, &str) = ("/paddock-git", "credential");
-    pub const TASK_NETWORK: (&str, &str) = ("/paddock-network", "network");
-    /// Memory that only the clone mounts.
-    pub const CLONE_HOME: &str = "/paddock-clone";
-
-    pub const GATEWAY_VARIABLE: &str = "PADDOCK_GATEWAY";
-    pub const CA_VARIABLE: &str = "PADDOCK_GATEWAY_CA";
-    pub const POD_UID_VARIABLE: &str = "PADDOCK_POD_UID";
-}
+use crate::{
+    layout,
+    protocol::{HoldWish, Wishes},
+};
 
 /// Runs a GitHub Actions runner for Paddock. The controller puts it into each runner pod.
 #[derive(Parser)]
@@ -112,8 +72,8 @@ enum Command {
     JobStarted,
 }
 
-#[derive(Args)]
-struct Settings {
+#[derive(Parser)]
+pub struct Settings {
     /// The directory that holds bin/Runner.Listener
     #[arg(long)]
     runner_directory: PathBuf,
@@ -122,13 +82,13 @@ struct Settings {
     setup_timeout_seconds: u32,
     /// The pod's termination grace period
     #[arg(long)]
-    drain_timeout_seconds: u32,
+    pub drain_timeout_seconds: u32,
     /// Wait for the pod's dockerd, and fail without it
     #[arg(long)]
     docker: bool,
     /// A command to run before the runner registers
     #[arg(last = true)]
-    setup_command: Vec<String>,
+    pub setup_command: Vec<String>,
 }
 
 pub fn main() -> ExitCode {

@@ -19,13 +19,13 @@ use serde_json::{Value, json};
 
 use super::{credential, plan::Action, render, run::Run, site::Site, status};
 use crate::{
-    agent::layout,
     api::{
         Problem,
         names::{self, TASK_FINALIZER, annotation},
         task::{RunnerTask, RunnerTaskStatus},
         time::rfc3339,
     },
+    layout,
     pool::trouble,
     pull_secret,
     runtime::{

@@ -17,13 +17,13 @@ use kube::{Resource, ResourceExt};
 
 use super::credential;
 use crate::{
-    agent::layout,
     api::{
         Lenient, RunnerPool,
         names::{self, label},
         schedule,
         task::{RunnerTask, Source},
     },
+    layout,
     pool::{
         Installation,
         render::{

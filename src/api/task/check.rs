@@ -6,12 +6,12 @@ use kube::ResourceExt;
 use url::Url;
 
 use super::{RunnerTask, RunnerTaskSpec, Source};
-use crate::agent::layout::WORKSPACE;
 use crate::api::{
     RunnerPoolSpec, names, schedule,
     template::{self, Rules},
     validate::{Review, is_dns_label, is_object_name, oversize},
 };
+use crate::layout::WORKSPACE;
 
 pub fn review(task: &RunnerTask, pool: Option<&RunnerPoolSpec>) -> Review {
     let (mut review, spec) = (Review::default(), &task.spec);

@@ -12,9 +12,8 @@ use super::{
     parts::{empty_dir, literal, mount},
 };
 use crate::{
-    agent::layout,
     api::{RunnerPool, RunnerPoolSpec, names},
-    protocol,
+    layout, protocol,
 };
 
 pub const VOLUME: &str = "paddock-agent";

@@ -8,8 +8,8 @@ use super::{
     parts::{empty_dir, literal, mount, mounted_at, offer, quantities},
 };
 use crate::{
-    agent::layout,
     api::{Docker, RunnerPoolSpec, names},
+    layout,
 };
 
 const SOCKET_VOLUME: &str = "paddock-docker-socket";
