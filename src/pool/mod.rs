@@ -9,6 +9,7 @@ mod budget;
 mod deployment;
 mod deregister;
 mod observe;
+mod pace;
 mod plan;
 mod pod;
 pub mod render;
@@ -30,6 +31,7 @@ pub use self::{
     apply::retire,
     budget::Budget,
     deployment::WarmSet,
+    pace::Paces,
     pod::{Owner, RunnerPod, Stage},
     render::Installation,
 };
@@ -51,6 +53,9 @@ pub async fn run(context: Arc<Context>) {
 #[tracing::instrument(skip_all, fields(pool = %pool.key()))]
 async fn reconcile(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
     let (key, began) = (pool.key(), Instant::now());
+    if let Some(rest) = context.paces.with(&key, |pace| pace.rest_left(began)) {
+        return Action::requeue(rest);
+    }
     let outcome = pass(pool, &context).await;
     context.metrics.count_reconcile(&key, began.elapsed(), matches!(outcome, Err(Halt::Failed(_))));
     Action::requeue(match outcome {
@@ -68,7 +73,8 @@ async fn reconcile(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
 
 async fn pass(pool: Arc<RunnerPool>, context: &Context) -> Result<Duration, Halt> {
     let snapshot = observe::snapshot(pool, context).await?;
-    let now = Utc::now();
+    let (key, now) = (snapshot.pool.key(), Utc::now());
+    context.paces.with(&key, |pace| pace.note_pass(snapshot.pods.len(), Instant::now()));
     let mut plan = plan::plan(&snapshot, now);
     let failure = match apply::actions(&plan.actions, &snapshot, context).await {
         Ok(()) => None,
@@ -79,14 +85,18 @@ async fn pass(pool: Arc<RunnerPool>, context: &Context) -> Result<Duration, Halt
         Err(Halt::Failed(problem)) => Some(problem),
         Err(Halt::Overtaken) => return Err(Halt::Overtaken),
     };
+    let mut lag = None;
     // A write to the pool itself has outdated the snapshot, and its event brings the next pass.
     if failure.is_some() || !plan.actions.iter().any(plan::Action::writes_the_pool) {
         let status = status::of(&snapshot, &plan.outlook, failure.as_ref(), now);
-        context.metrics.observe(&snapshot.pool.key(), &status, &snapshot.pods, &snapshot.signals);
-        apply::status(&snapshot.pool, &status, context).await?;
+        context.metrics.observe(&key, &status, &snapshot.pods, &snapshot.signals);
+        lag = context.paces.with(&key, |pace| pace.put_off(snapshot.stored(), &status, Instant::now()));
+        if lag.is_none() {
+            apply::status(&snapshot.pool, &status, context).await?;
+        }
     }
     match failure {
         Some(problem) => Err(Halt::Failed(problem)),
-        None => Ok(plan.wake_at.map_or(RESYNC, |at| until(at, Utc::now()).min(RESYNC))),
+        None => Ok(plan.wake_at.map(|at| until(at, Utc::now())).into_iter().chain(lag).fold(RESYNC, Duration::min)),
     }
 }

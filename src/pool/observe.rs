@@ -91,12 +91,13 @@ pub async fn snapshot(pool: Arc<RunnerPool>, context: &Context) -> kube::Result<
     let key = pool.key();
     let deployment = child(&pool, context.deployments.of(&key), true, context).await?;
     let budget = child(&pool, context.budgets.of(&key), pool.spec.deny_disruption, context).await?;
+    let now = Utc::now();
     Ok(Snapshot {
         judgement: judge(&pool, &context.policy()),
         template: Valid::new(&pool).map(|valid| render::template(valid, &context.installation)),
         deployment,
         budget,
-        pods: context.pods_of(&pool).into_iter().map(|pod| pod.as_of(Utc::now())).collect(),
+        pods: context.pods_of(&pool).into_iter().map(|pod| pod.as_of(now)).collect(),
         departed: context.departures.of(&key),
         recorded: context.departures.recorded(&key),
         signals: signals(&pool, context),

@@ -1,6 +1,6 @@
 //! What every part of the controller shares.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{net::IpAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use aws_lc_rs::hmac;
 use kube::{
@@ -22,7 +22,7 @@ use crate::{
     gateway,
     github::{self, Mark},
     notify::Couriers,
-    pool::{Budget, Installation, RunnerPod, WarmSet},
+    pool::{Budget, Installation, Paces, RunnerPod, WarmSet},
     protocol::Network,
     token,
 };
@@ -41,6 +41,9 @@ pub struct Options {
     /// This replica's name, for the Lease and for Events
     #[arg(long, env = "PADDOCK_POD_NAME", default_value = "paddock")]
     pub pod_name: String,
+    /// The one address to serve on [default: all]
+    #[arg(long, env = "PADDOCK_LISTEN_ADDRESS", value_name = "IP")]
+    pub listen_address: Option<IpAddr>,
     /// The image that runner pods copy the agent from [default: that of the controller's own pod]
     #[arg(long, env = "PADDOCK_AGENT_IMAGE")]
     pub agent_image: Option<String>,
@@ -102,6 +105,7 @@ pub struct Context {
     pub deployments: Index<WarmSet>,
     pub budgets: Index<Budget>,
     pub departures: Departures,
+    pub paces: Paces,
     pub token_secret_changed: Notify,
     pub finished_pod_changed: Notify,
     /// A pool's spec, or the policy.
@@ -144,6 +148,7 @@ impl Context {
             deployments: Index::default(),
             budgets: Index::default(),
             departures: Departures::default(),
+            paces: Paces::default(),
             token_secret_changed: Notify::new(),
             task_inputs_changed: watch::Sender::new(()),
             finished_pod_changed: Notify::new(),

@@ -20,7 +20,7 @@ use kube::{
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tracing::warn;
 
-use super::{Context, write::was_overtaken};
+use super::{Options, write::was_overtaken};
 use crate::api::{names::system::LEASE, time::to_kubernetes_micro};
 
 const DURATION: Duration = Duration::from_secs(15);
@@ -37,12 +37,12 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn new(context: &Context, watch_client: Client) -> Self {
-        let namespace = &context.options.namespace;
+    pub fn new(options: &Options, client: Client, watch_client: Client) -> Self {
+        let namespace = &options.namespace;
         Self {
-            calls: Api::namespaced(context.client.clone(), namespace),
+            calls: Api::namespaced(client, namespace),
             watches: Api::namespaced(watch_client, namespace),
-            identity: format!("{}_{:08x}", context.options.pod_name, fastrand::u32(..)),
+            identity: format!("{}_{:08x}", options.pod_name, fastrand::u32(..)),
             renewed: None,
         }
     }

@@ -2,6 +2,7 @@
 //! The one that holds the Lease also reconciles, updates tokens and sweeps.
 
 mod certificates;
+mod clients;
 mod context;
 mod departures;
 mod door;
@@ -38,6 +39,7 @@ use tracing::{info, warn};
 
 use self::{certificates::Authority, lease::Lease, server::Server};
 pub use self::{
+    clients::Clients,
     context::{Context, Options},
     index::Indexed,
     reach::Reach,
@@ -59,7 +61,7 @@ pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<(
     // The proxy is for GitHub.
     config.proxy_url = None;
     let mut terminate = signal(SignalKind::terminate())?;
-    let (client, watch_client) = clients(config)?;
+    let Clients { calls: client, watches: watch_client, urgent } = Clients::new(config)?;
     let ready = Arc::new(AtomicBool::new(false));
     let authority = Arc::new(Authority::create_or_read(&client, &options.namespace).await?);
     let cluster = cluster_id(&client, &options).await?;
@@ -76,14 +78,15 @@ pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<(
     };
     let (context, pools) = Context::new(client, options, cluster, installation, network)?;
 
+    let bind = |port, tls| Server::bind(context.options.listen_address, port, tls);
     // None of these ends by itself, so any that does takes the process with it.
     let mut duties: JoinSet<anyhow::Result<()>> = JoinSet::new();
-    duties.spawn(Server::bind(health::PORT, None)?.serve(health::routes(context.clone(), ready.clone())));
+    duties.spawn(bind(health::PORT, None)?.serve(health::routes(context.clone(), ready.clone())));
     watches::start(&context, pools, &watch_client, &mut duties).await;
     let tls = authority.server_config(&context.options.namespace)?;
-    duties.spawn(Server::bind(admission::PORT, Some(tls.clone()))?.serve(admission::routes(context.clone())));
-    duties.spawn(Server::bind(gateway::PORT, Some(tls))?.serve(gateway::routes(context.clone())));
-    let deliveries = Server::bind(demand::webhook::PORT, None)?.behind_a_proxy();
+    duties.spawn(bind(admission::PORT, Some(tls.clone()))?.serve(admission::routes(context.clone())));
+    duties.spawn(bind(gateway::PORT, Some(tls))?.serve(gateway::routes(context.clone())));
+    let deliveries = bind(demand::webhook::PORT, None)?.behind_a_proxy();
     duties.spawn(deliveries.serve(demand::webhook::routes(context.clone())));
     authority.publish(&context.client, &context.options.namespace).await?;
     duties.spawn(authority.keep_published(context.clone(), watch_client.clone()));
@@ -92,7 +95,7 @@ pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<(
     ready.store(true, Relaxed);
     info!(version = env!("CARGO_PKG_VERSION"), "serving");
 
-    let mut lease = Lease::new(&context, watch_client.clone());
+    let mut lease = Lease::new(&context.options, urgent, watch_client.clone());
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = tokio::signal::ctrl_c() => Ok(()),
@@ -123,18 +126,6 @@ async fn lead_whenever_elected(context: &Arc<Context>, watch_client: &Client, le
             never = sweep::run(context) => match never {},
         }
     }
-}
-
-/// One client for calls, with a time limit, and one for watches, which are meant to stay quiet.
-pub fn clients(mut config: kube::Config) -> anyhow::Result<(Client, Client)> {
-    config.connect_timeout = Some(Duration::from_secs(5));
-    config.write_timeout = Some(Duration::from_secs(15));
-    // kube's own retries can wait for minutes. Every caller here has its own.
-    config.default_retry = false;
-    let watches = Client::try_from(config.clone())?;
-    config.read_timeout = Some(Duration::from_secs(15));
-    config.reset_reader_on_write = true;
-    Ok((Client::try_from(config)?, watches))
 }
 
 /// Read from the pod, so that it follows whatever rewrites the manifest's image.

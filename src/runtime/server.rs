@@ -46,11 +46,12 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn bind(port: u16, tls: Option<Arc<ServerConfig>>) -> anyhow::Result<Self> {
+    pub fn bind(only: Option<IpAddr>, port: u16, tls: Option<Arc<ServerConfig>>) -> anyhow::Result<Self> {
         // The first takes both families, where the node has IPv6 at all.
-        let everywhere = [(IpAddr::from(Ipv6Addr::UNSPECIFIED), port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
+        let everywhere = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
+        let addresses = everywhere.map(|any: IpAddr| (only.unwrap_or(any), port).into());
         let listener =
-            std::net::TcpListener::bind(&everywhere[..]).with_context(|| format!("cannot listen on port {port}"))?;
+            std::net::TcpListener::bind(&addresses[..]).with_context(|| format!("cannot listen on port {port}"))?;
         listener.set_nonblocking(true)?;
         Ok(Self {
             listener: TcpListener::from_std(listener)?,

@@ -24,7 +24,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     api::{PoolKey, Problem, Reason, names::label, task::RunnerTask},
-    runtime::{self, Context, Reach, Wakeups},
+    runtime::{Clients, Context, Reach, Wakeups},
     text::{decoded, root_cause, unwrapped},
 };
 
@@ -109,7 +109,7 @@ impl Sites {
                 ),
             )
         };
-        let (client, watches) = clients(&secret).await.ok_or_else(unusable)?;
+        let Clients { calls: client, watches, .. } = clients(&secret).await.ok_or_else(unusable)?;
         let _watch = watch(&Reach::Namespace(namespace.clone()), &watches, &self.wakeups);
         let site = Site { client, namespace, cluster: Some(name.clone()) };
         let mut all = self.remote.lock();
@@ -126,7 +126,7 @@ impl Sites {
     }
 }
 
-async fn clients(secret: &Secret) -> Option<(Client, Client)> {
+async fn clients(secret: &Secret) -> Option<Clients> {
     let kubeconfig = Kubeconfig::from_yaml(unwrapped(&decoded(&secret.data.as_ref()?.get("kubeconfig")?.0))).ok()?;
     // It could make the controller run a program, or hand over a file such as its own token.
     let mut users = kubeconfig.auth_infos.iter().filter_map(|user| user.auth_info.as_ref());
@@ -137,7 +137,7 @@ async fn clients(secret: &Secret) -> Option<(Client, Client)> {
         kubeconfig.clusters.iter().any(|it| it.cluster.as_ref().is_some_and(|it| it.proxy_url.is_some()));
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.ok()?;
     config.proxy_url.take_if(|_| !names_a_proxy);
-    runtime::clients(config).ok()
+    Clients::new(config).ok()
 }
 
 fn watch(reach: &Reach, client: &Client, wakeups: &Wakeups) -> AbortOnDropHandle<()> {

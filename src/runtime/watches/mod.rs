@@ -32,6 +32,9 @@ use crate::api::{
     names::{label, system},
 };
 
+/// A page is parsed whole before it is digested, so its size sets the controller's peak of memory.
+const PAGE: u32 = 50;
+
 type Duties = JoinSet<anyhow::Result<()>>;
 
 /// Starts the watches, and returns when each has had its first list.
@@ -39,7 +42,7 @@ pub async fn start(context: &Arc<Context>, mut pools: Writer<RunnerPool>, client
     // Several watches may feed the store, so none may relist it. It starts out complete and empty.
     pools.apply_watcher_event(&Event::InitDone);
     let (pools, context) = (Arc::new(Mutex::new(pools)), || context.clone());
-    let all = watcher::Config::default;
+    let all = || watcher::Config::default().page_size(PAGE);
     let (ours, named) = (|| all().labels(label::POOL), |name| all().fields(&format!("metadata.name={name}")));
 
     let home = Reach::Namespace(context().options.namespace.clone());

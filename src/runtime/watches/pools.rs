@@ -93,6 +93,7 @@ fn forget(context: &Context, pool: &PoolKey) {
     context.tokens.forget(pool);
     context.scale_sets.forget(pool);
     context.departures.forget(pool);
+    context.paces.forget(pool);
     context.metrics.forget(pool);
     for wakeups in [&context.wake_pools, &context.wake_tokens, &context.wake_pull_secrets, &context.wake_sweep] {
         wakeups.forget(pool);
