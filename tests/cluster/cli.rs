@@ -33,7 +33,7 @@ fn status_and_runners_show_both_views_and_prune_takes_only_what_leaked() {
         assert!(all.iter().any(|it| it["namespace"] == s.namespace && it["busy"] == 1), "{all:?}");
         assert_eq!([s.paddock("status nothing").await.code, s.paddock("status --nonsense").await.code], [3, 2]);
 
-        let mut watch = tokio::process::Command::new(checkout().join(".testbed/bin/paddock"));
+        let mut watch = tokio::process::Command::new(home().join("bin/paddock"));
         let mut watch = watch
             .args(["status", "-w", "-o=json", "-n", &s.namespace])
             .stdout(Stdio::piped())

@@ -288,31 +288,6 @@ fn statistics_that_are_stuck_too_high_do_not_keep_pods() {
 }
 
 #[test]
-#[ignore = "a benchmark, which takes minutes"]
-fn the_ramp_against_a_warm_pool() {
-    scenario_alone("ramp-bench", async |s| {
-        println!("| warm at first | 120 jobs of 3 s | surplus pods |\n|---|---|---|");
-        for replicas in [30, 2] {
-            let pool = s.warm_pool(&format!("{{replicas: {replicas}, maxRunnerPods: 30, scaleDownDelay: 2m}}")).await;
-            pool.rested().await;
-            let (began, jobs) = (Instant::now(), pool.queue("sleep 3", 120).await);
-            for job in jobs {
-                // By GitHub's records alone, since listing the pods five times a second would slow the node.
-                let ended =
-                    async || pool.github().await.jobs.iter().any(|it| it.id == job && it.status == Status::Completed);
-                eventually("the job has ended", async || ended().await.then_some(()).ok_or(String::new())).await;
-            }
-            let took = began.elapsed().as_secs_f64();
-            let at_rest =
-                |view: &View| view.status("demand")["earned"] == 0 && view.names("idle").len() == view.pods.len();
-            let surplus = pool.until("the pool is at rest", at_rest).await.pods.len() as i64 - replicas;
-            println!("| {replicas} | {took:.1} s | {surplus} |");
-            s.kubectl("delete runnerpool build").await;
-        }
-    });
-}
-
-#[test]
 fn an_hpa_can_set_the_floor() {
     scenario("hpa", async |s| {
         let pool = s.warm_pool("replicas: 1").await;

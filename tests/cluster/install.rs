@@ -14,7 +14,7 @@ async fn registry(s: &Scenario) -> (tokio::process::Child, String) {
         "readinessProbe": {"tcpSocket": {"host": "127.0.0.1", "port": port}, "periodSeconds": 1},
     });
     s.run_pod("registry", json!({"hostNetwork": true, "containers": [container]})).await;
-    let mut forward = tokio::process::Command::new(checkout().join(".testbed/bin/kubectl"));
+    let mut forward = tokio::process::Command::new(home().join("bin/kubectl"));
     forward
         .args(["-n", &s.namespace, "port-forward", "registry", &port.to_string()])
         .stdout(Stdio::null())
@@ -33,7 +33,7 @@ async fn helm(command: &str) -> Result<String, String> {
 
 async fn remove_paddock() {
     program("kubectl", &words("delete runnerpools,runnertasks --all -A"), "").await.into_result().unwrap();
-    controllers::kubectl("delete --kustomize .testbed --ignore-not-found").await;
+    controllers::kubectl(&format!("delete --kustomize .testbed{} --ignore-not-found", testbed::suffix())).await;
 }
 
 /// What the README's install commands say, with what they ask the reader to fill in.

@@ -15,7 +15,6 @@ mod deletion;
 mod demand;
 mod disruption;
 mod docker;
-mod fleet;
 mod flood;
 mod healing;
 mod holds;

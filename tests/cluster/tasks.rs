@@ -130,7 +130,7 @@ fn paddock_run_streams_logs_exits_as_the_task_does_and_cancels() {
             ),
         )
         .unwrap();
-        let mut long = tokio::process::Command::new(checkout().join(".testbed/bin/paddock"));
+        let mut long = tokio::process::Command::new(home().join("bin/paddock"));
         let mut long = long
             .args(["run", "-n", &s.namespace, "-f"])
             .arg(file)

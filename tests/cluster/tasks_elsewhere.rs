@@ -50,7 +50,12 @@ impl Neighbour {
 
 impl Drop for Neighbour {
     fn drop(&mut self) {
-        std::process::Command::new(TESTBED).arg("down").env("PADDOCK_CACHE", &self.0).status().unwrap();
+        std::process::Command::new(TESTBED)
+            .arg("down")
+            .env("PADDOCK_CACHE", &self.0)
+            .env_remove("TESTBED")
+            .status()
+            .unwrap();
     }
 }
 

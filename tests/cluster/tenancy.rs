@@ -107,7 +107,7 @@ fn it_runs_with_rights_in_named_namespaces_only() {
         std::fs::create_dir_all(&overlay).unwrap();
         std::fs::write(
             overlay.join("kustomization.yaml"),
-            "{resources: [../.testbed], components: [../config/namespaced]}",
+            format!("{{resources: [../.testbed{}], components: [../config/namespaced]}}", testbed::suffix()),
         )
         .unwrap();
         let manifests = controllers::kubectl("kustomize .testbed-namespaced").await;

@@ -92,7 +92,7 @@ pub async fn store(kind: &str, name: &str, values: Value) {
 pub async fn restore() {
     kubectl("delete secret/acme-app secret/neighbour secret/registry secret/paddock-proxy configmap/paddock-trust --ignore-not-found")
         .await;
-    kubectl("apply --kustomize .testbed").await;
+    kubectl(&format!("apply --kustomize .testbed{}", testbed::suffix())).await;
     let flags =
         "PADDOCK_DEREGISTER_TIMEOUT- PADDOCK_NAMESPACES- PADDOCK_AGENT_IMAGE- PADDOCK_AGENT_PULL_SECRET- RESTARTED-";
     kubectl(&format!("set env deployment/paddock {flags}")).await;

@@ -20,7 +20,7 @@ use futures::FutureExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde::de::DeserializeOwned;
 pub use serde_json::{Value, json};
-use testbed::control::{AccountId, Control, State};
+use testbed::control::{AccountId, Control, Kind, State};
 pub use testbed::control::{Conclusion, Credentials, Fault, Order, Presence, Request, ScaleSet, Status};
 use tokio::{
     io::AsyncWriteExt,
@@ -48,6 +48,7 @@ pub struct Scenario {
     pub namespace: String,
     pub client: kube::Client,
     pub credentials: Credentials,
+    node: Kind,
     github: Control,
 }
 
@@ -94,6 +95,7 @@ impl Scenario {
             namespace: format!("{name}-{:04x}", fastrand::u16(..)),
             client: config.try_into().unwrap(),
             credentials: github.order(&Order::NewApp).await.unwrap(),
+            node: github.kind().await.unwrap().unwrap(),
             github,
         };
         scenario.kubectl(&format!("create namespace {}", scenario.namespace)).await;
@@ -252,6 +254,11 @@ pub fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
+/// Where `make up` has put the testbed's commands and its kustomization.
+pub fn home() -> PathBuf {
+    checkout().join(format!(".testbed{}", testbed::suffix()))
+}
+
 pub fn free_port() -> u16 {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
@@ -281,7 +288,7 @@ impl Ran {
 /// Runs a program with `.testbed/bin` first in `PATH`.
 pub async fn program(name: &str, arguments: &[&str], input: &str) -> Ran {
     let mut command = Command::new(name);
-    command.env("PATH", format!("{}:{}", checkout().join(".testbed/bin").display(), std::env::var("PATH").unwrap()));
+    command.env("PATH", format!("{}:{}", home().join("bin").display(), std::env::var("PATH").unwrap()));
     command.args(arguments).current_dir(checkout()).kill_on_drop(true);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // It may end without reading.

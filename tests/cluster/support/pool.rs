@@ -6,9 +6,9 @@ use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject, EvictParams, GroupVersionKind, ListParams},
 };
-use testbed::control::{Job, State};
+use testbed::control::{Job, Kind, State};
 
-use super::{Conclusion, Order, PodExt, Scenario, Status, Value, eventually, json, view::View};
+use super::{Conclusion, Order, PodExt, Scenario, Status, Value, eventually, json, view::View, words};
 
 /// A job that runs until [`Pool::finish`] lets it end.
 pub const GATED: &str = "until [ -e /tmp/go ]; do sleep 0.3; done; echo passed the gate";
@@ -146,11 +146,12 @@ impl<'a> Pool<'a> {
     pub async fn finish(&self, id: u64) {
         let job = self.until("the job has started", |view| view.job(id).runner.is_some()).await.job(id).clone();
         assert_eq!(job.status, Status::InProgress, "the job ended before its time: {job:?}");
+        let touch = match self.scenario.node {
+            Kind::Real => format!("exec {} -c runner -- touch /tmp/go", job.runner.unwrap()),
+            _ => format!("annotate pod {} testbed.invalid/touched=/tmp/go", job.runner.unwrap()),
+        };
         // The pod can end so soon after that exec fails, although it has done its work.
-        let _ = self
-            .scenario
-            .try_kubectl(&["exec", &job.runner.unwrap(), "-c", "runner", "--", "touch", "/tmp/go"], "")
-            .await;
+        let _ = self.scenario.try_kubectl(&words(&touch), "").await;
         let job = self.ended(id).await;
         assert!(job.conclusion == Some(Conclusion::Success) && job.log.contains("passed the gate"), "{job:?}");
     }

@@ -4,7 +4,9 @@ scripts=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 checkout=$(readlink -f "$scripts/../../..")
 export PADDOCK_CACHE=${PADDOCK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/paddock}
 tools=$PADDOCK_CACHE/tools
-export PATH=$checkout/.testbed/bin:$tools/bin:$PATH:/usr/sbin:/sbin
+# TESTBED names another testbed, beside the usual one.
+cluster=$PADDOCK_CACHE/cluster${TESTBED:+-$TESTBED} home=$checkout/.testbed${TESTBED:+-$TESTBED}
+export PATH=$home/bin:$tools/bin:$PATH:/usr/sbin:/sbin
 
 say() { printf '==> %s\n' "$*" >&2; }
 die() { printf 'error: %s\n' "$*" >&2 && exit 1; }
@@ -19,6 +21,28 @@ as_root() {
     say "sudo is needed $reason"
     sudo -- "$@"
   fi
+}
+
+can_run_a_kubelet() {
+  local probe='unshare --net --mount --pid --fork --mount-proc true && grep -q " cgroup2\? rw" /proc/mounts'
+  if [ "$(id -u)" != 0 ]; then
+    command -v sudo >/dev/null || return 1
+    sudo -n true 2>/dev/null || [ -t 0 ] || return 1
+  fi
+  as_root "for a real node; without it a simulated one is used" sh -c "$probe" 2>/dev/null
+}
+
+# Sets NODE to real or simulated, unless the user has. A testbed that is running keeps its kind.
+choose_node() {
+  [ -n "${NODE:-}" ] || NODE=$(testbed status 2>/dev/null | grep -vx github) || true
+  if [ -z "$NODE" ] && can_run_a_kubelet; then
+    NODE=real
+  elif [ -z "$NODE" ]; then
+    say "this machine cannot run a kubelet, which needs root, namespaces and cgroups; using the simulated node"
+    NODE=simulated
+  fi
+  [[ $NODE =~ ^(real|simulated)$ ]] || die "NODE is $NODE; make it real or simulated"
+  export NODE
 }
 
 # binaries PROFILE: where Cargo puts that profile's programs.

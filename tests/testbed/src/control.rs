@@ -23,6 +23,18 @@ impl Endpoint {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// A cluster whose node has a kubelet. Needs root
+    Real,
+    /// A cluster whose pods are played by `simulated-node`
+    Simulated,
+    /// The GitHub simulator alone
+    #[value(skip)]
+    Github,
+}
+
 /// An App or a personal token. Faults can be confined to one, so scenarios can run side by side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AccountId(pub u64);
@@ -137,6 +149,16 @@ pub enum Order {
         label: Option<String>,
         account: Option<AccountId>,
     },
+    Census,
+}
+
+/// Runners and jobs in numbers, which costs little however many there are.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Census {
+    pub idle_runners: usize,
+    pub unfinished: usize,
+    pub passed: usize,
+    pub lost: usize,
 }
 
 /// The texts of a run that its author chooses.
@@ -230,6 +252,7 @@ pub struct Runner {
     pub id: u64,
     pub name: String,
     pub status: Presence,
+    pub online_since: Option<DateTime<Utc>>,
     pub busy: bool,
     pub labels: Vec<String>,
     /// `acme`, `acme/app` or `enterprises/acme-corp`.
@@ -307,7 +330,8 @@ impl Control {
         self.post("images", image).await.map(drop)
     }
 
-    pub async fn is_ready(&self) -> anyhow::Result<bool> {
+    /// `None` while it is starting.
+    pub async fn kind(&self) -> anyhow::Result<Option<Kind>> {
         Ok(self.post("ready", Vec::new()).await?.json().await?)
     }
 

@@ -2,7 +2,9 @@
 //!
 //! It shares no code with Paddock, so that a mistake in one cannot hide the same mistake in the other.
 
+pub mod alone;
 pub mod control;
+mod desk;
 pub mod flood;
 pub mod github;
 pub mod node;
@@ -29,8 +31,18 @@ pub fn cache() -> PathBuf {
     variable("PADDOCK_CACHE").unwrap_or_else(|| user_cache().join("paddock"))
 }
 
+/// `TESTBED` names another testbed, beside the usual one.
+pub fn suffix() -> String {
+    std::env::var("TESTBED").ok().filter(|name| !name.is_empty()).map(|name| format!("-{name}")).unwrap_or_default()
+}
+
 pub fn cluster_directory() -> PathBuf {
-    cache().join("cluster")
+    cache().join(format!("cluster{}", suffix()))
+}
+
+/// Whether a GitHub at `origin` is laid out as github.com, and not as Enterprise Server.
+fn has_a_host_for_its_api(origin: &str) -> bool {
+    [".ghe.com", "//github.com", "//api.github.com"].iter().any(|ending| origin.ends_with(ending))
 }
 
 /// An HTTP client that trusts the certificates in `pem`, and no others.

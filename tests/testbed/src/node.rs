@@ -1,180 +1,118 @@
-//! The one process that runs as root. It starts the cluster in a network of its own, serves the
-//! simulator there, and gives the user three doors on loopback: the API server, the control API and GitHub.
+//! Starts a cluster, serves the simulators to it, and gives the user three doors on loopback: the API
+//! server, the control API and GitHub.
+//!
+//! For the real node this runs as root, in a network of its own. The simulated node needs no rights:
+//! all of its addresses are on loopback, and it reaches the simulators by taking the last door for a proxy.
 
-use std::{
-    fs,
-    io::{ErrorKind, Write},
-    net::Ipv4Addr,
-    os::unix::fs::{MetadataExt, OpenOptionsExt},
-    path::Path,
-    process::Stdio,
-    time::Duration,
-};
+use std::{fs, io::ErrorKind, net::Ipv4Addr, path::Path, process::Stdio, time::Duration};
 
-use anyhow::{Context, ensure};
-use axum::{
-    Json, Router,
-    body::Bytes,
-    extract::{DefaultBodyLimit, Request, State},
-    middleware::{self, Next},
-    response::{IntoResponse, Response},
-    routing::post,
-};
+use anyhow::Context;
+use axum::Router;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http::StatusCode;
 use nix::sched::{CloneFlags, unshare};
 use serde_json::json;
 use tokio::{
-    io::AsyncWriteExt,
     net::{TcpListener, TcpStream, UnixStream},
     process::Command,
-    signal::unix::{SignalKind, signal},
-    sync::watch,
 };
 
 use crate::{
     NEIGHBOUR_PORT, NODE_IP, cluster_directory,
-    control::{Endpoint, Order},
+    control::Kind,
+    desk::{Desk, give_to_user},
     github::{Simulator, tls},
     slack::Slack,
 };
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Life {
-    Starting,
-    Ready,
-    Stopping,
-    Gone,
-}
+const API_PORT: u16 = 6443;
 
-pub fn run(script: &Path) -> anyhow::Result<()> {
+pub fn run(kind: Kind, script: &Path) -> anyhow::Result<()> {
     // A socket stays in the network that it was made in, and threads inherit the one that we are in.
     let door = || std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
     let doors = [door()?, door()?, door()?];
-    unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace; this needs root")?;
-    tokio::runtime::Runtime::new()?.block_on(supervise(script, doors))
+    if kind == Kind::Real {
+        unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace; this needs root")?;
+    }
+    tokio::runtime::Runtime::new()?.block_on(supervise(kind, script, doors))
 }
 
-async fn supervise(script: &Path, doors: [std::net::TcpListener; 3]) -> anyhow::Result<()> {
+async fn supervise(kind: Kind, script: &Path, doors: [std::net::TcpListener; 3]) -> anyhow::Result<()> {
     let [api_door, control_door, github_door] =
         doors.map(|door| door.set_nonblocking(true).and_then(|()| TcpListener::from_std(door)));
-    let (api_door, control_door, github_door) = (api_door?, control_door?, github_door?);
-    let (token, life) = (uuid::Uuid::new_v4().to_string(), watch::Sender::new(Life::Starting));
-    let (api_url, directory) = (format!("https://{}", api_door.local_addr()?), cluster_directory().join("node"));
-    let mut terminate = signal(SignalKind::terminate())?;
+    let (api_door, github_door) = (api_door?, github_door?);
+    let (api_url, proxy) =
+        (format!("https://{}", api_door.local_addr()?), format!("http://{}", github_door.local_addr()?));
+    let (token, directory) = (uuid::Uuid::new_v4().to_string(), cluster_directory().join("node"));
+    let (github, slack) = (Simulator::start(), Slack::default());
+    let simulators = slack.routes().merge(github.routes());
 
-    clean_up()?;
+    clean_up(kind)?;
     fs::create_dir(&directory)?;
-    let mut node = Command::new("unshare")
-        .args(["--mount", "--pid", "--uts", "--ipc", "--fork", "--kill-child", "--mount-proc"])
-        .arg(script)
-        .envs([("ADMIN_TOKEN", token.as_str()), ("NODE_IP", NODE_IP)])
+    let (mut command, address) = match kind {
+        Kind::Real => {
+            serve_the_nodes_network(simulators.clone(), &github).await?;
+            let mut unshare = Command::new("unshare");
+            unshare.args(["--mount", "--pid", "--uts", "--ipc", "--fork", "--kill-child", "--mount-proc"]).arg(script);
+            (unshare, NODE_IP.parse()?)
+        }
+        _ => (Command::new(script), free_part_of_loopback()?),
+    };
+    let mut node = command
+        .envs([("ADMIN_TOKEN", &token), ("NODE_IP", &address.to_string()), ("SIMULATORS", &proxy)])
         .env("TOOLS", crate::cache().join("tools"))
+        .env("PROGRAMS", std::env::current_exe()?.with_file_name(""))
         .current_dir(&directory)
+        .process_group(0)
         .stdin(Stdio::piped())
         .spawn()?;
     let leash = node.stdin.take();
 
-    let (github, slack) = (Simulator::start(), Slack::default());
-    // The real runner drops the port from the address that it is given.
-    tokio::spawn(
-        axum::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, 80)).await?, slack.routes().merge(github.routes()))
-            .into_future(),
-    );
-    tokio::spawn(tls::serve(TcpListener::bind((Ipv4Addr::UNSPECIFIED, 443)).await?, github.routes()));
-    tokio::spawn(forward(api_door));
-    tokio::spawn(forward_out(TcpListener::bind((Ipv4Addr::UNSPECIFIED, NEIGHBOUR_PORT)).await?));
-    // A client that takes it for a proxy reaches the simulator under any name.
-    give_to_user(&cluster_directory().join("github-proxy"), &format!("http://{}", github_door.local_addr()?))?;
-    tokio::spawn(axum::serve(github_door, github.routes()).into_future());
-    give_to_user(
-        &Endpoint::path(),
-        &json!(Endpoint { url: format!("http://{}", control_door.local_addr()?), token: token.clone() }),
-    )?;
-    let mut gone = life.subscribe();
-    let control = axum::serve(control_door, control_routes(github, slack, &token, life.clone()));
-    let control = tokio::spawn(
-        control
-            .with_graceful_shutdown(async move { drop(gone.wait_for(|life| *life == Life::Gone).await) })
-            .into_future(),
-    );
+    tokio::spawn(forward(api_door, address));
+    // A client that takes it for a proxy reaches the simulators under any name.
+    give_to_user(&cluster_directory().join("github-proxy"), &proxy)?;
+    tokio::spawn(axum::serve(github_door, simulators).into_future());
+    let desk = Desk::open(control_door?, kind, github, slack)?;
 
     let serve = async {
         while !directory.join("ready").exists() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        give_to_user(
-            &cluster_directory().join("kubeconfig"),
-            &kubeconfig(&api_url, &fs::read(directory.join("ca.crt"))?, &token),
-        )?;
-        life.send_replace(Life::Ready);
+        let kubeconfig = kubeconfig(&api_url, &fs::read(directory.join("ca.crt"))?, &token);
+        give_to_user(&cluster_directory().join("kubeconfig"), &kubeconfig)?;
+        desk.announce_ready();
         std::future::pending::<anyhow::Result<()>>().await
     };
-    let mut stopping = life.subscribe();
     let outcome = tokio::select! {
         outcome = serve => outcome,
         status = node.wait() => Err(anyhow::anyhow!("the node ended by itself: {}", status?)),
-        _ = stopping.wait_for(|life| *life == Life::Stopping) => Ok(()),
-        _ = terminate.recv() => Ok(()),
+        outcome = desk.told_to_stop() => outcome,
     };
     drop(leash);
     node.wait().await?;
-    let cleaned = clean_up();
-    life.send_replace(Life::Gone);
-    tokio::time::timeout(Duration::from_secs(5), control).await???;
-    outcome.and(cleaned)
+    let cleaned = clean_up(kind);
+    outcome.and(cleaned).and(desk.close().await)
 }
 
-fn control_routes(github: Simulator, slack: Slack, token: &str, life: watch::Sender<Life>) -> Router {
-    let failed = |error: anyhow::Error| (StatusCode::BAD_REQUEST, format!("{error:#}"));
-    let obey = async move |body: Bytes| {
-        let answer = async {
-            match serde_json::from_slice(&body)? {
-                Order::Slack(order) => slack.obey(order).await.map(|()| json!(null)),
-                order @ Order::State { label: None, .. } => {
-                    Ok(json!(slack.add_to(serde_json::from_value(github.obey(order)?)?)))
-                }
-                order => github.obey(order),
-            }
-        };
-        answer.await.map(Json).map_err(failed)
-    };
-    let now = life.subscribe();
-    let shut_down = async move || {
-        life.send_replace(Life::Stopping);
-        drop(life.subscribe().wait_for(|life| *life == Life::Gone).await);
-    };
-    Router::new()
-        .route("/github", post(obey))
-        .route("/images", post(async move |archive: Bytes| import(&archive).await.map_err(failed)))
-        .route("/ready", post(async move || Json(*now.borrow() == Life::Ready)))
-        .route("/shutdown", post(shut_down))
-        .layer(DefaultBodyLimit::max(4 << 30))
-        .layer(middleware::from_fn_with_state(format!("Bearer {token}"), authorize))
+async fn serve_the_nodes_network(simulators: Router, github: &Simulator) -> anyhow::Result<()> {
+    let port = |port| TcpListener::bind((Ipv4Addr::UNSPECIFIED, port));
+    // The real runner drops the port from the address that it is given.
+    tokio::spawn(axum::serve(port(80).await?, simulators).into_future());
+    tokio::spawn(tls::serve(port(443).await?, tls::HOSTS.map(String::from).into(), github.routes()));
+    tokio::spawn(forward_out(port(NEIGHBOUR_PORT).await?));
+    Ok(())
 }
 
-async fn authorize(State(expected): State<String>, request: Request, next: Next) -> Response {
-    match request.headers().get("authorization") {
-        Some(given) if *given == expected => next.run(request).await,
-        _ => StatusCode::UNAUTHORIZED.into_response(),
-    }
+/// The first address of a /16 that no other simulated node has.
+fn free_part_of_loopback() -> anyhow::Result<Ipv4Addr> {
+    let candidates = std::iter::repeat_with(|| Ipv4Addr::new(127, fastrand::u8(1..=254), 0, 1));
+    let free = candidates.take(100).find(|address| std::net::TcpListener::bind((*address, API_PORT)).is_ok());
+    free.with_context(|| format!("something listens on port {API_PORT} of all addresses; stop it"))
 }
 
-async fn import(archive: &[u8]) -> anyhow::Result<()> {
-    let mut ctr = Command::new("ctr");
-    ctr.env("CONTAINERD_ADDRESS", cluster_directory().join("node/containerd.sock"))
-        .args(["-n", "k8s.io", "images", "import", "-"]);
-    let mut ctr = ctr.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-    let written = ctr.stdin.take().context("ctr has no input")?.write_all(archive).await;
-    let output = ctr.wait_with_output().await?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Ok(written?)
-}
-
-async fn forward(door: TcpListener) {
+async fn forward(door: TcpListener, node: Ipv4Addr) {
     while let Ok((mut outside, _)) = door.accept().await {
         tokio::spawn(async move {
-            let mut inside = TcpStream::connect((NODE_IP, 6443)).await?;
+            let mut inside = TcpStream::connect((node, API_PORT)).await?;
             outside.set_nodelay(true).and(inside.set_nodelay(true))?;
             tokio::io::copy_bidirectional(&mut outside, &mut inside).await
         });
@@ -201,27 +139,25 @@ fn kubeconfig(server: &str, ca: &[u8], token: &str) -> serde_json::Value {
     })
 }
 
-/// Writes a file that only the owner of the cluster's directory can read.
-fn give_to_user(path: &Path, content: &impl ToString) -> anyhow::Result<()> {
-    let user = fs::metadata(cluster_directory())?;
-    let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
-    std::os::unix::fs::fchown(&file, Some(user.uid()), Some(user.gid()))?;
-    Ok(file.write_all(content.to_string().as_bytes())?)
+/// Removes all but the logs, of this cluster or of one that was killed.
+fn clean_up(kind: Kind) -> anyhow::Result<()> {
+    if kind == Kind::Real {
+        remove_empty_cgroups()?;
+    }
+    let files = ["kubeconfig", "github-proxy"].map(|file| fs::remove_file(cluster_directory().join(file)));
+    let mut outcomes = files.into_iter().chain([fs::remove_dir_all(cluster_directory().join("node"))]);
+    outcomes
+        .find(|outcome| outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::NotFound))
+        .unwrap_or(Ok(()))?;
+    Ok(())
 }
 
-/// Removes all but the logs, of this cluster or of one that was killed.
-fn clean_up() -> anyhow::Result<()> {
+fn remove_empty_cgroups() -> anyhow::Result<()> {
     let hierarchies =
         fs::read_dir("/sys/fs/cgroup")?.flatten().map(|entry| entry.path()).chain(["/sys/fs/cgroup".into()]);
     for group in hierarchies.filter_map(|hierarchy| fs::read_dir(hierarchy.join("k8s.io")).ok()).flatten().flatten() {
         // The kernel refuses for a group that has processes, so another cluster's are safe.
         let _ = fs::remove_dir(group.path());
     }
-    let files =
-        ["endpoint.json", "kubeconfig", "github-proxy"].map(|file| fs::remove_file(cluster_directory().join(file)));
-    let mut outcomes = files.into_iter().chain([fs::remove_dir_all(cluster_directory().join("node"))]);
-    outcomes
-        .find(|outcome| outcome.as_ref().is_err_and(|error| error.kind() != ErrorKind::NotFound))
-        .unwrap_or(Ok(()))?;
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     io::Write,
+    net::SocketAddr,
     os::unix::process::CommandExt,
     path::PathBuf,
     process::{self, Stdio},
@@ -11,10 +12,10 @@ use std::{
 
 use anyhow::{Context, ensure};
 use clap::Parser;
-use serde_json::json;
+use serde_json::{Value, json};
 use testbed::{
     cluster_directory,
-    control::{Control, Credentials, Fault, Order, SlackOrder, State, Subscription},
+    control::{Control, Credentials, Fault, Kind, Order, SlackOrder, State, Subscription},
 };
 
 /// Drives the local cluster and its GitHub simulator.
@@ -27,6 +28,9 @@ enum Command {
         /// Make a personal token instead
         #[arg(long)]
         personal: bool,
+        /// Print the Secret, for another cluster
+        #[arg(long)]
+        print: bool,
     },
     /// Queue jobs, and print their ids
     Job {
@@ -67,16 +71,25 @@ enum Command {
     },
     /// Import an image archive into the node
     Load { archive: PathBuf },
-    /// Succeed if the cluster is running
+    /// Serve the GitHub simulator alone, over TLS, until Ctrl-C
+    Github {
+        /// A name or address that its certificate is good for
+        #[arg(long = "host", value_name = "NAME", required = true)]
+        hosts: Vec<String>,
+        #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8443")]
+        listen: SocketAddr,
+    },
+    /// Print what is running, real, simulated or github, or fail
     Status {
         #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = humantime::parse_duration)]
         wait: Duration,
     },
     /// Stop the cluster and remove its state
     Down,
-    /// Be the cluster's node. Needs root
+    /// Be the cluster's node
     #[command(hide = true)]
     Node {
+        kind: Kind,
         #[arg(long)]
         script: PathBuf,
         #[arg(long)]
@@ -86,11 +99,13 @@ enum Command {
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
-        Command::Node { script, detach: false } => testbed::node::run(&script),
-        Command::Node { script, detach: true } => {
+        Command::Node { kind, script, detach: false } => testbed::node::run(kind, &script),
+        Command::Node { detach: true, .. } => {
             let log = std::fs::File::create(cluster_directory().join("log/node"))?;
             let mut node = process::Command::new("setsid");
-            node.arg("--fork").arg(std::env::current_exe()?).arg("node").arg("--script").arg(script);
+            node.arg("--fork")
+                .arg(std::env::current_exe()?)
+                .args(std::env::args_os().skip(1).filter(|it| it != "--detach"));
             Err(node.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).exec().into())
         }
         command => tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(run(command)),
@@ -100,9 +115,11 @@ fn main() -> anyhow::Result<()> {
 async fn run(command: Command) -> anyhow::Result<()> {
     let mut out = std::io::stdout();
     match command {
-        Command::Credentials { namespace, personal } => {
+        Command::Credentials { namespace, personal, print } => {
             let order = if personal { Order::NewPersonalToken } else { Order::NewApp };
-            store(&namespace, "github-credentials", &Control::connect()?.order::<Credentials>(&order).await?.secret)?;
+            let values = Control::connect()?.order::<Credentials>(&order).await?.secret;
+            let secret = secret(&namespace, "github-credentials", &values);
+            if print { writeln!(out, "{secret:#}")? } else { store(&secret)? }
         }
         Command::Job { repo, runs_on, run, count } => {
             let ids: Vec<u64> = Control::connect()?
@@ -126,32 +143,40 @@ async fn run(command: Command) -> anyhow::Result<()> {
             Control::connect()?.order(&Order::Slack(SlackOrder::Press { ts, button })).await?
         }
         Command::Webhooks { unreliable } => {
-            let secret = "the testbed's secret".to_owned();
-            store("paddock-system", "paddock-github-webhook", &[("secret".into(), secret.clone())].into())?;
+            ensure!(running().await? == Some(Kind::Real), "deliveries need the real node");
+            let key = "the testbed's secret".to_owned();
+            store(&secret("paddock-system", "paddock-github-webhook", &[("secret".into(), key.clone())].into()))?;
             let service =
                 ["get", "service/paddock-deliveries", "--namespace=paddock-system", "-ojsonpath={.spec.clusterIP}"];
             let url = format!("http://{}/github", String::from_utf8(kubectl().args(service).output()?.stdout)?);
             Control::connect()?
-                .order::<()>(&Order::Subscribe(Subscription { url, secret, label: None, unreliable }))
+                .order::<()>(&Order::Subscribe(Subscription { url, secret: key, label: None, unreliable }))
                 .await?;
         }
         Command::Load { archive } => Control::connect()?.load(&archive).await?,
         Command::Status { wait } => {
             let deadline = Instant::now() + wait;
-            while !is_ready().await.unwrap_or(false) {
+            let kind = loop {
+                if let Ok(Some(kind)) = running().await {
+                    break kind;
+                }
                 ensure!(Instant::now() < deadline, "the testbed is not running; start it with `make up`");
                 tokio::time::sleep(Duration::from_millis(100)).await;
-            }
-            writeln!(out, "running")?;
+            };
+            writeln!(out, "{}", json!(kind).as_str().unwrap_or_default())?;
         }
-        Command::Down if is_ready().await.is_ok() => Control::connect()?.shut_down().await?,
+        Command::Github { hosts, listen } => {
+            ensure!(running().await.is_err(), "a testbed is running; stop it, or name another with TESTBED=NAME");
+            testbed::alone::run(listen, hosts).await?;
+        }
+        Command::Down if running().await.is_ok() => Control::connect()?.shut_down().await?,
         Command::Down | Command::Node { .. } => {}
     }
     Ok(())
 }
 
-async fn is_ready() -> anyhow::Result<bool> {
-    Control::connect()?.is_ready().await
+async fn running() -> anyhow::Result<Option<Kind>> {
+    Control::connect()?.kind().await
 }
 
 fn kubectl() -> process::Command {
@@ -160,14 +185,17 @@ fn kubectl() -> process::Command {
     kubectl
 }
 
-fn store(namespace: &str, name: &str, values: &BTreeMap<String, String>) -> anyhow::Result<()> {
+fn secret(namespace: &str, name: &str, values: &BTreeMap<String, String>) -> Value {
     use base64::{Engine, prelude::BASE64_STANDARD};
 
     let data: serde_json::Map<_, _> =
         values.iter().map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value).into())).collect();
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": data});
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": namespace}, "data": data})
+}
+
+fn store(secret: &Value) -> anyhow::Result<()> {
     let mut kubectl = kubectl();
-    kubectl.args(["apply", "--server-side", "--force-conflicts", "--filename=-", "--namespace", namespace]);
+    kubectl.args(["apply", "--server-side", "--force-conflicts", "--filename=-"]);
     let mut kubectl = kubectl.stdin(Stdio::piped()).spawn()?;
     kubectl.stdin.take().context("kubectl has no input")?.write_all(secret.to_string().as_bytes())?;
     ensure!(kubectl.wait()?.success(), "the Secret was not created");

@@ -3,6 +3,7 @@
 use chrono::{TimeDelta, Utc};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::watch;
 use uuid::Uuid;
 
 use super::{
@@ -54,11 +55,11 @@ fn bearer(request: &Request) -> Result<Uuid, Reply> {
 }
 
 fn with_client_id(world: &mut World, client_id: Uuid) -> Result<Option<&mut Runner>, Reply> {
-    let account = world.runners.values().find(|runner| runner.client_id == client_id).and_then(|runner| runner.account);
+    let account = world.runner_with(client_id).and_then(|runner| runner.account);
     if world.suffers(Fault::Outage, account) {
         return Err(Reply::empty(503));
     }
-    let Some(runner) = world.runners.values_mut().find(|runner| runner.client_id == client_id) else { return Ok(None) };
+    let Some(runner) = world.runner_with(client_id) else { return Ok(None) };
     runner.last_heard = Utc::now();
     Ok(Some(runner))
 }
@@ -89,7 +90,13 @@ fn open_session(world: &mut World, request: &Request) -> Handled {
     if runner.session.is_some() {
         return Err(Reply::error(409, "A session for this runner already exists."));
     }
+    runner.online_since = Some(Utc::now());
     Ok(Reply::json(200, json!({"sessionId": runner.session.insert(Uuid::new_v4())})))
+}
+
+/// What tells a poll to look again. A ghost has none.
+pub fn bell(world: &mut World, request: &Request) -> Option<watch::Receiver<()>> {
+    Some(world.runner_with(bearer(request).ok()?)?.bell.subscribe())
 }
 
 /// One look for a message. A job goes only to a runner that is asking at this moment.

@@ -27,7 +27,7 @@ use axum::{
 use parking_lot::Mutex;
 use tokio::{
     sync::Notify,
-    time::{Instant, sleep, timeout},
+    time::{sleep, timeout},
 };
 
 pub use self::deliveries::signature;
@@ -46,7 +46,7 @@ pub struct Simulator(Arc<Shared>);
 
 struct Shared {
     world: Mutex<World>,
-    /// Wakes the long polls.
+    /// Wakes the long polls of scale sets.
     changed: Notify,
 }
 
@@ -57,6 +57,7 @@ impl Simulator {
         tokio::spawn(async move {
             while let Some(shared) = shared.upgrade() {
                 shared.world.lock().let_time_pass();
+                shared.world.lock().ring_runners();
                 sleep(TICK).await;
             }
         });
@@ -69,10 +70,10 @@ impl Simulator {
     }
 
     pub fn obey(&self, order: Order) -> anyhow::Result<serde_json::Value> {
-        let reads = matches!(order, Order::State { .. });
+        let reads = matches!(order, Order::State { .. } | Order::Census);
         let answer = orders::obey(&self.0.world, order);
         if !reads {
-            self.0.changed.notify_waiters();
+            self.tell_of_a_change();
         }
         answer
     }
@@ -89,15 +90,15 @@ impl Simulator {
         let Some(route) = request.route() else {
             let of_sets = [service::BASE, service::QUEUES].iter().any(|base| request.path.starts_with(base));
             let reply = match request.path.as_str() {
-                "/broker/message" => self.long_poll(&request, broker::poll).await,
+                "/broker/message" => long_poll(self.poll_for_a_runner(&request)).await,
                 path if path.starts_with(service::QUEUES) && request.method == "GET" => {
-                    self.long_poll(&request, service::poll).await
+                    long_poll(self.poll_for_a_scale_set(&request)).await
                 }
                 _ if of_sets => service::serve(&mut world.lock(), &request).unwrap_or_else(|refusal| refusal),
                 _ => broker::serve(&mut world.lock(), &request),
             };
             if of_sets && request.method != "GET" || request.path.ends_with("job") {
-                self.0.changed.notify_waiters();
+                self.tell_of_a_change();
             }
             return reply.send(chrono::Utc::now());
         };
@@ -107,25 +108,42 @@ impl Simulator {
         }
         let reply = rest::serve(&mut world.lock(), &request, route, &caller);
         if request.method == http::Method::DELETE || request.path.ends_with("/rerun") {
-            self.0.changed.notify_waiters();
+            self.tell_of_a_change();
         }
         reply.send(world.lock().clock(caller.account()))
     }
 
-    async fn long_poll(
-        &self,
-        request: &Request,
-        look: fn(&mut World, &Request) -> Result<Option<Reply>, Reply>,
-    ) -> Reply {
-        let deadline = Instant::now() + LONG_POLL;
-        while Instant::now() < deadline {
-            let changed = self.0.changed.notified();
-            if let Some(reply) = look(&mut self.0.world.lock(), request).unwrap_or_else(Some) {
+    fn tell_of_a_change(&self) {
+        self.0.world.lock().ring_runners();
+        self.0.changed.notify_waiters();
+    }
+
+    async fn poll_for_a_runner(&self, request: &Request) -> Reply {
+        let mut bell = broker::bell(&mut self.0.world.lock(), request);
+        loop {
+            if let Some(reply) = broker::poll(&mut self.0.world.lock(), request).unwrap_or_else(Some) {
                 return reply;
             }
-            // Either way there may be news, and each look tells the world that the runner is alive.
+            let Some(ringing) = &mut bell else { return std::future::pending().await };
+            // It breaks when the runner is deleted, which the next look finds.
+            if ringing.changed().await.is_err() {
+                bell = None;
+            }
+        }
+    }
+
+    async fn poll_for_a_scale_set(&self, request: &Request) -> Reply {
+        loop {
+            let changed = self.0.changed.notified();
+            if let Some(reply) = service::poll(&mut self.0.world.lock(), request).unwrap_or_else(Some) {
+                return reply;
+            }
+            // Either way there may be news, and each look tells the world that the listener is alive.
             let _ = timeout(TICK, changed).await;
         }
-        Reply::empty(202)
     }
+}
+
+async fn long_poll(reply: impl Future<Output = Reply>) -> Reply {
+    timeout(LONG_POLL, reply).await.unwrap_or_else(|_| Reply::empty(202))
 }

@@ -17,7 +17,7 @@ use super::{
     tls,
     world::{Account, ActiveFault, Grant, Job, ORGANIZATION, Scope, Time, Work, World},
 };
-use crate::control::{self, AccountId, Conclusion, Credentials, Order, State};
+use crate::control::{self, AccountId, Census, Conclusion, Credentials, Order, Presence, State};
 
 /// Where the PKCS#1 key, which is what GitHub hands out, begins inside a PKCS#8 RSA key.
 const PKCS8_HEADER: usize = 26;
@@ -30,6 +30,7 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
         Order::NewApp | Order::NewPersonalToken => return Ok(json!(new_account(world, key)?)),
         Order::Authority => return Ok(json!(tls::authority())),
         Order::State { label, account } => return Ok(json!(state(world, label.as_ref(), account))),
+        Order::Census => return Ok(json!(census(world))),
         Order::Queue { repository, labels, script, count } => {
             let scope = Scope::find(&repository).filter(Scope::is_repository);
             let scope =
@@ -113,12 +114,20 @@ fn new_account(world: &mut World, key: Option<rsa::KeyPair>) -> anyhow::Result<C
     Ok(Credentials { account, secret })
 }
 
+fn census(world: &World) -> Census {
+    let with = |conclusion| world.jobs.values().filter(|job| job.view.conclusion == conclusion).count();
+    let (unfinished, passed) = (with(None), with(Some(Conclusion::Success)));
+    let idle = world.runners.values().filter(|it| it.work == Work::None && it.presence() == Presence::Online);
+    Census { idle_runners: idle.count(), unfinished, passed, lost: world.jobs.len() - unfinished - passed }
+}
+
 fn state(world: &World, label: Option<&String>, account: Option<AccountId>) -> State {
     let labelled = |labels: &[String]| label.is_none_or(|label| labels.contains(label));
     let runners = world.runners.values().filter(|runner| labelled(&runner.labels)).map(|runner| control::Runner {
         id: runner.id,
         name: runner.name.clone(),
         status: runner.presence(),
+        online_since: runner.online_since,
         busy: runner.is_busy(),
         labels: runner.labels.clone(),
         scope: runner.scope.0.clone(),

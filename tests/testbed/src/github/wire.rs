@@ -48,9 +48,9 @@ impl<S: Sync> FromRequest<S> for Request {
 pub struct OverTls;
 
 impl Request {
-    /// The path below the REST API's base, if it is for that API. GHE.com has a host for it.
+    /// The path below the REST API's base, if it is for that API. github.com and GHE.com have a host for it.
     pub fn route(&self) -> Option<&str> {
-        match self.origin.ends_with(".ghe.com") {
+        match crate::has_a_host_for_its_api(&self.origin) {
             true => self.origin.contains("://api.").then_some(&self.path),
             false => self.path.strip_prefix("/api/v3"),
         }

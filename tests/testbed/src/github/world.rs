@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use jsonwebtoken::DecodingKey;
+use tokio::sync::watch;
 use uuid::Uuid;
 
 use super::{deliveries::Subscriber, scale_set::ScaleSet};
@@ -96,7 +97,10 @@ pub struct Runner {
     pub account: Option<AccountId>,
     pub client_id: Uuid,
     pub session: Option<Uuid>,
+    pub online_since: Option<Time>,
     pub last_heard: Time,
+    /// Its open polls wait on this, so that news for one runner does not wake thousands.
+    pub bell: watch::Sender<()>,
     pub work: Work,
     pub inbox: VecDeque<serde_json::Value>,
 }
@@ -130,6 +134,10 @@ pub struct Job {
 impl Runner {
     pub fn is_busy(&self) -> bool {
         matches!(self.work, Work::Assigned { .. } | Work::Running { .. })
+    }
+
+    fn is_polling(&self) -> bool {
+        !self.bell.is_closed()
     }
 
     pub fn presence(&self) -> Presence {
@@ -209,12 +217,32 @@ impl World {
             version: "2.336.0".into(),
             ephemeral: false,
             account: None,
-            client_id: Uuid::new_v4(),
+            // So that a runner is found without a search.
+            client_id: Uuid::from_u64_pair(id, fastrand::u64(..)),
             session: None,
+            online_since: None,
+            bell: watch::Sender::new(()),
             last_heard: Utc::now(),
             work: Work::None,
             inbox: VecDeque::new(),
         })
+    }
+
+    pub fn runner_with(&mut self, client_id: Uuid) -> Option<&mut Runner> {
+        self.runners.get_mut(&client_id.as_u64_pair().0).filter(|runner| runner.client_id == client_id)
+    }
+
+    /// Wakes the polls that may find something: a message, an outage, or a job, of which each wakes one.
+    pub fn ring_runners(&self) {
+        let in_outage = self.faults.iter().any(|active| active.fault == Fault::Outage);
+        let mut unclaimed: Vec<&Job> = self.queue.iter().filter_map(|id| self.jobs.get(id)).collect();
+        for runner in self.runners.values().filter(|runner| runner.is_polling()) {
+            let suits = |job: &&Job| runner.can_run(job, &self.scale_sets);
+            let job = if runner.work == Work::None { unclaimed.iter().position(suits) } else { None };
+            if job.map(|job| unclaimed.remove(job)).is_some() || in_outage || !runner.inbox.is_empty() {
+                runner.bell.send_replace(());
+            }
+        }
     }
 
     /// A job that is a run by itself.
@@ -288,6 +316,7 @@ impl World {
         let now = Utc::now();
         self.faults.retain(|active| active.until > now);
         self.runners.retain(|_, runner| !matches!(runner.work, Work::Spent { until } if until <= now));
+        self.runners.values_mut().filter(|runner| runner.is_polling()).for_each(|runner| runner.last_heard = now);
 
         let lock = |runner: &Runner| {
             if self.suffers(Fault::ShortLocks, runner.account) { TimeDelta::seconds(3) } else { TimeDelta::minutes(10) }

@@ -5,13 +5,24 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::{
-    Console, Credentials, OAuth, Options, Root, Settings,
+    Console, Options, Root,
+    identity::{Credentials, Identity, OAuth, Settings},
     service::{Service, text},
     takes, version,
 };
 
-pub async fn configure(root: &Root, options: &Options, console: &Console) -> anyhow::Result<u8> {
+pub(super) async fn configure(root: &Root, options: &Options, console: &Console) -> anyhow::Result<u8> {
     ensure!(!root.join(".runner").exists(), "Cannot configure the runner because it is already configured.");
+    let Identity { settings, credentials } =
+        register(&Service::from_environment()?, options, |line| console.say(line)).await?;
+    root.write(".credentials", &credentials)?;
+    root.write(".credentials_rsaparams", &json!({}))?;
+    root.write(".runner", &settings)?;
+    console.say("√ Settings Saved.");
+    Ok(0)
+}
+
+pub async fn register(service: &Service, options: &Options, say: impl Fn(&str)) -> anyhow::Result<Identity> {
     let required = |name| {
         options.get(name).with_context(|| {
             format!("Invalid configuration provided for {name}. Terminating unattended configuration.")
@@ -21,15 +32,18 @@ pub async fn configure(root: &Root, options: &Options, console: &Console) -> any
     let mut web = reqwest::Url::parse(url)?;
     web.set_port(None).ok().context("the URL has no host")?;
     let origin = web.origin().ascii_serialization();
-    let api =
-        if origin.ends_with(".ghe.com") { origin.replacen("://", "://api.", 1) } else { format!("{origin}/api/v3") };
+    let api = if crate::has_a_host_for_its_api(&origin) {
+        origin.replacen("://", "://api.", 1)
+    } else {
+        format!("{origin}/api/v3")
+    };
     let scope = match web.path().trim_matches('/') {
         path if path.starts_with("enterprises/") => format!("{api}/{path}"),
         path if path.contains('/') => format!("{api}/repos/{path}"),
         path => format!("{api}/orgs/{path}"),
     };
 
-    let service = Service::new(Some(format!("RemoteAuth {token}")))?;
+    let service = service.authorized("RemoteAuth", token);
     let call = async |method: Method, url: String, body: Value| {
         let answer = service.persist(3, method.clone(), &url, &body).await?;
         let status = answer.status;
@@ -44,11 +58,11 @@ pub async fn configure(root: &Root, options: &Options, console: &Console) -> any
     };
 
     tokio::time::sleep(takes::TO_CONFIGURE).await;
-    console.say("# Authentication");
+    say("# Authentication");
     call(Method::POST, format!("{api}/actions/runner-registration"), json!({"url": url, "runner_event": "register"}))
         .await?;
-    console.say("√ Connected to GitHub");
-    console.say("# Runner Registration");
+    say("√ Connected to GitHub");
+    say("# Runner Registration");
     let groups = call(Method::GET, format!("{scope}/actions/runner-groups"), Value::Null).await?;
     let is_wanted = |group: &&Value| {
         options
@@ -71,15 +85,13 @@ pub async fn configure(root: &Root, options: &Options, console: &Console) -> any
         "ephemeral": ephemeral, "labels": labels(options)?, "replace": options.is_on("replace"),
     });
     let registered = call(Method::POST, format!("{api}/actions/runners/register"), applicant).await?;
-    console.say("√ Runner successfully added");
+    say("√ Runner successfully added");
 
     let authorization = &registered["authorization"];
     let data = OAuth {
         client_id: text(&authorization["client_id"]),
         authorization_url: text(&authorization["authorization_url"]),
     };
-    root.write(".credentials", &Credentials { scheme: "OAuth".into(), data })?;
-    root.write(".credentials_rsaparams", &json!({}))?;
     let settings = Settings {
         agent_id: registered["id"].clone(),
         agent_name: name.into(),
@@ -87,9 +99,7 @@ pub async fn configure(root: &Root, options: &Options, console: &Console) -> any
         server_url_v2: text(&authorization["server_url"]),
         work_folder: options.get("work").unwrap_or("_work").into(),
     };
-    root.write(".runner", &settings)?;
-    console.say("√ Settings Saved.");
-    Ok(0)
+    Ok(Identity { settings, credentials: Credentials { scheme: "OAuth".into(), data } })
 }
 
 fn labels(options: &Options) -> anyhow::Result<Vec<Value>> {

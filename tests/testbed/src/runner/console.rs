@@ -25,7 +25,7 @@ impl Console {
     }
 
     pub fn announce(&self, line: &str) {
-        self.say(&format!("{}: {line}", timestamp()));
+        self.say(&stamped(line));
     }
 
     pub fn trace(&self, source: &str, text: &str) {
@@ -35,6 +35,10 @@ impl Console {
             self.echo.inspect(|prefix| println!("[{prefix} {} INFO {source}] {line}", timestamp()));
         }
     }
+}
+
+pub fn stamped(line: &str) -> String {
+    format!("{}: {line}", timestamp())
 }
 
 fn timestamp() -> String {

@@ -5,8 +5,10 @@
 
 mod configure;
 mod console;
+mod identity;
 mod listener;
 mod service;
+mod session;
 mod worker;
 
 use std::{
@@ -17,13 +19,19 @@ use std::{
 };
 
 use anyhow::Context;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde::Serialize;
 
 use self::console::Console;
+pub use self::{
+    configure::register,
+    console::stamped,
+    identity::Identity,
+    service::Service,
+    session::{Assignment, Heard, Offer, Session, Stop},
+};
 
 /// How long the real runner was measured to take, less our own work.
-mod takes {
+pub mod takes {
     use super::Duration;
 
     pub const TO_CONFIGURE: Duration = Duration::from_millis(600);
@@ -47,7 +55,9 @@ pub fn main() -> ExitCode {
         runtime.block_on(async {
             match arguments.first().map(String::as_str) {
                 _ if is_worker => worker::work(&root, &console).await,
-                Some("configure") => configure::configure(&root, &Options::parse(&arguments), &console).await,
+                Some("configure") => {
+                    configure::configure(&root, &Options::parse(&arguments, std::env::vars()), &console).await
+                }
                 Some("--version") => {
                     println!("{}", version());
                     Ok(0)
@@ -62,7 +72,7 @@ pub fn main() -> ExitCode {
     }))
 }
 
-fn version() -> String {
+pub fn version() -> String {
     std::env::var("RUNNER_STAND_IN_VERSION").unwrap_or_else(|_| "2.336.0".into())
 }
 
@@ -71,10 +81,10 @@ fn switch_is_on(variable: &str) -> bool {
 }
 
 /// The command line, with `ACTIONS_RUNNER_INPUT_*` behind it. `--a=b` is not understood.
-struct Options(HashMap<String, String>);
+pub struct Options(HashMap<String, String>);
 
 impl Options {
-    fn parse(arguments: &[String]) -> Self {
+    pub fn parse(arguments: &[String], variables: impl Iterator<Item = (String, String)>) -> Self {
         let mut options = HashMap::new();
         for (index, argument) in arguments.iter().enumerate() {
             if let Some(name) = argument.strip_prefix("--") {
@@ -82,7 +92,7 @@ impl Options {
                 options.entry(name.to_lowercase()).or_insert_with(|| value.cloned().unwrap_or_else(|| "true".into()));
             }
         }
-        for (name, value) in std::env::vars() {
+        for (name, value) in variables {
             if let Some(name) = name.strip_prefix(INPUT_PREFIX) {
                 options.entry(name.to_lowercase()).or_insert_with(|| value.trim().into());
             }
@@ -112,54 +122,13 @@ impl Root {
         Ok(std::fs::write(self.join(file), format!("\u{feff}{}", serde_json::to_string_pretty(content)?))?)
     }
 
-    fn read<T: DeserializeOwned>(&self, file: &str) -> anyhow::Result<T> {
-        let json = serde_json::from_str(std::fs::read_to_string(self.join(file))?.trim_start_matches('\u{feff}'))?;
-        Ok(serde_json::from_value(in_camel_case(json))?)
+    fn read(&self, file: &str) -> Option<Vec<u8>> {
+        std::fs::read(self.join(file)).ok()
     }
-}
-
-/// A just-in-time runner's files are in PascalCase.
-fn in_camel_case(json: Value) -> Value {
-    let Value::Object(fields) = json else { return json };
-    let lower_first =
-        |key: &str| key.chars().take(1).flat_map(char::to_lowercase).chain(key.chars().skip(1)).collect::<String>();
-    fields.into_iter().map(|(key, value)| (lower_first(&key), in_camel_case(value))).collect()
-}
-
-/// `.runner`
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Settings {
-    /// These two are strings in a just-in-time runner's file.
-    agent_id: Value,
-    ephemeral: Value,
-    agent_name: String,
-    server_url_v2: String,
-    work_folder: String,
-}
-
-impl Settings {
-    fn is_ephemeral(&self) -> bool {
-        self.ephemeral == true || self.ephemeral == "True"
-    }
-}
-
-/// `.credentials`
-#[derive(Serialize, Deserialize)]
-struct Credentials {
-    scheme: String,
-    data: OAuth,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct OAuth {
-    client_id: String,
-    authorization_url: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum JobResult {
+pub enum JobResult {
     Succeeded = 100,
     Failed = 102,
     Canceled = 103,

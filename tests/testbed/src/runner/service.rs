@@ -17,10 +17,18 @@ pub struct Answer {
 }
 
 impl Service {
-    pub fn new(authorization: Option<String>) -> anyhow::Result<Self> {
-        // Like the real runner, it goes by the proxy variables and by SSL_CERT_FILE.
+    /// Like the real runner, it goes by the proxy variables and by `SSL_CERT_FILE`.
+    pub fn from_environment() -> anyhow::Result<Self> {
         let trusted = std::env::var_os("SSL_CERT_FILE").and_then(|file| std::fs::read(file).ok());
-        Ok(Self { http: crate::http_trusting(&trusted.unwrap_or_default())?.build()?, authorization })
+        Ok(Self { http: crate::http_trusting(&trusted.unwrap_or_default())?.build()?, authorization: None })
+    }
+
+    pub fn through(proxy: &str) -> anyhow::Result<Self> {
+        Ok(Self { http: crate::http_trusting(b"")?.proxy(reqwest::Proxy::all(proxy)?).build()?, authorization: None })
+    }
+
+    pub fn authorized(&self, scheme: &str, token: &str) -> Self {
+        Self { http: self.http.clone(), authorization: Some(format!("{scheme} {token}")) }
     }
 
     /// Tries once. A body that is a string is sent as it is.

@@ -3,12 +3,10 @@
 use std::{fs::File, io::Write, path::PathBuf, process::Stdio, time::Duration};
 
 use anyhow::Context;
-use http::Method;
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use serde_json::{Value, json};
 use tokio::{
     process::Command,
     signal::unix::{self, SignalKind, signal},
@@ -16,8 +14,8 @@ use tokio::{
 };
 
 use super::{
-    Console, JobResult, Root, Settings,
-    service::{Service, text},
+    Assignment, Console, JobResult, Root, Service,
+    identity::{Settings, parse},
     takes,
 };
 
@@ -41,15 +39,13 @@ struct Steps {
 
 pub async fn work(root: &Root, console: &Console) -> anyhow::Result<u8> {
     let (shutdown, cancellation) = (signal(SignalKind::terminate())?, signal(SignalKind::user_defined1())?);
-    let job: Value = serde_json::from_reader(std::io::stdin())?;
-    let settings: Settings = root.read(".runner")?;
+    let job: Assignment = serde_json::from_reader(std::io::stdin())?;
+    let settings: Settings = root.read(".runner").and_then(|file| parse(&file)).context("Not configured.")?;
     sleep(takes::TO_START_WORKER).await;
 
-    let context = job["contextData"]["github"]["d"].as_array().context("the job has no context")?;
-    let mut variables: Vec<_> =
-        context.iter().map(|pair| (format!("GITHUB_{}", text(&pair["k"]).to_uppercase()), text(&pair["v"]))).collect();
-    let repository =
-        context.iter().find(|pair| pair["k"] == "repository").map(|pair| text(&pair["v"])).unwrap_or_default();
+    let mut variables = job.variables();
+    let repository = variables.iter().find(|(name, _)| name == "GITHUB_REPOSITORY");
+    let (_, repository) = repository.context("the job has no context")?.clone();
     let (work, name) = (root.join(&settings.work_folder), repository.rsplit('/').next().unwrap_or_default());
     let (workspace, temp) = (work.join(name).join(name), work.join("_temp"));
     [&workspace, &temp].into_iter().try_for_each(std::fs::create_dir_all)?;
@@ -57,7 +53,6 @@ pub async fn work(root: &Root, console: &Console) -> anyhow::Result<u8> {
         [
             ("CI", "true".into()),
             ("GITHUB_ACTIONS", "true".into()),
-            ("GITHUB_JOB", text(&job["variables"]["system.github.job"]["value"])),
             ("GITHUB_WORKSPACE", workspace.display().to_string()),
             ("RUNNER_TEMP", temp.display().to_string()),
             ("RUNNER_NAME", settings.agent_name),
@@ -66,8 +61,7 @@ pub async fn work(root: &Root, console: &Console) -> anyhow::Result<u8> {
         .map(|(name, value)| (name.to_owned(), value)),
     );
 
-    let (script, script_file, log_file) =
-        (text(&job["steps"][0]["inputs"]["map"][0]["value"]), temp.join("step.sh"), root.join("_diag/job.txt"));
+    let (script, script_file, log_file) = (job.script(), temp.join("step.sh"), root.join("_diag/job.txt"));
     console.trace("Worker", &format!("Job message:\n{script}"));
     std::fs::write(&script_file, script)?;
     let log = File::options().create(true).append(true).open(&log_file)?;
@@ -79,7 +73,12 @@ pub async fn work(root: &Root, console: &Console) -> anyhow::Result<u8> {
         StepEnd::Failed | StepEnd::Shutdown => JobResult::Failed,
     };
     console.trace("JobRunner", &format!("Job result after all job steps finish: {result:?}"));
-    report(&job, result, &String::from_utf8_lossy(&std::fs::read(log_file).unwrap_or_default())).await?;
+    job.report(
+        &Service::from_environment()?,
+        result,
+        &String::from_utf8_lossy(&std::fs::read(log_file).unwrap_or_default()),
+    )
+    .await?;
     sleep(takes::TO_END_WORKER).await;
     Ok(result as u8)
 }
@@ -141,20 +140,4 @@ impl Steps {
         writeln!(self.log, "##[error]The operation was canceled.")?;
         Ok(end)
     }
-}
-
-async fn report(job: &Value, result: JobResult, log: &str) -> anyhow::Result<()> {
-    let (endpoint, id) = (&job["resources"]["endpoints"][0], &job["jobId"]);
-    let service =
-        Service::new(Some(format!("Bearer {}", text(&endpoint["authorization"]["parameters"]["AccessToken"]))))?;
-    let receiver = format!(
-        "{}twirp/results.services.receiver.Receiver",
-        text(&job["variables"]["system.github.results_endpoint"]["value"])
-    );
-    let blob = service
-        .post(&format!("{receiver}/GetJobLogsSignedBlobURL"), &json!({"workflow_job_run_backend_id": id}))
-        .await?;
-    service.call(Method::PUT, &text(&blob.body["logs_url"]), &log.into()).await?;
-    let completion = json!({"planId": id, "jobId": id, "conclusion": format!("{result:?}").to_lowercase()});
-    service.post(&format!("{}completejob", text(&endpoint["url"])), &completion).await.map(drop)
 }

@@ -1,0 +1,26 @@
+//! Whether memory stays flat.
+
+use crate::{
+    fleet::Fleet,
+    meters::Controllers,
+    support::{Scenario, report},
+};
+
+const POOLS: usize = 5;
+const ROUNDS: usize = 10;
+pub const JOBS_A_ROUND: usize = 1000;
+
+/// The controller's RSS in MiB, after each round.
+pub async fn measure(s: &Scenario) -> Vec<f64> {
+    let (mut fleet, controllers, mut readings) = (Fleet::new(s), Controllers::find(s).await, Vec::new());
+    fleet.grow(POOLS, 10 * POOLS).await;
+    for round in 1..=ROUNDS {
+        for pool in 0..POOLS {
+            fleet.queue(pool, "true", (JOBS_A_ROUND / POOLS) as u32).await;
+        }
+        fleet.until("the jobs are done", |now| now.passed == round * JOBS_A_ROUND).await;
+        readings.push(controllers.rss_mib());
+        report(&format!("RSS after {} jobs", round * JOBS_A_ROUND), &format!("{:.1} MiB", controllers.rss_mib()));
+    }
+    readings
+}

@@ -1,0 +1,71 @@
+//! The benchmarks. `make bench` gives each part a new cluster, and `docs/performance.md` has the method.
+
+#![allow(clippy::unwrap_used)]
+
+mod chart;
+mod endurance;
+mod fleet;
+mod growth;
+mod idle;
+mod meters;
+mod pods;
+mod report;
+#[allow(dead_code, unused_imports, reason = "the scenarios use the rest")]
+#[path = "../cluster/support/mod.rs"]
+mod support;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use serde::{Serialize, de::DeserializeOwned};
+
+use self::support::{checkout, scenario};
+
+#[derive(Parser)]
+struct Flags {
+    /// With none, what the parts have found is reported
+    part: Option<Part>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// On the real node: turnaround, a burst, and the agent
+    Pods,
+    /// From 500 pods to 5,000, in ever more pools
+    Fleet,
+    /// The same in one pool
+    Pool,
+    /// 10,000 jobs
+    Endurance,
+    /// An hour with no job
+    Idle,
+}
+
+impl Part {
+    fn file(self) -> PathBuf {
+        checkout().join(format!("target/bench/{}.json", self.to_possible_value().unwrap().get_name()))
+    }
+
+    fn save(self, findings: &impl Serialize) {
+        std::fs::create_dir_all(self.file().parent().unwrap()).unwrap();
+        std::fs::write(self.file(), serde_json::to_vec_pretty(findings).unwrap()).unwrap();
+    }
+
+    /// `None` if it has not been run.
+    fn findings<T: DeserializeOwned>(self) -> Option<T> {
+        Some(serde_json::from_slice(&std::fs::read(self.file()).ok()?).unwrap())
+    }
+}
+
+fn main() {
+    let Some(part) = Flags::parse().part else { return report::publish() };
+    // So that a run which fails does not leave an earlier one's figures.
+    let _ = std::fs::remove_file(part.file());
+    scenario("bench", async |s| match part {
+        Part::Pods => part.save(&pods::measure(s).await),
+        Part::Fleet => part.save(&growth::in_many_pools(s).await),
+        Part::Pool => part.save(&growth::in_one_pool(s).await),
+        Part::Endurance => part.save(&endurance::measure(s).await),
+        Part::Idle => part.save(&idle::measure(s).await),
+    });
+}

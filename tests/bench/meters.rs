@@ -1,0 +1,123 @@
+//! Readings from outside the controller: the kernel's, the API server's audit log, and the simulated node's.
+
+use std::{collections::BTreeMap, fs, path::PathBuf, time::Duration};
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
+use serde::{Deserialize, Serialize};
+
+use crate::support::Scenario;
+
+/// The replicas' processes, on the simulated node.
+pub struct Controllers(Vec<u32>);
+
+impl Controllers {
+    pub async fn find(s: &Scenario) -> Self {
+        let pods = Api::<Pod>::namespaced(s.client.clone(), "paddock-system").list(&Default::default()).await.unwrap();
+        let pid =
+            |pod: Pod| pod.status?.container_statuses?.pop()?.container_id?.strip_prefix("process://")?.parse().ok();
+        let pids: Vec<u32> = pods.into_iter().filter_map(pid).collect();
+        assert_eq!(pids.len(), 2, "this part needs two replicas on the simulated node");
+        Self(pids)
+    }
+
+    /// Of both together.
+    pub fn cpu(&self) -> Duration {
+        let ticks = self.read("stat").map(|stat| {
+            let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+            user_and_system.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>()
+        });
+        Duration::from_millis(10 * ticks.sum::<u64>())
+    }
+
+    /// Of the larger.
+    pub fn rss_mib(&self) -> f64 {
+        self.read("status").map(|status| mib(&status, "VmRSS")).fold(0.0, f64::max)
+    }
+
+    pub fn peak_rss_mib(&self) -> f64 {
+        self.read("status").map(|status| mib(&status, "VmHWM")).fold(0.0, f64::max)
+    }
+
+    fn read(&self, file: &str) -> impl Iterator<Item = String> {
+        self.0.iter().map(move |pid| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap())
+    }
+}
+
+/// A field of `/proc/PID/status`.
+pub fn mib(status: &str, field: &str) -> f64 {
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}
+
+/// One of the cluster's logs, from where it ended when this was made.
+pub struct Tail(PathBuf, usize);
+
+impl Tail {
+    pub fn of(log: &str) -> Self {
+        let path = testbed::cluster_directory().join("log").join(log);
+        let whole_lines = fs::read_to_string(&path).unwrap().rfind('\n').map_or(0, |end| end + 1);
+        Self(path, whole_lines)
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let text = fs::read_to_string(&self.0).unwrap();
+        text[self.1..].split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')).map(String::from).collect()
+    }
+}
+
+/// The controller's creates, updates, patches and deletes, taken or refused, by kind of request.
+#[derive(Serialize, Deserialize)]
+pub struct Writes(pub BTreeMap<String, usize>);
+
+impl Writes {
+    /// Without the Lease's, which go by time alone.
+    pub fn in_audit_log(log: &Tail) -> Self {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Entry {
+            verb: String,
+            object_ref: Object,
+            response_status: Outcome,
+        }
+        #[derive(Deserialize)]
+        struct Object {
+            resource: String,
+            subresource: Option<String>,
+        }
+        #[derive(Deserialize)]
+        struct Outcome {
+            code: u16,
+        }
+        let entries = log.lines().into_iter().map(|line| serde_json::from_str::<Entry>(&line).unwrap());
+        let kinds = entries.filter(|entry| entry.object_ref.resource != "leases").map(|entry| {
+            let part = entry.object_ref.subresource.map(|part| format!("/{part}")).unwrap_or_default();
+            let fate = if entry.response_status.code < 400 { "" } else { ", refused" };
+            format!("{} {}{part}{fate}", entry.verb, entry.object_ref.resource)
+        });
+        Self(tally(kinds))
+    }
+
+    pub fn other_than(&self, resource: &str) -> usize {
+        self.0.iter().filter(|(kind, _)| !kind.ends_with(resource)).map(|(_, count)| count).sum()
+    }
+
+    /// A TokenReview is a question in the form of a create, and stores nothing.
+    pub fn per_job(&self, jobs: usize) -> f64 {
+        self.other_than("tokenreviews") as f64 / jobs as f64
+    }
+}
+
+pub fn tally(kinds: impl Iterator<Item = String>) -> BTreeMap<String, usize> {
+    kinds.fold(BTreeMap::new(), |mut counts, kind| {
+        *counts.entry(kind).or_default() += 1;
+        counts
+    })
+}
+
+/// By nearest rank.
+pub fn percentile(values: &[f64], percent: usize) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() * percent).div_ceil(100) - 1]
+}

@@ -1,0 +1,91 @@
+//! Turns what the parts have found into the figures that have targets.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    Part, chart, endurance,
+    growth::{self, Sample},
+    idle::Hour,
+    pods,
+    support::checkout,
+};
+
+struct Figure {
+    key: &'static str,
+    at_most: f64,
+    /// `None` unless every part that it needs has been run.
+    value: Option<f64>,
+}
+
+pub fn publish() {
+    let (pods, idle) = (Part::Pods.findings::<pods::Findings>(), Part::Idle.findings::<Hour>());
+    let [fleet, pool] = [Part::Fleet, Part::Pool].map(Part::findings::<Vec<Sample>>);
+    let figures = figures(pods.as_ref(), fleet.as_deref(), pool.as_deref(), idle.as_ref());
+
+    println!("| Key | Measured | Target | |\n|---|---|---|---|");
+    for Figure { key, at_most, value } in &figures {
+        let verdict = value.map_or("not run", |value| if value <= *at_most { "met" } else { "MISSED" });
+        println!(
+            "| `{key}` | {} | at most {at_most} | {verdict} |",
+            value.map(|it| format!("{it:.2}")).unwrap_or_default()
+        );
+    }
+    if let Some((fleet, pool)) = fleet.zip(pool) {
+        println!(
+            "\n| Pools | Pods | Peak MiB | CPU ms a job | Busy, median ms | Busy, p99 ms | Writes a job | Restart s |"
+        );
+        println!("|---|---|---|---|---|---|---|---|");
+        for Sample { pools, pods, peak_rss_mib, cpu_ms_per_job, busy_median_ms, busy_p99_ms, writes, restart_s } in
+            fleet.iter().chain(&pool)
+        {
+            let writes = writes.per_job(growth::JOBS);
+            println!(
+                "| {pools} | {pods} | {peak_rss_mib:.1} | {cpu_ms_per_job:.1} | {busy_median_ms:.0} | {busy_p99_ms:.0} | {writes:.2} | {restart_s:.1} |"
+            );
+        }
+        chart::draw(&fleet, &pool, &checkout().join("target/bench/growth.svg")).unwrap();
+    }
+    if let Some(readings) = Part::Endurance.findings::<Vec<f64>>() {
+        println!("\nThe controller's MiB after each {} jobs: {readings:.1?}", endurance::JOBS_A_ROUND);
+    }
+    let values: BTreeMap<_, _> = figures.iter().map(|figure| (figure.key, figure.value)).collect();
+    std::fs::write(checkout().join("target/bench.json"), serde_json::to_string_pretty(&values).unwrap() + "\n")
+        .unwrap();
+}
+
+/// Where a figure is measured in several ways, it is the worst of them.
+fn figures(
+    pods: Option<&pods::Findings>,
+    fleet: Option<&[Sample]>,
+    pool: Option<&[Sample]>,
+    idle: Option<&Hour>,
+) -> [Figure; 12] {
+    let worst = |read: &dyn Fn(&[Sample]) -> f64| Some(read(fleet?).max(read(pool?)));
+    let of_all = |read: fn(&Sample) -> f64| worst(&|samples| samples.iter().map(read).fold(0.0, f64::max));
+    let lone_writes = pods.map(|it| it.lone_jobs_writes.per_job(pods::LONE_JOBS));
+    let writes =
+        of_all(|it| it.writes.per_job(growth::JOBS)).zip(lone_writes).map(|(under_load, lone)| under_load.max(lone));
+    [
+        ("turnaround_ratio", 1.15, pods.map(|it| it.turnaround_s / it.floor_s)),
+        ("busy_p99_ms", 100.0, of_all(|it| it.busy_p99_ms)),
+        ("burst_ratio", 1.3, pods.map(|it| it.burst_from_2_s / it.burst_from_30_s)),
+        ("writes_per_job", 10.0, writes),
+        ("idle_writes_per_hour", 0.0, idle.map(|hour| hour.writes.other_than("secrets") as f64)),
+        ("github_calls_per_hour", 250.0, idle.map(|hour| hour.github_calls.values().sum::<usize>() as f64)),
+        ("controller_rss_mib_500", 40.0, fleet.map(|samples| at(samples, 500).peak_rss_mib)),
+        ("controller_rss_mib_5000", 96.0, fleet.map(|samples| at(samples, 5000).peak_rss_mib)),
+        (
+            "cpu_per_job_ratio",
+            1.5,
+            worst(&|samples| at(samples, 5000).cpu_ms_per_job / at(samples, 500).cpu_ms_per_job),
+        ),
+        ("restart_s_5000", 10.0, worst(&|samples| at(samples, 5000).restart_s)),
+        ("agent_rss_mib", 5.0, pods.map(|it| it.agent_rss_mib)),
+        ("agent_binary_mib", 6.0, pods.map(|it| it.agent_binary_mib)),
+    ]
+    .map(|(key, at_most, value)| Figure { key, at_most, value })
+}
+
+fn at(samples: &[Sample], pods: usize) -> &Sample {
+    samples.iter().find(|sample| sample.pods == pods).unwrap()
+}

@@ -1,0 +1,30 @@
+//! The GitHub simulator with no cluster, for measuring any operator against it.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+
+use crate::{
+    cluster_directory,
+    control::Kind,
+    desk::Desk,
+    github::{Simulator, tls},
+    slack::Slack,
+};
+
+pub async fn run(address: SocketAddr, hosts: Vec<String>) -> anyhow::Result<()> {
+    let door = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let (github, authority) = (Simulator::start(), cluster_directory().join("github-ca.pem"));
+    std::fs::create_dir_all(cluster_directory())?;
+    std::fs::write(&authority, tls::authority())?;
+    let control_door = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let desk = Desk::open(control_door, Kind::Github, github.clone(), Slack::default())?;
+    desk.announce_ready();
+    println!("serving on {}; its clients must trust {}", door.local_addr()?, authority.display());
+    let outcome = tokio::select! {
+        outcome = tls::serve(door, hosts, github.routes()) => outcome,
+        outcome = desk.told_to_stop() => outcome,
+    };
+    outcome.and(desk.close().await)
+}

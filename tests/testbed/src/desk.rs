@@ -1,0 +1,143 @@
+//! Serves the control API, on loopback.
+
+use std::{
+    fs,
+    io::Write,
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    path::Path,
+    process::Stdio,
+    time::Duration,
+};
+
+use anyhow::{Context, bail, ensure};
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{DefaultBodyLimit, Request, State},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use http::StatusCode;
+use serde_json::json;
+use tokio::{
+    io::AsyncWriteExt,
+    net::TcpListener,
+    process::Command,
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+    task::JoinHandle,
+};
+
+use crate::{
+    cluster_directory,
+    control::{Endpoint, Kind, Order},
+    github::Simulator,
+    slack::Slack,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    Starting,
+    Ready,
+    Stopping,
+    Gone,
+}
+
+pub struct Desk {
+    life: watch::Sender<Life>,
+    server: JoinHandle<std::io::Result<()>>,
+}
+
+impl Desk {
+    pub fn open(door: TcpListener, kind: Kind, github: Simulator, slack: Slack) -> anyhow::Result<Self> {
+        let (token, life) = (uuid::Uuid::new_v4().to_string(), watch::Sender::new(Life::Starting));
+        let routes = routes(kind, github, slack, &token, life.clone());
+        give_to_user(&Endpoint::path(), &json!(Endpoint { url: format!("http://{}", door.local_addr()?), token }))?;
+        let mut now = life.subscribe();
+        let gone = async move { drop(now.wait_for(|life| *life == Life::Gone).await) };
+        Ok(Self { life, server: tokio::spawn(axum::serve(door, routes).with_graceful_shutdown(gone).into_future()) })
+    }
+
+    pub fn announce_ready(&self) {
+        self.life.send_replace(Life::Ready);
+    }
+
+    /// Returns on `testbed down` or a signal.
+    pub async fn told_to_stop(&self) -> anyhow::Result<()> {
+        let (mut terminate, mut life) = (signal(SignalKind::terminate())?, self.life.subscribe());
+        tokio::select! {
+            _ = life.wait_for(|life| *life == Life::Stopping) => {}
+            _ = terminate.recv() => {}
+            _ = tokio::signal::ctrl_c() => {}
+        }
+        Ok(())
+    }
+
+    /// Lets `testbed down` return.
+    pub async fn close(self) -> anyhow::Result<()> {
+        let removed = fs::remove_file(Endpoint::path());
+        self.life.send_replace(Life::Gone);
+        tokio::time::timeout(Duration::from_secs(5), self.server).await???;
+        Ok(removed?)
+    }
+}
+
+fn routes(kind: Kind, github: Simulator, slack: Slack, token: &str, life: watch::Sender<Life>) -> Router {
+    let failed = |error: anyhow::Error| (StatusCode::BAD_REQUEST, format!("{error:#}"));
+    let obey = async move |body: Bytes| {
+        let answer = async {
+            match serde_json::from_slice(&body)? {
+                // A Service's address would lead out to the machine's own network.
+                Order::Subscribe(_) if kind == Kind::Simulated => bail!("deliveries need the real node"),
+                Order::Slack(order) => slack.obey(order).await.map(|()| json!(null)),
+                order @ Order::State { label: None, .. } => {
+                    Ok(json!(slack.add_to(serde_json::from_value(github.obey(order)?)?)))
+                }
+                order => github.obey(order),
+            }
+        };
+        answer.await.map(Json).map_err(failed)
+    };
+    let now = life.subscribe();
+    let shut_down = async move || {
+        life.send_replace(Life::Stopping);
+        drop(life.subscribe().wait_for(|life| *life == Life::Gone).await);
+    };
+    Router::new()
+        .route("/github", post(obey))
+        .route("/images", post(async move |archive: Bytes| import(kind, &archive).await.map_err(failed)))
+        .route("/ready", post(async move || Json((*now.borrow() == Life::Ready).then_some(kind))))
+        .route("/shutdown", post(shut_down))
+        .layer(DefaultBodyLimit::max(4 << 30))
+        .layer(middleware::from_fn_with_state(format!("Bearer {token}"), authorize))
+}
+
+async fn authorize(State(expected): State<String>, request: Request, next: Next) -> Response {
+    match request.headers().get("authorization") {
+        Some(given) if *given == expected => next.run(request).await,
+        _ => StatusCode::UNAUTHORIZED.into_response(),
+    }
+}
+
+async fn import(kind: Kind, archive: &[u8]) -> anyhow::Result<()> {
+    ensure!(kind == Kind::Real, "only the real node runs images");
+    let mut ctr = Command::new("ctr");
+    ctr.env("CONTAINERD_ADDRESS", cluster_directory().join("node/containerd.sock"))
+        .args(["-n", "k8s.io", "images", "import", "-"]);
+    let mut ctr = ctr.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+    let written = ctr.stdin.take().context("ctr has no input")?.write_all(archive).await;
+    let output = ctr.wait_with_output().await?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(written?)
+}
+
+/// Writes a file that only the owner of the cluster's directory can read.
+pub fn give_to_user(path: &Path, content: &impl ToString) -> anyhow::Result<()> {
+    let user = fs::metadata(cluster_directory())?;
+    // One that a killed testbed has left.
+    let _ = fs::remove_file(path);
+    let mut file = fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    std::os::unix::fs::fchown(&file, Some(user.uid()), Some(user.gid()))?;
+    Ok(file.write_all(content.to_string().as_bytes())?)
+}
