@@ -31,8 +31,8 @@ unit: ## Run the tests that need no cluster
 	$(SCRIPTS)/install-tools openapi kubectl helm actionlint lua prometheus
 	cargo test --locked
 
-scenarios: ## Run the tests on the real cluster; ONLY=word picks some
-	$(SCRIPTS)/with-cluster cargo test --locked --test cluster -- --test-threads 200 $(ONLY)
+scenarios: ## Run the tests on a local cluster; ONLY=word picks some
+	$(SCRIPTS)/with-cluster $(SCRIPTS)/scenarios $(ONLY)
 
 chaos: ## Soak the real cluster in jobs and faults; JOBS, FAULTS and SEED set the run
 	CHAOS_JOBS=$(JOBS) CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) \

@@ -16,6 +16,7 @@ pub mod pool;
 pub mod protocol;
 pub mod pull_secret;
 pub mod runtime;
+pub mod secret;
 pub mod sweep;
 pub mod task;
 pub mod text;

@@ -118,6 +118,9 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// Ends a message whose only cure is to wait.
+    pub const RETRYING: &str = "; Paddock keeps trying";
+
     /// An Event's note may have 1,024 bytes.
     const LIMIT: usize = 1000;
 

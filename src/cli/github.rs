@@ -2,7 +2,7 @@
 
 use super::cluster::Cluster;
 use crate::{
-    api::{Problem, Reason, RunnerPool, policy::PolicyInForce},
+    api::{Problem, RunnerPool, policy::PolicyInForce},
     github::{Access, Clients},
     runtime::network,
 };
@@ -27,14 +27,5 @@ impl Github {
 
 /// Nothing tries again here.
 pub fn for_a_person(problem: Problem) -> Problem {
-    match problem.reason {
-        Reason::KubernetesError | Reason::GitHubUnavailable => Problem::new(
-            problem.reason,
-            problem
-                .message
-                .replace(", and will be repeated", "")
-                .replace("; Paddock keeps trying", " from this machine"),
-        ),
-        _ => problem,
-    }
+    Problem::new(problem.reason, problem.message.replace(Problem::RETRYING, ", from this machine"))
 }

@@ -18,7 +18,7 @@ use super::{
     delivery::{Delivery, is_signed},
     records,
 };
-use crate::{runtime::Context, text::unwrapped};
+use crate::{runtime::Context, secret};
 
 pub const PORT: u16 = 8081;
 const ROUTE: &str = "/github";
@@ -29,7 +29,7 @@ const MAX_RECORDS: usize = 2000;
 
 /// Every value is a secret that is accepted, so that a new one can stand beside the old.
 pub fn keys(secret: &Secret) -> Vec<hmac::Key> {
-    let texts = secret.data.iter().flatten().map(|(_, value)| unwrapped(&String::from_utf8_lossy(&value.0)).to_owned());
+    let texts = secret.data.iter().flatten().map(|(_, value)| secret::text(value));
     texts.filter(|text| !text.is_empty()).map(|text| hmac::Key::new(hmac::HMAC_SHA256, text.as_bytes())).collect()
 }
 

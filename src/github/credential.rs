@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::{
     api::{Problem, Reason, Time},
+    secret,
     text::{decoded, fingerprint, unwrapped},
 };
 
@@ -117,15 +118,13 @@ fn sign(issuer: &str, now: Time, key: &EncodingKey) -> Option<String> {
     jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, key).ok()
 }
 
-/// The first of `names` that has a value. ARC's chart writes the keys that it does not use as empty.
+/// The first of `names` that has a value.
 fn find<'a>(data: &'a BTreeMap<String, ByteString>, names: [&str; 2]) -> Option<(&'a str, String)> {
-    let mut entries =
-        names.into_iter().flat_map(|name| data.iter().filter(move |(key, _)| key.eq_ignore_ascii_case(name)));
-    entries.find_map(|(key, value)| Some((key.as_str(), tidy(&value.0))).filter(|(_, text)| !text.is_empty()))
+    secret::entries(data, &names).map(|(key, text)| (key, unquoted(&text))).find(|(_, text)| !text.is_empty())
 }
 
-fn tidy(bytes: &[u8]) -> String {
-    unwrapped(unwrapped(&decoded(bytes)).trim_matches(['"', '\''])).to_owned()
+fn unquoted(text: &str) -> String {
+    unwrapped(unwrapped(text).trim_matches(['"', '\''])).to_owned()
 }
 
 /// Undoes a second layer of base64, which `stringData` filled with an encoded value gives.
@@ -133,8 +132,8 @@ fn decoded_if(text: String, looks_right: impl Fn(&str) -> bool) -> String {
     if looks_right(&text) {
         return text;
     }
-    let decoded = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
-    decoded.ok().map(|bytes| tidy(&bytes)).filter(|inner| looks_right(inner)).unwrap_or(text)
+    let inner = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
+    inner.ok().map(|bytes| unquoted(&decoded(&bytes))).filter(|inner| looks_right(inner)).unwrap_or(text)
 }
 
 fn is_number(text: &str) -> bool {

@@ -87,7 +87,7 @@ impl Error {
             ),
             Self::Unavailable(cause) => (
                 Reason::GitHubUnavailable,
-                format!("{github} is not answering properly ({cause}); Paddock keeps trying"),
+                format!("{github} is not answering properly ({cause}){}", Problem::RETRYING),
             ),
             Self::RateLimited { until } => (
                 Reason::RateLimited,

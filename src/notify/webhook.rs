@@ -14,7 +14,8 @@ use super::{
 use crate::{
     api::{Problem, Reason, Time},
     runtime::Context,
-    text::{root_cause, unwrapped},
+    secret,
+    text::root_cause,
 };
 
 #[derive(Serialize)]
@@ -64,9 +65,10 @@ async fn key(name: &str, context: &Context) -> Result<hmac::Key, Failure> {
     let home = &context.options.namespace;
     let secret = Api::<Secret>::namespaced(context.client.clone(), home).get_opt(name).await;
     let secret = secret.map_err(|error| Failure::Passing(Problem::from(error).message))?;
-    let value = secret.and_then(|secret| String::from_utf8(secret.data?.remove("secret")?.0).ok()).unwrap_or_default();
-    match unwrapped(&value) {
-        "" => Err(Failure::Passing(format!("an administrator must create Secret {home}/{name}, with the key secret"))),
-        value => Ok(hmac::Key::new(hmac::HMAC_SHA256, value.as_bytes())),
+    match secret.and_then(|secret| secret::value(&secret.data?, &["secret"])) {
+        None => {
+            Err(Failure::Passing(format!("an administrator must create Secret {home}/{name}, with the key secret")))
+        }
+        Some(value) => Ok(hmac::Key::new(hmac::HMAC_SHA256, value.as_bytes())),
     }
 }

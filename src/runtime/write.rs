@@ -76,6 +76,6 @@ impl From<kube::Error> for Problem {
             kube::Error::Api(status) => status.message.clone(),
             other => root_cause(other),
         };
-        Self::new(Reason::KubernetesError, format!("a call to Kubernetes failed, and will be repeated: {cause}"))
+        Self::new(Reason::KubernetesError, format!("a call to Kubernetes failed ({cause}){}", Self::RETRYING))
     }
 }

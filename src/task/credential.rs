@@ -11,7 +11,7 @@ use crate::{
     api::{CredentialSource, Problem, Reason, RunnerPool, Scope, policy::judge, task::RunnerTask},
     protocol::GitCredential,
     runtime::Context,
-    text::{decoded, unwrapped},
+    secret,
 };
 
 /// Where the clone's credential comes from.
@@ -76,10 +76,7 @@ impl Origin<'_> {
 
 /// Takes the keys of Kubernetes' own types of Secret, and Flux's. No message quotes a value.
 fn parse(secret: &str, data: &BTreeMap<String, ByteString>, address: &Url) -> Result<GitCredential, Problem> {
-    let value = |names: &[&str]| {
-        let named = data.iter().filter(|(key, _)| names.iter().any(|name| key.eq_ignore_ascii_case(name)));
-        named.map(|(_, bytes)| unwrapped(&decoded(&bytes.0)).replace("\r\n", "\n")).find(|text| !text.is_empty())
-    };
+    let value = |names: &[&str]| secret::value(data, names);
     let missing = |what: &str| Problem::new(Reason::SecretKeyMissing, format!("Secret {secret} needs {what}"));
     if address.scheme() == "ssh" {
         let key = value(&["ssh-privatekey", "identity"])

@@ -25,7 +25,8 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     api::{PoolKey, Problem, Reason, names::label, task::RunnerTask},
     runtime::{Clients, Context, Reach, Wakeups},
-    text::{decoded, root_cause, unwrapped},
+    secret,
+    text::root_cause,
 };
 
 #[derive(Clone)]
@@ -127,7 +128,7 @@ impl Sites {
 }
 
 async fn clients(secret: &Secret) -> Option<Clients> {
-    let kubeconfig = Kubeconfig::from_yaml(unwrapped(&decoded(&secret.data.as_ref()?.get("kubeconfig")?.0))).ok()?;
+    let kubeconfig = Kubeconfig::from_yaml(&secret::value(secret.data.as_ref()?, &["kubeconfig"])?).ok()?;
     // It could make the controller run a program, or hand over a file such as its own token.
     let mut users = kubeconfig.auth_infos.iter().filter_map(|user| user.auth_info.as_ref());
     if users.any(|user| user.exec.is_some() || user.auth_provider.is_some() || user.token_file.is_some()) {

@@ -30,6 +30,7 @@ mod registry;
 mod reruns;
 mod rollout;
 mod serving;
+mod simulated;
 mod support;
 mod task_sources;
 mod tasks;

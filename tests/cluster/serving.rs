@@ -176,3 +176,21 @@ fn the_result_is_right_however_the_job_ends() {
         pool.event("JobSucceeded", &pool.run("true").await.runner.unwrap()).await;
     });
 }
+
+#[test]
+fn counts_are_stored_by_the_second_and_not_for_each_pod() {
+    scenario("counts", async |s| {
+        // Pods that never run cost the node nothing, and come as fast as the ReplicaSet can make them.
+        let pool = s.pool("build", &format!("{{replicas: 1, template: {}}}", gateway::NEVER_RUNS)).await;
+        let has_settled =
+            |view: &View| view.status("starting") == 1 && view.condition("Authenticated")["status"] == "True";
+        pool.until("it has a pod and a token", has_settled).await;
+        let stored = || s.writes().iter().filter(|write| write.contains("/runnerpools/build/status")).count() as u64;
+        let (before, began) = (stored(), std::time::Instant::now());
+        s.kubectl("scale runnerpool build --replicas=60").await;
+        pool.until("the status has them all", |view| view.status("starting") == 60).await;
+        // The edit is news, and a write from an old view is refused and repeated.
+        let (writes, allowed) = (stored() - before, began.elapsed().as_secs() + 5);
+        assert!(writes <= allowed, "{writes} writes");
+    });
+}

@@ -18,7 +18,8 @@ use url::Url;
 use crate::{
     api::names::system::SLACK_SECRET,
     notify::patience::Failure,
-    text::{one_line, root_cause, unwrapped},
+    secret,
+    text::{one_line, root_cause},
 };
 
 const MAX_BODY: usize = 1 << 20;
@@ -34,13 +35,7 @@ pub struct Tokens {
 impl Tokens {
     /// Each key may also have meows' name for it.
     pub fn read(secret: &Secret) -> Option<Self> {
-        let value = |names: [&str; 2]| {
-            let named =
-                secret.data.iter().flatten().filter(|(key, _)| names.iter().any(|name| key.eq_ignore_ascii_case(name)));
-            named
-                .map(|(_, value)| unwrapped(&String::from_utf8_lossy(&value.0)).to_owned())
-                .find(|text| !text.is_empty())
-        };
+        let value = |names: [&str; 2]| secret::value(secret.data.as_ref()?, &names);
         Some(Self {
             bot: value(["bot-token", "SLACK_BOT_TOKEN"])?.into(),
             app: value(["app-token", "SLACK_APP_TOKEN"]).map(Into::into),

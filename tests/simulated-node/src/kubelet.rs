@@ -46,7 +46,9 @@ pub async fn stay_registered(client: Client) -> anyhow::Result<()> {
     loop {
         let spec =
             json!({"holderIdentity": NAME, "leaseDurationSeconds": 40, "renewTime": MicroTime(Timestamp::now())});
-        let lease = Patch::Apply(json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": NAME}, "spec": spec}));
+        let lease = Patch::Apply(
+            json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": NAME}, "spec": spec}),
+        );
         if let Err(error) =
             Api::<Lease>::namespaced(client.clone(), "kube-node-lease").patch(NAME, &as_us, &lease).await
         {
