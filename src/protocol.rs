@@ -346,6 +346,17 @@ impl JobResult {
             Self::Unknown => "unknown",
         }
     }
+
+    /// Follows the job's name in a sentence.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Success => "succeeded",
+            Self::Failure => "failed",
+            Self::Cancelled => "was cancelled",
+            Self::Interrupted => "was interrupted",
+            Self::Unknown => "ended with no known result",
+        }
+    }
 }
 
 impl fmt::Display for Job {

@@ -48,17 +48,13 @@ async fn copy(source: &str, pool: &RunnerPool, context: &Context) -> Result<(), 
     let (key, original) = (pool.key(), original(source, context).await?);
     let (theirs, name) =
         (Api::<Secret>::namespaced(context.client.clone(), &key.namespace), names::pull_secret(&key.name));
-    let mut live = theirs.get_opt(&name).await?;
+    let live = theirs.get_opt(&name).await?;
     match &live {
         Some(live) if !pool.controls(&live.metadata) => return Err(Problem::name_conflict("Secret", &name)),
         Some(live) if live.data == original.data && pool.marks_are_on(&live.metadata) => return Ok(()),
         _ => {}
     }
-    if let Some(unalterable) = live.take_if(|live| live.immutable == Some(true) || live.type_ != original.type_) {
-        write::delete(&theirs, &unalterable.metadata).await?;
-    }
     let wanted =
         Secret { metadata: pool.child(&name), type_: original.type_, data: original.data, ..Secret::default() };
-    write::apply(&theirs, wanted, live.as_ref().and_then(|live| live.metadata.uid.as_deref())).await?;
-    Ok(())
+    Ok(write::secret(&theirs, wanted, live).await?)
 }

@@ -17,8 +17,7 @@ use tokio::sync::Semaphore;
 use self::envelope::{Question, Request};
 use crate::{
     api::{
-        RunnerPool,
-        policy::{Judgement, PolicyInForce, judge, judge_task},
+        policy::{self, PolicyInForce, judge_task},
         task::{self, RunnerTask},
         validate::{self, Fault, Review},
     },
@@ -66,7 +65,7 @@ fn review(request: &Request, policy: &PolicyInForce, served: &[String], webhook_
     let mut review = validate::review(&pool);
     review.faults.extend(unserved(&pool.key().namespace, served));
     review.warnings.extend(demand::deafness(&pool.spec, webhook_is_on).map(|why| Fault::new("spec.replicas", why)));
-    apply_policy(&pool, policy, &mut review);
+    policy::review(&pool, policy, &mut review);
     review
 }
 
@@ -82,29 +81,6 @@ fn review_task(request: &Request, context: &Context) -> Result<Review, Fault> {
             .then(|| Fault::new("spec.pool", "there is no such pool yet, and the task waits for it")),
     );
     Ok(review)
-}
-
-/// `paddock validate` does this too.
-pub fn apply_policy(pool: &RunnerPool, policy: &PolicyInForce, review: &mut Review) {
-    let judgement = judge(pool, policy);
-    if let Some(limit) = judgement.clamp(pool) {
-        review
-            .warnings
-            .push(Fault::new("spec.maxRunnerPods", format!("the policy allows this pool only {limit} pods")));
-    }
-    match judgement {
-        Judgement::Denied(faults) => review.faults.extend(faults),
-        Judgement::Unavailable(why) => review.faults.push(Fault::new("policy", why)),
-        Judgement::Allowed(_) => {}
-    }
-    if let (Some(policy), Some(hook)) =
-        (&policy.policy, pool.spec.notifications.as_ref().and_then(|it| it.webhook.as_ref()))
-    {
-        review.faults.extend(policy.webhook(&pool.key().namespace, &hook.name).err());
-    }
-    if let (Some(error), Some(_)) = (&policy.error, &policy.policy) {
-        review.warnings.push(Fault::new("policy", format!("the last good one is in force, because {error}")));
-    }
 }
 
 /// Such an object would be stored and then never hear from anybody.

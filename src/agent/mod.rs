@@ -3,7 +3,6 @@
 //! It knows nothing of Kubernetes and opens no network port. [`life`] is the story from start to
 //! end; [`duty`] and [`ending`] make its decisions, and do no I/O.
 
-mod clone;
 pub mod configure;
 pub mod diagnostics;
 mod directory;
@@ -20,8 +19,8 @@ mod network;
 pub mod output;
 mod prepare;
 pub mod process;
-mod step;
 pub mod supervisor;
+mod task;
 mod wish;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -29,6 +28,7 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::Context;
 use clap::Parser;
 
+use self::task::{clone, step};
 use crate::{
     layout,
     protocol::{HoldWish, Wishes},
@@ -129,11 +129,6 @@ pub fn main() -> ExitCode {
 fn install() -> anyhow::Result<ExitCode> {
     let copied = std::fs::copy(std::env::current_exe()?, layout::PROGRAM);
     copied.map(|_| ExitCode::SUCCESS).with_context(|| format!("cannot write {}", layout::PROGRAM))
-}
-
-/// One of the files of a task's Secret, if it is mounted.
-fn mounted<T: serde::de::DeserializeOwned>((directory, file): (&str, &str)) -> Option<T> {
-    serde_json::from_slice(&std::fs::read(std::path::Path::new(directory).join(file)).ok()?).ok()
 }
 
 fn listener_path(runner_directory: &std::path::Path) -> PathBuf {

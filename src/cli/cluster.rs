@@ -3,16 +3,16 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::Context;
-use k8s_openapi::{NamespaceResourceScope, api::core::v1::ConfigMap};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
-    Api, Client, Config, Resource,
+    Api, Client, Config,
     api::ListParams,
     config::{KubeConfigOptions, Kubeconfig},
 };
 
 use crate::{
     api::{names::system, policy::PolicyInForce},
-    runtime::write::Object,
+    runtime::write::Namespaced,
     text::root_cause,
 };
 
@@ -74,9 +74,6 @@ pub struct Cluster {
     /// The controller's namespace.
     pub home: String,
 }
-
-pub trait Namespaced: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()> {}
-impl<K: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()>> Namespaced for K {}
 
 impl Cluster {
     pub fn api<K: Namespaced>(&self, namespace: &str) -> Api<K> {

@@ -11,12 +11,10 @@ use kube::runtime::{
 };
 use serde::Serialize;
 
-use super::{
-    cluster::{Cluster, Namespaced},
-    say,
-};
+use super::{cluster::Cluster, say};
 use crate::{
     api::{Time, time::until},
+    runtime::write::Namespaced,
     text::one_line,
 };
 

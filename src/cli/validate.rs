@@ -18,11 +18,10 @@ use super::{
     findings::{Finding, report},
 };
 use crate::{
-    admission,
     api::{
         RunnerPool, crd,
         names::system::POLICY_KEY,
-        policy::{Judgement, Policy, PolicyInForce, judge, judge_task},
+        policy::{self, Judgement, Policy, PolicyInForce, judge, judge_task},
         schema,
         task::{self, RunnerTask},
         validate::{self, Fault, Review, is_dns_label, is_object_name},
@@ -107,7 +106,7 @@ pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Opt
         }),
         false => typed::<RunnerPool>(content, &POOL).map(|pool| {
             let mut review = validate::review(&pool);
-            policy.inspect(|policy| admission::apply_policy(&pool, policy, &mut review));
+            policy.inspect(|policy| policy::review(&pool, policy, &mut review));
             review
         }),
     };

@@ -65,7 +65,7 @@ fn orders(pool: &RunnerPool, context: &Context) -> Option<Orders> {
     let judgement = judge(pool, &context.policy());
     let live = pool.spec.registration == RegistrationKind::ScaleSet && pool.has_finalizer() && !pool.is_deleting();
     pool.pinned_github().filter(|_| live && judgement.permit().is_some())?;
-    let capacity = if pool.spec.suspend { 0 } else { judgement.clamp(pool).unwrap_or(pool.spec.max_runner_pods) };
+    let capacity = if pool.spec.suspend { 0 } else { judgement.cap(pool) };
     Some(Orders { uid: pool.id().into(), spec: ScaleSetSpec::of(pool, context.owner_label(&pool.key())), capacity })
 }
 

@@ -40,7 +40,8 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
         Some(jobs) => ledger::tally(jobs, &pods, delay.max(LEAST_PATIENCE), now),
         None => Tally { waiting: pool.status.as_ref().map_or(0, |status| status.waiting_jobs), ..Tally::default() },
     };
-    let counted_until = pods.iter().filter_map(|pod| pod.busy_since).max().max(stored.counted_until);
+    let quick: Vec<_> = pods.iter().copied().filter(|pod| got_a_job_at_once(pod, signals)).collect();
+    let counted_until = quick.iter().filter_map(|pod| pod.busy_since).max().max(stored.counted_until);
     let Some(cap) = cap else {
         let demand = Demand { cause: Cause::Stopped, counted_until, ..Demand::default() };
         return Size { waiting: tally.waiting, demand, stale_jobs: tally.stale, ..Size::default() };
@@ -52,7 +53,7 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     let earned = match idle.iter().any(|since| *since + window <= now) {
         // A runner that gets no job shows that none waits.
         true => 0,
-        false => (stored.earned + proofs_of_backlog(&pods, &tally, &stored, signals)).min(room),
+        false => (stored.earned + proofs_of_backlog(&quick, &tally, &stored)).min(room),
     };
     // Only what demand has brought lingers. A smaller `replicas` is obeyed at once.
     let young = idle.iter().filter(|since| now < **since + delay).count() as u32;
@@ -87,15 +88,16 @@ fn floor(spec: &RunnerPoolSpec, now: Time) -> (u32, Option<String>, Option<Time>
     (highest.map_or(spec.replicas, |it| it.replicas), highest.map(|it| it.name.clone()), next)
 }
 
+fn got_a_job_at_once(pod: &RunnerPod, signals: &Signals) -> bool {
+    pod.report.waited_millis.is_some_and(|waited| u128::from(waited) < signals.ramp_window.as_millis())
+}
+
 /// Runners not counted before that were given a job at once, and one that no source had announced.
 /// Each earns a pod beside its own replacement, so a backlog doubles the pool in each round.
-fn proofs_of_backlog(pods: &[&RunnerPod], tally: &Tally, stored: &Demand, signals: &Signals) -> u32 {
-    let proves = |pod: &&&RunnerPod| {
-        pod.busy_since > stored.counted_until
-            && pod.report.waited_millis.is_some_and(|waited| u128::from(waited) < signals.ramp_window.as_millis())
-            && !tally.expected.contains(pod.name.as_str())
-    };
-    pods.iter().filter(proves).count() as u32
+fn proofs_of_backlog(quick: &[&RunnerPod], tally: &Tally, stored: &Demand) -> u32 {
+    let proves =
+        |pod: &&&RunnerPod| pod.busy_since > stored.counted_until && !tally.expected.contains(pod.name.as_str());
+    quick.iter().filter(proves).count() as u32
 }
 
 #[cfg(test)]

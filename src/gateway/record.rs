@@ -64,8 +64,9 @@ async fn swap(
     change: impl Fn(&RunnerPod) -> Result<Option<Pod>, Denial>,
     context: &Context,
 ) -> Result<(), Denial> {
-    let pods = Api::<Pod>::namespaced(context.client.clone(), &member.pool.key().namespace);
-    let mut pod = member.pod.clone();
+    let pods = Api::<Pod>::namespaced(context.reports_client.clone(), &member.pool.key().namespace);
+    // The kubelet may have written while the caller was being checked.
+    let mut pod = context.pods.get(&member.pod.uid).map_or_else(|| member.pod.clone(), |(_, pod)| pod);
     for _ in 0..ATTEMPTS {
         let Some(mut patch) = change(&pod)? else { return Ok(()) };
         patch.metadata.resource_version = Some(pod.version.clone());

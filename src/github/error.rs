@@ -41,6 +41,12 @@ impl From<Problem> for Refusal {
     }
 }
 
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        refusal.problem
+    }
+}
+
 impl Error {
     pub(super) fn of(status: StatusCode, message: String) -> Self {
         match status {

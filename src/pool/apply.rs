@@ -2,12 +2,11 @@
 
 use chrono::Utc;
 use k8s_openapi::{
-    NamespaceResourceScope,
     api::core::v1::{Pod, Secret},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{
-    Api, Resource, ResourceExt,
+    Api, ResourceExt,
     api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, PropagationPolicy},
 };
 use serde_json::json;
@@ -16,11 +15,11 @@ use tracing::debug;
 use super::{
     Owner, RunnerPod, budget,
     deployment::{self, Shape},
-    deregister,
+    deregister, notices,
     observe::Snapshot,
     plan::{Action, Held},
     render::Template,
-    status, trouble,
+    trouble,
 };
 use crate::{
     api::{
@@ -34,7 +33,7 @@ use crate::{
     runtime::{
         Context, Indexed,
         events::{self, Notice, Published},
-        write::{self, Object},
+        write::{self, Namespaced},
     },
 };
 
@@ -71,7 +70,7 @@ pub async fn status(pool: &RunnerPool, status: &RunnerPoolStatus, context: &Cont
     }
     // The records of jobs are the webhook's to write.
     write::status(&api(pool, context), pool, &RunnerPoolStatus { jobs: JobRecords::new(), ..status.clone() }).await?;
-    for notice in status::notices(&pool.status.clone().unwrap_or_default(), status) {
+    for notice in notices::of_status(&pool.status.clone().unwrap_or_default(), status) {
         events::publish(context, pool, &notice).await;
     }
     Ok(())
@@ -89,7 +88,7 @@ async fn delete_pod(pool: &RunnerPool, pod: &RunnerPod, params: DeleteParams, co
     Ok(())
 }
 
-fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(pool: &RunnerPool, context: &Context) -> Api<K> {
+fn api<K: Namespaced>(pool: &RunnerPool, context: &Context) -> Api<K> {
     Api::namespaced(context.client.clone(), &pool.key().namespace)
 }
 
@@ -140,7 +139,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+    fn api<K: Namespaced>(&self) -> Api<K> {
         api(self.pool, self.context)
     }
 
@@ -149,7 +148,7 @@ impl Writer<'_> {
         // First, because the Event is the proof that this has been done.
         let has_errand = notify::file(self.pool, pod, self.context).await?;
         let published =
-            events::publish_once_for(self.context, self.pool, &status::job_notice(pod, result, cause.as_deref()), pod)
+            events::publish_once_for(self.context, self.pool, &notices::of_job(pod, result, cause.as_deref()), pod)
                 .await;
         if published == Published::Now {
             self.context.metrics.count_job(&self.pool.key(), pod, result);
@@ -171,7 +170,7 @@ impl Writer<'_> {
         let owners = [self.pool.owner_reference()];
         self.patch_pod(pod, json!({"labels": labels, "annotations": annotations, "ownerReferences": owners})).await?;
         if pod.held_until.is_none() {
-            events::publish(self.context, self.pool, &status::hold_notice(self.pool, pod, *until)).await;
+            events::publish(self.context, self.pool, &notices::of_hold(self.pool, pod, *until)).await;
         }
         Ok(())
     }
@@ -274,7 +273,7 @@ impl Writer<'_> {
     /// spec, then disowns what it wrote, so that a later apply can still remove any of it.
     async fn undo_edits<K>(&self, wanted: &K, live: &ObjectMeta) -> kube::Result<ObjectMeta>
     where
-        K: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+        K: Namespaced,
     {
         const UNDO: &str = "paddock-undo";
         let (api, name) = (self.api::<K>(), wanted.name_any());

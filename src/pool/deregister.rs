@@ -39,16 +39,16 @@ pub async fn run(snapshot: &Snapshot, last_try: bool, context: &Context) -> Resu
 async fn delete_all(snapshot: &Snapshot, context: &Context, remaining: &mut Vec<String>) -> Result<(), Problem> {
     let access = context.github.access(&snapshot.pool, &context.policy()).await?;
     let (pool, mark, mut runners) = (&snapshot.pool, context.mark(&snapshot.pool), Vec::new());
-    for listed in access.runners().await.map_err(|refusal| refusal.problem)? {
-        runners.extend(access.confirm(&listed, &mark).await.map_err(|refusal| refusal.problem)?);
+    for listed in access.runners().await? {
+        runners.extend(access.confirm(&listed, &mark).await?);
     }
     // A list that is paged under churn can miss one, so those that we expect are asked for by name.
     for name in remaining.iter().filter(|name| runners.iter().all(|runner| runner.name != **name)).collect::<Vec<_>>() {
-        runners.extend(access.runner(name, &mark).await.map_err(|refusal| refusal.problem)?);
+        runners.extend(access.runner(name, &mark).await?);
     }
     *remaining = runners.iter().map(|runner| runner.name.clone()).collect();
     for runner in &runners {
-        if access.delete(runner).await.map_err(|refusal| refusal.problem)? == Deletion::Gone {
+        if access.delete(runner).await? == Deletion::Gone {
             remaining.retain(|name| *name != runner.name);
         }
     }

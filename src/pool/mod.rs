@@ -6,8 +6,11 @@
 
 mod apply;
 mod budget;
+mod departures;
 mod deployment;
 mod deregister;
+mod kubelet;
+mod notices;
 mod observe;
 mod pace;
 mod plan;
@@ -30,6 +33,7 @@ use self::apply::Halt;
 pub use self::{
     apply::retire,
     budget::Budget,
+    departures::Departures,
     deployment::WarmSet,
     pace::Paces,
     pod::{Owner, RunnerPod, Stage},

@@ -3,8 +3,8 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use chrono::Utc;
-use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use kube::{Api, Resource};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::Api;
 
 use super::{
     Budget, RunnerPod, WarmSet,
@@ -18,7 +18,7 @@ use crate::{
         validate::{Fault, Valid},
     },
     demand::Signals,
-    runtime::{Context, Indexed, write::Object},
+    runtime::{Context, Indexed, write::Namespaced},
     token,
 };
 
@@ -124,7 +124,7 @@ fn signals(pool: &RunnerPool, context: &Context) -> Signals {
 /// The cache holds only what carries our label, so absence from it proves nothing.
 async fn child<T>(pool: &RunnerPool, cached: Vec<Arc<T>>, wanted: bool, context: &Context) -> kube::Result<Child<T>>
 where
-    T: Owned<Source: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()>>,
+    T: Owned<Source: Namespaced>,
 {
     let key = pool.key();
     let ours = |child: &Arc<T>| child.metadata().name == pool.metadata.name && pool.controls(child.metadata());

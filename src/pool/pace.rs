@@ -13,7 +13,7 @@ use crate::api::{Demand, PoolKey, RunnerPoolStatus};
 /// A pass looks at every pod. So a pool of 20 can have one each millisecond, and one of 5,000 four a second.
 const REST_PER_POD: Duration = Duration::from_micros(50);
 /// How far the counts in a status may lag while pods come and go.
-const LONGEST_LAG: Duration = Duration::from_secs(2);
+const LONGEST_LAG: Duration = Duration::from_secs(3);
 const BETWEEN_COUNTS: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -68,9 +68,9 @@ impl Pace {
 /// No decision rests on these. The rest of a status is the controller's memory, or news that someone waits for.
 fn differs_only_in_counts(stored: &RunnerPoolStatus, fresh: &RunnerPoolStatus) -> bool {
     let RunnerPoolStatus { replicas, starting, idle, busy, .. } = *stored;
-    // It moves with every job, and matters only beside a change of what the ramp has earned.
+    // A ramp that stands at the cap moves this with every job, and gains nothing by counting one twice.
     let counted_until = stored.demand.as_ref().and_then(|demand| demand.counted_until);
-    let demand = fresh.demand.clone().map(|demand| Demand { counted_until, ..demand });
+    let demand = fresh.demand.clone().map(|it| if it.earned > 0 { Demand { counted_until, ..it } } else { it });
     *stored == RunnerPoolStatus { replicas, starting, idle, busy, demand, ..fresh.clone() }
 }
 
@@ -99,8 +99,8 @@ mod tests {
     }
 
     #[test]
-    fn counts_that_never_rest_lag_by_two_seconds() {
-        assert_eq!(writes((0..50).map(|step| (step * 100, counts(1, 1, step as u32)))), [2000, 4100]);
+    fn counts_that_never_rest_lag_by_three_seconds() {
+        assert_eq!(writes((0..70).map(|step| (step * 100, counts(1, 1, step as u32)))), [3000, 6100]);
     }
 
     #[test]
@@ -113,14 +113,18 @@ mod tests {
         let (mut pace, zero) = (Pace::default(), Instant::now());
         pace.put_off(&counts(0, 2, 0), &counts(0, 1, 1), zero);
         let later = zero + Duration::from_millis(500);
-        assert_eq!(pace.put_off(&counts(0, 2, 0), &counts(1, 1, 1), later), Some(Duration::from_millis(1500)));
+        assert_eq!(pace.put_off(&counts(0, 2, 0), &counts(1, 1, 1), later), Some(Duration::from_millis(2500)));
     }
 
     #[test]
     fn memory_and_news_are_stored_at_once() {
-        let earned = RunnerPoolStatus { demand: Some(Demand { earned: 1, ..Demand::default() }), ..counts(1, 1, 1) };
-        let edited = RunnerPoolStatus { observed_generation: 2, ..earned.clone() };
-        assert_eq!(writes([(0, earned), (1, edited)]), [0, 1]);
+        let ramp = |earned, second| {
+            let counted_until = chrono::DateTime::from_timestamp(second, 0);
+            RunnerPoolStatus { demand: Some(Demand { earned, counted_until, ..Demand::default() }), ..counts(1, 1, 1) }
+        };
+        let edited = RunnerPoolStatus { observed_generation: 2, ..ramp(1, 2) };
+        // A proof that is dismissed, one that earns a pod, one at the cap, and an edit.
+        assert_eq!(writes([(0, ramp(0, 0)), (1, ramp(1, 1)), (2, ramp(1, 2)), (3, edited)]), [0, 1, 3]);
     }
 
     #[test]

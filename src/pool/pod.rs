@@ -6,7 +6,7 @@ use chrono::{Datelike, TimeDelta};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 
-use super::{sidecars::Sidecars, trouble};
+use super::{kubelet, sidecars::Sidecars, trouble};
 use crate::{
     api::{
         GoDuration, Problem, Reason, RegistrationKind, Revision, RunnerPool, Time,
@@ -145,14 +145,14 @@ impl Indexed for RunnerPod {
             hold_for: note(annotation::HOLD_FOR).and_then(|text| GoDuration::try_from(text).ok()).map(|it| it.length()),
             held_until: time(annotation::HELD_UNTIL),
             is_over: matches!(pod.status.as_ref().and_then(|it| it.phase.as_deref()), Some("Failed" | "Succeeded")),
-            lost_at: trouble::lost_at(pod),
+            lost_at: kubelet::lost_at(pod),
             runner_group: note(annotation::RUNNER_GROUP),
             refusal: note(annotation::REFUSAL)
                 .and_then(|json| serde_json::from_str::<Problem>(&json).ok())
                 .map(|stored| Problem::new(stored.reason, stored.message)),
-            container: trouble::container(pod),
+            container: kubelet::container(pod),
             sidecars: Sidecars::of(pod),
-            disruption: trouble::disruption(pod),
+            disruption: kubelet::disruption(pod),
         }
     }
 }

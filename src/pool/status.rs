@@ -1,4 +1,4 @@
-//! The pool's status, and the Events that mark its changes.
+//! The pool's status.
 
 use std::sync::Arc;
 
@@ -10,13 +10,8 @@ use super::{
     plan::{Outlook, Phase},
 };
 use crate::{
-    api::{
-        ConditionType, Problem, Reason, RegistrationKind, RunnerPool, RunnerPoolStatus, Time, names::label,
-        time::rfc3339,
-    },
+    api::{ConditionType, Problem, Reason, RegistrationKind, RunnerPoolStatus, Time, names::label, time::rfc3339},
     demand,
-    protocol::JobResult,
-    runtime::events::Notice,
     token::CutOff,
 };
 
@@ -231,59 +226,6 @@ fn while_deleting(snapshot: &Snapshot, phase: Phase, failure: Option<&Problem>) 
     vec![(ConditionType::Ready, Err(waiting_for)), (ConditionType::Drained, drained)]
 }
 
-fn finding(condition: &Condition) -> Finding {
+pub fn finding(condition: &Condition) -> Finding {
     if condition.status == "True" { Ok(condition.into()) } else { Err(condition.into()) }
-}
-
-/// A Warning for each new kind of fault, and a word when the pool becomes ready.
-pub fn notices(before: &RunnerPoolStatus, after: &RunnerPoolStatus) -> Vec<Notice> {
-    let news = |kind| {
-        let (now, earlier) = (after.condition(kind)?, before.condition(kind));
-        let same_status = earlier.is_some_and(|earlier| earlier.status == now.status);
-        match (kind, finding(now)) {
-            (ConditionType::Ready, Ok(state)) if !same_status => Some(Notice::Normal(state)),
-            (ConditionType::Expiring | ConditionType::SlowToStop, Ok(caution)) if !same_status => {
-                Some(Notice::Warning(caution))
-            }
-            (ConditionType::Ready, _) | (_, Ok(_) | Err(Problem { reason: Reason::Starting, .. })) => None,
-            (_, Err(problem)) => {
-                earlier.is_none_or(|earlier| earlier.reason != now.reason).then_some(Notice::Warning(problem))
-            }
-        }
-    };
-    [
-        ConditionType::Accepted,
-        ConditionType::Authenticated,
-        ConditionType::Connected,
-        ConditionType::RunnersHealthy,
-        ConditionType::Expiring,
-        ConditionType::SlowToStop,
-        ConditionType::Ready,
-    ]
-    .into_iter()
-    .filter_map(news)
-    .collect()
-}
-
-/// The Event for the job of `pod`.
-pub fn job_notice(pod: &RunnerPod, result: JobResult, cause: Option<&str>) -> Notice {
-    let (reason, what) = match result {
-        JobResult::Success => (Reason::JobSucceeded, "succeeded"),
-        JobResult::Failure => (Reason::JobFailed, "failed"),
-        JobResult::Cancelled => (Reason::JobCancelled, "was cancelled"),
-        JobResult::Interrupted => (Reason::JobInterrupted, "was interrupted"),
-        JobResult::Unknown => (Reason::JobEnded, "ended with no known result"),
-    };
-    let (job, node) = (pod.report.job.clone().unwrap_or_default(), pod.node.as_deref().unwrap_or("unknown"));
-    let cause = cause.map(|cause| format!(": {cause}")).unwrap_or_default();
-    let said = Problem::new(reason, format!("job {job} {what} in pod {} on node {node}{cause}", pod.name));
-    // A job that fails by itself is no fault of the pool's.
-    if result == JobResult::Interrupted { Notice::Warning(said) } else { Notice::Normal(said) }
-}
-
-pub fn hold_notice(pool: &RunnerPool, pod: &RunnerPod, until: Time) -> Notice {
-    let (name, namespace) = (&pod.name, pool.key().namespace);
-    let message =
-        format!("pod {name} is held until {}; open it with: paddock shell -n {namespace} {name}", rfc3339(until));
-    Notice::Normal(Problem::new(Reason::PodHeld, message))
 }

@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 use super::reach::Reach;
 use crate::api::PoolKey;
 
-/// A digest of an object that carries a pool's label.
+/// A digest of an object that carries a pool's label. Of a spec, it can use only what `watches::lean` reads.
 pub trait Indexed: Sized {
     type Source: Resource;
 

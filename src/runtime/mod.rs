@@ -2,9 +2,8 @@
 //! The one that holds the Lease also reconciles, updates tokens and sweeps.
 
 mod certificates;
-mod clients;
+pub mod clients;
 mod context;
-mod departures;
 mod door;
 pub mod events;
 mod health;
@@ -12,6 +11,7 @@ mod index;
 mod lease;
 pub mod metrics;
 pub mod network;
+mod options;
 mod pauses;
 mod reach;
 mod server;
@@ -38,13 +38,7 @@ use tokio::{
 use tracing::{info, warn};
 
 use self::{certificates::Authority, lease::Lease, server::Server};
-pub use self::{
-    clients::Clients,
-    context::{Context, Options},
-    index::Indexed,
-    reach::Reach,
-    wakeups::Wakeups,
-};
+pub use self::{context::Context, index::Indexed, options::Options, reach::Reach, wakeups::Wakeups};
 use crate::{
     admission,
     api::names::{ClusterId, system},
@@ -61,7 +55,7 @@ pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<(
     // The proxy is for GitHub.
     config.proxy_url = None;
     let mut terminate = signal(SignalKind::terminate())?;
-    let Clients { calls: client, watches: watch_client, urgent } = Clients::new(config)?;
+    let (client, watch_client) = (clients::for_calls(&config)?, clients::for_watches(&config)?);
     let ready = Arc::new(AtomicBool::new(false));
     let authority = Arc::new(Authority::create_or_read(&client, &options.namespace).await?);
     let cluster = cluster_id(&client, &options).await?;
@@ -76,7 +70,7 @@ pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<(
         gateway: format!("https://{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),
         ca: authority.certificate().into(),
     };
-    let (context, pools) = Context::new(client, options, cluster, installation, network)?;
+    let (context, pools) = Context::new(client, clients::for_calls(&config)?, options, cluster, installation, network)?;
 
     let bind = |port, tls| Server::bind(context.options.listen_address, port, tls);
     // None of these ends by itself, so any that does takes the process with it.
@@ -95,7 +89,7 @@ pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<(
     ready.store(true, Relaxed);
     info!(version = env!("CARGO_PKG_VERSION"), "serving");
 
-    let mut lease = Lease::new(&context.options, urgent, watch_client.clone());
+    let mut lease = Lease::new(&context.options, clients::for_calls(&config)?, watch_client.clone());
     let outcome = tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = tokio::signal::ctrl_c() => Ok(()),

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::{NamespaceResourceScope, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{
     Api, Resource, ResourceExt,
     api::{DeleteParams, Patch, PatchParams, Preconditions},
@@ -18,6 +18,9 @@ use crate::{
 pub trait Object: Resource + Clone + Debug + Serialize + DeserializeOwned {}
 impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Object for K {}
 
+pub trait Namespaced: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()> {}
+impl<K: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()>> Namespaced for K {}
+
 pub fn as_paddock() -> PatchParams {
     PatchParams::apply(FIELD_MANAGER)
 }
@@ -30,6 +33,16 @@ pub async fn apply<K: Object>(api: &Api<K>, mut object: K, uid: Option<&str>) ->
         None => object.meta_mut().resource_version = Some("1".into()),
     }
     api.patch(&object.name_any(), &as_paddock().force(), &Patch::Apply(&object)).await
+}
+
+/// Applies `wanted` over `live`, or in its place if that cannot be altered.
+pub async fn secret(api: &Api<Secret>, wanted: Secret, mut live: Option<Secret>) -> kube::Result<()> {
+    let is_fixed =
+        |live: &mut Secret| live.immutable == Some(true) || wanted.type_.is_some() && live.type_ != wanted.type_;
+    if let Some(unalterable) = live.take_if(is_fixed) {
+        delete(api, &unalterable.metadata).await?;
+    }
+    apply(api, wanted, live.as_ref().and_then(|live| live.metadata.uid.as_deref())).await.map(drop)
 }
 
 /// A status is also our memory, so it is not written over one that we have not seen.

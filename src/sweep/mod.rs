@@ -78,7 +78,7 @@ async fn sweep_group(group: &Group, context: &Context) -> Vec<PoolKey> {
     let sweep = async {
         // Before the listing, so that a pod which was idle by then must be in it.
         let pods: Vec<_> = group.pools.iter().map(|pool| context.pods_of(pool)).collect();
-        let runners = group.access.runners().await.map_err(|refusal| refusal.problem)?;
+        let runners = group.access.runners().await?;
         let mut unfinished = Vec::new();
         for (pool, pods) in group.pools.iter().zip(pods) {
             if !mend(pool, compare(&runners, &pods, &context.mark(pool), Utc::now()), &group.access, context).await? {
@@ -132,15 +132,15 @@ async fn mend(pool: &RunnerPool, suspects: Suspects<'_>, access: &Access, contex
         if could_be_a_pod && pods.get_metadata_opt(&runner.name).await?.is_some() {
             continue;
         }
-        let Some(runner) = access.confirm(runner, &mark).await.map_err(|refusal| refusal.problem)? else { continue };
-        match access.delete(&runner).await.map_err(|refusal| refusal.problem)? {
+        let Some(runner) = access.confirm(runner, &mark).await? else { continue };
+        match access.delete(&runner).await? {
             Deletion::Gone => info!(pool = %key, runner = runner.name, "deleted a runner whose pod is gone"),
             Deletion::Busy => finished = false,
         }
         sleep(BETWEEN_WRITES).await;
     }
     for pod in suspects.pods_without_a_runner {
-        if access.runner(&pod.name, &mark).await.map_err(|refusal| refusal.problem)?.is_none() {
+        if access.runner(&pod.name, &mark).await?.is_none() {
             match pool::retire(pool, pod, context).await {
                 Ok(()) => info!(pool = %key, pod = pod.name, "replacing a pod that GitHub no longer knows"),
                 Err(error) if write::was_overtaken(&error) => finished = false,

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use chrono::Utc;
 use k8s_openapi::{
-    ByteString, NamespaceResourceScope,
+    ByteString,
     api::{
         batch::v1::{CronJob, Job},
         core::v1::{Pod, Secret},
@@ -12,7 +12,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{
-    Api, Resource, ResourceExt,
+    Api, ResourceExt,
     api::{DeleteParams, Patch, PostParams, PropagationPolicy},
 };
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ use crate::{
     pull_secret,
     runtime::{
         Context, events,
-        write::{self, Object},
+        write::{self, Namespaced},
     },
 };
 
@@ -97,7 +97,7 @@ async fn patch_job(site: &Site, run: &Run, change: Value) -> kube::Result<()> {
 
 async fn patch<K>(site: &Site, name: &str, uid: &str, mut change: Value) -> kube::Result<()>
 where
-    K: Object + Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+    K: Namespaced,
 {
     change["metadata"]["uid"] = uid.into();
     match site.api::<K>().patch(name, &write::as_paddock(), &Patch::Merge(change)).await {

@@ -19,7 +19,7 @@ use chrono::Utc;
 use futures::{StreamExt, future::join_all, stream};
 use kube::{
     Client, ResourceExt,
-    runtime::{Controller, controller::Action, watcher},
+    runtime::{Controller, controller::Action, reflector::ObjectRef, watcher},
 };
 use tracing::warn;
 
@@ -53,12 +53,19 @@ pub async fn run(context: Arc<Context>, watches: &Client) {
 
 async fn serve(reach: &Reach, context: &Arc<Context>, watches: &Client) {
     let sites = Sites::new(reach, watches);
-    let inputs = stream::unfold(context.task_inputs_changed.subscribe(), |mut changes| async {
-        changes.changed().await.ok().map(|()| ((), changes))
+    let controller = Controller::new(reach.api(watches), watcher::Config::default());
+    // If changes were missed, any task may be concerned.
+    let changes = stream::unfold(context.task_inputs_changed.subscribe(), |mut changes| async {
+        Some((changes.recv().await.unwrap_or_default(), changes))
     });
-    Controller::new(reach.api(watches), watcher::Config::default())
+    let tasks = controller.store();
+    let concerned = changes.flat_map(move |pool| {
+        let concerned = tasks.state_filter(|task: &RunnerTask| pool.is_none() || task.pool_key() == pool);
+        stream::iter(concerned).map(|task| ObjectRef::from_obj(&*task))
+    });
+    controller
         .reconcile_on(sites.wakeups.stream())
-        .reconcile_all_on(inputs)
+        .reconcile_on(concerned)
         .run(reconcile, |_, never, _| match *never {}, Arc::new(Desk { context: context.clone(), sites }))
         .for_each(async |outcome| {
             if let Err(kube::runtime::controller::Error::QueueError(error)) = outcome {

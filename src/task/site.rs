@@ -24,7 +24,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     api::{PoolKey, Problem, Reason, names::label, task::RunnerTask},
-    runtime::{Clients, Context, Reach, Wakeups},
+    runtime::{Context, Reach, Wakeups, clients},
     secret,
     text::root_cause,
 };
@@ -110,7 +110,7 @@ impl Sites {
                 ),
             )
         };
-        let Clients { calls: client, watches, .. } = clients(&secret).await.ok_or_else(unusable)?;
+        let (client, watches) = clients(&secret).await.ok_or_else(unusable)?;
         let _watch = watch(&Reach::Namespace(namespace.clone()), &watches, &self.wakeups);
         let site = Site { client, namespace, cluster: Some(name.clone()) };
         let mut all = self.remote.lock();
@@ -127,7 +127,7 @@ impl Sites {
     }
 }
 
-async fn clients(secret: &Secret) -> Option<Clients> {
+async fn clients(secret: &Secret) -> Option<(Client, Client)> {
     let kubeconfig = Kubeconfig::from_yaml(&secret::value(secret.data.as_ref()?, &["kubeconfig"])?).ok()?;
     // It could make the controller run a program, or hand over a file such as its own token.
     let mut users = kubeconfig.auth_infos.iter().filter_map(|user| user.auth_info.as_ref());
@@ -138,7 +138,7 @@ async fn clients(secret: &Secret) -> Option<Clients> {
         kubeconfig.clusters.iter().any(|it| it.cluster.as_ref().is_some_and(|it| it.proxy_url.is_some()));
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.ok()?;
     config.proxy_url.take_if(|_| !names_a_proxy);
-    Clients::new(config).ok()
+    clients::for_calls(&config).ok().zip(clients::for_watches(&config).ok())
 }
 
 fn watch(reach: &Reach, client: &Client, wakeups: &Wakeups) -> AbortOnDropHandle<()> {

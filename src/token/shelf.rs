@@ -31,12 +31,8 @@ impl<'a> Shelf<'a> {
         Stored::read(self.pool, self.live.as_ref()?)
     }
 
-    pub async fn put(mut self, fresh: &Stored) -> Result<(), Problem> {
-        if let Some(frozen) = self.live.take_if(|live| live.immutable == Some(true)) {
-            write::delete(&self.secrets, &frozen.metadata).await?;
-        }
-        let uid = self.live.as_ref().and_then(|live| live.metadata.uid.as_deref());
-        write::apply(&self.secrets, fresh.secret(self.pool), uid).await?;
+    pub async fn put(self, fresh: &Stored) -> Result<(), Problem> {
+        write::secret(&self.secrets, fresh.secret(self.pool), self.live).await?;
         info!(expires_at = %fresh.expires_at, "stored a new registration token");
         Ok(())
     }

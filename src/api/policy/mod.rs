@@ -12,7 +12,7 @@ use super::{
     ConditionType, GithubUrl, Grant, Reason, RunnerPool,
     names::system::{POLICY_CONFIG_MAP, POLICY_KEY},
     task::RunnerTask,
-    validate::Fault,
+    validate::{Fault, Review},
 };
 use crate::text::fingerprint;
 
@@ -78,6 +78,11 @@ impl Judgement {
     pub fn clamp(&self, pool: &RunnerPool) -> Option<u32> {
         self.permit()?.grant.max_runner_pods.filter(|limit| *limit < pool.spec.max_runner_pods)
     }
+
+    /// The most pods that `pool` may have.
+    pub fn cap(&self, pool: &RunnerPool) -> u32 {
+        self.clamp(pool).unwrap_or(pool.spec.max_runner_pods)
+    }
 }
 
 pub fn judge(pool: &RunnerPool, in_force: &PolicyInForce) -> Judgement {
@@ -124,4 +129,27 @@ fn last_permit(pool: &RunnerPool) -> Option<Permit> {
     let stored = status.grant.clone().unwrap_or_else(|| Grant { shared_credential: None, ..grant(pool, None) });
     let unchanged = stored == grant(pool, stored.max_runner_pods);
     Some(Permit { github: Some(pool.pinned_github().filter(|_| let_in && unchanged)?), grant: stored })
+}
+
+/// Adds to `review` what the policy has to say, for the webhook and for `paddock validate`.
+pub fn review(pool: &RunnerPool, policy: &PolicyInForce, review: &mut Review) {
+    let judgement = judge(pool, policy);
+    if let Some(limit) = judgement.clamp(pool) {
+        review
+            .warnings
+            .push(Fault::new("spec.maxRunnerPods", format!("the policy allows this pool only {limit} pods")));
+    }
+    match judgement {
+        Judgement::Denied(faults) => review.faults.extend(faults),
+        Judgement::Unavailable(why) => review.faults.push(Fault::new("policy", why)),
+        Judgement::Allowed(_) => {}
+    }
+    if let (Some(policy), Some(hook)) =
+        (&policy.policy, pool.spec.notifications.as_ref().and_then(|it| it.webhook.as_ref()))
+    {
+        review.faults.extend(policy.webhook(&pool.key().namespace, &hook.name).err());
+    }
+    if let (Some(error), Some(_)) = (&policy.error, &policy.policy) {
+        review.warnings.push(Fault::new("policy", format!("the last good one is in force, because {error}")));
+    }
 }

@@ -30,12 +30,13 @@ impl Pod {
 }
 
 pub fn render(outcome: &Outcome, pod: Pod) -> Value {
-    let (sign, verb) = match outcome.result {
-        JobResult::Success => ('✅', "succeeded"),
-        JobResult::Failure => ('❌', "failed"),
-        JobResult::Cancelled => ('🚫', "was cancelled"),
-        JobResult::Interrupted => ('💥', "was interrupted"),
-        JobResult::Unknown => ('❔', "ended with no known result"),
+    let verb = outcome.result.verb();
+    let sign = match outcome.result {
+        JobResult::Success => '✅',
+        JobResult::Failure => '❌',
+        JobResult::Cancelled => '🚫',
+        JobResult::Interrupted => '💥',
+        JobResult::Unknown => '❔',
     };
     let run = outcome.job.run.clone().unwrap_or_default();
     let facts = [

@@ -29,7 +29,7 @@ impl<'a> Goal<'a> {
     pub fn of(snapshot: &'a Snapshot, now: Time) -> Self {
         let spec = &snapshot.pool.spec;
         let running = snapshot.is_allowed() && !spec.suspend;
-        let cap = snapshot.judgement.clamp(&snapshot.pool).unwrap_or(spec.max_runner_pods);
+        let cap = snapshot.judgement.cap(&snapshot.pool);
         let known: Vec<_> = snapshot.pods.iter().chain(&snapshot.departed).collect();
         let size = demand::size(&snapshot.pool, running.then_some(cap), &known, &snapshot.signals, now);
         let warm = size.warm;

@@ -7,6 +7,7 @@ mod goal;
 mod holds;
 #[cfg(test)]
 mod model;
+mod nudge;
 mod removal;
 mod setbacks;
 mod size;
@@ -17,8 +18,8 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use self::goal::Goal;
 pub use self::holds::Held;
+use self::{goal::Goal, nudge::Nudge};
 use super::{
     Owner, RunnerPod, Stage,
     deployment::Shape,
@@ -147,8 +148,9 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     actions.extend(goal.held.iter().filter_map(Held::action));
     actions.extend(size.detach.iter().cloned().map(Action::Detach));
     actions.extend(deployment(snapshot, &goal, size.shape, now));
-    actions.extend(trial.filter(|_| size.room_for_trial));
     actions.extend(Some(goal.size.stale_jobs.clone()).filter(|ids| !ids.is_empty()).map(Action::ForgetJobs));
+    // Last, because its refusal ends the writes and is no failure.
+    actions.extend(trial.filter(|_| size.room_for_trial));
 
     let phase = match goal.trial {
         Some(_) => Phase::Trying,
@@ -174,14 +176,6 @@ fn hand_backs(snapshot: &Snapshot) -> Vec<Action> {
     snapshot.pods.iter().filter(awaited).cloned().map(Action::HandBack).collect()
 }
 
-/// How often, in seconds, to touch a Deployment that is short of pods. Its ReplicaSet backs off for
-/// up to 16 minutes after a refusal, and does not wake by itself from a wait that we failed to end.
-fn nudge_period(snapshot: &Snapshot) -> Option<i64> {
-    let live = snapshot.deployment.ours()?;
-    let short = snapshot.pods.iter().filter(|pod| pod.is_attached()).count() < live.shape.replicas as usize;
-    if live.refusal.is_some() { Some(10) } else { short.then_some(60) }
-}
-
 fn record_jobs(snapshot: &Snapshot) -> Vec<Action> {
     let unrecorded = |pod: &&Arc<RunnerPod>| {
         // A hold comes after the record, and can outlast the Event that would stop a repeat.
@@ -204,7 +198,7 @@ fn budget(snapshot: &Snapshot, goal: &Goal) -> Option<Action> {
 fn deployment(snapshot: &Snapshot, goal: &Goal, mut shape: Shape, now: Time) -> Option<Action> {
     let template = goal.deploy?;
     if let Some(live) = snapshot.deployment.ours() {
-        shape.nudge = nudge_period(snapshot).map_or(live.shape.nudge, |period| now.timestamp() / period);
+        shape.nudge = Nudge::needed_by(snapshot).and_then(|nudge| nudge.mark(now)).unwrap_or(live.shape.nudge);
         let intact = !live.edited && snapshot.pool.marks_are_on(&live.metadata);
         let current = intact && live.shape == shape && live.template.as_ref() == Some(template);
         if current || live.metadata.deletion_timestamp.is_some() {
@@ -256,7 +250,7 @@ fn wake_at(snapshot: &Snapshot, setbacks: &[Setback], now: Time) -> Option<Time>
         ]
     });
     let others = [
-        nudge_period(snapshot).map(|period| now + TimeDelta::seconds(period)),
+        Nudge::needed_by(snapshot).map(|nudge| nudge.next(now)),
         (snapshot.deployment.is_foreign() || snapshot.budget.is_foreign()).then(|| now + CONFLICT_RECHECK),
         snapshot.token.as_ref().and_then(|token| token.expires_at),
     ];

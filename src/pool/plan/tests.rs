@@ -329,3 +329,21 @@ fn deletion_waits_for_jobs_but_never_for_ever() {
     let drained_at = from_kubernetes(&pool.stored().condition(ConditionType::Drained).unwrap().last_transition_time);
     assert!(actions(&pool, drained_at + TimeDelta::minutes(15)).starts_with("Deregister { last_try: true }"));
 }
+
+#[test]
+fn a_deployment_is_nudged_only_once_it_has_stayed_short() {
+    let mut pool = snapshot("replicas: 2", "old", 2, "busy-out idle");
+    let left_at = START + TimeDelta::minutes(5);
+    Arc::make_mut(&mut pool.pods[0]).busy_since = Some(left_at);
+    let (waiting, later) = (plan(&pool, left_at), left_at + TimeDelta::seconds(15));
+    assert_eq!((waiting.actions, waiting.wake_at), (vec![], Some(later)));
+    assert_eq!(actions(&pool, later), "deploy 2 old");
+}
+
+#[test]
+fn a_trial_that_is_refused_keeps_no_other_write_from_being_made() {
+    let mut pool = snapshot("replicas: 1", "new", 1, "idle");
+    pool.signals.jobs = Some([("1".into(), Default::default())].into());
+    let actions = plan(&pool, START).actions;
+    assert!(matches!(actions[..], [.., Action::ForgetJobs(_), Action::CreateTrial { .. }]), "{actions:?}");
+}

@@ -1,6 +1,7 @@
 //! From watch events to caches and wake-ups. Every replica does this, so a new leader starts warm.
 
 mod children;
+mod lean;
 mod pools;
 mod secrets;
 mod settings;
@@ -33,7 +34,7 @@ use crate::api::{
 };
 
 /// A page is parsed whole before it is digested, so its size sets the controller's peak of memory.
-const PAGE: u32 = 50;
+const PAGE: u32 = 25;
 
 type Duties = JoinSet<anyhow::Result<()>>;
 
@@ -74,8 +75,8 @@ pub async fn start(context: &Arc<Context>, mut pools: Writer<RunnerPool>, client
         let budgets = on_child(context(), reach.clone(), |context| &context.budgets, |_, _, _, _| {});
         listed.extend([
             follow(duties, reach.api(client), all(), on_pool(context(), reach.clone(), pools.clone())),
-            follow(duties, reach.api(client), ours(), pods),
-            follow(duties, reach.api(client), ours(), deployments),
+            follow(duties, reach.api(client), ours(), lean::feeding(pods)),
+            follow(duties, reach.api(client), ours(), lean::feeding(deployments)),
             follow(duties, reach.api(client), ours(), budgets),
         ]);
     }
@@ -111,4 +112,15 @@ where
         Ok(())
     });
     listed
+}
+
+/// The same event about what `read` makes of its object, if that makes anything.
+fn map<K, T>(event: Event<K>, read: impl Fn(K) -> Option<T>) -> Option<Event<T>> {
+    Some(match event {
+        Event::Apply(object) => Event::Apply(read(object)?),
+        Event::Delete(object) => Event::Delete(read(object)?),
+        Event::InitApply(object) => Event::InitApply(read(object)?),
+        Event::Init => Event::Init,
+        Event::InitDone => Event::InitDone,
+    })
 }

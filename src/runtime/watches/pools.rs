@@ -21,7 +21,7 @@ pub fn on_pool(
     store: Arc<Mutex<Writer<RunnerPool>>>,
 ) -> impl FnMut(Event<DeserializeGuard<RunnerPool>>) {
     let mut relisted = HashSet::new();
-    move |event| match readable(event) {
+    move |event| match super::map(event, readable) {
         Some(Event::Apply(pool)) => keep(pool, &mut store.lock(), &context),
         Some(Event::Delete(pool)) => discard(pool, &mut store.lock(), &context),
         Some(Event::Init) => relisted.clear(),
@@ -40,20 +40,20 @@ pub fn on_pool(
 }
 
 fn keep(pool: RunnerPool, store: &mut Writer<RunnerPool>, context: &Context) {
-    // What the token updater goes by. The rest of the status changes with every job.
-    let token_inputs = |pool: &RunnerPool| {
+    // What all but the reconciler go by. The rest of the status changes with every job.
+    let inputs = |pool: &RunnerPool| {
         let version = pool.status.as_ref().and_then(|status| status.runner_version.clone());
         (pool.uid(), pool.metadata.generation, pool.has_finalizer(), pool.pinned_github(), version)
     };
     let (key, before) = (pool.key(), context.pool(&pool.key()));
-    let concerns_tokens = before.as_deref().map(token_inputs) != Some(token_inputs(&pool));
+    let concerns_others = before.as_deref().map(inputs) != Some(inputs(&pool));
     if before.is_some_and(|before| before.id() != pool.id()) {
         forget(context, &key);
     }
     context.metrics.admit(&key);
     store.apply_watcher_event(&Event::Apply(pool));
-    if concerns_tokens {
-        context.task_inputs_changed.send_replace(());
+    if concerns_others {
+        context.wake_tasks(Some(key.clone()));
         context.wake_tokens.wake(key.clone());
         context.wake_pull_secrets.wake(key.clone());
         context.wake_scale_sets.wake(key.clone());
@@ -68,28 +68,19 @@ fn discard(pool: RunnerPool, store: &mut Writer<RunnerPool>, context: &Context) 
 }
 
 /// One pool that cannot be read must not end the watch for all.
-fn readable(event: Event<DeserializeGuard<RunnerPool>>) -> Option<Event<RunnerPool>> {
-    let read = |guard: DeserializeGuard<RunnerPool>| {
-        let (namespace, name) = (guard.namespace(), guard.name_any());
-        let mut pool = guard
-            .0
-            .inspect_err(|cause| error!(namespace, name, "this pool cannot be read, and is skipped: {cause}"))
-            .ok()?;
-        pool.metadata.managed_fields = None;
-        pool.metadata.annotations = None;
-        Some(pool)
-    };
-    Some(match event {
-        Event::Apply(pool) => Event::Apply(read(pool)?),
-        Event::Delete(pool) => Event::Delete(read(pool)?),
-        Event::InitApply(pool) => Event::InitApply(read(pool)?),
-        Event::Init => Event::Init,
-        Event::InitDone => Event::InitDone,
-    })
+fn readable(guard: DeserializeGuard<RunnerPool>) -> Option<RunnerPool> {
+    let (namespace, name) = (guard.namespace(), guard.name_any());
+    let mut pool = guard
+        .0
+        .inspect_err(|cause| error!(namespace, name, "this pool cannot be read, and is skipped: {cause}"))
+        .ok()?;
+    pool.metadata.managed_fields = None;
+    pool.metadata.annotations = None;
+    Some(pool)
 }
 
 fn forget(context: &Context, pool: &PoolKey) {
-    context.task_inputs_changed.send_replace(());
+    context.wake_tasks(Some(pool.clone()));
     context.tokens.forget(pool);
     context.scale_sets.forget(pool);
     context.departures.forget(pool);

@@ -38,7 +38,7 @@ pub fn policy(context: &Arc<Context>, live: Option<ConfigMap>) {
         info!("the policy is loaded");
     }
     *context.policy.write() = Arc::new(in_force);
-    context.task_inputs_changed.send_replace(());
+    context.wake_tasks(None);
     for wakeups in [&context.wake_pools, &context.wake_tokens, &context.wake_pull_secrets, &context.wake_scale_sets] {
         wakeups.wake_all(context);
     }

@@ -9,7 +9,11 @@ use std::{
 
 use anyhow::Context;
 
-use super::{docker, layout, mounted, network};
+use super::mounted;
+use crate::{
+    agent::{docker, network},
+    layout,
+};
 
 #[derive(clap::Args)]
 pub struct Settings {

@@ -14,8 +14,8 @@ use std::{
 use anyhow::{Context, ensure};
 use nix::sys::stat::{Mode, umask};
 
-use super::{layout, mounted, network};
-use crate::{protocol::GitCredential, text::one_line};
+use super::mounted;
+use crate::{agent::network, layout, protocol::GitCredential, text::one_line};
 
 #[derive(clap::Args)]
 pub struct Settings {

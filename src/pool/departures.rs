@@ -9,10 +9,8 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::{
-    api::{PoolKey, RunnerPool},
-    pool::RunnerPod,
-};
+use super::RunnerPod;
+use crate::api::{PoolKey, RunnerPool};
 
 /// Long enough for a new leader to record what the old one missed.
 const REMEMBER: Duration = Duration::from_mins(1);
@@ -46,7 +44,7 @@ impl Memory {
 }
 
 impl Departures {
-    pub(super) fn add(&self, pool: &RunnerPool, pod: RunnerPod) {
+    pub fn add(&self, pool: &RunnerPool, pod: RunnerPod) {
         let until = Instant::now() + if pod.may_leave_a_runner(pool) { REMEMBER_UNTIDY } else { REMEMBER };
         let mut pools = self.0.lock();
         let memory = pools.entry(pool.key()).or_default();
@@ -54,7 +52,7 @@ impl Departures {
         memory.prune();
     }
 
-    pub(super) fn forget(&self, pool: &PoolKey) {
+    pub fn forget(&self, pool: &PoolKey) {
         self.0.lock().remove(pool);
     }
 
