@@ -24,3 +24,10 @@ pub async fn measure(s: &Scenario) -> Vec<f64> {
     }
     readings
 }
+
+/// Whether the second half stays within 1 MiB of the first, which a leak of 200 bytes a job would break.
+pub fn is_flat(readings: &[f64]) -> bool {
+    let highest = |half: &[f64]| half.iter().copied().fold(0.0, f64::max);
+    let (first, second) = readings.split_at(readings.len() / 2);
+    highest(second) <= highest(first) + 1.0
+}

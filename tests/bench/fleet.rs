@@ -130,6 +130,16 @@ impl<'a> Fleet<'a> {
         eventually("every status shows it", look).await;
     }
 
+    /// One in each of so many pools.
+    pub async fn replace_pods(&self, pools: usize) {
+        for (namespace, name) in (0..pools).map(address) {
+            let pods =
+                kubectl(&namespace, &words(&format!("get pods -o name -l paddock.dev/pool={name}")), "").await.unwrap();
+            kubectl(&namespace, &["delete", words(&pods)[0]], "").await.unwrap();
+        }
+        self.rested().await;
+    }
+
     /// Stops both replicas, and returns how long new ones take until every pool has had a pass and is Ready.
     pub async fn restart(&self) -> Duration {
         let before = self.pod_uids().await;

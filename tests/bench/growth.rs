@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     fleet::Fleet,
-    meters::{Controllers, Tail, Writes, percentile},
+    meters::{Controllers, Tail, Writes, percentile, time_in_api_server},
     support::{Scenario, report},
 };
 
@@ -21,6 +21,8 @@ pub struct Sample {
     pub cpu_ms_per_job: f64,
     pub busy_median_ms: f64,
     pub busy_p99_ms: f64,
+    /// The floor under the last: what the API server alone takes for one such write.
+    pub api_server_p99_ms: f64,
     pub writes: Writes,
     pub restart_s: f64,
     /// While growing to this size, running the jobs, being scraped, and starting again.
@@ -72,6 +74,7 @@ async fn sample(fleet: &Fleet<'_>, pods: usize) -> Sample {
         cpu_ms_per_job,
         busy_median_ms: percentile(&markings, 50),
         busy_p99_ms: percentile(&markings, 99),
+        api_server_p99_ms: percentile(&time_in_api_server(&audit), 99),
         writes: Writes::in_audit_log(&audit),
         restart_s,
         peak_rss_mib: controllers.peak_rss_mib().max(while_growing),

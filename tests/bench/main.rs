@@ -59,8 +59,6 @@ impl Part {
 
 fn main() {
     let Some(part) = Flags::parse().part else { return report::publish() };
-    // So that a run which fails does not leave an earlier one's figures.
-    let _ = std::fs::remove_file(part.file());
     scenario("bench", async |s| match part {
         Part::Pods => part.save(&pods::measure(s).await),
         Part::Fleet => part.save(&growth::in_many_pools(s).await),

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fs, path::PathBuf, time::Duration};
 
+use chrono::{DateTime, Utc};
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use serde::{Deserialize, Serialize};
@@ -66,45 +67,60 @@ impl Tail {
     }
 }
 
-/// The controller's creates, updates, patches and deletes, taken or refused, by kind of request.
+/// One of the controller's creates, updates, patches and deletes, as the audit log has it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Audited {
+    verb: String,
+    object_ref: Object,
+    response_status: Outcome,
+    request_received_timestamp: DateTime<Utc>,
+    stage_timestamp: DateTime<Utc>,
+}
+
+#[derive(Deserialize)]
+struct Object {
+    resource: String,
+    subresource: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Outcome {
+    code: u16,
+}
+
+impl Audited {
+    fn all(log: &Tail) -> impl Iterator<Item = Self> {
+        log.lines().into_iter().map(|line| serde_json::from_str(&line).unwrap())
+    }
+
+    fn kind(&self) -> String {
+        let part = self.object_ref.subresource.as_ref().map(|part| format!("/{part}")).unwrap_or_default();
+        let fate = if self.response_status.code < 400 { "" } else { ", refused" };
+        format!("{} {}{part}{fate}", self.verb, self.object_ref.resource)
+    }
+}
+
+/// The milliseconds that the API server itself spent on each write of a pod's status.
+pub fn time_in_api_server(log: &Tail) -> Vec<f64> {
+    let writes = Audited::all(log).filter(|write| write.kind() == "patch pods/status");
+    writes.map(|write| (write.stage_timestamp - write.request_received_timestamp).as_seconds_f64() * 1000.0).collect()
+}
+
+/// How many there were of each kind, taken or refused.
 #[derive(Serialize, Deserialize)]
 pub struct Writes(pub BTreeMap<String, usize>);
 
 impl Writes {
     /// Without the Lease's, which go by time alone.
     pub fn in_audit_log(log: &Tail) -> Self {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Entry {
-            verb: String,
-            object_ref: Object,
-            response_status: Outcome,
-        }
-        #[derive(Deserialize)]
-        struct Object {
-            resource: String,
-            subresource: Option<String>,
-        }
-        #[derive(Deserialize)]
-        struct Outcome {
-            code: u16,
-        }
-        let entries = log.lines().into_iter().map(|line| serde_json::from_str::<Entry>(&line).unwrap());
-        let kinds = entries.filter(|entry| entry.object_ref.resource != "leases").map(|entry| {
-            let part = entry.object_ref.subresource.map(|part| format!("/{part}")).unwrap_or_default();
-            let fate = if entry.response_status.code < 400 { "" } else { ", refused" };
-            format!("{} {}{part}{fate}", entry.verb, entry.object_ref.resource)
-        });
-        Self(tally(kinds))
-    }
-
-    pub fn other_than(&self, resource: &str) -> usize {
-        self.0.iter().filter(|(kind, _)| !kind.ends_with(resource)).map(|(_, count)| count).sum()
+        Self(tally(Audited::all(log).filter(|write| write.object_ref.resource != "leases").map(|write| write.kind())))
     }
 
     /// A TokenReview is a question in the form of a create, and stores nothing.
     pub fn per_job(&self, jobs: usize) -> f64 {
-        self.other_than("tokenreviews") as f64 / jobs as f64
+        let stored = self.0.iter().filter(|(kind, _)| !kind.ends_with("tokenreviews")).map(|(_, count)| count);
+        stored.sum::<usize>() as f64 / jobs as f64
     }
 }
 

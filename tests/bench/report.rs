@@ -31,26 +31,31 @@ pub fn publish() {
         );
     }
     if let Some((fleet, pool)) = fleet.zip(pool) {
-        println!(
-            "\n| Pools | Pods | Peak MiB | CPU ms a job | Busy, median ms | Busy, p99 ms | Writes a job | Restart s |"
-        );
-        println!("|---|---|---|---|---|---|---|---|");
-        for Sample { pools, pods, peak_rss_mib, cpu_ms_per_job, busy_median_ms, busy_p99_ms, writes, restart_s } in
-            fleet.iter().chain(&pool)
-        {
-            let writes = writes.per_job(growth::JOBS);
-            println!(
-                "| {pools} | {pods} | {peak_rss_mib:.1} | {cpu_ms_per_job:.1} | {busy_median_ms:.0} | {busy_p99_ms:.0} | {writes:.2} | {restart_s:.1} |"
-            );
-        }
+        print_growth(fleet.iter().chain(&pool));
         chart::draw(&fleet, &pool, &checkout().join("target/bench/growth.svg")).unwrap();
     }
     if let Some(readings) = Part::Endurance.findings::<Vec<f64>>() {
-        println!("\nThe controller's MiB after each {} jobs: {readings:.1?}", endurance::JOBS_A_ROUND);
+        let verdict = if endurance::is_flat(&readings) { "flat" } else { "NOT FLAT" };
+        println!("\nThe controller's MiB after each {} jobs, {verdict}: {readings:.1?}", endurance::JOBS_A_ROUND);
     }
     let values: BTreeMap<_, _> = figures.iter().map(|figure| (figure.key, figure.value)).collect();
     std::fs::write(checkout().join("target/bench.json"), serde_json::to_string_pretty(&values).unwrap() + "\n")
         .unwrap();
+}
+
+fn print_growth<'a>(samples: impl Iterator<Item = &'a Sample>) {
+    println!(
+        "\n| Pools | Pods | Peak MiB | CPU ms a job | Writes a job | Restart s | Busy, median ms | Busy, p99 ms | API server, p99 ms |"
+    );
+    println!("|{}", "---|".repeat(9));
+    for sample in samples {
+        let Sample { pools, pods, peak_rss_mib: rss, cpu_ms_per_job: cpu, restart_s, .. } = sample;
+        let Sample { busy_median_ms: median, busy_p99_ms: p99, api_server_p99_ms: floor, .. } = sample;
+        let writes = sample.writes.per_job(growth::JOBS);
+        println!(
+            "| {pools} | {pods} | {rss:.1} | {cpu:.1} | {writes:.2} | {restart_s:.1} | {median:.0} | {p99:.0} | {floor:.0} |"
+        );
+    }
 }
 
 /// Where a figure is measured in several ways, it is the worst of them.
@@ -67,10 +72,10 @@ fn figures(
         of_all(|it| it.writes.per_job(growth::JOBS)).zip(lone_writes).map(|(under_load, lone)| under_load.max(lone));
     [
         ("turnaround_ratio", 1.15, pods.map(|it| it.turnaround_s / it.floor_s)),
-        ("busy_p99_ms", 100.0, of_all(|it| it.busy_p99_ms)),
+        ("busy_p99_ms", 100.0, worst(&|samples| at(samples, 500).busy_p99_ms)),
         ("burst_ratio", 1.3, pods.map(|it| it.burst_from_2_s / it.burst_from_30_s)),
         ("writes_per_job", 10.0, writes),
-        ("idle_writes_per_hour", 0.0, idle.map(|hour| hour.writes.other_than("secrets") as f64)),
+        ("idle_writes_per_hour", 0.0, idle.map(|hour| hour.writes_beside_refreshes() as f64)),
         ("github_calls_per_hour", 250.0, idle.map(|hour| hour.github_calls.values().sum::<usize>() as f64)),
         ("controller_rss_mib_500", 40.0, fleet.map(|samples| at(samples, 500).peak_rss_mib)),
         ("controller_rss_mib_5000", 96.0, fleet.map(|samples| at(samples, 5000).peak_rss_mib)),

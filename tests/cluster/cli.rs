@@ -19,6 +19,7 @@ fn status_and_runners_show_both_views_and_prune_takes_only_what_leaked() {
     scenario("status", async |s| {
         let pool = s.warm_pool("replicas: 1").await;
         let (job, busy) = pool.start(GATED).await;
+        pool.until("the status has caught up", |view| view.status("busy") == 1 && view.status("idle") == 1).await;
         let table = says(s, "status", 0, "1/1").await;
         assert!(table.starts_with("NAME ") && table.contains(&pool.label()) && !table.contains('\u{1b}'), "{table}");
         let on_a_terminal = program(

@@ -16,6 +16,7 @@ mod status;
 use std::{fs::File, net::Ipv4Addr, path::PathBuf, sync::Arc};
 
 use clap::Parser;
+use paddock::runtime::clients;
 use testbed::runner::Service;
 
 use self::network::Network;
@@ -50,10 +51,9 @@ async fn main() -> anyhow::Result<()> {
     let flags = Flags::parse();
     let mut config = kube::Config::infer().await?;
     config.proxy_url = None;
-    let clients = paddock::runtime::Clients::new(config)?;
     File::create(flags.logs.join("busy"))?;
     let node = Arc::new(Node {
-        client: clients.calls,
+        client: clients::for_calls(&config)?,
         network: Arc::new(Network::new(flags.address)),
         github: Service::through(&flags.simulators)?,
         busy_log: File::options().append(true).open(flags.logs.join("busy"))?,
@@ -61,7 +61,7 @@ async fn main() -> anyhow::Result<()> {
     });
     tokio::select! {
         outcome = node.network.serve_api_server(&node.flags.socket) => outcome,
-        outcome = kubelet::stay_registered(clients.urgent) => outcome,
-        outcome = kubelet::run_pods(node.clone(), clients.watches) => outcome,
+        outcome = kubelet::stay_registered(clients::for_calls(&config)?) => outcome,
+        outcome = kubelet::run_pods(node.clone(), clients::for_watches(&config)?) => outcome,
     }
 }

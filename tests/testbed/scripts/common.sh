@@ -8,6 +8,9 @@ tools=$PADDOCK_CACHE/tools
 cluster=$PADDOCK_CACHE/cluster${TESTBED:+-$TESTBED} home=$checkout/.testbed${TESTBED:+-$TESTBED}
 export PATH=$home/bin:$tools/bin:$PATH:/usr/sbin:/sbin
 
+# Never that of another testbed, which may be further along PATH.
+testbed() { "$home/bin/testbed" "$@"; }
+
 say() { printf '==> %s\n' "$*" >&2; }
 die() { printf 'error: %s\n' "$*" >&2 && exit 1; }
 
@@ -29,7 +32,7 @@ can_run_a_kubelet() {
     command -v sudo >/dev/null || return 1
     sudo -n true 2>/dev/null || [ -t 0 ] || return 1
   fi
-  as_root "for a real node; without it a simulated one is used" sh -c "$probe" 2>/dev/null
+  as_root "for a real node; without it a simulated one is used" sh -c "{ $probe; } 2>/dev/null"
 }
 
 # Sets NODE to real or simulated, unless the user has. A testbed that is running keeps its kind.

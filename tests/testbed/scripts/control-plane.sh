@@ -4,7 +4,8 @@
 state=$PWD
 export KUBECONFIG=$state/kubeconfig
 # Trades memory for much of the control plane's CPU time, which is what limits a small machine.
-export GOGC=400
+# The bounds keep 10,000 pods within 12 GiB.
+export GOGC=400 GOMEMLIMIT=1536MiB
 manager_flags=()
 
 write_credentials() (
@@ -50,7 +51,7 @@ END
   # etcd asks for no credentials, so it listens on files in this directory.
   start etcd --data-dir "$1" --listen-client-urls unix://etcd:0 --advertise-client-urls unix://etcd:0 \
     --listen-peer-urls unix://peers:0 --initial-advertise-peer-urls unix://peers:0 --initial-cluster default=unix://peers:0
-  start kube-apiserver --etcd-servers=unix://etcd:0 --advertise-address="$NODE_IP" "${@:2}" \
+  GOMEMLIMIT=5GiB start kube-apiserver --etcd-servers=unix://etcd:0 --advertise-address="$NODE_IP" "${@:2}" \
     --tls-cert-file=api.crt --tls-private-key-file=api.key --token-auth-file=tokens.csv \
     --authorization-mode=RBAC --service-account-key-file=sa.key --service-account-signing-key-file=sa.key \
     --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range=10.96.0.0/16 \

@@ -236,7 +236,12 @@ impl World {
     pub fn ring_runners(&self) {
         let in_outage = self.faults.iter().any(|active| active.fault == Fault::Outage);
         let mut unclaimed: Vec<&Job> = self.queue.iter().filter_map(|id| self.jobs.get(id)).collect();
-        for runner in self.runners.values().filter(|runner| runner.is_polling()) {
+        let mut polling: Vec<&Runner> = self.runners.values().filter(|runner| runner.is_polling()).collect();
+        // GitHub promises no order, so a fresh runner may be given a job before one that has waited.
+        if !unclaimed.is_empty() {
+            fastrand::shuffle(&mut polling);
+        }
+        for runner in polling {
             let suits = |job: &&Job| runner.can_run(job, &self.scale_sets);
             let job = if runner.work == Work::None { unclaimed.iter().position(suits) } else { None };
             if job.map(|job| unclaimed.remove(job)).is_some() || in_outage || !runner.inbox.is_empty() {
