@@ -32,17 +32,17 @@ load_base_images() {
 
 # Laid out like ghcr.io/actions/actions-runner, with the same user and variables, and no command.
 load_runner_image() {
-  local root=$scratch/runner home=$scratch/runner/home/runner tag
+  local root=$scratch/runner runner=$scratch/runner/home/runner tag
   with_busybox "$root"
-  install -d --mode 777 "$home"
-  install -D --strip "$bin/stand-in-runner" "$home/bin/Runner.Listener"
-  ln "$home/bin/Runner.Listener" "$home/bin/Runner.Worker"
-  ln "$home/bin/Runner.Listener" "$root/bin/flood"
-  mkdir -p "$home/externals/node20/bin" "$root/etc"
-  printf '#!/bin/sh\necho "node from externals"\n' | install /dev/stdin "$home/externals/node20/bin/node"
-  printf '#!/bin/sh\nexec "$(dirname "$0")/bin/Runner.Listener" configure "$@"\n' >"$home/config.sh"
-  printf '#!/bin/sh\n"$(dirname "$0")/bin/Runner.Listener" run "$@"\nexit 0\n' >"$home/run.sh"
-  chmod +x "$home"/*.sh
+  install -d --mode 777 "$runner"
+  install -D --strip "$bin/stand-in-runner" "$runner/bin/Runner.Listener"
+  ln "$runner/bin/Runner.Listener" "$runner/bin/Runner.Worker"
+  ln "$runner/bin/Runner.Listener" "$root/bin/flood"
+  mkdir -p "$runner/externals/node20/bin" "$root/etc"
+  printf '#!/bin/sh\necho "node from externals"\n' | install /dev/stdin "$runner/externals/node20/bin/node"
+  printf '#!/bin/sh\nexec "$(dirname "$0")/bin/Runner.Listener" configure "$@"\n' >"$runner/config.sh"
+  printf '#!/bin/sh\n"$(dirname "$0")/bin/Runner.Listener" run "$@"\nexit 0\n' >"$runner/run.sh"
+  chmod +x "$runner"/*.sh
   printf 'root:x:0:0::/root:/bin/sh\nrunner:x:1001:1001::/home/runner:/bin/sh\n' >"$root/etc/passwd"
   # The second tag is for trying an image change.
   for tag in 1 2; do
