@@ -46,7 +46,7 @@ impl Member {
     /// Checks that `token` was issued to this very pod, and that the pod descends from the pool.
     pub async fn prove(&self, token: &str, context: &Context) -> Result<(), Denial> {
         let spec = TokenReviewSpec { token: Some(token.trim().into()), audiences: Some(vec![AUDIENCE.into()]) };
-        let review = Api::all(context.client.clone())
+        let review = Api::all(context.hello_client.clone())
             .create(&PostParams::default(), &TokenReview { spec, ..Default::default() })
             .await?;
         let status = review.status.unwrap_or_default();
@@ -60,7 +60,8 @@ impl Member {
     async fn descends_from_pool(&self, context: &Context) -> kube::Result<bool> {
         let Owner::ReplicaSet { name, uid } = &self.pod.owner else { return Ok(self.pod.owner == Owner::Pool) };
         let key = self.pool.key();
-        let set = Api::<ReplicaSet>::namespaced(context.client.clone(), &key.namespace).get_metadata_opt(name).await?;
+        let set =
+            Api::<ReplicaSet>::namespaced(context.hello_client.clone(), &key.namespace).get_metadata_opt(name).await?;
         let Some(set) = set.filter(|set| set.uid().as_ref() == Some(uid)) else { return Ok(false) };
         let ours = |uid: &str| {
             context.deployments.get(uid).is_some_and(|(_, deployment)| self.pool.controls(&deployment.metadata))

@@ -65,10 +65,11 @@ async fn key(name: &str, context: &Context) -> Result<hmac::Key, Failure> {
     let home = &context.options.namespace;
     let secret = Api::<Secret>::namespaced(context.client.clone(), home).get_opt(name).await;
     let secret = secret.map_err(|error| Failure::Passing(Problem::from(error).message))?;
-    match secret.and_then(|secret| secret::value(&secret.data?, &["secret"])) {
-        None => {
-            Err(Failure::Passing(format!("an administrator must create Secret {home}/{name}, with the key secret")))
-        }
+    let is_text = |value: &String| !value.contains(char::REPLACEMENT_CHARACTER);
+    match secret.and_then(|secret| secret::value(&secret.data?, &["secret"])).filter(is_text) {
+        None => Err(Failure::Passing(format!(
+            "an administrator must create Secret {home}/{name}, with text under the key secret"
+        ))),
         Some(value) => Ok(hmac::Key::new(hmac::HMAC_SHA256, value.as_bytes())),
     }
 }

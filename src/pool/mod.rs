@@ -97,6 +97,7 @@ async fn pass(pool: Arc<RunnerPool>, context: &Context) -> Result<Duration, Halt
         lag = context.paces.with(&key, |pace| pace.put_off(snapshot.stored(), &status, Instant::now()));
         if lag.is_none() {
             apply::status(&snapshot.pool, &status, context).await?;
+            context.paces.with(&key, |pace| pace.note_stored(Instant::now()));
         }
     }
     match failure {

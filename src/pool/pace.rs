@@ -20,8 +20,13 @@ const BETWEEN_COUNTS: Duration = Duration::from_secs(1);
 pub struct Paces(Mutex<HashMap<PoolKey, Pace>>);
 
 impl Paces {
+    /// Only the watch adds pools: a pass may outlast the one that it is for.
+    pub fn admit(&self, pool: &PoolKey) {
+        self.0.lock().entry(pool.clone()).or_default();
+    }
+
     pub(super) fn with<T>(&self, pool: &PoolKey, use_it: impl FnOnce(&mut Pace) -> T) -> T {
-        use_it(self.0.lock().entry(pool.clone()).or_default())
+        use_it(self.0.lock().get_mut(pool).unwrap_or(&mut Pace::default()))
     }
 
     pub fn forget(&self, pool: &PoolKey) {
@@ -47,28 +52,31 @@ impl Pace {
 
     /// How long to put off storing `fresh`. With `None` it is to be stored now, if it differs at all.
     pub fn put_off(&mut self, stored: &RunnerPoolStatus, fresh: &RunnerPoolStatus, now: Instant) -> Option<Duration> {
-        let lagging_since = self.lagging_since.take().unwrap_or(now);
         if stored == fresh {
+            self.lagging_since = None;
             return None;
         }
+        let lagging_since = *self.lagging_since.get_or_insert(now);
         let due = match fresh.starting == 0 && fresh.idle >= fresh.desired {
             _ if !differs_only_in_counts(stored, fresh) => now,
             true => self.stored_at.map_or(now, |at| at + BETWEEN_COUNTS),
             false => lagging_since + LONGEST_LAG,
         };
-        if due <= now {
+        (due > now).then(|| due - now)
+    }
+
+    /// Until this is called, a write that has come due stays due.
+    pub fn note_stored(&mut self, now: Instant) {
+        if self.lagging_since.take().is_some() {
             self.stored_at = Some(now);
-            return None;
         }
-        self.lagging_since = Some(lagging_since);
-        Some(due - now)
     }
 }
 
 /// No decision rests on these. The rest of a status is the controller's memory, or news that someone waits for.
 fn differs_only_in_counts(stored: &RunnerPoolStatus, fresh: &RunnerPoolStatus) -> bool {
     let RunnerPoolStatus { replicas, starting, idle, busy, .. } = *stored;
-    // A ramp that stands at the cap moves this with every job, and gains nothing by counting one twice.
+    // Under a backlog this moves with every job. A proof that then earns a pod changes `earned`, which is stored at once.
     let counted_until = stored.demand.as_ref().and_then(|demand| demand.counted_until);
     let demand = fresh.demand.clone().map(|it| if it.earned > 0 { Demand { counted_until, ..it } } else { it });
     *stored == RunnerPoolStatus { replicas, starting, idle, busy, demand, ..fresh.clone() }
@@ -86,7 +94,11 @@ mod tests {
     fn writes(passes: impl IntoIterator<Item = (u64, RunnerPoolStatus)>) -> Vec<u64> {
         let (mut pace, mut stored, zero) = (Pace::default(), counts(0, 2, 0), Instant::now());
         let writes = passes.into_iter().filter_map(|(millis, fresh)| {
-            let due = pace.put_off(&stored, &fresh, zero + Duration::from_millis(millis)).is_none();
+            let now = zero + Duration::from_millis(millis);
+            let due = pace.put_off(&stored, &fresh, now).is_none();
+            if due {
+                pace.note_stored(now);
+            }
             (due && std::mem::replace(&mut stored, fresh.clone()) != fresh).then_some(millis)
         });
         writes.collect()
@@ -114,6 +126,13 @@ mod tests {
         pace.put_off(&counts(0, 2, 0), &counts(0, 1, 1), zero);
         let later = zero + Duration::from_millis(500);
         assert_eq!(pace.put_off(&counts(0, 2, 0), &counts(1, 1, 1), later), Some(Duration::from_millis(2500)));
+    }
+
+    #[test]
+    fn a_write_that_is_refused_stays_due() {
+        let (mut pace, zero) = (Pace::default(), Instant::now());
+        let mut pass = |millis| pace.put_off(&counts(0, 2, 0), &counts(1, 1, 1), zero + Duration::from_millis(millis));
+        assert_eq!([pass(0), pass(3000), pass(3500)], [Some(LONGEST_LAG), None, None]);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use kube::{
 use parking_lot::RwLock;
 use tokio::sync::{Notify, broadcast};
 
-use super::{Options, index::Index, metrics::Metrics, network, wakeups::Wakeups};
+use super::{Options, clients, index::Index, metrics::Metrics, network, wakeups::Wakeups};
 use crate::{
     api::{
         PoolKey, RunnerPool,
@@ -30,6 +30,8 @@ pub struct Context {
     pub client: Client,
     /// For what agents report, so that marking a pod busy never waits behind the reconcilers.
     pub reports_client: Client,
+    /// For checking new agents, which must delay no report and wait for no reconciler.
+    pub hello_client: Client,
     pub options: Options,
     pub installation: Installation,
     pub network: Network,
@@ -67,7 +69,7 @@ pub struct Context {
 impl Context {
     pub(super) fn new(
         client: Client,
-        reports_client: Client,
+        config: &kube::Config,
         options: Options,
         cluster: ClusterId,
         installation: Installation,
@@ -82,7 +84,8 @@ impl Context {
             allowances: gateway::Allowances::default(),
             jit_turns: gateway::Turns::default(),
             client,
-            reports_client,
+            reports_client: clients::for_calls(config)?,
+            hello_client: clients::for_calls(config)?,
             options,
             cluster,
             pools,

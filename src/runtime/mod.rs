@@ -70,7 +70,7 @@ pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<(
         gateway: format!("https://{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),
         ca: authority.certificate().into(),
     };
-    let (context, pools) = Context::new(client, clients::for_calls(&config)?, options, cluster, installation, network)?;
+    let (context, pools) = Context::new(client, &config, options, cluster, installation, network)?;
 
     let bind = |port, tls| Server::bind(context.options.listen_address, port, tls);
     // None of these ends by itself, so any that does takes the process with it.

@@ -54,7 +54,7 @@ impl Wakeups {
     }
 
     /// Runs `reconcile` for every pool now, and for each again whenever it is woken or asks to be.
-    /// Pools run side by side, so none can delay another.
+    /// Pools run side by side, so none waits for another's pass to end.
     pub async fn drive<F>(&self, context: &Arc<Context>, reconcile: fn(Arc<RunnerPool>, Arc<Context>) -> F)
     where
         F: Future<Output = Action> + Send + 'static,

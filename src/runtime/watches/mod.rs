@@ -35,6 +35,7 @@ use crate::api::{
 
 /// A page is parsed whole before it is digested, so its size sets the controller's peak of memory.
 const PAGE: u32 = 25;
+const PAGE_OF_NAMES: u32 = 200;
 
 type Duties = JoinSet<anyhow::Result<()>>;
 
@@ -83,7 +84,8 @@ pub async fn start(context: &Arc<Context>, mut pools: Writer<RunnerPool>, client
     // Shared credentials are at home.
     reaches.extend(Some(home).filter(|_| !reaches.contains(&Reach::Cluster)));
     // Names only, and none is kept: the contents of Secrets are read when they are needed.
-    listed.extend(reaches.iter().map(|reach| follow(duties, reach.api(client), all(), on_secret(context()))));
+    let names = || all().page_size(PAGE_OF_NAMES);
+    listed.extend(reaches.iter().map(|reach| follow(duties, reach.api(client), names(), on_secret(context()))));
     futures::future::join_all(listed).await;
 }
 

@@ -51,6 +51,7 @@ fn keep(pool: RunnerPool, store: &mut Writer<RunnerPool>, context: &Context) {
         forget(context, &key);
     }
     context.metrics.admit(&key);
+    context.paces.admit(&key);
     store.apply_watcher_event(&Event::Apply(pool));
     if concerns_others {
         context.wake_tasks(Some(key.clone()));
