@@ -7,8 +7,11 @@ spec:
   replicas: {{ .Values.replicas }}
   selector:
     matchLabels: {app.kubernetes.io/name: paddock}
+  # A Service routes to a pod a moment after it is ready. Until then no pool can be applied, so an install is not done.
+  minReadySeconds: 3
+  # Both at once, so that the Lease moves only once.
   strategy:
-    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 2}
   template:
     metadata:
       labels: {app.kubernetes.io/name: paddock}

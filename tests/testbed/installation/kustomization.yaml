@@ -19,6 +19,8 @@ patches:
     kind: Deployment
     metadata: {name: paddock, namespace: paddock-system}
     spec:
+      # The scenarios wait for the webhook themselves.
+      minReadySeconds: 0
       template:
         spec:
           containers:
