@@ -6,7 +6,7 @@ use kube::ResourceExt;
 
 use super::{
     pod::Container,
-    trouble::{blocked, unschedulable},
+    trouble::{runner_blocked, unschedulable},
 };
 use crate::{
     api::{
@@ -46,7 +46,7 @@ pub fn container(pod: &Pod) -> Container {
             None => {
                 let mut all = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
                 Container::Pending(
-                    unschedulable(pod).or_else(|| all.find_map(|container| blocked(&pod.name_any(), container))),
+                    unschedulable(pod).or_else(|| all.find_map(|container| runner_blocked(&pod.name_any(), container))),
                 )
             }
         },

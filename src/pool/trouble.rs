@@ -5,7 +5,7 @@ use kube::ResourceExt;
 
 use super::{kubelet::condition, pod::RunnerPod};
 use crate::{
-    api::{Problem, Reason},
+    api::{Problem, Reason, names::DOCKER_CONTAINER},
     protocol::Fault,
     text::one_line,
 };
@@ -46,13 +46,22 @@ pub fn blocked(pod: &str, container: &ContainerStatus) -> Option<Problem> {
     }
 }
 
+/// A dockerd that dies at once may do so before the agent starts or after, and both must read the same.
+pub fn runner_blocked(pod: &str, container: &ContainerStatus) -> Option<Problem> {
+    let problem = blocked(pod, container)?;
+    Some(match container.name == DOCKER_CONTAINER && problem.reason == Reason::ContainerFailed {
+        true => Problem::new(Reason::DockerUnavailable, format!("pod {pod} {}: {}", no_docker(pod), problem.message)),
+        false => problem,
+    })
+}
+
 pub fn reported(pod: &RunnerPod, fault: Fault, detail: &str) -> Problem {
     let version = pod.report.runner_version.as_deref().unwrap_or("of this image");
     let (reason, what) = match fault {
         Fault::RunnerMissing => {
             (Reason::RunnerNotFound, "has no runner; set spec.runnerDirectory, or use an image that has one".into())
         }
-        Fault::Docker => (Reason::DockerUnavailable, format!("has no Docker; see kubectl logs {} -c dind", pod.name)),
+        Fault::Docker => (Reason::DockerUnavailable, no_docker(&pod.name)),
         Fault::Setup => (Reason::SetupFailed, "failed in spec.setupCommand; mend the command".into()),
         Fault::Registration if detail.contains("runner group named") => {
             (Reason::RunnerGroupNotFound, "could not register; correct spec.runnerGroup, or create the group".into())
@@ -70,6 +79,10 @@ pub fn reported(pod: &RunnerPod, fault: Fault, detail: &str) -> Problem {
         }
     };
     Problem::new(reason, format!("pod {} {what}: {detail}", pod.name))
+}
+
+fn no_docker(pod: &str) -> String {
+    format!("has no Docker; see kubectl logs {pod} -c {DOCKER_CONTAINER}")
 }
 
 /// The API server would not take a pod, or the object that makes them.

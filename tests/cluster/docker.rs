@@ -92,17 +92,21 @@ template:
 #[test]
 fn no_runner_registers_until_docker_answers() {
     scenario("no-docker", async |s| {
-        let template = |wait, flag| {
+        let template = |wait, dind| {
             let runner =
                 format!("{{{WITH_CLIENT}, env: [{{name: RUNNER_WAIT_FOR_DOCKER_IN_SECONDS, value: '{wait}'}}]}}");
-            format!("template: {{spec: {{containers: [{runner}, {{name: dind, args: [dockerd, '{flag}']}}]}}}}")
+            format!("template: {{spec: {{containers: [{runner}, {{name: dind, {dind}}}]}}}}")
         };
         let docker = "docker: {mtu: 1300, registryMirrors: ['https://mirror.invalid']}";
-        let pool = s.pool("build", &format!("{docker}\n{}", template(3, "--no-such-flag"))).await;
-        assert!(pool.fault("RunnersHealthy", "DockerUnavailable").await.contains("-c dind"));
-        assert!(pool.view().await.runners.is_empty());
+        let broken = async |name, dind| s.pool(name, &format!("{docker}\n{}", template(3, dind))).await;
+        // The kubelet tells of the first, and as a rule the agent of the second.
+        let pool = broken("build", "command: [/missing]").await;
+        for pool in [&pool, &broken("exits", "args: [dockerd, --no-such-flag]").await] {
+            assert!(pool.fault("RunnersHealthy", "DockerUnavailable").await.contains("-c dind"));
+            assert!(pool.view().await.runners.is_empty());
+        }
 
-        pool.edit(&template(120, "--label=tuned=yes")).await;
+        pool.edit(&template(120, "args: [dockerd, --label=tuned=yes]")).await;
         pool.settled().await;
         let log = pool.run("docker info; docker network inspect bridge").await.log;
         for sign in ["https://mirror.invalid", "tuned=yes", r#"driver.mtu": "1300""#] {
