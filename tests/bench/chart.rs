@@ -23,16 +23,17 @@ pub fn draw(fleet: &[Sample], pool: &[Sample], file: &Path) -> anyhow::Result<()
             .margin(14)
             .x_label_area_size(40)
             .y_label_area_size(36)
-            .build_cartesian_2d(0..5200_usize, 0.0..highest * 1.15)?;
+            .build_cartesian_2d(0.0..5200.0, 0.0..highest * 1.15)?;
         let whole = |value: &f64| format!("{value:.0}");
         let mut mesh = chart.configure_mesh();
-        mesh.max_light_lines(0).x_labels(6).y_labels(6).y_label_formatter(&whole);
+        mesh.max_light_lines(0).x_labels(6).y_labels(6).x_label_formatter(&whole).y_label_formatter(&whole);
         mesh.label_style(("sans-serif", 14)).x_desc("Pods").draw()?;
         for (name, samples, colour) in
             [("in many pools", fleet, RGBColor(0, 114, 178)), ("in one pool", pool, RGBColor(213, 94, 0))]
         {
             let style = colour.filled().stroke_width(2);
-            let line = LineSeries::new(samples.iter().map(|sample| (sample.pods, read(sample))), style).point_size(3);
+            let line =
+                LineSeries::new(samples.iter().map(|sample| (sample.pods as f64, read(sample))), style).point_size(3);
             chart.draw_series(line)?.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 16, y)], style));
         }
         let mut legend = chart.configure_series_labels();
