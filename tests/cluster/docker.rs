@@ -100,7 +100,7 @@ fn no_runner_registers_until_docker_answers() {
         let docker = "docker: {mtu: 1300, registryMirrors: ['https://mirror.invalid']}";
         let broken = async |name, dind| s.pool(name, &format!("{docker}\n{}", template(3, dind))).await;
         // The kubelet tells of the first, and as a rule the agent of the second.
-        let pool = broken("build", "command: [/missing]").await;
+        let pool = broken("build", "envFrom: [{secretRef: {name: missing}}]").await;
         for pool in [&pool, &broken("exits", "args: [dockerd, --no-such-flag]").await] {
             assert!(pool.fault("RunnersHealthy", "DockerUnavailable").await.contains("-c dind"));
             assert!(pool.view().await.runners.is_empty());
