@@ -16,7 +16,7 @@ pub fn draw(fleet: &[Sample], pool: &[Sample], file: &Path) -> anyhow::Result<()
     ];
     let page = SVGBackend::new(file, (1020, 320)).into_drawing_area();
     page.fill(&WHITE)?;
-    for (area, (title, read)) in page.split_evenly((1, panels.len())).iter().zip(panels) {
+    for (index, (area, (title, read))) in page.split_evenly((1, panels.len())).iter().zip(panels).enumerate() {
         let highest = fleet.iter().chain(pool).map(read).fold(0.0, f64::max);
         let mut chart = ChartBuilder::on(area)
             .caption(title, ("sans-serif", 18))
@@ -36,12 +36,12 @@ pub fn draw(fleet: &[Sample], pool: &[Sample], file: &Path) -> anyhow::Result<()
                 LineSeries::new(samples.iter().map(|sample| (sample.pods as f64, read(sample))), style).point_size(3);
             chart.draw_series(line)?.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 16, y)], style));
         }
-        let mut legend = chart.configure_series_labels();
-        legend
-            .position(SeriesLabelPosition::LowerRight)
-            .label_font(("sans-serif", 14))
-            .background_style(WHITE)
-            .draw()?;
+        // The last panel's lines are level, so there is room under them.
+        if index == panels.len() - 1 {
+            let mut legend = chart.configure_series_labels();
+            legend.position(SeriesLabelPosition::LowerRight).label_font(("sans-serif", 14));
+            legend.background_style(WHITE).draw()?;
+        }
     }
     Ok(page.present()?)
 }
