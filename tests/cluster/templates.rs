@@ -80,6 +80,8 @@ fn a_rich_template_reaches_the_pod_intact_and_each_part_can_be_removed() {
         s.kubectl("create configmap settings --from-literal=GREETING=hello").await;
         let pool =
             s.pool("build", "{suspend: true, template: {spec: {containers: [{name: runner, resources: {}}]}}}").await;
+        // A pool's first template has no trial, so the rich one must come second.
+        s.kubectl("wait deployment/build --for=create --timeout=2m").await;
         let patch = async |operations: Value| {
             s.try_kubectl(&["patch", "runnerpool", "build", "--type=json", "-p", &operations.to_string()], "")
                 .await
