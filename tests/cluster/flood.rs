@@ -25,13 +25,17 @@ fn a_flood_from_a_job_holds_up_no_other_pool() {
             report(&format!("the controller's peak memory, {when}"), &format!("{} MiB", assassin.peak_memory().await));
         };
         register("before the flood").await;
+        let began = Instant::now();
         let (job, _) = noisy.start("flood; echo passed the gate").await;
         register("during the flood").await;
         noisy.finish(job).await;
 
         let tally: Value = serde_json::from_str(noisy.ended(job).await.log.lines().next().unwrap()).unwrap();
         report("the flood's calls", &tally.to_string());
-        assert!(tally["turnedAway"].as_u64() > tally["answered"].as_u64().map(|answered| answered * 2), "{tally}");
+        // Each replica takes 100 pieces of junk, then 10 a second, and has 64 connections' worth under way.
+        let allowed = 2 * (100 + 10 * (began.elapsed().as_secs() + 1) + 64);
+        let count = |key| tally[key].as_u64().unwrap();
+        assert!(count("answered") <= allowed && count("turnedAway") > 0, "{tally}, where {allowed} are allowed");
         assert_eq!(controllers::kubectl("get pods -o jsonpath={..restartCount}").await.replace(['0', ' '], ""), "");
     });
 }
