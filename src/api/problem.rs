@@ -83,6 +83,7 @@ pub enum Reason {
     PodHeld,
     TemplateProven,
     DriftCorrected,
+    ReplicaSetReplaced,
     Deregistered,
     RunnersRemain,
     PolicyInvalid,

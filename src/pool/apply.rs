@@ -19,7 +19,7 @@ use super::{
     observe::Snapshot,
     plan::{Action, Held},
     render::Template,
-    trouble,
+    replica_set, trouble,
 };
 use crate::{
     api::{
@@ -123,6 +123,7 @@ impl Writer<'_> {
             Action::ApplyDeployment { template, shape } => {
                 self.apply_deployment(template, *shape).await.map_err(|error| if_refused(error, Halt::Failed))?
             }
+            Action::ReplaceStuckReplicaSets => replica_set::replace_stuck(self.snapshot, context).await?,
             // In the foreground, so that the Deployment is gone only when its pods are.
             Action::DeleteDeployment => self.delete_deployment(PropagationPolicy::Foreground).await?,
             Action::ReleaseDeployment => self.delete_deployment(PropagationPolicy::Background).await?,

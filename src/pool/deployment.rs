@@ -14,7 +14,7 @@ use kube::ResourceExt;
 use super::{observe::Owned, render::Template, trouble};
 use crate::{
     api::{
-        Problem, RunnerPool,
+        Problem, RunnerPool, Time,
         names::{annotation, label},
     },
     runtime::Indexed,
@@ -27,7 +27,8 @@ pub struct Shape {
     pub surge: u32,
     /// Let a rollout drop every old pod at once.
     pub flush: bool,
-    pub nudge: i64,
+    /// When it was last resized, or touched for being short of pods.
+    pub nudged_at: Time,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -76,7 +77,7 @@ impl Indexed for WarmSet {
                 replicas: spec.and_then(|spec| spec.replicas).map_or(0, count),
                 surge: if let Some(IntOrString::Int(surge)) = rolling.max_surge { count(surge) } else { 0 },
                 flush: rolling.max_unavailable != Some(IntOrString::Int(0)),
-                nudge: nudge.unwrap_or_default(),
+                nudged_at: nudge.and_then(|seconds| Time::from_timestamp(seconds, 0)).unwrap_or_default(),
             },
             edited: generation != metadata.generation,
             has_old_pods: status.replicas.unwrap_or_default() > status.updated_replicas.unwrap_or_default(),
@@ -118,7 +119,7 @@ pub fn render(pool: &RunnerPool, template: &Template, shape: Shape, after: i64) 
         (annotation::TEMPLATE.into(), template.json().into()),
         (annotation::REVISION.into(), template.revision.to_string()),
         (annotation::GENERATION.into(), (after + 1).to_string()),
-        (annotation::NUDGE.into(), shape.nudge.to_string()),
+        (annotation::NUDGE.into(), shape.nudged_at.timestamp().to_string()),
     ]);
     deployment
 }
@@ -131,7 +132,7 @@ mod tests {
     #[test]
     fn reads_back_what_it_wrote_and_notices_any_edit() {
         let (pool, template) = (pool_from_yaml("organization: acme"), Template::from_json("{}"));
-        let shape = Shape { replicas: 3, surge: 2, flush: true, nudge: 7 };
+        let shape = Shape { replicas: 3, surge: 2, flush: true, nudged_at: Time::from_timestamp(7, 0).unwrap() };
         let mut live = render(&pool, &template, shape, 4);
         live.metadata.generation = Some(5);
         let read = WarmSet::digest(&live);

@@ -16,6 +16,7 @@ mod pace;
 mod plan;
 mod pod;
 pub mod render;
+mod replica_set;
 mod sidecars;
 mod status;
 pub mod trouble;

@@ -27,6 +27,7 @@ mod notifications;
 mod ownership;
 mod registration;
 mod registry;
+mod replica_set;
 mod reruns;
 mod rollout;
 mod serving;

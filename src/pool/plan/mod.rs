@@ -7,7 +7,7 @@ mod goal;
 mod holds;
 #[cfg(test)]
 mod model;
-mod nudge;
+mod refill;
 mod removal;
 mod setbacks;
 mod size;
@@ -18,10 +18,10 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
+use self::goal::Goal;
 pub use self::holds::Held;
-use self::{goal::Goal, nudge::Nudge};
 use super::{
-    Owner, RunnerPod, Stage,
+    RunnerPod, Stage,
     deployment::Shape,
     observe::{Child, Snapshot},
     render::Template,
@@ -60,6 +60,8 @@ pub enum Action {
         template: Template,
         shape: Shape,
     },
+    /// Have the Deployment make anew any ReplicaSet that knows itself short and makes no pods.
+    ReplaceStuckReplicaSets,
     DeleteDeployment,
     /// Let a Deployment that is being deleted go without waiting for its pods.
     ReleaseDeployment,
@@ -140,14 +142,16 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     let staying: Vec<_> = snapshot.pods.iter().filter(stays).chain(&held).collect();
     let trial = due_trial(snapshot, &goal, &setbacks, now);
     let size = size::decide(snapshot, &goal, &staying, trial.is_some(), now);
+    let refill = refill::decide(snapshot, size.shape.replicas, now);
 
-    let mut actions = hand_backs(snapshot);
+    let mut actions = refill::hand_backs(snapshot);
     actions.extend(record_jobs(snapshot));
     actions.extend(removals.into_iter().map(|(pod, remove)| remove(pod.clone())));
     actions.extend(budget(snapshot, &goal));
     actions.extend(goal.held.iter().filter_map(Held::action));
     actions.extend(size.detach.iter().cloned().map(Action::Detach));
-    actions.extend(deployment(snapshot, &goal, size.shape, now));
+    actions.extend(deployment(snapshot, &goal, Shape { nudged_at: refill.nudged_at, ..size.shape }));
+    actions.extend(refill.last_resort);
     actions.extend(Some(goal.size.stale_jobs.clone()).filter(|ids| !ids.is_empty()).map(Action::ForgetJobs));
     // Last, because its refusal ends the writes and is no failure.
     actions.extend(trial.filter(|_| size.room_for_trial));
@@ -158,22 +162,13 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
         None => Phase::Steady,
     };
     let trouble = trouble(snapshot, &goal, &setbacks, now);
-    let changes = goal.held.iter().map(|held| held.until).chain(goal.size.changes_at);
+    let changes = goal.held.iter().map(|held| held.until).chain(goal.size.changes_at).chain(refill.wake_at);
     let wake_at = changes.chain(wake_at(snapshot, &setbacks, now)).min();
     Plan {
         actions,
         wake_at,
         outlook: Outlook { desired: size.desired, size: goal.size, proven: goal.proven, setbacks, trouble, phase },
     }
-}
-
-/// A ReplicaSet may delete a pod that it chose just before we detached it. It then does nothing at
-/// all until it sees *its own* pod go, or for five minutes. So we let it see that.
-fn hand_backs(snapshot: &Snapshot) -> Vec<Action> {
-    let awaited = |pod: &&Arc<RunnerPod>| {
-        pod.is_terminating() && pod.stage() == Stage::Busy && pod.owner == Owner::Pool && pod.taken_from.is_some()
-    };
-    snapshot.pods.iter().filter(awaited).cloned().map(Action::HandBack).collect()
 }
 
 fn record_jobs(snapshot: &Snapshot) -> Vec<Action> {
@@ -195,10 +190,9 @@ fn budget(snapshot: &Snapshot, goal: &Goal) -> Option<Action> {
     }
 }
 
-fn deployment(snapshot: &Snapshot, goal: &Goal, mut shape: Shape, now: Time) -> Option<Action> {
+fn deployment(snapshot: &Snapshot, goal: &Goal, shape: Shape) -> Option<Action> {
     let template = goal.deploy?;
     if let Some(live) = snapshot.deployment.ours() {
-        shape.nudge = Nudge::needed_by(snapshot).and_then(|nudge| nudge.mark(now)).unwrap_or(live.shape.nudge);
         let intact = !live.edited && snapshot.pool.marks_are_on(&live.metadata);
         let current = intact && live.shape == shape && live.template.as_ref() == Some(template);
         if current || live.metadata.deletion_timestamp.is_some() {
@@ -250,7 +244,6 @@ fn wake_at(snapshot: &Snapshot, setbacks: &[Setback], now: Time) -> Option<Time>
         ]
     });
     let others = [
-        Nudge::needed_by(snapshot).map(|nudge| nudge.next(now)),
         (snapshot.deployment.is_foreign() || snapshot.budget.is_foreign()).then(|| now + CONFLICT_RECHECK),
         snapshot.token.as_ref().and_then(|token| token.expires_at),
     ];

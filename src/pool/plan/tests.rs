@@ -61,7 +61,7 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
             ..RunnerPod::default()
         })
     };
-    let shape = Shape { replicas, surge: 1, ..Shape::default() };
+    let shape = Shape { replicas, surge: 1, flush: false, nudged_at: START };
     Snapshot {
         judgement: Judgement::Allowed(Default::default()),
         template: Ok(template(asked)),
@@ -183,13 +183,10 @@ fn tries_a_template_before_it_rolls_it_out() {
 }
 
 #[test]
-fn a_replica_set_is_never_left_waiting() {
+fn a_detached_pod_that_is_told_to_go_is_handed_back() {
     let mut pool = snapshot("replicas: 1", "old", 1, "idle busy-out-leaving");
     Arc::make_mut(&mut pool.pods[1]).taken_from = Some(pool.pods[0].owner.clone());
     assert_eq!(plan(&pool, START).actions, [Action::HandBack(pool.pods[1].clone())]);
-
-    let short = snapshot("replicas: 1", "old", 1, "");
-    assert_eq!(actions(&short, plan(&short, START).wake_at.unwrap()), "deploy 1 old");
 }
 
 #[test]
@@ -338,6 +335,19 @@ fn a_deployment_is_nudged_only_once_it_has_stayed_short() {
     let (waiting, later) = (plan(&pool, left_at), left_at + TimeDelta::seconds(15));
     assert_eq!((waiting.actions, waiting.wake_at), (vec![], Some(later)));
     assert_eq!(actions(&pool, later), "deploy 2 old");
+}
+
+#[test]
+fn a_replica_set_is_replaced_only_once_its_pool_has_stayed_dry() {
+    let dry = snapshot("replicas: 2", "old", 2, "busy-out");
+    let (waiting, later) = (plan(&dry, START), START + TimeDelta::seconds(3));
+    assert_eq!((waiting.actions, waiting.wake_at), (vec![], Some(later)));
+    assert_eq!(actions(&dry, later), "ReplaceStuckReplicaSets");
+
+    assert_eq!(actions(&snapshot("replicas: 2", "old", 2, "busy-out starting"), later), "");
+    let just_resized = plan(&snapshot("replicas: 2", "old", 0, "busy-out"), later);
+    assert!(matches!(just_resized.actions[..], [Action::ApplyDeployment { .. }]), "{just_resized:?}");
+    assert_eq!(just_resized.wake_at, Some(later + TimeDelta::seconds(3)));
 }
 
 #[test]

@@ -33,6 +33,8 @@ pub struct Cluster {
     /// Every pod with the pool's label, the pool's or not.
     pods: Vec<Arc<RunnerPod>>,
     recorded: HashSet<String>,
+    /// The pod that the ReplicaSet has deleted and must see go, and when it will stop waiting.
+    awaited: Option<(String, Time)>,
     version: u64,
 }
 
@@ -49,6 +51,7 @@ impl Cluster {
             budget: Child::Absent,
             pods: Vec::new(),
             recorded: HashSet::new(),
+            awaited: None,
             version: 0,
         };
         for (name, owner, stage) in
@@ -102,7 +105,10 @@ impl Cluster {
             (Child::Ours(live), Child::Ours(seen)) => live.metadata.uid == seen.metadata.uid,
             (live, seen) => matches!((live, seen), (Child::Absent, Child::Absent)),
         };
+        let pool_is_gone = self.pool.is_deleting() && !self.pool.has_finalizer();
         match action {
+            // The garbage collector removes what is made too late.
+            Action::ApplyDeployment { .. } | Action::CreateTrial { .. } if pool_is_gone => {}
             Action::AddFinalizer | Action::RemoveFinalizer => {
                 self.unchanged_since(seen)?;
                 self.write_pool(|pool| {
@@ -123,10 +129,14 @@ impl Cluster {
                 (pod.owner, pod.warm_label) = (Owner::Pool, false);
                 (pod.finished_at, pod.held_until) = (Some(held.since), Some(held.until));
             })?,
-            Action::HandBack(seen) => self.change(&seen.uid, |pod| {
-                assert!(pod.is_terminating(), "handed back {pod:?}");
-                pod.owner = seen.taken_from.clone().unwrap();
-            })?,
+            Action::HandBack(seen) => {
+                self.change(&seen.uid, |pod| {
+                    assert!(pod.is_terminating(), "handed back {pod:?}");
+                    pod.owner = seen.taken_from.clone().unwrap();
+                })?;
+                self.awaited.take_if(|(uid, _)| *uid == seen.uid);
+            }
+            Action::ReplaceStuckReplicaSets => self.awaited = None,
             Action::ApplyBudget => {
                 let covers_held = seen.pool.spec.hold.is_some();
                 self.budget =
@@ -223,6 +233,10 @@ impl Cluster {
 
     /// One pass of the Deployment and ReplicaSet controllers, and of the garbage collector.
     pub fn run_deployment(&mut self) {
+        self.awaited.take_if(|(_, until)| *until <= self.now || self.deployment.ours().is_none());
+        if self.awaited.is_some() {
+            return;
+        }
         let (shape, revision) = match self.deployment.ours() {
             Some(WarmSet { shape, template: Some(template), .. }) => (*shape, template.revision.clone()),
             _ => Default::default(),
@@ -243,6 +257,20 @@ impl Cluster {
         for _ in new.len()..replicas.min((replicas + surge).saturating_sub(old.len().min(still_needed))) {
             self.create(None, &revision);
         }
+    }
+
+    /// The ReplicaSet deletes a pod that it chose before that was detached.
+    pub fn delete_too_late(&mut self, random: &mut Rng) {
+        let detached = self.ours().filter(|pod| pod.owner == Owner::Pool && pod.taken_from.is_some());
+        let Some(victim) = random.choice(detached.map(|pod| pod.uid.clone()).collect::<Vec<_>>()) else { return };
+        self.terminate(&victim);
+        self.awaited.get_or_insert((victim, self.now + TimeDelta::minutes(5)));
+    }
+
+    /// A job takes every warm pod, and ends.
+    pub fn use_up_warm_pods(&mut self) {
+        let warm: Vec<_> = self.ours().filter(|pod| pod.is_warm()).cloned().collect();
+        warm.iter().for_each(|pod| self.advance(pod, Some(Stage::Done)));
     }
 
     pub fn advance_a_pod(&mut self, random: &mut Rng) {

@@ -42,6 +42,7 @@ impl History {
                 _ => cluster.ask_for(TEMPLATES[random.usize(..TEMPLATES.len())]),
             },
             1 => cluster.meddle(random),
+            2 if random.bool() => cluster.delete_too_late(random),
             2..=5 => cluster.run_deployment(),
             6..=12 => cluster.advance_a_pod(random),
             _ => {
@@ -129,6 +130,22 @@ fn once_things_settle_the_pool_reaches_its_spec_and_the_plan_is_empty() {
 }
 
 #[test]
+fn a_pool_that_runs_dry_has_pods_again_within_seconds() {
+    each_history(|mut history| {
+        history.cluster.use_up_warm_pods();
+        for _ in 0..10 {
+            history.cluster.now += TimeDelta::seconds(1);
+            history.reconcile_now();
+            history.cluster.run_deployment();
+        }
+        let snapshot = history.cluster.present();
+        let wanted = snapshot.deployment.ours().map_or(0, |live| live.shape.replicas as usize);
+        let attached = snapshot.pods.iter().filter(|pod| pod.is_attached()).count();
+        assert!(attached >= wanted, "{attached} of {wanted}: {:#?}", snapshot.pods);
+    });
+}
+
+#[test]
 fn a_broken_template_never_takes_a_working_pool_down() {
     each_history(|mut history| {
         history.cluster.ask_for("working");
@@ -161,10 +178,8 @@ fn deletion_always_ends_and_leaves_nothing() {
         (0..STEPS / 3).for_each(|_| history.stir());
         history.settle();
         let snapshot = history.cluster.present();
-        assert!(
-            !snapshot.pool.has_finalizer() && snapshot.pods.is_empty() && snapshot.deployment.ours().is_none(),
-            "{:#?}",
-            snapshot.pods
-        );
+        assert!(!snapshot.pool.has_finalizer());
+        assert_eq!(snapshot.pods, []);
+        assert!(snapshot.deployment.ours().is_none(), "{:#?}", snapshot.deployment);
     });
 }

@@ -1,0 +1,62 @@
+//! A ReplicaSet that deletes a pod which has just left it, and so waits five minutes to see it go.
+
+use kube::api::{LogParams, Patch, PatchParams};
+
+use crate::support::*;
+
+/// The API server calls these in turn, and gives each 10 s to answer.
+const PORTS: [u16; 3] = [8441, 8442, 8443];
+
+/// Holds up the next deletion of one of the pool's pods, with webhooks that never answer.
+async fn hold_a_deletion(s: &Scenario) {
+    let listen = |port| format!("sleep 600 | nc -l -p {port} | (head -c 1 >/dev/null; echo held; cat >/dev/null) &");
+    let script = format!("{} sleep 600", PORTS.map(listen).join(" "));
+    let container = json!({"name": "mute", "image": "testbed.invalid/busybox:1", "command": ["sh", "-c", script]});
+    s.run_pod("mute", json!({"containers": [container]})).await;
+
+    let address = s.kubectl("get pod mute -o jsonpath={.status.podIP}").await;
+    let webhook = |port| {
+        json!({
+            "name": format!("mute-{port}.testbed.invalid"), "clientConfig": {"url": format!("https://{address}:{port}")},
+            "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Ignore",
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": s.namespace}},
+            "objectSelector": {"matchLabels": {"paddock.dev/warm": "build"}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["DELETE"]}],
+        })
+    };
+    let configuration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": s.namespace}, "webhooks": PORTS.map(webhook),
+    });
+    s.apply(&configuration.to_string()).await;
+}
+
+#[test]
+fn a_replica_set_that_waits_in_vain_is_replaced() {
+    scenario("stuck", async |s| {
+        hold_a_deletion(s).await;
+        let pool = s.warm_pool("replicas: 1").await;
+        let victim = pool.view().await.one("idle");
+
+        pool.edit("replicas: 0").await;
+        eventually("the ReplicaSet's deletion is held up", async || {
+            let log = pool.pods().logs("mute", &LogParams::default()).await.map_err(|error| error.to_string())?;
+            if log.contains("held") { Ok(()) } else { Err(log) }
+        })
+        .await;
+        // The finalizer keeps the pod for the deletion to find: a 404 would end the wait.
+        let leave = json!({"metadata": {
+            "labels": {"paddock.dev/warm": null}, "ownerReferences": null, "finalizers": ["testbed.invalid/stay"],
+        }});
+        pool.pods().patch(&victim, &PatchParams::default(), &Patch::Merge(leave)).await.unwrap();
+        s.kubectl(&format!("delete mutatingwebhookconfiguration {}", s.namespace)).await;
+        s.kubectl("delete pod mute --grace-period=1 --wait=false").await;
+
+        pool.edit("replicas: 1").await;
+        pool.event("ReplicaSetReplaced", "ReplicaSet build-").await;
+        s.kubectl(&format!(r#"patch pod {victim} --type=merge -p {{"metadata":{{"finalizers":null}}}}"#)).await;
+        pool.settled().await;
+        assert_eq!(pool.run("echo served").await.log, "served\n");
+        assert_eq!(pool.events("ReplicaSetReplaced").await.len(), 1);
+    });
+}
