@@ -86,7 +86,7 @@ pub mod annotation {
     pub const TEMPLATE: &str = "paddock.dev/template";
     /// The generation that our last write gave the object. Any other means that someone edited it.
     pub const GENERATION: &str = "paddock.dev/generation";
-    /// On the Deployment: when it was last resized, or touched to make Kubernetes try again. In Unix seconds.
+    /// On the Deployment: changes while it is short of pods, to make Kubernetes try again.
     pub const NUDGE: &str = "paddock.dev/nudge";
 
     pub const EXPIRES_AT: &str = "paddock.dev/expires-at";

@@ -16,6 +16,7 @@ use crate::{
     api::{
         Problem, RunnerPool, Time,
         names::{annotation, label},
+        time::from_kubernetes,
     },
     runtime::Indexed,
 };
@@ -27,8 +28,7 @@ pub struct Shape {
     pub surge: u32,
     /// Let a rollout drop every old pod at once.
     pub flush: bool,
-    /// When it was last resized, or touched for being short of pods.
-    pub nudged_at: Time,
+    pub nudge: i64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -39,6 +39,10 @@ pub struct WarmSet {
     pub shape: Shape,
     /// Someone else has changed it since our last write.
     pub edited: bool,
+    /// Kubernetes has not yet acted on its last change.
+    pub is_unread: bool,
+    /// Since when it has had too few available pods; long ago if it has enough.
+    pub unavailable_since: Time,
     pub has_old_pods: bool,
     /// Its rollout has made no progress for ten minutes.
     pub stalled: bool,
@@ -66,20 +70,22 @@ impl Indexed for WarmSet {
         let rolling = spec.and_then(|spec| spec.strategy.as_ref()?.rolling_update.clone()).unwrap_or_default();
         let count = |number: i32| number.try_into().unwrap_or_default();
         let status = deployment.status.clone().unwrap_or_default();
-        let failure = status
-            .conditions
-            .iter()
-            .flatten()
-            .find(|condition| condition.type_ == "ReplicaFailure" && condition.status == "True");
+        let condition = |kind, is| status.conditions.iter().flatten().find(|it| it.type_ == kind && it.status == is);
+        let (failure, unavailable) = (condition("ReplicaFailure", "True"), condition("Available", "False"));
         Self {
             template: template.filter(|template| Some(&template.revision.0) == revision.as_ref()),
             shape: Shape {
                 replicas: spec.and_then(|spec| spec.replicas).map_or(0, count),
                 surge: if let Some(IntOrString::Int(surge)) = rolling.max_surge { count(surge) } else { 0 },
                 flush: rolling.max_unavailable != Some(IntOrString::Int(0)),
-                nudged_at: nudge.and_then(|seconds| Time::from_timestamp(seconds, 0)).unwrap_or_default(),
+                nudge: nudge.unwrap_or_default(),
             },
             edited: generation != metadata.generation,
+            is_unread: status.observed_generation != metadata.generation,
+            unavailable_since: unavailable
+                .and_then(|it| it.last_transition_time.as_ref())
+                .map(from_kubernetes)
+                .unwrap_or_default(),
             has_old_pods: status.replicas.unwrap_or_default() > status.updated_replicas.unwrap_or_default(),
             stalled: status
                 .conditions
@@ -119,7 +125,7 @@ pub fn render(pool: &RunnerPool, template: &Template, shape: Shape, after: i64) 
         (annotation::TEMPLATE.into(), template.json().into()),
         (annotation::REVISION.into(), template.revision.to_string()),
         (annotation::GENERATION.into(), (after + 1).to_string()),
-        (annotation::NUDGE.into(), shape.nudged_at.timestamp().to_string()),
+        (annotation::NUDGE.into(), shape.nudge.to_string()),
     ]);
     deployment
 }
@@ -132,7 +138,7 @@ mod tests {
     #[test]
     fn reads_back_what_it_wrote_and_notices_any_edit() {
         let (pool, template) = (pool_from_yaml("organization: acme"), Template::from_json("{}"));
-        let shape = Shape { replicas: 3, surge: 2, flush: true, nudged_at: Time::from_timestamp(7, 0).unwrap() };
+        let shape = Shape { replicas: 3, surge: 2, flush: true, nudge: 7 };
         let mut live = render(&pool, &template, shape, 4);
         live.metadata.generation = Some(5);
         let read = WarmSet::digest(&live);

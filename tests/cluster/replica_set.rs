@@ -4,7 +4,7 @@ use kube::api::{LogParams, Patch, PatchParams};
 
 use crate::support::*;
 
-/// The API server calls these in turn, and gives each 10 s to answer.
+/// The API server calls these in turn. Together they must take less than the 34 s that it gives a deletion.
 const PORTS: [u16; 3] = [8441, 8442, 8443];
 
 /// Holds up the next deletion of one of the pool's pods, with webhooks that never answer.
@@ -18,7 +18,7 @@ async fn hold_a_deletion(s: &Scenario) {
     let webhook = |port| {
         json!({
             "name": format!("mute-{port}.testbed.invalid"), "clientConfig": {"url": format!("https://{address}:{port}")},
-            "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Ignore",
+            "admissionReviewVersions": ["v1"], "sideEffects": "None", "failurePolicy": "Ignore", "timeoutSeconds": 8,
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": s.namespace}},
             "objectSelector": {"matchLabels": {"paddock.dev/warm": "build"}},
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["DELETE"]}],

@@ -142,7 +142,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     let staying: Vec<_> = snapshot.pods.iter().filter(stays).chain(&held).collect();
     let trial = due_trial(snapshot, &goal, &setbacks, now);
     let size = size::decide(snapshot, &goal, &staying, trial.is_some(), now);
-    let refill = refill::decide(snapshot, size.shape.replicas, now);
+    let refill = refill::decide(snapshot, now);
 
     let mut actions = refill::hand_backs(snapshot);
     actions.extend(record_jobs(snapshot));
@@ -150,7 +150,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     actions.extend(budget(snapshot, &goal));
     actions.extend(goal.held.iter().filter_map(Held::action));
     actions.extend(size.detach.iter().cloned().map(Action::Detach));
-    actions.extend(deployment(snapshot, &goal, Shape { nudged_at: refill.nudged_at, ..size.shape }));
+    actions.extend(deployment(snapshot, &goal, Shape { nudge: refill.nudge, ..size.shape }));
     actions.extend(refill.last_resort);
     actions.extend(Some(goal.size.stale_jobs.clone()).filter(|ids| !ids.is_empty()).map(Action::ForgetJobs));
     // Last, because its refusal ends the writes and is no failure.

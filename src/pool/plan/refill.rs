@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use chrono::{SubsecRound, TimeDelta};
+use chrono::TimeDelta;
 
 use super::Action;
 use crate::{
@@ -21,9 +21,10 @@ const TIME_TO_REFILL_THE_LAST: TimeDelta = TimeDelta::seconds(3);
 const BETWEEN_NUDGES: TimeDelta = TimeDelta::minutes(1);
 const BETWEEN_REFUSALS: TimeDelta = TimeDelta::seconds(10);
 
+#[derive(Default)]
 pub struct Refill {
     /// To write on the Deployment. Any change of it wakes the ReplicaSet.
-    pub nudged_at: Time,
+    pub nudge: i64,
     /// For a wait that no hand-back has ended, since the pod was gone too soon.
     pub last_resort: Option<Action>,
     pub wake_at: Option<Time>,
@@ -37,31 +38,33 @@ pub fn hand_backs(snapshot: &Snapshot) -> Vec<Action> {
     snapshot.pods.iter().filter(awaited).cloned().map(Action::HandBack).collect()
 }
 
-/// `replicas` is what the Deployment is about to ask for.
-pub fn decide(snapshot: &Snapshot, replicas: u32, now: Time) -> Refill {
-    let (live, this_second) = (snapshot.deployment.ours(), now.trunc_subsecs(0));
-    let unresized = live.filter(|live| live.shape.replicas == replicas);
-    let nudged_at = unresized.map_or(this_second, |live| live.shape.nudged_at.min(this_second));
-
-    let is_refused = live.is_some_and(|live| live.refusal.is_some());
-    if !is_refused && snapshot.pods.iter().filter(|pod| pod.is_attached()).count() >= replicas as usize {
-        return Refill { nudged_at, last_resort: None, wake_at: None };
+pub fn decide(snapshot: &Snapshot, now: Time) -> Refill {
+    let Some(live) = snapshot.deployment.ours() else { return Refill::default() };
+    let mark = |period: TimeDelta| now.timestamp() / period.num_seconds();
+    if live.refusal.is_some() {
+        return Refill { nudge: mark(BETWEEN_REFUSALS), last_resort: None, wake_at: Some(now + BETWEEN_REFUSALS) };
+    }
+    let attached = snapshot.pods.iter().filter(|pod| pod.is_attached()).count();
+    if attached >= live.shape.replicas as usize || live.is_unread {
+        return Refill { nudge: live.shape.nudge, ..Refill::default() };
     }
 
-    let last_move = last_move(snapshot);
-    let next_after = |nudged_at: Time| match is_refused {
-        true => nudged_at + BETWEEN_REFUSALS,
-        false => (nudged_at + BETWEEN_NUDGES).max(last_move + TIME_TO_REFILL),
+    let since = last_move(snapshot).max(live.unavailable_since);
+    let (nudge, nudge_at) = match since + TIME_TO_REFILL {
+        due if due <= now => (mark(BETWEEN_NUDGES), now + BETWEEN_NUDGES),
+        due => (live.shape.nudge, due),
     };
-    let nudged_at = if next_after(nudged_at) <= now { this_second } else { nudged_at };
-
     // Only a pool with no warm pod has nothing to lose by a new ReplicaSet.
-    let is_dry = !is_refused && !snapshot.pods.iter().any(|pod| pod.is_warm());
-    let give_up_at = is_dry.then(|| nudged_at.max(last_move) + TIME_TO_REFILL_THE_LAST);
+    let is_dry = !snapshot.pods.iter().any(|pod| pod.is_warm());
+    let (is_due, look_at) = match since + TIME_TO_REFILL_THE_LAST {
+        // A ReplicaSet that was slow may yet turn out to be stuck. Each pause is twice the last.
+        due if due <= now => (true, now + (now - since)),
+        due => (false, due),
+    };
     Refill {
-        nudged_at,
-        last_resort: give_up_at.filter(|at| *at <= now).map(|_| Action::ReplaceStuckReplicaSets),
-        wake_at: give_up_at.filter(|at| *at > now).or(Some(next_after(nudged_at))),
+        nudge,
+        last_resort: (is_dry && is_due).then_some(Action::ReplaceStuckReplicaSets),
+        wake_at: Some(if is_dry { look_at.min(nudge_at) } else { nudge_at }),
     }
 }
 

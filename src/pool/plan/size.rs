@@ -77,7 +77,7 @@ pub fn decide(snapshot: &Snapshot, goal: &Goal, pods: &[&Arc<RunnerPod>], trial_
 
     let attached = count(&RunnerPod::is_attached).saturating_sub(leaving);
     Size {
-        shape: Shape { replicas, surge, flush, ..Shape::default() },
+        shape: Shape { replicas, surge, flush, nudge: 0 },
         desired: replicas.saturating_sub(busy.len() as u32 - leaving),
         detach: busy.into_iter().take(leaving as usize).chain(strays).cloned().collect(),
         rolling,

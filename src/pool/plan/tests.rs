@@ -61,7 +61,7 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
             ..RunnerPod::default()
         })
     };
-    let shape = Shape { replicas, surge: 1, flush: false, nudged_at: START };
+    let shape = Shape { replicas, surge: 1, ..Shape::default() };
     Snapshot {
         judgement: Judgement::Allowed(Default::default()),
         template: Ok(template(asked)),
@@ -342,12 +342,21 @@ fn a_replica_set_is_replaced_only_once_its_pool_has_stayed_dry() {
     let dry = snapshot("replicas: 2", "old", 2, "busy-out");
     let (waiting, later) = (plan(&dry, START), START + TimeDelta::seconds(3));
     assert_eq!((waiting.actions, waiting.wake_at), (vec![], Some(later)));
-    assert_eq!(actions(&dry, later), "ReplaceStuckReplicaSets");
+    let looking = plan(&dry, later);
+    assert_eq!(looking.actions, [Action::ReplaceStuckReplicaSets]);
+    assert_eq!(looking.wake_at, Some(later + TimeDelta::seconds(3)));
 
+    let growing = snapshot("replicas: 3", "old", 2, "busy-out");
+    assert_eq!(actions(&growing, later), "deploy 3 old, ReplaceStuckReplicaSets");
     assert_eq!(actions(&snapshot("replicas: 2", "old", 2, "busy-out starting"), later), "");
-    let just_resized = plan(&snapshot("replicas: 2", "old", 0, "busy-out"), later);
-    assert!(matches!(just_resized.actions[..], [Action::ApplyDeployment { .. }]), "{just_resized:?}");
-    assert_eq!(just_resized.wake_at, Some(later + TimeDelta::seconds(3)));
+
+    let live = dry.deployment.ours().unwrap();
+    for just_grown in
+        [WarmSet { is_unread: true, ..live.clone() }, WarmSet { unavailable_since: later, ..live.clone() }]
+    {
+        let pool = Snapshot { deployment: Child::Ours(Arc::new(just_grown)), ..snapshot("replicas: 2", "old", 2, "") };
+        assert_eq!(actions(&pool, later), "");
+    }
 }
 
 #[test]
