@@ -26,32 +26,34 @@ pub async fn replace_stuck(snapshot: &Snapshot, context: &Context) -> kube::Resu
     let sets = Api::<ReplicaSet>::namespaced(context.client.clone(), &key.namespace);
     let warm = ListParams::default().labels(&format!("{}={}", label::WARM, key.name));
     for set in sets.list(&warm).await? {
-        let Some(wanted) = wants_in_vain(&set).filter(|_| controls(&deployment.metadata, &set.metadata)) else {
+        let Some(counted) = wrong_count(&set).filter(|_| controls(&deployment.metadata, &set.metadata)) else {
             continue;
         };
-        // A status is written after the pods that it misses have been made, so they would show here.
+        // A status is written after the pods have been made or deleted, so that would show here.
         let pods = Api::<Pod>::namespaced(context.client.clone(), &key.namespace).list_metadata(&warm).await?;
         let counts = |pod: &ObjectMeta| controls(&set.metadata, pod) && pod.deletion_timestamp.is_none();
-        if pods.iter().filter(|pod| counts(&pod.metadata)).count() >= wanted {
+        if pods.iter().filter(|pod| counts(&pod.metadata)).count() != counted {
             continue;
         }
         // Its pods stay, and the Deployment makes another at once.
         let unchanged = write::only(&set.uid().unwrap_or_default(), set.resource_version().as_deref());
         let params = DeleteParams { propagation_policy: Some(PropagationPolicy::Orphan), ..unchanged };
         write::delete_with(&sets, &set.name_any(), params).await?;
-        let message =
-            format!("replaced ReplicaSet {}, which had stopped making pods; no job is affected", set.name_any());
+        let message = format!(
+            "replaced ReplicaSet {}, which had stopped making and removing pods; no job is affected",
+            set.name_any()
+        );
         events::publish(context, pool, &Notice::Normal(Problem::new(Reason::ReplicaSetReplaced, message))).await;
     }
     Ok(())
 }
 
-/// How many pods it wants, if it has itself counted too few and none has been refused.
-fn wants_in_vain(set: &ReplicaSet) -> Option<usize> {
+/// How many pods it has counted, if that is not what it wants and nothing has been refused it.
+fn wrong_count(set: &ReplicaSet) -> Option<usize> {
     let (wanted, status) = (set.spec.as_ref()?.replicas?, set.status.as_ref()?);
     let has_looked = status.observed_generation == set.metadata.generation && set.metadata.deletion_timestamp.is_none();
     let is_refused = status.conditions.iter().flatten().any(|condition| condition.type_ == "ReplicaFailure");
-    (has_looked && !is_refused && status.replicas < wanted).then_some(wanted)?.try_into().ok()
+    (has_looked && !is_refused && status.replicas != wanted).then_some(status.replicas)?.try_into().ok()
 }
 
 fn controls(owner: &ObjectMeta, object: &ObjectMeta) -> bool {
@@ -67,7 +69,8 @@ mod tests {
     fn one_that_is_slow_or_refused_or_full_is_not_stuck() {
         let going = ", deletionTimestamp: '2026-01-01T00:00:00Z'";
         for (metadata, status, expected) in [
-            ("", "observedGeneration: 2, replicas: 1", Some(3)),
+            ("", "observedGeneration: 2, replicas: 1", Some(1)),
+            ("", "observedGeneration: 2, replicas: 4", Some(4)),
             ("", "observedGeneration: 2, replicas: 3", None),
             ("", "observedGeneration: 1, replicas: 1", None),
             ("", "observedGeneration: 2, replicas: 1, conditions: [{type: ReplicaFailure, status: 'True'}]", None),
@@ -75,7 +78,7 @@ mod tests {
         ] {
             let yaml =
                 format!("{{metadata: {{generation: 2{metadata}}}, spec: {{replicas: 3}}, status: {{{status}}}}}");
-            assert_eq!(wants_in_vain(&serde_saphyr::from_str(&yaml).unwrap()), expected, "{yaml}");
+            assert_eq!(wrong_count(&serde_saphyr::from_str(&yaml).unwrap()), expected, "{yaml}");
         }
     }
 }

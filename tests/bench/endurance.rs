@@ -10,7 +10,7 @@ const POOLS: usize = 5;
 const ROUNDS: usize = 10;
 pub const JOBS_A_ROUND: usize = 1000;
 
-/// The controller's RSS in MiB, after each round.
+/// The controller's heap and stacks in MiB, after each round.
 pub async fn measure(s: &Scenario) -> Vec<f64> {
     let (mut fleet, controllers, mut readings) = (Fleet::new(s), Controllers::find(s).await, Vec::new());
     fleet.grow(POOLS, 10 * POOLS).await;
@@ -19,8 +19,9 @@ pub async fn measure(s: &Scenario) -> Vec<f64> {
             fleet.queue(pool, "true", (JOBS_A_ROUND / POOLS) as u32).await;
         }
         fleet.until("the jobs are done", |now| now.passed == round * JOBS_A_ROUND).await;
-        readings.push(controllers.rss_mib());
-        report(&format!("RSS after {} jobs", round * JOBS_A_ROUND), &format!("{:.1} MiB", controllers.rss_mib()));
+        let reading = controllers.data_mib();
+        report(&format!("heap and stacks after {} jobs", round * JOBS_A_ROUND), &format!("{reading:.1} MiB"));
+        readings.push(reading);
     }
     readings
 }

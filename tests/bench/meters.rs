@@ -31,11 +31,12 @@ impl Controllers {
         Duration::from_millis(10 * ticks.sum::<u64>())
     }
 
-    /// Of the larger.
-    pub fn rss_mib(&self) -> f64 {
-        self.read("status").map(|status| mib(&status, "VmRSS")).fold(0.0, f64::max)
+    /// Of the larger, without its code: the kernel may drop that at any time, which would hide a leak.
+    pub fn data_mib(&self) -> f64 {
+        self.read("status").map(|status| mib(&status, "RssAnon") + mib(&status, "VmSwap")).fold(0.0, f64::max)
     }
 
+    /// Of the larger.
     pub fn peak_rss_mib(&self) -> f64 {
         self.read("status").map(|status| mib(&status, "VmHWM")).fold(0.0, f64::max)
     }

@@ -31,32 +31,58 @@ async fn hold_a_deletion(s: &Scenario) {
     s.apply(&configuration.to_string()).await;
 }
 
+/// Shrinks the pool, and takes `victim` from the ReplicaSet while that is deleting it.
+async fn jam(s: &Scenario, pool: &Pool<'_>, victim: &str, replicas: u32) {
+    pool.edit(&format!("replicas: {replicas}")).await;
+    eventually("the ReplicaSet's deletion is held up", async || {
+        let log = pool.pods().logs("mute", &LogParams::default()).await.map_err(|error| error.to_string())?;
+        if log.contains("held") { Ok(()) } else { Err(log) }
+    })
+    .await;
+    // The finalizer keeps the pod for the deletion to find: a 404 would end the wait.
+    let leave = json!({"metadata": {
+        "labels": {"paddock.dev/warm": null}, "ownerReferences": null, "finalizers": ["testbed.invalid/stay"],
+    }});
+    pool.pods().patch(victim, &PatchParams::default(), &Patch::Merge(leave)).await.unwrap();
+    s.kubectl(&format!("delete mutatingwebhookconfiguration {}", s.namespace)).await;
+    s.kubectl("delete pod mute --grace-period=1 --wait=false").await;
+}
+
+async fn mended(s: &Scenario, pool: &Pool<'_>, victim: &str) -> View {
+    pool.event("ReplicaSetReplaced", "ReplicaSet build-").await;
+    s.kubectl(&format!(r#"patch pod {victim} --type=merge -p {{"metadata":{{"finalizers":null}}}}"#)).await;
+    pool.settled().await
+}
+
 #[test]
-fn a_replica_set_that_waits_in_vain_is_replaced() {
-    scenario("stuck", async |s| {
+fn a_stuck_replica_set_with_no_pods_is_replaced() {
+    scenario("stuck-dry", async |s| {
         hold_a_deletion(s).await;
         let pool = s.warm_pool("replicas: 1").await;
         let victim = pool.view().await.one("idle");
-
-        pool.edit("replicas: 0").await;
-        eventually("the ReplicaSet's deletion is held up", async || {
-            let log = pool.pods().logs("mute", &LogParams::default()).await.map_err(|error| error.to_string())?;
-            if log.contains("held") { Ok(()) } else { Err(log) }
-        })
-        .await;
-        // The finalizer keeps the pod for the deletion to find: a 404 would end the wait.
-        let leave = json!({"metadata": {
-            "labels": {"paddock.dev/warm": null}, "ownerReferences": null, "finalizers": ["testbed.invalid/stay"],
-        }});
-        pool.pods().patch(&victim, &PatchParams::default(), &Patch::Merge(leave)).await.unwrap();
-        s.kubectl(&format!("delete mutatingwebhookconfiguration {}", s.namespace)).await;
-        s.kubectl("delete pod mute --grace-period=1 --wait=false").await;
+        jam(s, &pool, &victim, 0).await;
 
         pool.edit("replicas: 1").await;
-        pool.event("ReplicaSetReplaced", "ReplicaSet build-").await;
-        s.kubectl(&format!(r#"patch pod {victim} --type=merge -p {{"metadata":{{"finalizers":null}}}}"#)).await;
-        pool.settled().await;
+        mended(s, &pool, &victim).await;
         assert_eq!(pool.run("echo served").await.log, "served\n");
-        assert_eq!(pool.events("ReplicaSetReplaced").await.len(), 1);
+    });
+}
+
+#[test]
+fn a_stuck_replica_set_with_too_many_pods_is_replaced_and_the_pool_stays_warm() {
+    scenario("stuck-warm", async |s| {
+        hold_a_deletion(s).await;
+        let pool = s.warm_pool("replicas: 1").await;
+        let victim = pool.view().await.one("idle");
+        s.kubectl(&format!("annotate pod {victim} --overwrite controller.kubernetes.io/pod-deletion-cost=-9")).await;
+        pool.edit("replicas: 3").await;
+        let before = pool.settled().await.names("idle");
+        // A pod that it does not know to be ready would go first.
+        s.kubectl("wait deployment/build --for=jsonpath={.status.readyReplicas}=3 --timeout=2m").await;
+        jam(s, &pool, &victim, 2).await;
+
+        pool.edit("replicas: 1").await;
+        let kept = mended(s, &pool, &victim).await.one("idle");
+        assert!(before.contains(&kept), "{kept} is new");
     });
 }

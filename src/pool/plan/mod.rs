@@ -60,7 +60,7 @@ pub enum Action {
         template: Template,
         shape: Shape,
     },
-    /// Have the Deployment make anew any ReplicaSet that knows itself short and makes no pods.
+    /// Have the Deployment make anew any ReplicaSet that knows its size to be wrong and does nothing.
     ReplaceStuckReplicaSets,
     DeleteDeployment,
     /// Let a Deployment that is being deleted go without waiting for its pods.
@@ -135,10 +135,15 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
 
     let goal = Goal::of(snapshot, now);
     let setbacks = setbacks::review(snapshot, &goal, now);
-    let removals = removal::choose(snapshot, &goal, &setbacks, now);
+    let orphans = refill::orphans(snapshot);
+    let mut removals = removal::choose(snapshot, &goal, &setbacks, now);
+    removals.retain(|(pod, _)| !orphans.contains(pod.uid.as_str()));
     let held: Vec<_> = goal.held.iter().map(Held::detached).collect();
-    let stays =
-        |pod: &&Arc<RunnerPod>| goal.hold_of(pod).is_none() && !removals.iter().any(|(gone, _)| gone.uid == pod.uid);
+    let stays = |pod: &&Arc<RunnerPod>| {
+        // An orphan has one of the Deployment's places, and needs none of its own.
+        let is_counted = goal.hold_of(pod).is_some() || orphans.contains(pod.uid.as_str());
+        !is_counted && !removals.iter().any(|(gone, _)| gone.uid == pod.uid)
+    };
     let staying: Vec<_> = snapshot.pods.iter().filter(stays).chain(&held).collect();
     let trial = due_trial(snapshot, &goal, &setbacks, now);
     let size = size::decide(snapshot, &goal, &staying, trial.is_some(), now);

@@ -1,10 +1,10 @@
-//! Keeps the ReplicaSet making pods. It stops in two ways:
+//! Keeps the ReplicaSet at work. It stops in two ways:
 //!
 //! - After a refusal it backs off, for up to 16 minutes.
 //! - It may delete a pod that it chose just before we detached it. It then does nothing at all
 //!   until it sees *its own* pod go, or for five minutes, and does not wake by itself after them.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use chrono::TimeDelta;
 
@@ -44,28 +44,40 @@ pub fn decide(snapshot: &Snapshot, now: Time) -> Refill {
     if live.refusal.is_some() {
         return Refill { nudge: mark(BETWEEN_REFUSALS), last_resort: None, wake_at: Some(now + BETWEEN_REFUSALS) };
     }
-    let attached = snapshot.pods.iter().filter(|pod| pod.is_attached()).count();
-    if attached >= live.shape.replicas as usize || live.is_unread {
+    let (attached, wanted) = (attached(snapshot), live.shape.replicas as usize);
+    if attached == wanted || live.is_unread {
         return Refill { nudge: live.shape.nudge, ..Refill::default() };
     }
 
     let since = last_move(snapshot).max(live.unavailable_since);
-    let (nudge, nudge_at) = match since + TIME_TO_REFILL {
-        due if due <= now => (mark(BETWEEN_NUDGES), now + BETWEEN_NUDGES),
-        due => (live.shape.nudge, due),
-    };
-    // Only a pool with no warm pod has nothing to lose by a new ReplicaSet.
-    let is_dry = !snapshot.pods.iter().any(|pod| pod.is_warm());
-    let (is_due, look_at) = match since + TIME_TO_REFILL_THE_LAST {
-        // A ReplicaSet that was slow may yet turn out to be stuck. Each pause is twice the last.
-        due if due <= now => (true, now + (now - since)),
-        due => (false, due),
-    };
+    let nudge =
+        if attached < wanted && since + TIME_TO_REFILL <= now { mark(BETWEEN_NUDGES) } else { live.shape.nudge };
+    let is_dry = attached < wanted && !snapshot.pods.iter().any(|pod| pod.is_warm());
+    let look_at = since + if is_dry { TIME_TO_REFILL_THE_LAST } else { TIME_TO_REFILL };
+    let is_leaving = |pod: &Arc<RunnerPod>| pod.warm_label && pod.is_terminating() && pod.stage() != Stage::Busy;
+    let is_shrinking = attached > wanted && snapshot.pods.iter().any(is_leaving);
     Refill {
         nudge,
-        last_resort: (is_dry && is_due).then_some(Action::ReplaceStuckReplicaSets),
-        wake_at: Some(if is_dry { look_at.min(nudge_at) } else { nudge_at }),
+        last_resort: (look_at <= now && !is_shrinking).then_some(Action::ReplaceStuckReplicaSets),
+        // A ReplicaSet that was slow may yet turn out to be stuck. Each pause is twice the last.
+        wake_at: Some(if now < look_at { look_at } else { now + (now - since).min(BETWEEN_NUDGES) }),
     }
+}
+
+/// The warm pods that a replaced ReplicaSet has left to its successor. They are waited for only
+/// while the Deployment is short, so one that is never adopted goes when its place is filled.
+pub fn orphans(snapshot: &Snapshot) -> HashSet<&str> {
+    let live = snapshot.deployment.ours().filter(|live| attached(snapshot) < live.shape.replicas as usize);
+    let Some(template) = live.and_then(|live| live.template.as_ref()) else { return HashSet::new() };
+    let is_orphan = |pod: &&Arc<RunnerPod>| {
+        let could_serve = matches!(pod.stage(), Stage::Starting | Stage::Idle) && !pod.is_terminating();
+        pod.warm_label && pod.owner == Owner::Nobody && pod.revision == template.revision && could_serve
+    };
+    snapshot.pods.iter().filter(is_orphan).map(|pod| pod.uid.as_str()).collect()
+}
+
+fn attached(snapshot: &Snapshot) -> usize {
+    snapshot.pods.iter().filter(|pod| pod.is_attached()).count()
 }
 
 /// When a pod last joined the Deployment, or gave it cause to make another.

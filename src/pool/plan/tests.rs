@@ -334,11 +334,27 @@ fn a_deployment_is_nudged_only_once_it_has_stayed_short() {
     Arc::make_mut(&mut pool.pods[0]).busy_since = Some(left_at);
     let (waiting, later) = (plan(&pool, left_at), left_at + TimeDelta::seconds(15));
     assert_eq!((waiting.actions, waiting.wake_at), (vec![], Some(later)));
-    assert_eq!(actions(&pool, later), "deploy 2 old");
+    assert_eq!(actions(&pool, later), "deploy 2 old, ReplaceStuckReplicaSets");
 }
 
 #[test]
-fn a_replica_set_is_replaced_only_once_its_pool_has_stayed_dry() {
+fn a_replica_set_that_keeps_too_many_pods_is_replaced_and_its_pods_are_kept() {
+    let (later, spec) = (START + TimeDelta::seconds(15), "replicas: 2, maxRunnerPods: 2");
+    let surplus = snapshot(spec, "old", 2, "idle1 idle2 idle3");
+    assert_eq!((actions(&surplus, START), actions(&surplus, later)), ("".into(), "ReplaceStuckReplicaSets".into()));
+    assert_eq!(actions(&snapshot(spec, "old", 2, "idle1 idle2 idle3 idle-leaving"), later), "");
+
+    for (pods, expected) in
+        [("idle1 idle2", ""), ("idle1 idle2 idle3", "retire idle1"), ("idle-new", "retire idle-new")]
+    {
+        let mut pool = snapshot(spec, "old", 2, pods);
+        Arc::make_mut(&mut pool.pods[0]).owner = Owner::Nobody;
+        assert_eq!(actions(&pool, START), expected, "{pods}");
+    }
+}
+
+#[test]
+fn a_replica_set_is_replaced_sooner_when_its_pool_is_dry() {
     let dry = snapshot("replicas: 2", "old", 2, "busy-out");
     let (waiting, later) = (plan(&dry, START), START + TimeDelta::seconds(3));
     assert_eq!((waiting.actions, waiting.wake_at), (vec![], Some(later)));

@@ -146,6 +146,23 @@ fn a_pool_that_runs_dry_has_pods_again_within_seconds() {
 }
 
 #[test]
+fn no_replica_set_keeps_a_quiet_pool_at_the_wrong_size() {
+    each_history(|mut history| {
+        history.cluster.ask_for("working");
+        history.cluster.remove_foreign_deployment();
+        for _ in 0..12 {
+            history.cluster.now += TimeDelta::seconds(16);
+            history.reconcile_now();
+            history.cluster.run_deployment();
+            history.cluster.calm_down();
+        }
+        let snapshot = history.cluster.present();
+        let attached = snapshot.pods.iter().filter(|pod| pod.is_attached()).count();
+        assert_eq!(attached, snapshot.deployment.ours().unwrap().shape.replicas as usize, "{:#?}", snapshot.pods);
+    });
+}
+
+#[test]
 fn a_broken_template_never_takes_a_working_pool_down() {
     each_history(|mut history| {
         history.cluster.ask_for("working");
