@@ -25,7 +25,7 @@ rules:
 - apiGroups: [batch]
   resources: [jobs, cronjobs]
   verbs: [get, list, watch, create, patch, delete]
-# To check that a pod descends from its pool, and to replace one that has stopped making pods.
+# To check that a pod descends from its pool, and to replace one that is stuck.
 - apiGroups: [apps]
   resources: [replicasets]
   verbs: [get, list, delete]
