@@ -331,7 +331,7 @@ impl RunnerPool {
 
     /// Whether we made `object` for this pool. One that has lost its owner is still ours to mend.
     pub fn controls(&self, object: &ObjectMeta) -> bool {
-        match object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)) {
+        match controller_of(object) {
             Some(owner) => owner.uid == self.id(),
             None => object
                 .annotations
@@ -375,4 +375,9 @@ impl fmt::Display for PoolKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
     }
+}
+
+/// An object has at most one.
+pub fn controller_of(object: &ObjectMeta) -> Option<&OwnerReference> {
+    object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
 }

@@ -11,7 +11,7 @@ use kube::{Api, ResourceExt, api::PostParams};
 
 use super::Denial;
 use crate::{
-    api::RunnerPool,
+    api::{RunnerPool, controller_of},
     pool::{Owner, RunnerPod},
     protocol::{AUDIENCE, Caller},
     runtime::Context,
@@ -66,6 +66,6 @@ impl Member {
         let ours = |uid: &str| {
             context.deployments.get(uid).is_some_and(|(_, deployment)| self.pool.controls(&deployment.metadata))
         };
-        Ok(set.owner_references().iter().any(|owner| owner.controller == Some(true) && ours(&owner.uid)))
+        Ok(controller_of(&set.metadata).is_some_and(|owner| ours(&owner.uid)))
     }
 }

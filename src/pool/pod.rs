@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use super::{kubelet, sidecars::Sidecars, trouble};
 use crate::{
     api::{
-        GoDuration, Problem, Reason, RegistrationKind, Revision, RunnerPool, Time,
+        GoDuration, Problem, Reason, RegistrationKind, Revision, RunnerPool, Time, controller_of,
         names::{annotation, label},
         time::from_kubernetes,
     },
@@ -115,7 +115,7 @@ impl Indexed for RunnerPod {
         // Its owner can edit these, and a time at the end of the calendar would overflow.
         let time = |key| note(key)?.parse().ok().filter(|time: &Time| (1970..10_000).contains(&time.year()));
         let pool_uid = note(annotation::POOL_UID).unwrap_or_default();
-        let owner = match pod.owner_references().iter().find(|owner| owner.controller == Some(true)) {
+        let owner = match controller_of(&pod.metadata) {
             None => Owner::Nobody,
             Some(owner) if owner.uid == pool_uid => Owner::Pool,
             Some(owner) if owner.kind == "ReplicaSet" => {

@@ -12,7 +12,7 @@ use kube::{
 
 use super::observe::Snapshot;
 use crate::{
-    api::{Problem, Reason, names::label},
+    api::{Problem, Reason, controller_of, names::label},
     runtime::{
         Context,
         events::{self, Notice},
@@ -57,8 +57,7 @@ fn wrong_count(set: &ReplicaSet) -> Option<usize> {
 }
 
 fn controls(owner: &ObjectMeta, object: &ObjectMeta) -> bool {
-    let mut owners = object.owner_references.iter().flatten();
-    owners.any(|it| it.controller == Some(true) && Some(&it.uid) == owner.uid.as_ref())
+    controller_of(object).is_some_and(|it| Some(&it.uid) == owner.uid.as_ref())
 }
 
 #[cfg(test)]
