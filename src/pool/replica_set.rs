@@ -12,7 +12,10 @@ use kube::{
 
 use super::observe::Snapshot;
 use crate::{
-    api::{Problem, Reason, controller_of, names::label},
+    api::{
+        Problem, Reason, controller_of,
+        names::{annotation, label},
+    },
     runtime::{
         Context,
         events::{self, Notice},
@@ -24,15 +27,25 @@ pub async fn replace_stuck(snapshot: &Snapshot, context: &Context) -> kube::Resu
     let Some(deployment) = snapshot.deployment.ours() else { return Ok(()) };
     let (pool, key) = (snapshot.pool.as_ref(), snapshot.pool.key());
     let sets = Api::<ReplicaSet>::namespaced(context.client.clone(), &key.namespace);
+    let pods = Api::<Pod>::namespaced(context.client.clone(), &key.namespace);
     let warm = ListParams::default().labels(&format!("{}={}", label::WARM, key.name));
+    let is_over = |pod: &ObjectMeta| snapshot.pods.iter().any(|it| it.is_over && Some(&it.uid) == pod.uid.as_ref());
     for set in sets.list(&warm).await? {
         let Some(counted) = wrong_count(&set).filter(|_| controls(&deployment.metadata, &set.metadata)) else {
             continue;
         };
         // A status is written after the pods have been made or deleted, so that would show here.
-        let pods = Api::<Pod>::namespaced(context.client.clone(), &key.namespace).list_metadata(&warm).await?;
-        let counts = |pod: &ObjectMeta| controls(&set.metadata, pod) && pod.deletion_timestamp.is_none();
-        if pods.iter().filter(|pod| counts(&pod.metadata)).count() != counted {
+        let mut its_pods: Vec<_> = pods.list_metadata(&warm).await?.into_iter().map(|pod| pod.metadata).collect();
+        its_pods.retain(|pod| controls(&set.metadata, pod) && pod.deletion_timestamp.is_none());
+        if its_pods.iter().filter(|pod| !is_over(pod)).count() != counted {
+            continue;
+        }
+        // Without an owner, nothing would show these to be ours. Their going brings us back here.
+        let unknown: Vec<_> = its_pods.iter().filter(|pod| !has_said_hello(pod)).collect();
+        for pod in &unknown {
+            write::delete(&pods, pod).await?;
+        }
+        if !unknown.is_empty() {
             continue;
         }
         // Its pods stay, and the Deployment makes another at once.
@@ -54,6 +67,10 @@ fn wrong_count(set: &ReplicaSet) -> Option<usize> {
     let has_looked = status.observed_generation == set.metadata.generation && set.metadata.deletion_timestamp.is_none();
     let is_refused = status.conditions.iter().flatten().any(|condition| condition.type_ == "ReplicaFailure");
     (has_looked && !is_refused && status.replicas != wanted).then_some(status.replicas)?.try_into().ok()
+}
+
+fn has_said_hello(pod: &ObjectMeta) -> bool {
+    pod.annotations.as_ref().is_some_and(|notes| notes.contains_key(annotation::AGENT))
 }
 
 fn controls(owner: &ObjectMeta, object: &ObjectMeta) -> bool {

@@ -86,3 +86,25 @@ fn a_stuck_replica_set_with_too_many_pods_is_replaced_and_the_pool_stays_warm() 
         assert!(before.contains(&kept), "{kept} is new");
     });
 }
+
+#[test]
+fn a_stuck_replica_set_of_an_old_template_leaves_no_pod_behind() {
+    scenario("stuck-old", async |s| {
+        hold_a_deletion(s).await;
+        s.kubectl("create configmap needed").await;
+        let template = "template: {spec: {volumes: [{name: needed, configMap: {name: needed}}], containers: [
+            {name: runner, image: 'testbed.invalid/runner:1', volumeMounts: [{name: needed, mountPath: /needed}]}]}}";
+        let pool = s.warm_pool(&format!("{{replicas: 1, {template}}}")).await;
+        // Without it, further pods never start.
+        s.kubectl("delete configmap needed").await;
+        pool.edit("replicas: 3").await;
+        let victim = pool.until("two pods wait", |view| view.names("starting").len() == 2).await.one("starting");
+        s.kubectl(&format!("annotate pod {victim} --overwrite controller.kubernetes.io/pod-deletion-cost=-9")).await;
+        s.kubectl("wait pod --selector paddock.dev/warm --for=condition=PodScheduled --timeout=2m").await;
+        jam(s, &pool, &victim, 2).await;
+
+        pool.edit("template: {spec: {volumes: null, containers: [{name: runner, image: 'testbed.invalid/runner:1'}]}}")
+            .await;
+        mended(s, &pool, &victim).await;
+    });
+}
