@@ -70,14 +70,20 @@ fn a_rate_limit_binds_both_replicas_and_their_successors() {
 #[test]
 fn the_sweep_gives_way_when_the_quota_is_low() {
     scenario("low", async |s| {
-        let repository = format!("acme/{}", s.namespace);
+        s.misbehave(Fault::ShortLocks).await;
         s.order::<()>(Order::Spend { account: s.account(), leaving: 100 }).await;
-        let pool = s.warm_pool(&format!("{{repository: {repository}, registration: JIT}}")).await;
-        let orphan = pool.view().await.one("idle");
-        s.kubectl(&format!("delete pod {orphan} --force --grace-period=0")).await;
+        let pool = s.warm_pool("registration: JIT").await;
+        // Not a force-deleted idle pod's runner: its agent can be quick enough to retire it.
+        let orphan = format!("{}-orphan", s.namespace);
+        let labels = pool.view().await.runners.remove(0).labels;
+        s.order::<()>(Order::AddRunner { name: orphan.clone(), labels }).await;
+        // This brings the sweep forward.
+        let (_, pod) = pool.start(GATED).await;
+        s.kubectl(&format!("delete pod {pod} --force --grace-period=0")).await;
+        let app = format!("the sweep failed: RateLimited: App {} ", s.credentials.secret["app-id"].trim());
         eventually("the sweep is put off", async || {
             let log = controllers::log().await?;
-            let put_off = log.lines().any(|line| line.contains(&repository) && line.contains("close to a rate limit"));
+            let put_off = log.lines().any(|line| line.contains(&app) && line.contains("close to a rate limit"));
             put_off.then_some(()).ok_or(String::new())
         })
         .await;
