@@ -9,7 +9,7 @@ use super::{
 use crate::{
     api::{
         ConditionType, Problem, Reason, Time, go_text,
-        task::{Phase, RunnerTask, RunnerTaskStatus},
+        task::{Phase, RunnerTask, RunnerTaskStatus, StepStatus},
     },
     runtime::events::Notice,
 };
@@ -88,8 +88,13 @@ fn follow(
         (status.job, status.start_time, status.completion_time) = (Some(run.name.clone()), Some(run.created_at), None);
         (status.steps, status.attempts) = (Vec::new(), 0);
     }
-    // Its pods may be collected before its Job is.
     if status.completion_time.is_some() {
+        // The kubelet can call a pod failed before it reports the end of a step that it stopped. Pods may be
+        // collected before their Job is, so one that shares no recorded end is an earlier attempt's.
+        let is_recorded = |step: &StepStatus| step.exit_code.is_some() && status.steps.contains(step);
+        if let Some(pod) = run.last.as_ref().filter(|pod| pod.steps.iter().any(is_recorded)) {
+            status.steps.clone_from(&pod.steps);
+        }
         return None;
     }
     status.steps = run.last.as_ref().map_or(status.steps.clone(), |pod| pod.steps.clone());
@@ -153,4 +158,45 @@ pub fn notices(before: &RunnerTaskStatus, after: &RunnerTaskStatus) -> Vec<Notic
         Notice::Warning
     });
     said(ConditionType::Accepted, after).filter(is_news).map(Notice::Warning).into_iter().chain(end).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{api::task::from_yaml, task::run::Attempt};
+
+    const NOW: Time = Time::from_timestamp(1_000_000, 0).unwrap();
+
+    /// A failed run, whose last pod has a step that ended `at` and another with `code`.
+    fn failed(pod: Option<(i64, Option<i32>)>) -> Snapshot {
+        let step = |name: &str, exit_code: Option<i32>, at| StepStatus {
+            name: name.into(),
+            exit_code,
+            finished_at: exit_code.and(Time::from_timestamp(at, 0)),
+        };
+        let attempt = |(at, code)| Attempt {
+            steps: vec![step("bad", Some(4), at), step("long", code, at + 5)],
+            ..Attempt::default()
+        };
+        let (end, last) = (Some((NOW, End::OutOfRetries)), pod.map(attempt));
+        Snapshot { runs: vec![Run { name: "chore-1".into(), end, last, ..Run::default() }], ..Snapshot::default() }
+    }
+
+    #[test]
+    fn a_step_whose_end_is_reported_after_its_run_is_still_recorded() {
+        let mut task = from_yaml("failFast: true");
+        let ended = of(&task, Some(&failed(Some((100, None)))), None, NOW);
+        task.status = Some(ended.clone());
+        for (case, pod, expected) in [
+            ("the same pod", Some((100, Some(137))), Some(137)),
+            ("an earlier attempt", Some((50, Some(137))), None),
+            ("no pod", None, None),
+        ] {
+            let later = of(&task, Some(&failed(pod)), None, NOW);
+            let codes: Vec<_> = later.steps.iter().map(|step| step.exit_code).collect();
+            assert_eq!(codes, [Some(4), expected], "{case}");
+            assert_eq!((later.phase, &later.conditions), (Phase::Failed, &ended.conditions), "{case}");
+            assert!(notices(&ended, &later).is_empty(), "{case}");
+        }
+    }
 }

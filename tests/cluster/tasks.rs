@@ -33,7 +33,8 @@ fn fail_fast_timeout_and_retries_do_what_they_say() {
         let refused = s.task("refused", "command: [a], template: {spec: {serviceAccountName: nobody}}").await;
         let poolless = s.task("poolless", "command: ['true'], pool: later").await;
 
-        assert_eq!(exit_codes(&fast.reaches("Failed", "step bad exited with code 4").await), json!([137, 4]));
+        fast.reaches("Failed", "step bad exited with code 4").await;
+        fast.until("has the stopped step's end", |status| exit_codes(status) == json!([137, 4])).await;
         assert_eq!(exit_codes(&patient.reaches("Failed", "StepFailed").await), json!([0, 4]));
         slow.reaches("Failed", "stopped after 10s").await;
         assert_eq!(retried.reaches("Failed", "code 9").await["attempts"], 2);
