@@ -122,6 +122,10 @@ impl Runner {
 
     async fn work(&self, job: &Assignment, log: &mut String) -> u8 {
         sleep(takes::TO_START_WORKER).await;
+        if let Some(error) = job.setup_error() {
+            log.push_str(&error);
+            return 1;
+        }
         let variables = job.variables();
         let run = hook::details(|wanted| Some(variables.iter().find(|(name, _)| name == wanted)?.1.clone()));
         // As in the real hook, trouble here never fails the job.

@@ -1,7 +1,7 @@
 //! The testbed's control API, as its commands and the scenarios use it.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -46,14 +46,16 @@ pub struct Credentials {
     pub secret: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 pub enum Fault {
     /// Everything answers 503
     Outage,
     /// The REST API answers 503, while runners that are registered carry on
     ApiOutage,
-    /// The hourly quota is used up
+    /// The hourly quota `core` is used up
     RateLimit,
+    /// The hourly quota for registering just-in-time runners is used up
+    RegistrationRateLimit,
     /// The REST API answers 429 with Retry-After
     SecondaryRateLimit,
     /// The REST API takes 2 s to answer
@@ -66,7 +68,7 @@ pub enum Fault {
     ClockSkew,
     /// Jobs are assigned, but their runners do not hear of it
     HeldDispatch,
-    /// The job of a runner that falls silent is given up after 3 s, not 10 minutes
+    /// The job of a runner that falls silent is given up after 3 s, not 9.5 minutes
     ShortLocks,
     /// A runner is deleted in the instant that its job ends
     HastyDeregistration,
@@ -76,6 +78,8 @@ pub enum Fault {
     NoPermission,
     /// The App may read runs, and not re-run their jobs
     ReadOnlyActions,
+    /// The credential may not read runs or jobs
+    NoActionsPermission,
     /// A just-in-time runner is made, but the call answers 502
     LostAnswers,
     /// The REST API redirects to another host
@@ -84,6 +88,8 @@ pub enum Fault {
     NoDeprecations,
     /// A scale set's statistics count two jobs too many
     WrongStatistics,
+    /// A scale set must acquire its jobs, and keeps only its first label, as on Enterprise Server before 3.21
+    OldEnterpriseServer,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,10 +98,19 @@ pub enum Order {
     NewPersonalToken,
     /// The certificate of the CA behind the TLS port, as PEM.
     Authority,
-    /// Uses up the hourly quota, as the company's other tools might.
+    /// Uses up the hourly quota `core`, as the company's other tools might.
     Spend {
         account: AccountId,
         leaving: u32,
+    },
+    /// Spares the account's runners the 2 to 8 s that a job takes to reach them. `Behave` does not undo it.
+    DispatchAtOnce {
+        account: AccountId,
+        at_once: bool,
+    },
+    /// Each distinct [`RequestShape`] that the account has sent.
+    RequestShapes {
+        account: AccountId,
     },
     Subscribe(Subscription),
     /// Makes a scale set in `acme`, as someone else might.
@@ -231,6 +246,7 @@ pub struct ScaleSet {
     pub id: u64,
     pub name: String,
     pub group: String,
+    pub labels: Vec<String>,
     /// As its listener last gave it.
     pub capacity: usize,
 }
@@ -308,6 +324,15 @@ pub struct Request {
     pub path: String,
     pub status: u16,
     pub account: Option<AccountId>,
+}
+
+/// A request of the scale set protocol, without its ids, its values and its token.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RequestShape {
+    /// The method and the path, such as `PATCH runtime/runnerscalesets/{id}`.
+    pub route: String,
+    /// Such as `header accept: application/json`, `query name` and `body labels[].type`.
+    pub parts: BTreeSet<String>,
 }
 
 pub struct Control {

@@ -8,6 +8,7 @@ mod desk;
 pub mod flood;
 pub mod github;
 pub mod node;
+mod rsa_parameters;
 pub mod runner;
 mod slack;
 

@@ -73,13 +73,17 @@ impl Github {
     }
 
     async fn call(&self, method: Method, path: &str, token: &str) -> (u16, Value) {
+        let response = self.send(method, path, token).await;
+        (response.status().as_u16(), response.json().await.unwrap_or_default())
+    }
+
+    async fn send(&self, method: Method, path: &str, token: &str) -> reqwest::Response {
         let client = reqwest::Client::builder().tls_certs_only([]).no_proxy().user_agent("test").build().unwrap();
         let mut request = client.request(method, format!("{}{path}", self.api)).bearer_auth(token);
         if path.ends_with("jitconfig") {
             request = request.json(&json!({"name": "jit", "runner_group_id": 1, "labels": ["gpu"]}));
         }
-        let response = request.send().await.unwrap();
-        (response.status().as_u16(), response.json().await.unwrap_or_default())
+        request.send().await.unwrap()
     }
 
     /// Calls `route` with `id` for its last parameter, and requires the body that GitHub documents.
@@ -140,11 +144,67 @@ async fn every_successful_body_is_as_github_describes_it() {
     let job = github.simulator.obey(queue).unwrap()[0].clone();
     assert_eq!(github.call(Method::POST, &format!("/repos/acme/app/actions/jobs/{job}/rerun"), &token).await.0, 403);
     github.simulator.obey(Order::Cancel { job: job.as_u64().unwrap() }).unwrap();
+    assert_eq!(github.checked(Method::GET, "/orgs/{org}/repos", &none, &token).await[0]["full_name"], "acme/app");
+    assert_eq!(
+        github.checked(Method::GET, "/repos/{owner}/{repo}/actions/runs", &none, &token).await["total_count"],
+        1
+    );
+    github.checked(Method::GET, "/repos/{owner}/{repo}/actions/runs/{run_id}", &job, &token).await;
     github.checked(Method::GET, "/repos/{owner}/{repo}/actions/runs/{run_id}/jobs", &job, &token).await;
     github.checked(Method::POST, "/repos/{owner}/{repo}/actions/jobs/{job_id}/rerun", &job, &token).await;
 
     listed["runners"][0]["busy"] = "no".into();
     assert_eq!(departures(&Method::GET, "/orgs/{org}/actions/runners", 200, &listed).len(), 1, "the check can fail");
+}
+
+#[tokio::test]
+async fn it_lists_repositories_and_runs_with_the_latest_first() {
+    let github = Github::start().await;
+    let token = github.installation_token().await;
+    let queue = |repository: &str| {
+        let order = Order::Queue { repository: repository.into(), labels: Vec::new(), script: String::new(), count: 1 };
+        github.simulator.obey(order).unwrap()[0].as_u64().unwrap()
+    };
+    let [first, _, second, cancelled, _] = ["acme/b", "acme/a", "acme/b", "acme/b", "acme/c"].map(queue);
+    github.simulator.obey(Order::Cancel { job: cancelled }).unwrap();
+    let each = |list: &Value, key: &str| list.as_array().unwrap().iter().map(|it| it[key].clone()).collect::<Value>();
+
+    let (_, repositories) = github.call(Method::GET, "/orgs/acme/repos?sort=pushed&per_page=2", &token).await;
+    assert_eq!(each(&repositories, "full_name"), json!(["acme/c", "acme/b"]));
+    for (status, ids) in [("queued", json!([second, first])), ("in_progress", json!([]))] {
+        let (_, runs) = github.call(Method::GET, &format!("/repos/acme/b/actions/runs?status={status}"), &token).await;
+        assert_eq!(each(&runs["workflow_runs"], "id"), ids);
+    }
+    github
+        .simulator
+        .obey(Order::Misbehave { fault: Fault::NoActionsPermission, account: None, lasting: None })
+        .unwrap();
+    for (path, status) in [("/repos/acme/b/actions/runs", 403), ("/orgs/acme/repos", 200)] {
+        assert_eq!(github.call(Method::GET, path, &token).await.0, status, "{path}");
+    }
+}
+
+#[tokio::test]
+async fn registration_has_a_quota_of_its_own_and_a_401_shows_the_anonymous_one() {
+    let github = Github::start().await;
+    let token = github.installation_token().await;
+    let quota = async |method, path: &str, token: &str| {
+        let response = github.send(method, &format!("/orgs/acme/actions/runners{path}"), token).await;
+        let [resource, remaining, limit] = ["resource", "remaining", "limit"]
+            .map(|name| response.headers()[format!("x-ratelimit-{name}")].to_str().unwrap().to_owned());
+        format!("{} {resource} {remaining}/{limit}", response.status().as_u16())
+    };
+    let only = |fault| {
+        github.simulator.obey(Order::Behave { account: None }).unwrap();
+        github.simulator.obey(Order::Misbehave { fault, account: None, lasting: None }).unwrap();
+    };
+    only(Fault::RateLimit);
+    assert_eq!(quota(Method::GET, "", &token).await, "403 core 0/5000");
+    assert_eq!(quota(Method::POST, "/generate-jitconfig", &token).await, "201 actions_runner_registration 9999/10000");
+    only(Fault::RegistrationRateLimit);
+    assert_eq!(quota(Method::GET, "", &token).await, "200 core 4999/5000");
+    assert_eq!(quota(Method::POST, "/generate-jitconfig", &token).await, "403 actions_runner_registration 0/10000");
+    assert_eq!(quota(Method::GET, "", "ghs_unknown").await, "401 core 0/60");
 }
 
 #[tokio::test]

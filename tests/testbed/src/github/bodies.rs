@@ -1,11 +1,16 @@
 //! The REST API's 2xx bodies. `tests/contract.rs` checks them against GitHub's OpenAPI description.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::{FixedOffset, SecondsFormat};
 use serde_json::{Value, json};
 
-use super::world::{Job, ORGANIZATION, Runner, Time};
-use crate::control::AccountId;
+use super::{
+    runs::Run,
+    world::{Job, ORGANIZATION, Runner, Scope, Time},
+};
+use crate::{control::AccountId, rsa_parameters::RsaParameters};
 
 const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 const ORGANIZATION_ID: u64 = 1;
@@ -102,7 +107,7 @@ pub fn deprecation(version: &str) -> Value {
 }
 
 /// The runner's three files. Here `.runner` is in PascalCase, and every value in it is a string.
-pub fn jit_config(url: &str, runner: &Runner) -> Value {
+pub fn jit_config(url: &str, runner: &Runner, key: &RsaParameters) -> Value {
     let broker = format!("{url}/broker/");
     let settings = json!({
         "AgentId": runner.id.to_string(), "AgentName": runner.name, "PoolId": "1", "PoolName": null, "Ephemeral": "True",
@@ -113,7 +118,7 @@ pub fn jit_config(url: &str, runner: &Runner) -> Value {
     let files = json!({
         ".runner": encode(settings),
         ".credentials": encode(json!({"Scheme": "OAuth", "Data": data})),
-        ".credentials_rsaparams": encode(json!({})),
+        ".credentials_rsaparams": encode(json!(key)),
     });
     json!({"runner": self::runner(runner), "encoded_jit_config": encode(files)})
 }
@@ -126,6 +131,43 @@ pub fn runner(runner: &Runner) -> Value {
         "id": runner.id, "name": runner.name, "os": "Linux", "status": runner.presence(), "busy": runner.is_busy(),
         "ephemeral": runner.ephemeral, "version": runner.version, "labels": labels,
     })
+}
+
+pub fn repository(url: &str, Scope(full_name): &Scope) -> Value {
+    const LINKS: &str = "archive assignees blobs branches collaborators comments commits compare contents contributors \
+        deployments downloads events forks git_commits git_refs git_tags hooks issue_comment issue_events issues keys \
+        labels languages merges milestones notifications pulls releases stargazers statuses subscribers subscription \
+        tags teams trees";
+    let (api, id) = (
+        format!("{url}/api/v3/repos/{full_name}"),
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(full_name) >> 33,
+    );
+    let mut repository = json!({
+        "id": id, "node_id": format!("R_{id}"), "name": full_name.rsplit('/').next(), "full_name": full_name,
+        "owner": simple_user(url), "private": true, "fork": false, "description": null,
+        "url": api, "html_url": format!("{url}/{full_name}"),
+    });
+    LINKS.split(' ').for_each(|link| repository[format!("{link}_url")] = format!("{api}/{link}").into());
+    repository
+}
+
+pub fn run(url: &str, run: &Run) -> Value {
+    let Job { view, origin, repository, .. } = run.first;
+    let (id, created_at) = (view.run_id, view.created_at.to_rfc3339_opts(SecondsFormat::Secs, true));
+    let api = format!("{url}/api/v3/repos/{}/actions/runs/{id}", repository.0);
+    let mut body = json!({
+        "id": id, "node_id": format!("WFR_{id}"), "run_number": 1, "run_attempt": view.run_attempt,
+        "status": run.status(), "conclusion": run.conclusion(), "event": "push", "pull_requests": [],
+        "name": origin.workflow, "display_title": origin.workflow, "workflow_id": 1, "path": ".github/workflows/ci.yml",
+        "head_sha": "a".repeat(40), "head_branch": null, "head_commit": null,
+        "repository": self::repository(url, repository), "head_repository": self::repository(url, repository),
+        "created_at": created_at, "updated_at": created_at,
+        "url": api, "html_url": format!("{url}/{}/actions/runs/{id}", repository.0),
+    });
+    for link in ["jobs", "logs", "check_suite", "cancel", "rerun", "artifacts", "workflow"] {
+        body[format!("{link}_url")] = format!("{api}/{link}").into();
+    }
+    body
 }
 
 pub fn job(url: &str, Job { view, origin, repository, .. }: &Job) -> Value {

@@ -112,15 +112,11 @@ pub fn poll(world: &mut World, request: &Request) -> Result<Option<Reply>, Reply
         return Err(broker_error(403, "RunnerVersionTooOld", &message));
     }
     let (id, account) = (runner.id, runner.account);
-    let held = world.suffers(Fault::HeldDispatch, account);
-    let World { runners, jobs, queue, scale_sets, .. } = world;
-    let runner = runners.get_mut(&id).ok_or_else(Reply::not_found)?;
-
     let free = runner.work == Work::None && request.query.get("status").is_some_and(|status| status == "Online");
-    if let Some(job) =
-        queue.iter().filter(|_| free).filter_map(|id| jobs.get(id)).find(|job| runner.can_run(job, scale_sets))
-    {
-        queue.remove(&job.view.id);
+    let held = world.suffers(Fault::HeldDispatch, account);
+    let job = free.then(|| world.take_job_for(id)).flatten().and_then(|job| world.jobs.get(&job));
+    let runner = world.runners.get_mut(&id).ok_or_else(Reply::not_found)?;
+    if let Some(job) = job {
         runner.work = Work::Assigned { job: job.view.id, at: Utc::now() };
         runner.inbox.push_back(message(
             "RunnerJobRequest",
@@ -201,10 +197,22 @@ fn job_message(job: &Job, url: &str, token: &str) -> Value {
             "name": "SystemVssConnection", "url": format!("{url}/run/"),
             "authorization": {"scheme": "OAuth", "parameters": {"AccessToken": token}},
         }]},
-        "steps": [{
-            "type": "action", "id": Uuid::new_v4(), "name": "step", "contextName": "step", "condition": "success()",
-            "reference": {"type": "script"}, "inputs": {"type": 2, "map": [{"key": "script", "value": job.script}]},
-        }],
+        "steps": [step(&job.script)],
+    })
+}
+
+/// A script that starts with `uses: ` stands for an action.
+fn step(script: &str) -> Value {
+    let (reference, inputs) = match script.strip_prefix("uses: ").map(str::trim) {
+        Some(action) => {
+            let (name, version) = action.split_once('@').unwrap_or((action, "main"));
+            (json!({"type": "repository", "repositoryType": "GitHub", "name": name, "ref": version}), json!([]))
+        }
+        None => (json!({"type": "script"}), json!([{"key": "script", "value": script}])),
+    };
+    json!({
+        "type": "action", "id": Uuid::new_v4(), "name": "step", "contextName": "step", "condition": "success()",
+        "reference": reference, "inputs": {"type": 2, "map": inputs},
     })
 }
 

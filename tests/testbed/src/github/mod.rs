@@ -6,14 +6,17 @@
 mod bodies;
 mod broker;
 mod deliveries;
+mod dispatch;
 mod git;
 mod orders;
+mod quota;
 mod registration;
 mod rest;
 mod runners;
 mod runs;
 mod scale_set;
 mod service;
+mod shapes;
 pub mod tls;
 mod wire;
 mod world;
@@ -30,8 +33,8 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-pub use self::deliveries::signature;
 pub(crate) use self::wire::jwt_shaped;
+pub use self::{bodies::installation_id, deliveries::signature};
 use self::{
     wire::{Reply, Request},
     world::World,
@@ -39,7 +42,8 @@ use self::{
 use crate::control::{Fault, Order};
 
 const TICK: Duration = Duration::from_millis(200);
-const LONG_POLL: Duration = Duration::from_secs(50);
+const RUNNERS_POLL: Duration = Duration::from_secs(50);
+const SCALE_SETS_POLL: Duration = Duration::from_secs(51);
 
 #[derive(Clone)]
 pub struct Simulator(Arc<Shared>);
@@ -70,7 +74,7 @@ impl Simulator {
     }
 
     pub fn obey(&self, order: Order) -> anyhow::Result<serde_json::Value> {
-        let reads = matches!(order, Order::State { .. } | Order::Census);
+        let reads = matches!(order, Order::State { .. } | Order::Census | Order::RequestShapes { .. });
         let answer = orders::obey(&self.0.world, order);
         if !reads {
             self.tell_of_a_change();
@@ -89,10 +93,13 @@ impl Simulator {
         }
         let Some(route) = request.route() else {
             let of_sets = [service::BASE, service::QUEUES].iter().any(|base| request.path.starts_with(base));
+            if of_sets {
+                shapes::record_service(&mut world.lock(), &request);
+            }
             let reply = match request.path.as_str() {
-                "/broker/message" => long_poll(self.poll_for_a_runner(&request)).await,
+                "/broker/message" => long_poll(RUNNERS_POLL, self.poll_for_a_runner(&request)).await,
                 path if path.starts_with(service::QUEUES) && request.method == "GET" => {
-                    long_poll(self.poll_for_a_scale_set(&request)).await
+                    long_poll(SCALE_SETS_POLL, self.poll_for_a_scale_set(&request)).await
                 }
                 _ if of_sets => service::serve(&mut world.lock(), &request).unwrap_or_else(|refusal| refusal),
                 _ => broker::serve(&mut world.lock(), &request),
@@ -144,6 +151,6 @@ impl Simulator {
     }
 }
 
-async fn long_poll(reply: impl Future<Output = Reply>) -> Reply {
-    timeout(LONG_POLL, reply).await.unwrap_or_else(|_| Reply::empty(202))
+async fn long_poll(limit: Duration, reply: impl Future<Output = Reply>) -> Reply {
+    timeout(limit, reply).await.unwrap_or_else(|_| Reply::empty(202))
 }

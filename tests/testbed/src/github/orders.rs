@@ -12,15 +12,15 @@ use uuid::Uuid;
 use super::{
     broker,
     deliveries::Subscriber,
-    rest::HOURLY_QUOTA,
+    quota::Resource,
     scale_set::{ScaleSet, Session},
     tls,
-    world::{Account, ActiveFault, Grant, Job, ORGANIZATION, Scope, Time, Work, World},
+    world::{Account, ActiveFault, Grant, Job, ORGANIZATION, Runner, Scope, Time, Work, World},
 };
-use crate::control::{self, AccountId, Census, Conclusion, Credentials, Order, Presence, State};
-
-/// Where the PKCS#1 key, which is what GitHub hands out, begins inside a PKCS#8 RSA key.
-const PKCS8_HEADER: usize = 26;
+use crate::{
+    control::{self, AccountId, Census, Conclusion, Credentials, Order, Presence, State},
+    rsa_parameters::PKCS8_HEADER,
+};
 
 pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
     // Made before the lock is taken, because it is slow.
@@ -46,16 +46,15 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
         }
         Order::Slack(_) => anyhow::bail!("that order is not for GitHub"),
         Order::Spend { account, leaving } => {
-            let account = world.accounts.get_mut(&account).context("there is no such account")?;
-            (account.calls, account.quota_resets_at) = (HOURLY_QUOTA - leaving, Utc::now() + TimeDelta::hours(1));
+            known(world, account)?;
+            Resource::CORE.spend(world, account, leaving);
         }
+        Order::DispatchAtOnce { account, at_once } => known(world, account)?.dispatches_at_once = at_once,
+        Order::RequestShapes { account } => return Ok(json!(known(world, account)?.shapes)),
         Order::Subscribe(wish) => world.subscribers.push(Subscriber::new(wish)?),
         Order::AddScaleSet { name } => {
-            let set = ScaleSet {
-                labels: vec![name.clone()],
-                name,
-                ..ScaleSet::new(world.new_id(), Scope(ORGANIZATION.into()), None)
-            };
+            let mut set = ScaleSet::new(world.new_id(), Scope(ORGANIZATION.into()), None);
+            (set.labels, set.name) = (vec![name.clone()], name);
             world.scale_sets.insert(set.id, set);
         }
         Order::EraseScaleSet { set } => world.remove_scale_set(set),
@@ -92,12 +91,17 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
     Ok(Value::Null)
 }
 
+fn known(world: &mut World, account: AccountId) -> anyhow::Result<&mut Account> {
+    world.accounts.get_mut(&account).context("there is no such account")
+}
+
 fn new_account(world: &mut World, key: Option<rsa::KeyPair>) -> anyhow::Result<Credentials> {
     let account = AccountId(world.new_id());
     let public_key = key.as_ref().map(|key| DecodingKey::from_rsa_der(key.public_key().as_ref()));
-    world.accounts.insert(account, Account { public_key, calls: 0, quota_resets_at: Utc::now() });
+    world.accounts.insert(account, Account { public_key, dispatches_at_once: false, shapes: Default::default() });
     let secret = match key {
         Some(key) => {
+            // GitHub hands out PKCS#1.
             let lines: Vec<String> =
                 key.as_der()?.as_ref()[PKCS8_HEADER..].chunks(48).map(|chunk| BASE64_STANDARD.encode(chunk)).collect();
             let pem = format!("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----\n", lines.join("\n"));
@@ -123,20 +127,25 @@ fn census(world: &World) -> Census {
 
 fn state(world: &World, label: Option<&String>, account: Option<AccountId>) -> State {
     let labelled = |labels: &[String]| label.is_none_or(|label| labels.contains(label));
-    let runners = world.runners.values().filter(|runner| labelled(&runner.labels)).map(|runner| control::Runner {
+    // A test finds its set by a label that it asked for, even if that was dropped.
+    let is_wanted = |set: &ScaleSet| labelled(&set.labels) || labelled(&set.dropped_labels);
+    let set_of = |runner: &Runner| world.scale_sets.get(&runner.scale_set?);
+    let wanted = world.runners.values().filter(|it| set_of(it).map_or_else(|| labelled(&it.labels), is_wanted));
+    let runners = wanted.map(|runner| control::Runner {
         id: runner.id,
         name: runner.name.clone(),
         status: runner.presence(),
         online_since: runner.online_since,
         busy: runner.is_busy(),
-        labels: runner.labels.clone(),
+        labels: set_of(runner).map_or(&runner.labels, |set| &set.labels).clone(),
         scope: runner.scope.0.clone(),
         group: runner.group.clone(),
     });
-    let scale_sets = world.scale_sets.values().filter(|set| labelled(&set.labels)).map(|set| control::ScaleSet {
+    let scale_sets = world.scale_sets.values().filter(|set| is_wanted(set)).map(|set| control::ScaleSet {
         id: set.id,
         name: set.name.clone(),
         group: set.scope.groups().into_iter().nth(set.group.wrapping_sub(1)).unwrap_or_default(),
+        labels: set.labels.clone(),
         capacity: set.capacity,
     });
     State {

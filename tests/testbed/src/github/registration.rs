@@ -1,5 +1,6 @@
 //! The two ways in which a runner comes to be: by `configure` with a token, or just in time.
 
+use chrono::TimeDelta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,6 +11,9 @@ use super::{
 };
 use crate::control::AccountId;
 
+/// On github.com one was dead within 17 minutes.
+const ADMIN_TOKEN_LIFE: TimeDelta = TimeDelta::minutes(16);
+
 #[derive(Deserialize)]
 pub struct Label {
     pub name: String,
@@ -17,7 +21,8 @@ pub struct Label {
 
 pub fn greet(world: &mut World, request: &Request, account: AccountId, scope: &Scope) -> Handled {
     check_url(request, scope)?;
-    let grant = world.grant(account);
+    let mut grant = world.grant(account);
+    grant.expires_at = grant.expires_at.min(grant.issued_at + ADMIN_TOKEN_LIFE);
     let token = jwt_claiming(json!({"exp": (grant.expires_at + world.skew(Some(account))).timestamp()}));
     world.tenant_tokens.insert(token.clone(), (grant, scope.clone()));
     let url = format!("{}/broker/", request.web());
@@ -57,9 +62,10 @@ pub fn just_in_time(world: &mut World, request: &Request, account: AccountId, sc
     if !(1..=100).contains(&wanted.labels.len()) {
         return Err(Reply::error(422, "Invalid request. labels must have 1 to 100 items"));
     }
+    let key = world.runner_key.clone();
     let runner = add(world, scope, &wanted.name, wanted.runner_group_id, wanted.labels)?;
     (runner.ephemeral, runner.account) = (true, Some(account));
-    Ok(Reply::json(201, bodies::jit_config(&request.web(), runner)))
+    Ok(Reply::json(201, bodies::jit_config(&request.web(), runner, &key)))
 }
 
 pub fn add<'a>(

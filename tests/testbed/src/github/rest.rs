@@ -6,13 +6,14 @@ use chrono::{TimeDelta, Utc};
 use jsonwebtoken::Algorithm;
 
 use super::{
-    bodies, registration, runners, runs,
+    bodies,
+    quota::Resource,
+    registration, runners, runs, shapes,
     wire::{Handled, Reply, Request, claims, jwt_shaped},
     world::{ORGANIZATION, Scope, World},
 };
 use crate::control::{self, AccountId, Fault};
 
-pub const HOURLY_QUOTA: u32 = 5000;
 /// The simulator under another of the node's addresses, which no policy lists.
 const ELSEWHERE: &str = "http://10.244.0.1";
 const REQUESTS_KEPT: usize = 200_000;
@@ -91,6 +92,7 @@ fn identify_app(world: &World, token: &str) -> Caller {
 }
 
 pub fn serve(world: &mut World, request: &Request, route: &str, caller: &Caller) -> Reply {
+    shapes::record_rest(world, request, route, caller.account());
     let reply = admit(world, request, caller)
         .and_then(|()| dispatch(world, request, route, caller))
         .map(|reply| unless_unchanged(world, request, caller, reply))
@@ -108,7 +110,8 @@ pub fn serve(world: &mut World, request: &Request, route: &str, caller: &Caller)
         world.requests.drain(..world.requests.len().saturating_sub(REQUESTS_KEPT));
     }
     match caller {
-        Caller::Token(account) if reply.status < 500 => with_quota(world, *account, reply),
+        _ if reply.status == 401 => Resource::describe_anonymous(reply, world.clock(caller.account())),
+        Caller::Token(account) if reply.status < 500 => Resource::of(request).describe(world, *account, reply),
         _ => reply,
     }
 }
@@ -124,7 +127,7 @@ fn unless_unchanged(world: &mut World, request: &Request, caller: &Caller, reply
     if request.header("if-none-match") != Some(&etag) {
         return reply.with("etag", etag);
     }
-    world.accounts.entry(*account).and_modify(|account| account.calls -= 1);
+    Resource::of(request).refund(world, *account);
     Reply::empty(304).with("etag", etag)
 }
 
@@ -148,32 +151,10 @@ fn admit(world: &mut World, request: &Request, caller: &Caller) -> Result<(), Re
                 let seconds = ((until - Utc::now()).num_seconds() + 1).min(60);
                 return Err(Reply::error(429, "You have exceeded a secondary rate limit.").with("retry-after", seconds));
             }
-            let drained = world.suffers(Fault::RateLimit, account);
-            let quota = world.accounts.get_mut(id).ok_or_else(Reply::not_found)?;
-            if quota.quota_resets_at <= Utc::now() {
-                (quota.calls, quota.quota_resets_at) = (0, Utc::now() + TimeDelta::hours(1));
-            }
-            if drained || quota.calls >= HOURLY_QUOTA {
-                return Err(Reply::error(403, &format!("API rate limit exceeded for installation ID {}.", id.0)));
-            }
-            quota.calls += 1;
-            Ok(())
+            Resource::of(request).charge(world, *id)
         }
         _ => Ok(()),
     }
-}
-
-fn with_quota(world: &World, id: AccountId, reply: Reply) -> Reply {
-    let Some(account) = world.accounts.get(&id) else { return reply };
-    let (used, reset) = match world.suffers_until(Fault::RateLimit, Some(id)) {
-        Some(until) => (HOURLY_QUOTA, until.min(Utc::now() + TimeDelta::hours(1)) + TimeDelta::seconds(1)),
-        None => (account.calls, account.quota_resets_at),
-    };
-    let reply = reply
-        .with("x-ratelimit-limit", HOURLY_QUOTA)
-        .with("x-ratelimit-used", used)
-        .with("x-ratelimit-remaining", HOURLY_QUOTA - used);
-    reply.with("x-ratelimit-reset", (reset + world.skew(Some(id))).timestamp()).with("x-ratelimit-resource", "core")
 }
 
 fn dispatch(world: &mut World, request: &Request, route: &str, caller: &Caller) -> Handled {
@@ -230,6 +211,9 @@ fn in_scope(world: &mut World, request: &Request, scope: Scope, rest: &[&str], c
             if world.suffers(Fault::ReadOnlyActions, Some(*app)) {
                 installation["permissions"]["actions"] = "read".into();
             }
+            if world.suffers(Fault::NoActionsPermission, Some(*app)) {
+                installation["permissions"].as_object_mut().and_then(|granted| granted.remove("actions"));
+            }
             return Ok(Reply::json(200, installation));
         }
         (Caller::App(_), ["installation"]) => return Err(Reply::not_found()),
@@ -242,7 +226,14 @@ fn in_scope(world: &mut World, request: &Request, scope: Scope, rest: &[&str], c
         _ => return Err(Reply::error(401, "Requires authentication")),
     };
     match (request.method.as_str(), rest, caller) {
-        ("GET", ["actions", "runs", run], Caller::Token(_)) => runs::show(world, &scope, run),
+        ("GET", ["repos"], Caller::Token(_)) if scope.0 == ORGANIZATION => Ok(runs::repositories(world, request)),
+        (_, ["actions", "runs" | "jobs", ..], _) if world.suffers(Fault::NoActionsPermission, Some(account)) => {
+            Err(no_permission())
+        }
+        ("GET", ["actions", "runs"], Caller::Token(_)) if scope.is_repository() => {
+            Ok(runs::of_repository(world, request, &scope))
+        }
+        ("GET", ["actions", "runs", run], Caller::Token(_)) => runs::show(world, request, &scope, run),
         ("GET", ["actions", "runs", run, "jobs"], Caller::Token(_)) => runs::list(world, request, &scope, run),
         ("POST", ["actions", "jobs", _, "rerun"], _) if world.suffers(Fault::ReadOnlyActions, Some(account)) => {
             Err(no_permission())

@@ -59,14 +59,22 @@ pub fn serve(world: &mut World, request: &Request, scope: Scope, rest: &[&str], 
 }
 
 pub fn page<T>(request: &Request, key: &str, all: &[T], body: impl Fn(&T) -> Value) -> Reply {
+    let mut reply = bare_page(request, all, body);
+    reply.body = Some(json!({"total_count": all.len(), key: reply.body}));
+    reply
+}
+
+/// A page that is an array, with no count around it.
+pub fn bare_page<T>(request: &Request, all: &[T], body: impl Fn(&T) -> Value) -> Reply {
     let number = |name, default: usize| {
         request.query.get(name).and_then(|text| text.parse().ok()).filter(|number| *number > 0).unwrap_or(default)
     };
     let (size, page) = (number("per_page", 30).min(100), number("page", 1));
     let listed: Vec<Value> = all.iter().skip((page - 1).saturating_mul(size)).take(size).map(body).collect();
-    let reply = Reply::json(200, json!({"total_count": all.len(), key: listed}));
+    let reply = Reply::json(200, listed.into());
     let link = |page, relation| {
-        let filter = request.query.get("filter").map(|filter| format!("filter={filter}&")).unwrap_or_default();
+        let kept = ["filter", "sort", "status"].map(|name| Some(format!("{name}={}&", request.query.get(name)?)));
+        let filter: String = kept.into_iter().flatten().collect();
         format!("<{}{}?{filter}per_page={size}&page={page}>; rel=\"{relation}\"", request.origin, request.path)
     };
     match all.len().div_ceil(size) {

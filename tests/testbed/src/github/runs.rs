@@ -1,4 +1,6 @@
-//! The jobs of a run, and re-running one of them.
+//! Runs, their jobs, the repositories that have them, and re-running a job.
+
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::json;
 use uuid::Uuid;
@@ -18,19 +20,57 @@ fn of_run<'a>(world: &'a World, repository: &Scope, run: u64, every_attempt: boo
     jobs
 }
 
-/// Only the fields that say how far the run is.
-pub fn show(world: &World, repository: &Scope, run: &str) -> Handled {
-    let jobs = of_run(world, repository, run.parse().unwrap_or_default(), false);
-    let first = &jobs.first().ok_or_else(Reply::not_found)?.view;
-    let ends: Option<Vec<Conclusion>> = jobs.iter().map(|job| job.view.conclusion).collect();
-    let worst = ends.and_then(|ends| {
+/// The latest attempt of a run.
+pub struct Run<'a> {
+    pub first: &'a Job,
+    jobs: Vec<&'a Job>,
+}
+
+impl<'a> Run<'a> {
+    fn of(mut jobs: Vec<&'a Job>) -> Option<Self> {
+        let latest = jobs.iter().map(|job| job.view.run_attempt).max()?;
+        jobs.retain(|job| job.view.run_attempt == latest);
+        Some(Self { first: jobs.first()?, jobs })
+    }
+
+    pub fn conclusion(&self) -> Option<Conclusion> {
+        let ends: Vec<Conclusion> = self.jobs.iter().map(|job| job.view.conclusion).collect::<Option<_>>()?;
         [Conclusion::Cancelled, Conclusion::Failure, Conclusion::Success].into_iter().find(|end| ends.contains(end))
-    });
-    let status = if worst.is_some() { Status::Completed } else { Status::InProgress };
-    Ok(Reply::json(
-        200,
-        json!({"id": first.run_id, "run_attempt": first.run_attempt, "status": status, "conclusion": worst}),
-    ))
+    }
+
+    pub fn status(&self) -> Status {
+        match self.conclusion() {
+            Some(_) => Status::Completed,
+            None if self.jobs.iter().any(|job| job.view.started_at.is_some()) => Status::InProgress,
+            None => Status::Queued,
+        }
+    }
+}
+
+/// Those that have had jobs. A job stands for a push, so the one with the latest job comes first.
+pub fn repositories(world: &World, request: &Request) -> Reply {
+    let (mut seen, all) = (HashSet::new(), world.jobs.values().rev().map(|job| &job.repository));
+    let mut repositories: Vec<&Scope> = all.filter(|repository| seen.insert(&repository.0)).collect();
+    if request.query.get("sort").is_none_or(|order| order != "pushed") {
+        repositories.sort_by_key(|repository| &repository.0);
+    }
+    runners::bare_page(request, &repositories, |repository| bodies::repository(&request.web(), repository))
+}
+
+/// The newest comes first.
+pub fn of_repository(world: &World, request: &Request, repository: &Scope) -> Reply {
+    let mut by_run: BTreeMap<u64, Vec<&Job>> = BTreeMap::new();
+    for job in world.jobs.values().filter(|job| job.repository == *repository) {
+        by_run.entry(job.view.run_id).or_default().push(job);
+    }
+    let is_wanted = |run: &Run| request.query.get("status").is_none_or(|status| json!(run.status()) == **status);
+    let runs: Vec<Run> = by_run.into_values().rev().filter_map(Run::of).filter(is_wanted).collect();
+    runners::page(request, "workflow_runs", &runs, |run| bodies::run(&request.web(), run))
+}
+
+pub fn show(world: &World, request: &Request, repository: &Scope, run: &str) -> Handled {
+    let run = Run::of(of_run(world, repository, run.parse().unwrap_or_default(), false));
+    Ok(Reply::json(200, bodies::run(&request.web(), &run.ok_or_else(Reply::not_found)?)))
 }
 
 pub fn list(world: &World, request: &Request, repository: &Scope, run: &str) -> Handled {

@@ -17,13 +17,21 @@ pub struct ScaleSet {
     pub scope: Scope,
     pub group: usize,
     pub labels: Vec<String>,
+    /// Those that an old Enterprise Server was asked for and did not keep.
+    pub dropped_labels: Vec<String>,
     pub account: Option<AccountId>,
     pub session: Option<Session>,
     pub capacity: usize,
+    /// Whether jobs must be acquired, as on an old Enterprise Server. github.com assigns them outright.
+    pub offers_first: bool,
     /// Until these are acquired, no runner gets them.
     pub offered: BTreeSet<u64>,
     pub assigned: BTreeSet<u64>,
     pub running: BTreeSet<u64>,
+    news: VecDeque<Value>,
+    /// It is sent again until it is acknowledged, to a later session too.
+    pub unacknowledged: Option<(u64, String)>,
+    last_message: u64,
 }
 
 pub struct Session {
@@ -31,16 +39,39 @@ pub struct Session {
     pub token: String,
     pub token_expires_at: Time,
     pub times_out_at: Time,
-    news: VecDeque<Value>,
-    /// It is sent again until it is acknowledged.
-    pub unacknowledged: Option<(u64, String)>,
-    last_message: u64,
 }
 
 impl Session {
     pub fn until(times_out_at: Time) -> Self {
-        let (id, token, token_expires_at) = (Uuid::new_v4(), String::new(), Utc::now());
-        Self { id, token, token_expires_at, times_out_at, news: VecDeque::new(), unacknowledged: None, last_message: 0 }
+        Self { id: Uuid::new_v4(), token: String::new(), token_expires_at: Utc::now(), times_out_at }
+    }
+}
+
+impl ScaleSet {
+    pub fn new(id: u64, scope: Scope, account: Option<AccountId>) -> Self {
+        Self {
+            id,
+            name: String::new(),
+            scope,
+            group: 1,
+            labels: Vec::new(),
+            dropped_labels: Vec::new(),
+            account,
+            session: None,
+            capacity: 0,
+            offers_first: false,
+            offered: BTreeSet::new(),
+            assigned: BTreeSet::new(),
+            running: BTreeSet::new(),
+            news: VecDeque::new(),
+            unacknowledged: None,
+            last_message: 0,
+        }
+    }
+
+    pub fn set_labels(&mut self, mut labels: Vec<String>, keeps_only_one: bool) {
+        self.dropped_labels = if keeps_only_one { labels.split_off(labels.len().min(1)) } else { Vec::new() };
+        self.labels = labels;
     }
 
     pub fn next_message(&mut self) -> Option<(u64, String)> {
@@ -51,27 +82,8 @@ impl Session {
         }
         self.unacknowledged.clone()
     }
-}
 
-impl ScaleSet {
-    pub fn new(id: u64, scope: Scope, account: Option<AccountId>) -> Self {
-        let (offered, assigned, running) = Default::default();
-        Self {
-            id,
-            name: String::new(),
-            scope,
-            group: 1,
-            labels: Vec::new(),
-            account,
-            session: None,
-            capacity: 0,
-            offered,
-            assigned,
-            running,
-        }
-    }
-
-    /// Gives it `job` if that fits. GitHub offers some jobs first and assigns others outright.
+    /// Gives it `job` if that fits.
     pub fn consider(&mut self, job: &Job) {
         let (id, has) =
             (job.view.id, |wanted: &String| self.labels.iter().any(|label| label.eq_ignore_ascii_case(wanted)));
@@ -80,7 +92,7 @@ impl ScaleSet {
         if !(is_new && fits && self.offered.len() + self.assigned.len() < self.capacity) {
             return;
         }
-        if id.is_multiple_of(2) {
+        if self.offers_first {
             self.offered.insert(id);
             self.tell("JobAvailable", job);
         } else {
@@ -107,12 +119,13 @@ impl ScaleSet {
 
     fn tell(&mut self, kind: &str, Job { view, guid, repository, .. }: &Job) {
         let (owner, name) = repository.0.split_once('/').unwrap_or_default();
+        let request = if self.offers_first { view.id } else { 0 };
         let item = json!({
-            "messageType": kind, "runnerRequestId": view.id, "jobId": guid, "ownerName": owner, "repositoryName": name,
-            "workflowRunId": view.id, "requestLabels": view.labels, "queueTime": view.created_at,
+            "messageType": kind, "runnerRequestId": request, "jobId": guid, "ownerName": owner, "repositoryName": name,
+            "workflowRunId": view.run_id, "requestLabels": view.labels, "queueTime": view.created_at,
             "runnerName": view.runner.as_deref().unwrap_or_default(),
         });
-        self.session.iter_mut().for_each(|session| session.news.push_back(item.clone()));
+        self.news.push_back(item);
     }
 
     /// `phantoms` are jobs that it counts and does not have.

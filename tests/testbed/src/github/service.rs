@@ -8,7 +8,7 @@ use super::{
     bodies, registration,
     scale_set::{ScaleSet, Session},
     wire::{Handled, Reply, Request, jwt_shaped},
-    world::{Scope, World},
+    world::World,
 };
 use crate::control::{AccountId, Fault};
 
@@ -38,10 +38,21 @@ fn available(world: &World, account: Option<AccountId>) -> Result<(), Reply> {
     }
 }
 
+/// The web server in front of the service refuses a write that does not say what it carries, even an empty one.
+fn check_content(request: &Request) -> Result<(), Reply> {
+    let is_json = request.header("content-type").is_some_and(|kind| kind.split(';').next() == Some("application/json"));
+    match request.method.as_str() {
+        "POST" | "PATCH" | "PUT" if request.header("content-length").is_none() => Err(Reply::empty(411)),
+        "POST" | "PATCH" | "PUT" if !is_json => Err(Reply::empty(415)),
+        _ => Ok(()),
+    }
+}
+
 pub fn serve(world: &mut World, request: &Request) -> Handled {
+    check_content(request)?;
     if let Some((set, message)) = request.path.strip_prefix(QUEUES).and_then(|rest| rest.split_once('/')) {
-        let session = listener(world, request, set)?.session.as_mut().ok_or_else(Reply::not_found)?;
-        let taken = session.unacknowledged.take_if(|(id, _)| request.method == "DELETE" && id.to_string() == message);
+        let set = listener(world, request, set)?;
+        let taken = set.unacknowledged.take_if(|(id, _)| request.method == "DELETE" && id.to_string() == message);
         return taken.map(|_| Reply::empty(204)).ok_or_else(Reply::not_found);
     }
     if request.query.get("api-version").is_none_or(|version| version != "6.0-preview") {
@@ -50,7 +61,7 @@ pub fn serve(world: &mut World, request: &Request) -> Handled {
     let segments: Vec<&str> = request.path.trim_start_matches(BASE).split('/').collect();
     if let ["runtime", "runnerscalesets", set, "acquirejobs"] = segments[..] {
         let (id, wanted) = (listener(world, request, set)?.id, request.json::<Vec<u64>>()?);
-        let set = world.scale_sets.get_mut(&id).ok_or_else(Reply::not_found)?;
+        let set = world.scale_sets.get_mut(&id).filter(|set| set.offers_first).ok_or_else(Reply::not_found)?;
         let won: Vec<_> =
             wanted.iter().filter(|job| set.offered.remove(job)).filter_map(|job| world.jobs.get(job)).collect();
         won.iter().for_each(|job| set.assign(job));
@@ -74,7 +85,8 @@ pub fn serve(world: &mut World, request: &Request) -> Handled {
         }
         ("POST", ["runtime", "runnerscalesets"]) => {
             let mut set = ScaleSet::new(world.new_id(), scope.clone(), Some(grant.account));
-            (set.name, set.group, set.labels) = settings(world, request, &scope, set.id)?;
+            (set.name, set.group) = name_and_group(world, request, &set)?;
+            set.set_labels(labels(request)?, world.suffers(Fault::OldEnterpriseServer, Some(grant.account)));
             ok(world.scale_sets.entry(set.id).or_insert(set).body())
         }
         (_, ["runtime", "runnerscalesets", id, rest @ ..]) => {
@@ -98,28 +110,34 @@ pub fn serve(world: &mut World, request: &Request) -> Handled {
     }
 }
 
-/// The name, group and labels in the request, if set `id` may have them.
-fn settings(world: &World, request: &Request, scope: &Scope, id: u64) -> Result<(String, usize, Vec<String>), Reply> {
+/// Those that the request gives `set`, if no other set has them.
+fn name_and_group(world: &World, request: &Request, set: &ScaleSet) -> Result<(String, usize), Reply> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Settings {
-        name: String,
-        runner_group_id: usize,
-        labels: Vec<registration::Label>,
+        name: Option<String>,
+        runner_group_id: Option<usize>,
     }
-    let Settings { name, runner_group_id: group, labels } = request.json()?;
-    if world
-        .scale_sets
-        .values()
-        .any(|other| other.id != id && (&other.scope, other.group, &other.name) == (scope, group, &name))
-    {
+    let asked: Settings = request.json()?;
+    let (name, group) = (asked.name.unwrap_or_else(|| set.name.clone()), asked.runner_group_id.unwrap_or(set.group));
+    let mut others = world.scale_sets.values().filter(|other| other.id != set.id && other.scope == set.scope);
+    if others.any(|other| other.group == group && other.name == name) {
         return Err(exception(400, "RunnerScaleSetExists"));
     }
-    Ok((name, group, labels.into_iter().map(|label| label.name).collect()))
+    if name.is_empty() { Err(exception(400, "ArgumentNull")) } else { Ok((name, group)) }
+}
+
+fn labels(request: &Request) -> Result<Vec<String>, Reply> {
+    #[derive(Deserialize)]
+    struct Labelled {
+        labels: Vec<registration::Label>,
+    }
+    Ok(request.json::<Labelled>()?.labels.into_iter().map(|label| label.name).collect())
 }
 
 fn of_set(id: u64, world: &mut World, request: &Request, rest: &[&str], account: AccountId) -> Handled {
     let (grant, phantoms) = (world.grant(account), phantoms(world, Some(account)));
+    let is_old = world.suffers(Fault::OldEnterpriseServer, Some(account));
     let set = world.scale_sets.get_mut(&id).ok_or_else(Reply::not_found)?;
     set.session.take_if(|session| session.times_out_at <= Utc::now());
     let is_open = |set: &ScaleSet, id: &str| set.session.as_ref().is_some_and(|session| session.id.to_string() == id);
@@ -134,11 +152,15 @@ fn of_set(id: u64, world: &mut World, request: &Request, rest: &[&str], account:
     };
     match (request.method.as_str(), rest) {
         ("GET", []) => ok(set.body()),
+        // Any labels in it are ignored.
         ("PATCH", []) => {
-            let scope = set.scope.clone();
-            let wanted = settings(world, request, &scope, id)?;
+            let wanted = name_and_group(world, request, world.scale_sets.get(&id).ok_or_else(Reply::not_found)?)?;
             let set = world.scale_sets.get_mut(&id).ok_or_else(Reply::not_found)?;
-            (set.name, set.group, set.labels) = wanted;
+            (set.name, set.group) = wanted;
+            ok(set.body())
+        }
+        ("PUT", []) => {
+            set.set_labels(labels(request)?, is_old);
             ok(set.body())
         }
         ("DELETE", []) => {
@@ -156,12 +178,12 @@ fn of_set(id: u64, world: &mut World, request: &Request, rest: &[&str], account:
             Ok(Reply::empty(204))
         }
         ("POST", ["generatejitconfig"]) => {
-            let (name, scope, group, labels) =
-                (request.json::<Value>()?["name"].take(), set.scope.clone(), set.group, set.labels.clone());
-            let runner = registration::add(world, &scope, name.as_str().unwrap_or_default(), group, labels);
+            let (name, scope, group) = (request.json::<Value>()?["name"].take(), set.scope.clone(), set.group);
+            let key = world.runner_key.clone();
+            let runner = registration::add(world, &scope, name.as_str().unwrap_or_default(), group, Vec::new());
             let runner = runner.map_err(|_| exception(409, "AgentExists"))?;
             (runner.ephemeral, runner.account, runner.scale_set) = (true, Some(account), Some(id));
-            let config = bodies::jit_config(&request.web(), runner)["encoded_jit_config"].take();
+            let config = bodies::jit_config(&request.web(), runner, &key)["encoded_jit_config"].take();
             ok(
                 json!({"runner": {"id": runner.id, "name": runner.name, "runnerScaleSetId": id}, "encodedJITConfig": config}),
             )
@@ -198,10 +220,11 @@ pub fn poll(world: &mut World, request: &Request) -> Result<Option<Reply>, Reply
     let capacity =
         request.header("x-scalesetmaxcapacity").and_then(|text| text.parse().ok()).ok_or(Reply::empty(400))?;
     let &mut ScaleSet { id, account, .. } = listener(world, request, request.path.trim_start_matches(QUEUES))?;
-    let phantoms = phantoms(world, account);
+    let (phantoms, is_old) = (phantoms(world, account), world.suffers(Fault::OldEnterpriseServer, account));
     let set = world.scale_sets.get_mut(&id).ok_or_else(Reply::not_found)?;
-    set.capacity = capacity;
+    (set.capacity, set.offers_first) = (capacity, is_old);
+    set.offered.retain(|_| is_old);
     world.queue.iter().filter_map(|job| world.jobs.get(job)).for_each(|job| set.consider(job));
-    let Some((message, body)) = set.session.as_mut().and_then(Session::next_message) else { return Ok(None) };
+    let Some((message, body)) = set.next_message() else { return Ok(None) };
     ok(json!({"messageId": message, "messageType": "RunnerScaleSetJobMessages", "body": body, "statistics": set.statistics(phantoms)})).map(Some)
 }

@@ -7,8 +7,16 @@ use jsonwebtoken::DecodingKey;
 use tokio::sync::watch;
 use uuid::Uuid;
 
-use super::{deliveries::Subscriber, scale_set::ScaleSet};
-use crate::control::{self, AccountId, Conclusion, Fault, Presence, Status};
+use super::{
+    deliveries::Subscriber,
+    dispatch::Dispatch,
+    quota::{Resource, Usage},
+    scale_set::ScaleSet,
+};
+use crate::{
+    control::{self, AccountId, Conclusion, Fault, Presence, RequestShape, Status},
+    rsa_parameters::RsaParameters,
+};
 
 pub type Time = DateTime<Utc>;
 
@@ -17,10 +25,15 @@ pub const ORGANIZATION: &str = "acme";
 /// The enterprise that owns it.
 pub const ENTERPRISE: &str = "enterprises/acme-corp";
 const REQUEUE_AFTER: TimeDelta = TimeDelta::seconds(60);
+/// How long the job of a runner that has fallen silent goes on.
+const LOCK: TimeDelta = TimeDelta::seconds(570);
 
 pub struct World {
     last_id: u64,
     pub accounts: HashMap<AccountId, Account>,
+    pub usage: HashMap<(AccountId, Resource), Usage>,
+    /// Every just-in-time runner gets this one, because making a key is slow.
+    pub runner_key: RsaParameters,
     pub access_tokens: HashMap<String, Grant>,
     /// Those that were narrowed to reading these repositories.
     pub read_only_tokens: HashMap<String, Vec<String>>,
@@ -40,8 +53,8 @@ pub struct World {
 pub struct Account {
     /// `None` for a personal token.
     pub public_key: Option<DecodingKey>,
-    pub calls: u32,
-    pub quota_resets_at: Time,
+    pub dispatches_at_once: bool,
+    pub shapes: BTreeSet<RequestShape>,
 }
 
 #[derive(Clone, Copy)]
@@ -101,6 +114,7 @@ pub struct Runner {
     pub last_heard: Time,
     /// Its open polls wait on this, so that news for one runner does not wake thousands.
     pub bell: watch::Sender<()>,
+    pub dispatch: Option<Dispatch>,
     pub work: Work,
     pub inbox: VecDeque<serde_json::Value>,
 }
@@ -129,6 +143,8 @@ pub struct Job {
     pub guid: Uuid,
     pub repository: Scope,
     pub script: String,
+    /// The last runner that it was dispatched to.
+    pub sent_to: Option<u64>,
 }
 
 impl Runner {
@@ -136,7 +152,7 @@ impl Runner {
         matches!(self.work, Work::Assigned { .. } | Work::Running { .. })
     }
 
-    fn is_polling(&self) -> bool {
+    pub fn is_polling(&self) -> bool {
         !self.bell.is_closed()
     }
 
@@ -159,6 +175,8 @@ impl World {
         Self {
             last_id: 1000,
             accounts: HashMap::new(),
+            usage: HashMap::new(),
+            runner_key: RsaParameters::generate().expect("the parameters are fixed"),
             access_tokens: HashMap::new(),
             read_only_tokens: HashMap::new(),
             registration_tokens: HashMap::new(),
@@ -223,6 +241,7 @@ impl World {
             online_since: None,
             bell: watch::Sender::new(()),
             last_heard: Utc::now(),
+            dispatch: None,
             work: Work::None,
             inbox: VecDeque::new(),
         })
@@ -230,24 +249,6 @@ impl World {
 
     pub fn runner_with(&mut self, client_id: Uuid) -> Option<&mut Runner> {
         self.runners.get_mut(&client_id.as_u64_pair().0).filter(|runner| runner.client_id == client_id)
-    }
-
-    /// Wakes the polls that may find something: a message, an outage, or a job, of which each wakes one.
-    pub fn ring_runners(&self) {
-        let in_outage = self.faults.iter().any(|active| active.fault == Fault::Outage);
-        let mut unclaimed: Vec<&Job> = self.queue.iter().filter_map(|id| self.jobs.get(id)).collect();
-        let mut polling: Vec<&Runner> = self.runners.values().filter(|runner| runner.is_polling()).collect();
-        // GitHub promises no order, so a fresh runner may be given a job before one that has waited.
-        if !unclaimed.is_empty() {
-            fastrand::shuffle(&mut polling);
-        }
-        for runner in polling {
-            let suits = |job: &&Job| runner.can_run(job, &self.scale_sets);
-            let job = if runner.work == Work::None { unclaimed.iter().position(suits) } else { None };
-            if job.map(|job| unclaimed.remove(job)).is_some() || in_outage || !runner.inbox.is_empty() {
-                runner.bell.send_replace(());
-            }
-        }
     }
 
     /// A job that is a run by itself.
@@ -273,6 +274,7 @@ impl World {
             guid: Uuid::new_v4(),
             repository: repository.clone(),
             script: script.into(),
+            sent_to: None,
         }
     }
 
@@ -324,7 +326,7 @@ impl World {
         self.runners.values_mut().filter(|runner| runner.is_polling()).for_each(|runner| runner.last_heard = now);
 
         let lock = |runner: &Runner| {
-            if self.suffers(Fault::ShortLocks, runner.account) { TimeDelta::seconds(3) } else { TimeDelta::minutes(10) }
+            if self.suffers(Fault::ShortLocks, runner.account) { TimeDelta::seconds(3) } else { LOCK }
         };
         let silent = self.runners.values().filter(|runner| now - runner.last_heard > lock(runner));
         let abandoned: Vec<u64> = silent

@@ -10,13 +10,14 @@ use super::{
     service::{Service, text},
     takes, version,
 };
+use crate::rsa_parameters::RsaParameters;
 
 pub(super) async fn configure(root: &Root, options: &Options, console: &Console) -> anyhow::Result<u8> {
     ensure!(!root.join(".runner").exists(), "Cannot configure the runner because it is already configured.");
-    let Identity { settings, credentials } =
+    let Identity { settings, credentials, key } =
         register(&Service::from_environment()?, options, |line| console.say(line)).await?;
     root.write(".credentials", &credentials)?;
-    root.write(".credentials_rsaparams", &json!({}))?;
+    root.write(".credentials_rsaparams", &key)?;
     root.write(".runner", &settings)?;
     console.say("√ Settings Saved.");
     Ok(0)
@@ -99,7 +100,11 @@ pub async fn register(service: &Service, options: &Options, say: impl Fn(&str)) 
         server_url_v2: text(&authorization["server_url"]),
         work_folder: options.get("work").unwrap_or("_work").into(),
     };
-    Ok(Identity { settings, credentials: Credentials { scheme: "OAuth".into(), data } })
+    Ok(Identity {
+        settings,
+        credentials: Credentials { scheme: "OAuth".into(), data },
+        key: Some(RsaParameters::random()),
+    })
 }
 
 fn labels(options: &Options) -> anyhow::Result<Vec<Value>> {

@@ -28,11 +28,12 @@ impl Console {
         self.say(&stamped(line));
     }
 
+    /// In the file only the first line has a prefix. On standard output each has.
     pub fn trace(&self, source: &str, text: &str) {
-        for line in text.lines() {
-            // A full disk does not stop the real runner's terminal either.
-            let _ = writeln!(&self.log, "[{} INFO {source}] {line}", timestamp());
-            self.echo.inspect(|prefix| println!("[{prefix} {} INFO {source}] {line}", timestamp()));
+        // A full disk does not stop the real runner's terminal either.
+        let _ = (&self.log).write_all(format!("[{} INFO {source}] {text}\n", timestamp()).as_bytes());
+        if let Some(prefix) = self.echo {
+            text.lines().for_each(|line| println!("[{prefix} {} INFO {source}] {line}", timestamp()));
         }
     }
 }

@@ -3,14 +3,19 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+use crate::rsa_parameters::RsaParameters;
+
 pub struct Identity {
     pub(super) settings: Settings,
     pub(super) credentials: Credentials,
+    /// The runner looks at its key only when it opens a session.
+    pub(super) key: Option<RsaParameters>,
 }
 
 impl Identity {
     pub fn read(file: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Self> {
-        Some(Self { settings: parse(&file(".runner")?)?, credentials: parse(&file(".credentials")?)? })
+        let key = file(".credentials_rsaparams").and_then(|key| parse(&key));
+        Some(Self { key, settings: parse(&file(".runner")?)?, credentials: parse(&file(".credentials")?)? })
     }
 }
 

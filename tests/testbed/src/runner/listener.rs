@@ -1,6 +1,6 @@
 //! `Runner.Listener run`. It has no way to drain: SIGINT and SIGTERM both cancel the job at once.
 
-use std::{os::unix::process::ExitStatusExt, pin::pin, process::Stdio};
+use std::{os::unix::process::ExitStatusExt, pin::pin, process::Stdio, time::Duration};
 
 use anyhow::Context;
 use nix::{
@@ -8,11 +8,11 @@ use nix::{
     unistd::Pid,
 };
 use tokio::{
-    io::AsyncWriteExt,
-    process::Command,
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    process::{ChildStdout, Command},
     signal::unix::{SignalKind, signal},
     sync::watch,
-    time::sleep,
+    time::{sleep, timeout},
 };
 
 use super::{
@@ -52,6 +52,14 @@ pub async fn listen(root: &Root, console: &Console) -> anyhow::Result<u8> {
 fn complain((code, complaint): (u8, String)) -> u8 {
     complaint.lines().for_each(|line| eprintln!("{line}"));
     code
+}
+
+/// Passes the worker's lines on with no prefix, whoever wrote them into its pipe.
+async fn relay(output: ChildStdout) {
+    let mut lines = BufReader::new(output).split(b'\n');
+    while let Ok(Some(line)) = lines.next_segment().await {
+        println!("{}", String::from_utf8_lossy(&line));
+    }
 }
 
 fn on_signal() -> anyhow::Result<watch::Receiver<Option<u8>>> {
@@ -116,7 +124,15 @@ impl Listener<'_> {
         // `.env` overrides the environment.
         let overrides = std::fs::read_to_string(self.root.join(".env")).unwrap_or_default();
         command.envs(overrides.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_once('=')));
-        let mut worker = command.stdin(Stdio::piped()).spawn()?;
+        let mut worker = match command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn() {
+            Ok(worker) => worker,
+            Err(error) => {
+                self.console.trace("JobDispatcher", &format!("Worker Dispatch failed with an exception: {error}"));
+                // The real runner is left with its default result, and tells nobody.
+                return Ok(Some(Ok(JobResult::Succeeded)));
+            }
+        };
+        let relayed = tokio::spawn(relay(worker.stdout.take().context("the worker has no output")?));
         let pid = Pid::from_raw(worker.id().context("the worker has no id")?.cast_signed());
         worker.stdin.take().context("the worker has no input")?.write_all(&serde_json::to_vec(&job)?).await?;
 
@@ -136,6 +152,8 @@ impl Listener<'_> {
             }
         };
 
+        // A step may have opened the pipe, and may outlive a worker that was killed.
+        let _ = timeout(Duration::from_secs(5), relayed).await;
         let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or_default();
         self.console.trace("JobDispatcher", &format!("Worker finished for job {}. Code: {code}", offer.id));
         let reported = [JobResult::Succeeded, JobResult::Failed, JobResult::Canceled]

@@ -9,7 +9,7 @@ use super::{
     service::{Service, text},
     switch_is_on, version,
 };
-use crate::github::jwt_shaped;
+use crate::{github::jwt_shaped, rsa_parameters::RsaParameters};
 
 pub struct Session {
     service: Service,
@@ -51,6 +51,9 @@ impl Stop {
 impl Session {
     /// The inner error is an exit code, and what to say.
     pub async fn open(service: &Service, identity: &Identity) -> anyhow::Result<Result<Self, (u8, String)>> {
+        if !identity.key.as_ref().is_some_and(RsaParameters::is_well_formed) {
+            return Ok(Err((2, "An error occurred: The specified RSA parameters are not valid.".into())));
+        }
         let (oauth, broker) = (&identity.credentials.data, identity.settings.server_url_v2.clone());
         let form = format!("grant_type=client_credentials&client_assertion={}", jwt_shaped(&oauth.client_id));
         let token = service.post(&oauth.authorization_url, &form.into()).await?;
@@ -127,6 +130,19 @@ impl Assignment {
 
     pub fn script(&self) -> String {
         text(&self.0["steps"][0]["inputs"]["map"][0]["value"])
+    }
+
+    /// Why "Set up job" fails, if it does. The simulator has no actions to fetch.
+    pub fn setup_error(&self) -> Option<String> {
+        let action = Some(&self.0["steps"][0]["reference"]).filter(|reference| reference["type"] == "repository")?;
+        let (name, version) = (text(&action["name"]), text(&action["ref"]));
+        Some(format!("##[error]Unable to resolve action `{name}@{version}`, repository not found\n"))
+    }
+
+    /// The whole message as the worker logs it.
+    pub(super) fn masked(&self) -> String {
+        let token = text(&self.0["resources"]["endpoints"][0]["authorization"]["parameters"]["AccessToken"]);
+        format!("{:#}", self.0).replace(&token, "***")
     }
 
     /// The `GITHUB_*` variables that do not depend on the runner.
