@@ -15,6 +15,7 @@ mod options;
 mod pauses;
 mod reach;
 mod server;
+mod trust;
 mod wakeups;
 mod watches;
 pub mod write;

@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy};
+use reqwest::{ClientBuilder, NoProxy, Proxy};
 use rustls::{
     RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
@@ -83,7 +83,7 @@ pub fn http_client(network: &Network) -> anyhow::Result<ClientBuilder> {
     for proxy in proxies.into_iter().flatten() {
         builder = builder.proxy(proxy?.no_proxy(exceptions()));
     }
-    Ok(builder.tls_certs_merge(Certificate::from_pem_bundle(network.authorities.as_bytes())?))
+    Ok(builder.tls_backend_preconfigured(super::trust::client_config(&network.authorities)?))
 }
 
 #[cfg(test)]
