@@ -20,15 +20,18 @@ demo: ## Start a local cluster and run a few jobs through a pool
 
 test: check unit scenarios ## Run every check and every test
 
-check: ## Check formatting, Clippy and the generated files
+check: ## Check formatting, Clippy, go vet and the generated files
 	cargo fmt --all --check
 	cargo clippy --locked --all-targets --test cluster --test bench -- -D warnings
+	$(SCRIPTS)/install-tools go
+	. $(SCRIPTS)/common.sh && cd tests/scaleset-client && unformatted=$$(gofmt -l .) && \
+	  { [ -z "$$unformatted" ] || die "run gofmt -w on $$unformatted"; } && CGO_ENABLED=0 go vet .
 	cargo build --locked
 	. $(SCRIPTS)/common.sh && fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && scripts/generate "$$(binaries debug)/paddock" "$$fresh" && \
 	  (cd "$$fresh" && find . -type f) | xargs -I{} diff -u {} "$$fresh/{}" || { echo 'run `make generate`'; exit 1; }
 
 unit: ## Run the tests that need no cluster
-	$(SCRIPTS)/install-tools openapi kubectl helm actionlint lua prometheus
+	$(SCRIPTS)/install-tools openapi kubectl helm actionlint lua prometheus go
 	cargo test --locked
 
 scenarios: ## Run the tests on a local cluster; ONLY=word picks some

@@ -10,6 +10,7 @@ pub mod github;
 pub mod node;
 mod rsa_parameters;
 pub mod runner;
+pub mod scaleset_client;
 mod slack;
 
 use std::path::PathBuf;
