@@ -41,6 +41,7 @@ pub enum Reason {
     OrganizationNotFound,
     PermissionDenied,
     RunnerGroupNotFound,
+    LabelsRefused,
     RateLimited,
     GitHubUnavailable,
     KubernetesError,

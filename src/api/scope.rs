@@ -119,7 +119,8 @@ impl FromStr for GithubUrl {
         let url = Url::parse(text).ok().filter(bare).ok_or(
             "must be a GitHub's address alone, such as https://github.com, with no organization, path or password",
         )?;
-        Ok(Self(url.origin().ascii_serialization()))
+        let origin = url.origin().ascii_serialization();
+        Ok(if origin == "https://www.github.com" { Self::dotcom() } else { Self(origin) })
     }
 }
 
@@ -154,6 +155,7 @@ mod tests {
         for (web, api) in [
             ("https://github.com", "https://api.github.com"),
             ("HTTPS://GitHub.com:443/", "https://api.github.com"),
+            ("https://www.github.com", "https://api.github.com"),
             ("https://acme.ghe.com", "https://api.acme.ghe.com"),
             ("https://git.acme.example", "https://git.acme.example/api/v3"),
             ("https://notgithub.com", "https://notgithub.com/api/v3"),

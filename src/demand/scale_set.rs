@@ -126,8 +126,14 @@ impl Listener {
         let access = context.github.access(pool, &context.policy()).await?;
         let known = context.scale_sets.read(&self.key).0.and_then(|standing| standing.set);
         let known = known.or_else(|| pool.status.as_ref()?.scale_set.clone());
+        let known_id = known.as_ref().map(|set| set.id);
+        let live = match access.find_scale_set(known_id, &spec).await? {
+            Some(live) if live.is_marked || Some(live.id) == known_id => live,
+            Some(_) => return Err(access.scale_set_conflict(&spec).into()),
+            None => access.create_scale_set(&spec).await?,
+        };
         // If an edit cannot be made, the set serves on as it was.
-        let (id, flaw) = access.keep_scale_set(known.as_ref().map(|set| set.id), &spec).await?;
+        let (id, flaw) = (live.id, access.update_scale_set(&live, &spec).await.err().map(Problem::from));
         let known = known.filter(|set| set.id == id);
         if known.is_none() {
             with_entry(&self.key, &self.context, |entry| entry.jobs = None);

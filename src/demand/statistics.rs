@@ -26,8 +26,9 @@ impl Jobs {
                 JobNews::Available(_) => None,
                 // A job that nobody picked up is assigned again, and these messages come in order.
                 JobNews::Assigned => self.records.insert(id.clone(), queued.clone()),
-                JobNews::Taken { runner } => {
-                    let runner = runner.clone().or_else(|| self.records.get(id)?.runner.clone());
+                JobNews::Taken { .. } | JobNews::Completed => {
+                    let runner = if let JobNews::Taken { runner, .. } = news { runner.clone() } else { None };
+                    let runner = runner.or_else(|| self.records.get(id)?.runner.clone());
                     self.records.insert(id.clone(), JobRecord { taken_at: Some(now), runner, ..queued.clone() })
                 }
             };
@@ -60,7 +61,7 @@ mod tests {
     /// Hears of these assignments and starts, and returns how many jobs then wait.
     fn hear(jobs: &mut Jobs, assigned: &str, taken: &str, counted: usize) -> usize {
         let news = |ids: &str, news: JobNews| ids.chars().map(|id| (id.to_string(), news.clone())).collect::<Vec<_>>();
-        let all = [news(assigned, JobNews::Assigned), news(taken, JobNews::Taken { runner: None })].concat();
+        let all = [news(assigned, JobNews::Assigned), news(taken, JobNews::Completed)].concat();
         jobs.hear(&Message { id: 1, jobs: all, waiting: Some(counted) }, Time::UNIX_EPOCH);
         jobs.records.values().filter(|job| job.taken_at.is_none()).count()
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
     auth::{Client, Minted},
-    budget::Priority,
+    budget::{Bucket, Priority},
     error::{Error, Refusal},
     jit::GroupId,
     recall::Recall,
@@ -141,7 +141,12 @@ impl Access {
 
     /// Fails, with no call, while GitHub has told us to wait.
     pub fn check_rate(&self) -> Result<(), Refusal> {
-        self.client.quota(&self.scope).budget.lock().check(Utc::now()).map_err(|error| self.explain(error))
+        self.client
+            .quota(&self.scope)
+            .budget
+            .lock()
+            .check(Bucket::Core, Utc::now())
+            .map_err(|error| self.explain(error))
     }
 
     /// A new token, which also shows that the credential works.

@@ -9,9 +9,10 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::{
-    access::Memory,
+    access::{Access, Memory},
+    budget::JIT_ENDPOINT,
     credential::{App, Credential, InstallationId},
-    error::Error,
+    error::{Error, Refusal},
     quota::{Quota, QuotaId, Quotas},
     recall::Recall,
     request::{Request, Response},
@@ -60,6 +61,14 @@ struct InstallationToken {
 pub struct Minted {
     pub token: SecretString,
     pub expires_at: Time,
+}
+
+impl Access {
+    /// Fails, with no call, while GitHub has told us to wait before we register a just-in-time runner.
+    pub fn check_registration_rate(&self) -> Result<(), Refusal> {
+        let outcome = self.client.quota(&self.scope).budget.lock().check_endpoint(Some(JIT_ENDPOINT), Utc::now());
+        outcome.map_err(|error| self.explain(error))
+    }
 }
 
 impl Client {
@@ -128,7 +137,7 @@ impl Client {
 
     async fn call_as_installation(&self, app: &App, scope: &Scope, request: &Request) -> Result<Response, Error> {
         let by_name = self.quota(scope);
-        by_name.budget.lock().check(Utc::now())?;
+        by_name.budget.lock().check_endpoint(request.written_endpoint(), Utc::now())?;
         let id = self.installation_id(app, scope).await?;
         // One for the installation, whichever key, App ID or Client ID leads to it.
         let quota = self.quotas.get(QuotaId::of(&[&self.github.to_string(), &id.0.to_string()]));

@@ -1,6 +1,6 @@
 //! GitHub's rules on rate, for one quota. Calling on through a refusal risks a ban.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use chrono::TimeDelta;
 use http::{HeaderMap, StatusCode};
@@ -15,6 +15,28 @@ const RESERVE: i64 = 5;
 /// An endpoint allows 900 points a minute, a write costs 5, and there are two replicas.
 const WRITES_A_MINUTE: usize = 90;
 const MINUTE: TimeDelta = TimeDelta::minutes(1);
+pub const JIT_ENDPOINT: &str = "generate-jitconfig";
+
+/// One of the hourly allowances that GitHub counts separately for a credential.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Bucket {
+    Core,
+    Registration,
+}
+
+impl Bucket {
+    /// As `x-ratelimit-resource` has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Core => "core",
+            Self::Registration => "actions_runner_registration",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Core, Self::Registration].into_iter().find(|bucket| bucket.name() == name)
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Priority {
@@ -29,6 +51,16 @@ pub struct Signs {
     refused: bool,
     retry_after: Option<TimeDelta>,
     hourly: Option<Hourly>,
+    resource: Resource,
+}
+
+/// The bucket that a response says it describes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Resource {
+    #[default]
+    Unnamed,
+    Known(Bucket),
+    Other,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +73,13 @@ pub struct Hourly {
 impl Signs {
     /// `github_now` is GitHub's clock, which the reset time is given in.
     pub fn read(status: StatusCode, headers: &HeaderMap, message: &str, github_now: Time) -> Self {
+        // A rejected call counts as an anonymous one, so its headers describe the quota of our address.
+        if status == StatusCode::UNAUTHORIZED {
+            return Self::default();
+        }
+        let resource = headers.get("x-ratelimit-resource").map_or(Resource::Unnamed, |name| {
+            name.to_str().ok().and_then(Bucket::named).map_or(Resource::Other, Resource::Known)
+        });
         let number = |name| headers.get(name)?.to_str().ok()?.trim().parse::<u32>().ok().map(i64::from);
         let retry_after = number("retry-after").map(TimeDelta::seconds);
         // Enterprise Server has limits off by default, and then sends none of these.
@@ -53,17 +92,20 @@ impl Signs {
         let empty = hourly.is_some_and(|hourly| hourly.remaining == 0);
         let limited = retry_after.is_some() || empty || message.to_lowercase().contains("rate limit");
         let refused = status == StatusCode::TOO_MANY_REQUESTS || status == StatusCode::FORBIDDEN && limited;
-        Self { refused, retry_after: retry_after.filter(|_| refused), hourly }
+        Self { refused, retry_after: retry_after.filter(|_| refused), hourly, resource }
     }
 }
 
 /// The state of one quota: an installation's, a personal token's, or an App's own.
 #[derive(Debug, Default)]
 pub struct Budget {
-    paused_until: Option<Time>,
-    /// When the quota is refilled, while only its reserve is left.
+    /// When each pause ends. The one with no bucket stops all calls.
+    pauses: BTreeMap<Option<Bucket>, Time>,
+    /// The bucket that GitHub last named for each endpoint that we write to.
+    buckets: HashMap<String, Bucket>,
+    /// When `core` is refilled, while only its reserve is left.
     low_until: Option<Time>,
-    /// The last word on the hourly quota, and when that lapses.
+    /// The last word on `core`, and when that lapses.
     level: Option<(Hourly, Time)>,
     /// Refusals in a row that came with no time to wait.
     strikes: u32,
@@ -72,22 +114,39 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn paused_until(&self, now: Time) -> Option<Time> {
-        self.paused_until.filter(|until| *until > now)
+    /// Those in force.
+    pub fn pauses(&self, now: Time) -> Vec<(Option<Bucket>, Time)> {
+        self.pauses.iter().map(|(bucket, until)| (*bucket, *until)).filter(|(_, until)| *until > now).collect()
+    }
+
+    fn paused_until(&self, bucket: Bucket, now: Time) -> Option<Time> {
+        self.pauses.get(&None).max(self.pauses.get(&Some(bucket))).copied().filter(|until| *until > now)
+    }
+
+    /// `endpoint` is [`Request::written_endpoint`].
+    fn bucket_of(&self, endpoint: Option<&str>) -> Bucket {
+        let expected = if endpoint == Some(JIT_ENDPOINT) { Bucket::Registration } else { Bucket::Core };
+        endpoint.and_then(|endpoint| self.buckets.get(endpoint)).copied().unwrap_or(expected)
     }
 
     pub fn level(&self, now: Time) -> Option<Hourly> {
         self.level.filter(|(_, until)| *until > now).map(|(hourly, _)| hourly)
     }
 
-    pub fn check(&self, now: Time) -> Result<(), Error> {
-        self.paused_until(now).map_or(Ok(()), |until| Err(Error::RateLimited { until }))
+    pub fn check(&self, bucket: Bucket, now: Time) -> Result<(), Error> {
+        self.paused_until(bucket, now).map_or(Ok(()), |until| Err(Error::RateLimited { until }))
+    }
+
+    pub fn check_endpoint(&self, endpoint: Option<&str>, now: Time) -> Result<(), Error> {
+        self.check(self.bucket_of(endpoint), now)
     }
 
     /// Lets `request` be sent now, and counts it, or says when it may be.
     pub fn admit(&mut self, request: &Request, now: Time) -> Result<(), Error> {
-        self.check(now)?;
-        if let Some(until) = self.low_until.filter(|until| *until > now && request.priority == Priority::Background) {
+        let bucket = self.bucket_of(request.written_endpoint());
+        self.check(bucket, now)?;
+        let spares_the_reserve = bucket == Bucket::Core && request.priority == Priority::Background;
+        if let Some(until) = self.low_until.filter(|until| *until > now && spares_the_reserve) {
             return Err(Error::HeldBack { until });
         }
         let Some(endpoint) = request.written_endpoint() else { return Ok(()) };
@@ -101,33 +160,53 @@ impl Budget {
     }
 
     /// Takes note of a response, and fails if it was a refusal for rate.
-    pub fn record(&mut self, signs: Signs, now: Time) -> Result<(), Error> {
-        if let Some(hourly @ Hourly { remaining, limit, refilled_in }) = signs.hourly {
+    pub fn record(&mut self, endpoint: Option<&str>, signs: Signs, now: Time) -> Result<(), Error> {
+        if let (Some(endpoint), Resource::Known(bucket)) = (endpoint, signs.resource) {
+            self.buckets.insert(endpoint.into(), bucket);
+        }
+        let bucket = self.bucket_of(endpoint);
+        let describes_core =
+            bucket == Bucket::Core && matches!(signs.resource, Resource::Unnamed | Resource::Known(Bucket::Core));
+        if let Some(hourly @ Hourly { remaining, limit, refilled_in }) = signs.hourly.filter(|_| describes_core) {
             self.level = Some((hourly, now + refilled_in.min(LONGEST)));
             self.low_until = (remaining * RESERVE < limit).then(|| now + refilled_in.min(LONGEST));
         }
         let empty_for = signs.hourly.filter(|hourly| hourly.remaining == 0).map(|hourly| hourly.refilled_in);
-        match (signs.retry_after.max(empty_for), signs.refused) {
-            (Some(pause), _) => self.pause_for(pause.max(TimeDelta::seconds(1)), now),
+        if let Some(pause) = empty_for {
+            self.pause_for(Some(bucket), pause.max(TimeDelta::seconds(1)), now);
+        }
+        // Any other refusal is for a secondary limit, which is on all calls.
+        match (signs.retry_after, signs.refused) {
+            (Some(pause), _) => self.pause_for(None, pause.max(TimeDelta::seconds(1)), now),
+            (None, true) if empty_for.is_some() => {}
             // Calls that were under way together earn one strike between them.
-            (None, true) if self.check(now).is_err() => {}
+            (None, true) if self.pauses.get(&None).is_some_and(|until| *until > now) => {}
             (None, true) => {
                 self.strikes += 1;
-                self.pause_for(TimeDelta::minutes(1 << (self.strikes - 1).min(5)), now);
+                self.pause_for(None, TimeDelta::minutes(1 << (self.strikes - 1).min(5)), now);
             }
             (None, false) => self.strikes = 0,
         }
-        if signs.refused { self.check(now) } else { Ok(()) }
+        if signs.refused { self.check(bucket, now) } else { Ok(()) }
     }
 
-    pub fn pause_for(&mut self, length: TimeDelta, now: Time) {
-        self.paused_until = self.paused_until.max(Some(now + length.min(LONGEST)));
+    /// With no bucket, it pauses all calls.
+    pub fn pause_for(&mut self, bucket: Option<Bucket>, length: TimeDelta, now: Time) {
+        let until = now + length.min(LONGEST);
+        self.pauses.entry(bucket).and_modify(|end| *end = until.max(*end)).or_insert(until);
+    }
+
+    /// Takes on the pauses of `other`, and what it has learnt of the endpoints.
+    pub fn follow(&mut self, other: &Self, now: Time) {
+        self.buckets.clone_from(&other.buckets);
+        other.pauses(now).into_iter().for_each(|(bucket, until)| self.pause_for(bucket, until - now, now));
     }
 
     /// Whether anything would be lost by forgetting it.
     pub fn matters_at(&self, now: Time) -> bool {
         let last_write = self.writes.back().map(|(at, _)| *at);
-        self.paused_until
+        let last_pause = self.pauses.values().max().copied();
+        last_pause
             .max(self.level.map(|(_, until)| until - LONGEST))
             .max(self.low_until)
             .max(last_write)
@@ -150,7 +229,7 @@ mod tests {
     }
 
     fn pause(budget: &Budget, now: Time) -> i64 {
-        budget.paused_until(now).map_or(0, |until| (until - now).num_seconds())
+        budget.paused_until(Bucket::Core, now).map_or(0, |until| (until - now).num_seconds())
     }
 
     #[test]
@@ -166,7 +245,11 @@ mod tests {
             (signs(403, &[("retry-after", "soon")], "You have exceeded a secondary rate limit."), true, 60),
         ] {
             let mut budget = Budget::default();
-            assert_eq!((budget.record(signs, NOW).is_err(), pause(&budget, NOW)), (refused, seconds), "{signs:?}");
+            assert_eq!(
+                (budget.record(None, signs, NOW).is_err(), pause(&budget, NOW)),
+                (refused, seconds),
+                "{signs:?}"
+            );
         }
     }
 
@@ -175,7 +258,8 @@ mod tests {
         let (mut budget, mut now, mut pauses) = (Budget::default(), NOW, vec![]);
         for _ in 0..3 {
             assert!(
-                budget.record(signs(429, &[], ""), now).is_err() && budget.record(signs(429, &[], ""), now).is_err()
+                budget.record(None, signs(429, &[], ""), now).is_err()
+                    && budget.record(None, signs(429, &[], ""), now).is_err()
             );
             pauses.push(pause(&budget, now));
             now += TimeDelta::seconds(pause(&budget, now));
@@ -191,11 +275,34 @@ mod tests {
             let headers =
                 [("x-ratelimit-limit", "5000"), ("x-ratelimit-remaining", remaining), ("x-ratelimit-reset", "1300")];
             let (mut budget, then) = (Budget::default(), NOW + TimeDelta::seconds(seconds_later));
-            budget.record(signs(200, &headers, ""), NOW).unwrap();
+            budget.record(None, signs(200, &headers, ""), NOW).unwrap();
             assert_eq!(
                 (budget.admit(&background, then).is_ok(), budget.admit(&urgent, then).is_ok()),
                 (admitted, true)
             );
+        }
+    }
+
+    #[test]
+    fn a_refusal_pauses_the_bucket_that_it_names_and_a_secondary_limit_pauses_both() {
+        let empty = |resource| {
+            let headers =
+                [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "1300"), ("x-ratelimit-resource", resource)];
+            signs(403, &headers, "")
+        };
+        let jit = Some(JIT_ENDPOINT);
+        for (endpoint, signs, open) in [
+            (None, empty("core"), [false, true]),
+            (jit, empty("actions_runner_registration"), [true, false]),
+            (jit, empty("core"), [false, false]),
+            (jit, empty("new"), [true, false]),
+            (Some("registration-token"), empty("actions_runner_registration"), [true, false]),
+            (jit, signs(429, &[("retry-after", "7")], ""), [false, false]),
+            (None, signs(403, &[], "You have exceeded a secondary rate limit."), [false, false]),
+        ] {
+            let mut budget = Budget::default();
+            assert!(budget.record(endpoint, signs, NOW).is_err() && budget.check_endpoint(endpoint, NOW).is_err());
+            assert_eq!([None, jit].map(|it| budget.check_endpoint(it, NOW).is_ok()), open, "{endpoint:?} {signs:?}");
         }
     }
 
@@ -214,7 +321,7 @@ mod tests {
             let names = ["retry-after", "x-ratelimit-remaining", "x-ratelimit-reset", "x-ratelimit-limit"];
             let headers: Vec<_> = names.into_iter().zip(values.iter().map(String::as_str)).collect();
             let mut budget = Budget::default();
-            prop_assert!(budget.record(signs(429, &headers, ""), NOW).is_err());
+            prop_assert!(budget.record(None, signs(429, &headers, ""), NOW).is_err());
             prop_assert!((1..=LONGEST.num_seconds()).contains(&pause(&budget, NOW)));
         }
     }

@@ -48,6 +48,11 @@ impl From<Refusal> for Problem {
 }
 
 impl Error {
+    /// Serde's own message can quote the body, which may hold a token.
+    pub(super) fn unreadable() -> Self {
+        Self::Unavailable("its answer is not the JSON of GitHub's API".into())
+    }
+
     pub(super) fn of(status: StatusCode, message: String) -> Self {
         match status {
             StatusCode::UNAUTHORIZED => Self::Unauthorized(message),

@@ -19,6 +19,8 @@ mod request;
 mod scale_set;
 mod service;
 mod session;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 pub use access::{Access, Deletion, Mark, RegistrationToken, Runner};
@@ -27,7 +29,7 @@ pub use clients::Clients;
 pub use error::Refusal;
 pub use jit::NewRunner;
 pub use jobs::{Conclusion, Rerun, WorkflowJob};
-pub use quota::{QuotaId, Quotas};
-pub use scale_set::ScaleSetSpec;
+pub use quota::{PauseKey, Quotas};
+pub use scale_set::{FoundScaleSet, ScaleSetSpec};
 pub use session::{JobNews, Message, Session};
 pub use transport::USER_AGENT;

@@ -8,11 +8,11 @@ use std::{
 use chrono::{SubsecRound, TimeDelta, Utc};
 use http::StatusCode;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::{Serialize, Serializer};
 use tokio::sync::{Notify, Semaphore};
 
 use super::{
-    budget::{Budget, Hourly, Signs},
+    budget::{Bucket, Budget, Hourly, Signs},
     error::Error,
 };
 use crate::{
@@ -24,12 +24,34 @@ use crate::{
 const AT_ONCE: usize = 8;
 
 /// A digest of whatever GitHub keeps a quota for. It is stored in a ConfigMap, so it reveals nothing.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct QuotaId(String);
 
 impl QuotaId {
     pub(super) fn of(parts: &[&str]) -> Self {
         Self(fingerprint(parts, 24))
+    }
+}
+
+/// What a pause stops: `DIGEST.BUCKET` for one bucket of a quota, and `DIGEST` alone for all of its calls.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PauseKey(QuotaId, Option<Bucket>);
+
+impl PauseKey {
+    pub fn parse(text: &str) -> Option<Self> {
+        match text.split_once('.') {
+            Some((id, bucket)) => Some(Self(QuotaId(id.into()), Some(Bucket::named(bucket)?))),
+            None => Some(Self(QuotaId(text.into()), None)),
+        }
+    }
+}
+
+impl Serialize for PauseKey {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self(QuotaId(id), Some(bucket)) => serializer.collect_str(&format_args!("{id}.{}", bucket.name())),
+            Self(QuotaId(id), None) => serializer.serialize_str(id),
+        }
     }
 }
 
@@ -45,7 +67,7 @@ pub(super) struct Quota {
 /// REST calls, by their answer's status. `None` is no answer.
 type Calls = Mutex<BTreeMap<Option<StatusCode>, u64>>;
 
-/// How much of an hourly quota is left.
+/// How much of the hourly quota `core` is left.
 pub struct Level {
     pub id: String,
     pub owner: String,
@@ -63,21 +85,23 @@ impl Quota {
     }
 
     /// Takes note of a response, and fails if it was a refusal for rate.
-    pub fn record(&self, signs: Signs, now: Time) -> Result<(), Error> {
-        let mut budget = self.budget.lock();
-        let before = budget.paused_until(now);
-        let outcome = budget.record(signs, now);
-        if budget.paused_until(now) > before {
-            self.paused.notify_one();
-        }
-        outcome
+    pub fn record(&self, endpoint: Option<&str>, signs: Signs, now: Time) -> Result<(), Error> {
+        self.change(now, |budget| budget.record(endpoint, signs, now))
     }
 
     /// Pauses for as long as `other` does.
     pub fn follow(&self, other: &Self, now: Time) {
-        let Some(until) = other.budget.lock().paused_until(now) else { return };
-        self.budget.lock().pause_for(until - now, now);
-        self.paused.notify_one();
+        self.change(now, |budget| budget.follow(&other.budget.lock(), now));
+    }
+
+    fn change<T>(&self, now: Time, change: impl FnOnce(&mut Budget) -> T) -> T {
+        let mut budget = self.budget.lock();
+        let before = budget.pauses(now);
+        let outcome = change(&mut budget);
+        if budget.pauses(now) != before {
+            self.paused.notify_one();
+        }
+        outcome
     }
 }
 
@@ -123,14 +147,41 @@ impl Quotas {
     }
 
     /// The pauses in force, each rounded up to a second.
-    pub fn pauses(&self, now: Time) -> BTreeMap<QuotaId, Time> {
-        let end = |quota: &Quota| quota.budget.lock().paused_until(now);
+    pub fn pauses(&self, now: Time) -> BTreeMap<PauseKey, Time> {
         let rounded = |end: Time| (end + TimeDelta::nanoseconds(999_999_999)).trunc_subsecs(0);
-        self.all.lock().iter().filter_map(|(id, quota)| Some((id.clone(), rounded(end(quota)?)))).collect()
+        let mut pauses = BTreeMap::new();
+        for (id, quota) in self.all.lock().iter() {
+            let own = quota.budget.lock().pauses(now);
+            pauses.extend(own.into_iter().map(|(bucket, end)| (PauseKey(id.clone(), bucket), rounded(end))));
+        }
+        pauses
     }
 
     /// Takes on a pause that another replica, or an earlier life of this one, was given.
-    pub fn adopt(&self, id: QuotaId, until: Time, now: Time) {
-        self.get(id).budget.lock().pause_for(until - now, now);
+    pub fn adopt(&self, PauseKey(id, bucket): PauseKey, until: Time, now: Time) {
+        self.get(id).budget.lock().pause_for(bucket, until - now, now);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_shared_pause_keeps_its_bucket_and_one_with_none_stops_all_calls() {
+        let now = Utc::now().trunc_subsecs(0);
+        let until = now + TimeDelta::minutes(5);
+        for (key, open) in
+            [("ab.core", [false, true]), ("ab.actions_runner_registration", [true, false]), ("ab", [false, false])]
+        {
+            let quotas = Quotas::default();
+            quotas.adopt(PauseKey::parse(key).unwrap(), until, now);
+            let quota = quotas.get(QuotaId("ab".into()));
+            let is_open = |bucket| quota.budget.lock().check(bucket, now).is_ok();
+            assert_eq!([Bucket::Core, Bucket::Registration].map(is_open), open, "{key}");
+            assert_eq!(json!(quotas.pauses(now)), json!({key: until}));
+        }
     }
 }

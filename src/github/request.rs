@@ -51,13 +51,13 @@ impl Request {
 pub struct Response {
     pub(super) headers: HeaderMap,
     pub(super) body: Bytes,
+    /// Whether GitHub answered 304, so that this is the answer that was kept from before.
+    pub unchanged: bool,
 }
 
 impl Response {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        // Serde's own message can quote the body, which may hold a token.
-        serde_json::from_slice(&self.body)
-            .map_err(|_| Error::Unavailable("its answer is not the JSON of GitHub's API".into()))
+        serde_json::from_slice(&self.body).map_err(|_| Error::unreadable())
     }
 
     pub fn next_page(&self) -> Option<String> {
@@ -88,7 +88,7 @@ mod tests {
         fn finds_the_next_page_among_any_links(links in btree_map("first|prev|next|last|nextish", "https://x/[a-z?&=,;]{0,20}", 0..5)) {
             let text: Vec<String> = links.iter().map(|(relation, url)| format!("<{url}>; rel=\"{relation}\"")).collect();
             let headers = [(header::LINK, text.join(", ").parse().unwrap())].into_iter().collect();
-            prop_assert_eq!(Response { headers, body: Bytes::new() }.next_page(), links.get("next").cloned());
+            prop_assert_eq!(Response { headers, ..Response::default() }.next_page(), links.get("next").cloned());
         }
     }
 }

@@ -1,16 +1,17 @@
-//! A scale set and its runners. A set is ours if we have its id on record, or if it has our mark.
+//! A scale set and its runners.
 
 use http::Method;
 use secrecy::SecretString;
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::{
     Access, Runner,
     error::{Error, Refusal},
+    request::Response,
 };
 use crate::{
-    api::{Problem, Reason, RunnerPool, ScaleSetId, ScaleSetStatus, names::OwnerLabel},
+    api::{Problem, Reason, RunnerPool, ScaleSetId, names::OwnerLabel},
     text::distinct,
 };
 
@@ -19,9 +20,12 @@ pub(super) const AGENTS: &str = "distributedtask/pools/0/agents";
 
 #[derive(Clone, PartialEq)]
 pub struct ScaleSetSpec {
-    name: String,
-    group: Option<String>,
+    pub name: String,
+    pub group: Option<String>,
+    /// The name comes first, because an old Enterprise Server keeps no other.
     labels: Vec<String>,
+    /// Those that workflows ask for: the name, and the pool's `spec.labels`.
+    required: Vec<String>,
     owner: OwnerLabel,
 }
 
@@ -29,8 +33,29 @@ impl ScaleSetSpec {
     pub fn of(pool: &RunnerPool, owner: OwnerLabel) -> Self {
         let name = pool.scale_set_name();
         let labels = distinct([name.clone()].into_iter().chain(pool.runner_labels()).chain([owner.as_str().into()]));
-        Self { name, group: pool.spec.runner_group.clone(), labels, owner }
+        let required = distinct([name.clone()].into_iter().chain(pool.spec.labels.iter().cloned()));
+        Self { name, group: pool.spec.runner_group.clone(), labels, required, owner }
     }
+
+    fn labels_as_json(&self) -> Value {
+        self.labels.iter().map(|name| json!({"type": "System", "name": name})).collect()
+    }
+
+    /// All of a set but its labels.
+    fn settings(&self, group: u64) -> Value {
+        json!({"name": self.name, "runnerGroupId": group, "RunnerSetting": {"disableUpdate": true}})
+    }
+}
+
+/// A scale set as GitHub has it.
+#[derive(Clone, Debug)]
+pub struct FoundScaleSet {
+    pub id: ScaleSetId,
+    /// Whether it has the pool's owner label.
+    pub is_marked: bool,
+    name: String,
+    group: u64,
+    labels: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -39,8 +64,7 @@ struct Set {
     id: ScaleSetId,
     name: String,
     runner_group_id: u64,
-    #[serde(default)]
-    labels: Vec<Named>,
+    labels: Option<Vec<Named>>,
 }
 
 #[derive(Deserialize)]
@@ -48,86 +72,131 @@ struct Named {
     name: String,
 }
 
-#[derive(Deserialize)]
-struct List<T> {
-    value: Vec<T>,
+impl Set {
+    fn found_for(self, spec: &ScaleSetSpec) -> FoundScaleSet {
+        let labels: Vec<String> = self.labels.into_iter().flatten().map(|label| label.name).collect();
+        let is_marked = labels.iter().any(|label| label.eq_ignore_ascii_case(spec.owner.as_str()));
+        FoundScaleSet { id: self.id, is_marked, name: self.name, group: self.runner_group_id, labels }
+    }
 }
 
-impl Set {
-    fn is_marked(&self, spec: &ScaleSetSpec) -> bool {
-        self.labels.iter().any(|label| label.name.eq_ignore_ascii_case(spec.owner.as_str()))
-    }
+/// Those of `labels` that are not among `others`. GitHub ignores case.
+fn difference<'a>(labels: &'a [String], others: &[String]) -> Vec<&'a str> {
+    labels.iter().map(String::as_str).filter(|label| !others.iter().any(|it| it.eq_ignore_ascii_case(label))).collect()
+}
 
-    fn is_as_asked(&self, spec: &ScaleSetSpec, group: u64) -> bool {
-        let has = |wanted: &String| self.labels.iter().any(|label| label.name.eq_ignore_ascii_case(wanted));
-        (&self.name, self.runner_group_id, self.labels.len()) == (&spec.name, group, spec.labels.len())
-            && spec.labels.iter().all(has)
+/// The service may give null for any empty list, whether of items or within one.
+fn items<T: DeserializeOwned>(response: &Response) -> Result<Vec<T>, Error> {
+    #[derive(Deserialize)]
+    struct List {
+        value: Option<Vec<Map<String, Value>>>,
     }
+    let item = |mut fields: Map<String, Value>| {
+        fields.retain(|_, value| !value.is_null());
+        serde_json::from_value(fields.into()).map_err(|_| Error::unreadable())
+    };
+    response.json::<List>()?.value.into_iter().flatten().map(item).collect()
 }
 
 impl Access {
-    /// Makes the set, or brings it up to date. If it exists and only the update fails, that is told beside its id.
-    pub async fn keep_scale_set(
+    /// The set with id `known` if that exists, or else the one with the spec's name and group, whoever made it.
+    pub async fn find_scale_set(
         &self,
         known: Option<ScaleSetId>,
         spec: &ScaleSetSpec,
-    ) -> Result<(ScaleSetId, Option<Problem>), Refusal> {
-        let explain = |error| match error {
-            Error::Conflict(_) => {
-                let message = format!(
-                    "{} has a scale set named {} that is not this pool's; delete it, or set spec.scaleSetName",
-                    self.scope, spec.name
-                );
-                Problem::new(Reason::NameConflict, message).into()
-            }
-            error => self.explain(error),
-        };
-        match self.our_set(known, spec).await.map_err(explain)? {
-            Some(set) => Ok((set.id, self.write_set(Some(set), spec).await.err().map(|error| explain(error).problem))),
-            None => Ok((self.write_set(None, spec).await.map_err(explain)?, None)),
-        }
+    ) -> Result<Option<FoundScaleSet>, Refusal> {
+        let set = self.find_set(known, spec).await.map_err(|error| self.explain(error))?;
+        Ok(set.map(|set| set.found_for(spec)))
     }
 
-    pub async fn delete_scale_set(&self, known: Option<&ScaleSetStatus>, spec: &ScaleSetSpec) -> Result<(), Refusal> {
-        if let Some(ScaleSetStatus { id, session: Some(session) }) = known {
-            self.close_session(*id, session).await;
+    /// GitHub may drop labels without a word, which [`Self::update_scale_set`] finds out.
+    pub async fn create_scale_set(&self, spec: &ScaleSetSpec) -> Result<FoundScaleSet, Refusal> {
+        let mut body = spec.settings(self.service_group(spec).await.map_err(|error| self.explain(error))?);
+        body["labels"] = spec.labels_as_json();
+        self.write_set(Method::POST, SETS, body, spec).await
+    }
+
+    /// Makes `live` as `spec` says, with no write if it is so already.
+    pub async fn update_scale_set(&self, live: &FoundScaleSet, spec: &ScaleSetSpec) -> Result<(), Refusal> {
+        let path = format!("{SETS}/{}", live.id.0);
+        let group = self.service_group(spec).await.map_err(|error| self.explain(error))?;
+        if (&live.name, live.group) != (&spec.name, group) {
+            self.write_set(Method::PATCH, &path, spec.settings(group), spec).await?;
         }
-        let outcome = match self.our_set(known.map(|known| known.id), spec).await {
-            Ok(Some(set)) => {
-                self.administer(Method::DELETE, &format!("{SETS}/{}", set.id.0), &[], None).await.map(drop)
-            }
-            Ok(None) | Err(Error::GroupUnknown(_)) => Ok(()),
-            Err(error) => Err(error),
-        };
-        match outcome {
-            Ok(()) | Err(Error::NotFound) => Ok(()),
+        if difference(&spec.labels, &live.labels).is_empty() && difference(&live.labels, &spec.labels).is_empty() {
+            return Ok(());
+        }
+        // GitHub answers 200 to a PATCH of the labels, and leaves them as they were.
+        let written = self.write_set(Method::PUT, &path, json!({"labels": spec.labels_as_json()}), spec).await?;
+        Ok(self.check_labels(&written, spec)?)
+    }
+
+    /// `session` is one of ours that may still be open.
+    pub async fn delete_scale_set(&self, id: ScaleSetId, session: Option<&str>) -> Result<(), Refusal> {
+        if let Some(session) = session {
+            self.close_session(id, session).await;
+        }
+        match self.administer(Method::DELETE, &format!("{SETS}/{}", id.0), &[], None).await {
+            Ok(_) | Err(Error::NotFound) => Ok(()),
             Err(Error::Unprocessable(why)) => Err(self.explain(Error::Unavailable(why))),
             Err(error) => Err(self.explain(error)),
         }
     }
 
-    async fn our_set(&self, known: Option<ScaleSetId>, spec: &ScaleSetSpec) -> Result<Option<Set>, Error> {
+    pub fn scale_set_conflict(&self, spec: &ScaleSetSpec) -> Problem {
+        let message = format!(
+            "{} has a scale set named {} that is not this pool's; delete it, or set spec.scaleSetName",
+            self.scope, spec.name
+        );
+        Problem::new(Reason::NameConflict, message)
+    }
+
+    fn check_labels(&self, live: &FoundScaleSet, spec: &ScaleSetSpec) -> Result<(), Problem> {
+        let (github, name) = (&self.client.github, &spec.name);
+        let again = "delete the scale set at GitHub, and Paddock makes it again";
+        let (missing, kept) = (difference(&spec.required, &live.labels), difference(&live.labels, &spec.labels));
+        let message = match (missing.join(", "), kept.join(", ")) {
+            _ if missing.is_empty() && kept.is_empty() => return Ok(()),
+            (missing, _) if kept.is_empty() => format!(
+                "{github} did not give scale set {name} the labels {missing}, so jobs that ask for them wait; \
+                 Enterprise Server keeps extra labels from 3.21, so upgrade it, or empty spec.labels and use runs-on: {name}"
+            ),
+            (_, kept) if missing.is_empty() => {
+                format!(
+                    "{github} did not take the labels {kept} off scale set {name}, so they still draw jobs; {again}"
+                )
+            }
+            (missing, kept) => {
+                format!("{github} left the labels {kept} on scale set {name}, and did not give it {missing}; {again}")
+            }
+        };
+        Err(Problem::new(Reason::LabelsRefused, message))
+    }
+
+    async fn find_set(&self, known: Option<ScaleSetId>, spec: &ScaleSetSpec) -> Result<Option<Set>, Error> {
         if let Some(id) = known {
-            match self.administer(Method::GET, &format!("{SETS}/{}", id.0), &[], None).await {
-                Err(Error::NotFound) => {}
-                outcome => return outcome?.json(),
+            match self.administer(Method::GET, &format!("{SETS}/{}", id.0), &[], None).await.and_then(|it| it.json()) {
+                Err(Error::NotFound) | Ok(None) => {}
+                outcome => return outcome,
             }
         }
         let group = self.service_group(spec).await?.to_string();
         let named: Vec<Set> = self.find(SETS, &[("runnerGroupId", &group), ("name", &spec.name)]).await?;
-        Ok(named.into_iter().find(|set| set.is_marked(spec)))
+        Ok(named.into_iter().find(|set| set.name.eq_ignore_ascii_case(&spec.name)))
     }
 
-    async fn write_set(&self, live: Option<Set>, spec: &ScaleSetSpec) -> Result<ScaleSetId, Error> {
-        let group = self.service_group(spec).await?;
-        let (method, path) = match live {
-            Some(set) if set.is_as_asked(spec, group) => return Ok(set.id),
-            Some(set) => (Method::PATCH, format!("{SETS}/{}", set.id.0)),
-            None => (Method::POST, SETS.into()),
-        };
-        let labels: Vec<_> = spec.labels.iter().map(|name| json!({"type": "System", "name": name})).collect();
-        let body = json!({"name": spec.name, "runnerGroupId": group, "labels": labels, "RunnerSetting": {"disableUpdate": true}});
-        Ok(self.administer(method, &path, &[], Some(body)).await?.json::<Set>()?.id)
+    async fn write_set(
+        &self,
+        method: Method,
+        path: &str,
+        body: Value,
+        spec: &ScaleSetSpec,
+    ) -> Result<FoundScaleSet, Refusal> {
+        match self.administer(method, path, &[], Some(body)).await.and_then(|response| response.json::<Set>()) {
+            Ok(set) => Ok(set.found_for(spec)),
+            Err(Error::Conflict(_)) => Err(self.scale_set_conflict(spec).into()),
+            Err(error) => Err(self.explain(error)),
+        }
     }
 
     async fn service_group(&self, spec: &ScaleSetSpec) -> Result<u64, Error> {
@@ -162,6 +231,22 @@ impl Access {
     }
 
     async fn find<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<Vec<T>, Error> {
-        Ok(self.administer(Method::GET, path, query, None).await?.json::<List<T>>()?.value)
+        items(&self.administer(Method::GET, path, query, None).await?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_that_is_missing_or_null_is_empty() {
+        let response = |body: Value| Response { body: body.to_string().into(), ..Response::default() };
+        for body in [json!({"count": 0}), json!({"count": 0, "value": null})] {
+            assert!(items::<Set>(&response(body)).unwrap().is_empty());
+        }
+        let unlabelled = json!({"id": 1, "name": "a", "runnerGroupId": 1, "labels": null});
+        assert!(response(unlabelled.clone()).json::<Set>().is_ok());
+        assert_eq!(items::<Runner>(&response(json!({"value": [unlabelled]}))).unwrap().len(), 1);
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use chrono::{TimeDelta, Utc};
-use http::{Method, StatusCode};
+use http::{Method, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -15,7 +15,7 @@ use url::Url;
 
 use super::{
     Access,
-    budget::Signs,
+    budget::{Bucket, Signs},
     error::Error,
     request::{Request, Response},
     transport::MAX_BODY,
@@ -74,16 +74,40 @@ impl Access {
         query: &[(&str, &str)],
         body: Option<Value>,
     ) -> Result<Response, Error> {
-        let tenant = self.tenant().await?;
-        let mut call = self.client.http.request(method, tenant.url(path, query));
-        if let Some(body) = &body {
-            call = call.json(body);
-        }
-        let outcome = self.serve(call, &tenant.token).await;
-        if matches!(outcome, Err(Error::Unauthorized(_))) {
-            self.client.memory.tenants.lock().await.forget(&self.scope.api_path());
-        }
+        let attempt = || async {
+            let tenant = self.tenant().await?;
+            let call = self.service_call(method.clone(), tenant.url(path, query), body.as_ref());
+            let outcome = self.serve(call, &tenant.token).await;
+            if matches!(outcome, Err(Error::Unauthorized(_))) {
+                self.forget(&tenant).await;
+            }
+            Ok::<_, Error>(outcome)
+        };
+        // The token can die before it says so. A 401 means that nothing was done, so even a POST is safe to send again.
+        let outcome = match attempt().await? {
+            Err(Error::Unauthorized(_)) => attempt().await?,
+            outcome => outcome,
+        };
         outcome.map(|(_, response)| response)
+    }
+
+    /// Leaves a newer one alone, so that calls which are refused together share one renewal.
+    async fn forget(&self, refused: &Tenant) {
+        let (known, scope) = (self.client.memory.tenants.lock().await, self.scope.api_path());
+        if known.get(&scope).is_some_and(|tenant| tenant.token.expose_secret() == refused.token.expose_secret()) {
+            known.forget(&scope);
+        }
+    }
+
+    /// Like GitHub's own client, it names the type even with no body, and gives the length of an empty write.
+    pub(super) fn service_call(&self, method: Method, url: Url, body: Option<&Value>) -> reqwest::RequestBuilder {
+        let is_write = matches!(method, Method::POST | Method::PATCH | Method::PUT);
+        let call = self.client.http.request(method, url).header(header::CONTENT_TYPE, "application/json");
+        match body {
+            Some(body) => call.body(body.to_string()),
+            None if is_write => call.header(header::CONTENT_LENGTH, 0),
+            None => call,
+        }
     }
 
     pub(super) async fn serve(
@@ -94,7 +118,7 @@ impl Access {
         let (quota, failed) = (&self.client.service_quota, |error: &(dyn std::error::Error + 'static)| {
             Error::Unavailable(root_cause(error))
         });
-        quota.budget.lock().check(Utc::now())?;
+        quota.budget.lock().check(Bucket::Core, Utc::now())?;
         let call = call.bearer_auth(token.expose_secret()).header("user-agent", super::transport::USER_AGENT);
         let request = call.build().map_err(|error| failed(&error))?;
         if request.url().scheme() != "https" && self.client.github.to_string().starts_with("https") {
@@ -106,8 +130,8 @@ impl Access {
         if body.starts_with("\u{feff}".as_bytes()) {
             body = body.slice(3..);
         }
-        let response = Response { headers: head.headers, body };
-        quota.record(Signs::read(head.status, &response.headers, "", Utc::now()), Utc::now())?;
+        let response = Response { headers: head.headers, body, unchanged: false };
+        quota.record(None, Signs::read(head.status, &response.headers, "", Utc::now()), Utc::now())?;
         if head.status.is_success() { Ok((head.status, response)) } else { Err(refusal(head.status, &response)) }
     }
 }
@@ -126,5 +150,5 @@ fn refusal(status: StatusCode, response: &Response) -> Error {
     }
 }
 
-/// The service answers after about 50 s if it has nothing to say.
-pub const LONG_POLL: Duration = Duration::from_secs(90);
+/// The service answers after 50 to 90 s if it has nothing to say. GitHub's own client waits this long.
+pub const LONG_POLL: Duration = Duration::from_mins(5);

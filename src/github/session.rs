@@ -15,7 +15,10 @@ use super::{
     scale_set::SETS,
     service::{LONG_POLL, VERSION},
 };
-use crate::{api::ScaleSetId, text::one_line};
+use crate::{
+    api::{ScaleSetId, Time},
+    text::one_line,
+};
 
 pub struct Session {
     pub set: ScaleSetId,
@@ -39,10 +42,14 @@ pub enum JobNews {
     /// It is ours only once this request is acquired.
     Available(u64),
     Assigned,
-    /// It has started, or ended.
+    /// It has started.
     Taken {
         runner: Option<String>,
+        /// By GitHub's clock.
+        queued_at: Option<Time>,
     },
+    /// It has ended, or GitHub has withdrawn the assignment.
+    Completed,
 }
 
 #[derive(Deserialize)]
@@ -57,13 +64,14 @@ struct Opened {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Statistics {
-    total_assigned_jobs: i64,
-    total_running_jobs: i64,
+    total_assigned_jobs: Option<i64>,
+    total_running_jobs: Option<i64>,
 }
 
 impl Statistics {
     fn waiting(self) -> usize {
-        self.total_assigned_jobs.saturating_sub(self.total_running_jobs).try_into().unwrap_or(0)
+        let [assigned, running] = [self.total_assigned_jobs, self.total_running_jobs].map(Option::unwrap_or_default);
+        assigned.saturating_sub(running).try_into().unwrap_or(0)
     }
 }
 
@@ -133,14 +141,15 @@ impl Session {
         }
         let tenant = access.tenant().await.map_err(|error| access.explain(error))?;
         let url = tenant.url(&format!("{SETS}/{}/acquirejobs", self.set.0), &[]);
-        self.call(|_| access.client.http.post(url.clone()).json(&requests), access).await.map(drop)
+        let body = json!(requests);
+        self.call(|_| access.service_call(Method::POST, url.clone(), Some(&body)), access).await.map(drop)
     }
 
     pub async fn acknowledge(&mut self, message: &Message, access: &Access) -> Result<(), Refusal> {
         let delete = |session: &Self| {
             let mut url = session.queue.clone();
             url.set_path(&format!("{}/{}", session.queue.path(), message.id));
-            access.client.http.delete(url)
+            access.service_call(Method::DELETE, url, None)
         };
         self.call(delete, access).await?;
         self.last_message = message.id;
@@ -183,24 +192,27 @@ fn read(response: &Response) -> Result<Message, Error> {
     #[serde(rename_all = "camelCase")]
     struct Item {
         message_type: String,
-        #[serde(default)]
-        runner_request_id: u64,
+        runner_request_id: Option<u64>,
         job_id: Option<String>,
         runner_name: Option<String>,
+        queue_time: Option<String>,
     }
     let Envelope { message_id, body, statistics } = response.json()?;
     let items: Vec<serde_json::Value> = serde_json::from_str(&body.unwrap_or_default()).unwrap_or_default();
     let job = |item: Item| {
         let stated = |text: Option<String>| text.filter(|text| !text.is_empty()).map(|text| one_line(&text, 64));
+        let request = item.runner_request_id.unwrap_or_default();
+        // A time that is not set comes as the year 1.
+        let queued_at = item.queue_time.and_then(|text| text.parse().ok()).filter(|at| *at > Time::UNIX_EPOCH);
         let news = match item.message_type.as_str() {
-            "JobAvailable" => JobNews::Available(item.runner_request_id),
+            "JobAvailable" => JobNews::Available(request),
             "JobAssigned" => JobNews::Assigned,
-            "JobStarted" => JobNews::Taken { runner: stated(item.runner_name) },
+            "JobStarted" => JobNews::Taken { runner: stated(item.runner_name), queued_at },
             // It may name a runner that never had the job, and that is still free.
-            "JobCompleted" => JobNews::Taken { runner: None },
+            "JobCompleted" => JobNews::Completed,
             _ => return None,
         };
-        Some((stated(item.job_id).unwrap_or_else(|| item.runner_request_id.to_string()), news))
+        Some((stated(item.job_id).unwrap_or_else(|| request.to_string()), news))
     };
     let jobs = items.into_iter().filter_map(|item| job(serde_json::from_value(item).ok()?)).collect();
     Ok(Message { id: message_id, jobs, waiting: statistics.map(Statistics::waiting) })
@@ -216,12 +228,30 @@ mod tests {
             {"messageType": "JobAvailable", "runnerRequestId": 5, "jobId": ""},
             {"messageType": "JobRenamed", "jobId": "b"},
             7,
-            {"messageType": "JobStarted", "jobId": "b", "runnerName": "pod", "finishTime": null},
+            {"messageType": "JobStarted", "jobId": "b", "runnerName": "pod", "queueTime": "1970-01-01T00:01:00Z"},
+            {"messageType": "JobStarted", "jobId": "c", "finishTime": null, "queueTime": "0001-01-01T00:00:00Z"},
+            {"messageType": "JobCompleted", "jobId": "b", "runnerName": "pod", "runnerRequestId": null},
         ]);
         let envelope = json!({"messageId": 3, "body": items.to_string(), "statistics": {"totalAssignedJobs": 1, "totalRunningJobs": 2}});
-        let jobs =
-            vec![("5".into(), JobNews::Available(5)), ("b".into(), JobNews::Taken { runner: Some("pod".into()) })];
+        let jobs = vec![
+            ("5".into(), JobNews::Available(5)),
+            ("b".into(), JobNews::Taken { runner: Some("pod".into()), queued_at: Time::from_timestamp(60, 0) }),
+            ("c".into(), JobNews::Taken { runner: None, queued_at: None }),
+            ("b".into(), JobNews::Completed),
+        ];
         let message = read(&Response { body: envelope.to_string().into(), ..Response::default() }).unwrap();
         assert_eq!(message, Message { id: 3, jobs, waiting: Some(0) });
+    }
+
+    #[test]
+    fn a_count_that_is_missing_or_null_is_zero() {
+        for (statistics, waiting) in [
+            (json!({"totalAssignedJobs": 2}), Some(2)),
+            (json!({"totalAssignedJobs": null, "totalRunningJobs": null}), Some(0)),
+            (json!(null), None),
+        ] {
+            let body = json!({"messageId": 3, "statistics": statistics}).to_string().into();
+            assert_eq!(read(&Response { body, ..Response::default() }).unwrap().waiting, waiting);
+        }
     }
 }

@@ -86,10 +86,11 @@ impl Transport {
 
             let message = if status.is_success() { String::new() } else { response.message() };
             self.set_clock(&response.headers);
-            quota.record(Signs::read(status, &response.headers, &message, Utc::now() + self.skew()), Utc::now())?;
+            let signs = Signs::read(status, &response.headers, &message, Utc::now() + self.skew());
+            quota.record(request.written_endpoint(), signs, Utc::now())?;
             let location = response.headers.get(header::LOCATION).and_then(|location| location.to_str().ok());
             match (status, kept, location) {
-                (StatusCode::NOT_MODIFIED, Some(kept), _) => return Ok(kept),
+                (StatusCode::NOT_MODIFIED, Some(kept), _) => return Ok(Response { unchanged: true, ..kept }),
                 _ if status.is_success() => {
                     if request.conditional && response.body.len() <= LARGEST_KEPT_PAGE {
                         self.pages.keep(url, response.clone(), Utc::now() + KEEP_PAGES_FOR);
@@ -128,7 +129,7 @@ impl Transport {
         let built = self.octocrab.build_request(builder, request.body.as_ref())?;
         let (head, body) = self.octocrab.execute(built).await?.into_parts();
         let body = Limited::new(body, MAX_BODY).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
-        Ok((head.status, Response { headers: head.headers, body }))
+        Ok((head.status, Response { headers: head.headers, body, unchanged: false }))
     }
 
     fn set_clock(&self, headers: &HeaderMap) {

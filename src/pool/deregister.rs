@@ -55,10 +55,15 @@ async fn delete_all(snapshot: &Snapshot, context: &Context, remaining: &mut Vec<
     match remaining.is_empty() {
         true if pool.spec.registration == RegistrationKind::ScaleSet => {
             let spec = ScaleSetSpec::of(pool, context.owner_label(&pool.key()));
-            access
-                .delete_scale_set(snapshot.stored().scale_set.as_ref(), &spec)
-                .await
-                .map_err(|refusal| refusal.problem)
+            let stored = snapshot.stored();
+            let (id, session) = stored.scale_set.as_ref().map(|set| (set.id, set.session.as_deref())).unzip();
+            match access.find_scale_set(id, &spec).await {
+                Ok(Some(live)) if live.is_marked || Some(live.id) == id => {
+                    Ok(access.delete_scale_set(live.id, session.flatten()).await?)
+                }
+                Err(refusal) if refusal.problem.reason != Reason::RunnerGroupNotFound => Err(refusal.problem),
+                _ => Ok(()),
+            }
         }
         true => Ok(()),
         false => Err(Problem::new(

@@ -1,26 +1,25 @@
 //! Shares GitHub's rate-limit pauses through a ConfigMap, so that neither the other replica nor a
-//! restarted one calls early. Each key is a quota's digest, and each value the end of its pause.
+//! restarted one calls early. Each key is a [`PauseKey`], and each value the end of its pause.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use chrono::Utc;
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{Api, api::PostParams, runtime::watcher::Event};
-use serde_json::{Value, json};
+use serde_json::json;
 use tracing::warn;
 
 use super::{Context, write::was_overtaken};
 use crate::{
     api::{Time, names::system::PAUSES_CONFIG_MAP},
-    github::QuotaId,
+    github::PauseKey,
 };
 
-type Pauses = BTreeMap<QuotaId, Time>;
+type Pauses = BTreeMap<PauseKey, Time>;
 
 fn in_force(map: &ConfigMap, now: Time) -> Pauses {
-    let entry = |(id, until): (&String, &String)| {
-        Some((serde_json::from_value(Value::from(id.as_str())).ok()?, until.parse().ok().filter(|end| *end > now)?))
-    };
+    let entry =
+        |(id, until): (&String, &String)| Some((PauseKey::parse(id)?, until.parse().ok().filter(|end| *end > now)?));
     map.data.iter().flatten().filter_map(entry).collect()
 }
 

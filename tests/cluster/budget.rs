@@ -53,17 +53,34 @@ fn a_rate_limit_binds_both_replicas_and_their_successors() {
     scenario_alone("paused", async |s| {
         let pool = s.warm_pool("registration: JIT").await;
         let earlier = s.calls_at_rest().await.len();
-        s.misbehave_for(Fault::RateLimit, Duration::from_secs(30)).await;
+        s.misbehave_for(Fault::RegistrationRateLimit, Duration::from_secs(30)).await;
         s.kubectl("scale runnerpool build --replicas=2").await;
         assert!(pool.fault("Authenticated", "RateLimited").await.contains("resumes at"));
         s.kubectl("scale runnerpool build --replicas=4").await;
         controllers::kubectl("delete pods --all --wait=false").await;
 
         pool.settled().await;
-        let calls = s.requests().await.split_off(earlier);
+        let mut calls = s.requests().await.split_off(earlier);
+        calls.retain(|call| call.path.ends_with("/generate-jitconfig"));
         let refused = calls.iter().position(|call| call.status == 403).unwrap();
         assert!(calls[refused + 1..].iter().all(|call| call.status < 400), "{calls:#?}");
         assert!(calls[refused + 1].at - calls[refused].at > TimeDelta::seconds(5), "{calls:#?}");
+    });
+}
+
+#[test]
+fn a_just_in_time_pool_registers_runners_while_the_core_quota_is_empty() {
+    scenario("buckets", async |s| {
+        let pool = s.warm_pool("registration: JIT").await;
+        s.calls_at_rest().await;
+        s.misbehave(Fault::RateLimit).await;
+        // A changed credential is tested at once, with a call that draws on `core`.
+        s.kubectl("annotate secret github-credentials touched=yes").await;
+        s.called("a call is refused", |call| call.status == 403).await;
+        // Only the first of these has a runner from before.
+        for _ in 0..3 {
+            assert_eq!(pool.run("true").await.conclusion, Some(Conclusion::Success));
+        }
     });
 }
 

@@ -30,6 +30,7 @@ mod registry;
 mod replica_set;
 mod reruns;
 mod rollout;
+mod scale_set_protocol;
 mod serving;
 mod simulated;
 mod support;

@@ -104,7 +104,12 @@ fn github(out: &mut DescriptorEncoder, quotas: &Quotas) -> fmt::Result {
     family(out, "github_calls", "Calls to GitHub's REST API", calls)?;
     let hourly = || levels.iter().map(|level| (vec![("owner", &*level.owner), ("quota", &*level.id)], level.hourly));
     let remaining = hourly().map(|(quota, hourly)| (quota, ConstGauge::new(hourly.remaining)));
-    family(out, "github_quota_remaining", "Calls left in this hour, as this replica last heard", remaining)?;
+    family(
+        out,
+        "github_quota_remaining",
+        "Calls left in this hour's core quota, as this replica last heard",
+        remaining,
+    )?;
     family(
         out,
         "github_quota_limit",
