@@ -115,8 +115,9 @@ spec:
                 type: object
               drainTimeout:
                 description: >-
-                  How long a job may go on once its pod is told to go. It is the pod's
-                  termination grace period. Defaults to `6h`, a workflow's default time limit; at least `10s`.
+                  How long a job may go on once somebody deletes or evicts its pod, which Paddock
+                  itself never does. It is the pod's termination grace period. Defaults to `6h`, a
+                  workflow's default time limit; at least `10s`.
                 maxLength: 60
                 nullable: true
                 type: string
@@ -270,7 +271,8 @@ spec:
                   How runners register. With `Token`, the default, the pool keeps a registration
                   token in a Secret and a job costs no API call. With `JIT`, no token enters the
                   namespace and each runner costs one call. With `ScaleSet`, GitHub also tells the
-                  pool of waiting jobs. Immutable.
+                  pool of waiting jobs. A change is tried in one pod first, and then replaces the
+                  idle pods.
                 enum:
                 - Token
                 - JIT
@@ -3912,7 +3914,9 @@ spec:
               workVolume:
                 description: >-
                   The source of the volume `work`, which is mounted at `_work` in the runner's
-                  directory. Written like a pod's volume without `name`. Defaults to an emptyDir.
+                  directory. Written like a pod's volume without `name`. Defaults to an emptyDir. On
+                  a volume that outlives its pod, each pod gets a new directory, which is removed
+                  with the pod.
                 nullable: true
                 properties:
                   awsElasticBlockStore:
@@ -4762,10 +4766,6 @@ spec:
                 create another pool
               rule: "has(self.enterprise) ? has(oldSelf.enterprise) && self.enterprise == oldSelf.enterprise : !has(oldSelf.enterprise)"
             - message: >-
-                registration is immutable, because the pool's runners are registered there;
-                create another pool
-              rule: "has(self.registration) ? has(oldSelf.registration) && self.registration == oldSelf.registration : !has(oldSelf.registration)"
-            - message: >-
                 githubUrl is immutable, because the pool's runners are registered there; create
                 another pool
               rule: "has(self.githubUrl) ? has(oldSelf.githubUrl) && self.githubUrl == oldSelf.githubUrl : !has(oldSelf.githubUrl)"
@@ -4918,6 +4918,18 @@ spec:
                 description: The latest pod template that has produced a listening runner.
                 nullable: true
                 type: string
+              registrations:
+                description: >-
+                  The ways in which the pool's runners register, beginning with that of the
+                  runners which take new jobs. There are several only while a change of
+                  `spec.registration` rolls out.
+                items:
+                  enum:
+                  - Token
+                  - JIT
+                  - ScaleSet
+                  type: string
+                type: array
               replicas:
                 default: 0
                 description: Warm pods, starting or idle. This is what `/scale` reports.
@@ -4943,6 +4955,14 @@ spec:
                 required:
                 - id
                 type: object
+              scaleSetLabels:
+                description: >-
+                  Those of `spec.labels` that every warm pod's template has. A scale set has only
+                  these.
+                items:
+                  type: string
+                nullable: true
+                type: array
               scope:
                 description: The organization, repository or enterprise.
                 nullable: true
@@ -5008,7 +5028,9 @@ spec:
                 type: string
               waitingJobs:
                 default: 0
-                description: Jobs that a webhook or the scale set has announced, and that no runner has yet.
+                description: >-
+                  Jobs that a webhook, the scale set or a look at GitHub's queue has shown, and
+                  that no runner has yet.
                 format: uint32
                 minimum: 0.0
                 type: integer

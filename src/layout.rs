@@ -9,6 +9,10 @@ pub const HOOK: &str = "/paddock/job-started.sh";
 pub const SOCKET: &str = "/paddock/agent.sock";
 pub const WISH_SOCKET: &str = "/paddock/wishes.sock";
 pub const STARTED: &str = "/paddock/started";
+/// What the agent adds to the environment of jobs, as a script for `paddock shell`.
+pub const ENVIRONMENT: &str = "/paddock/environment.sh";
+/// The kubelet copies this file into the pod's status when the container ends.
+pub const TERMINATION_MESSAGE: &str = "/dev/termination-log";
 /// The image's roots of trust together with the controller's.
 pub const CA_BUNDLE: &str = "/paddock/ca-bundle.pem";
 /// Stands in for a runner directory that cannot be written to.
@@ -17,9 +21,14 @@ pub const SPARE_RUNNER_DIRECTORY: &str = "/paddock/runner";
 pub const IDENTITY_DIRECTORY: &str = "/paddock-identity";
 pub const IDENTITY_FILE: &str = "token";
 
+/// On a volume that pods share, each has the directory `<POD_DIRECTORY_PREFIX><uid>`, and mounts `POD_DATA` in it.
+pub const POD_DIRECTORY_PREFIX: &str = "paddock-";
+pub const POD_DATA: &str = "data";
+
 /// Both containers have the socket where jobs and the runner expect to find it, and to bind-mount it.
 pub const DOCKER_RUN: &str = "/var/run";
 pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
+pub const DOCKER_DATA: &str = "/var/lib/docker";
 /// The group `docker` of GitHub's image.
 pub const DOCKER_GROUP: i64 = 123;
 /// The volume that dockerd has as the runner's `externals`.

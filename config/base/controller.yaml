@@ -37,11 +37,6 @@ spec:
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
         - name: PADDOCK_POD_NAME
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
-        # HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
-        envFrom:
-        - secretRef: {name: paddock-proxy, optional: true}
-        volumeMounts:
-        - {name: trust, mountPath: /etc/paddock/trust, readOnly: true}
         ports:
         - {name: health, containerPort: 8080}
         - {name: deliveries, containerPort: 8081}
@@ -63,10 +58,6 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
-      volumes:
-      # Private CAs.
-      - name: trust
-        configMap: {name: paddock-trust, optional: true}
 ---
 # A drain must leave one replica, or the idle pods on that node could not retire.
 apiVersion: policy/v1

@@ -31,7 +31,7 @@ slack:
   appToken: ""
   channel: ""
 
-# GitHub's workflow_job webhook, which wakes pools from zero.
+# GitHub's workflow_job webhook, which wakes pools from zero at once.
 deliveries:
   # Or create Secret paddock-github-webhook, with the key secret.
   secret: ""

@@ -1,5 +1,6 @@
 //! The validating webhook. It runs the reconciler's own checks, so the two cannot disagree.
 
+mod deletions;
 mod envelope;
 
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use axum::{
     Json, Router,
     body::{Body, HttpBody},
-    extract::State,
+    extract::{DefaultBodyLimit, State},
     response::{IntoResponse, Response},
     routing::post,
 };
@@ -28,6 +29,8 @@ use crate::{
 pub const PORT: u16 = 9443;
 /// An update carries the object twice, and etcd holds objects of up to 1.5 MiB.
 const MAX_BODY: usize = 4 << 20;
+/// The deletion of a larger pod goes ahead unnoted.
+const MAX_POD: usize = 256 << 10;
 /// Nearly all are smaller. The others take turns, or every connection could hold `MAX_BODY`.
 const LARGE_BODY: u64 = 64 << 10;
 static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
@@ -36,6 +39,7 @@ pub fn routes(context: Arc<Context>) -> Router {
     Router::new()
         .route("/validate/runnerpools", post(admit))
         .route("/validate/runnertasks", post(admit))
+        .route("/observe/pods", post(deletions::note).layer(DefaultBodyLimit::max(MAX_POD)))
         .with_state(context)
 }
 
@@ -64,7 +68,9 @@ fn review(request: &Request, policy: &PolicyInForce, served: &[String], webhook_
     };
     let mut review = validate::review(&pool);
     review.faults.extend(unserved(&pool.key().namespace, served));
-    review.warnings.extend(demand::deafness(&pool.spec, webhook_is_on).map(|why| Fault::new("spec.replicas", why)));
+    review
+        .warnings
+        .extend(demand::slow_to_wake(&pool.spec, webhook_is_on, false).map(|why| Fault::new("spec.replicas", why)));
     policy::review(&pool, policy, &mut review);
     review
 }

@@ -38,9 +38,9 @@ pub enum Configured {
 }
 
 pub async fn run(directory: &Path, children: &Children, link: &Link, told_to_go: &CancellationToken) -> Configured {
-    let start = || -> std::io::Result<_> {
+    let start = || -> anyhow::Result<_> {
         let (input, mut leash) = std::io::pipe()?;
-        writeln!(leash, "{}", link.secret())?;
+        writeln!(leash, "{}", serde_json::to_string(&(link.secret(), Whereabouts::of_this_pod()?))?)?;
         let mut copy = Command::new(std::env::current_exe()?);
         Ok((children.spawn(copy.arg("configure").arg(directory), Wiring::PipesAndInput(input))?, leash))
     };
@@ -68,12 +68,13 @@ pub async fn run(directory: &Path, children: &Children, link: &Link, told_to_go:
     }
 }
 
-/// The copy. Its standard input gives the agent's secret, and closes when the pod is told to go.
+/// The copy. Its standard input gives the agent's secret and the gateway's address, and closes when the pod is told to go.
 pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
     super::become_undumpable()?;
-    let mut secret = String::new();
-    std::io::stdin().lock().take(1024).read_line(&mut secret)?;
-    let link = Link::with_secret(secret.trim().to_owned(), Whereabouts::of_this_pod()?, reqwest::Client::builder())?;
+    let mut line = String::new();
+    std::io::stdin().lock().take(64 * 1024).read_line(&mut line)?;
+    let (secret, here) = serde_json::from_str(&line)?;
+    let link = Link::with_secret(secret, here, reqwest::Client::builder())?;
 
     let (closed, on_close) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || closed.send(std::io::copy(&mut std::io::stdin(), &mut std::io::sink())));

@@ -22,7 +22,7 @@ pub struct Diagnostics {
 impl Diagnostics {
     pub fn gather(runner_directory: &Path, oom_kills_before: u64) -> Self {
         let last = |log: &str, words: &str| {
-            let text = newest_log(&runner_directory.join("_diag"), log)?;
+            let text = tail(open_log(runner_directory, log)?)?;
             Some(text.lines().rev().find_map(|line| line.split_once("] ")?.1.strip_prefix(words))?.trim().to_owned())
         };
         Self {
@@ -42,17 +42,16 @@ pub fn oom_kills() -> u64 {
     count("/sys/fs/cgroup/memory.events").or_else(|| count("/sys/fs/cgroup/memory/memory.oom_control")).unwrap_or(0)
 }
 
-pub fn worker_is_running() -> bool {
-    let mut processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    processes.any(|process| std::fs::read(process.path().join("comm")).is_ok_and(|name| name == b"Runner.Worker\n"))
-}
-
-fn newest_log(directory: &Path, prefix: &str) -> Option<String> {
+/// The newest of the runner's logs whose name starts with `prefix`.
+pub(super) fn open_log(runner_directory: &Path, prefix: &str) -> Option<File> {
     // A job can write here, so the entry might be a FIFO that never ends.
-    let logs = std::fs::read_dir(directory).ok()?.flatten().filter(|entry| {
+    let logs = std::fs::read_dir(runner_directory.join("_diag")).ok()?.flatten().filter(|entry| {
         entry.file_name().to_string_lossy().starts_with(prefix) && entry.file_type().is_ok_and(|kind| kind.is_file())
     });
-    let mut file = File::open(logs.map(|entry| entry.path()).max()?).ok()?;
+    File::open(logs.map(|entry| entry.path()).max()?).ok()
+}
+
+fn tail(mut file: File) -> Option<String> {
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
     let mut tail = Vec::new();
     file.take(TAIL).read_to_end(&mut tail).ok()?;

@@ -19,6 +19,10 @@ const AFTER_BUSY: Duration = Duration::from_secs(90);
 const RATE_LIMIT_PATIENCE: Duration = Duration::from_mins(10);
 /// The runner takes up to 17 s to cancel a job and tell GitHub.
 const TIME_TO_CANCEL: Duration = Duration::from_secs(20);
+/// Once a job's processes are dead, the runner needs only this long to tell GitHub.
+const TIME_TO_REPORT: Duration = Duration::from_secs(4);
+/// A step always has this long to react to its signal.
+const LEAST_NOTICE: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub enum Input {
@@ -36,6 +40,8 @@ pub enum Input {
 pub enum Order {
     AskToRetire,
     InterruptListener,
+    /// The runner would wait for the job's processes until the kubelet kills it.
+    KillJob,
     KillListener,
 }
 
@@ -52,7 +58,7 @@ pub enum Stop {
 enum Course {
     Serving,
     Leaving(Leaving),
-    Stopping { why: Stop, kill_at: Option<Instant> },
+    Stopping { why: Stop, kill_job_at: Option<Instant>, kill_at: Option<Instant> },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +78,8 @@ pub struct Duty {
     listening_since: Option<Instant>,
     believed_at: Option<Instant>,
     listen_by: Option<Instant>,
+    is_job_announced: bool,
+    drain_timeout: Duration,
     /// How long after being told to go the listener may still run.
     allowance: Duration,
     course: Course,
@@ -86,19 +94,27 @@ impl Duty {
             listening_since: None,
             believed_at: None,
             listen_by: None,
-            allowance: drain_timeout - TIME_TO_CANCEL.min(drain_timeout / 4),
+            is_job_announced: false,
+            drain_timeout,
+            allowance: drain_timeout
+                .saturating_sub((drain_timeout / 4).clamp(LEAST_NOTICE + TIME_TO_REPORT, TIME_TO_CANCEL)),
             course: Course::Serving,
         }
     }
 
     pub fn on(&mut self, input: Input, now: Instant) -> Option<Order> {
         match input {
+            Input::Line(Line::JobStarted(name)) if !self.is_job_announced => {
+                (self.job(now).name, self.is_job_announced) = (name, true);
+            }
+            Input::Line(Line::JobCompleted(result)) => self.printed = Some(result),
+            // The listener passes on what its worker prints, and a step can print through the worker.
+            Input::Line(Line::JobStarted(_)) => {}
+            Input::Line(_) if self.has_job() => {}
             Input::Line(Line::Version(version)) => self.report.runner_version = Some(version),
             Input::Line(Line::Listening) => {
                 (self.listen_by, self.listening_since, self.believed_at) = (None, Some(now), Some(now + self.probation))
             }
-            Input::Line(Line::JobStarted(name)) => self.job(now).name = name,
-            Input::Line(Line::JobCompleted(result)) => self.printed = Some(result),
             Input::Hook(run) => self.job(now).run = Some(run),
             Input::Wish(wish) => self.report.wishes.get_or_insert_default().add(wish),
             Input::ToldToGo if matches!(self.course, Course::Serving) => {
@@ -118,7 +134,7 @@ impl Duty {
             Course::Leaving(Leaving { since, ask_at, give_up_at }) => {
                 Some(ask_at.unwrap_or(give_up_at).min(give_up_at).min(since + self.allowance))
             }
-            Course::Stopping { kill_at, .. } => kill_at,
+            Course::Stopping { kill_job_at, kill_at, .. } => kill_job_at.or(kill_at),
         };
         course.into_iter().chain(self.believed_at).min()
     }
@@ -129,6 +145,17 @@ impl Duty {
 
     pub fn stopped(&self) -> Option<Stop> {
         if let Course::Stopping { why, .. } = self.course { Some(why) } else { None }
+    }
+
+    /// What the job's log should say of why the listener was stopped.
+    pub fn explanation(&self) -> Option<String> {
+        let allowed = self.drain_timeout.as_secs();
+        match self.stopped().filter(|_| self.has_job())? {
+            Stop::OutOfTime => Some(format!(
+                "Paddock: the runner's pod was deleted, and this job did not end within the pool's drainTimeout of {allowed}s."
+            )),
+            Stop::Retired | Stop::Unanswered | Stop::NeverListened => None,
+        }
     }
 
     /// If it is starting again, a probation that was under way proves nothing.
@@ -181,8 +208,12 @@ impl Duty {
                 self.course = Course::Leaving(Leaving { ask_at: None, ..leaving });
                 Some(Order::AskToRetire)
             }
-            Course::Stopping { why, kill_at: Some(at) } if at <= now => {
-                self.course = Course::Stopping { why, kill_at: None };
+            Course::Stopping { why, kill_job_at: Some(at), kill_at } if at <= now => {
+                self.course = Course::Stopping { why, kill_job_at: None, kill_at };
+                Some(Order::KillJob)
+            }
+            Course::Stopping { why, kill_at: Some(at), .. } if at <= now => {
+                self.course = Course::Stopping { why, kill_job_at: None, kill_at: None };
                 Some(Order::KillListener)
             }
             _ => None,
@@ -190,7 +221,9 @@ impl Duty {
     }
 
     fn stop(&mut self, why: Stop, now: Instant) -> Option<Order> {
-        self.course = Course::Stopping { why, kill_at: Some(now + TIME_TO_CANCEL) };
+        let notice = (self.drain_timeout - self.allowance).saturating_sub(TIME_TO_REPORT);
+        let kill_job_at = (why == Stop::OutOfTime).then_some(now + notice);
+        self.course = Course::Stopping { why, kill_job_at, kill_at: Some(now + TIME_TO_CANCEL) };
         Some(Order::InterruptListener)
     }
 }
@@ -209,8 +242,16 @@ mod tests {
 
     /// Plays `script` at the given seconds, with every alarm and with `gateway` answering each
     /// question at once. Returns the orders and their times.
-    fn play(script: Vec<(u64, Input)>, mut gateway: impl FnMut() -> Option<Verdict>) -> Vec<(u64, Order)> {
-        let (start, mut duty, mut orders) = (Instant::now(), Duty::new(Duration::ZERO, HOUR), Vec::new());
+    fn play(script: Vec<(u64, Input)>, gateway: impl FnMut() -> Option<Verdict>) -> Vec<(u64, Order)> {
+        play_within(HOUR, script, gateway)
+    }
+
+    fn play_within(
+        drain_timeout: Duration,
+        script: Vec<(u64, Input)>,
+        mut gateway: impl FnMut() -> Option<Verdict>,
+    ) -> Vec<(u64, Order)> {
+        let (start, mut duty, mut orders) = (Instant::now(), Duty::new(Duration::ZERO, drain_timeout), Vec::new());
         let mut script =
             script.into_iter().map(|(second, input)| (start + Duration::from_secs(second), input)).peekable();
         while let Some((now, input)) = script
@@ -233,7 +274,27 @@ mod tests {
     #[test]
     fn a_running_job_is_left_alone_until_just_before_the_end() {
         let orders = play(vec![(0, job()), (10, Input::ToldToGo)], || unreachable!());
-        assert_eq!(orders, [(3590, InterruptListener), (3610, KillListener)]);
+        assert_eq!(orders, [(3590, InterruptListener), (3606, KillJob), (3610, KillListener)]);
+    }
+
+    #[test]
+    fn the_runner_always_has_four_seconds_without_the_job_to_tell_github() {
+        for (drain_timeout, interrupted, killed) in [(10, 5, 6), (20, 15, 16), (40, 30, 36), (100, 80, 96)] {
+            let script = vec![(0, job()), (0, Input::ToldToGo)];
+            let orders = play_within(Duration::from_secs(drain_timeout), script, || unreachable!());
+            assert_eq!(orders[..2], [(interrupted, InterruptListener), (killed, KillJob)]);
+        }
+    }
+
+    #[test]
+    fn a_step_cannot_speak_for_the_listener() {
+        let (mut duty, now) = (Duty::new(Duration::ZERO, HOUR), Instant::now());
+        duty.on(job(), now);
+        let before = duty.report.clone();
+        for forged in [Line::JobStarted("deploy".into()), Line::Version("9".into()), Line::Listening] {
+            duty.on(Input::Line(forged), now);
+        }
+        assert_eq!((duty.alarm(), duty.report), (None, before));
     }
 
     #[test]

@@ -41,12 +41,19 @@ pub fn conclude(duty: &Duty, finished: &Finished, diagnostics: &Diagnostics) -> 
     if duty.report.job.is_none() && by_code.is_none() {
         return without_a_job(duty, finished);
     }
+    // Success is also the listener's default, which stands if it could not start the worker.
+    if by_code == Some(JobResult::Success) && duty.printed.or(diagnostics.worker_result).is_none() {
+        let cause = "the runner could not start its worker process; see _diag/Runner_*.log in the pod";
+        return Ending::Job { result: JobResult::Interrupted, cause: Some(cause.into()) };
+    }
+    // A listener that was killed has printed no result, so any such line is a step's.
+    let printed = duty.printed.filter(|_| matches!(finished.exit, Exit::Code(_)));
     // The worker's log outranks the printed line: when GitHub deletes the runner just as its job
     // ends, the listener prints Canceled for a job that passed.
-    let result = by_code.or(diagnostics.worker_result).or(duty.printed).unwrap_or(JobResult::Unknown);
+    let result = by_code.or(diagnostics.worker_result).or(printed).unwrap_or(JobResult::Unknown);
     let cause = match (duty.stopped(), finished.exit) {
         _ if result == JobResult::Success => None,
-        (Some(Stop::OutOfTime), _) => Some("its pod was told to go, and drainTimeout ran out".into()),
+        (Some(Stop::OutOfTime), _) => Some("drainTimeout ran out".into()),
         (Some(_), _) => Some("it was assigned just as its idle runner was stopped".into()),
         _ if diagnostics.out_of_memory => Some("OOMKilled: a process of the job ran out of memory".into()),
         _ if diagnostics.worker_killed => Some("the runner's worker process was killed".into()),
@@ -125,7 +132,9 @@ mod tests {
             (exited(2, ""), None, quiet, Unknown),
             (exited(102, ""), None, Diagnostics { worker_killed: true, ..quiet }, Interrupted),
             (exited(102, ""), None, Diagnostics { out_of_memory: true, ..quiet }, Interrupted),
-            (exited(100, ""), None, Diagnostics { out_of_memory: true, ..quiet }, Success),
+            (exited(100, ""), None, Diagnostics { out_of_memory: true, ..passed }, Success),
+            (exited(100, ""), None, quiet, Interrupted),
+            (killed.clone(), Some(Success), quiet, Interrupted),
             (killed.clone(), None, quiet, Interrupted),
             (killed, None, Diagnostics { worker_result: Some(Failure), ..quiet }, Failure),
         ] {

@@ -24,23 +24,17 @@ use crate::protocol::Run;
 /// The longest that a job waits for a controller.
 pub const HOLD: Duration = Duration::from_secs(5);
 const RUNNER_VARIABLE: &str = "ACTIONS_RUNNER_HOOK_JOB_STARTED";
-/// The runner takes one hook, so ours runs the template's.
-const THEIR_HOOK: &str = "PADDOCK_NEXT_HOOK";
-/// This program's path, which in a variable needs no quoting.
-const AGENT: &str = "PADDOCK_AGENT";
 
 /// Puts our hook in place, and returns what the listener's environment needs for it to run.
-pub fn install(runner_directory: &Path) -> anyhow::Result<[(String, String); 3]> {
-    // The runner accepts only a script as a hook.
-    let script = format!("exec \"${AGENT}\" job-started\n");
-    fs::write(layout::HOOK, script).with_context(|| format!("cannot write {}", layout::HOOK))?;
+pub fn install(runner_directory: &Path) -> anyhow::Result<(String, String)> {
+    // The runner takes one hook, so ours runs the template's.
     let theirs = take_from_env_file(&runner_directory.join(".env")).or_else(|| std::env::var(RUNNER_VARIABLE).ok());
-    Ok([
-        (RUNNER_VARIABLE, layout::HOOK.into()),
-        (THEIR_HOOK, theirs.unwrap_or_default()),
-        (AGENT, std::env::current_exe()?.display().to_string()),
-    ]
-    .map(|(name, value)| (name.into(), value)))
+    let agent = std::env::current_exe()?.display().to_string();
+    let command = [&agent, "job-started", "--"].into_iter().chain(theirs.as_deref().filter(|path| !path.is_empty()));
+    // The runner accepts only a script as a hook.
+    let script = format!("exec {}\n", shlex::try_join(command)?);
+    fs::write(layout::HOOK, script).with_context(|| format!("cannot write {}", layout::HOOK))?;
+    Ok((RUNNER_VARIABLE.into(), layout::HOOK.into()))
 }
 
 /// The runner's `.env` overrides its environment, so a hook that is set there must be taken out.
@@ -76,14 +70,11 @@ pub fn listen(inputs: mpsc::Sender<Input>, reporter: Reporter) -> io::Result<()>
 }
 
 /// The hook's end. Trouble on our side never fails the job.
-pub async fn job_started() -> anyhow::Result<ExitCode> {
+pub async fn job_started(their_hook: Option<&Path>) -> anyhow::Result<ExitCode> {
     if !matches!(timeout(HOLD, announce()).await, Ok(Ok(()))) {
         println!("Paddock's controller has not heard of this job yet; carrying on.");
     }
-    match std::env::var_os(THEIR_HOOK).filter(|path| !path.is_empty()) {
-        Some(path) => run_theirs(Path::new(&path)),
-        None => Ok(ExitCode::SUCCESS),
-    }
+    their_hook.map_or(Ok(ExitCode::SUCCESS), run_theirs)
 }
 
 /// What the runner's variables say of its job.

@@ -9,7 +9,7 @@ use std::{
 
 use tokio::{
     signal::unix::{SignalKind, signal},
-    time::timeout,
+    time::sleep,
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
@@ -28,6 +28,8 @@ use crate::protocol::{Ending, Fault, Network, Report, Verdict};
 
 /// How long a pod that is told to go keeps trying to deliver its last report.
 const LAST_WORDS: Duration = Duration::from_secs(10);
+/// How long any other pod does.
+const UNHEARD: Duration = Duration::from_secs(30);
 
 pub async fn live(settings: &Settings) -> anyhow::Result<ExitCode> {
     super::become_undumpable()?;
@@ -56,16 +58,31 @@ pub async fn live(settings: &Settings) -> anyhow::Result<ExitCode> {
         Err(ending) => Report { ending: Some(ending), ..Report::default() },
     };
     info!(ending = ?last.ending, "finished");
+    leave_in_pod_status(&last);
     park(last, &reporter, &told_to_go).await;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Exiting would only make the kubelet restart the container. The controller deletes the pod.
+/// The kubelet's way to the controller works when the gateway is down or no longer trusted.
+fn leave_in_pod_status(last: &Report) {
+    let json = serde_json::to_vec(&last.clone().bounded()).expect("a report is plain data");
+    if let Err(error) = std::fs::write(layout::TERMINATION_MESSAGE, json) {
+        warn!("cannot write {}: {error}", layout::TERMINATION_MESSAGE);
+    }
+}
+
+/// Waits for the controller to delete the pod, since exiting only makes the kubelet restart the
+/// container. But a controller that has not heard of the end learns of it from that exit.
 pub async fn park(last: Report, reporter: &Reporter, told_to_go: &CancellationToken) {
     reporter.send(last);
-    told_to_go.cancelled().await;
-    if timeout(LAST_WORDS, reporter.taken(|report| report.ending.is_some())).await.is_err() {
-        warn!("the gateway never took the last report");
+    let last_words = async {
+        told_to_go.cancelled().await;
+        sleep(LAST_WORDS).await;
+    };
+    tokio::select! {
+        () = reporter.taken(|report| report.ending.is_some()) => told_to_go.cancelled().await,
+        () = last_words => warn!("the gateway never took the last report"),
+        () = sleep(UNHEARD) => warn!("the gateway has not taken the last report; leaving it in the pod's status"),
     }
 }
 

@@ -5,7 +5,7 @@ use std::{io, sync::Arc, time::Duration};
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use reqwest::{ClientBuilder, StatusCode};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::{sync::watch, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
@@ -17,6 +17,7 @@ use crate::{
 };
 
 /// What a pod's spec tells its agent.
+#[derive(Serialize, Deserialize)]
 pub struct Whereabouts {
     gateway: String,
     authority: String,

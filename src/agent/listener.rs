@@ -8,10 +8,10 @@ use tracing::warn;
 
 use super::{
     diagnostics::{self, Diagnostics},
-    ending, hook, listener_path,
+    ending, hook, job_processes, listener_path,
     process::{Child, ChildEvent, Children, Exit, Wiring},
     supervisor::{Listener, Supervisor},
-    wish,
+    wish, worker_log,
 };
 use crate::protocol::{Ending, Fault, Report};
 
@@ -32,7 +32,12 @@ pub async fn serve(directory: &Path, children: &Children, mut supervisor: Superv
         fault: Fault::Crashed,
         detail: format!("Runner.Listener could not be started: {error}"),
     });
-    Report { ending: Some(ending), ..supervisor.duty.report }
+    let mut report = Report { ending: Some(ending), ..supervisor.duty.report };
+    // A job that fails in "Set up job" never runs the hook.
+    if let Some(job) = report.job.as_mut().filter(|job| job.run.is_none()) {
+        job.run = worker_log::run(directory);
+    }
+    report
 }
 
 async fn run(directory: &Path, children: &Children, supervisor: &mut Supervisor) -> io::Result<Ending> {
@@ -42,7 +47,7 @@ async fn run(directory: &Path, children: &Children, supervisor: &mut Supervisor)
         command.arg("run").current_dir(directory).envs(ending::SWITCHES);
         let finished = supervisor.watch_over(children.spawn(&mut command, Wiring::Sockets)?).await;
         // The worker outlives a listener that is killed, and finishes the job by itself.
-        while matches!(finished.exit, Exit::Signal(_)) && diagnostics::worker_is_running() {
+        while matches!(finished.exit, Exit::Signal(_)) && job_processes::worker_is_running() {
             sleep(WORKER_POLL).await;
         }
         if restarts == MAX_RESTARTS || !ending::wants_restart(&supervisor.duty, &finished) {
@@ -61,6 +66,14 @@ impl Listener for Child {
 
     fn interrupt(&self) {
         self.signal(Signal::SIGINT);
+    }
+
+    fn tell_job(&self, error: &str) {
+        job_processes::print(&format!("\n::error::{error}\n"));
+    }
+
+    fn kill_job(&self) {
+        job_processes::kill_all();
     }
 
     fn kill(&self) {

@@ -12,6 +12,7 @@ pub mod duty;
 pub mod ending;
 pub mod hook;
 pub mod jit;
+mod job_processes;
 pub mod life;
 pub mod link;
 mod listener;
@@ -21,7 +22,9 @@ mod prepare;
 pub mod process;
 pub mod supervisor;
 mod task;
+mod volumes;
 mod wish;
+mod worker_log;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -69,7 +72,10 @@ enum Command {
     Configure { runner_directory: PathBuf },
     /// Tell the agent about the job that is starting
     #[command(hide = true)]
-    JobStarted,
+    JobStarted { their_hook: Option<PathBuf> },
+    /// Look after this pod's directories on volumes that pods share
+    #[command(hide = true)]
+    Volumes(volumes::Settings),
 }
 
 #[derive(Parser)]
@@ -115,7 +121,8 @@ pub fn main() -> ExitCode {
                     Command::Clone(settings) => Ok(clone::run(&settings)),
                     Command::GitCredential { operation } => Ok(clone::answer_git(&operation)),
                     Command::Step(settings) => step::become_step(&settings).await,
-                    Command::JobStarted => hook::job_started().await,
+                    Command::JobStarted { their_hook } => hook::job_started(their_hook.as_deref()).await,
+                    Command::Volumes(settings) => volumes::run(&settings).await,
                 }
             })
         });

@@ -1,12 +1,15 @@
 //! Makes the container fit for a runner: all that comes between the hello and the registration.
 
 use std::{
-    io,
+    fs::File,
+    io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     process::Command,
     time::Duration,
 };
 
+use anyhow::Context;
 use nix::sys::signal::Signal;
 use tokio::time::timeout;
 
@@ -37,8 +40,19 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
     let home = move_in(settings.runner_directory.clone())
         .await
         .map_err(|error| unfit(error.context("cannot copy the runner's files")))?;
-    children.variables.extend(hook::install(&home).map_err(unfit)?);
+    save_for_shells(&children.variables).map_err(unfit)?;
+    children.variables.push(hook::install(&home).map_err(unfit)?);
     Ok(home)
+}
+
+/// A process that Kubernetes starts in the container gets only the variables of the pod's spec.
+fn save_for_shells(variables: &[(String, String)]) -> anyhow::Result<()> {
+    let export = |(name, value): &(String, String)| Ok(format!("export {name}={}\n", shlex::try_quote(value)?));
+    let script = variables.iter().map(export).collect::<anyhow::Result<String>>()?;
+    // A proxy's address can hold a password.
+    let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(layout::ENVIRONMENT);
+    file.and_then(|mut file| file.write_all(script.as_bytes()))
+        .with_context(|| format!("cannot write {}", layout::ENVIRONMENT))
 }
 
 fn variables(settings: &Settings, network: &Network) -> anyhow::Result<Vec<(String, String)>> {

@@ -26,6 +26,8 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
+use crate::layout;
+
 const LONGEST_LINE: u64 = 16 * 1024;
 /// How long output may trail an exit. A daemon that was left behind keeps it open for ever.
 const TRAILING_OUTPUT: Duration = Duration::from_millis(200);
@@ -116,6 +118,10 @@ impl Children {
             }
         };
         command.stdout(channel(Stream::Output)?).stderr(channel(Stream::Errors)?).process_group(0);
+        // The agent's own variables are of no use to a job, and one that has several lines breaks `env >> $GITHUB_ENV`.
+        for name in [layout::GATEWAY_VARIABLE, layout::CA_VARIABLE, layout::POD_UID_VARIABLE] {
+            command.env_remove(name);
+        }
         command.envs(self.variables.iter().cloned());
         command.stdin(if let Wiring::PipesAndInput(input) = wiring { input.into() } else { Stdio::null() });
 

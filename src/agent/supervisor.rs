@@ -19,6 +19,9 @@ pub trait Listener {
     /// The next line of output, or the end once all output is in. Safe to cancel.
     fn next(&mut self) -> impl Future<Output = ChildEvent> + Send;
     fn interrupt(&self);
+    /// Adds an error to the log of the step that is running.
+    fn tell_job(&self, error: &str);
+    fn kill_job(&self);
     fn kill(&self);
 }
 
@@ -67,8 +70,12 @@ impl Supervisor {
                 }
                 Some(Order::InterruptListener) => {
                     info!(why = ?self.duty.stopped(), "stopping the listener");
+                    if let Some(why) = self.duty.explanation() {
+                        listener.tell_job(&why);
+                    }
                     listener.interrupt();
                 }
+                Some(Order::KillJob) => listener.kill_job(),
                 Some(Order::KillListener) => listener.kill(),
                 None => {}
             }

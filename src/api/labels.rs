@@ -1,6 +1,11 @@
 //! The labels that workflows can ask a pool for.
 
-use super::{RegistrationKind, RunnerPool, names::SELF_HOSTED};
+use std::collections::BTreeMap;
+
+use super::{
+    RegistrationKind, RunnerPool,
+    names::{SELF_HOSTED, annotation},
+};
 use crate::{protocol::Architecture, text::distinct};
 
 impl RunnerPool {
@@ -20,6 +25,36 @@ impl RunnerPool {
     /// Without the runner's own defaults.
     pub fn runner_labels(&self) -> Vec<String> {
         std::iter::once(self.key().to_string()).chain(self.spec.labels.iter().cloned()).collect()
+    }
+
+    /// The annotations from which a pod's runner gets its labels, its group and its way of registering.
+    pub fn runner_annotations(&self) -> impl Iterator<Item = (String, String)> {
+        // The pool's own label separates the spec's labels from the mark for the default ones.
+        let defaults = self.spec.default_labels.then(|| SELF_HOSTED.to_owned());
+        let labels: Vec<_> = self.spec.labels.iter().cloned().chain([self.key().to_string()]).chain(defaults).collect();
+        let entries = [
+            (annotation::RUNNER_LABELS, Some(labels.join(","))),
+            (annotation::RUNNER_GROUP, self.spec.runner_group.clone()),
+            (annotation::REGISTRATION, Some(self.spec.registration.as_str().into())),
+        ];
+        entries.into_iter().filter_map(|(key, value)| Some((key.into(), value?)))
+    }
+
+    /// The pool as it was when a pod with these annotations was made.
+    pub fn as_annotated(&self, annotations: &BTreeMap<String, String>) -> Self {
+        let (mut pool, own) = (self.clone(), self.key().to_string());
+        let listed = annotations.get(annotation::RUNNER_LABELS).into_iter().flat_map(|text| text.split(','));
+        let mut labels: Vec<String> = listed.map(Into::into).collect();
+        pool.spec.default_labels = labels.pop_if(|last| last == SELF_HOSTED).is_some();
+        if let Some(place) = labels.iter().rposition(|label| *label == own) {
+            labels.remove(place);
+        }
+        pool.spec.labels = labels;
+        pool.spec.runner_group = annotations.get(annotation::RUNNER_GROUP).cloned();
+        if let Some(kind) = annotations.get(annotation::REGISTRATION).and_then(|name| RegistrationKind::named(name)) {
+            pool.spec.registration = kind;
+        }
+        pool
     }
 
     /// All of them, on a runner of `architecture`.
@@ -43,5 +78,26 @@ impl RunnerPool {
             .map(String::as_str)
             .filter(|label| has.iter().all(|own| own.to_lowercase() != label.to_lowercase()))
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::pool_from_yaml;
+
+    #[test]
+    fn a_pod_keeps_the_labels_of_its_own_template() {
+        let edited = pool_from_yaml("{organization: acme, labels: [gpu], runnerGroup: new, registration: JIT}");
+        for spec in ["labels: [a, b]", "defaultLabels: false, labels: [self-hosted]", "runnerGroup: old"] {
+            let original = pool_from_yaml(&format!("{{organization: acme, {spec}}}"));
+            let of_pod = edited.as_annotated(&original.runner_annotations().collect());
+            assert_eq!(serde_json::json!(of_pod.spec), serde_json::json!(original.spec));
+        }
+        let released = [(annotation::RUNNER_LABELS.into(), "ci/build,a,self-hosted".into())].into();
+        assert_eq!(
+            edited.as_annotated(&released).labels_on(Architecture::X64).join(" "),
+            "self-hosted Linux X64 ci/build a"
+        );
     }
 }

@@ -28,7 +28,9 @@ pub use demand::{Cause, Demand, JobRecord, JobRecords, ScaleSetId, ScaleSetStatu
 pub use docker::Docker;
 pub use duration::{GoDuration, go_text};
 pub use lenient::Lenient;
-pub use pool::{CredentialSource, PoolKey, RegistrationKind, RunnerPool, RunnerPoolSpec, controller_of};
+pub use pool::{
+    CredentialSource, PoolKey, RegistrationKind, RunnerPool, RunnerPoolSpec, bounded_metadata, controller_of,
+};
 pub use problem::{Problem, Reason};
 pub use schedule::Schedule;
 pub use scope::{GithubUrl, Scope};

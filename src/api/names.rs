@@ -9,6 +9,8 @@ use crate::text::fingerprint;
 pub const DOMAIN: &str = "paddock.dev/";
 pub const FIELD_MANAGER: &str = "paddock";
 pub const FINALIZER: &str = "paddock.dev/deregister";
+/// On a pod from the moment that it is given a registration until the end of its runner is known.
+pub const POD_FINALIZER: &str = "paddock.dev/runner";
 /// On a task whose Jobs are in another cluster, where no garbage collector knows of it.
 pub const TASK_FINALIZER: &str = "paddock.dev/remote-jobs";
 /// The pod condition that makes a pod Ready once its runner listens.
@@ -43,8 +45,10 @@ pub mod label {
     /// On everything that belongs to a pool.
     pub const POOL: &str = "paddock.dev/pool";
     pub const STATE: &str = "paddock.dev/state";
-    /// The Deployment's selector. A busy pod loses it, and so is replaced.
+    /// The Deployment's selector. A pod loses it once it has a job.
     pub const WARM: &str = "paddock.dev/warm";
+    /// Kubernetes adds this to a ReplicaSet's selector, so no ReplicaSet can adopt a pod without it.
+    pub const TEMPLATE_HASH: &str = "pod-template-hash";
     /// On the ConfigMaps that hold what is still to be done about finished jobs.
     pub const ERRAND: &str = "paddock.dev/errand";
     /// On everything that belongs to a task, in whichever cluster. The UID alone decides whose it is.
@@ -67,8 +71,13 @@ pub mod annotation {
     pub const NETWORK: &str = "paddock.dev/network";
     /// Why GitHub would not make the pod's just-in-time runner, as JSON.
     pub const REFUSAL: &str = "paddock.dev/refusal";
-    /// The name and UID of the ReplicaSet that a busy pod was taken from.
-    pub const TAKEN_FROM: &str = "paddock.dev/taken-from";
+    /// How the pod's runner registers. Old pods keep their way while a changed one is on trial.
+    pub const REGISTRATION: &str = "paddock.dev/registration";
+    /// When the controller chose to remove the pod's runner, and when GitHub had deleted it.
+    pub const RETIRING_SINCE: &str = "paddock.dev/retiring-since";
+    pub const RETIRED_AT: &str = "paddock.dev/retired-at";
+    /// Who deleted the pod while it was busy, and with what grace period, as JSON.
+    pub const DELETED_BY: &str = "paddock.dev/deleted-by";
     /// The digest of the secret of the pod's agent.
     pub const AGENT: &str = "paddock.dev/agent";
     /// When the gateway heard that the runner listens, that it has a job, and that this has ended.
@@ -86,7 +95,7 @@ pub mod annotation {
     pub const TEMPLATE: &str = "paddock.dev/template";
     /// The generation that our last write gave the object. Any other means that someone edited it.
     pub const GENERATION: &str = "paddock.dev/generation";
-    /// On the Deployment: changes while it is short of pods, to make Kubernetes try again.
+    /// On the Deployment: changes while its pods are refused, to make Kubernetes try again.
     pub const NUDGE: &str = "paddock.dev/nudge";
 
     pub const EXPIRES_AT: &str = "paddock.dev/expires-at";
@@ -116,6 +125,8 @@ pub mod system {
     pub const PAUSES_CONFIG_MAP: &str = "paddock-rate-limits";
     pub const GITHUB_WEBHOOK_SECRET: &str = "paddock-github-webhook";
     pub const SLACK_SECRET: &str = "paddock-slack";
+    pub const PROXY_SECRET: &str = "paddock-proxy";
+    pub const TRUST_CONFIG_MAP: &str = "paddock-trust";
     pub const CA_SECRET: &str = "paddock-ca";
     pub const LEASE: &str = "paddock";
     pub const GATEWAY_SERVICE: &str = "paddock-gateway";

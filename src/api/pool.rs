@@ -15,6 +15,7 @@ use super::{
     duration::duration_or,
     names::{self, annotation, label},
 };
+use crate::text::one_line;
 
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
 #[kube(
@@ -65,7 +66,6 @@ use super::{
     validation = immutable("organization"),
     validation = immutable("repository"),
     validation = immutable("enterprise"),
-    validation = immutable("registration"),
     validation = immutable("githubUrl")
 )]
 #[serde(rename_all = "camelCase")]
@@ -101,7 +101,7 @@ pub struct RunnerPoolSpec {
     #[schemars(length(min = 1, max = 253))]
     pub shared_credential: Option<String>,
 
-    /// How runners register. With `Token`, the default, the pool keeps a registration token in a Secret and a job costs no API call. With `JIT`, no token enters the namespace and each runner costs one call. With `ScaleSet`, GitHub also tells the pool of waiting jobs. Immutable.
+    /// How runners register. With `Token`, the default, the pool keeps a registration token in a Secret and a job costs no API call. With `JIT`, no token enters the namespace and each runner costs one call. With `ScaleSet`, GitHub also tells the pool of waiting jobs. A change is tried in one pod first, and then replaces the idle pods.
     #[serde(default)]
     pub registration: RegistrationKind,
 
@@ -155,7 +155,7 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runner_directory: Option<String>,
 
-    /// The source of the volume `work`, which is mounted at `_work` in the runner's directory. Written like a pod's volume without `name`. Defaults to an emptyDir.
+    /// The source of the volume `work`, which is mounted at `_work` in the runner's directory. Written like a pod's volume without `name`. Defaults to an emptyDir. On a volume that outlives its pod, each pod gets a new directory, which is removed with the pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work_volume: Option<Lenient<Volume>>,
 
@@ -179,7 +179,7 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recreate_deadline: Option<Lenient<GoDuration>>,
 
-    /// How long a job may go on once its pod is told to go. It is the pod's termination grace period. Defaults to `6h`, a workflow's default time limit; at least `10s`.
+    /// How long a job may go on once somebody deletes or evicts its pod, which Paddock itself never does. It is the pod's termination grace period. Defaults to `6h`, a workflow's default time limit; at least `10s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_timeout: Option<Lenient<GoDuration>>,
 
@@ -207,6 +207,20 @@ pub enum RegistrationKind {
     #[serde(rename = "JIT")]
     Jit,
     ScaleSet,
+}
+
+impl RegistrationKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Token => "Token",
+            Self::Jit => "JIT",
+            Self::ScaleSet => "ScaleSet",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Token, Self::Jit, Self::ScaleSet].into_iter().find(|kind| kind.as_str() == name)
+    }
 }
 
 /// The name of the Secret that holds a pool's credential.
@@ -299,6 +313,16 @@ impl RunnerPool {
         self.status.as_ref()?.github_url.as_ref()?.parse().ok()
     }
 
+    /// Whether any of the pool's runners register in this way. A former way lasts as long as its last pod.
+    pub fn uses(&self, kind: RegistrationKind) -> bool {
+        self.spec.registration == kind || self.status.as_ref().is_some_and(|it| it.registrations.contains(&kind))
+    }
+
+    /// How the runners register that are to take new jobs.
+    pub fn serving_registration(&self) -> RegistrationKind {
+        self.status.as_ref().and_then(|status| status.registrations.first().copied()).unwrap_or(self.spec.registration)
+    }
+
     pub fn scale_set_id(&self) -> Option<ScaleSetId> {
         Some(self.status.as_ref()?.scale_set.as_ref()?.id)
     }
@@ -374,6 +398,31 @@ impl PoolKey {
 impl fmt::Display for PoolKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// What a cache keeps of an object's metadata. Anybody can make the rest as large as they like.
+pub fn bounded_metadata(object: &ObjectMeta) -> ObjectMeta {
+    let pick = |all: &Option<BTreeMap<String, String>>, keys: &[&str]| {
+        let entry = |key: &&str| Some((key.to_string(), one_line(all.as_ref()?.get(*key)?, 63)));
+        Some(keys.iter().filter_map(entry).collect())
+    };
+    let owner = controller_of(object).map(|owner| OwnerReference {
+        uid: one_line(&owner.uid, 63),
+        controller: Some(true),
+        ..OwnerReference::default()
+    });
+    ObjectMeta {
+        name: object.name.clone(),
+        namespace: object.namespace.clone(),
+        uid: object.uid.clone(),
+        resource_version: object.resource_version.clone(),
+        generation: object.generation,
+        deletion_timestamp: object.deletion_timestamp.clone(),
+        labels: pick(&object.labels, &[label::POOL, label::MANAGED_BY]),
+        annotations: pick(&object.annotations, &[annotation::POOL_UID]),
+        owner_references: Some(owner.into_iter().collect()),
+        ..ObjectMeta::default()
     }
 }
 

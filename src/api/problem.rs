@@ -84,7 +84,6 @@ pub enum Reason {
     PodHeld,
     TemplateProven,
     DriftCorrected,
-    ReplicaSetReplaced,
     Deregistered,
     RunnersRemain,
     PolicyInvalid,

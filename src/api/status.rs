@@ -6,7 +6,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ConditionType, Demand, JobRecords, Problem, Reason, ScaleSetStatus, Time, names::OwnerLabel};
+use super::{
+    ConditionType, Demand, JobRecords, Problem, Reason, RegistrationKind, ScaleSetStatus, Time, names::OwnerLabel,
+};
 
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,7 +57,7 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub demand: Option<Demand>,
 
-    /// Jobs that a webhook or the scale set has announced, and that no runner has yet.
+    /// Jobs that a webhook, the scale set or a look at GitHub's queue has shown, and that no runner has yet.
     #[serde(default)]
     pub waiting_jobs: u32,
 
@@ -67,6 +69,14 @@ pub struct RunnerPoolStatus {
     /// The pool's scale set at GitHub.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scale_set: Option<ScaleSetStatus>,
+
+    /// Those of `spec.labels` that every warm pod's template has. A scale set has only these.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scale_set_labels: Option<Vec<String>>,
+
+    /// The ways in which the pool's runners register, beginning with that of the runners which take new jobs. There are several only while a change of `spec.registration` rolls out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub registrations: Vec<RegistrationKind>,
 
     /// Pods whose runner is not listening yet.
     #[serde(default)]

@@ -166,6 +166,13 @@ fn check_credential(spec: &RunnerPoolSpec, review: &mut Review) {
     }
 }
 
+/// Whether the labels may be given to a runner, whatever the rest of the spec is like.
+pub fn has_valid_labels(pool: &RunnerPool) -> bool {
+    let mut review = Review::default();
+    check_labels(pool, &mut review);
+    review.faults.is_empty()
+}
+
 fn check_labels(pool: &RunnerPool, review: &mut Review) {
     let own = pool.key().to_string();
     let listed = pool.spec.labels.iter().enumerate().map(|(index, label)| (format!("spec.labels[{index}]"), label));

@@ -153,7 +153,11 @@ async fn registered(
 ) -> anyhow::Result<(Access, Mark, Vec<Runner>)> {
     // A scale set has none, and no runner has the one that stands in for it.
     let owner = pool.status.as_ref().and_then(|status| status.owner_label.clone());
-    let mark = Mark::of(pool, owner.unwrap_or_else(|| OwnerLabel::new(&ClusterId(String::new()), &pool.key())));
+    let mark = Mark::of(
+        pool,
+        pool.serving_registration(),
+        owner.unwrap_or_else(|| OwnerLabel::new(&ClusterId(String::new()), &pool.key())),
+    );
     let access = github.access(pool).await?;
     if !lists.iter().any(|(other, _)| other.shares_list_with(&access)) {
         lists.push((access.clone(), access.runners().await.map_err(|refusal| for_a_person(refusal.problem))?));

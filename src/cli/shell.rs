@@ -16,19 +16,27 @@ use tokio::{
 };
 
 use super::{Verdict, cluster::Cluster, target::Target};
-use crate::api::names::RUNNER_CONTAINER;
+use crate::{api::names::RUNNER_CONTAINER, layout, protocol::State};
 
-/// The workspace and the command come as arguments, so neither is read as shell.
-const ENTER: &str = r#"[ -z "$1" ] || cd -- "$1" || echo "paddock: the job's workspace is gone" >&2
-shift
+/// The environment's file, the workspace and the command come as arguments, so none is read as shell.
+const ENTER: &str = r#"[ ! -r "$1" ] || . "$1"
+[ -z "$2" ] || cd -- "$2" || echo "paddock: the job's workspace is gone" >&2
+shift 2
 [ $# != 0 ] || set -- "$(command -v bash || echo sh)"
 exec "$@""#;
 
 pub async fn run(target: &Target, command: &[String], cluster: &Cluster) -> anyhow::Result<Verdict> {
     let (pool, pod) = target.find(cluster).await?;
     ensure!(!pod.is_over, "pod {} has ended, and its files are gone", pod.name);
+    ensure!(
+        pod.report.state() >= State::Busy,
+        "pod {} has had no job yet, and its job would inherit whatever a shell leaves behind; choose a busy or held pod, or try a command in the pool's environment with paddock run",
+        pod.name
+    );
     let workspace = pod.report.job.and_then(|job| job.run).unwrap_or_default().workspace;
-    let argv = ["sh", "-c", ENTER, "sh", &workspace].into_iter().chain(command.iter().map(String::as_str));
+    let argv = ["sh", "-c", ENTER, "sh", layout::ENVIRONMENT, &workspace]
+        .into_iter()
+        .chain(command.iter().map(String::as_str));
     let tty = stdin().is_terminal() && stdout().is_terminal();
     let params = AttachParams::default().container(RUNNER_CONTAINER).stdin(true).stderr(!tty).tty(tty);
     let pods = Api::<Pod>::namespaced(cluster.streams.clone(), &pool.namespace);

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use url::{Url, form_urlencoded};
 
 use crate::{
-    api::{ConditionType, JobRecord, RegistrationKind, RunnerPool, Scope, Time},
+    api::{ConditionType, GithubUrl, JobRecord, RegistrationKind, RunnerPool, Scope, Time},
+    github::QueuedJob,
     protocol::Architecture,
     text::one_line,
 };
@@ -56,6 +57,20 @@ impl Delivery {
         }
     }
 
+    /// The delivery that GitHub would have sent when `job` was queued.
+    pub fn queued(job: &QueuedJob, github: &GithubUrl) -> Option<Self> {
+        let repository = &job.run.repository;
+        Some(Self {
+            action: "queued".into(),
+            workflow_job: Job { id: job.id, status: "queued".into(), labels: job.labels.clone(), runner_name: None },
+            repository: Repository {
+                full_name: repository.full_name(),
+                html_url: repository.web_url(github).parse().ok()?,
+            },
+            enterprise: None,
+        })
+    }
+
     pub fn job_id(&self) -> String {
         self.workflow_job.id.to_string()
     }
@@ -84,7 +99,9 @@ impl Delivery {
     /// The one pool that the job counts for: that which has its record, or else the best match.
     pub fn pool<'a>(&self, pools: &'a [Arc<RunnerPool>]) -> Option<&'a Arc<RunnerPool>> {
         let candidates = || {
-            pools.iter().filter(|pool| pool.spec.registration != RegistrationKind::ScaleSet && self.is_in_scope(pool))
+            pools
+                .iter()
+                .filter(|pool| pool.serving_registration() != RegistrationKind::ScaleSet && self.is_in_scope(pool))
         };
         let id = self.job_id();
         let has_record =
@@ -122,8 +139,12 @@ impl Delivery {
     }
 
     fn can_run_on(&self, pool: &RunnerPool) -> bool {
-        !self.workflow_job.labels.is_empty()
-            && pool.lacks(&self.workflow_job.labels, Architecture::named(std::env::consts::ARCH)).is_empty()
+        match &self.workflow_job.labels[..] {
+            // The job names only a runner group, and GitHub does not say which. Jobs that were skipped
+            // or cancelled also come with no labels, but never as queued.
+            [] => self.action == "queued" && pool.spec.runner_group.is_some(),
+            labels => pool.lacks(labels, Architecture::named(std::env::consts::ARCH)).is_empty(),
+        }
     }
 }
 
@@ -190,6 +211,7 @@ mod tests {
             ("gpu", "{organization: acme, labels: [GPU]}"),
             ("plain", "{organization: ACME}"),
             ("app", "{repository: acme/app, defaultLabels: false, labels: [gpu]}"),
+            ("team", "{repository: acme/team, runnerGroup: a}"),
             ("off", "{repository: acme/web, suspend: true}"),
             ("set", "{repository: acme/web, registration: ScaleSet}"),
             (
@@ -214,6 +236,7 @@ mod tests {
             ("acme/web", "ci/set", None),
             ("acme/web", "ubuntu-latest", None),
             ("acme/web", "", None),
+            ("acme/team", "", Some("ci/team")),
             ("acme-evil/web", "self-hosted", None),
         ] {
             let chosen =

@@ -10,6 +10,8 @@ use crate::{
     pool::RunnerPod,
 };
 
+/// The id of a job that is only supposed to wait, so that a runner is started to find out.
+pub const PROBE: &str = "probe";
 /// Long enough for a late `queued` to find that its job has been taken.
 const REMEMBER_TAKEN: TimeDelta = TimeDelta::minutes(5);
 /// GitHub cancels a job that has waited so long.
@@ -22,6 +24,8 @@ const DELIVERY_LAG: TimeDelta = TimeDelta::seconds(2);
 #[derive(Debug, Default)]
 pub struct Tally<'a> {
     pub waiting: u32,
+    /// How many of those are only supposed to wait.
+    pub supposed: u32,
     /// The pods whose job we knew to be waiting.
     pub expected: BTreeSet<&'a str>,
     /// The records to forget.
@@ -54,15 +58,16 @@ pub fn tally<'a>(jobs: &'a JobRecords, pods: &[&'a RunnerPod], patience: TimeDel
     // GitHub can say that a pod has a job before the pod does. Until then it passes for a warm one.
     let unaware = pods.iter().filter(|pod| pod.is_warm() && named.contains(pod.name.as_str())).count();
     let unnamed = pods.iter().filter(|pod| !named.contains(pod.name.as_str()));
+    let is_supposed = jobs.contains_key(PROBE);
     let mut claims: Vec<_> = unnamed.filter_map(|pod| Some((pod.busy_since?, pod.name.as_str()))).collect();
     claims.retain(|(since, _)| now < *since + CLAIM_LASTS);
     claims.sort();
     queued.sort_by(|a, b| b.cmp(a));
     for (since, pod) in claims {
         if queued.pop_if(|oldest| *oldest <= since + DELIVERY_LAG).is_some() {
-            tally.expected.insert(pod);
+            tally.expected.extend((!is_supposed).then_some(pod));
             tally.times.push(since + CLAIM_LASTS);
         }
     }
-    Tally { waiting: (queued.len() + unaware) as u32, ..tally }
+    Tally { waiting: (queued.len() + unaware) as u32, supposed: (is_supposed && !queued.is_empty()).into(), ..tally }
 }

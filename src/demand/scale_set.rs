@@ -9,7 +9,7 @@ use tokio::{sync::watch, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, info_span, warn};
 
-use super::statistics::Jobs;
+use super::{set_ownership, statistics::Jobs};
 use crate::{
     api::{JobRecords, PoolKey, Problem, RegistrationKind, RunnerPool, ScaleSetStatus, policy::judge, time::until},
     github::{Refusal, ScaleSetSpec, Session},
@@ -24,6 +24,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(15);
 pub struct Standing {
     pub set: Option<ScaleSetStatus>,
     pub problem: Option<Problem>,
+    /// The pool now registers in another way, and its set is gone.
+    pub is_deleted: bool,
 }
 
 /// What the listeners know, for the reconciler.
@@ -56,17 +58,39 @@ impl Board {
 #[derive(Clone, PartialEq)]
 struct Orders {
     uid: String,
-    spec: ScaleSetSpec,
-    capacity: u32,
+    duty: Duty,
+}
+
+#[derive(Clone, PartialEq)]
+enum Duty {
+    /// `edits` is false once the spec is no longer about the set, which then only has its last runners.
+    Listen {
+        spec: ScaleSetSpec,
+        edits: bool,
+        capacity: u32,
+    },
+    Delete,
 }
 
 /// A suspended pool keeps its session, with no room in it. One that is denied is not listened for.
 fn orders(pool: &RunnerPool, context: &Context) -> Option<Orders> {
     let judgement = judge(pool, &context.policy());
-    let live = pool.spec.registration == RegistrationKind::ScaleSet && pool.has_finalizer() && !pool.is_deleting();
-    pool.pinned_github().filter(|_| live && judgement.permit().is_some())?;
-    let capacity = if pool.spec.suspend { 0 } else { judgement.cap(pool) };
-    Some(Orders { uid: pool.id().into(), spec: ScaleSetSpec::of(pool, context.owner_label(&pool.key())), capacity })
+    pool.pinned_github().filter(|_| pool.has_finalizer() && !pool.is_deleting() && judgement.permit().is_some())?;
+    let uid = pool.id().into();
+    if !pool.uses(RegistrationKind::ScaleSet) {
+        return pool.scale_set_id().map(|_| Orders { uid, duty: Duty::Delete });
+    }
+    let mut serving = pool.clone();
+    if let Some(rolled_out) = pool.status.as_ref().and_then(|status| status.scale_set_labels.as_ref()) {
+        serving.spec.labels.retain(|label| rolled_out.contains(label));
+    }
+    let takes_jobs = !pool.spec.suspend && pool.serving_registration() == RegistrationKind::ScaleSet;
+    let duty = Duty::Listen {
+        spec: ScaleSetSpec::of(&serving, context.owner_label(&pool.key())),
+        edits: pool.spec.registration == RegistrationKind::ScaleSet,
+        capacity: if takes_jobs { judgement.cap(pool) } else { 0 },
+    };
+    Some(Orders { uid, duty })
 }
 
 /// Runs for as long as this replica leads.
@@ -122,24 +146,35 @@ impl Listener {
 
     /// Returns when the set needs another look.
     async fn listen(&mut self, pool: &RunnerPool, retry: &mut Duration) -> Result<(), Refusal> {
-        let (context, Orders { spec, capacity, .. }) = (self.context.clone(), self.orders.borrow_and_update().clone());
+        let (context, duty) = (self.context.clone(), self.orders.borrow_and_update().duty.clone());
         let access = context.github.access(pool, &context.policy()).await?;
         let known = context.scale_sets.read(&self.key).0.and_then(|standing| standing.set);
         let known = known.or_else(|| pool.status.as_ref()?.scale_set.clone());
-        let known_id = known.as_ref().map(|set| set.id);
-        let live = match access.find_scale_set(known_id, &spec).await? {
-            Some(live) if live.is_marked || Some(live.id) == known_id => live,
-            Some(_) => return Err(access.scale_set_conflict(&spec).into()),
-            None => access.create_scale_set(&spec).await?,
+        let Duty::Listen { spec, edits, capacity } = duty else {
+            set_ownership::delete(pool, known.as_ref(), &access, &context).await?;
+            let standing = Some(Standing { is_deleted: true, ..Standing::default() });
+            with_entry(&self.key, &context, |entry| *entry = Entry { standing, jobs: None });
+            self.session = None;
+            // An error means that this task is about to be ended.
+            let _ = self.orders.changed().await;
+            return Ok(());
         };
+        let set =
+            set_ownership::find_or_create(pool, known.as_ref().map(|set| set.id), &spec, &access, &context).await?;
         // If an edit cannot be made, the set serves on as it was.
-        let (id, flaw) = (live.id, access.update_scale_set(&live, &spec).await.err().map(Problem::from));
+        let flaw = match edits {
+            true => access.update_scale_set(&set, &spec).await.err().map(|refusal| refusal.problem),
+            false => None,
+        };
+        let id = set.id;
         let known = known.filter(|set| set.id == id);
         if known.is_none() {
             with_entry(&self.key, &self.context, |entry| entry.jobs = None);
         }
         let former = known.and_then(|set| set.session);
-        self.note(|standing| standing.set = Some(ScaleSetStatus { id, session: former.clone() }));
+        self.note(|standing| {
+            (standing.set, standing.is_deleted) = (Some(ScaleSetStatus { id, session: former.clone() }), false)
+        });
 
         let session = match self.session.take().filter(|session| session.set == id) {
             Some(session) => session,
@@ -153,7 +188,7 @@ impl Listener {
             }
         };
         let set = Some(ScaleSetStatus { id, session: Some(session.id.clone()) });
-        self.note(|standing| *standing = Standing { set, problem: flaw.clone() });
+        self.note(|standing| *standing = Standing { set, problem: flaw.clone(), is_deleted: false });
 
         let session = self.session.insert(session);
         loop {

@@ -21,6 +21,8 @@ const LEAST_PATIENCE: TimeDelta = TimeDelta::seconds(30);
 pub struct Size {
     /// The idle runners wanted, if the jobs at work leave room.
     pub warm: u32,
+    /// How many of those are wanted whatever the demand.
+    pub floor: u32,
     pub waiting: u32,
     /// One more job would have no room.
     pub saturated: bool,
@@ -44,7 +46,7 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     let counted_until = quick.iter().filter_map(|pod| pod.busy_since).max().max(stored.counted_until);
     let Some(cap) = cap else {
         let demand = Demand { cause: Cause::Stopped, counted_until, ..Demand::default() };
-        return Size { waiting: tally.waiting, demand, stale_jobs: tally.stale, ..Size::default() };
+        return Size { waiting: tally.waiting - tally.supposed, demand, stale_jobs: tally.stale, ..Size::default() };
     };
 
     let (floor, schedule, next_schedule) = floor(spec, now);
@@ -53,15 +55,17 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     let earned = match idle.iter().any(|since| *since + window <= now) {
         // A runner that gets no job shows that none waits.
         true => 0,
-        false => (stored.earned + proofs_of_backlog(&quick, &tally, &stored)).min(room),
+        false => (stored.earned + proofs_of_backlog(&quick, &pods, floor, &tally, &stored)).min(room),
     };
     // Only what demand has brought lingers. A smaller `replicas` is obeyed at once.
-    let young = idle.iter().filter(|since| now < **since + delay).count() as u32;
-    let lingering = stored.extra.min(young).min((idle.len() as u32).saturating_sub(floor));
+    let above_the_floor = pods.iter().filter(|pod| !pod.is_attached()).filter_map(|pod| pod.idle_since());
+    let lingering = stored.extra.min(above_the_floor.filter(|since| now < *since + delay).count() as u32);
+    // The floor's runners take waiting jobs too, and are replaced when they do.
+    let unserved = tally.waiting.saturating_sub(floor);
 
     let base = if schedule.is_some() { Cause::Schedule } else { Cause::Replicas };
     let reasons =
-        [(lingering, Cause::ScaleDownDelay), (earned, Cause::Ramp), (tally.waiting, Cause::WaitingJobs), (0, base)];
+        [(lingering, Cause::ScaleDownDelay), (earned, Cause::Ramp), (unserved, Cause::WaitingJobs), (0, base)];
     let (extra, cause) = reasons.into_iter().max_by_key(|(extra, _)| *extra).unwrap_or((0, base));
     let busy = pods.iter().filter(|pod| pod.stage() == Stage::Busy).count() as u32;
     let cause = if floor + extra > cap.saturating_sub(busy) { Cause::MaxRunnerPods } else { cause };
@@ -70,7 +74,8 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     let ages = waits.into_iter().flatten().flat_map(|wait| idle.iter().map(move |since| *since + wait));
     Size {
         warm: (floor + extra).min(cap),
-        waiting: tally.waiting,
+        floor: floor.min(cap),
+        waiting: tally.waiting - tally.supposed,
         saturated: busy + tally.waiting >= cap,
         demand: Demand { cause, schedule, extra: extra.min(room), earned, counted_until },
         changes_at: ages.chain(tally.times).chain(next_schedule).filter(|at| *at > now).min(),
@@ -94,9 +99,13 @@ fn got_a_job_at_once(pod: &RunnerPod, signals: &Signals) -> bool {
 
 /// Runners not counted before that were given a job at once, and one that no source had announced.
 /// Each earns a pod beside its own replacement, so a backlog doubles the pool in each round.
-fn proofs_of_backlog(quick: &[&RunnerPod], tally: &Tally, stored: &Demand) -> u32 {
-    let proves =
-        |pod: &&&RunnerPod| pod.busy_since > stored.counted_until && !tally.expected.contains(pod.name.as_str());
+fn proofs_of_backlog(quick: &[&RunnerPod], pods: &[&RunnerPod], floor: u32, tally: &Tally, stored: &Demand) -> u32 {
+    // The first jobs of a new floor prove nothing: they are what it is there for.
+    let first_job = pods.iter().filter_map(|pod| pod.busy_since).chain(stored.counted_until).min();
+    let came_later = |pod: &RunnerPod| floor == 0 || pod.listening_since.or(pod.busy_since) > first_job;
+    let proves = |pod: &&&RunnerPod| {
+        pod.busy_since > stored.counted_until && came_later(pod) && !tally.expected.contains(pod.name.as_str())
+    };
     quick.iter().filter(proves).count() as u32
 }
 
@@ -118,14 +127,18 @@ mod tests {
     }
 
     /// `starting`; or `idle:S`, `quick:S` or `slow:S` for one that began to listen, or got a job at once
-    /// or after a wait, S seconds ago.
+    /// or after a wait, S seconds ago. With a `+`, it is above the floor.
     fn pod(name: &str) -> Arc<RunnerPod> {
-        let (kind, age) = name.split_once(':').unwrap_or((name, "0"));
+        let (kind, age) = name.trim_end_matches('+').split_once(':').unwrap_or((name, "0"));
         let waited_millis =
             [("quick", 50), ("slow", 9000)].into_iter().find(|(it, _)| *it == kind).map(|(_, millis)| millis);
         Arc::new(RunnerPod {
             name: name.into(),
-            owner: Owner::ReplicaSet { name: String::new(), uid: String::new() },
+            owner: if name.ends_with('+') {
+                Owner::Pool
+            } else {
+                Owner::ReplicaSet { name: String::new(), uid: String::new() }
+            },
             warm_label: true,
             listening_since: Some(ago(age)),
             busy_since: waited_millis.map(|_| ago(age)),
@@ -168,16 +181,19 @@ mod tests {
             ("replicas: 2", grown(0, 0), "idle:9 slow:1", "", 2, Cause::Replicas),
             (&format!("replicas: 7, {always}"), grown(0, 0), "", "", 4, Cause::Schedule),
             // The ramp doubles, is bounded, stops, and ignores a fresh runner's luck beside an idle one.
-            ("replicas: 2", grown(2, 2), "quick:1 quick:2 quick:0 quick:3", "", 8, Cause::MaxRunnerPods),
-            ("replicas: 2", grown(0, 0), "quick:1 quick:2", "", 4, Cause::Ramp),
+            ("replicas: 2", grown(2, 2), "slow:9 quick:1 quick:2 quick:0 quick:3", "", 8, Cause::MaxRunnerPods),
+            ("replicas: 2", grown(0, 0), "slow:9 quick:1 quick:2", "", 4, Cause::Ramp),
+            ("replicas: 2", grown(0, 0), "quick:1 quick:1", "", 2, Cause::Replicas),
+            ("replicas: 0", grown(0, 0), "quick:1", "", 1, Cause::Ramp),
             ("replicas: 2", grown(8, 8), "quick:1", "", 10, Cause::MaxRunnerPods),
-            ("replicas: 1", grown(6, 6), "idle:4 idle:1 idle:0 starting starting", "", 3, Cause::ScaleDownDelay),
+            ("replicas: 1", grown(6, 6), "idle:4 idle:1+ idle:0+ starting starting", "", 3, Cause::ScaleDownDelay),
             ("replicas: 2", grown(0, 0), "idle:9 quick:0", "", 2, Cause::Replicas),
             // Idle runners above the floor stay for the delay, unless it is the floor that was lowered.
-            ("replicas: 1", grown(2, 0), "idle:500 idle:121 idle:119", "", 2, Cause::ScaleDownDelay),
-            ("replicas: 1", grown(0, 0), "idle:5 idle:5 idle:5", "", 1, Cause::Replicas),
-            // Waiting jobs come on top of the floor, and each is counted once, whoever tells of its start first.
-            ("replicas: 1", grown(0, 0), "", "1 1 1", 4, Cause::WaitingJobs),
+            ("replicas: 1", grown(2, 0), "idle:5 idle:121+ idle:119+", "", 2, Cause::ScaleDownDelay),
+            ("replicas: 1", grown(0, 0), "idle:5 idle:5+ idle:5+", "", 1, Cause::Replicas),
+            // Each waiting job gets one runner, and is counted once, whoever tells of its start first.
+            ("replicas: 1", grown(0, 0), "idle:9", "1", 1, Cause::Replicas),
+            ("replicas: 1", grown(0, 0), "", "1 1 1", 3, Cause::WaitingJobs),
             ("replicas: 0", grown(2, 0), "quick:0 starting", "5 5", 1, Cause::WaitingJobs),
             ("replicas: 0", grown(2, 0), "starting starting:1", "5>starting 5", 2, Cause::WaitingJobs),
             ("replicas: 0", grown(1, 0), "quick:0", "5>quick:0", 0, Cause::Replicas),
@@ -190,8 +206,8 @@ mod tests {
 
     #[test]
     fn a_runner_earns_its_pod_once() {
-        let first = decide("replicas: 1", &grown(0, 0), "quick:1", "").demand;
-        assert_eq!((first.earned, decide("replicas: 1", &first, "quick:1", "").demand), (1, first));
+        let first = decide("replicas: 0", &grown(0, 0), "quick:1", "").demand;
+        assert_eq!((first.earned, decide("replicas: 0", &first, "quick:1", "").demand), (1, first));
     }
 
     #[test]

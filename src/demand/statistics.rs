@@ -26,10 +26,16 @@ impl Jobs {
                 JobNews::Available(_) => None,
                 // A job that nobody picked up is assigned again, and these messages come in order.
                 JobNews::Assigned => self.records.insert(id.clone(), queued.clone()),
-                JobNews::Taken { .. } | JobNews::Completed => {
-                    let runner = if let JobNews::Taken { runner, .. } = news { runner.clone() } else { None };
-                    let runner = runner.or_else(|| self.records.get(id)?.runner.clone());
-                    self.records.insert(id.clone(), JobRecord { taken_at: Some(now), runner, ..queued.clone() })
+                JobNews::Taken { runner, queued_at } => {
+                    // GitHub's own time includes the wait for room in the set, which no message tells of.
+                    let queued_at = queued_at.filter(|at| *at <= now).or_else(|| self.records.get(id)?.queued_at);
+                    let taken =
+                        JobRecord { queued_at: queued_at.or(Some(now)), taken_at: Some(now), runner: runner.clone() };
+                    self.records.insert(id.clone(), taken)
+                }
+                JobNews::Completed => {
+                    self.records.entry(id.clone()).or_default().taken_at.get_or_insert(now);
+                    None
                 }
             };
         }
@@ -61,7 +67,8 @@ mod tests {
     /// Hears of these assignments and starts, and returns how many jobs then wait.
     fn hear(jobs: &mut Jobs, assigned: &str, taken: &str, counted: usize) -> usize {
         let news = |ids: &str, news: JobNews| ids.chars().map(|id| (id.to_string(), news.clone())).collect::<Vec<_>>();
-        let all = [news(assigned, JobNews::Assigned), news(taken, JobNews::Completed)].concat();
+        let all =
+            [news(assigned, JobNews::Assigned), news(taken, JobNews::Taken { runner: None, queued_at: None })].concat();
         jobs.hear(&Message { id: 1, jobs: all, waiting: Some(counted) }, Time::UNIX_EPOCH);
         jobs.records.values().filter(|job| job.taken_at.is_none()).count()
     }
@@ -74,6 +81,19 @@ mod tests {
         assert_eq!(hear(jobs, "c", "", 0), 3, "the messages prove the statistics too low");
         assert_eq!(hear(jobs, "", "abc", 0), 0);
         assert_eq!(hear(jobs, "a", "", 0), 1, "a job can be offered again");
+    }
+
+    #[test]
+    fn a_job_keeps_the_time_at_which_it_was_queued() {
+        let second = |number| Time::from_timestamp(number, 0);
+        for (stated, expected) in [(None, 10), (second(4), 4), (second(99), 10)] {
+            let mut jobs = Jobs::default();
+            let started = JobNews::Taken { runner: Some("pod".into()), queued_at: stated };
+            for (at, news) in [(10, JobNews::Assigned), (17, started), (60, JobNews::Completed)] {
+                jobs.hear(&Message { jobs: vec![("a".into(), news)], ..Message::default() }, second(at).unwrap());
+            }
+            assert_eq!((jobs.records["a"].queued_at, jobs.records["a"].taken_at), (second(expected), second(17)));
+        }
     }
 
     #[test]

@@ -21,7 +21,7 @@ pub struct Allowances(Mutex<HashMap<String, Instant>>);
 
 impl Allowances {
     /// Charges in advance, so that calls made side by side all count.
-    pub(super) async fn spend<T, E>(
+    pub async fn spend<T, E>(
         &self,
         pod: &str,
         call: impl Future<Output = Result<T, E>>,

@@ -62,7 +62,9 @@ impl Member {
         let key = self.pool.key();
         let set =
             Api::<ReplicaSet>::namespaced(context.hello_client.clone(), &key.namespace).get_metadata_opt(name).await?;
-        let Some(set) = set.filter(|set| set.uid().as_ref() == Some(uid)) else { return Ok(false) };
+        // The garbage collector may delete the pod of a ReplicaSet that is going, until the pool has taken that pod.
+        let set = set.filter(|set| set.uid().as_ref() == Some(uid) && set.metadata.deletion_timestamp.is_none());
+        let Some(set) = set else { return Ok(false) };
         let ours = |uid: &str| {
             context.deployments.get(uid).is_some_and(|(_, deployment)| self.pool.controls(&deployment.metadata))
         };

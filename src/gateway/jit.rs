@@ -8,7 +8,11 @@ use parking_lot::Mutex;
 use secrecy::SecretString;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Denial, identity::Member, registration::authorize};
+use super::{
+    Denial,
+    identity::Member,
+    registration::{Annotations, authorize},
+};
 use crate::{
     api::{ConditionType, Problem, RunnerPool, ScaleSetId, Time},
     github::{NewRunner, Refusal},
@@ -22,8 +26,8 @@ const LONGEST_BACKOFF: TimeDelta = TimeDelta::seconds(30);
 #[derive(Default)]
 pub struct Turns(Mutex<HashMap<Queue, Arc<Turn>>>);
 
-/// A pool's UID and a runner group, so that a trial of a wrong group holds up no old pod.
-type Queue = (String, Option<String>);
+/// A pool's UID and a template, so that a trial of a wrong runner group holds up no old pod.
+type Queue = (String, String);
 
 type Turn = tokio::sync::Mutex<Option<Setback>>;
 
@@ -47,13 +51,14 @@ impl Turns {
         let (mut turns, now) = (self.0.lock(), Utc::now());
         let recent = |last: &Option<Setback>| last.as_ref().is_some_and(|last| now < last.retry_at + LONGEST_BACKOFF);
         turns.retain(|_, turn| Arc::strong_count(turn) > 1 || turn.try_lock().is_ok_and(|last| recent(&last)));
-        turns.entry((pool.id().into(), pod.runner_group.clone())).or_default().clone()
+        turns.entry((pool.id().into(), pod.revision.to_string())).or_default().clone()
     }
 }
 
 /// The outer error says that the pod's turn did not come by `deadline`, and the inner that GitHub refused.
 pub async fn generate(
     member: &Member,
+    annotations: &Annotations,
     caller: &Caller,
     applicant: Applicant,
     deadline: Instant,
@@ -71,8 +76,8 @@ pub async fn generate(
     let backoff = last.as_ref().map_or(TimeDelta::seconds(1), |last| (last.backoff * 2).min(LONGEST_BACKOFF));
     // The wait for its turn may have been long.
     let member = Member::known_as(caller, context)?;
-    authorize(&member, context)?;
-    let outcome = context.allowances.spend(&member.pod.uid, ask_github(&member, applicant, context)).await?;
+    let (pool, _) = authorize(&member, annotations, context)?;
+    let outcome = context.allowances.spend(&member.pod.uid, ask_github(&member, &pool, applicant, context)).await?;
     *last = outcome.as_ref().err().map(|Refusal { problem, not_before }| Setback {
         problem: problem.clone(),
         backoff,
@@ -82,11 +87,20 @@ pub async fn generate(
     Ok(outcome.map_err(|refusal| refusal.problem))
 }
 
-async fn ask_github(member: &Member, applicant: Applicant, context: &Context) -> Result<SecretString, Refusal> {
+/// `original` is the pool as it was when the pod was made.
+async fn ask_github(
+    member: &Member,
+    original: &RunnerPool,
+    applicant: Applicant,
+    context: &Context,
+) -> Result<SecretString, Refusal> {
     let Member { pool, pod } = member;
-    let owner = context.owner_label(&pool.key());
-    let labels = labels(pool, applicant.architecture, owner.as_str());
-    let runner = NewRunner { name: &pod.name, group: pod.runner_group.as_deref(), labels, mark: &context.mark(pool) };
+    let runner = NewRunner {
+        name: &pod.name,
+        group: original.spec.runner_group.as_deref(),
+        labels: labels(original, applicant.architecture, context.owner_label(&pool.key()).as_str()),
+        mark: &context.mark(pool, original.spec.registration),
+    };
     context.github.access(pool, &context.policy()).await?.just_in_time(&runner).await
 }
 

@@ -26,8 +26,8 @@ pub use self::{allowance::Allowances, jit::Turns};
 use crate::{
     api::{Problem, Reason, RunnerPoolStatus, time::until},
     github::{Deletion, Refusal},
-    pool::Owner,
-    protocol::{self, Applicant, Call, Hello, Registration, Report, Verdict, Welcome},
+    pool::retirement,
+    protocol::{self, Applicant, Call, Hello, Network, Registration, Report, Verdict, Welcome},
     runtime::Context,
 };
 
@@ -46,7 +46,7 @@ pub fn routes(context: Arc<Context>) -> Router {
 
 /// An agent tries again after any of these but the last.
 #[derive(Debug)]
-enum Denial {
+pub enum Denial {
     /// Also what a true agent hears while this replica's cache catches up.
     Stranger,
     NotNow(String),
@@ -81,18 +81,18 @@ async fn hello(State(context): State<Arc<Context>>, Json(call): Json<Call<Hello>
         member.prove(&call.body.service_account_token, &context).await?;
     }
     record::greeting(&member, &call.caller, &context).await?;
-    Ok(Json(Welcome { probation_seconds: probation_seconds(&member), network: context.network.clone() }))
+    Ok(Json(Welcome { probation_seconds: probation_seconds(&member), network: Network::clone(&context.network()) }))
 }
 
 fn probation_seconds(Member { pool, pod }: &Member) -> u8 {
     let trusted = |status: &RunnerPoolStatus| {
         status.proven_revision.as_ref() == Some(&pod.revision) && status.setback(&pod.revision).is_none()
     };
-    match pod.owner {
+    match pod.warm_label {
         // Working runners are replaced on a trial pod's word.
-        Owner::Pool => 3,
-        _ if pool.status.as_ref().is_some_and(trusted) => 0,
-        _ => 1,
+        false => 3,
+        true if pool.status.as_ref().is_some_and(trusted) => 0,
+        true => 1,
     }
 }
 
@@ -115,17 +115,12 @@ async fn retire(State(context): State<Arc<Context>>, Json(call): Json<Call<()>>)
     if pod.report.job.is_some() {
         return Ok(Json(Verdict::Busy));
     }
-    let deletion = async {
-        let access = context.github.access(&pool, &context.policy()).await?;
-        // By name and mark, never by an id from the pod, which could be any runner's.
-        match access.runner(&pod.name, &context.mark(&pool)).await? {
-            Some(runner) => access.delete(&runner).await,
-            None => Ok(Deletion::Gone),
-        }
-    };
-    match context.allowances.spend(&pod.uid, deletion).await? {
-        Ok(Deletion::Gone) => Ok(Json(Verdict::Retired)),
-        Ok(Deletion::Busy) => Ok(Json(Verdict::Busy)),
+    if pod.is_retired {
+        return Ok(Json(Verdict::Retired));
+    }
+    match context.allowances.spend(&pod.uid, retirement::delete_runner(&pool, &pod, &context)).await? {
+        Ok(None | Some(Deletion::Gone)) => Ok(Json(Verdict::Retired)),
+        Ok(Some(Deletion::Busy)) => Ok(Json(Verdict::Busy)),
         Err(Refusal { problem: Problem { reason: Reason::RateLimited, .. }, not_before: Some(at) }) => {
             Ok(Json(Verdict::Wait { seconds: until(at, Utc::now()).as_secs() + 1 }))
         }

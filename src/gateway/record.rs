@@ -8,6 +8,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{Api, api::Patch};
+use serde_json::{Value, json};
 
 use super::{
     Denial,
@@ -16,7 +17,7 @@ use super::{
 use crate::{
     api::{
         Problem, Time,
-        names::{READINESS_GATE, annotation, label},
+        names::{POD_FINALIZER, READINESS_GATE, annotation, label},
         time::to_kubernetes,
     },
     pool::RunnerPod,
@@ -37,6 +38,16 @@ pub async fn greeting(member: &Member, caller: &Caller, context: &Context) -> Re
     swap(member, change, context).await
 }
 
+/// Notes that the pod is about to get a registration. The controller deletes a pod outright only in a
+/// version from before this write, and the finalizer keeps the pod until its job's end is known.
+pub async fn registration(member: &Member, context: &Context) -> Result<(), Denial> {
+    let change = |pod: &RunnerPod| match pod.is_warm() {
+        true => Ok((!pod.has_finalizer).then(|| json!({"metadata": {"finalizers": [POD_FINALIZER]}}))),
+        false => Err(Denial::Forbidden("the pod is no longer wanted")),
+    };
+    swap(member, change, context).await
+}
+
 /// Notes why the pod has no runner, since the replica that writes the pool's status may be the other one.
 pub async fn refusal(member: &Member, problem: &Problem, context: &Context) -> Result<(), Denial> {
     let json = serde_json::to_string(problem).unwrap_or_default();
@@ -44,24 +55,25 @@ pub async fn refusal(member: &Member, problem: &Problem, context: &Context) -> R
     swap(member, |pod| Ok(is_news(pod).then(|| annotated(annotation::REFUSAL, &json))), context).await
 }
 
-fn annotated(key: &str, value: &str) -> Pod {
-    let annotations = Some(BTreeMap::from([(key.into(), value.into())]));
-    Pod { metadata: ObjectMeta { annotations, ..ObjectMeta::default() }, ..Pod::default() }
+fn annotated(key: &str, value: &str) -> Value {
+    json!({"metadata": {"annotations": {key: value}}})
 }
 
 pub async fn report(member: &Member, report: &Report, context: &Context) -> Result<(), Denial> {
     let protect = member.pool.spec.deny_disruption;
-    swap(
-        member,
-        |pod| Ok(report.supersedes(&pod.report).then(|| patch(&pod.report, report, protect, Utc::now()))),
-        context,
-    )
-    .await
+    let change = |pod: &RunnerPod| {
+        let mut patch = json!(patch(&pod.report, report, protect, Utc::now()));
+        if report.ending.is_some() && pod.has_finalizer {
+            patch["metadata"]["$deleteFromPrimitiveList/finalizers"] = json!([POD_FINALIZER]);
+        }
+        Ok(report.supersedes(&pod.report).then_some(patch))
+    };
+    swap(member, change, context).await
 }
 
 async fn swap(
     member: &Member,
-    change: impl Fn(&RunnerPod) -> Result<Option<Pod>, Denial>,
+    change: impl Fn(&RunnerPod) -> Result<Option<Value>, Denial>,
     context: &Context,
 ) -> Result<(), Denial> {
     let pods = Api::<Pod>::namespaced(context.reports_client.clone(), &member.pool.key().namespace);
@@ -69,8 +81,8 @@ async fn swap(
     let mut pod = context.pods.get(&member.pod.uid).map_or_else(|| member.pod.clone(), |(_, pod)| pod);
     for _ in 0..ATTEMPTS {
         let Some(mut patch) = change(&pod)? else { return Ok(()) };
-        patch.metadata.resource_version = Some(pod.version.clone());
-        // The status subresource takes labels and annotations too, so one write does it all.
+        patch["metadata"]["resourceVersion"] = pod.version.as_str().into();
+        // The status subresource takes labels, annotations and finalizers too, so one write does it all.
         match pods.patch_status(&pod.name, &write::as_paddock(), &Patch::Strategic(&patch)).await {
             Ok(written) => {
                 context.pods.refresh(&written);
@@ -91,7 +103,7 @@ fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
     let mut annotations = BTreeMap::from([(annotation::REPORT, serde_json::to_string(report).unwrap_or_default())]);
     let stamp = now.to_rfc3339_opts(SecondsFormat::Millis, true);
     annotations.extend((report.job.is_some() && before.job.is_none()).then(|| (annotation::BUSY_SINCE, stamp.clone())));
-    // A ReplicaSet that shrinks takes its cheapest pods first: those still starting, then the longest idle.
+    // If somebody scales the Deployment down by hand, its cheapest pods go first: those still starting, then the longest idle.
     match state {
         State::Starting => {}
         State::Idle => annotations.extend([

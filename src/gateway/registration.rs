@@ -1,8 +1,10 @@
 //! Hands a starting pod what it needs to become a runner, if the policy allows that runner.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use chrono::{TimeDelta, Utc};
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
 use secrecy::ExposeSecret;
 use tokio::{
     sync::Semaphore,
@@ -11,7 +13,7 @@ use tokio::{
 
 use super::{Denial, identity::Member, jit, record};
 use crate::{
-    api::{GithubUrl, RegistrationKind, RunnerPool, policy::judge},
+    api::{GithubUrl, RegistrationKind, RunnerPool, policy::judge, validate::has_valid_labels},
     pool::Stage,
     protocol::{Applicant, Caller, Configure, Registration},
     runtime::Context,
@@ -26,16 +28,34 @@ const AFTER_REFUSAL: Duration = Duration::from_millis(500);
 /// Each holds a connection, and other pools' agents need those too.
 static WAITING_ROOM: Semaphore = Semaphore::const_new(256);
 
-/// While there is no registration to give, the call is held open, so that pods neither poll nor lag.
+/// A pod's. They say which labels, group and way of registering its template has.
+pub type Annotations = BTreeMap<String, String>;
+
 pub async fn await_for(caller: &Caller, applicant: Applicant, context: &Context) -> Result<Registration, Denial> {
+    let member = Member::known_as(caller, context)?;
+    may_register(&member)?;
+    // The labels can be long, so no cache keeps them.
+    let pods = Api::<Pod>::namespaced(context.hello_client.clone(), &member.pool.key().namespace);
+    let annotations = pods.get_metadata(&member.pod.name).await?.metadata.annotations.unwrap_or_default();
+    let registration = obtain(caller, &annotations, applicant, context).await?;
+    record::registration(&member, context).await.map(|()| registration)
+}
+
+/// While there is no registration to give, the call is held open, so that pods neither poll nor lag.
+async fn obtain(
+    caller: &Caller,
+    annotations: &Annotations,
+    applicant: Applicant,
+    context: &Context,
+) -> Result<Registration, Denial> {
     let deadline = Instant::now() + LONGEST_WAIT;
     loop {
         let token_changed = context.token_secret_changed.notified();
         let member = Member::known_as(caller, context)?;
-        let github = authorize(&member, context)?;
-        let (kind, seat) = (member.pool.spec.registration, WAITING_ROOM.try_acquire());
+        let (original, github) = authorize(&member, annotations, context)?;
+        let (kind, seat) = (original.spec.registration, WAITING_ROOM.try_acquire());
         let why = match kind {
-            RegistrationKind::Token => match with_token(&member, &github, context).await? {
+            RegistrationKind::Token => match with_token(&member, &original, &github, context).await? {
                 Some(arguments) => return Ok(Registration::Token(arguments)),
                 None => format!("pool {} has no registration token; its conditions say why", member.pool.key()),
             },
@@ -44,7 +64,7 @@ pub async fn await_for(caller: &Caller, applicant: Applicant, context: &Context)
                 "the pool has no scale set yet".into()
             }
             RegistrationKind::Jit | RegistrationKind::ScaleSet => {
-                match jit::generate(&member, caller, applicant, deadline, context).await? {
+                match jit::generate(&member, annotations, caller, applicant, deadline, context).await? {
                     Ok(config) => return Ok(Registration::Jit { jit_config: config.expose_secret().into() }),
                     Err(problem) => record::refusal(&member, &problem, context).await.map(|()| problem.message)?,
                 }
@@ -62,19 +82,33 @@ pub async fn await_for(caller: &Caller, applicant: Applicant, context: &Context)
     }
 }
 
-pub(super) fn authorize(Member { pool, pod }: &Member, context: &Context) -> Result<GithubUrl, Denial> {
-    if pod.stage() != Stage::Starting || pod.is_terminating() || pool.is_deleting() {
-        return Err(Denial::Forbidden("only a starting pod of a living pool may register"));
-    }
-    // The group is the pod's, which a tenant may be able to edit, so that is the one to judge.
-    let mut as_the_pod_has_it = RunnerPool::clone(pool);
-    as_the_pod_has_it.spec.runner_group.clone_from(&pod.runner_group);
+fn may_register(Member { pool, pod }: &Member) -> Result<(), Denial> {
+    let is_starting = pod.stage() == Stage::Starting && pod.is_warm() && !pool.is_deleting();
+    is_starting.then_some(()).ok_or(Denial::Forbidden("only a starting pod of a living pool may register"))
+}
+
+/// Returns the pool as it was when the pod was made, and its GitHub.
+pub(super) fn authorize(
+    member: &Member,
+    annotations: &Annotations,
+    context: &Context,
+) -> Result<(RunnerPool, GithubUrl), Denial> {
+    may_register(member)?;
+    // A tenant may be able to edit the annotations, so they are judged as a spec would be.
+    let original = member.pool.as_annotated(annotations);
     let github = |pool| judge(pool, &context.policy()).permit()?.github.clone();
-    github(pool).and(github(&as_the_pod_has_it)).ok_or(Denial::Forbidden("the policy does not allow this runner"))
+    let is_valid = member.pool.uses(original.spec.registration) && has_valid_labels(&original);
+    let github = github(&member.pool).and(github(&original)).filter(|_| is_valid);
+    Ok((original, github.ok_or(Denial::Forbidden("the policy does not allow this runner"))?))
 }
 
 /// The token administers every runner of its scope.
-async fn with_token(member: &Member, github: &GithubUrl, context: &Context) -> Result<Option<Configure>, Denial> {
+async fn with_token(
+    member: &Member,
+    original: &RunnerPool,
+    github: &GithubUrl,
+    context: &Context,
+) -> Result<Option<Configure>, Denial> {
     let Member { pool, pod } = member;
     let shelf = match Shelf::open(pool, context).await {
         Err(problem) if problem.reason.is_transient() => return Err(Denial::NotNow(problem.message)),
@@ -85,8 +119,8 @@ async fn with_token(member: &Member, github: &GithubUrl, context: &Context) -> R
         url: scope.web_url(github),
         token: stored.token.expose_secret().into(),
         name: pod.name.clone(),
-        labels: [pool.runner_labels(), vec![context.owner_label(&pool.key()).as_str().into()]].concat(),
-        default_labels: pool.spec.default_labels,
-        runner_group: pod.runner_group.clone(),
+        labels: [original.runner_labels(), vec![context.owner_label(&pool.key()).as_str().into()]].concat(),
+        default_labels: original.spec.default_labels,
+        runner_group: original.spec.runner_group.clone(),
     }))
 }

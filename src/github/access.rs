@@ -97,13 +97,22 @@ pub enum Mark {
 }
 
 impl Mark {
-    pub fn of(pool: &RunnerPool, owner: OwnerLabel) -> Self {
-        match pool.spec.registration {
+    /// Of the pool's runners that register in this way.
+    pub fn of(pool: &RunnerPool, kind: RegistrationKind, owner: OwnerLabel) -> Self {
+        match kind {
             RegistrationKind::ScaleSet => {
                 Self::ScaleSet { id: pool.scale_set_id(), prefix: format!("{}-", pool.key().name) }
             }
-            _ => Self::Label(owner),
+            RegistrationKind::Token | RegistrationKind::Jit => Self::Label(owner),
         }
+    }
+
+    /// Of all of the pool's runners. There are two while it changes to or from a scale set.
+    pub fn all(pool: &RunnerPool, owner: &OwnerLabel) -> Vec<Self> {
+        let has_set = pool.uses(RegistrationKind::ScaleSet) || pool.scale_set_id().is_some();
+        let has_labels = pool.uses(RegistrationKind::Token) || pool.uses(RegistrationKind::Jit);
+        let kinds = [(has_set, RegistrationKind::ScaleSet), (has_labels, RegistrationKind::Token)];
+        kinds.into_iter().filter(|(used, _)| *used).map(|(_, kind)| Self::of(pool, kind, owner.clone())).collect()
     }
 }
 
@@ -205,6 +214,15 @@ impl Access {
                 Ok(named.into_iter().find(|runner| runner.name == name && runner.may_have(mark)))
             }
         }
+    }
+
+    pub async fn runner_with_any(&self, name: &str, marks: &[Mark]) -> Result<Option<Runner>, Refusal> {
+        for mark in marks {
+            if let Some(runner) = self.runner(name, mark).await? {
+                return Ok(Some(runner));
+            }
+        }
+        Ok(None)
     }
 
     /// A runner from the list, if it truly has `mark`.

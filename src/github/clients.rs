@@ -26,7 +26,7 @@ const UNUSED_FOR: Duration = Duration::from_mins(70);
 pub struct Clients {
     kubernetes: kube::Client,
     system_namespace: String,
-    http: reqwest::Client,
+    http: Mutex<reqwest::Client>,
     pub quotas: Arc<Quotas>,
     known: Mutex<HashMap<(GithubUrl, String), Known>>,
 }
@@ -38,8 +38,16 @@ struct Known {
 
 impl Clients {
     pub fn new(kubernetes: kube::Client, system_namespace: &str, http: reqwest::ClientBuilder) -> anyhow::Result<Self> {
-        let (http, system_namespace) = (http_client(http)?, system_namespace.into());
+        let (http, system_namespace) = (http_client(http)?.into(), system_namespace.into());
         Ok(Self { kubernetes, system_namespace, http, known: Mutex::default(), quotas: Arc::default() })
+    }
+
+    /// Takes on another proxy, or other roots of trust. Quotas and their pauses stay.
+    pub fn reconfigure(&self, http: reqwest::ClientBuilder) -> anyhow::Result<()> {
+        let mut known = self.known.lock();
+        *self.http.lock() = http_client(http)?;
+        known.clear();
+        Ok(())
     }
 
     /// The one way to a credential, and so the one place that decides who may use it and where it may go.
@@ -90,8 +98,8 @@ impl Clients {
             None => {
                 let unusable =
                     |error| Problem::new(Reason::GitHubUnavailable, format!("{github} cannot be called: {error}"));
-                let transport = Transport::new(&github, self.http.clone()).map_err(unusable)?;
-                Arc::new(Client::new(github, credential, transport, self.http.clone(), self.quotas.clone()))
+                let transport = Transport::new(&github, self.http.lock().clone()).map_err(unusable)?;
+                Arc::new(Client::new(github, credential, transport, self.http.lock().clone(), self.quotas.clone()))
             }
         };
         known.insert(key, Known { client: client.clone(), used_at: Instant::now() });

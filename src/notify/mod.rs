@@ -23,7 +23,6 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// What all errands share.
 pub struct Couriers {
     pub slack: slack::Client,
-    http: reqwest::Client,
     backlog: Backlog,
     channels: Lanes,
     webhooks: Lanes,
@@ -32,9 +31,20 @@ pub struct Couriers {
 impl Couriers {
     /// `http` brings the proxy and the roots of trust.
     pub fn new(slack_url: &url::Url, http: reqwest::ClientBuilder) -> reqwest::Result<Self> {
-        let http = http.timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).http1_only();
-        let http = http.user_agent(USER_AGENT).build()?;
-        let slack = slack::Client::new(slack_url, http.clone());
-        Ok(Self { slack, http, backlog: Backlog::default(), channels: Lanes::default(), webhooks: Lanes::default() })
+        let slack = slack::Client::new(slack_url, client(http)?);
+        Ok(Self { slack, backlog: Backlog::default(), channels: Lanes::default(), webhooks: Lanes::default() })
     }
+
+    pub fn reconfigure(&self, http: reqwest::ClientBuilder) -> reqwest::Result<()> {
+        *self.slack.http.lock() = client(http)?;
+        Ok(())
+    }
+
+    fn http(&self) -> reqwest::Client {
+        self.slack.http.lock().clone()
+    }
+}
+
+fn client(builder: reqwest::ClientBuilder) -> reqwest::Result<reqwest::Client> {
+    builder.timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).http1_only().user_agent(USER_AGENT).build()
 }

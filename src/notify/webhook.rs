@@ -39,7 +39,7 @@ async fn attempt(outcome: &Outcome, name: &str, body: &str, context: &Context) -
     let policy = in_force.policy.as_ref().ok_or_else(|| Failure::Passing("there is no valid policy".into()))?;
     let endpoint = policy.webhook(&outcome.namespace, name).map_err(|fault| Failure::Final(fault.message))?;
     let signature = hex::encode(hmac::sign(&key(&endpoint.secret_name, context).await?, body.as_bytes()));
-    let request = context.couriers.http.post(endpoint.url.clone()).header(CONTENT_TYPE, "application/json");
+    let request = context.couriers.http().post(endpoint.url.clone()).header(CONTENT_TYPE, "application/json");
     let request = request
         .header("x-paddock-delivery", &outcome.id)
         .header("x-paddock-signature-256", format!("sha256={signature}"));

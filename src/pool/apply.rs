@@ -1,8 +1,14 @@
 //! Makes a plan's writes. Each names its object by UID, and feeds its answer back into the cache.
 
+use std::collections::BTreeMap;
+
 use chrono::Utc;
+use futures::{StreamExt, stream};
 use k8s_openapi::{
-    api::core::v1::{Pod, Secret},
+    api::{
+        apps::v1::{Deployment, ReplicaSet},
+        core::v1::Pod,
+    },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{
@@ -10,37 +16,38 @@ use kube::{
     api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, PropagationPolicy},
 };
 use serde_json::json;
-use tracing::debug;
 
 use super::{
     Owner, RunnerPod, budget,
-    deployment::{self, Shape},
+    deployment::{self, ReplicaSetRef},
     deregister, notices,
     observe::Snapshot,
-    plan::{Action, Held},
+    plan::{Action, Held, Subject},
+    pod_writes::PodWriter,
     render::Template,
-    replica_set, trouble,
+    trouble,
 };
 use crate::{
     api::{
-        JobRecords, Problem, Reason, RegistrationKind, Revision, RunnerPool, RunnerPoolStatus,
+        JobRecords, Problem, Reason, Revision, RunnerPool, RunnerPoolStatus,
         names::{self, annotation, label},
         time::rfc3339,
     },
-    demand::records,
-    notify,
+    demand, notify,
     protocol::State,
     runtime::{
         Context, Indexed,
         events::{self, Notice, Published},
+        lean::Lean,
         write::{self, Namespaced},
     },
+    token,
 };
 
-/// For the sidecars of a pod whose runner has ended. The agent itself exits at once.
-const SHORT_GRACE: u32 = 5;
+/// Half of the calls that the reconcilers may have under way, so that one pool leaves room for others.
+const SUBJECTS_AT_ONCE: usize = 8;
 
-/// Why a plan's writes stopped.
+/// Why the writes about one subject stopped.
 #[derive(Debug)]
 pub enum Halt {
     /// The snapshot was out of date, which is no fault.
@@ -55,12 +62,24 @@ impl From<kube::Error> for Halt {
     }
 }
 
-pub async fn actions(actions: &[Action], snapshot: &Snapshot, context: &Context) -> Result<(), Halt> {
-    let writer = Writer { pool: &snapshot.pool, snapshot, context };
+/// Returns how it went for each subject.
+pub async fn actions(actions: Vec<Action>, snapshot: &Snapshot, context: &Context) -> Vec<(Subject, Result<(), Halt>)> {
+    let pool = &*snapshot.pool;
+    let writer = &Writer { pool, pods: PodWriter::new(&pool.key(), context), snapshot, context };
+    let (mut order, mut grouped) = (Vec::new(), BTreeMap::<Subject, Vec<Action>>::new());
     for action in actions {
-        writer.perform(action).await?;
+        let subject = action.subject();
+        order.extend((!grouped.contains_key(&subject)).then(|| subject.clone()));
+        grouped.entry(subject).or_default().push(action);
     }
-    Ok(())
+    let last = grouped.remove_entry(&Subject::Pool);
+    let first: Vec<_> =
+        order.iter().filter_map(|it| grouped.remove_entry(it)).map(|it| writer.perform_all(it)).collect();
+    let mut outcomes: Vec<_> = stream::iter(first).buffer_unordered(SUBJECTS_AT_ONCE).collect().await;
+    if let Some(last) = last {
+        outcomes.push(writer.perform_all(last).await);
+    }
+    outcomes
 }
 
 /// Stores `status` if it differs, and then publishes what has changed.
@@ -76,66 +95,62 @@ pub async fn status(pool: &RunnerPool, status: &RunnerPoolStatus, context: &Cont
     Ok(())
 }
 
-/// Tells an idle pod to go, unless it has changed since we looked.
-pub async fn retire(pool: &RunnerPool, pod: &RunnerPod, context: &Context) -> kube::Result<()> {
-    delete_pod(pool, pod, write::only(&pod.uid, Some(&pod.version)), context).await
-}
-
-async fn delete_pod(pool: &RunnerPool, pod: &RunnerPod, params: DeleteParams, context: &Context) -> kube::Result<()> {
-    debug!(pod = pod.name, stage = ?pod.stage(), "deleting");
-    let lingering = write::delete_with(&api::<Pod>(pool, context), &pod.name, params).await?;
-    lingering.inspect(|pod| context.pods.refresh(pod));
-    Ok(())
-}
-
 fn api<K: Namespaced>(pool: &RunnerPool, context: &Context) -> Api<K> {
     Api::namespaced(context.client.clone(), &pool.key().namespace)
 }
 
 struct Writer<'a> {
     pool: &'a RunnerPool,
+    pods: PodWriter<'a>,
     snapshot: &'a Snapshot,
     context: &'a Context,
 }
 
 impl Writer<'_> {
+    async fn perform_all(&self, (subject, actions): (Subject, Vec<Action>)) -> (Subject, Result<(), Halt>) {
+        for action in &actions {
+            if let Err(halt) = self.perform(action).await {
+                return (subject, Err(halt));
+            }
+        }
+        (subject, Ok(()))
+    }
+
     async fn perform(&self, action: &Action) -> Result<(), Halt> {
         let &Self { pool, context, .. } = self;
         match action {
             Action::AddFinalizer => write::finalizer(&self.api(), pool, names::FINALIZER, true).await?,
             Action::RemoveFinalizer => write::finalizer(&self.api(), pool, names::FINALIZER, false).await?,
             Action::RecordJob(pod) => self.record_job(pod).await?,
-            Action::Discard(pod) => {
-                delete_pod(pool, pod, write::only(&pod.uid, None).grace_period(SHORT_GRACE), context).await?
-            }
-            Action::Retire(pod) => retire(pool, pod, context).await?,
-            Action::Drain(pod) => delete_pod(pool, pod, write::only(&pod.uid, None), context).await?,
+            Action::Release(pod) => self.pods.release(pod).await?,
+            Action::Discard(pod) => self.pods.discard(pod).await?,
+            Action::Cancel(pod) => self.pods.cancel(pod).await?,
+            Action::Retire(pod) => self.pods.retire(pod).await?,
+            Action::Drain(pod) => self.pods.drain(pod).await?,
             Action::Detach(pod) => self.detach(pod).await?,
             Action::Hold(held) => self.hold(held).await?,
-            Action::HandBack(pod) => self.hand_back(pod).await?,
-            Action::ForgetJobs(ids) if pool.spec.registration == RegistrationKind::ScaleSet => {
-                context.scale_sets.forget_jobs(&pool.key(), ids);
-                context.wake_pools.wake(pool.key());
-            }
-            Action::ForgetJobs(ids) => records::forget(&pool.key(), ids, context).await?,
+            Action::ForgetJobs(ids) => demand::forget(pool, ids, context).await?,
             Action::ApplyBudget => self.apply_budget().await?,
             Action::DeleteBudget => self.delete_budget().await?,
-            Action::ApplyDeployment { template, shape } => {
-                self.apply_deployment(template, *shape).await.map_err(|error| if_refused(error, Halt::Failed))?
+            Action::ApplyDeployment { template, replicas, nudge } => self
+                .apply_deployment(template, *replicas, *nudge)
+                .await
+                .map_err(|error| if_refused(error, Halt::Failed))?,
+            Action::PauseDeployment => self.pause_deployment().await?,
+            Action::DeleteReplicaSet(set) => self.delete_replica_set(set).await?,
+            Action::DeleteDeployment => self.delete_deployment().await?,
+            Action::CreatePod(template) => {
+                self.create_pod(template, None).await.map_err(|error| if_refused(error, Halt::Failed))?
             }
-            Action::ReplaceStuckReplicaSets => replica_set::replace_stuck(self.snapshot, context).await?,
-            // In the foreground, so that the Deployment is gone only when its pods are.
-            Action::DeleteDeployment => self.delete_deployment(PropagationPolicy::Foreground).await?,
-            Action::ReleaseDeployment => self.delete_deployment(PropagationPolicy::Background).await?,
             Action::CreateTrial { name, template } => {
                 let refused = |problem| Halt::TrialRefused(template.revision.clone(), problem);
-                self.create_trial(name, template).await.map_err(|error| if_refused(error, refused))?
+                self.create_pod(template, Some(name)).await.map_err(|error| if_refused(error, refused))?
             }
             Action::ConfirmPodsGone => self.confirm_pods_gone().await?,
             Action::Deregister { last_try } => {
                 deregister::run(self.snapshot, *last_try, context).await.map_err(Halt::Failed)?
             }
-            Action::DeleteTokenSecret => self.delete_token_secret().await?,
+            Action::DeleteTokenSecret => token::delete_secret(pool, context).await?,
         }
         Ok(())
     }
@@ -167,9 +182,8 @@ impl Writer<'_> {
             annotations[annotation::SAFE_TO_EVICT] = "false".into();
             annotations[annotation::DO_NOT_DISRUPT] = "true".into();
         }
-        let labels = json!({label::WARM: null, label::STATE: State::Held.as_str()});
-        let owners = [self.pool.owner_reference()];
-        self.patch_pod(pod, json!({"labels": labels, "annotations": annotations, "ownerReferences": owners})).await?;
+        let labels = json!({label::STATE: State::Held.as_str()});
+        self.pods.patch(pod, json!({"labels": labels, "annotations": annotations})).await?;
         if pod.held_until.is_none() {
             events::publish(self.context, self.pool, &notices::of_hold(self.pool, pod, *until)).await;
         }
@@ -177,37 +191,31 @@ impl Writer<'_> {
     }
 
     async fn detach(&self, pod: &RunnerPod) -> kube::Result<()> {
-        let mut metadata = json!({"labels": {label::WARM: null}, "ownerReferences": [self.pool.owner_reference()]});
-        if let Owner::ReplicaSet { name, uid } = &pod.owner {
-            metadata["annotations"] = json!({annotation::TAKEN_FROM: format!("{name}/{uid}")});
+        let mut labels = json!({label::TEMPLATE_HASH: null});
+        if !pod.is_warm() {
+            labels[label::WARM] = json!(null);
         }
-        self.patch_pod(pod, metadata).await
+        let mut metadata = json!({"labels": labels});
+        if pod.owner != Owner::Pool {
+            metadata["ownerReferences"] = json!([self.pool.owner_reference()]);
+        }
+        self.pods.patch(pod, metadata).await
     }
 
-    async fn hand_back(&self, pod: &RunnerPod) -> kube::Result<()> {
-        let Some(Owner::ReplicaSet { name, uid }) = &pod.taken_from else { return Ok(()) };
-        let owner =
-            json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": uid, "controller": true});
-        self.patch_pod(pod, json!({"ownerReferences": [owner]})).await
-    }
-
-    async fn patch_pod(&self, pod: &RunnerPod, mut metadata: serde_json::Value) -> kube::Result<()> {
-        metadata["uid"] = pod.uid.as_str().into();
-        let patch = Patch::Merge(json!({"metadata": metadata}));
-        self.context.pods.refresh(&self.api().patch(&pod.name, &write::as_paddock(), &patch).await?);
-        Ok(())
-    }
-
-    async fn create_trial(&self, name: &str, template: &Template) -> kube::Result<()> {
-        let template = template.pod();
+    async fn create_pod(&self, template: &Template, trial_name: Option<&String>) -> kube::Result<()> {
+        let (prefix, template) = (format!("{}-{}-", self.pool.name_any(), template.revision), template.pod());
         let metadata = ObjectMeta {
-            name: Some(name.into()),
+            name: trial_name.cloned(),
+            generate_name: trial_name.is_none().then_some(prefix),
             owner_references: Some(vec![self.pool.owner_reference()]),
             ..template.metadata.unwrap_or_default()
         };
         let mut pod = Pod { metadata, spec: template.spec, status: None };
-        pod.labels_mut().remove(label::WARM);
-        self.api().create(&PostParams::default(), &pod).await.map(drop)
+        if trial_name.is_some() {
+            pod.labels_mut().remove(label::WARM);
+        }
+        self.context.pods.add_created(&self.api().create(&PostParams::default(), &pod).await?);
+        Ok(())
     }
 
     async fn apply_budget(&self) -> kube::Result<()> {
@@ -225,15 +233,23 @@ impl Writer<'_> {
         write::delete(&self.api::<k8s_openapi::api::policy::v1::PodDisruptionBudget>(), &live.metadata).await
     }
 
-    async fn apply_deployment(&self, template: &Template, shape: Shape) -> kube::Result<()> {
-        let (live, render) =
-            (self.snapshot.deployment.ours(), |after| deployment::render(self.pool, template, shape, after));
-        let generation = match live {
-            Some(live) if live.edited => self.undo_edits(&render(0), &live.metadata).await?.generation,
-            _ => live.and_then(|live| live.metadata.generation),
+    async fn apply_deployment(&self, template: &Template, replicas: u32, nudge: i64) -> kube::Result<()> {
+        let live = self.snapshot.deployment.ours();
+        let render = |after| deployment::render(self.pool, template, replicas, nudge, after);
+        let wanted = match live {
+            Some(live) if live.edited => {
+                render(self.undo_edits(&render(0), &live.metadata).await?.generation.unwrap_or_default())
+            }
+            // Made over a later version, the same write could shrink the ReplicaSet.
+            Some(live) => {
+                let mut wanted = render(live.metadata.generation.unwrap_or_default());
+                wanted.metadata.resource_version.clone_from(&live.metadata.resource_version);
+                wanted
+            }
+            None => render(0),
         };
         let uid = live.and_then(|live| live.metadata.uid.as_deref());
-        self.context.deployments.refresh(&write::apply(&self.api(), render(generation.unwrap_or(0)), uid).await?);
+        self.context.deployments.refresh(&write::apply(&self.api(), wanted, uid).await?);
         if live.and_then(|live| live.template.as_ref()).is_some_and(|earlier| earlier != template) {
             let message = format!(
                 "template {} has produced a listening runner, and now replaces the idle pods",
@@ -245,29 +261,35 @@ impl Writer<'_> {
         Ok(())
     }
 
-    async fn delete_deployment(&self, policy: PropagationPolicy) -> kube::Result<()> {
-        let Some(uid) = self.snapshot.deployment.ours().and_then(|live| live.metadata.uid.as_deref()) else {
-            return Ok(());
-        };
-        let params = DeleteParams { propagation_policy: Some(policy), ..write::only(uid, None) };
-        let lingering = write::delete_with(&self.api(), &self.pool.name_any(), params).await?;
-        lingering.inspect(|deployment| self.context.deployments.refresh(deployment));
+    async fn pause_deployment(&self) -> kube::Result<()> {
+        let Some(live) = self.snapshot.deployment.ours() else { return Ok(()) };
+        let mut metadata = json!({"uid": live.metadata.uid, "resourceVersion": live.metadata.resource_version});
+        // An edit by somebody else must still show as one when the Deployment resumes.
+        if let Some(generation) = live.metadata.generation.filter(|_| !live.edited) {
+            metadata["annotations"] = json!({annotation::GENERATION: (generation + 1).to_string()});
+        }
+        let patch = Patch::Merge(json!({"metadata": metadata, "spec": {"paused": true}}));
+        self.context.deployments.refresh(&self.api().patch(&self.pool.name_any(), &write::as_paddock(), &patch).await?);
         Ok(())
+    }
+
+    async fn delete_replica_set(&self, set: &ReplicaSetRef) -> kube::Result<()> {
+        let params =
+            DeleteParams { propagation_policy: Some(PropagationPolicy::Orphan), ..write::only(&set.uid, None) };
+        write::delete_with(&self.api::<ReplicaSet>(), &set.name, params).await.map(drop)
+    }
+
+    async fn delete_deployment(&self) -> kube::Result<()> {
+        let Some(live) = self.snapshot.deployment.ours() else { return Ok(()) };
+        write::delete(&self.api::<Deployment>(), &live.metadata).await
     }
 
     async fn confirm_pods_gone(&self) -> Result<(), Halt> {
         let labelled = ListParams::default().labels(&format!("{}={}", label::POOL, self.pool.name_any()));
-        let live = self.api::<Pod>().list(&labelled).await?;
-        let awaited = |pod: RunnerPod| pod.belongs_to(self.pool) && !pod.lingers(Utc::now());
-        if live.iter().map(RunnerPod::digest).any(awaited) { Err(Halt::Overtaken) } else { Ok(()) }
-    }
-
-    async fn delete_token_secret(&self) -> kube::Result<()> {
-        let secrets = self.api::<Secret>();
-        match secrets.get_metadata_opt(&names::token_secret(&self.pool.name_any())).await? {
-            Some(secret) if self.pool.controls(&secret.metadata) => write::delete(&secrets, &secret.metadata).await,
-            _ => Ok(()),
-        }
+        let pods = Api::<Lean<Pod>>::namespaced(self.context.client.clone(), &self.pool.key().namespace);
+        let awaited = |pod: RunnerPod| pod.belongs_to(self.pool) && pod.is_awaited(Utc::now());
+        let live = pods.list(&labelled).await?.into_iter().filter_map(Lean::read);
+        if live.map(|pod| RunnerPod::digest(&pod)).any(awaited) { Err(Halt::Overtaken) } else { Ok(()) }
     }
 
     /// Apply restores our fields, but leaves those that others have added. This replaces the whole
@@ -280,6 +302,7 @@ impl Writer<'_> {
         let (api, name) = (self.api::<K>(), wanted.name_any());
         let replace = json!([
             {"op": "test", "path": "/metadata/uid", "value": live.uid},
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version},
             {"op": "replace", "path": "/spec", "value": json!(wanted)["spec"]},
         ]);
         let replace = Patch::Json::<()>(serde_json::from_value(replace).map_err(kube::Error::SerdeError)?);

@@ -13,7 +13,7 @@ use kube::ResourceExt;
 
 use super::observe::Owned;
 use crate::{
-    api::{RunnerPool, names::label},
+    api::{RunnerPool, bounded_metadata, names::label},
     protocol::State,
     runtime::Indexed,
 };
@@ -35,7 +35,7 @@ impl Indexed for Budget {
     type Source = PodDisruptionBudget;
 
     fn digest(budget: &PodDisruptionBudget) -> Self {
-        let metadata = ObjectMeta { managed_fields: None, ..budget.metadata.clone() };
+        let metadata = bounded_metadata(&budget.metadata);
         let [plain, covers_held] = [false, true].map(|held| budget.spec == Some(spec(&budget.name_any(), held)));
         Self { metadata, edited: !plain && !covers_held, covers_held }
     }

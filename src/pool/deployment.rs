@@ -1,4 +1,4 @@
-//! The Deployment of warm pods: as we write it, and as we read it back.
+//! The Deployment that holds a pool's floor of warm pods: as we write it, and as we read it back.
 
 use std::collections::BTreeMap;
 
@@ -14,40 +14,43 @@ use kube::ResourceExt;
 use super::{observe::Owned, render::Template, trouble};
 use crate::{
     api::{
-        Problem, RunnerPool, Time,
+        Problem, RunnerPool, bounded_metadata,
         names::{annotation, label},
-        time::from_kubernetes,
     },
     runtime::Indexed,
 };
-
-/// All that the planner decides about the Deployment, its template apart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Shape {
-    pub replicas: u32,
-    pub surge: u32,
-    /// Let a rollout drop every old pod at once.
-    pub flush: bool,
-    pub nudge: i64,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct WarmSet {
     pub metadata: ObjectMeta,
     /// `None` if our copy of it has been tampered with.
     pub template: Option<Template>,
-    pub shape: Shape,
+    pub replicas: u32,
+    pub paused: bool,
+    /// Any change of this wakes the ReplicaSet.
+    pub nudge: i64,
     /// Someone else has changed it since our last write.
     pub edited: bool,
-    /// Kubernetes has not yet acted on its last change.
-    pub is_unread: bool,
-    /// Since when it has had too few available pods; long ago if it has enough.
-    pub unavailable_since: Time,
-    pub has_old_pods: bool,
-    /// Its rollout has made no progress for ten minutes.
-    pub stalled: bool,
+    /// Kubernetes has acted on its last change.
+    pub is_observed: bool,
     /// Why its ReplicaSet cannot create pods.
     pub refusal: Option<Problem>,
+}
+
+/// What a Deployment that is paused or absent still has, or would adopt.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Dependents {
+    pub replica_sets: Vec<ReplicaSetRef>,
+    /// Whether there is a pod with no owner that a new ReplicaSet would adopt.
+    pub has_orphans: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReplicaSetRef {
+    pub name: String,
+    pub uid: String,
+    /// Once it is being deleted, a ReplicaSet neither creates nor deletes pods.
+    pub is_deleted: bool,
 }
 
 impl Owned for WarmSet {
@@ -60,40 +63,23 @@ impl Indexed for WarmSet {
     type Source = Deployment;
 
     fn digest(deployment: &Deployment) -> Self {
-        let mut metadata = ObjectMeta { managed_fields: None, ..deployment.metadata.clone() };
-        let mut take = |key| metadata.annotations.as_mut()?.remove(key);
-        let template = take(annotation::TEMPLATE).map(|json| Template::from_json(&json));
-        let revision = take(annotation::REVISION);
-        let [generation, nudge] = [annotation::GENERATION, annotation::NUDGE].map(|key| take(key)?.parse().ok());
-
-        let spec = deployment.spec.as_ref();
-        let rolling = spec.and_then(|spec| spec.strategy.as_ref()?.rolling_update.clone()).unwrap_or_default();
-        let count = |number: i32| number.try_into().unwrap_or_default();
-        let status = deployment.status.clone().unwrap_or_default();
-        let condition = |kind, is| status.conditions.iter().flatten().find(|it| it.type_ == kind && it.status == is);
-        let (failure, unavailable) = (condition("ReplicaFailure", "True"), condition("Available", "False"));
+        let note = |key| deployment.annotations().get(key);
+        let template = note(annotation::TEMPLATE).map(|json| Template::from_json(json));
+        let [generation, nudge] = [annotation::GENERATION, annotation::NUDGE].map(|key| note(key)?.parse().ok());
+        let (spec, status) = (deployment.spec.as_ref(), deployment.status.as_ref());
+        let paused = spec.and_then(|spec| spec.paused).unwrap_or_default();
+        let mut conditions = status.into_iter().flat_map(|status| status.conditions.iter().flatten());
+        // Kubernetes does not update this condition during a pause.
+        let failure = conditions.find(|it| it.type_ == "ReplicaFailure" && it.status == "True" && !paused);
         Self {
-            template: template.filter(|template| Some(&template.revision.0) == revision.as_ref()),
-            shape: Shape {
-                replicas: spec.and_then(|spec| spec.replicas).map_or(0, count),
-                surge: if let Some(IntOrString::Int(surge)) = rolling.max_surge { count(surge) } else { 0 },
-                flush: rolling.max_unavailable != Some(IntOrString::Int(0)),
-                nudge: nudge.unwrap_or_default(),
-            },
-            edited: generation != metadata.generation,
-            is_unread: status.observed_generation != metadata.generation,
-            unavailable_since: unavailable
-                .and_then(|it| it.last_transition_time.as_ref())
-                .map(from_kubernetes)
-                .unwrap_or_default(),
-            has_old_pods: status.replicas.unwrap_or_default() > status.updated_replicas.unwrap_or_default(),
-            stalled: status
-                .conditions
-                .iter()
-                .flatten()
-                .any(|condition| condition.reason.as_deref() == Some("ProgressDeadlineExceeded")),
+            metadata: bounded_metadata(&deployment.metadata),
+            template: template.filter(|template| Some(&template.revision.0) == note(annotation::REVISION)),
+            replicas: spec.and_then(|spec| spec.replicas?.try_into().ok()).unwrap_or_default(),
+            paused,
+            nudge: nudge.unwrap_or_default(),
+            edited: generation != deployment.metadata.generation,
+            is_observed: status.and_then(|status| status.observed_generation) == deployment.metadata.generation,
             refusal: failure.map(|failure| trouble::refused(failure.message.as_deref().unwrap_or_default())),
-            metadata,
         }
     }
 }
@@ -103,14 +89,15 @@ impl Indexed for WarmSet {
 /// Any change to a Deployment's spec or annotations raises its generation by one. Noting the one
 /// that this write will give it shows every later edit, additions included, with no need to
 /// compare a template against one that the API server has defaulted and normalised.
-pub fn render(pool: &RunnerPool, template: &Template, shape: Shape, after: i64) -> Deployment {
-    let count = |number: u32| number.try_into().unwrap_or(i32::MAX);
+pub fn render(pool: &RunnerPool, template: &Template, replicas: u32, nudge: i64, after: i64) -> Deployment {
+    // Kubernetes rolls the Deployment out only if somebody else edits it, and should then go slowly.
     let rolling_update = Some(RollingUpdateDeployment {
-        max_surge: Some(IntOrString::Int(count(shape.surge))),
-        max_unavailable: Some(if shape.flush { IntOrString::String("100%".into()) } else { IntOrString::Int(0) }),
+        max_surge: Some(IntOrString::Int(1)),
+        max_unavailable: Some(IntOrString::Int(0)),
     });
     let spec = DeploymentSpec {
-        replicas: Some(count(shape.replicas)),
+        replicas: Some(replicas.try_into().unwrap_or(i32::MAX)),
+        paused: Some(false),
         selector: LabelSelector {
             match_labels: Some(BTreeMap::from([(label::WARM.into(), pool.name_any())])),
             match_expressions: None,
@@ -125,7 +112,7 @@ pub fn render(pool: &RunnerPool, template: &Template, shape: Shape, after: i64) 
         (annotation::TEMPLATE.into(), template.json().into()),
         (annotation::REVISION.into(), template.revision.to_string()),
         (annotation::GENERATION.into(), (after + 1).to_string()),
-        (annotation::NUDGE.into(), shape.nudge.to_string()),
+        (annotation::NUDGE.into(), nudge.to_string()),
     ]);
     deployment
 }
@@ -138,11 +125,10 @@ mod tests {
     #[test]
     fn reads_back_what_it_wrote_and_notices_any_edit() {
         let (pool, template) = (pool_from_yaml("organization: acme"), Template::from_json("{}"));
-        let shape = Shape { replicas: 3, surge: 2, flush: true, nudge: 7 };
-        let mut live = render(&pool, &template, shape, 4);
+        let mut live = render(&pool, &template, 3, 7, 4);
         live.metadata.generation = Some(5);
         let read = WarmSet::digest(&live);
-        assert_eq!((read.template, read.shape, read.edited), (Some(template), shape, false));
+        assert_eq!((read.template, read.replicas, read.nudge, read.edited), (Some(template), 3, 7, false));
         assert!(pool.marks_are_on(&read.metadata));
 
         live.metadata.generation = Some(6);

@@ -4,7 +4,8 @@
 use super::observe::Snapshot;
 use crate::{
     api::{Problem, Reason, RegistrationKind},
-    github::{Deletion, Mark, ScaleSetSpec},
+    demand::set_ownership,
+    github::{Deletion, Mark},
     runtime::{
         Context,
         events::{self, Notice},
@@ -22,10 +23,11 @@ pub async fn run(snapshot: &Snapshot, last_try: bool, context: &Context) -> Resu
         Err(problem) if problem.reason.is_transient() && !last_try => return Err(problem),
         Err(problem) => {
             let named = if remaining.is_empty() { "none is known of".into() } else { listed(&remaining) };
-            let what = match context.mark(pool) {
+            let name = |mark: &Mark| match mark {
                 Mark::Label(owner) => format!("those labelled {}", owner.as_str()),
                 Mark::ScaleSet { .. } => format!("scale set {}", pool.scale_set_name()),
             };
+            let what = context.marks(pool).iter().map(name).collect::<Vec<_>>().join(" and ");
             let message = format!(
                 "runners may remain at GitHub ({named}); delete {what}, or leave GitHub to drop them. {problem}"
             );
@@ -38,13 +40,16 @@ pub async fn run(snapshot: &Snapshot, last_try: bool, context: &Context) -> Resu
 
 async fn delete_all(snapshot: &Snapshot, context: &Context, remaining: &mut Vec<String>) -> Result<(), Problem> {
     let access = context.github.access(&snapshot.pool, &context.policy()).await?;
-    let (pool, mark, mut runners) = (&snapshot.pool, context.mark(&snapshot.pool), Vec::new());
-    for listed in access.runners().await? {
-        runners.extend(access.confirm(&listed, &mark).await?);
+    let (pool, mut runners) = (&snapshot.pool, Vec::new());
+    let (marks, all) = (context.marks(pool), access.runners().await?);
+    for mark in &marks {
+        for listed in &all {
+            runners.extend(access.confirm(listed, mark).await?);
+        }
     }
     // A list that is paged under churn can miss one, so those that we expect are asked for by name.
     for name in remaining.iter().filter(|name| runners.iter().all(|runner| runner.name != **name)).collect::<Vec<_>>() {
-        runners.extend(access.runner(name, &mark).await?);
+        runners.extend(access.runner_with_any(name, &marks).await?);
     }
     *remaining = runners.iter().map(|runner| runner.name.clone()).collect();
     for runner in &runners {
@@ -53,17 +58,8 @@ async fn delete_all(snapshot: &Snapshot, context: &Context, remaining: &mut Vec<
         }
     }
     match remaining.is_empty() {
-        true if pool.spec.registration == RegistrationKind::ScaleSet => {
-            let spec = ScaleSetSpec::of(pool, context.owner_label(&pool.key()));
-            let stored = snapshot.stored();
-            let (id, session) = stored.scale_set.as_ref().map(|set| (set.id, set.session.as_deref())).unzip();
-            match access.find_scale_set(id, &spec).await {
-                Ok(Some(live)) if live.is_marked || Some(live.id) == id => {
-                    Ok(access.delete_scale_set(live.id, session.flatten()).await?)
-                }
-                Err(refusal) if refusal.problem.reason != Reason::RunnerGroupNotFound => Err(refusal.problem),
-                _ => Ok(()),
-            }
+        true if pool.uses(RegistrationKind::ScaleSet) || pool.scale_set_id().is_some() => {
+            Ok(set_ownership::delete(pool, snapshot.stored().scale_set.as_ref(), &access, context).await?)
         }
         true => Ok(()),
         false => Err(Problem::new(

@@ -1,7 +1,7 @@
 //! What a pod's status says of its runner's container.
 
 use chrono::TimeDelta;
-use k8s_openapi::api::core::v1::{Pod, PodCondition};
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
 use kube::ResourceExt;
 
 use super::{
@@ -14,22 +14,36 @@ use crate::{
         names::{READINESS_GATE, RUNNER_CONTAINER},
         time::from_kubernetes,
     },
+    protocol::Report,
     text::one_line,
 };
 
+fn runner(pod: &Pod) -> Option<&ContainerStatus> {
+    pod.status.as_ref()?.container_statuses.as_ref()?.iter().find(|container| container.name == RUNNER_CONTAINER)
+}
+
+/// How the container's first run ended, which is the only one that has a runner.
+fn end(pod: &Pod) -> Option<&ContainerStateTerminated> {
+    let runner = runner(pod)?;
+    [&runner.last_state, &runner.state].into_iter().find_map(|state| state.as_ref()?.terminated.as_ref())
+}
+
+/// The report that the agent leaves as its termination message, for when it has reached no gateway.
+pub fn last_report(pod: &Pod) -> Option<Report> {
+    serde_json::from_str(end(pod).filter(|end| end.exit_code == 0)?.message.as_ref()?).ok()
+}
+
 pub fn container(pod: &Pod) -> Container {
     let Some(status) = &pod.status else { return Container::default() };
-    let runner = status.container_statuses.iter().flatten().find(|container| container.name == RUNNER_CONTAINER);
-    let state = runner.and_then(|runner| runner.state.as_ref());
-    let restarted = runner.is_some_and(|runner| runner.restart_count > 0);
-    let earlier_end = runner.and_then(|runner| runner.last_state.as_ref()?.terminated.as_ref());
-    match (earlier_end.or(state.and_then(|state| state.terminated.as_ref())), &status.reason) {
+    let state = runner(pod).and_then(|runner| runner.state.as_ref());
+    let restarted = runner(pod).is_some_and(|runner| runner.restart_count > 0);
+    match (end(pod), &status.reason) {
         (_, Some(reason)) if status.phase.as_deref() == Some("Failed") => Container::Died {
             cause: one_line(&format!("{reason}: {}", status.message.as_deref().unwrap_or_default()), 300),
         },
         (Some(end), _) if end.exit_code == 0 => Container::Stopped,
         (Some(end), _) => {
-            let reason = end.reason.as_deref().unwrap_or("Error");
+            let reason = one_line(end.reason.as_deref().unwrap_or("Error"), 64);
             // Only the runtime's own message: any other is text that a job can have written.
             let why =
                 end.message.as_ref().filter(|_| reason == "StartError").map(|why| format!(" ({})", one_line(why, 300)));
@@ -39,6 +53,8 @@ pub fn container(pod: &Pod) -> Container {
         (None, _) if restarted || status.phase.as_deref() == Some("Failed") => {
             Container::Died { cause: "the runner container ended".into() }
         }
+        // Only a finalizer keeps such a pod in the API.
+        (None, _) if pod.metadata.deletion_grace_period_seconds == Some(0) => Container::force_deleted(),
         (None, _) => match state.and_then(|state| state.running.as_ref()) {
             Some(running) => {
                 Container::Running { since: running.started_at.as_ref().map(from_kubernetes).unwrap_or_default() }
@@ -54,7 +70,8 @@ pub fn container(pod: &Pod) -> Container {
 }
 
 pub fn disruption(pod: &Pod) -> Option<String> {
-    condition(pod, "DisruptionTarget").filter(|condition| condition.status == "True")?.reason.clone()
+    let target = condition(pod, "DisruptionTarget").filter(|condition| condition.status == "True")?;
+    Some(one_line(target.reason.as_ref()?, 64))
 }
 
 /// A pod is evicted for its node's taint whether or not the node is alive. But only the node

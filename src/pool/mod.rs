@@ -1,8 +1,8 @@
 //! The reconciler: [`observe`] takes a snapshot, [`plan`] decides, [`apply`] writes, and [`status`]
 //! says what came of it. Only the first and the third do I/O.
 //!
-//! Any write may be the last before a crash, and any read may be old. What is deleted in a hurry is
-//! therefore only what can never again run a job; all else is left to the agent's SIGTERM rule.
+//! Any write may be the last before a crash, and any read may be old. So a pod is deleted only once
+//! no job can reach it, and no ReplicaSet is ever left to choose which pods go.
 
 mod apply;
 mod budget;
@@ -15,8 +15,10 @@ mod observe;
 mod pace;
 mod plan;
 mod pod;
+mod pod_writes;
 pub mod render;
-mod replica_set;
+pub mod retirement;
+mod retries;
 mod sidecars;
 mod status;
 pub mod trouble;
@@ -30,14 +32,14 @@ use chrono::Utc;
 use kube::runtime::controller::Action;
 use tracing::{debug, warn};
 
-use self::apply::Halt;
+use self::{apply::Halt, plan::Plan};
 pub use self::{
-    apply::retire,
     budget::Budget,
     departures::Departures,
     deployment::WarmSet,
     pace::Paces,
-    pod::{Owner, RunnerPod, Stage},
+    pod::{Owner, PodDeletion, RunnerPod, Stage},
+    pod_writes::PodWriter,
     render::Installation,
 };
 use crate::{
@@ -62,7 +64,7 @@ async fn reconcile(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
         return Action::requeue(rest);
     }
     let outcome = pass(pool, &context).await;
-    context.metrics.count_reconcile(&key, began.elapsed(), matches!(outcome, Err(Halt::Failed(_))));
+    context.metrics.count_reconcile(began.elapsed());
     Action::requeue(match outcome {
         Ok(pause) => pause,
         Err(Halt::Overtaken) => {
@@ -71,6 +73,7 @@ async fn reconcile(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
         }
         Err(Halt::Failed(problem) | Halt::TrialRefused(_, problem)) => {
             warn!("{problem}");
+            context.metrics.count_error(&key);
             AFTER_FAILURE
         }
     })
@@ -79,30 +82,49 @@ async fn reconcile(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
 async fn pass(pool: Arc<RunnerPool>, context: &Context) -> Result<Duration, Halt> {
     let snapshot = observe::snapshot(pool, context).await?;
     let (key, now) = (snapshot.pool.key(), Utc::now());
-    context.paces.with(&key, |pace| pace.note_pass(snapshot.pods.len(), Instant::now()));
-    let mut plan = plan::plan(&snapshot, now);
-    let failure = match apply::actions(&plan.actions, &snapshot, context).await {
-        Ok(()) => None,
-        Err(Halt::TrialRefused(revision, problem)) => {
-            plan.outlook.note_refusal(revision, problem, now);
-            None
+    let Plan { mut actions, mut outlook, wake_at } = plan::plan(&snapshot, now);
+    context.paces.with(&key, |pace| {
+        pace.note_pass(snapshot.pods.len(), Instant::now());
+        pace.retries.hold_back(&mut actions, now);
+    });
+    let writes_the_pool = actions.iter().any(plan::Action::writes_the_pool);
+    let mut pauses = vec![RESYNC];
+    for (subject, outcome) in apply::actions(actions, &snapshot, context).await {
+        let failure = match outcome {
+            Ok(()) => None,
+            Err(Halt::Failed(problem)) => Some(problem),
+            Err(Halt::Overtaken) => {
+                pauses.push(AFTER_OVERTAKEN);
+                None
+            }
+            Err(Halt::TrialRefused(revision, problem)) => {
+                outlook.note_refusal(revision, problem, now);
+                None
+            }
+        };
+        if let Some(problem) = &failure {
+            warn!("{problem}");
+            context.metrics.count_error(&key);
         }
-        Err(Halt::Failed(problem)) => Some(problem),
-        Err(Halt::Overtaken) => return Err(Halt::Overtaken),
-    };
-    let mut lag = None;
+        context.paces.with(&key, |pace| pace.retries.note(subject, failure, now));
+    }
+    if snapshot.pods.iter().any(|pod| pod.is_retiring()) {
+        context.wake_retirements.wake(key.clone());
+    }
+
+    let (failure, retry_at) = context.paces.with(&key, |pace| (pace.retries.failure(), pace.retries.next_at()));
     // A write to the pool itself has outdated the snapshot, and its event brings the next pass.
-    if failure.is_some() || !plan.actions.iter().any(plan::Action::writes_the_pool) {
-        let status = status::of(&snapshot, &plan.outlook, failure.as_ref(), now);
+    if failure.is_some() || !writes_the_pool {
+        let status = status::of(&snapshot, &outlook, failure.as_ref(), now);
         context.metrics.observe(&key, &status, &snapshot.pods, &snapshot.signals);
-        lag = context.paces.with(&key, |pace| pace.put_off(snapshot.stored(), &status, Instant::now()));
-        if lag.is_none() {
-            apply::status(&snapshot.pool, &status, context).await?;
-            context.paces.with(&key, |pace| pace.note_stored(Instant::now()));
+        match context.paces.with(&key, |pace| pace.put_off(snapshot.stored(), &status, Instant::now())) {
+            Some(lag) => pauses.push(lag),
+            None => {
+                apply::status(&snapshot.pool, &status, context).await?;
+                context.paces.with(&key, |pace| pace.note_stored(Instant::now()));
+            }
         }
     }
-    match failure {
-        Some(problem) => Err(Halt::Failed(problem)),
-        None => Ok(plan.wake_at.map(|at| until(at, Utc::now())).into_iter().chain(lag).fold(RESYNC, Duration::min)),
-    }
+    let timers = wake_at.into_iter().chain(retry_at).map(|at| until(at, Utc::now()));
+    Ok(timers.chain(pauses).min().unwrap_or(RESYNC))
 }

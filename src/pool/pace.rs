@@ -8,7 +8,8 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::api::{Demand, PoolKey, RunnerPoolStatus};
+use super::retries::Retries;
+use crate::api::{Demand, PoolKey, RunnerPoolStatus, Time};
 
 /// A pass looks at every pod. So a pool of 20 can have one each millisecond, and one of 5,000 four a second.
 const REST_PER_POD: Duration = Duration::from_micros(50);
@@ -29,6 +30,14 @@ impl Paces {
         use_it(self.0.lock().get_mut(pool).unwrap_or(&mut Pace::default()))
     }
 
+    /// A quota that has changed may now have room for the pods that it refused.
+    pub fn note_quota_change(&self, pool: &PoolKey, now: Time) {
+        self.with(pool, |pace| {
+            pace.quota_changed_at = now;
+            pace.retries.hasten_new_pods(now);
+        });
+    }
+
     pub fn forget(&self, pool: &PoolKey) {
         self.0.lock().remove(pool);
     }
@@ -39,6 +48,10 @@ pub(super) struct Pace {
     rests_until: Option<Instant>,
     stored_at: Option<Instant>,
     lagging_since: Option<Instant>,
+    pub retries: Retries,
+    /// When to ask GitHub again to delete each pod's runner, by the pod's UID.
+    pub retirements: HashMap<String, Time>,
+    pub quota_changed_at: Time,
 }
 
 impl Pace {

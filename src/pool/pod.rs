@@ -5,21 +5,27 @@ use std::{sync::Arc, time::Duration};
 use chrono::{Datelike, TimeDelta};
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
 
 use super::{kubelet, sidecars::Sidecars, trouble};
 use crate::{
     api::{
-        GoDuration, Problem, Reason, RegistrationKind, Revision, RunnerPool, Time, controller_of,
-        names::{annotation, label},
+        GoDuration, Problem, Reason, RegistrationKind, Revision, RunnerPool, Time, controller_of, go_text,
+        names::{POD_FINALIZER, annotation, label},
         time::from_kubernetes,
     },
     protocol::{Ending, Fault, JobResult, Report, State},
     runtime::Indexed,
+    text::one_line,
 };
 
 /// How long a running agent may take to say hello, and a scheduled pod to start.
 const TIME_TO_GREET: TimeDelta = TimeDelta::seconds(15);
 const TIME_TO_START: TimeDelta = TimeDelta::minutes(10);
+/// A pod that outlives its grace period by this much is on a node that is gone.
+pub const PAST_GRACE: TimeDelta = TimeDelta::minutes(5);
+/// Longer than any name or digest that Kubernetes or Paddock makes.
+const LONGEST_NAME: usize = 253;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunnerPod {
@@ -28,9 +34,16 @@ pub struct RunnerPod {
     pub version: String,
     pub pool_uid: String,
     pub owner: Owner,
-    /// The ReplicaSet that it was detached from.
-    pub taken_from: Option<Owner>,
     pub warm_label: bool,
+    /// Whether it has the labels by which a ReplicaSet would adopt it.
+    pub is_adoptable: bool,
+    /// The gateway adds our finalizer before it hands out a registration.
+    pub has_finalizer: bool,
+    /// `None` if its template does not say.
+    pub registration: Option<RegistrationKind>,
+    pub retiring_since: Option<Time>,
+    /// GitHub no longer has its runner, so no job can reach it.
+    pub is_retired: bool,
     pub revision: Revision,
     pub created_at: Time,
     pub node: Option<String>,
@@ -49,13 +62,21 @@ pub struct RunnerPod {
     pub is_over: bool,
     /// When it counts as lost, if its node has stopped answering.
     pub lost_at: Option<Time>,
-    pub runner_group: Option<String>,
     /// Why GitHub last refused to make its runner just in time.
     pub refusal: Option<Problem>,
     pub container: Container,
     pub sidecars: Option<Sidecars>,
     /// What Kubernetes gave as its reason for disrupting the pod.
     pub disruption: Option<String>,
+    pub deletion: Option<PodDeletion>,
+}
+
+/// What is known of the request that deleted a pod.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodDeletion {
+    pub user: Option<String>,
+    pub grace_seconds: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -86,6 +107,10 @@ pub enum Container {
 }
 
 impl Container {
+    pub fn force_deleted() -> Self {
+        Self::Died { cause: "the pod was force-deleted".into() }
+    }
+
     pub fn has_ended(&self) -> bool {
         matches!(self, Self::Stopped | Self::Died { .. })
     }
@@ -110,35 +135,43 @@ pub enum Stage {
 impl Indexed for RunnerPod {
     type Source = Pod;
 
+    /// Anybody who may create a pod chooses all of these texts, so each is cut to a bound.
     fn digest(pod: &Pod) -> Self {
-        let note = |key| pod.annotations().get(key).cloned();
-        // Its owner can edit these, and a time at the end of the calendar would overflow.
+        let whole = |key| pod.annotations().get(key);
+        let note = |key| whole(key).map(|text| one_line(text, LONGEST_NAME));
+        // A time at the end of the calendar would overflow.
         let time = |key| note(key)?.parse().ok().filter(|time: &Time| (1970..10_000).contains(&time.year()));
         let pool_uid = note(annotation::POOL_UID).unwrap_or_default();
         let owner = match controller_of(&pod.metadata) {
             None => Owner::Nobody,
             Some(owner) if owner.uid == pool_uid => Owner::Pool,
             Some(owner) if owner.kind == "ReplicaSet" => {
-                Owner::ReplicaSet { name: owner.name.clone(), uid: owner.uid.clone() }
+                Owner::ReplicaSet { name: one_line(&owner.name, LONGEST_NAME), uid: one_line(&owner.uid, LONGEST_NAME) }
             }
             Some(_) => Owner::Other,
         };
+        let heard: Report =
+            whole(annotation::REPORT).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let report = kubelet::last_report(pod).filter(|last| last.supersedes(&heard)).unwrap_or(heard);
+        let warm_label = pod.labels().contains_key(label::WARM);
         Self {
             name: pod.name_any(),
             uid: pod.uid().unwrap_or_default(),
             version: pod.resource_version().unwrap_or_default(),
             pool_uid,
             owner,
-            taken_from: note(annotation::TAKEN_FROM).and_then(|text| {
-                text.split_once('/').map(|(name, uid)| Owner::ReplicaSet { name: name.into(), uid: uid.into() })
-            }),
-            warm_label: pod.labels().contains_key(label::WARM),
+            warm_label,
+            is_adoptable: warm_label && pod.labels().contains_key(label::TEMPLATE_HASH),
+            has_finalizer: pod.finalizers().iter().any(|finalizer| finalizer == POD_FINALIZER),
+            registration: whole(annotation::REGISTRATION).and_then(|name| RegistrationKind::named(name)),
+            retiring_since: time(annotation::RETIRING_SINCE),
+            is_retired: time(annotation::RETIRED_AT).is_some(),
             revision: Revision(note(annotation::REVISION).unwrap_or_default()),
             created_at: pod.metadata.creation_timestamp.as_ref().map(from_kubernetes).unwrap_or_default(),
             node: pod.spec.as_ref().and_then(|spec| spec.node_name.clone()),
             deadline: pod.metadata.deletion_timestamp.as_ref().map(from_kubernetes),
             agent: note(annotation::AGENT),
-            report: note(annotation::REPORT).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default(),
+            report: report.bounded(),
             listening_since: time(annotation::LISTENING_SINCE),
             busy_since: time(annotation::BUSY_SINCE),
             finished_at: time(annotation::FINISHED_AT),
@@ -146,14 +179,25 @@ impl Indexed for RunnerPod {
             held_until: time(annotation::HELD_UNTIL),
             is_over: matches!(pod.status.as_ref().and_then(|it| it.phase.as_deref()), Some("Failed" | "Succeeded")),
             lost_at: kubelet::lost_at(pod),
-            runner_group: note(annotation::RUNNER_GROUP),
-            refusal: note(annotation::REFUSAL)
-                .and_then(|json| serde_json::from_str::<Problem>(&json).ok())
+            refusal: whole(annotation::REFUSAL)
+                .and_then(|json| serde_json::from_str::<Problem>(json).ok())
                 .map(|stored| Problem::new(stored.reason, stored.message)),
             container: kubelet::container(pod),
             sidecars: Sidecars::of(pod),
             disruption: kubelet::disruption(pod),
+            deletion: PodDeletion::of(pod),
         }
+    }
+}
+
+impl PodDeletion {
+    fn of(pod: &Pod) -> Option<Self> {
+        pod.metadata.deletion_timestamp.as_ref()?;
+        let noted = pod.annotations().get(annotation::DELETED_BY).and_then(|json| serde_json::from_str(json).ok());
+        let Self { user, grace_seconds } = noted.unwrap_or_default();
+        // The kubelet sets the grace period to zero once the containers have ended.
+        let current = pod.metadata.deletion_grace_period_seconds.and_then(|it| it.try_into().ok()).filter(|it| *it > 0);
+        Some(Self { user: user.map(|name| one_line(&name, 120)), grace_seconds: current.or(grace_seconds) })
     }
 }
 
@@ -166,8 +210,8 @@ impl RunnerPod {
                 Owner::ReplicaSet { name, .. } => {
                     name.rsplit_once('-').map(|(deployment, _)| deployment) == pool.metadata.name.as_deref()
                 }
-                // One that was ours until somebody took it out of its ReplicaSet.
-                Owner::Nobody => self.agent.is_some(),
+                // Its ReplicaSet has let go of it, or somebody has taken it out.
+                Owner::Nobody => self.agent.is_some() || self.is_adoptable,
                 Owner::Other => false,
             }
     }
@@ -175,6 +219,8 @@ impl RunnerPod {
     pub fn stage(&self) -> Stage {
         let dead = self.container.has_ended();
         match (self.report.state(), &self.report.ending) {
+            // A listener complains when its runner is deleted, which is no fault if we asked for that.
+            (_, ending) if self.is_retiring() && (self.is_retired || ending.is_some() || dead) => Stage::Done,
             (_, Some(Ending::Failed { .. })) => Stage::Failed,
             (State::Finished | State::Held, _) => Stage::Done,
             (State::Busy, _) if dead => Stage::Done,
@@ -204,18 +250,39 @@ impl RunnerPod {
         }
     }
 
-    /// Whether the Deployment counts it.
-    pub fn is_attached(&self) -> bool {
-        self.warm_label && matches!(self.owner, Owner::ReplicaSet { .. }) && !self.is_terminating()
+    /// Whether the controller has chosen to remove its runner, and no job has come first.
+    pub fn is_retiring(&self) -> bool {
+        self.retiring_since.is_some() && self.report.job.is_none()
     }
 
-    /// Whether it is one of the Deployment's that can yet take a job.
+    /// Whether a ReplicaSet counts it.
+    pub fn is_attached(&self) -> bool {
+        self.warm_label && matches!(self.owner, Owner::ReplicaSet { .. }) && !self.is_terminating() && !self.is_over
+    }
+
+    /// Whether it is there to take a job.
     pub fn is_warm(&self) -> bool {
-        self.is_attached() && matches!(self.stage(), Stage::Starting | Stage::Idle)
+        matches!(self.stage(), Stage::Starting | Stage::Idle) && !self.is_terminating() && !self.is_retiring()
     }
 
     pub fn idle_since(&self) -> Option<Time> {
-        (self.is_attached() && self.stage() == Stage::Idle).then(|| self.listening_since.unwrap_or(self.created_at))
+        (self.is_warm() && self.stage() == Stage::Idle).then(|| self.listening_since.unwrap_or(self.created_at))
+    }
+
+    /// Whether it may have been given a registration. If not, it cannot get one without a write to the pod.
+    pub fn is_registered(&self) -> bool {
+        // A pod whose template names no registration may have got one from a gateway that left no finalizer.
+        self.has_finalizer || self.report.listened || self.registration.is_none() && self.agent.is_some()
+    }
+
+    /// When a terminating pod stops counting, though Kubernetes has not reported its end.
+    pub fn written_off_at(&self) -> Option<Time> {
+        self.deadline.map(|deadline| deadline + PAST_GRACE)
+    }
+
+    /// Whether the deletion of its pool waits for it.
+    pub fn is_awaited(&self, now: Time) -> bool {
+        self.has_finalizer || !self.lingers(now) && self.written_off_at().is_none_or(|at| now < at)
     }
 
     /// Whether it shows that its template works.
@@ -225,16 +292,27 @@ impl RunnerPod {
 
     /// How its job ended, if it had one and that is over; for an interrupted one, also why.
     pub fn job_end(&self) -> Option<(JobResult, Option<String>)> {
-        match (&self.report.ending, &self.container) {
-            (Some(Ending::Job { result, cause }), _) => Some((*result, cause.clone())),
-            _ if self.report.state() != State::Busy => None,
-            (_, Container::Stopped) => Some((JobResult::Unknown, None)),
-            (_, Container::Died { cause }) => {
-                let because = self.disruption.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
-                Some((JobResult::Interrupted, Some(format!("{cause}{because}"))))
-            }
-            _ => None,
-        }
+        let (result, cause) = match (&self.report.ending, &self.container) {
+            (Some(Ending::Job { result, cause }), _) => (*result, cause.clone()),
+            _ if self.report.state() != State::Busy => return None,
+            (_, Container::Stopped) => (JobResult::Unknown, None),
+            (_, Container::Died { cause }) => (JobResult::Interrupted, Some(cause.clone())),
+            _ => return None,
+        };
+        Some((result, cause.map(|cause| self.with_deletion(cause))))
+    }
+
+    /// Adds to the cause of an interruption who removed the pod, and how long its job was given.
+    fn with_deletion(&self, cause: String) -> String {
+        let who = match (self.deletion.as_ref().and_then(|it| it.user.as_ref()), &self.disruption) {
+            (_, Some(reason)) => format!("Kubernetes removed the pod ({reason})"),
+            (Some(user), None) => format!("{user} deleted the pod"),
+            (None, None) if self.deletion.is_some() => "the pod was deleted".into(),
+            (None, None) => return cause,
+        };
+        let grace = self.deletion.as_ref().and_then(|it| it.grace_seconds);
+        let allowed = grace.map(|seconds| format!(", allowing {}", go_text(Duration::from_secs(seconds.into()))));
+        format!("{cause}; {who}{}", allowed.unwrap_or_default())
     }
 
     /// Why it broke, or why it is not getting anywhere.
@@ -280,8 +358,11 @@ impl RunnerPod {
     /// Whether GitHub may still have a record of its runner once it is gone.
     pub fn may_leave_a_runner(&self, pool: &RunnerPool) -> bool {
         match &self.report.ending {
+            _ if self.is_retired && self.report.job.is_none() => false,
             // It may have stopped waiting just as GitHub made its runner.
-            Some(Ending::Retired) => pool.spec.registration != RegistrationKind::Token && !self.report.listened,
+            Some(Ending::Retired) => {
+                self.registration.unwrap_or(pool.spec.registration) != RegistrationKind::Token && !self.report.listened
+            }
             Some(Ending::Failed { fault: Fault::Setup | Fault::Docker | Fault::RunnerMissing, .. }) => false,
             Some(Ending::Job { result, .. }) => matches!(result, JobResult::Interrupted | JobResult::Unknown),
             _ => self.agent.is_some(),
@@ -291,9 +372,7 @@ impl RunnerPod {
     /// The pod once it no longer exists. `seen` says that this is its very last state.
     pub fn departed(&self, seen: bool) -> Self {
         let container = match &self.container {
-            Container::Pending(_) | Container::Running { .. } if seen => {
-                Container::Died { cause: "the pod was force-deleted".into() }
-            }
+            Container::Pending(_) | Container::Running { .. } if seen => Container::force_deleted(),
             Container::Pending(_) | Container::Running { .. } => Container::Stopped,
             ended => ended.clone(),
         };
@@ -340,6 +419,25 @@ mod tests {
                 "{pod:?}"
             );
         }
+    }
+
+    #[test]
+    fn a_report_that_no_gateway_took_is_read_from_the_containers_last_message() {
+        let message = r#"'{"listened":true,"job":{"name":"build"},"ending":{"kind":"job","result":"failure"}}'"#;
+        let ended = |code| {
+            let state = format!("restartCount: 1, lastState: {{terminated: {{exitCode: {code}, message: {message}}}}}");
+            pod(r#"{"listened":true}"#, &runner(&state)).job_end()
+        };
+        // After any other exit, the message is whatever the job has written.
+        assert_eq!([ended(0), ended(137)], [Some((JobResult::Failure, None)), None]);
+    }
+
+    #[test]
+    fn an_interruption_names_who_deleted_the_pod_and_the_time_allowed() {
+        let killed = pod(BUSY, &runner("state: {terminated: {exitCode: 137}}"));
+        let deletion = Some(PodDeletion { user: Some("alice".into()), grace_seconds: Some(20) });
+        let (_, cause) = RunnerPod { deletion, ..killed }.job_end().unwrap();
+        assert!(cause.unwrap().ends_with("code 137; alice deleted the pod, allowing 20s"));
     }
 
     #[test]

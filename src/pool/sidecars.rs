@@ -13,6 +13,7 @@ use crate::api::{
 
 /// The grace period that Kubernetes gives by default.
 const TIME_TO_STOP: TimeDelta = TimeDelta::seconds(30);
+const MOST_NAMED: usize = 8;
 const SIGKILLED: i32 = 137;
 
 /// The sidecars of a pod that has been told to go.
@@ -37,7 +38,10 @@ impl Sidecars {
         let named = |test: fn(&ContainerState) -> bool| {
             let statuses = status.init_container_statuses.iter().flatten();
             let matching = statuses.filter(|it| it.state.as_ref().is_some_and(test)).map(|it| it.name.clone());
-            matching.filter(|name| sidecars.iter().any(|sidecar| sidecar.name == *name)).collect::<Vec<_>>()
+            matching
+                .filter(|name| sidecars.iter().any(|sidecar| sidecar.name == *name))
+                .take(MOST_NAMED)
+                .collect::<Vec<_>>()
         };
         let mut killed = named(|state| {
             state

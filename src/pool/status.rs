@@ -22,10 +22,11 @@ type Finding = Result<Problem, Problem>;
 pub fn of(snapshot: &Snapshot, outlook: &Outlook, failure: Option<&Problem>, now: Time) -> RunnerPoolStatus {
     let (pool, stored) = (&snapshot.pool, snapshot.stored());
     let count = |test: &dyn Fn(&RunnerPod) -> bool| snapshot.pods.iter().filter(|pod| test(pod)).count() as u32;
-    let present_in = |stage| count(&|pod| pod.stage() == stage && !pod.is_terminating());
+    let present_in = |stage| count(&|pod| pod.stage() == stage && pod.is_warm());
     let newest =
         snapshot.pods.iter().filter(|pod| pod.report.runner_version.is_some()).max_by_key(|pod| pod.created_at);
     let permit = snapshot.judgement.permit();
+    let token_expires_at = snapshot.token.as_ref().and_then(|token| token.expires_at).or(stored.token_expires_at);
 
     let mut status = RunnerPoolStatus {
         observed_generation: pool.metadata.generation.unwrap_or_default(),
@@ -34,24 +35,24 @@ pub fn of(snapshot: &Snapshot, outlook: &Outlook, failure: Option<&Problem>, now
         github_url: stored.github_url.clone().or(permit.and_then(|permit| permit.github.clone()).map(String::from)),
         owner_label: snapshot.owner_label.clone(),
         grant: permit.map(|permit| permit.grant.clone()).or(stored.grant.clone()),
-        replicas: count(&RunnerPod::is_warm),
+        replicas: count(&|pod| pod.is_warm() && pod.warm_label),
         selector: Some(format!("{}={}", label::WARM, pool.key().name)),
         desired: outlook.desired,
         demand: Some(outlook.size.demand.clone()).filter(|_| !pool.is_deleting()),
         waiting_jobs: outlook.size.waiting,
         jobs: stored.jobs.clone(),
-        scale_set: snapshot
-            .signals
-            .scale_set
-            .as_ref()
-            .and_then(|standing| standing.set.clone())
-            .or(stored.scale_set.clone()),
+        scale_set: match &snapshot.signals.scale_set {
+            Some(standing) if standing.is_deleted => None,
+            standing => standing.as_ref().and_then(|standing| standing.set.clone()).or(stored.scale_set.clone()),
+        },
+        scale_set_labels: scale_set_labels(snapshot, outlook),
+        registrations: outlook.registrations.clone(),
         starting: present_in(Stage::Starting),
         idle: present_in(Stage::Idle),
         busy: count(&|pod| pod.stage() == Stage::Busy),
         held: count(&RunnerPod::is_held),
         runner_version: newest.map_or(&stored.runner_version, |pod| &pod.report.runner_version).clone(),
-        token_expires_at: snapshot.token.as_ref().and_then(|token| token.expires_at).or(stored.token_expires_at),
+        token_expires_at: token_expires_at.filter(|_| pool.uses(RegistrationKind::Token)),
         proven_revision: outlook.proven.clone(),
         setbacks: outlook.setbacks.clone(),
     };
@@ -72,6 +73,16 @@ pub fn of(snapshot: &Snapshot, outlook: &Outlook, failure: Option<&Problem>, now
         })
         .collect();
     status
+}
+
+/// A scale set's labels reach all of its runners at once, so it gains one only when no old pod can take a job.
+fn scale_set_labels(snapshot: &Snapshot, outlook: &Outlook) -> Option<Vec<String>> {
+    let mut labels = snapshot.pool.spec.labels.clone();
+    let is_rolled_out = outlook.phase == Phase::Steady && snapshot.objection().is_none() && !snapshot.pool.spec.suspend;
+    if let Some(before) = snapshot.stored().scale_set_labels.as_ref().filter(|_| !is_rolled_out) {
+        labels.retain(|label| before.contains(label));
+    }
+    snapshot.pool.uses(RegistrationKind::ScaleSet).then_some(labels)
 }
 
 fn while_serving(
@@ -137,8 +148,9 @@ fn cautions(snapshot: &Snapshot, outlook: &Outlook, now: Time) -> impl Iterator<
         let message = "the pool has no room for another job until one ends; raise maxRunnerPods if jobs wait too long";
         (ConditionType::Saturated, Ok(Problem::new(Reason::AtMaxRunnerPods, message)))
     });
-    let deaf = demand::deafness(&snapshot.pool.spec, snapshot.signals.webhook_is_on)
-        .map(|message| (ConditionType::NoDemandSource, Ok(Problem::new(Reason::NoDemandSource, message))));
+    let deaf =
+        demand::slow_to_wake(&snapshot.pool.spec, snapshot.signals.webhook_is_on, snapshot.signals.queue_is_hidden)
+            .map(|message| (ConditionType::NoDemandSource, Ok(Problem::new(Reason::NoDemandSource, message))));
     let slow = slow_to_stop(snapshot, now).map(|finding| (ConditionType::SlowToStop, finding));
     clamped
         .into_iter()
@@ -194,6 +206,8 @@ fn runners_ready(snapshot: &Snapshot, outlook: &Outlook, trouble: Option<&Proble
         outlook.trouble.as_ref().is_some_and(|(revision, problem)| Some(revision) != asked && Some(problem) == trouble);
     let say = Problem::new;
     let runs_on = snapshot.pool.runs_on();
+    let has_no_source = snapshot.signals.queue_is_hidden && !snapshot.signals.webhook_is_on;
+    let never_woken = demand::slow_to_wake(spec, false, true).filter(|_| has_no_source);
     match trouble {
         _ if spec.suspend => Ok(say(Reason::Suspended, "spec.suspend is set, so no runner is started")),
         Some(problem) if !listening && !of_the_old_template => Err(problem.clone()),
@@ -201,9 +215,8 @@ fn runners_ready(snapshot: &Snapshot, outlook: &Outlook, trouble: Option<&Proble
             Reason::TryingTemplate,
             "the changed template is being tried in one pod; the old one serves meanwhile",
         )),
-        _ if outlook.phase == Phase::RollingOut => {
-            Ok(say(Reason::RollingOut, "idle pods are being replaced with the new template"))
-        }
+        _ if outlook.phase == Phase::RollingOut => Ok(say(Reason::RollingOut, "the idle pods are being replaced")),
+        _ if let Some(why) = never_woken.filter(|_| outlook.size.floor == 0) => Err(say(Reason::NoDemandSource, why)),
         _ if outlook.size.warm == 0 => Ok(say(Reason::ScaledToZero, "no runner is wanted now")),
         _ if outlook.proven.as_ref() != asked => Err(say(Reason::Starting, "no runner is listening yet")),
         _ => Ok(Problem::new(Reason::Listening, format!("workflows reach this pool with runs-on: {runs_on}"))),
@@ -213,10 +226,9 @@ fn runners_ready(snapshot: &Snapshot, outlook: &Outlook, trouble: Option<&Proble
 fn while_deleting(snapshot: &Snapshot, phase: Phase, failure: Option<&Problem>) -> Vec<(ConditionType, Finding)> {
     let jobs = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count();
     let drained = match phase {
-        Phase::Draining => Err(Problem::new(
-            Reason::Deleting,
-            format!("waiting for the pods to end, for at most drainTimeout; jobs still running: {jobs}"),
-        )),
+        Phase::Draining => {
+            Err(Problem::new(Reason::Deleting, format!("waiting for the pods to end; jobs still running: {jobs}")))
+        }
         _ => Ok(Problem::new(Reason::PodsGone, "the pods are gone, or are no longer waited for")),
     };
     let waiting_for = match (&drained, failure) {

@@ -13,13 +13,13 @@ use tokio::sync::{Notify, broadcast};
 use super::{Options, clients, index::Index, metrics::Metrics, network, wakeups::Wakeups};
 use crate::{
     api::{
-        PoolKey, RunnerPool,
+        PoolKey, RegistrationKind, RunnerPool,
         names::{ClusterId, OwnerLabel},
         policy::PolicyInForce,
     },
-    demand::{records, scale_set},
+    demand::{catch_up::FoundJobs, records, scale_set},
     gateway,
-    github::{self, Mark},
+    github::{self, Access, Mark, Priority},
     notify::Couriers,
     pool::{Budget, Departures, Installation, Paces, RunnerPod, WarmSet},
     protocol::Network,
@@ -33,8 +33,8 @@ pub struct Context {
     /// For checking new agents, which must delay no report and wait for no reconciler.
     pub hello_client: Client,
     pub options: Options,
-    pub installation: Installation,
-    pub network: Network,
+    installation: Installation,
+    pub(super) network: network::Sources,
     pub github: github::Clients,
     pub couriers: Couriers,
     pub allowances: gateway::Allowances,
@@ -59,11 +59,19 @@ pub struct Context {
     pub tokens: token::Board,
     pub batches: records::Batches,
     pub scale_sets: scale_set::Board,
+    pub found_jobs: FoundJobs,
+    pub wake_retirements: Wakeups,
     pub wake_scale_sets: Wakeups,
     pub wake_pools: Wakeups,
     pub wake_tokens: Wakeups,
     pub wake_pull_secrets: Wakeups,
     pub wake_sweep: Wakeups,
+}
+
+/// Pools that get the same lists from GitHub out of the same quota.
+pub struct ScopeGroup {
+    pub access: Access,
+    pub pools: Vec<Arc<RunnerPool>>,
 }
 
 impl Context {
@@ -73,13 +81,17 @@ impl Context {
         options: Options,
         cluster: ClusterId,
         installation: Installation,
-        network: Network,
+        network: network::Sources,
     ) -> anyhow::Result<(Arc<Self>, Writer<RunnerPool>)> {
         let (pools, writer) = reflector::store();
         let context = Self {
             installation,
-            github: github::Clients::new(client.clone(), &options.namespace, network::http_client(&network)?)?,
-            couriers: Couriers::new(&options.slack_url, network::http_client(&network)?)?,
+            github: github::Clients::new(
+                client.clone(),
+                &options.namespace,
+                network::http_client(&network.current().0)?,
+            )?,
+            couriers: Couriers::new(&options.slack_url, network::http_client(&network.current().0)?)?,
             network,
             allowances: gateway::Allowances::default(),
             jit_turns: gateway::Turns::default(),
@@ -103,6 +115,8 @@ impl Context {
             tokens: token::Board::default(),
             batches: records::Batches::default(),
             scale_sets: scale_set::Board::default(),
+            found_jobs: FoundJobs::default(),
+            wake_retirements: Wakeups::default(),
             wake_scale_sets: Wakeups::default(),
             wake_pools: Wakeups::default(),
             wake_tokens: Wakeups::default(),
@@ -110,6 +124,27 @@ impl Context {
             wake_sweep: Wakeups::default(),
         };
         Ok((Arc::new(context), writer))
+    }
+
+    pub fn installation(&self) -> Installation {
+        Installation { network: self.network.current().1, ..self.installation.clone() }
+    }
+
+    pub fn network(&self) -> Arc<Network> {
+        self.network.current().0
+    }
+
+    /// For calls that no job waits for. A pool with no usable credential is left out: its conditions already say so.
+    pub async fn by_scope(&self, pools: Vec<Arc<RunnerPool>>) -> Vec<ScopeGroup> {
+        let mut groups: Vec<ScopeGroup> = Vec::new();
+        for pool in pools {
+            let Ok(access) = self.github.access(&pool, &self.policy()).await else { continue };
+            match groups.iter_mut().find(|group| group.access.shares_list_with(&access)) {
+                Some(group) => group.pools.push(pool),
+                None => groups.push(ScopeGroup { access: access.at(Priority::Background), pools: vec![pool] }),
+            }
+        }
+        groups
     }
 
     pub fn policy(&self) -> Arc<PolicyInForce> {
@@ -136,8 +171,12 @@ impl Context {
         self.webhook_keys.read().clone()
     }
 
-    pub fn mark(&self, pool: &RunnerPool) -> Mark {
-        Mark::of(pool, self.owner_label(&pool.key()))
+    pub fn mark(&self, pool: &RunnerPool, kind: RegistrationKind) -> Mark {
+        Mark::of(pool, kind, self.owner_label(&pool.key()))
+    }
+
+    pub fn marks(&self, pool: &RunnerPool) -> Vec<Mark> {
+        Mark::all(pool, &self.owner_label(&pool.key()))
     }
 
     pub fn owner_label(&self, pool: &PoolKey) -> OwnerLabel {

@@ -3,7 +3,7 @@
 //! Our own writes are put into it at once, so a plan is never made from a view older than them.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet, VecDeque},
     sync::Arc,
 };
 
@@ -13,18 +13,23 @@ use parking_lot::RwLock;
 use super::reach::Reach;
 use crate::api::PoolKey;
 
-/// A digest of an object that carries a pool's label. Of a spec, it can use only what `watches::lean` reads.
+/// A digest of an object that carries a pool's label. Of a spec, it can use only what `lean` reads.
 pub trait Indexed: Sized {
     type Source: Resource;
 
     fn digest(source: &Self::Source) -> Self;
 }
 
+/// More than can go in the time that it takes to hear the answer to a write.
+const REMOVALS_KEPT: usize = 512;
+
 pub struct Index<T>(RwLock<Tables<T>>);
 
 struct Tables<T> {
     by_uid: HashMap<String, Entry<T>>,
     by_pool: HashMap<PoolKey, BTreeMap<String, Arc<T>>>,
+    /// The UIDs of the objects that went last.
+    removed: VecDeque<String>,
 }
 
 struct Entry<T> {
@@ -35,13 +40,17 @@ struct Entry<T> {
 
 impl<T> Default for Index<T> {
     fn default() -> Self {
-        Self(RwLock::new(Tables { by_uid: HashMap::new(), by_pool: HashMap::new() }))
+        Self(RwLock::new(Tables { by_uid: HashMap::new(), by_pool: HashMap::new(), removed: VecDeque::new() }))
     }
 }
 
 impl<T: Indexed> Index<T> {
     pub fn of(&self, pool: &PoolKey) -> Vec<Arc<T>> {
         self.0.read().by_pool.get(pool).map(|items| items.values().cloned().collect()).unwrap_or_default()
+    }
+
+    pub fn filter(&self, test: impl Fn(&T) -> bool) -> Vec<(PoolKey, Arc<T>)> {
+        self.0.read().by_uid.values().filter(|it| test(&it.item)).map(|it| (it.pool.clone(), it.item.clone())).collect()
     }
 
     pub fn get(&self, uid: &str) -> Option<(PoolKey, Arc<T>)> {
@@ -54,13 +63,23 @@ impl<T: Indexed> Index<T> {
         self.put(source, false);
     }
 
+    /// Takes in an object that we have just created, so that the next plan does not create it again.
+    pub fn add_created(&self, source: &T::Source) {
+        self.put(source, true);
+    }
+
     /// Takes in what the watch delivers, and returns the pools that it concerns.
     pub(super) fn observe(&self, source: &T::Source) -> Vec<PoolKey> {
+        // An object that had only lost its label can come back.
+        self.0.write().removed.retain(|uid| Some(uid) != source.meta().uid.as_ref());
         self.put(source, true)
     }
 
     pub(super) fn remove(&self, uid: &str) -> Option<(PoolKey, Arc<T>)> {
-        self.0.write().remove(uid).map(|entry| (entry.pool, entry.item))
+        let mut tables = self.0.write();
+        tables.removed.truncate(REMOVALS_KEPT);
+        tables.removed.push_front(uid.into());
+        tables.remove(uid).map(|entry| (entry.pool, entry.item))
     }
 
     /// After a relist: drops and returns what went while the watch was down.
@@ -75,6 +94,7 @@ impl<T: Indexed> Index<T> {
         let (version, item) =
             (source.resource_version().and_then(|text| text.parse().ok()), Arc::new(T::digest(source)));
         let mut tables = self.0.write();
+        let may_add = may_add && !tables.removed.contains(&uid);
         let wanted = tables.by_uid.get(&uid).map_or(may_add, |known| version.is_none() || version >= known.version);
         if !wanted {
             return vec![pool];
@@ -148,6 +168,7 @@ mod tests {
         index.observe(&pod("a", 1));
         index.remove("a");
         index.refresh(&pod("a", 2));
+        index.add_created(&pod("a", 1));
         assert!(versions(&index).is_empty());
     }
 

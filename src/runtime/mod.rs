@@ -8,6 +8,7 @@ mod door;
 pub mod events;
 mod health;
 mod index;
+pub mod lean;
 mod lease;
 pub mod metrics;
 pub mod network;
@@ -31,7 +32,6 @@ use std::{
 use anyhow::Context as _;
 use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::{Api, Client, ResourceExt};
-use serde_json::json;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
@@ -39,13 +39,18 @@ use tokio::{
 use tracing::{info, warn};
 
 use self::{certificates::Authority, lease::Lease, server::Server};
-pub use self::{context::Context, index::Indexed, options::Options, reach::Reach, wakeups::Wakeups};
+pub use self::{
+    context::{Context, ScopeGroup},
+    index::Indexed,
+    options::Options,
+    reach::Reach,
+    wakeups::Wakeups,
+};
 use crate::{
     admission,
     api::names::{ClusterId, system},
     demand, gateway, notify,
     pool::{self, Installation},
-    protocol::Network,
     pull_secret, sweep, task, token,
 };
 
@@ -60,9 +65,9 @@ pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<(
     let ready = Arc::new(AtomicBool::new(false));
     let authority = Arc::new(Authority::create_or_read(&client, &options.namespace).await?);
     let cluster = cluster_id(&client, &options).await?;
-    let network = network::read(&options.trust_directory)?;
+    let network = network::Sources::new(&options.trust_directory, authority.clone())?;
     let installation = Installation {
-        network: (network != Network::default()).then(|| authority.seal(&json!(network).to_string())),
+        network: None,
         agent_image: agent_image(&client, &options).await?,
         has_pull_secret: options.agent_pull_secret.is_some(),
         docker_image: options.docker_image.clone(),
@@ -113,6 +118,8 @@ async fn lead_whenever_elected(context: &Arc<Context>, watch_client: &Client, le
             biased;
             () = lease.keep() => warn!("the Lease is lost; no longer leading"),
             () = pool::run(context.clone()) => return anyhow::anyhow!("the reconciler has ended"),
+            () = pool::retirement::run(context.clone()) => return anyhow::anyhow!("the retirement of runners has ended"),
+            never = demand::catch_up::run(context) => match never {},
             () = token::run(context.clone()) => return anyhow::anyhow!("the token updater has ended"),
             () = pull_secret::run(context.clone()) => return anyhow::anyhow!("the copier of pull secrets has ended"),
             never = demand::scale_set::run(context.clone()) => match never {},

@@ -1,29 +1,86 @@
 //! The proxy and the private CAs, for the controller's own calls to GitHub and for the runners'.
-//! Both are read once, at start.
+//! They come from the environment and a directory, and from a Secret and a ConfigMap that are watched.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::Arc};
 
 use anyhow::{Context, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use parking_lot::Mutex;
 use reqwest::{ClientBuilder, NoProxy, Proxy};
 use rustls::{
     RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
 };
 
-use crate::{protocol::Network, text::unwrapped};
+use super::certificates::Authority;
+use crate::{protocol::Network, secret, text::unwrapped};
 
 /// Every agent is sent them all.
 const MAX_AUTHORITIES: usize = 1 << 20;
 
-pub fn read(trust_directory: &Path) -> anyhow::Result<Network> {
-    Ok(Network { authorities: authorities(trust_directory)?, ..from_environment()? })
+pub struct Sources {
+    /// What the process was started with.
+    fixed: Network,
+    authority: Arc<Authority>,
+    /// With its digest, unless there is neither a proxy nor a CA.
+    current: Mutex<(Arc<Network>, Option<String>)>,
+}
+
+impl Sources {
+    pub(super) fn new(trust_directory: &Path, authority: Arc<Authority>) -> anyhow::Result<Self> {
+        let mut paths: Vec<_> =
+            fs::read_dir(trust_directory).into_iter().flatten().flatten().map(|it| it.path()).collect();
+        paths.retain(|path| path.is_file());
+        paths.sort();
+        let files = paths.iter().map(|path| Ok((path.display().to_string(), fs::read(path)?)));
+        let authorities = authorities(files.collect::<std::io::Result<Vec<_>>>()?)?;
+        let sources =
+            Self { fixed: Network { authorities, ..from_environment()? }, authority, current: Mutex::default() };
+        sources.change(|network| network.clone_from(&sources.fixed));
+        Ok(sources)
+    }
+
+    pub(super) fn current(&self) -> (Arc<Network>, Option<String>) {
+        self.current.lock().clone()
+    }
+
+    /// Returns whether anything has changed. After an error, the last good settings stay.
+    pub(super) fn set_proxy(&self, secret: Option<&Secret>) -> anyhow::Result<bool> {
+        let stored = proxies(|name| secret::value(secret?.data.as_ref()?, &[name]))?;
+        Ok(self.change(|network| {
+            network.http_proxy = stored.http_proxy.or(self.fixed.http_proxy.clone());
+            network.https_proxy = stored.https_proxy.or(self.fixed.https_proxy.clone());
+            network.no_proxy = stored.no_proxy.or(self.fixed.no_proxy.clone());
+        }))
+    }
+
+    /// Returns whether anything has changed. After an error, the last good settings stay.
+    pub(super) fn set_trust(&self, map: Option<ConfigMap>) -> anyhow::Result<bool> {
+        let ConfigMap { data, binary_data, .. } = map.unwrap_or_default();
+        let texts = data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
+        let stored = authorities(texts.chain(binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0))))?;
+        Ok(self.change(|network| network.authorities = self.fixed.authorities.clone() + &stored))
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Network)) -> bool {
+        let mut current = self.current.lock();
+        let mut network = Network::clone(&current.0);
+        change(&mut network);
+        let digest =
+            (network != Network::default()).then(|| self.authority.seal(&serde_json::json!(network).to_string()));
+        std::mem::replace(&mut *current, (Arc::new(network), digest)).1 != current.1
+    }
 }
 
 pub fn from_environment() -> anyhow::Result<Network> {
+    proxies(|name| std::env::var(name).ok())
+}
+
+fn proxies(setting: impl Fn(&str) -> Option<String>) -> anyhow::Result<Network> {
     // Lower case first, as the runner has it.
     let variable = |name: &str| {
-        let text = [name.to_owned(), name.to_uppercase()].iter().find_map(|name| std::env::var(name).ok())?;
+        let text = setting(name).or_else(|| setting(&name.to_uppercase()))?;
         Some(unwrapped(&text).to_owned()).filter(|text| !text.is_empty())
     };
     let proxy = |name: &str| {
@@ -47,16 +104,13 @@ fn proxy_url(text: &str) -> Option<String> {
         .then_some(text)
 }
 
-fn authorities(directory: &Path) -> anyhow::Result<String> {
-    let mut files: Vec<_> = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    files.retain(|path| path.is_file());
-    files.sort();
+fn authorities(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> anyhow::Result<String> {
     let mut all = String::new();
-    for file in files {
-        let cure = format!("{} holds no certificate that can be read; store the CA as PEM", file.display());
-        all += &as_pem(&fs::read(&file)?).context(cure)?;
+    for (name, content) in files {
+        all +=
+            &as_pem(&content).context(format!("{name} holds no certificate that can be read; store the CA as PEM"))?;
     }
-    ensure!(all.len() <= MAX_AUTHORITIES, "{} holds over 1 MiB of certificates", directory.display());
+    ensure!(all.len() <= MAX_AUTHORITIES, "there is over 1 MiB of certificates to trust; keep only the private CAs");
     Ok(all)
 }
 

@@ -13,10 +13,10 @@ use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tracing::{info, warn};
 
 use crate::{
-    api::{PoolKey, Problem, RunnerPool, Time},
-    github::{Access, Deletion, Mark, Priority, Runner},
-    pool::{self, RunnerPod, Stage},
-    runtime::{Context, write},
+    api::{PoolKey, Problem, Reason, RunnerPool, Time},
+    github::{Access, Deletion, Mark, Runner},
+    pool::{PodWriter, RunnerPod, Stage},
+    runtime::{Context, ScopeGroup, write},
 };
 
 /// A pod that leaves untidily brings its pool's sweep forward, but not more often than this.
@@ -24,11 +24,6 @@ const SHORTEST_GAP: Duration = Duration::from_secs(10);
 const LONGEST_SWEEP: Duration = Duration::from_mins(2);
 /// As GitHub asks of writes in bulk.
 const BETWEEN_WRITES: Duration = Duration::from_secs(1);
-
-struct Group {
-    access: Access,
-    pools: Vec<Arc<RunnerPool>>,
-}
 
 /// Runs for as long as this replica leads, beginning with all that happened while none did.
 pub async fn run(context: &Context) -> Infallible {
@@ -42,13 +37,14 @@ pub async fn run(context: &Context) -> Infallible {
         if began >= everything_at {
             due.extend(context.pools.state().iter().map(|pool| pool.key()));
             everything_at = began + interval;
+            release_abandoned_pods(context).await;
         }
         let retrying = began >= retry.0;
         if retrying {
             due.append(&mut unfinished);
         }
 
-        let groups = groups(&due, context).await;
+        let groups = context.by_scope(due.iter().filter_map(|key| context.pool(key)).collect()).await;
         unfinished.extend(join_all(groups.iter().map(|group| sweep_group(group, context))).await.into_iter().flatten());
         // GitHub holds on to the runner of a killed job for many minutes, so retries slow down.
         if unfinished.is_empty() {
@@ -60,29 +56,31 @@ pub async fn run(context: &Context) -> Infallible {
     }
 }
 
-/// A pool with no usable credential is left out: its conditions already say so.
-async fn groups(due: &BTreeSet<PoolKey>, context: &Context) -> Vec<Group> {
-    let mut groups: Vec<Group> = Vec::new();
-    for pool in due.iter().filter_map(|key| context.pool(key)) {
-        let Ok(access) = context.github.access(&pool, &context.policy()).await else { continue };
-        match groups.iter_mut().find(|group| group.access.shares_list_with(&access)) {
-            Some(group) => group.pools.push(pool),
-            None => groups.push(Group { access: access.at(Priority::Background), pools: vec![pool] }),
+/// A pool whose finalizer was removed by hand has nobody to remove those of its pods.
+async fn release_abandoned_pods(context: &Context) {
+    for (key, pod) in context.pods.filter(|pod| pod.has_finalizer) {
+        if context.pool(&key).is_none_or(|pool| !pod.belongs_to(&pool))
+            && let Err(error) = PodWriter::new(&key, context).release(&pod).await
+        {
+            warn!(pool = %key, pod = pod.name, "the finalizer cannot be removed: {}", Problem::from(error));
         }
     }
-    groups
 }
 
 /// Returns the pools that are worth sweeping again soon.
-async fn sweep_group(group: &Group, context: &Context) -> Vec<PoolKey> {
+async fn sweep_group(group: &ScopeGroup, context: &Context) -> Vec<PoolKey> {
     let sweep = async {
         // Before the listing, so that a pod which was idle by then must be in it.
         let pods: Vec<_> = group.pools.iter().map(|pool| context.pods_of(pool)).collect();
         let runners = group.access.runners().await?;
         let mut unfinished = Vec::new();
         for (pool, pods) in group.pools.iter().zip(pods) {
-            if !mend(pool, compare(&runners, &pods, &context.mark(pool), Utc::now()), &group.access, context).await? {
-                unfinished.push(pool.key());
+            let marks = context.marks(pool);
+            match mend(pool, compare(&runners, &pods, &marks, Utc::now()), &marks, &group.access, context).await {
+                Ok(true) => {}
+                // One pool's objects must not keep the others from being swept.
+                Ok(false) | Err(Problem { reason: Reason::KubernetesError, .. }) => unfinished.push(pool.key()),
+                Err(problem) => return Err(problem),
             }
         }
         Ok::<_, Problem>(unfinished)
@@ -103,8 +101,8 @@ struct Suspects<'a> {
     pods_without_a_runner: Vec<&'a RunnerPod>,
 }
 
-fn compare<'a>(runners: &'a [Runner], pods: &'a [Arc<RunnerPod>], mark: &Mark, now: Time) -> Suspects<'a> {
-    let ours: Vec<&Runner> = runners.iter().filter(|runner| runner.may_have(mark)).collect();
+fn compare<'a>(runners: &'a [Runner], pods: &'a [Arc<RunnerPod>], marks: &[Mark], now: Time) -> Suspects<'a> {
+    let ours: Vec<&Runner> = runners.iter().filter(|runner| marks.iter().any(|mark| runner.may_have(mark))).collect();
     let runner_names: BTreeSet<&str> = ours.iter().map(|runner| runner.name.as_str()).collect();
     let pod_names: BTreeSet<&str> = pods.iter().map(|pod| pod.name.as_str()).collect();
     let expected = pods.iter().map(Arc::as_ref).filter(|pod| should_be_listed(pod, now));
@@ -119,12 +117,18 @@ fn compare<'a>(runners: &'a [Runner], pods: &'a [Arc<RunnerPod>], mark: &Mark, n
 fn should_be_listed(pod: &RunnerPod, now: Time) -> bool {
     let is_long_busy =
         pod.stage() == Stage::Busy && pod.busy_since.is_some_and(|since| now - since > TimeDelta::hours(1));
-    !pod.is_terminating() && (pod.stage() == Stage::Idle || is_long_busy)
+    pod.idle_since().is_some() || is_long_busy && !pod.is_terminating()
 }
 
 /// Returns whether nothing is left to do.
-async fn mend(pool: &RunnerPool, suspects: Suspects<'_>, access: &Access, context: &Context) -> Result<bool, Problem> {
-    let (key, mark, mut finished) = (pool.key(), context.mark(pool), true);
+async fn mend(
+    pool: &RunnerPool,
+    suspects: Suspects<'_>,
+    marks: &[Mark],
+    access: &Access,
+    context: &Context,
+) -> Result<bool, Problem> {
+    let (key, mut finished) = (pool.key(), true);
     let pods = Api::<Pod>::namespaced(context.client.clone(), &key.namespace);
     for runner in suspects.runners_without_a_pod {
         // Whoever has the token can give a runner any name, and this one goes into a URL.
@@ -132,7 +136,8 @@ async fn mend(pool: &RunnerPool, suspects: Suspects<'_>, access: &Access, contex
         if could_be_a_pod && pods.get_metadata_opt(&runner.name).await?.is_some() {
             continue;
         }
-        let Some(runner) = access.confirm(runner, &mark).await? else { continue };
+        let Some(mark) = marks.iter().rfind(|mark| runner.may_have(mark)) else { continue };
+        let Some(runner) = access.confirm(runner, mark).await? else { continue };
         match access.delete(&runner).await? {
             Deletion::Gone => info!(pool = %key, runner = runner.name, "deleted a runner whose pod is gone"),
             Deletion::Busy => finished = false,
@@ -140,8 +145,9 @@ async fn mend(pool: &RunnerPool, suspects: Suspects<'_>, access: &Access, contex
         sleep(BETWEEN_WRITES).await;
     }
     for pod in suspects.pods_without_a_runner {
-        if access.runner(&pod.name, &mark).await?.is_none() {
-            match pool::retire(pool, pod, context).await {
+        if access.runner_with_any(&pod.name, marks).await?.is_none() {
+            let writer = PodWriter::new(&key, context);
+            match if pod.stage() == Stage::Busy { writer.drain(pod).await } else { writer.retire(pod).await } {
                 Ok(()) => info!(pool = %key, pod = pod.name, "replacing a pod that GitHub no longer knows"),
                 Err(error) if write::was_overtaken(&error) => finished = false,
                 Err(error) => return Err(error.into()),
@@ -190,7 +196,7 @@ mod tests {
         let pods =
             [pod("well", true), pod("erased", true), pod("starting", false), busy("ending", 59), busy("stuck", 61)];
 
-        let suspects = compare(&runners, &pods, &Mark::Label(mark("here")), now);
+        let suspects = compare(&runners, &pods, &[Mark::Label(mark("here"))], now);
         assert_eq!(suspects.runners_without_a_pod.iter().map(|runner| &runner.name).collect::<Vec<_>>(), ["orphan"]);
         assert_eq!(suspects.pods_without_a_runner.iter().map(|pod| &pod.name).collect::<Vec<_>>(), ["erased", "stuck"]);
     }

@@ -119,7 +119,7 @@ async fn secrets(task: &RunnerTask, run: &Run, context: &Context) -> Result<Vec<
             ..Secret::default()
         });
     }
-    let mut data = BTreeMap::from([(layout::TASK_NETWORK.1, json!(context.network))]);
+    let mut data = BTreeMap::from([(layout::TASK_NETWORK.1, json!(context.network()))]);
     let pool = task.pool_key().and_then(|key| context.pool(&key));
     if let Some(origin) = credential::origin(task, pool.as_deref()) {
         data.insert(layout::GIT_CREDENTIAL.1, json!(origin.fetch(task, context).await?));

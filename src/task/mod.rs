@@ -16,10 +16,15 @@ mod status;
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use chrono::Utc;
-use futures::{StreamExt, future::join_all, stream};
+use futures::{StreamExt, TryStreamExt, future::join_all, stream};
 use kube::{
     Client, ResourceExt,
-    runtime::{Controller, controller::Action, reflector::ObjectRef, watcher},
+    runtime::{
+        Controller, WatchStreamExt,
+        controller::Action,
+        reflector::{self, ObjectRef},
+        watcher,
+    },
 };
 use tracing::warn;
 
@@ -34,6 +39,7 @@ use crate::{
     runtime::{
         Context, Reach,
         events::{self, Notice},
+        lean::{self, Lean, PAGE},
     },
 };
 
@@ -53,12 +59,15 @@ pub async fn run(context: Arc<Context>, watches: &Client) {
 
 async fn serve(reach: &Reach, context: &Arc<Context>, watches: &Client) {
     let sites = Sites::new(reach, watches);
-    let controller = Controller::new(reach.api(watches), watcher::Config::default());
+    let (tasks, writer) = reflector::store();
+    let events = watcher(reach.api::<Lean<RunnerTask>>(watches), watcher::Config::default().page_size(PAGE));
+    let readable = events.default_backoff().try_filter_map(async |event| Ok(lean::readable(event)));
+    let trimmed = readable.modify(|task| lean::drop_unused_metadata(&mut task.metadata));
+    let controller = Controller::for_stream(trimmed.reflect(writer).applied_objects(), tasks.clone());
     // If changes were missed, any task may be concerned.
     let changes = stream::unfold(context.task_inputs_changed.subscribe(), |mut changes| async {
         Some((changes.recv().await.unwrap_or_default(), changes))
     });
-    let tasks = controller.store();
     let concerned = changes.flat_map(move |pool| {
         let concerned = tasks.state_filter(|task: &RunnerTask| pool.is_none() || task.pool_key() == pool);
         stream::iter(concerned).map(|task| ObjectRef::from_obj(&*task))

@@ -129,7 +129,7 @@ async fn work(task: &RunnerTask, snapshot: &Snapshot, site: &Site, context: &Con
     if let Some(origin @ Origin::Secret(_)) = credential::origin(task, pool.as_deref()) {
         origin.fetch(task, context).await?;
     }
-    let work = render::work(task, pool.as_deref(), &context.installation);
+    let work = render::work(task, pool.as_deref(), &context.installation());
     let stored = task.status.clone().unwrap_or_default();
     let is_known_good = Some(stored.observed_generation) == task.metadata.generation && status::is_accepted(&stored);
     if !is_known_good && (task.spec.schedule.is_some() || stored.one_off_uid.is_none()) {

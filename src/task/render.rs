@@ -51,7 +51,7 @@ pub fn work(task: &RunnerTask, pool: Option<&RunnerPool>, installation: &Install
     let theirs = environment.template.as_ref().and_then(Lenient::get).cloned().unwrap_or_default();
     let mut pod = theirs.spec.unwrap_or_default();
     pod.containers.extend(spec.sidecars().iter().cloned());
-    let (mut pod, runner) = render::environment(pod, &environment, installation);
+    let (mut pod, runner) = render::environment(pod, &environment, layout::PROGRAM, installation);
     let runner = base_of_steps(runner, task, &mut pod, installation);
     pod.init_containers
         .iter_mut()

@@ -24,7 +24,10 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     api::{PoolKey, Problem, Reason, names::label, task::RunnerTask},
-    runtime::{Context, Reach, Wakeups, clients},
+    runtime::{
+        Context, Reach, Wakeups, clients,
+        lean::{Lean, PAGE},
+    },
     secret,
     text::root_cause,
 };
@@ -155,9 +158,11 @@ fn owners<K>(reach: &Reach, client: &Client) -> BoxStream<'static, PoolKey>
 where
     K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + Send + 'static,
 {
-    let changes =
-        watcher(reach.api::<PartialObjectMeta<K>>(client), watcher::Config::default().labels(label::TASK_UID));
-    let owner = |object: PartialObjectMeta<K>| {
+    let changes = watcher(
+        reach.api::<Lean<PartialObjectMeta<K>>>(client),
+        watcher::Config::default().page_size(PAGE).labels(label::TASK_UID),
+    );
+    let owner = |object: Lean<PartialObjectMeta<K>>| {
         Some(PoolKey::new(object.labels().get(label::TASK_NAMESPACE)?, object.labels().get(label::TASK)?))
     };
     changes

@@ -11,7 +11,8 @@ mod shelf;
 use std::{collections::HashMap, sync::Arc};
 
 use chrono::Utc;
-use kube::runtime::controller::Action;
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, runtime::controller::Action};
 use parking_lot::Mutex;
 use tracing::warn;
 
@@ -21,9 +22,9 @@ use self::{
     secret::{Minting, Stored},
 };
 use crate::{
-    api::{PoolKey, Problem, RegistrationKind, RunnerPool, Time, policy::judge, time::until},
+    api::{PoolKey, Problem, RegistrationKind, RunnerPool, Time, names, policy::judge, time::until},
     github::{Access, Refusal},
-    runtime::Context,
+    runtime::{Context, write},
 };
 
 /// What the updater last found for a pool.
@@ -98,19 +99,30 @@ async fn update(pool: Arc<RunnerPool>, context: Arc<Context>) -> Action {
 
 /// Makes sure of a fresh token, and returns when to look again. `entry` is kept true even when this fails.
 async fn refresh(pool: &RunnerPool, context: &Context, entry: &mut Entry) -> Result<Time, Refusal> {
-    let shelf = match pool.spec.registration {
-        RegistrationKind::Token => Some(Shelf::open(pool, context).await?),
-        RegistrationKind::Jit | RegistrationKind::ScaleSet => None,
-    };
+    // A token from a shared credential would let this namespace administer every team's runners.
+    let keeps_a_token = pool.uses(RegistrationKind::Token) && pool.spec.shared_credential.is_none();
+    if !pool.uses(RegistrationKind::Token) && (entry.last.is_none() || entry.health.expires_at.is_some()) {
+        delete_secret(pool, context).await.map_err(Problem::from)?;
+        entry.health.expires_at = None;
+    }
+    let shelf = if keeps_a_token { Some(Shelf::open(pool, context).await?) } else { None };
     if let Some(shelf) = &shelf {
         let stored = shelf.stored();
         entry.health.expires_at = stored.as_ref().map(|stored| stored.expires_at);
         entry.last = stored.map(|stored| stored.minting);
     }
     let access = context.github.access(pool, &context.policy()).await?;
+    let proven = entry.last.clone().filter(|last| last.credential_version == access.secret_version);
+    if pool.spec.registration == RegistrationKind::Jit {
+        access.check_registration_rate()?;
+        // Runners that are made just in time draw on a quota of their own, so the next test can wait.
+        if let (Some(_), Err(Refusal { not_before: Some(at), .. })) = (&proven, access.check_rate()) {
+            return Ok(at);
+        }
+    }
     access.check_rate()?;
 
-    let minting = match entry.last.clone().filter(|last| last.credential_version == access.secret_version) {
+    let minting = match proven {
         Some(last) if last.refresh_at > Utc::now() => last,
         proven => {
             // A credential that is new to this pool must show that it works.
@@ -128,6 +140,15 @@ async fn refresh(pool: &RunnerPool, context: &Context, entry: &mut Entry) -> Res
     };
     entry.health.cut_off = cut_off(pool, &access, entry.health.cut_off.take()).await;
     Ok(minting.refresh_at)
+}
+
+pub async fn delete_secret(pool: &RunnerPool, context: &Context) -> kube::Result<()> {
+    let PoolKey { namespace, name } = pool.key();
+    let secrets = Api::<Secret>::namespaced(context.client.clone(), &namespace);
+    match secrets.get_metadata_opt(&names::token_secret(&name)).await? {
+        Some(secret) if pool.controls(&secret.metadata) => write::delete(&secrets, &secret.metadata).await,
+        _ => Ok(()),
+    }
 }
 
 async fn cut_off(pool: &RunnerPool, access: &Access, known: Option<CutOff>) -> Option<CutOff> {

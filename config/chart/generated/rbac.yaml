@@ -25,20 +25,24 @@ rules:
 - apiGroups: [batch]
   resources: [jobs, cronjobs]
   verbs: [get, list, watch, create, patch, delete]
-# To check that a pod descends from its pool, and to replace one that is stuck.
+# To check that a pod descends from its pool, and to delete a ReplicaSet without its pods.
 - apiGroups: [apps]
   resources: [replicasets]
   verbs: [get, list, delete]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, delete]
-# create is for trial pods, and for dry runs of tasks' pods.
+# create is for the pods above a pool's floor, for trial pods, and for dry runs of tasks' pods.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
+# To use a quota as soon as it has room. The watch asks for names only.
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list, watch]
 # Credentials are read, token Secrets are written, and the watch asks for names only.
 - apiGroups: [""]
   resources: [secrets]
@@ -84,7 +88,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: paddock, namespace: paddock-system}
 rules:
-# The policy, the rate limits, and one for each job that has a notification or a re-run pending.
+# The policy, the private CAs, the rate limits, claims on scale sets, and one for each job that has a notification or a re-run pending.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, create, update, patch, delete]
@@ -92,7 +96,7 @@ rules:
   resources: [leases]
   resourceNames: [paddock]
   verbs: [get, list, watch, update]
-# The CA, the shared credentials, and those of Slack and the webhooks.
+# The CA, the proxy, the shared credentials, and those of Slack and the webhooks.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch]

@@ -44,3 +44,25 @@ webhooks:
   matchConditions:
   - name: spec-changes
     expression: oldObject == null || object.spec != oldObject.spec
+# This one refuses nothing. It lets the Event of an interrupted job name who deleted the pod.
+- name: pods.paddock.dev
+  admissionReviewVersions: [v1]
+  sideEffects: NoneOnDryRun
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+  clientConfig:
+    service:
+      namespace: paddock-system
+      name: paddock-webhook
+      path: /observe/pods
+  objectSelector:
+    matchLabels: {paddock.dev/state: busy}
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: [pods]
+    operations: [DELETE]
+    scope: Namespaced
+  matchConditions:
+  - name: first-deletion
+    expression: "!has(oldObject.metadata.deletionTimestamp)"

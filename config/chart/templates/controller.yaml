@@ -15,12 +15,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: paddock}
-      {{- $annotations := deepCopy .Values.podAnnotations }}
-      {{- if or .Values.proxy.https .Values.proxy.http .Values.trust.certificates }}
-      {{- /* These are read once, so a change must restart the controller. */}}
-      {{- $_ := set $annotations "paddock.dev/network" (list .Values.proxy .Values.trust | toJson | sha256sum | trunc 6) }}
-      {{- end }}
-      {{- with $annotations }}
+      {{- with .Values.podAnnotations }}
       annotations: {{ toJson . }}
       {{- end }}
     spec:
@@ -47,10 +42,6 @@ spec:
         - {name: {{ quote $name }}, value: {{ quote $value }}}
         {{- end }}
         {{- end }}
-        envFrom:
-        - secretRef: {name: paddock-proxy, optional: true}
-        volumeMounts:
-        - {name: trust, mountPath: /etc/paddock/trust, readOnly: true}
         ports:
         - {name: health, containerPort: 8080}
         - {name: deliveries, containerPort: 8081}
@@ -65,9 +56,6 @@ spec:
           periodSeconds: 10
           timeoutSeconds: 5
           failureThreshold: 6
-      volumes:
-      - name: trust
-        configMap: {name: paddock-trust, optional: true}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -113,7 +113,7 @@ impl Error {
 }
 
 pub struct Client {
-    pub(super) http: reqwest::Client,
+    pub(in crate::notify) http: Mutex<reqwest::Client>,
     base: String,
     pub(super) tokens: watch::Sender<Option<Arc<Tokens>>>,
     pauses: Mutex<HashMap<Method, Instant>>,
@@ -122,7 +122,7 @@ pub struct Client {
 impl Client {
     pub fn new(base: &Url, http: reqwest::Client) -> Self {
         let base = base.as_str().trim_end_matches('/').to_owned();
-        Self { http, base, tokens: watch::Sender::new(None), pauses: Mutex::default() }
+        Self { http: Mutex::new(http), base, tokens: watch::Sender::new(None), pauses: Mutex::default() }
     }
 
     pub fn set_tokens(&self, tokens: Option<Tokens>) {
@@ -147,7 +147,8 @@ impl Client {
         let tokens = self.tokens()?;
         let token =
             if method == Method::OpenConnection { tokens.app.as_ref().ok_or(Error::NoToken)? } else { &tokens.bot };
-        let request = self.http.post(format!("{}/{}", self.base, method.name())).bearer_auth(token.expose_secret());
+        let request =
+            self.http.lock().post(format!("{}/{}", self.base, method.name())).bearer_auth(token.expose_secret());
         let request =
             request.header(http::header::CONTENT_TYPE, "application/json; charset=utf-8").body(body.to_string());
         let answer = request.send().await.map_err(|error| Error::Unavailable(root_cause(&error)))?;

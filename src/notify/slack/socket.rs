@@ -88,7 +88,7 @@ async fn connect(slack: &Client) -> anyhow::Result<Socket> {
         url: String,
     }
     let Opened { url } = slack.call(Method::OpenConnection, &json!({})).await?;
-    let request = slack.http.get(url.replacen("ws", "http", 1)).header(header::CONNECTION, "Upgrade");
+    let request = slack.http.lock().get(url.replacen("ws", "http", 1)).header(header::CONNECTION, "Upgrade");
     let request = request.header(header::UPGRADE, "websocket").header(header::SEC_WEBSOCKET_VERSION, "13");
     // The address holds a ticket.
     let answer =

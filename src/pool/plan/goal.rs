@@ -3,16 +3,23 @@
 //! The Deployment holds only a template that has worked, its very first excepted. A changed one
 //! runs in a single trial pod until that pod listens.
 
+use chrono::TimeDelta;
+
 use super::holds::{self, Held};
 use crate::{
-    api::{Revision, Time},
+    api::{RegistrationKind, Revision, Time},
     demand::{self, Size},
     pool::{Owner, RunnerPod, Stage, observe::Snapshot, render::Template},
 };
 
+/// A pool that has had no job for this long is taken to have none waiting.
+const TIME_TO_REST: TimeDelta = TimeDelta::seconds(30);
+
 pub struct Goal<'a> {
     /// The idle runners wanted, if the cap has room.
     pub warm: u32,
+    /// How many of those are wanted whatever the demand.
+    pub floor: u32,
     /// How that comes about.
     pub size: Size,
     pub cap: u32,
@@ -23,6 +30,12 @@ pub struct Goal<'a> {
     pub proven: Option<Revision>,
     /// Whether a trial pod takes the place of a warm one.
     pub crowded: bool,
+    /// Whether a template that has failed before must leave that place to jobs.
+    pub trial_yields: bool,
+    /// When that may change by itself.
+    pub rests_at: Option<Time>,
+    /// The spec's template has worked, but the old one must first run the jobs that its scale set was given.
+    pub awaits_promotion: bool,
 }
 
 impl<'a> Goal<'a> {
@@ -46,24 +59,64 @@ impl<'a> Goal<'a> {
         let proven =
             asked.filter(has_worked).map(|template| &template.revision).or(snapshot.stored().proven_revision.as_ref());
 
-        let (deploy, trial) = match (snapshot.deployment.ours().and_then(|live| live.template.as_ref()), asked) {
+        let deployed = snapshot.deployment.ours().and_then(|live| live.template.as_ref());
+        let leaves_jobs_behind = deployed.is_some_and(|it| it.registration == Some(RegistrationKind::ScaleSet))
+            && spec.registration != RegistrationKind::ScaleSet
+            && running
+            && size.waiting > 0
+            && snapshot.signals.scale_set_has_jobs;
+        let (deploy, trial) = match (deployed, asked) {
             (Some(deployed), Some(asked)) if deployed != asked && proven != Some(&asked.revision) => {
                 (Some(deployed), running.then_some(asked))
             }
-            (deployed, asked) => (asked.or(deployed), None),
+            _ if leaves_jobs_behind => (deployed, None),
+            _ => (asked.or(deployed), None),
         };
         let busy = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count();
         let held = holds::choose(snapshot, &size, cap, now);
+        let crowded = warm > 0 && busy + held.len() + warm as usize >= cap as usize;
+
+        let has_failed = |template: &Template| snapshot.stored().setback(&template.revision).is_some();
+        let is_stuck = |template: &Template| {
+            snapshot.pods.iter().any(|pod| pod.revision == template.revision && pod.trouble(now).is_some())
+        };
+        let old_one_works = deploy.is_some_and(|template| !has_failed(template) && !is_stuck(template));
+        let is_retry = crowded && old_one_works && trial.is_some_and(has_failed);
+        let last_job = known.iter().filter_map(|pod| pod.busy_since.max(pod.busy_since.and(pod.finished_at))).max();
+        let rests_at = last_job.map(|at| at + TIME_TO_REST).filter(|at| is_retry && *at > now);
         Self {
             warm,
-            size,
+            floor: size.floor,
             cap,
             deploy,
             trial,
             proven: proven.cloned(),
-            crowded: warm > 0 && busy + held.len() + warm as usize >= cap as usize,
+            crowded,
+            trial_yields: is_retry && (busy > 0 || size.waiting > 0 || rests_at.is_some()),
+            rests_at,
+            awaits_promotion: trial.is_none() && running && asked.is_some_and(|asked| deploy != Some(asked)),
+            size,
             held,
         }
+    }
+
+    /// The ways of registering that must be kept working, beginning with the one that is to get new jobs.
+    pub fn registrations(&self, snapshot: &Snapshot) -> Vec<RegistrationKind> {
+        let asked = snapshot.pool.spec.registration;
+        let deployed = self.deploy.map(|template| template.registration);
+        let serving = deployed.flatten().filter(|_| !self.awaits_promotion).unwrap_or(asked);
+        let living = snapshot.pods.iter().filter(|pod| !matches!(pod.stage(), Stage::Done | Stage::Failed));
+        let in_use: Vec<_> = living.map(|pod| pod.registration).chain(deployed).collect();
+        // Tenants can edit pods and Deployments, so these can keep a way in use and cannot add one.
+        let former = snapshot.stored().registrations.iter().copied();
+        let mut kinds = vec![asked];
+        kinds.extend(former.filter(|kind| *kind != asked && (in_use.contains(&Some(*kind)) || in_use.contains(&None))));
+        kinds.sort_by_key(|kind| *kind != serving);
+        kinds
+    }
+
+    pub fn is_current(&self, pod: &RunnerPod) -> bool {
+        self.deploy.is_some_and(|template| template.revision == pod.revision)
     }
 
     /// The templates that pods are wanted from, the newer first.

@@ -9,7 +9,7 @@ use crate::{
     api::{RegistrationKind, Time},
     demand::Size,
     hold,
-    pool::{Owner, RunnerPod, Stage, observe::Snapshot},
+    pool::{RunnerPod, Stage, observe::Snapshot},
 };
 
 /// Between the clock of the replica that stamped a pod and ours.
@@ -24,13 +24,7 @@ pub struct Held {
 
 impl Held {
     pub fn action(&self) -> Option<Action> {
-        let recorded = self.pod.held_until == Some(self.until) && self.pod.owner == Owner::Pool;
-        (!recorded).then(|| Action::Hold(self.clone()))
-    }
-
-    /// The pod once [`Self::action`] is done.
-    pub fn detached(&self) -> Arc<RunnerPod> {
-        Arc::new(RunnerPod { owner: Owner::Pool, warm_label: false, ..(*self.pod).clone() })
+        (self.pod.held_until != Some(self.until)).then(|| Action::Hold(self.clone()))
     }
 }
 
@@ -56,7 +50,7 @@ fn needed_by_jobs(snapshot: &Snapshot, size: &Size) -> u32 {
     let busy = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count() as u32;
     // A webhook that is turned on may be another organisation's, so only deliveries count.
     let has_deliveries = snapshot.signals.jobs.as_ref().is_some_and(|jobs| !jobs.is_empty());
-    let hears = has_deliveries || snapshot.pool.spec.registration == RegistrationKind::ScaleSet;
+    let hears = has_deliveries || snapshot.pool.serving_registration() == RegistrationKind::ScaleSet;
     let waiting = if hears { size.waiting.max((busy == 0).into()) } else { size.demand.earned.max(1) };
     busy + waiting.min(size.warm)
 }

@@ -1,89 +1,45 @@
-//! Every decision about a pool: a snapshot and the time go in, writes and the next wake-up come out.
-//!
-//! The writes are made in order and stop at the first failure, so room is freed before it is used.
+//! The decisions about a pool: a snapshot and the time go in, writes and the next wake-up come out.
 
+mod action;
+mod capacity;
 mod finalize;
 mod goal;
 mod holds;
 #[cfg(test)]
 mod model;
-mod refill;
+mod ownership;
 mod removal;
 mod setbacks;
-mod size;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
-use chrono::TimeDelta;
+use chrono::{DurationRound, TimeDelta};
 
-use self::goal::Goal;
-pub use self::holds::Held;
+pub use self::{
+    action::{Action, Subject},
+    holds::Held,
+};
+use self::{capacity::Capacity, goal::Goal, ownership::DeploymentState};
 use super::{
-    RunnerPod, Stage,
-    deployment::Shape,
+    Owner, RunnerPod, Stage,
     observe::{Child, Snapshot},
-    render::Template,
 };
 use crate::{
-    api::{Problem, Revision, Setback, Time},
+    api::{Problem, RegistrationKind, Revision, Setback, Time},
     demand,
     text::fingerprint,
 };
 
 /// Objects that are not ours are not watched.
 const CONFLICT_RECHECK: TimeDelta = TimeDelta::seconds(3);
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    AddFinalizer,
-    /// File what is to be done about the pod's job, and publish its Event.
-    RecordJob(Arc<RunnerPod>),
-    /// Delete, with a short grace period, a pod that can never again run a job.
-    Discard(Arc<RunnerPod>),
-    /// Tell a pod that has no job to go, unless it has changed since we looked.
-    Retire(Arc<RunnerPod>),
-    /// Tell a pod to go, job or no job. A job then has `drainTimeout` to finish.
-    Drain(Arc<RunnerPod>),
-    /// Move a busy pod from its ReplicaSet to the pool, so that it is replaced.
-    Detach(Arc<RunnerPod>),
-    /// Move a finished pod to the pool, and say on it until when it stays.
-    Hold(Held),
-    /// Give a detached pod that is terminating back to its ReplicaSet.
-    HandBack(Arc<RunnerPod>),
-    /// Drop these records of jobs.
-    ForgetJobs(Vec<String>),
-    ApplyBudget,
-    DeleteBudget,
-    ApplyDeployment {
-        template: Template,
-        shape: Shape,
-    },
-    /// Have the Deployment make anew any ReplicaSet that knows its size to be wrong and does nothing.
-    ReplaceStuckReplicaSets,
-    DeleteDeployment,
-    /// Let a Deployment that is being deleted go without waiting for its pods.
-    ReleaseDeployment,
-    CreateTrial {
-        name: String,
-        template: Template,
-    },
-    /// Stop unless the API server itself shows no pod to wait for: the cache may not have heard of the last ones.
-    ConfirmPodsGone,
-    /// Deregister the runners. On the last try, a failure is reported and is no obstacle.
-    Deregister {
-        last_try: bool,
-    },
-    DeleteTokenSecret,
-    RemoveFinalizer,
-}
-
-impl Action {
-    pub fn writes_the_pool(&self) -> bool {
-        matches!(self, Self::AddFinalizer | Self::RemoveFinalizer | Self::ForgetJobs(_))
-    }
-}
+/// A ReplicaSet whose pods are refused backs off for up to 16 minutes, unless it is woken.
+const BETWEEN_NUDGES: TimeDelta = TimeDelta::seconds(30);
+/// A finished pod that is still in the Deployment after this long has refused to be deleted.
+const TIME_TO_DISCARD: TimeDelta = TimeDelta::seconds(3);
+/// More would delay the next look at the pool's other pods.
+const MOST_CREATED_AT_ONCE: u32 = 10;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -102,6 +58,7 @@ pub struct Outlook {
     /// What is wrong with the pods, and with which template. The spec's own comes first.
     pub trouble: Option<(Revision, Problem)>,
     pub phase: Phase,
+    pub registrations: Vec<RegistrationKind>,
 }
 
 impl Outlook {
@@ -135,45 +92,45 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
 
     let goal = Goal::of(snapshot, now);
     let setbacks = setbacks::review(snapshot, &goal, now);
-    let orphans = refill::orphans(snapshot);
-    let mut removals = removal::choose(snapshot, &goal, &setbacks, now);
-    removals.retain(|(pod, _)| !orphans.contains(pod.uid.as_str()));
-    let held: Vec<_> = goal.held.iter().map(Held::detached).collect();
-    let stays = |pod: &&Arc<RunnerPod>| {
-        // An orphan has one of the Deployment's places, and needs none of its own.
-        let is_counted = goal.hold_of(pod).is_some() || orphans.contains(pod.uid.as_str());
-        !is_counted && !removals.iter().any(|(gone, _)| gone.uid == pod.uid)
-    };
-    let staying: Vec<_> = snapshot.pods.iter().filter(stays).chain(&held).collect();
+    let state = DeploymentState::of(snapshot);
     let trial = due_trial(snapshot, &goal, &setbacks, now);
-    let size = size::decide(snapshot, &goal, &staying, trial.is_some(), now);
-    let refill = refill::decide(snapshot, now);
+    let capacity = capacity::decide(snapshot, &goal, state, trial.is_some(), now);
 
-    let mut actions = refill::hand_backs(snapshot);
-    actions.extend(record_jobs(snapshot));
-    actions.extend(removals.into_iter().map(|(pod, remove)| remove(pod.clone())));
+    let mut actions = deployment(snapshot, &goal, state, &capacity, now);
+    // The Deployment has the first claim on a quota.
+    let is_refused = snapshot.deployment.ours().is_some_and(|live| live.refusal.is_some());
+    if let Some(template) = goal.deploy.filter(|_| !is_refused) {
+        actions.extend((0..capacity.create.min(MOST_CREATED_AT_ONCE)).map(|_| Action::CreatePod(template.clone())));
+    }
+    actions.extend(trial.filter(|_| capacity.create_trial));
     actions.extend(budget(snapshot, &goal));
+    actions.extend(detachments(snapshot, &goal, state, &capacity, now));
+    actions.extend(record_jobs(snapshot));
     actions.extend(goal.held.iter().filter_map(Held::action));
-    actions.extend(size.detach.iter().cloned().map(Action::Detach));
-    actions.extend(deployment(snapshot, &goal, Shape { nudge: refill.nudge, ..size.shape }));
-    actions.extend(refill.last_resort);
+    let leaving = removal::spent(snapshot, &goal, &setbacks, now)
+        .chain(capacity.surplus.iter().copied())
+        .chain(removal::expired(snapshot, capacity.desired, now));
+    let mut chosen = HashSet::new();
+    actions.extend(leaving.filter(|pod| !state.has_released(pod) && chosen.insert(&pod.uid)).filter_map(removal::step));
     actions.extend(Some(goal.size.stale_jobs.clone()).filter(|ids| !ids.is_empty()).map(Action::ForgetJobs));
-    // Last, because its refusal ends the writes and is no failure.
-    actions.extend(trial.filter(|_| size.room_for_trial));
 
     let phase = match goal.trial {
         Some(_) => Phase::Trying,
-        None if size.rolling => Phase::RollingOut,
+        None if capacity.rolling || goal.awaits_promotion => Phase::RollingOut,
         None => Phase::Steady,
     };
-    let trouble = trouble(snapshot, &goal, &setbacks, now);
-    let changes = goal.held.iter().map(|held| held.until).chain(goal.size.changes_at).chain(refill.wake_at);
-    let wake_at = changes.chain(wake_at(snapshot, &setbacks, now)).min();
-    Plan {
-        actions,
-        wake_at,
-        outlook: Outlook { desired: size.desired, size: goal.size, proven: goal.proven, setbacks, trouble, phase },
-    }
+    let changes = goal.held.iter().map(|held| held.until).chain(goal.size.changes_at).chain(goal.rests_at);
+    let wake_at = changes.chain(state.recheck_at(now)).chain(wake_at(snapshot, &setbacks, now)).min();
+    let outlook = Outlook {
+        desired: capacity.desired,
+        trouble: trouble(snapshot, &goal, &setbacks, now),
+        registrations: goal.registrations(snapshot),
+        size: goal.size,
+        proven: goal.proven,
+        setbacks,
+        phase,
+    };
+    Plan { actions, outlook, wake_at }
 }
 
 fn record_jobs(snapshot: &Snapshot) -> Vec<Action> {
@@ -181,7 +138,37 @@ fn record_jobs(snapshot: &Snapshot) -> Vec<Action> {
         // A hold comes after the record, and can outlast the Event that would stop a repeat.
         pod.job_end().is_some() && pod.held_until.is_none() && !snapshot.recorded.contains(&pod.uid)
     };
-    snapshot.departed.iter().chain(&snapshot.pods).filter(unrecorded).cloned().map(Action::RecordJob).collect()
+    let has_ended = |pod: &&Arc<RunnerPod>| pod.has_finalizer && pod.is_terminating() && pod.container.has_ended();
+    let records = snapshot.departed.iter().chain(&snapshot.pods).filter(unrecorded).cloned().map(Action::RecordJob);
+    records.chain(snapshot.pods.iter().filter(has_ended).cloned().map(Action::Release)).collect()
+}
+
+fn detachments(
+    snapshot: &Snapshot,
+    goal: &Goal,
+    state: DeploymentState,
+    capacity: &Capacity,
+    now: Time,
+) -> Vec<Action> {
+    let must_leave = |pod: &&Arc<RunnerPod>| {
+        let is_held = goal.hold_of(pod).is_some();
+        let passes_for_warm = pod.owner == Owner::Pool && pod.warm_label && (pod.stage() == Stage::Busy || is_held);
+        let blocks_a_place = state.replaces(pod) && !is_held && undeleted_at(pod).is_some_and(|at| at <= now);
+        state.has_released(pod) || passes_for_warm || blocks_a_place
+    };
+    capacity
+        .detach
+        .iter()
+        .copied()
+        .chain(snapshot.pods.iter().filter(must_leave))
+        .cloned()
+        .map(Action::Detach)
+        .collect()
+}
+
+fn undeleted_at(pod: &RunnerPod) -> Option<Time> {
+    let ended_at = pod.finished_at.or(pod.retiring_since).or(pod.busy_since)?;
+    (pod.is_attached() && pod.stage() == Stage::Done).then(|| ended_at + TIME_TO_DISCARD)
 }
 
 fn budget(snapshot: &Snapshot, goal: &Goal) -> Option<Action> {
@@ -195,21 +182,31 @@ fn budget(snapshot: &Snapshot, goal: &Goal) -> Option<Action> {
     }
 }
 
-fn deployment(snapshot: &Snapshot, goal: &Goal, shape: Shape) -> Option<Action> {
-    let template = goal.deploy?;
-    if let Some(live) = snapshot.deployment.ours() {
-        let intact = !live.edited && snapshot.pool.marks_are_on(&live.metadata);
-        let current = intact && live.shape == shape && live.template.as_ref() == Some(template);
-        if current || live.metadata.deletion_timestamp.is_some() {
-            return None;
+fn deployment(snapshot: &Snapshot, goal: &Goal, state: DeploymentState, capacity: &Capacity, now: Time) -> Vec<Action> {
+    let Some(replicas) = capacity.replicas else { return state.empty() };
+    let Some(template) = goal.deploy else { return Vec::new() };
+    let live = snapshot.deployment.ours();
+    let nudge = match live {
+        Some(live) if live.refusal.is_some() => last_nudge(now).max(snapshot.quota_changed_at).timestamp_millis(),
+        _ => live.map_or(0, |live| live.nudge),
+    };
+    match state {
+        DeploymentState::Running(live)
+            if (live.replicas, live.nudge) == (replicas, nudge) && snapshot.pool.marks_are_on(&live.metadata) =>
+        {
+            Vec::new()
         }
+        _ => vec![Action::ApplyDeployment { template: template.clone(), replicas, nudge }],
     }
-    Some(Action::ApplyDeployment { template: template.clone(), shape })
+}
+
+fn last_nudge(now: Time) -> Time {
+    now.duration_trunc(BETWEEN_NUDGES).unwrap_or(now)
 }
 
 /// The trial pod to create, if one is needed and its backoff is over.
 fn due_trial(snapshot: &Snapshot, goal: &Goal, setbacks: &[Setback], now: Time) -> Option<Action> {
-    let template = goal.trial?;
+    let template = goal.trial.filter(|_| !goal.trial_yields)?;
     let setback = setbacks.iter().find(|setback| setback.revision == template.revision);
     // The same inputs give the same name, so a plan made twice makes one pod.
     let attempt = format!("{:?}/{}", snapshot.pool.metadata.generation, setback.map_or(0, |setback| setback.attempts));
@@ -245,12 +242,14 @@ fn wake_at(snapshot: &Snapshot, setbacks: &[Setback], now: Time) -> Option<Time>
             pod.lingers_from(),
             pod.lost_at,
             removal::recycle_at(snapshot, pod),
-            size::written_off_at(pod),
+            pod.written_off_at(),
+            undeleted_at(pod),
         ]
     });
     let others = [
         (snapshot.deployment.is_foreign() || snapshot.budget.is_foreign()).then(|| now + CONFLICT_RECHECK),
         snapshot.token.as_ref().and_then(|token| token.expires_at),
+        snapshot.deployment.ours().and_then(|live| live.refusal.as_ref()).map(|_| last_nudge(now) + BETWEEN_NUDGES),
     ];
     pods.chain(others).flatten().chain(setbacks.iter().map(|setback| setback.retry_at)).filter(|at| *at > now).min()
 }

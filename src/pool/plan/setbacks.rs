@@ -38,7 +38,7 @@ fn of_revision(revision: &Revision, snapshot: &Snapshot, goal: &Goal, now: Time)
         return Some(open.clone());
     }
 
-    let idle = pods().filter(|pod| pod.is_attached() && pod.stage() == Stage::Idle).count();
+    let idle = pods().filter(|pod| pod.idle_since().is_some()).count();
     let at_full_strength = goal.warm > 0 && idle >= goal.warm as usize;
     let overcome = |stored: &Setback| {
         let mut all = pods().chain(snapshot.departed.iter().filter(|pod| pod.revision == *revision));

@@ -11,7 +11,13 @@ use crate::{
         pool_from_yaml,
         time::{from_kubernetes, to_kubernetes},
     },
-    pool::{Budget, Owner, WarmSet, sidecars::Sidecars, status},
+    pool::{
+        Budget, Owner, WarmSet,
+        deployment::{Dependents, ReplicaSetRef},
+        render::Template,
+        sidecars::Sidecars,
+        status,
+    },
     protocol::{Ending, Fault, Job, JobResult, Report},
     token::Health,
 };
@@ -39,7 +45,8 @@ pub fn report(stage: Stage) -> Report {
 /// A pool whose Deployment holds the proven template `old`, and whose spec asks for `asked`.
 ///
 /// Each word of `pods` is a pod's name, and says what it is: `starting`, `idle`, `busy`, `failed` or
-/// `done`, and then any of `-out` (owned by the pool), `-new` (of the other template) and `-leaving`.
+/// `done`, and then any of `-out` (owned by the pool), `-new` (of the other template),
+/// `-retiring` and `-leaving`.
 fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
     let mut pool = pool_from_yaml(&format!("{{organization: acme, {spec}}}"));
     pool.metadata.finalizers = Some(vec![FINALIZER.into()]);
@@ -52,7 +59,9 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
             name: name.into(),
             uid: name.into(),
             owner: if out { Owner::Pool } else { Owner::ReplicaSet { name: "build-1".into(), uid: String::new() } },
-            warm_label: !out,
+            warm_label: !out || stage == Stage::Idle,
+            registration: Some(RegistrationKind::Token),
+            retiring_since: name.contains("-retiring").then_some(START),
             revision: template(if name.contains("-new") { "new" } else { "old" }).revision,
             created_at: START,
             deadline: name.contains("-leaving").then(|| START + TimeDelta::hours(6)),
@@ -61,16 +70,17 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
             ..RunnerPod::default()
         })
     };
-    let shape = Shape { replicas, surge: 1, ..Shape::default() };
     Snapshot {
         judgement: Judgement::Allowed(Default::default()),
         template: Ok(template(asked)),
         deployment: Child::Ours(Arc::new(WarmSet {
             metadata: pool.child("build"),
             template: Some(template("old")),
-            shape,
+            replicas,
             ..WarmSet::default()
         })),
+        dependents: None,
+        quota_changed_at: Time::default(),
         budget: Child::Ours(Arc::new(Budget { metadata: pool.child("build"), ..Budget::default() })),
         pods: pods.split_whitespace().map(pod).collect(),
         departed: Vec::new(),
@@ -92,12 +102,25 @@ fn actions(snapshot: &Snapshot, now: Time) -> String {
         Action::Detach(pod) => format!("detach {}", pod.name),
         Action::Hold(held) => format!("hold {}", held.pod.name),
         Action::CreateTrial { .. } => "trial".into(),
-        Action::ApplyDeployment { template, shape } => {
-            format!("deploy {} {}{}", shape.replicas, template.json(), if shape.flush { " flush" } else { "" })
-        }
+        Action::Cancel(pod) => format!("cancel {}", pod.name),
+        Action::CreatePod(template) => format!("create {}", template.json()),
+        Action::PauseDeployment => "pause".into(),
+        Action::DeleteReplicaSet(_) => "orphan".into(),
+        Action::ApplyDeployment { template, replicas, .. } => format!("deploy {replicas} {}", template.json()),
         other => format!("{other:?}"),
     };
     plan(snapshot, now).actions.iter().map(describe).collect::<Vec<_>>().join(", ")
+}
+
+/// The pool with its Deployment paused, and with that Deployment's ReplicaSet as `is_deleted` says, or gone.
+fn paused(mut snapshot: Snapshot, is_deleted: Option<bool>) -> Snapshot {
+    let Child::Ours(live) = &mut snapshot.deployment else { unreachable!() };
+    Arc::make_mut(live).paused = true;
+    let set = is_deleted.map(|is_deleted| ReplicaSetRef { name: "build-1".into(), uid: String::new(), is_deleted });
+    Snapshot {
+        dependents: Some(Dependents { replica_sets: set.into_iter().collect(), has_orphans: false }),
+        ..snapshot
+    }
 }
 
 fn edit(snapshot: &mut Snapshot, change: impl FnOnce(&mut RunnerPool)) {
@@ -123,12 +146,14 @@ fn shares_out_the_cap() {
         ("replicas: 2", 2, "idle1 idle2 done-out", "record done-out, discard done-out"),
         ("replicas: 2, maxRunnerPods: 3", 2, "busy1 busy2", "detach busy1"),
         ("replicas: 2, maxRunnerPods: 3", 2, "idle busy busy-out", ""),
-        ("replicas: 2, maxRunnerPods: 3", 2, "idle busy done-out", "record done-out, discard done-out, detach busy"),
+        ("replicas: 2, maxRunnerPods: 3", 2, "idle busy done-out", "detach busy, record done-out, discard done-out"),
         ("replicas: 9, maxRunnerPods: 3", 2, "idle1 idle2", "deploy 3 old"),
-        ("replicas: 2, maxRunnerPods: 2", 2, "idle starting busy-leaving", "deploy 1 old"),
+        ("replicas: 2, maxRunnerPods: 2", 2, "idle starting busy-leaving", "pause"),
         ("replicas: 2, maxRunnerPods: 2", 2, "idle starting idle-leaving", ""),
-        ("replicas: 2, maxRunnerPods: 1", 2, "busy1 busy2", "detach busy1, detach busy2, deploy 0 old"),
-        ("replicas: 2, suspend: true", 2, "idle busy", "detach busy, deploy 0 old"),
+        ("replicas: 2, maxRunnerPods: 1", 2, "busy1 busy2", "pause"),
+        ("replicas: 2, suspend: true", 2, "idle busy", "pause, detach busy"),
+        ("replicas: 1", 1, "idle starting-out idle-out", "retire idle-out, cancel starting-out"),
+        ("replicas: 1", 1, "idle idle-out-retiring", ""),
         ("replicas: 1, denyDisruption: false", 1, "idle", "DeleteBudget"),
     ] {
         assert_eq!(actions(&snapshot(spec, "old", replicas, pods), START), expected, "{spec}: {pods}");
@@ -136,20 +161,54 @@ fn shares_out_the_cap() {
 }
 
 #[test]
+fn a_deployment_shrinks_only_while_it_has_no_replica_set() {
+    let pool = |pods| snapshot("replicas: 1", "old", 3, pods);
+    assert_eq!(actions(&pool("idle1 idle2 idle3"), START), "pause");
+    assert_eq!(actions(&paused(pool("idle1 idle2 idle3"), Some(false)), START), "orphan");
+    assert_eq!(actions(&paused(pool("idle busy"), Some(true)), START), "detach idle, detach busy");
+    assert_eq!(actions(&paused(pool("idle1-out idle2-out"), None), START), "deploy 1 old, retire idle2-out");
+    assert_eq!(actions(&snapshot("replicas: 1", "old", 1, "starting idle-out"), START), "");
+    assert_eq!(actions(&snapshot("replicas: 1", "old", 1, "idle idle-out"), START), "retire idle-out");
+}
+
+#[test]
+fn a_template_that_has_failed_takes_no_place_from_jobs() {
+    let mut pool = snapshot("replicas: 1, maxRunnerPods: 2", "new", 1, "idle failed-out-new");
+    store_status(&mut pool, START);
+    let later = START + TimeDelta::minutes(1);
+    for (pods, is_tried) in [("idle", true), ("busy", false), ("idle busy-out", false)] {
+        pool.pods = snapshot("replicas: 1", "new", 1, pods).pods;
+        let actions = actions(&pool, later);
+        assert!(actions.contains("trial") == is_tried && !actions.contains("pause"), "{pods}: {actions}");
+    }
+}
+
+#[test]
+fn a_refused_replica_set_is_woken_as_soon_as_a_quota_changes() {
+    let mut pool = snapshot("replicas: 2", "old", 2, "idle");
+    let Child::Ours(live) = &mut pool.deployment else { unreachable!() };
+    let live = Arc::make_mut(live);
+    (live.refusal, live.nudge) = (Some(Problem::new(Reason::PodRefused, "")), last_nudge(START).timestamp_millis());
+    assert_eq!(actions(&pool, START), "");
+    pool.quota_changed_at = START;
+    assert_eq!(actions(&pool, START), "deploy 2 old");
+}
+
+#[test]
 fn holds_give_way_to_jobs_and_to_newer_holds() {
     for (spec, limit, replicas, pods, expected) in [
-        ("replicas: 1", 3, 1, "done", "hold done"),
+        ("replicas: 1", 3, 1, "done", "detach done, hold done"),
         (
             "replicas: 1",
             2,
             1,
             "idle done1-out done2-out done3-out",
-            "discard done1-out, hold done3-out, hold done2-out",
+            "hold done3-out, hold done2-out, discard done1-out",
         ),
-        ("maxRunnerPods: 1", 3, 1, "done", "discard done"),
+        ("maxRunnerPods: 1", 3, 1, "done", "detach done, discard done"),
         ("maxRunnerPods: 1, replicas: 0", 3, 0, "done-out", "hold done-out"),
-        ("maxRunnerPods: 2, replicas: 2", 3, 2, "idle done", "hold done, deploy 1 old"),
-        ("maxRunnerPods: 3", 3, 1, "busy done1-out done2-out", "discard done1-out, hold done2-out, detach busy"),
+        ("maxRunnerPods: 2, replicas: 2", 3, 2, "idle done", "hold done"),
+        ("maxRunnerPods: 3", 3, 1, "busy done1-out done2-out", "detach busy, hold done2-out, discard done1-out"),
         ("replicas: 1", 3, 1, "idle done-out-leaving", ""),
     ] {
         let hold = format!("denyDisruption: false, hold: {{results: [success], maxPods: {limit}}}");
@@ -171,22 +230,15 @@ fn tries_a_template_before_it_rolls_it_out() {
         ("replicas: 0", 0, "", "trial"),
         ("suspend: true", 0, "", ""),
         ("replicas: 1", 1, "idle starting-out-new", ""),
-        ("replicas: 1", 1, "idle starting-out", "retire starting-out, trial"),
-        ("replicas: 2, maxRunnerPods: 2", 2, "idle1 idle2", "deploy 1 old"),
+        ("replicas: 1", 1, "idle starting-out", "trial, cancel starting-out"),
+        ("replicas: 2, maxRunnerPods: 2", 2, "idle1 idle2", "pause"),
         ("replicas: 2, maxRunnerPods: 2", 1, "idle idle-leaving", "trial"),
-        ("replicas: 1", 1, "idle idle-out-new", "retire idle-out-new, deploy 1 new"),
-        ("replicas: 1", 1, "idle busy-out-new", "deploy 1 new"),
-        ("replicas: 1", 1, "busy busy-out-new", "detach busy, deploy 1 new flush"),
+        ("replicas: 1", 1, "idle idle-out-new", "pause, retire idle-out-new"),
+        ("replicas: 1", 1, "idle busy-out-new", "pause"),
+        ("replicas: 1", 1, "busy busy-out-new", "pause, detach busy"),
     ] {
         assert_eq!(actions(&snapshot(spec, "new", replicas, pods), START), expected, "{spec}: {pods}");
     }
-}
-
-#[test]
-fn a_detached_pod_that_is_told_to_go_is_handed_back() {
-    let mut pool = snapshot("replicas: 1", "old", 1, "idle busy-out-leaving");
-    Arc::make_mut(&mut pool.pods[1]).taken_from = Some(pool.pods[0].owner.clone());
-    assert_eq!(plan(&pool, START).actions, [Action::HandBack(pool.pods[1].clone())]);
 }
 
 #[test]
@@ -197,18 +249,21 @@ fn a_refused_trial_gives_its_room_back() {
     outlook.note_refusal(template("new").revision, Problem::new(Reason::PodRefused, ""), START);
     let status = status::of(&pool, &outlook, None, START);
     edit(&mut pool, |pool| pool.status = Some(status));
-    assert_eq!((actions(&pool, START), ready(&pool)), ("deploy 1 old".into(), "False PodRefused".into()));
+    assert_eq!((actions(&pool, START), ready(&pool)), ("create old".into(), "False PodRefused".into()));
 }
 
 #[test]
-fn a_rollout_parks_old_failures_and_does_not_wait_for_ever_for_readiness() {
-    let mut pool = snapshot("replicas: 2", "new", 2, "failed idle idle-new");
-    let Child::Ours(live) = &mut pool.deployment else { unreachable!() };
-    Arc::make_mut(live).template = Some(template("new"));
-    assert_eq!(actions(&pool, START), "");
-    let Child::Ours(live) = &mut pool.deployment else { unreachable!() };
-    Arc::make_mut(live).stalled = true;
-    assert_eq!(actions(&pool, START), "deploy 2 new flush");
+fn old_pods_serve_until_their_replacements_listen() {
+    for (replicas, pods, expected) in [
+        (0, "idle1-out idle2-out", "deploy 1 new"),
+        (1, "idle1-out idle2-out starting-new", ""),
+        (1, "idle1-out idle2-out idle-new", "deploy 2 new, retire idle2-out"),
+    ] {
+        let mut pool = snapshot("replicas: 2", "new", replicas, pods);
+        let Child::Ours(live) = &mut pool.deployment else { unreachable!() };
+        Arc::make_mut(live).template = Some(template("new"));
+        assert_eq!(actions(&pool, START), expected, "{pods}");
+    }
 }
 
 #[test]
@@ -247,10 +302,7 @@ fn a_bad_edit_keeps_the_pool_serving_and_a_denial_drains_it() {
     pool.template = Err(Vec::new());
     assert_eq!((actions(&pool, START), ready(&pool)), ("detach busy".into(), "False InvalidSpec".into()));
     pool.judgement = Judgement::Denied(Vec::new());
-    assert_eq!(
-        (actions(&pool, START), ready(&pool)),
-        ("detach busy, deploy 0 old".into(), "False PolicyDenied".into())
-    );
+    assert_eq!((actions(&pool, START), ready(&pool)), ("pause, detach busy".into(), "False PolicyDenied".into()));
 }
 
 #[test]
@@ -304,19 +356,27 @@ fn a_pod_that_only_a_sidecar_keeps_is_reported_and_not_waited_for() {
     }
 
     edit(&mut pool, |pool| pool.metadata.deletion_timestamp = Some(to_kubernetes(START)));
-    assert_eq!((actions(&pool, START), plan(&pool, START).wake_at), ("DeleteDeployment".into(), Some(later)));
-    assert!(actions(&pool, later).contains("ReleaseDeployment") && actions(&pool, later).ends_with("RemoveFinalizer"));
+    assert_eq!((actions(&pool, START), plan(&pool, START).wake_at), ("pause".into(), Some(later)));
+    let pool = Snapshot { deployment: Child::Absent, ..paused(pool, None) };
+    assert!(actions(&pool, later).ends_with("RemoveFinalizer"));
 }
 
 #[test]
 fn deletion_waits_for_jobs_but_never_for_ever() {
     let mut pool = snapshot("drainTimeout: 1h", "old", 1, "idle busy-out");
     edit(&mut pool, |pool| pool.metadata.deletion_timestamp = Some(to_kubernetes(START)));
-    assert_eq!(actions(&pool, START), "DeleteDeployment, drain busy-out");
+    assert_eq!(actions(&pool, START), "pause");
 
-    (pool.deployment, pool.pods) = (Child::Absent, snapshot("replicas: 1", "old", 1, "busy-out-leaving").pods);
-    let overdue = plan(&pool, START).wake_at.unwrap();
-    assert_eq!((actions(&pool, START), overdue - START), (String::new(), TimeDelta::minutes(65)));
+    pool.pods = snapshot("replicas: 1", "old", 1, "idle-out busy-out").pods;
+    let mut pool = paused(pool, None);
+    assert_eq!(actions(&pool, START), "DeleteDeployment, retire idle-out");
+
+    (pool.deployment, pool.pods) = (Child::Absent, snapshot("replicas: 1", "old", 1, "busy-out").pods);
+    let drain_at = plan(&pool, START).wake_at.unwrap();
+    assert_eq!((actions(&pool, drain_at), drain_at - START), ("drain busy-out".into(), TimeDelta::hours(6)));
+
+    pool.pods = snapshot("replicas: 1", "old", 1, "busy-out-leaving").pods;
+    let overdue = plan(&pool, drain_at).wake_at.unwrap();
     assert_eq!(
         actions(&pool, overdue),
         "Deregister { last_try: false }, DeleteBudget, DeleteTokenSecret, RemoveFinalizer"
@@ -325,60 +385,4 @@ fn deletion_waits_for_jobs_but_never_for_ever() {
     store_status(&mut pool, overdue);
     let drained_at = from_kubernetes(&pool.stored().condition(ConditionType::Drained).unwrap().last_transition_time);
     assert!(actions(&pool, drained_at + TimeDelta::minutes(15)).starts_with("Deregister { last_try: true }"));
-}
-
-#[test]
-fn a_deployment_is_nudged_only_once_it_has_stayed_short() {
-    let mut pool = snapshot("replicas: 2", "old", 2, "busy-out idle");
-    let left_at = START + TimeDelta::minutes(5);
-    Arc::make_mut(&mut pool.pods[0]).busy_since = Some(left_at);
-    let (waiting, later) = (plan(&pool, left_at), left_at + TimeDelta::seconds(15));
-    assert_eq!((waiting.actions, waiting.wake_at), (vec![], Some(later)));
-    assert_eq!(actions(&pool, later), "deploy 2 old, ReplaceStuckReplicaSets");
-}
-
-#[test]
-fn a_replica_set_that_keeps_too_many_pods_is_replaced_and_its_pods_are_kept() {
-    let (later, spec) = (START + TimeDelta::seconds(15), "replicas: 2, maxRunnerPods: 2");
-    let surplus = snapshot(spec, "old", 2, "idle1 idle2 idle3");
-    assert_eq!((actions(&surplus, START), actions(&surplus, later)), ("".into(), "ReplaceStuckReplicaSets".into()));
-    assert_eq!(actions(&snapshot(spec, "old", 2, "idle1 idle2 idle3 idle-leaving"), later), "");
-
-    for (pods, expected) in
-        [("idle1 idle2", ""), ("idle1 idle2 idle3", "retire idle1"), ("idle-new", "retire idle-new")]
-    {
-        let mut pool = snapshot(spec, "old", 2, pods);
-        Arc::make_mut(&mut pool.pods[0]).owner = Owner::Nobody;
-        assert_eq!(actions(&pool, START), expected, "{pods}");
-    }
-}
-
-#[test]
-fn a_replica_set_is_replaced_sooner_when_its_pool_is_dry() {
-    let dry = snapshot("replicas: 2", "old", 2, "busy-out");
-    let (waiting, later) = (plan(&dry, START), START + TimeDelta::seconds(3));
-    assert_eq!((waiting.actions, waiting.wake_at), (vec![], Some(later)));
-    let looking = plan(&dry, later);
-    assert_eq!(looking.actions, [Action::ReplaceStuckReplicaSets]);
-    assert_eq!(looking.wake_at, Some(later + TimeDelta::seconds(3)));
-
-    let growing = snapshot("replicas: 3", "old", 2, "busy-out");
-    assert_eq!(actions(&growing, later), "deploy 3 old, ReplaceStuckReplicaSets");
-    assert_eq!(actions(&snapshot("replicas: 2", "old", 2, "busy-out starting"), later), "");
-
-    let live = dry.deployment.ours().unwrap();
-    for just_grown in
-        [WarmSet { is_unread: true, ..live.clone() }, WarmSet { unavailable_since: later, ..live.clone() }]
-    {
-        let pool = Snapshot { deployment: Child::Ours(Arc::new(just_grown)), ..snapshot("replicas: 2", "old", 2, "") };
-        assert_eq!(actions(&pool, later), "");
-    }
-}
-
-#[test]
-fn a_trial_that_is_refused_keeps_no_other_write_from_being_made() {
-    let mut pool = snapshot("replicas: 1", "new", 1, "idle");
-    pool.signals.jobs = Some([("1".into(), Default::default())].into());
-    let actions = plan(&pool, START).actions;
-    assert!(matches!(actions[..], [.., Action::ForgetJobs(_), Action::CreateTrial { .. }]), "{actions:?}");
 }

@@ -1,15 +1,14 @@
 //! Gets the agent into the pod, and makes it the runner container's command.
 
 use k8s_openapi::api::core::v1::{
-    Capabilities, Container, EnvVar, EnvVarSource, LocalObjectReference, ObjectFieldSelector, PodSpec,
-    ProjectedVolumeSource, ResourceRequirements, SeccompProfile, SecurityContext, ServiceAccountTokenProjection,
-    Volume, VolumeProjection,
+    Capabilities, Container, EnvVar, LocalObjectReference, PodSpec, ProjectedVolumeSource, ResourceRequirements,
+    SeccompProfile, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeProjection,
 };
 use kube::ResourceExt;
 
 use super::{
     Installation,
-    parts::{empty_dir, literal, mount},
+    parts::{empty_dir, literal, mount, offer_pod_uid},
 };
 use crate::{
     api::{RunnerPool, RunnerPoolSpec, names},
@@ -18,6 +17,10 @@ use crate::{
 
 pub const VOLUME: &str = "paddock-agent";
 const IDENTITY_VOLUME: &str = "paddock-identity";
+
+pub fn path(spec: &RunnerPoolSpec) -> &str {
+    spec.agent_path.as_deref().unwrap_or(layout::PROGRAM)
+}
 
 pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, installation: &Installation) {
     let spec = &pool.spec;
@@ -39,9 +42,12 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, install
     }
     pod.volumes.get_or_insert_default().extend([empty_dir(VOLUME), identity()]);
 
-    runner.command = Some(vec![literal(spec.agent_path.as_deref().unwrap_or(layout::PROGRAM)), "run".into()]);
+    runner.command = Some(vec![literal(path(spec)), "run".into()]);
     runner.args = Some(arguments(spec));
     runner.env.get_or_insert_default().extend(variables(installation));
+    offer_pod_uid(runner);
+    // The agent leaves its last report at the default path.
+    runner.termination_message_path = None;
     let mounts = [mount(VOLUME, layout::DIRECTORY), mount(IDENTITY_VOLUME, layout::IDENTITY_DIRECTORY)];
     runner.volume_mounts.get_or_insert_default().extend(mounts);
 }
@@ -58,18 +64,9 @@ fn arguments(spec: &RunnerPoolSpec) -> Vec<String> {
     arguments.iter().chain(&spec.setup_command).map(|argument| literal(argument)).collect()
 }
 
-fn variables(installation: &Installation) -> [EnvVar; 3] {
+fn variables(installation: &Installation) -> [EnvVar; 2] {
     let plain = |name: &str, value: &str| EnvVar { name: name.into(), value: Some(value.into()), value_from: None };
-    let field_ref = Some(ObjectFieldSelector { field_path: "metadata.uid".into(), api_version: None });
-    [
-        plain(layout::GATEWAY_VARIABLE, &installation.gateway),
-        plain(layout::CA_VARIABLE, &installation.ca),
-        EnvVar {
-            name: layout::POD_UID_VARIABLE.into(),
-            value: None,
-            value_from: Some(EnvVarSource { field_ref, ..Default::default() }),
-        },
-    ]
+    [plain(layout::GATEWAY_VARIABLE, &installation.gateway), plain(layout::CA_VARIABLE, &installation.ca)]
 }
 
 /// Copies the agent in. It meets the `restricted` Pod Security Standard, and pins no uid.

@@ -81,7 +81,7 @@ fn share(runner: &mut Container, dind: &mut Container, directory: &str) -> Vec<&
         offer(runner, mount(EXTERNALS_VOLUME, layout::EXTERNALS));
         volumes.push(EXTERNALS_VOLUME);
     }
-    volumes.extend(offer(dind, mount(DATA_VOLUME, "/var/lib/docker")).then_some(DATA_VOLUME));
+    volumes.extend(offer(dind, mount(DATA_VOLUME, layout::DOCKER_DATA)).then_some(DATA_VOLUME));
     offer(dind, mount(agent::VOLUME, layout::DIRECTORY));
     volumes
 }

@@ -4,6 +4,7 @@
 pub mod agent;
 mod docker;
 pub mod parts;
+mod shared_volumes;
 #[cfg(test)]
 mod tests;
 
@@ -18,7 +19,7 @@ use kube::ResourceExt;
 use self::parts::{empty_dir, mount, offer, quantities};
 use crate::{
     api::{
-        Lenient, Revision, RunnerPool, RunnerPoolSpec,
+        Lenient, RegistrationKind, Revision, RunnerPool, RunnerPoolSpec,
         names::{self, annotation, label},
         validate::Valid,
     },
@@ -49,6 +50,8 @@ pub struct Installation {
 #[derive(Clone, Debug)]
 pub struct Template {
     pub revision: Revision,
+    /// `None` if the template does not say, which leaves it to the pool's spec.
+    pub registration: Option<RegistrationKind>,
     json: Arc<str>,
 }
 
@@ -60,7 +63,13 @@ impl PartialEq for Template {
 
 impl Template {
     pub fn from_json(json: &str) -> Self {
-        Self { revision: Revision(fingerprint(&[json], 10)), json: json.into() }
+        #[derive(serde::Deserialize)]
+        struct Head {
+            metadata: ObjectMeta,
+        }
+        let annotations = serde_json::from_str(json).ok().and_then(|head: Head| head.metadata.annotations);
+        let registration = annotations.and_then(|all| RegistrationKind::named(all.get(annotation::REGISTRATION)?));
+        Self { revision: Revision(fingerprint(&[json], 10)), registration, json: json.into() }
     }
 
     pub fn json(&self) -> &str {
@@ -91,11 +100,8 @@ fn metadata(theirs: ObjectMeta, pool: &RunnerPool, installation: &Installation) 
     labels.extend([label::POOL, label::WARM].map(|key| (key.into(), pool.name_any())));
     labels.insert(label::STATE.into(), State::Starting.as_str().into());
 
-    let defaults = pool.spec.default_labels.then(|| names::SELF_HOSTED.to_owned());
-    let runner_labels: Vec<String> = pool.runner_labels().into_iter().chain(defaults).collect();
-    annotations.insert(annotation::RUNNER_LABELS.into(), runner_labels.join(","));
+    annotations.extend(pool.runner_annotations());
     annotations.insert(annotation::POOL_UID.into(), pool.id().into());
-    annotations.extend(pool.spec.runner_group.clone().map(|group| (annotation::RUNNER_GROUP.into(), group)));
     annotations.extend(installation.network.clone().map(|digest| (annotation::NETWORK.into(), digest)));
     // Without this, the pod's emptyDirs would keep Cluster Autoscaler from ever freeing its node.
     annotations.entry(annotation::SAFE_TO_EVICT.into()).or_insert_with(|| "true".into());
@@ -103,7 +109,13 @@ fn metadata(theirs: ObjectMeta, pool: &RunnerPool, installation: &Installation) 
 }
 
 /// All that a runner and a task have in common: the pod with no container yet, and the runner's with no command.
-pub fn environment(mut pod: PodSpec, spec: &RunnerPoolSpec, installation: &Installation) -> (PodSpec, Container) {
+/// `agent` is where a container of the runner's image finds the agent.
+pub fn environment(
+    mut pod: PodSpec,
+    spec: &RunnerPoolSpec,
+    agent: &str,
+    installation: &Installation,
+) -> (PodSpec, Container) {
     let (mut runners, others): (Vec<_>, Vec<_>) =
         pod.containers.drain(..).partition(|container| container.name == names::RUNNER_CONTAINER);
     // An ordinary container would get SIGTERM with the pod, while the job still needs it.
@@ -113,6 +125,7 @@ pub fn environment(mut pod: PodSpec, spec: &RunnerPoolSpec, installation: &Insta
     let mut runner = runner(runners.pop().unwrap_or_default(), &pod, installation);
     add_scratch_space(&mut pod, &mut runner, spec);
     docker::add(&mut pod, &mut runner, spec, installation);
+    shared_volumes::divide(&mut pod, &mut runner, spec, agent);
     if pod.service_account_name.is_none() && pod.service_account.is_none() {
         pod.automount_service_account_token.get_or_insert(false);
     }
@@ -121,7 +134,7 @@ pub fn environment(mut pod: PodSpec, spec: &RunnerPoolSpec, installation: &Insta
 
 fn pod_spec(pod: PodSpec, pool: &RunnerPool, installation: &Installation) -> PodSpec {
     let spec = &pool.spec;
-    let (mut pod, mut runner) = environment(pod, spec, installation);
+    let (mut pod, mut runner) = environment(pod, spec, agent::path(spec), installation);
     agent::add(&mut pod, &mut runner, pool, installation);
     pod.containers = vec![runner];
     pod.init_containers.take_if(|containers| containers.is_empty());

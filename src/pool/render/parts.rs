@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::{
-    api::core::v1::{Container, EmptyDirVolumeSource, Volume, VolumeMount},
+    api::core::v1::{Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector, Volume, VolumeMount},
     apimachinery::pkg::api::resource::Quantity,
 };
+
+use crate::layout::POD_UID_VARIABLE;
 
 pub fn empty_dir(name: &str) -> Volume {
     Volume { name: name.into(), empty_dir: Some(EmptyDirVolumeSource::default()), ..Volume::default() }
@@ -28,6 +30,15 @@ pub fn offer(container: &mut Container, mount: VolumeMount) -> bool {
         container.volume_mounts.get_or_insert_default().push(mount);
     }
     free
+}
+
+pub fn offer_pod_uid(container: &mut Container) {
+    let variables = container.env.get_or_insert_default();
+    if !variables.iter().any(|variable| variable.name == POD_UID_VARIABLE) {
+        let field_ref = Some(ObjectFieldSelector { field_path: "metadata.uid".into(), api_version: None });
+        let value_from = Some(EnvVarSource { field_ref, ..EnvVarSource::default() });
+        variables.push(EnvVar { name: POD_UID_VARIABLE.into(), value: None, value_from });
+    }
 }
 
 pub fn quantities(cpu: &str, memory: &str) -> Option<BTreeMap<String, Quantity>> {

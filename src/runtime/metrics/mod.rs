@@ -123,9 +123,12 @@ impl Metrics {
         self.0.lock().pools.get_mut(pool).map(|book| entry(book.get_or_insert_default())).unwrap_or_default();
     }
 
-    pub fn count_reconcile(&self, pool: &PoolKey, took: Duration, failed: bool) {
+    pub fn count_reconcile(&self, took: Duration) {
         self.0.lock().reconciles.observe(took.as_secs_f64());
-        self.write(pool, |book| book.reconcile_errors += u64::from(failed));
+    }
+
+    pub fn count_error(&self, pool: &PoolKey) {
+        self.write(pool, |book| book.reconcile_errors += 1);
     }
 
     pub fn count_job(&self, pool: &PoolKey, pod: &RunnerPod, result: JobResult) {
@@ -216,7 +219,7 @@ mod tests {
         }
 
         metrics.forget(&pool);
-        metrics.count_reconcile(&pool, Duration::ZERO, true);
+        metrics.count_error(&pool);
         assert_eq!(series(), with_no_pool);
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::{ResourceExt, runtime::watcher::Event};
+use kube::{Resource, ResourceExt, runtime::watcher::Event};
 
 use crate::{
     api::{PoolKey, RunnerPool, names::annotation},
@@ -13,12 +13,12 @@ use crate::{
 
 /// Whether the watch delivered an object's last state, or a relist merely found it missing.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Farewell {
+enum Farewell {
     Seen,
     Missed,
 }
 
-pub fn on_child<T: Indexed>(
+fn on_child<T: Indexed>(
     context: Arc<Context>,
     reach: Reach,
     index: fn(&Context) -> &Index<T>,
@@ -53,6 +53,26 @@ pub fn on_child<T: Indexed>(
                 }
                 context.wake_pools.wake_all(&context);
             }
+        }
+    }
+}
+
+/// For the one Deployment or budget that has its pool's name. Anybody can give others the pool's label.
+pub fn on_namesake<T: Indexed>(
+    context: Arc<Context>,
+    reach: Reach,
+    index: fn(&Context) -> &Index<T>,
+) -> impl FnMut(Event<T::Source>) {
+    let mut index = on_child(context.clone(), reach, index, |_, _, _, _| {});
+    move |event| {
+        let is_wanted = |object: &T::Source| {
+            PoolKey::labelled_on(object.meta())
+                .is_some_and(|key| key.name == object.name_any() && context.pool(&key).is_some())
+        };
+        match event {
+            Event::Apply(object) if !is_wanted(&object) => index(Event::Delete(object)),
+            Event::InitApply(object) if !is_wanted(&object) => {}
+            event => index(event),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! From watch events to caches and wake-ups. Every replica does this, so a new leader starts warm.
 
 mod children;
-mod lean;
 mod pools;
+mod quotas;
 mod secrets;
 mod settings;
 
@@ -23,19 +23,22 @@ use tokio::{sync::oneshot, task::JoinSet};
 use tracing::warn;
 
 use self::{
-    children::{on_child, on_pod},
+    children::{on_namesake, on_pod},
     pools::on_pool,
+    quotas::on_quota,
     secrets::on_secret,
 };
-use super::{Context, Reach, pauses};
+use super::{
+    Context, Reach,
+    lean::{self, PAGE},
+    pauses,
+};
 use crate::api::{
     RunnerPool,
     names::{label, system},
 };
 
-/// A page is parsed whole before it is digested, so its size sets the controller's peak of memory.
-const PAGE: u32 = 25;
-const PAGE_OF_NAMES: u32 = 200;
+const PAGE_OF_NAMES: u32 = 50;
 
 type Duties = JoinSet<anyhow::Result<()>>;
 
@@ -68,24 +71,43 @@ pub async fn start(context: &Arc<Context>, mut pools: Writer<RunnerPool>, client
             named(system::SLACK_SECRET),
             settings::on_change(context(), settings::slack_tokens),
         ),
+        follow(duties, home.api(client), named(system::PROXY_SECRET), settings::on_change(context(), settings::proxy)),
+        follow(
+            duties,
+            home.api(client),
+            named(system::TRUST_CONFIG_MAP),
+            settings::on_change(context(), settings::trust),
+        ),
     ];
     let mut reaches = Reach::of(&context().options.namespaces);
+    // Pools come first, because only the Deployments and budgets of pools that exist are kept.
     for reach in &reaches {
-        let pods = on_pod(context(), reach.clone());
-        let deployments = on_child(context(), reach.clone(), |context| &context.deployments, |_, _, _, _| {});
-        let budgets = on_child(context(), reach.clone(), |context| &context.budgets, |_, _, _, _| {});
+        listed.push(follow(
+            duties,
+            reach.api(client),
+            all(),
+            lean::feeding(on_pool(context(), reach.clone(), pools.clone())),
+        ));
+    }
+    futures::future::join_all(listed.drain(..)).await;
+
+    // Names only, and none is kept: the contents of Secrets are read when they are needed.
+    let names = || all().page_size(PAGE_OF_NAMES);
+    for reach in &reaches {
+        let deployments = on_namesake(context(), reach.clone(), |context| &context.deployments);
+        let budgets = on_namesake(context(), reach.clone(), |context| &context.budgets);
         listed.extend([
-            follow(duties, reach.api(client), all(), on_pool(context(), reach.clone(), pools.clone())),
-            follow(duties, reach.api(client), ours(), lean::feeding(pods)),
+            follow(duties, reach.api(client), ours(), lean::feeding(on_pod(context(), reach.clone()))),
             follow(duties, reach.api(client), ours(), lean::feeding(deployments)),
-            follow(duties, reach.api(client), ours(), budgets),
+            follow(duties, reach.api(client), ours(), lean::feeding(budgets)),
+            follow(duties, reach.api(client), names(), lean::feeding(on_quota(context()))),
         ]);
     }
     // Shared credentials are at home.
     reaches.extend(Some(home).filter(|_| !reaches.contains(&Reach::Cluster)));
-    // Names only, and none is kept: the contents of Secrets are read when they are needed.
-    let names = || all().page_size(PAGE_OF_NAMES);
-    listed.extend(reaches.iter().map(|reach| follow(duties, reach.api(client), names(), on_secret(context()))));
+    listed.extend(
+        reaches.iter().map(|reach| follow(duties, reach.api(client), names(), lean::feeding(on_secret(context())))),
+    );
     futures::future::join_all(listed).await;
 }
 
@@ -114,15 +136,4 @@ where
         Ok(())
     });
     listed
-}
-
-/// The same event about what `read` makes of its object, if that makes anything.
-fn map<K, T>(event: Event<K>, read: impl Fn(K) -> Option<T>) -> Option<Event<T>> {
-    Some(match event {
-        Event::Apply(object) => Event::Apply(read(object)?),
-        Event::Delete(object) => Event::Delete(read(object)?),
-        Event::InitApply(object) => Event::InitApply(read(object)?),
-        Event::Init => Event::Init,
-        Event::InitDone => Event::InitDone,
-    })
 }

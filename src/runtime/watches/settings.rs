@@ -10,7 +10,7 @@ use crate::{
     api::{Problem, Reason, names::system},
     demand::webhook,
     notify::slack::Tokens,
-    runtime::{Context, events},
+    runtime::{Context, events, network},
 };
 
 /// Turns a watch on one name into calls with the object as it now is, if it exists.
@@ -53,4 +53,28 @@ pub fn delivery_secrets(context: &Arc<Context>, live: Option<Secret>) {
 
 pub fn slack_tokens(context: &Arc<Context>, live: Option<Secret>) {
     context.couriers.slack.set_tokens(live.as_ref().and_then(Tokens::read));
+}
+
+pub fn proxy(context: &Arc<Context>, live: Option<Secret>) {
+    use_network(context.network.set_proxy(live.as_ref()), &format!("Secret {}", system::PROXY_SECRET), context);
+}
+
+pub fn trust(context: &Arc<Context>, live: Option<ConfigMap>) {
+    use_network(context.network.set_trust(live), &format!("ConfigMap {}", system::TRUST_CONFIG_MAP), context);
+}
+
+fn use_network(has_changed: anyhow::Result<bool>, source: &str, context: &Context) {
+    let reconfigure = || -> anyhow::Result<()> {
+        if has_changed? {
+            context.github.reconfigure(network::http_client(&context.network())?)?;
+            context.couriers.reconfigure(network::http_client(&context.network())?)?;
+            info!("{source} is loaded");
+            context.wake_tasks(None);
+            [&context.wake_pools, &context.wake_tokens].iter().for_each(|wakeups| wakeups.wake_all(context));
+        }
+        Ok(())
+    };
+    if let Err(error) = reconfigure() {
+        error!("{source} cannot be used, so the last good settings stay: {error}");
+    }
 }

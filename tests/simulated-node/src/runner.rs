@@ -42,6 +42,11 @@ impl Listener for Handle {
         self.interrupted.cancel();
     }
 
+    /// A simulated job has no processes, and ends with the interrupt.
+    fn tell_job(&self, _: &str) {}
+
+    fn kill_job(&self) {}
+
     fn kill(&self) {
         self.task.abort();
     }

@@ -75,7 +75,6 @@ fn each_value_reaches_its_object_and_a_misspelt_one_is_refused() {
         ("Deployment elsewhere/paddock", r#"{"name":"PADDOCK_NAMESPACES","value":"a,b"}"#),
         ("Deployment elsewhere/paddock", r#"{"name":"PADDOCK_AGENT_PULL_SECRET","value":"pull"}"#),
         ("Deployment elsewhere/paddock", r#"{"name":"RUST_LOG","value":"debug"}"#),
-        ("Deployment elsewhere/paddock", "paddock.dev/network"),
         ("Secret elsewhere/paddock-proxy", "HTTPS_PROXY"),
         ("Secret elsewhere/paddock-slack", "bot-token"),
         ("Secret elsewhere/paddock-github-webhook", "secret"),
