@@ -35,7 +35,7 @@ unit: ## Run the tests that need no cluster
 	cargo test --locked
 
 scenarios: ## Run the tests on a local cluster; ONLY=word picks some
-	$(SCRIPTS)/with-cluster $(SCRIPTS)/scenarios $(ONLY)
+	FOR_SCENARIOS=1 $(SCRIPTS)/with-cluster $(SCRIPTS)/scenarios $(ONLY)
 
 chaos: ## Soak the real cluster in jobs and faults; JOBS, FAULTS and SEED set the run
 	CHAOS_JOBS=$(JOBS) CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) \

@@ -11,7 +11,8 @@ jobs:
     timeout-minutes: 60
     steps:
     - uses: actions/checkout@v4
-      with: {persist-credentials: false}
+      # The upgrade scenario builds the last release from the history.
+      with: {persist-credentials: false, fetch-depth: 0}
     - uses: mamba-org/setup-micromamba@v2
     - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
     - run: .ci/run

@@ -34,7 +34,6 @@ fn the_crd_holds_its_shape_by_itself() {
             (s.try_pool(&"x".repeat(47), "replicas: 0").await, "at most 46"),
             (pool.try_edit("organization: ACME").await, "organization is immutable"),
             (pool.try_edit("githubUrl: http://10.77.0.1").await, "githubUrl is immutable"),
-            (pool.try_edit("registration: JIT").await, "registration is immutable"),
             (pool.try_edit("sharedCredential: app").await, "needs registration: JIT"),
             (s.try_pool("group", "{repository: acme/app, runnerGroup: a}").await, "no runner groups"),
             (pool.try_edit("drainTimeout: 1d").await, "such as 90s"),

@@ -2,12 +2,13 @@
 
 use std::{
     cell::Cell,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
 };
 
 use fastrand::Rng;
 use kube::{ResourceExt, api::DeleteParams};
+use testbed::control::Job;
 use tokio::time::sleep;
 
 use crate::support::{controllers::Assassin, *};
@@ -26,11 +27,12 @@ enum Mischief {
 }
 
 /// Dealt in shuffled rounds, so that even a short run has some of each.
-const DECK: [Mischief; 12] = {
+const DECK: [Mischief; 13] = {
     use Mischief::*;
     [
         Rollout,
         Rollout,
+        BrokenRollout,
         BrokenRollout,
         Scale,
         Scale,
@@ -47,18 +49,20 @@ const DECK: [Mischief; 12] = {
 const CAP: usize = 7;
 const STALL: Duration = Duration::from_mins(3);
 
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
+/// Shorter than one job in ten, so that any deletion of a busy pod can end its job.
+const DRAIN_TIMEOUT: &str = "10s";
 
 #[test]
 fn chaos() {
     let (jobs, faults, seed) =
-        (setting("CHAOS_JOBS", 48) as usize, setting("CHAOS_FAULTS", 12) as usize, setting("CHAOS_SEED", 1));
+        (setting("CHAOS_JOBS", 48) as usize, setting("CHAOS_FAULTS", 13) as usize, setting("CHAOS_SEED", 1));
     scenario_alone("chaos", async |s| {
         let (mut pools, assassin) = (Vec::new(), Assassin::hire(s).await);
+        s.dispatch_at_once(false).await;
         for kind in ["Token", "JIT", "ScaleSet"] {
-            let spec = format!("{{registration: {kind}, replicas: 2, maxRunnerPods: {CAP}, scaleDownDelay: 5s}}");
+            let spec = format!(
+                "{{registration: {kind}, replicas: 2, maxRunnerPods: {CAP}, scaleDownDelay: 5s, drainTimeout: {DRAIN_TIMEOUT}}}"
+            );
             pools.push(s.pool(&kind.to_lowercase(), &spec).await);
         }
         // So each pool follows demand in its own way.
@@ -81,7 +85,8 @@ fn chaos() {
                 }
                 for (pool, progress) in pools.iter().zip(&mut progress) {
                     for _ in pool.github().await.jobs.iter().filter(|job| job.status == Status::Queued).count()..depth {
-                        pool.queue(&format!("sleep {:.1}", feeder.f32().powi(3) * 5.0), 1).await;
+                        let seconds = if feeder.u8(..10) == 0 { 15.0 } else { feeder.f32().powi(3) * 8.0 };
+                        pool.queue(&format!("sleep {seconds:.1}"), 1).await;
                         queued.set(queued.get() + 1);
                         *progress = Instant::now();
                     }
@@ -91,7 +96,7 @@ fn chaos() {
             }
         };
         let meddle = async {
-            let (mut hand, mut tally) = (Vec::new(), BTreeMap::new());
+            let (mut hand, mut tally, mut deleted) = (Vec::new(), BTreeMap::new(), BTreeSet::new());
             for due in schedule {
                 while queued.get() < due {
                     sleep(Duration::from_millis(50)).await;
@@ -102,23 +107,29 @@ fn chaos() {
                 }
                 let (mischief, mut dice) = (hand.pop().unwrap(), random.fork());
                 sleep(Duration::from_millis(dice.u64(..700))).await;
-                inflict(mischief, s, &pools[dice.usize(..3)], &assassin, &mut dice).await;
+                inflict(mischief, s, &pools[dice.usize(..3)], &assassin, &mut dice, &mut deleted).await;
                 *tally.entry(mischief).or_insert(0) += 1;
                 dealt.set(dealt.get() + 1);
                 if dealt.get() % 20 == 0 {
                     println!("{:4} s: {} jobs, {} faults", began.elapsed().as_secs(), queued.get(), dealt.get());
                 }
             }
-            tally
+            (tally, deleted)
         };
-        let ((), tally) = tokio::join!(feed, meddle);
+        let ((), (tally, deleted)) = tokio::join!(feed, meddle);
 
         // Leaks are counted while the pool still exists, since its finalizer would hide them.
         s.behave().await;
         s.misbehave(Fault::ShortLocks).await;
         controllers::steady().await;
+        for pool in &pools {
+            pool.edit("template: {spec: {containers: [{name: runner, image: 'testbed.invalid/runner:1'}]}}").await;
+        }
+        let was_deleted = |job: &&Job| job.runner.as_ref().is_some_and(|pod| deleted.contains(pod));
         println!("\nseed {seed}, {} s, {faults} faults: {tally:?}\n", began.elapsed().as_secs());
-        println!("| pool | jobs run | jobs lost | runners leaked | pods leaked |\n|---|---|---|---|---|");
+        println!(
+            "| pool | jobs run | ended with a pod that a fault deleted | lost otherwise | runners leaked | pods leaked |\n|---|---|---|---|---|---|"
+        );
         let (calm, mut views) = (Instant::now(), Vec::new());
         for pool in &pools {
             let mut view = pool.view().await;
@@ -133,15 +144,20 @@ fn chaos() {
             let pods_leaked =
                 view.pods.len() - idle.len().min(view.pool["spec"]["replicas"].as_u64().unwrap() as usize);
             println!(
-                "| {} | {} | {} | {runners_leaked} | {pods_leaked} |",
+                "| {} | {} | {} | {} | {runners_leaked} | {pods_leaked} |",
                 pool.name,
                 view.jobs.len(),
-                lost(&view).count()
+                lost(&view).filter(was_deleted).count(),
+                lost(&view).filter(|job| !was_deleted(job)).count()
             );
             views.push(view);
         }
-        for view in views {
-            assert!(lost(&view).count() == 0, "lost, among others: {:#?}", lost(&view).take(3).collect::<Vec<_>>());
+        for (pool, view) in pools.iter().zip(views) {
+            for job in lost(&view) {
+                assert!(was_deleted(&job), "lost with no fault to its pod: {job:#?}");
+                assert!(job.log.contains("the runner's pod was deleted"), "GitHub was not told why: {job:#?}");
+                pool.event("JobInterrupted", job.runner.as_ref().unwrap()).await;
+            }
             assert!(view.is_settled(), "{view}");
         }
 
@@ -153,11 +169,18 @@ fn chaos() {
     });
 }
 
-fn lost(view: &View) -> impl Iterator<Item = &testbed::control::Job> {
+fn lost(view: &View) -> impl Iterator<Item = &Job> {
     view.jobs.iter().filter(|job| job.conclusion != Some(Conclusion::Success))
 }
 
-async fn inflict(mischief: Mischief, s: &Scenario, pool: &Pool<'_>, assassin: &Assassin<'_>, dice: &mut Rng) {
+async fn inflict(
+    mischief: Mischief,
+    s: &Scenario,
+    pool: &Pool<'_>,
+    assassin: &Assassin<'_>,
+    dice: &mut Rng,
+    deleted: &mut BTreeSet<String>,
+) {
     // The webhook may have just been killed.
     let edit = async |spec: String| eventually("the edit is taken", async || pool.try_edit(&spec).await).await;
     let template = |image: &str, dice: &mut Rng| {
@@ -181,11 +204,8 @@ async fn inflict(mischief: Mischief, s: &Scenario, pool: &Pool<'_>, assassin: &A
     };
     match mischief {
         Mischief::Rollout => drop(edit(template(["runner:1", "runner:2"][dice.usize(..2)], dice)).await),
-        Mischief::BrokenRollout => {
-            edit(template("missing:1", dice)).await;
-            sleep(a_moment).await;
-            edit(template("runner:1", dice)).await;
-        }
+        // The bad template stays until the pool's next rollout, so its trial is retried under load.
+        Mischief::BrokenRollout => drop(edit(template("missing:1", dice)).await),
         Mischief::Scale => {
             s.kubectl(&format!("scale runnerpool {} --replicas={}", pool.name, dice.u32(..2))).await;
             sleep(a_moment / 2).await;
@@ -199,12 +219,14 @@ async fn inflict(mischief: Mischief, s: &Scenario, pool: &Pool<'_>, assassin: &A
         // Either may find that its pod has just gone, and eviction may be refused.
         Mischief::Eviction => {
             for pod in some_pods(dice).await {
-                assert!(matches!(pool.evict(&pod).await, Ok(()) | Err(404 | 409 | 429)));
+                let outcome = pool.evict(&pod).await;
+                assert!(matches!(outcome, Ok(()) | Err(404 | 409 | 429)));
+                deleted.extend(outcome.is_ok().then_some(pod));
             }
         }
         Mischief::PodDeletion => {
             for pod in some_pods(dice).await {
-                let _ = pool.pods().delete(&pod, &DeleteParams::default()).await;
+                deleted.extend(pool.pods().delete(&pod, &DeleteParams::default()).await.is_ok().then_some(pod));
             }
         }
         Mischief::ControllerKill => {

@@ -84,7 +84,8 @@ fn why_and_doctor_name_the_cause_and_the_cure() {
         says(s, &format!("why {}", run_url(running)), 0, &format!("is running in pod {pod}")).await;
         says(s, &format!("why {}", run_url(waiting)), 1, "raise spec.maxRunnerPods").await;
         crate::reruns::force_delete(s, &pool, &pod).await;
-        says(s, &format!("why {}", run_url(running)), 1, "the pod was force-deleted; re-run it").await;
+        says(s, &format!("why {}", run_url(running)), 1, "the pod was force-deleted; admin deleted the pod; re-run it")
+            .await;
 
         s.pool("broken", "template: {spec: {containers: [{name: runner, image: 'testbed.invalid/none:1'}]}}").await;
         says(s, "why broken", 1, "cannot pull image testbed.invalid/none:1").await;

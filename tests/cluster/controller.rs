@@ -88,7 +88,7 @@ fn jobs_survive_the_killing_and_the_upgrade_of_both_replicas() {
         let jobs = Exposed::new(s).await;
         assassin.kill(&controllers::replicas().await).await;
         controllers::kubectl("set image deployment/paddock controller=testbed.invalid/paddock:next").await;
-        // The new agent image is a new template, so the pod that seems idle is told to go.
+        // The new agent image is a new template, so the pod that seems idle is to be retired.
         jobs.survive().await;
         controllers::steady().await;
         let pod = jobs.pool.settled().await.pods.remove(0);
@@ -105,6 +105,7 @@ fn what_happens_with_no_controller_is_mended_afterwards() {
         s.misbehave(Fault::ShortLocks).await;
         let pool = s.warm_pool("replicas: 4").await;
         let (running, _) = pool.start(GATED).await;
+        let (_, doomed) = pool.start(GATED).await;
         let before = pool.until("the pool has refilled", |view| view.names("idle").len() == 4).await;
         controllers::stop().await;
         assert_eq!(pool.view().await.names("idle"), before.names("idle"));
@@ -114,7 +115,7 @@ fn what_happens_with_no_controller_is_mended_afterwards() {
         assert_eq!(unattended.conclusion, Some(Conclusion::Success));
         let mut idle = before.names("idle").into_iter().filter(|pod| Some(pod) != unattended.runner.as_ref());
         let [forced, erased, kept] = [(); 3].map(|()| idle.next().unwrap());
-        s.kubectl(&format!("delete pod {forced} --force --grace-period=0")).await;
+        s.kubectl(&format!("delete pod {forced} {doomed} --force --grace-period=0 --wait=false")).await;
         s.order::<()>(Order::EraseRunner { name: erased.clone(), silently: true }).await;
         // The same namespace and pool name in another cluster.
         let foreign = format!("build-{}-elsewhere", s.namespace);
@@ -126,6 +127,7 @@ fn what_happens_with_no_controller_is_mended_afterwards() {
 
         controllers::restore().await;
         pool.event("JobSucceeded", &unattended.runner.unwrap()).await;
+        pool.event("JobInterrupted", &doomed).await;
         pool.until("the sweep has been", |view| {
             view.pod(&erased).is_none() && view.runners.iter().all(|runner| runner.name != forced)
         })

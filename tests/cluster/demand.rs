@@ -26,8 +26,7 @@ async fn pools<'a>(s: &'a Scenario, spec: &str) -> [Pool<'a>; 2] {
 
 #[test]
 fn a_job_wakes_a_pool_from_zero_and_it_goes_back() {
-    // Alone, so that the time that it reports is Paddock's.
-    scenario_alone("zero-one", async |s| {
+    scenario("zero-one", async |s| {
         for pool in pools(s, "replicas: 0, scaleDownDelay: 10m").await {
             let ours = WatchParams::default().labels(&format!("paddock.dev/pool={}", pool.name));
             let version = pool.pods().list(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
@@ -159,6 +158,14 @@ fn only_a_signed_delivery_counts_and_the_secret_can_be_rotated() {
             .await;
         assert_eq!(view.status("jobs").as_object().unwrap().keys().collect::<Vec<_>>(), ["2", "3"]);
         controllers::kubectl("delete secret paddock-github-webhook").await;
+
+        s.misbehave(Fault::NoActionsPermission).await;
+        let blind = Pool::new(s, "other");
+        assert!(blind.fault("Ready", "NoDemandSource").await.contains("Actions (read)"));
+        assert_eq!(
+            blind.until("it starts a runner to find out", |view| view.pods.len() == 1).await.status("waitingJobs"),
+            0
+        );
     });
 }
 
@@ -236,12 +243,40 @@ fn a_scale_set_is_kept_as_the_spec_says_through_every_mishap() {
 
         let (job, _) = pool.start(GATED).await;
         s.kubectl("delete runnerpool build --wait=false").await;
-        pool.until("the job's pod is told to go", |view| view.pods.iter().all(PodExt::is_terminating)).await;
+        pool.until("only the job's pod is left", |view| view.pods.len() == 1 && !view.is_ready()).await;
         pool.finish(job).await;
         assert!(pool.gone().await.runners.is_empty() && ours().await.is_none());
         let others =
             s.order::<testbed::control::State>(Order::State { label: Some(name), account: Some(s.account()) }).await;
         assert_eq!(others.scale_sets.len(), 1, "the set that was not ours stays");
+    });
+}
+
+#[test]
+fn a_scale_set_with_no_owner_label_is_still_known_once_the_status_is_lost() {
+    scenario("unmarked", async |s| {
+        s.misbehave(Fault::OldEnterpriseServer).await;
+        let pool = s.warm_pool("registration: ScaleSet").await;
+        let set = pool.github().await.scale_sets.remove(0);
+        assert_eq!(set.labels.len(), 1, "{set:?}");
+
+        // As after a restore from a backup: another object, with no status.
+        let gone = async || {
+            let _ = s.try_kubectl(&words("delete runnerpool build --wait=false"), "").await;
+            let strip = r#"patch runnerpool build --type=merge -p {"metadata":{"finalizers":null}}"#;
+            let _ = s.try_kubectl(&words(strip), "").await;
+            s.get::<Value>("runnerpool build").await.map_or(Ok(()), |pool| Err(pool.to_string()))
+        };
+        s.misbehave(Fault::Outage).await;
+        eventually("the pool has gone with no clean-up", gone).await;
+        s.behave().await;
+        s.misbehave(Fault::OldEnterpriseServer).await;
+        assert_eq!(pool.github().await.scale_sets.len(), 1);
+
+        let pool = s.pool("build", "registration: ScaleSet").await;
+        pool.until("it has its set again", |view| view.is_ready() && view.status("scaleSet")["id"] == set.id).await;
+        s.kubectl("delete runnerpool build").await;
+        assert!(pool.github().await.scale_sets.is_empty());
     });
 }
 

@@ -24,7 +24,7 @@ impl<'a> Exposed<'a> {
         Self { s, pool, running, assigned }
     }
 
-    /// Waits until the second pod has been told to go and GitHub has refused to retire it. Then
+    /// Waits until the second pod is to go and GitHub has refused to retire it. Then
     /// both jobs must pass, each in the pod that it was given.
     pub async fn survive(&self) {
         let refused = async || {
@@ -38,12 +38,6 @@ impl<'a> Exposed<'a> {
             self.pool.finish(*job).await;
             assert_eq!(self.pool.ended(*job).await.runner.as_ref(), Some(pod));
         }
-    }
-
-    async fn both_are_told_to_go(&self) {
-        self.pool
-            .until("both pods are terminating", |view| view.pods.iter().filter(|pod| pod.is_terminating()).count() == 2)
-            .await;
     }
 
     async fn nothing_is_left(&self) {
@@ -90,9 +84,6 @@ fn jobs_survive_the_deletion_of_their_pods() {
     scenario("pods", async |s| {
         let jobs = Exposed::new(s).await;
         s.kubectl("delete pods --all --wait=false").await;
-        // Had it been the ReplicaSet that deleted the detached pod, it would now be waiting to see it go.
-        let owner = |view: &View| view.pod(&jobs.running.1).map(|pod| pod.owner_references()[0].kind.clone());
-        jobs.pool.until("the pod is handed back", |view| owner(view).as_deref() == Some("ReplicaSet")).await;
         jobs.survive().await;
         jobs.pool.settled().await;
         jobs.pool.event("JobSucceeded", &jobs.running.1).await;
@@ -103,7 +94,6 @@ fn jobs_survive_deleting(name: &str, command: fn(&Scenario) -> String) {
     scenario(name, async |s| {
         let jobs = Exposed::new(s).await;
         s.kubectl(&command(s)).await;
-        jobs.both_are_told_to_go().await;
         jobs.survive().await;
         jobs.nothing_is_left().await;
         // A namespace that is being deleted comes back to its other objects only after minutes.
@@ -163,14 +153,31 @@ fn eviction_takes_an_idle_pod_and_waits_for_a_busy_one() {
 }
 
 #[test]
-fn a_job_that_outlasts_drain_timeout_is_cancelled_in_time() {
+fn github_hears_why_a_job_that_outlasts_drain_timeout_has_ended() {
     scenario("drain", async |s| {
-        let pool = s.warm_pool("drainTimeout: 16s").await;
-        let (job, pod) = pool.start("exec sleep 600").await;
+        let pool = s.warm_pool("drainTimeout: 20s").await;
+        // A step that ignores signals, with a child that keeps its output open.
+        let (job, pod) = pool.start("trap '' INT TERM; sleep 600 & sleep 600").await;
         s.kubectl(&format!("delete pod {pod} --wait=false")).await;
-        assert!(pool.ended(job).await.log.contains("shutdown signal"), "GitHub must hear of it from the runner");
-        assert!(pool.event("JobInterrupted", &pod).await.contains("drainTimeout"));
+        let log = pool.ended(job).await.log;
+        assert!(log.contains("shutdown signal") && log.contains("drainTimeout of 20s"), "{log}");
+        let note = pool.event("JobInterrupted", &pod).await;
+        assert!(note.contains("drainTimeout ran out; admin deleted the pod, allowing 20s"), "{note}");
         pool.settled().await;
+    });
+}
+
+#[test]
+fn a_deleted_pool_signals_no_container_until_the_job_has_ended() {
+    scenario("injected", async |s| {
+        let pool = s.warm_pool("drainTimeout: 10s").await;
+        let (job, pod) = pool.start(&format!("sleep 15; {GATED}")).await;
+        s.kubectl("delete runnerpool build --wait=false").await;
+        let view = pool.until("only the job's pod is left", |view| view.pods.len() == 1 && !view.is_ready()).await;
+        // A sidecar that a webhook has injected would get SIGTERM as soon as the pod was deleted.
+        assert!(!view.pod(&pod).unwrap().is_terminating());
+        pool.finish(job).await;
+        assert!(pool.gone().await.pods.is_empty());
     });
 }
 

@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use k8s_openapi::api::core::v1::EnvVar;
+
 use crate::support::{controllers::Assassin, *};
 
 #[test]
@@ -26,7 +28,12 @@ fn a_flood_from_a_job_holds_up_no_other_pool() {
         };
         register("before the flood").await;
         let began = Instant::now();
-        let (job, _) = noisy.start("flood; echo passed the gate").await;
+        // A job has none of the agent's variables, but none of them is a secret.
+        let pod = noisy.settled().await.pods.remove(0);
+        let variables = pod.spec.unwrap().containers.remove(0).env.unwrap().into_iter();
+        let assign = |it: EnvVar| format!("{}='{}' ", it.name, it.value.or(pod.metadata.uid.clone()).unwrap());
+        let (job, _) =
+            noisy.start(&format!("{} flood; echo passed the gate", variables.map(assign).collect::<String>())).await;
         register("during the flood").await;
         noisy.finish(job).await;
 

@@ -118,6 +118,25 @@ fn a_quota_is_named_and_heals() {
 }
 
 #[test]
+fn quota_that_a_job_frees_is_used_at_once() {
+    scenario("full-quota", async |s| {
+        s.kubectl("create quota pods --hard=pods=1").await;
+        let pool = s.warm_pool("replicas: 1").await;
+        let mut gaps = Vec::new();
+        for _ in 0..3 {
+            let (job, pod) = pool.start(&format!("sleep 8; {GATED}")).await;
+            pool.fault("RunnersHealthy", "QuotaExceeded").await;
+            pool.finish(job).await;
+            pool.until("the job's pod is gone", |view| view.pod(&pod).is_none()).await;
+            let freed = std::time::Instant::now();
+            pool.until("there is another", |view| !view.pods.is_empty()).await;
+            gaps.push(format!("{:.1} s", freed.elapsed().as_secs_f64()));
+        }
+        report("from freed quota to the next pod", &gaps.join(", "));
+    });
+}
+
+#[test]
 fn an_unschedulable_pod_is_named_and_heals() {
     scenario("no-node", async |s| {
         let pool =
@@ -130,14 +149,22 @@ fn an_unschedulable_pod_is_named_and_heals() {
 }
 
 #[test]
-fn an_unreachable_gateway_is_named_and_heals() {
+fn an_unreachable_gateway_is_named_and_keeps_no_finished_pod() {
     scenario_alone("no-gateway", async |s| {
+        let cut_off = s.pool("cut-off", "{replicas: 1, maxRunnerPods: 1}").await;
+        let (job, pod) = cut_off.start(GATED).await;
         controllers::kubectl(
             r#"patch service paddock-gateway -p {"spec":{"selector":{"app.kubernetes.io/name":"nobody"}}}"#,
         )
         .await;
+        // An open connection would outlive the Service's endpoints.
+        controllers::kubectl("delete pods --all").await;
+        controllers::steady().await;
+        cut_off.finish(job).await;
         let pool = s.pool("build", "replicas: 1").await;
         assert!(pool.fault("Ready", "GatewayUnreachable").await.contains("port 8443"));
+        cut_off.event("JobSucceeded", &pod).await;
+        cut_off.until("the pod that could not report is gone", |view| view.pod(&pod).is_none()).await;
         controllers::restore().await;
         pool.settled().await;
     });

@@ -12,6 +12,8 @@ fn a_failed_job_is_debugged_where_it_failed() {
         let sidecar =
             "{name: db, image: 'testbed.invalid/busybox:1', command: [sh, -c, 'trap exit TERM; sleep 9999 & wait']}";
         let pool = s.warm_pool(&format!("{{hold: {{}}, template: {{spec: {{containers: [{sidecar}]}}}}}}")).await;
+        let idle = pool.view().await.one("idle");
+        assert!(s.paddock(&format!("shell {idle} -- true")).await.err.contains("has had no job yet"));
         let passed = pool.run_and_discard("true").await;
         let (failed, pod) = pool.run_and_hold("echo the clue >clue.txt; exit 1").await;
         let at_full_strength =

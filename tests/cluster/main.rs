@@ -6,7 +6,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod admission;
+mod bad_neighbours;
 mod budget;
+mod catch_up;
 mod chaos;
 mod cli;
 mod controller;
@@ -25,11 +27,12 @@ mod monitoring;
 mod network;
 mod notifications;
 mod ownership;
+mod ramp;
 mod registration;
 mod registry;
-mod replica_set;
 mod reruns;
 mod rollout;
+mod runner;
 mod scale_set_protocol;
 mod serving;
 mod simulated;
@@ -39,3 +42,5 @@ mod tasks;
 mod tasks_elsewhere;
 mod templates;
 mod tenancy;
+mod upgrade;
+mod workspaces;

@@ -22,8 +22,7 @@ fn a_job_runs_through_a_proxy_against_a_private_ca() {
     scenario_alone("proxy", async |s| {
         let address = proxy(s).await;
         controllers::store("Secret", "paddock-proxy", json!({"HTTPS_PROXY": address, "HTTP_PROXY": address})).await;
-        controllers::set_policy("githubUrls: [http://10.77.0.1, https://acme.ghe.com]").await;
-        controllers::restart().await;
+        controllers::enforce("githubUrls: [http://10.77.0.1, https://acme.ghe.com]").await;
         let with_docker = format!("docker: {{}}, template: {{spec: {{containers: [{{{WITH_CLIENT}}}]}}}}");
         let pools = [
             s.pool("token", "githubUrl: https://acme.ghe.com").await,
@@ -33,12 +32,17 @@ fn a_job_runs_through_a_proxy_against_a_private_ca() {
 
         let authority: String = s.order(Order::Authority).await;
         controllers::store("ConfigMap", "paddock-trust", json!({"acme.crt": authority.replace('\n', "\r\n")})).await;
-        controllers::restart().await;
         for pool in &pools {
             pool.settled().await;
             let job = pool.run("grep -c BEGIN $NODE_EXTRA_CA_CERTS; echo $no_proxy").await;
             assert!(job.log.starts_with("1\n") && job.log.contains(".svc,.cluster.local,10.96.0.1"), "{job:?}");
         }
+        let (job, pod) = pools[0].start(GATED).await;
+        let script = "echo $HOME $SSL_CERT_FILE ${https_proxy##*:}";
+        let shell = program("paddock", &["-n", &s.namespace, "shell", &pod, "--", "sh", "-c", script], "").await;
+        assert_eq!(shell.out, "/home/runner /paddock/ca-bundle.pem 8888\n", "{shell:?}");
+        pools[0].finish(job).await;
+
         // The simulator is no registry, but only a dockerd with both settings can hear that from it.
         let pull = pools[1].run("docker pull acme.ghe.com/image").await;
         assert!(pull.log.contains("404"), "{pull:?}");

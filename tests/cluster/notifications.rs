@@ -7,7 +7,7 @@ use crate::{
     support::{slack::SlackFault, *},
 };
 
-fn notifying(s: &Scenario, more: &str) -> String {
+pub fn notifying(s: &Scenario, more: &str) -> String {
     format!("{{notifications: {{slack: {{channel: '#{}'}}, webhook: {{name: audit}}}}, {more}}}", s.namespace)
 }
 
@@ -26,7 +26,7 @@ async fn documents(s: &Scenario, count: usize) -> Vec<Value> {
         .collect()
 }
 
-async fn errands_are_done(s: &Scenario) {
+pub async fn errands_are_done(s: &Scenario) {
     let look = async || {
         let pending = controllers::kubectl("get configmaps -l paddock.dev/errand -o json").await;
         if pending.contains(&s.namespace) { Err(pending) } else { Ok(()) }

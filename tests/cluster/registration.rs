@@ -1,5 +1,7 @@
 //! Every kind of scope and of registration.
 
+use kube::ResourceExt;
+
 use crate::support::*;
 
 #[test]
@@ -20,7 +22,7 @@ fn just_in_time_runners_come_and_go_with_no_token() {
 
         let (job, _) = pool.start(GATED).await;
         s.kubectl("delete runnerpool build --wait=false").await;
-        pool.until("the job's pod is told to go", |view| view.pods.iter().all(PodExt::is_terminating)).await;
+        pool.until("only the job's pod is left", |view| view.pods.len() == 1 && !view.is_ready()).await;
         pool.finish(job).await;
         assert!(pool.gone().await.runners.is_empty());
     });
@@ -57,6 +59,50 @@ fn a_wrong_runner_group_takes_nothing_away() {
             pool.edit("runnerGroup: team-b").await;
             assert_eq!(pool.settled().await.runners[0].group, "team-b");
         }
+    });
+}
+
+#[test]
+fn pods_of_the_old_template_keep_its_labels() {
+    scenario("old-labels", async |s| {
+        for kind in ["Token", "JIT"] {
+            let pool = s.pool(&kind.to_lowercase(), &format!("{{registration: {kind}, labels: [small]}}")).await;
+            let first = pool.settled().await.one("idle");
+            pool.edit(&format!("{{labels: [gpu], template: {}}}", gateway::NEVER_RUNS)).await;
+            pool.run("true").await;
+            let is_refilled =
+                |view: &View| view.names("idle").iter().any(|pod| *pod != first) && view.runners.len() == 1;
+            let labels = pool.until("the old template has refilled", is_refilled).await.runners.remove(0).labels;
+            assert!(labels.contains(&"small".into()) && !labels.contains(&"gpu".into()), "{labels:?}");
+        }
+    });
+}
+
+#[test]
+fn a_change_of_registration_rolls_out_under_a_running_job() {
+    scenario("re-register", async |s| {
+        let pool = s.warm_pool("replicas: 1").await;
+        let (long, _) = pool.start(GATED).await;
+        for (kind, has_token, sets) in [("ScaleSet", false, 1), ("JIT", false, 0), ("Token", true, 0)] {
+            pool.edit(&format!("registration: {kind}")).await;
+            let is_new = |pod: &k8s_openapi::api::core::v1::Pod| pod.annotations()["paddock.dev/registration"] == kind;
+            let has_rolled = |view: &View| {
+                let mut warm = view.pods.iter().filter(|pod| pod.state() != "busy");
+                view.is_ready() && view.condition("Reconciling").is_null() && warm.all(is_new)
+            };
+            pool.until("only the new kind is warm", has_rolled).await;
+            assert_eq!(pool.run("true").await.conclusion, Some(Conclusion::Success));
+            if kind == "ScaleSet" {
+                pool.finish(long).await;
+            }
+            eventually("what the former kind needed is gone", async || {
+                let found =
+                    (s.get::<Value>("secret runner-token-build").await.is_some(), pool.github().await.scale_sets.len());
+                if found == (has_token, sets) { Ok(()) } else { Err(format!("{found:?}")) }
+            })
+            .await;
+        }
+        pool.settled().await;
     });
 }
 

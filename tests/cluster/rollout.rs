@@ -8,7 +8,7 @@ use crate::support::*;
 
 #[test]
 fn a_rollout_finishes_under_a_full_queue() {
-    // Alone, so that the time that it reports is the rollout's.
+    // Alone, since its jobs would take both cores from the others.
     scenario_alone("full-queue", async |s| {
         for (name, size) in [("roomy", "{replicas: 3, maxRunnerPods: 12}"), ("full", "{replicas: 3, maxRunnerPods: 3}")]
         {
@@ -20,16 +20,13 @@ fn a_rollout_finishes_under_a_full_queue() {
             let edited = Instant::now();
             pool.edit("template: {spec: {containers: [{name: runner, image: 'testbed.invalid/runner:2'}]}}").await;
             let rolled_out = async || {
-                let sets: Value = s.get(&format!("replicasets -l paddock.dev/pool={name}")).await.unwrap();
-                let is_old = |set: &&Value| set["metadata"]["annotations"]["paddock.dev/revision"] == old;
-                let old_is_empty =
-                    sets["items"].as_array().unwrap().iter().filter(is_old).all(|set| set["spec"]["replicas"] == 0);
+                let sets = s.kubectl(&format!("get replicasets -l paddock.dev/pool={name} -o yaml")).await;
                 let view = pool.view().await;
                 let old_can_take_a_job = view.pods.iter().any(|pod| {
                     pod.revision() == old && !pod.is_terminating() && matches!(pod.state(), "starting" | "idle")
                 });
                 let new_serves = view.pods.iter().any(|pod| pod.revision() != old && !pod.name_any().contains("trial"));
-                if old_is_empty && new_serves && !old_can_take_a_job { Ok(view) } else { Err(view.to_string()) }
+                if !sets.contains(&old) && new_serves && !old_can_take_a_job { Ok(view) } else { Err(view.to_string()) }
             };
             let view = eventually("only the new template makes pods", rolled_out).await;
             measured(&format!("a rollout under a full queue, {size}"), edited);
@@ -94,6 +91,31 @@ fn a_failed_trial_gives_its_place_back_at_the_cap() {
         pool.edit("template: {spec: {containers: [{name: runner, image: 'testbed.invalid/runner:2'}]}}").await;
         pool.settled().await;
         assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.log, "2\n");
+    });
+}
+
+/// `BAD_EDITS` pools go through it side by side, each with `BAD_EDIT_JOBS` jobs.
+#[test]
+fn the_retries_of_a_bad_template_end_no_job_however_short_drain_timeout_is() {
+    scenario("bad-edit", async |s| {
+        s.dispatch_at_once(false).await;
+        let round = async |index| {
+            let pool = s.pool(&format!("build-{index}"), "{replicas: 1, maxRunnerPods: 2, drainTimeout: 10s}").await;
+            pool.settled().await;
+            pool.edit("template: {spec: {containers: [{name: runner, image: 'testbed.invalid/missing:1'}]}}").await;
+            let edited = Instant::now();
+            let is_due = |view: &View| !view.is_ready() && edited.elapsed().as_secs() >= 14;
+            pool.until("the trial has had time to fail", is_due).await;
+            for job in pool.queue("sleep 22", setting("BAD_EDIT_JOBS", 6) as u32).await {
+                pool.ended(job).await;
+            }
+            let view = pool.view().await;
+            assert!(view.all_jobs_passed(), "{view}");
+            assert_eq!(pool.events("JobInterrupted").await, [""; 0]);
+            view.jobs.len()
+        };
+        let passed = futures::future::join_all((0..setting("BAD_EDITS", 1)).map(round)).await;
+        report("jobs that passed in each pool with a bad template", &format!("{passed:?}"));
     });
 }
 

@@ -6,7 +6,12 @@ use crate::support::*;
 fn the_demo_runs_with_no_kubelet_and_says_what_it_skips() {
     scenario("simulated", async |s| {
         let make = async |target| {
-            program("env", &["NODE=simulated", &format!("TESTBED={}", s.namespace), "make", target], "").await
+            program(
+                "env",
+                &["FOR_SCENARIOS=", "NODE=simulated", &format!("TESTBED={}", s.namespace), "make", target],
+                "",
+            )
+            .await
         };
         let demo = make("demo").await;
         make("down").await.into_result().unwrap();

@@ -136,11 +136,9 @@ fn a_sidecar_that_ignores_sigterm_is_reported_and_holds_nothing_up() {
         let sidecar = "{name: deaf, image: 'testbed.invalid/busybox:1', command: [sleep, '600']}";
         let spec = format!("{{maxRunnerPods: 1, drainTimeout: 5m, template: {{spec: {{containers: [{sidecar}]}}}}}}");
         let (working, shrunk) = (s.pool("working", &spec).await, s.pool("shrunk", &spec).await);
-        // Its ReplicaSet gives this pod the whole grace period.
+        // Paddock's own deletions give a pod 5 s, but this one gives it the whole grace period.
         let stuck = shrunk.settled().await.one("idle");
-        shrunk.edit("replicas: 0").await;
-        shrunk.until("it is told to go", |view| view.pods[0].is_terminating()).await;
-        shrunk.edit("replicas: 1").await;
+        s.kubectl(&format!("delete pod {stuck} --wait=false")).await;
         shrunk.until("the cap has room for another", |view| view.names("idle").len() == 1).await;
 
         let began = Instant::now();

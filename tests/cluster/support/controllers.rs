@@ -88,6 +88,12 @@ pub async fn store(kind: &str, name: &str, values: Value) {
     super::kubectl("paddock-system", &words("create -f -"), &object.to_string()).await.unwrap();
 }
 
+/// Installs the last release in the checkout's place, until [`restore`].
+pub async fn install_release() {
+    kubectl(&format!("apply --kustomize {}", testbed::cache().join("release").display())).await;
+    steady().await;
+}
+
 /// Puts back all that `make up` installed.
 pub async fn restore() {
     kubectl("delete secret/acme-app secret/neighbour secret/registry secret/paddock-proxy configmap/paddock-trust --ignore-not-found")

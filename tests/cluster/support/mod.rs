@@ -42,7 +42,7 @@ const POLL: Duration = Duration::from_millis(200);
 static CLUSTER: RwLock<()> = RwLock::const_new(());
 /// What two cores can carry. Every scenario has a thread from the start, so that those which can
 /// share the cluster do so in one go, and are not held up by one that waits to be alone.
-static SIDE_BY_SIDE: Semaphore = Semaphore::const_new(4);
+static SIDE_BY_SIDE: Semaphore = Semaphore::const_new(6);
 
 pub struct Scenario {
     pub namespace: String,
@@ -98,6 +98,7 @@ impl Scenario {
             node: github.kind().await.unwrap().unwrap(),
             github,
         };
+        scenario.dispatch_at_once(true).await;
         scenario.kubectl(&format!("create namespace {}", scenario.namespace)).await;
         scenario.store("github-credentials", &json!(scenario.credentials.secret)).await;
         scenario
@@ -197,6 +198,11 @@ impl Scenario {
     pub fn scratch(&self) -> PathBuf {
         let directory = std::env::temp_dir().join(format!("paddock-{}", self.namespace));
         std::fs::create_dir_all(&directory).map(|()| directory).unwrap()
+    }
+
+    /// Scenarios that are about timing turn this off, and a job then takes 2 to 8 s to reach its runner.
+    pub async fn dispatch_at_once(&self, at_once: bool) {
+        self.order(Order::DispatchAtOnce { account: self.account(), at_once }).await
     }
 
     pub fn account(&self) -> AccountId {
@@ -325,4 +331,9 @@ pub fn measured(what: &str, since: Instant) {
 pub fn report(what: &str, figure: &str) {
     // Straight to the descriptor, past the test harness's capture.
     std::io::stderr().write_all(format!("measured: {what}: {figure}\n").as_bytes()).unwrap();
+}
+
+/// A number from the environment, for running a scenario longer than `make test` does.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }

@@ -13,6 +13,7 @@ use super::{Conclusion, Order, PodExt, Scenario, Status, Value, eventually, json
 /// A job that runs until [`Pool::finish`] lets it end.
 pub const GATED: &str = "until [ -e /tmp/go ]; do sleep 0.3; done; echo passed the gate";
 
+/// As `make scenarios` installs the controller.
 const RAMP_WINDOW: TimeDelta = TimeDelta::seconds(3);
 
 pub struct Pool<'a> {

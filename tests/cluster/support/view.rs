@@ -82,6 +82,10 @@ impl View {
         Some(time("paddock.dev/held-until")? - time("paddock.dev/finished-at")?)
     }
 
+    pub fn all_jobs_passed(&self) -> bool {
+        self.jobs.iter().all(|job| job.conclusion == Some(super::Conclusion::Success))
+    }
+
     pub fn count_jobs(&self, status: Status) -> usize {
         self.jobs.iter().filter(|job| job.status == status).count()
     }

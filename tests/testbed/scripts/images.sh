@@ -73,3 +73,8 @@ load_paddock_image() {
   done
   keep "testbed.invalid/paddock:$1"
 }
+
+load_release_image() {
+  scripts/image "$PADDOCK_CACHE/release/bin" testbed.invalid/paddock:release "$scratch/image.tar"
+  testbed load "$scratch/image.tar"
+}

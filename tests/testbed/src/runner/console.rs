@@ -33,7 +33,10 @@ impl Console {
         // A full disk does not stop the real runner's terminal either.
         let _ = (&self.log).write_all(format!("[{} INFO {source}] {text}\n", timestamp()).as_bytes());
         if let Some(prefix) = self.echo {
-            text.lines().for_each(|line| println!("[{prefix} {} INFO {source}] {line}", timestamp()));
+            for line in text.lines() {
+                // A worker carries on when its listener, which reads its output, has been killed.
+                let _ = writeln!(std::io::stdout(), "[{prefix} {} INFO {source}] {line}", timestamp());
+            }
         }
     }
 }

@@ -1,0 +1,42 @@
+//! The ramp with the controller's default window, and with GitHub's delay in handing out a job.
+
+use std::{collections::BTreeSet, time::Instant};
+
+use kube::ResourceExt;
+
+use crate::support::*;
+
+#[test]
+fn a_backlog_reaches_the_cap_and_a_few_jobs_start_few_pods() {
+    scenario_alone("slow-ramp", async |s| {
+        controllers::kubectl("set env deployment/paddock PADDOCK_RAMP_WINDOW-").await;
+        controllers::steady().await;
+        s.dispatch_at_once(false).await;
+        // The scenarios' own default for the delay is zero.
+        let pool = s.warm_pool("{replicas: 2, maxRunnerPods: 30, scaleDownDelay: 5m}").await;
+
+        let mut seen = BTreeSet::new();
+        pool.queue("sleep 20", 4).await;
+        eventually("four jobs have passed", async || {
+            let view = pool.view().await;
+            seen.extend(view.pods.iter().map(ResourceExt::name_any));
+            if view.all_jobs_passed() { Ok(()) } else { Err(view.to_string()) }
+        })
+        .await;
+        // The pool keeps two warm pods whatever happens.
+        let unused = seen.len() - 4 - 2;
+        report("pods that 4 jobs left unused, above the floor", &unused.to_string());
+        assert!(unused <= 2, "{seen:?}");
+
+        pool.edit("scaleDownDelay: 0s").await;
+        pool.settled().await;
+        pool.edit("scaleDownDelay: 5m").await;
+        let queued = Instant::now();
+        pool.queue("sleep 20", 60).await;
+        let at_the_cap = |view: &View| view.pods.iter().filter(|pod| !pod.is_terminating()).count() >= 30;
+        pool.until("the pool is at its cap", at_the_cap).await;
+        measured("from 60 queued jobs to the cap of 30", queued);
+        pool.until("all have passed", View::all_jobs_passed).await;
+        measured("from 60 queued jobs to the end of the last", queued);
+    });
+}

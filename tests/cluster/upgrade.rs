@@ -1,0 +1,60 @@
+//! An upgrade from the last release, with everything that a user can have under way.
+
+use futures::future::join_all;
+use kube::ResourceExt;
+
+use crate::{
+    notifications::{errands_are_done, notifying},
+    support::{slack::SlackFault, *},
+};
+
+#[test]
+fn jobs_holds_notifications_and_tasks_outlive_an_upgrade() {
+    scenario_alone("from-release", async |s| {
+        controllers::install_release().await;
+        slack::misbehave(s, Some(SlackFault::Outage)).await;
+        let task = s.task("once", "command: [echo, done]").await;
+        let before = join_all(["Token", "JIT", "ScaleSet"].map(async |kind| {
+            let pool = s.pool(&kind.to_lowercase(), &notifying(s, &format!("registration: {kind}, hold: {{}}"))).await;
+            let (_, held) = pool.run_and_hold("echo the clue >clue; exit 1").await;
+            let (job, _) = pool.start(GATED).await;
+            let view = pool.until("it is refilled", |view| view.names("idle").len() == 1).await;
+            (pool, job, held, view)
+        }))
+        .await;
+        let status = task.reaches("Succeeded", "Completed").await;
+        let runs = async || s.kubectl("get jobs -o jsonpath={.items[*].metadata.uid}").await;
+        let (ran, deployments) =
+            (runs().await, s.kubectl("get deployments -o jsonpath={.items[*].metadata.uid}").await);
+        assert!(!ran.is_empty() && slack::messages(s).await.is_empty());
+
+        controllers::restore().await;
+        slack::misbehave(s, None).await;
+        join_all(before.iter().map(async |(pool, job, held, earlier)| {
+            let old = earlier.one("idle");
+            let is_rolled = |view: &View| view.pod(&old).is_none() && view.names("idle").len() == 1;
+            pool.until("the release's idle pod is replaced", is_rolled).await;
+            pool.finish(*job).await;
+            assert_eq!(pool.run("true").await.conclusion, Some(Conclusion::Success));
+
+            let is_tidy = |view: &View| view.is_ready() && view.pods.len() == 2 && view.runners.len() == 1;
+            let view = pool.until("only the held pod and an idle one are left", is_tidy).await;
+            let until = |view: &View| view.pod(held).unwrap().annotations()["paddock.dev/held-until"].clone();
+            assert_eq!(until(&view), until(earlier));
+            assert_eq!(view.status("scaleSet")["id"], earlier.status("scaleSet")["id"]);
+            assert_eq!(s.paddock(&format!("shell {held} -- cat clue")).await.out, "the clue\n");
+            // A message follows its pod's hold, so its errand lasts as long.
+            slack::saying(s, held).await;
+            s.paddock(&format!("release {held}")).await.into_result().unwrap();
+        }))
+        .await;
+
+        errands_are_done(s).await;
+        let messages = slack::messages(s).await;
+        for (_, _, held, _) in &before {
+            assert_eq!(messages.iter().filter(|message| slack::says(message, held)).count(), 1, "{messages:#?}");
+        }
+        assert_eq!((runs().await, task.reaches("Succeeded", "Completed").await), (ran, status));
+        assert_eq!(s.kubectl("get deployments -o jsonpath={.items[*].metadata.uid}").await, deployments);
+    });
+}
