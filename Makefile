@@ -22,7 +22,8 @@ test: check unit scenarios ## Run every check and every test
 
 check: ## Check formatting, Clippy, go vet and the generated files
 	cargo fmt --all --check
-	cargo clippy --locked --all-targets --test cluster --test bench -- -D warnings
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --test cluster --test bench -- -D warnings
 	$(SCRIPTS)/install-tools go
 	. $(SCRIPTS)/common.sh && cd tests/scaleset-client && unformatted=$$(gofmt -l .) && \
 	  { [ -z "$$unformatted" ] || die "run gofmt -w on $$unformatted"; } && CGO_ENABLED=0 go vet .

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nix::unistd::{AccessFlags, access};
+use nix::unistd::{AccessFlags, access, getuid};
 
 use super::listener_path;
 
@@ -23,6 +23,18 @@ pub fn find_runner(directory: &Path) -> Result<(), String> {
     let found = likely.find(|candidate| listener_path(candidate).is_file());
     let hint = found.map(|found| format!(", but there is one in {}", found.display())).unwrap_or_default();
     Err(format!("{} has no bin/Runner.Listener{hint}", directory.display()))
+}
+
+/// A runner would listen all the same, and fail every job with an empty log.
+pub fn check_work(directory: &Path) -> Result<(), String> {
+    let work = directory.join("_work");
+    if is_writable(&work) {
+        return Ok(());
+    }
+    let (work, uid) = (work.display(), getuid());
+    Err(format!(
+        "uid {uid} may not write to {work}; make the work volume writable by that user, or set fsGroup for a claim"
+    ))
 }
 
 pub fn is_writable(path: &Path) -> bool {

@@ -34,8 +34,9 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
     }
     set_up(settings, children).await.map_err(failed(Fault::Setup))?;
 
-    // After the setup command, which may be what installs the runner, or a certificate.
+    // After the setup command, which may be what installs the runner or a certificate, or hands over the work directory.
     directory::find_runner(&settings.runner_directory).map_err(failed(Fault::RunnerMissing))?;
+    directory::check_work(&settings.runner_directory).map_err(failed(Fault::Crashed))?;
     children.variables = variables(settings, network).map_err(unfit)?;
     let home = move_in(settings.runner_directory.clone())
         .await

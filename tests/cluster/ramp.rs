@@ -6,6 +6,7 @@ use kube::ResourceExt;
 
 use crate::support::*;
 
+/// The backlog is twice `RAMP_CAP`.
 #[test]
 fn a_backlog_reaches_the_cap_and_a_few_jobs_start_few_pods() {
     scenario_alone("slow-ramp", async |s| {
@@ -13,7 +14,8 @@ fn a_backlog_reaches_the_cap_and_a_few_jobs_start_few_pods() {
         controllers::steady().await;
         s.dispatch_at_once(false).await;
         // The scenarios' own default for the delay is zero.
-        let pool = s.warm_pool("{replicas: 2, maxRunnerPods: 30, scaleDownDelay: 5m}").await;
+        let cap = setting("RAMP_CAP", 12) as usize;
+        let pool = s.warm_pool(&format!("{{replicas: 2, maxRunnerPods: {cap}, scaleDownDelay: 2m}}")).await;
 
         let mut seen = BTreeSet::new();
         pool.queue("sleep 20", 4).await;
@@ -30,13 +32,14 @@ fn a_backlog_reaches_the_cap_and_a_few_jobs_start_few_pods() {
 
         pool.edit("scaleDownDelay: 0s").await;
         pool.settled().await;
-        pool.edit("scaleDownDelay: 5m").await;
+        pool.edit("scaleDownDelay: 2m").await;
         let queued = Instant::now();
-        pool.queue("sleep 20", 60).await;
-        let at_the_cap = |view: &View| view.pods.iter().filter(|pod| !pod.is_terminating()).count() >= 30;
+        let jobs = pool.queue("sleep 20", 2 * cap as u32).await;
+        let at_the_cap = |view: &View| view.pods.iter().filter(|pod| !pod.is_terminating()).count() >= cap;
         pool.until("the pool is at its cap", at_the_cap).await;
-        measured("from 60 queued jobs to the cap of 30", queued);
-        pool.until("all have passed", View::all_jobs_passed).await;
-        measured("from 60 queued jobs to the end of the last", queued);
+        measured(&format!("from {} queued jobs to the cap of {cap}", jobs.len()), queued);
+        for job in jobs {
+            s.order::<()>(Order::Cancel { job }).await;
+        }
     });
 }

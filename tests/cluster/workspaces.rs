@@ -36,6 +36,19 @@ fn two_jobs_on_one_volume_share_no_file_and_leave_none() {
 }
 
 #[test]
+fn no_runner_takes_a_job_that_could_not_write_to_its_workspace() {
+    scenario("locked-work", async |s| {
+        let volume = host_path(s).await;
+        s.kubectl("exec observer -- chown 0 /volume").await;
+        let pool = s.pool("build", &json!({"workVolume": volume}).to_string()).await;
+        let job = pool.queue("touch file", 1).await[0];
+        assert!(pool.fault("Ready", "RunnerCrashed").await.contains("uid 1001 may not write to /home/runner/_work"));
+        s.kubectl("exec observer -- chown 1001 /volume").await;
+        assert_eq!(pool.ended(job).await.conclusion, Some(Conclusion::Success));
+    });
+}
+
+#[test]
 fn two_docker_daemons_on_one_volume_both_work() {
     scenario("shared-docker", async |s| {
         let dind = "{name: dind, volumeMounts: [{name: images, mountPath: /var/lib/docker}]}";

@@ -80,7 +80,8 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
             status.busy
         ));
     } else if status.desired == 0 {
-        faults.extend(status.finding(ConditionType::NoDemandSource, true).map(|problem| problem.message));
+        let unready = status.finding(ConditionType::Ready, false);
+        faults.extend(unready.filter(|it| it.reason == Reason::NoDemandSource).map(|problem| problem.message));
     }
     if Some(status.observed_generation) != pool.metadata.generation {
         faults.push("the controller has not seen its latest spec; if that lasts, run paddock doctor".into());
@@ -89,6 +90,9 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
     let of_it = |text: &str| format!("pool {key}: {text}");
     let outlook = match (status.idle, status.starting) {
         (0, _) if !faults.is_empty() => None,
+        (0, 0) if let Some(slow) = status.finding(ConditionType::NoDemandSource, true) => {
+            Some(Finding::Note(of_it(&slow.message)))
+        }
         (0, 0) => Some(Finding::Fine(of_it("it has no runner now, and starts one when it hears of a job"))),
         (0, starting) => Some(Finding::Note(of_it(&format!(
             "a job waits for one of its {starting} starting pods; raise spec.replicas to keep more warm"
@@ -168,7 +172,8 @@ mod tests {
             ("", "starting: 1", "", "Note(\"pool ci/build: a job waits for one of its 1 starting"),
             ("", "busy: 5", "Saturated=True AtMaxRunnerPods", "Fault(\"pool ci/build: it is at its cap, with 5 jobs"),
             ("suspend: true", "", "", "Fault(\"pool ci/build: it is suspended"),
-            ("", "", "NoDemandSource=True NoDemandSource", "Fault(\"pool ci/build: cure"),
+            ("", "", "NoDemandSource=True NoDemandSource", "Note(\"pool ci/build: cure"),
+            ("", "", "Ready=False NoDemandSource", "Fault(\"pool ci/build: cure"),
             ("", "starting: 1", "RunnersHealthy=False ImagePullFailed", "Fault(\"pool ci/build: ImagePullFailed: cure"),
             ("", "", "RunnersHealthy=False QuotaExceeded", "Fault(\"pool ci/build: QuotaExceeded: cure"),
             ("", "", "Authenticated=False RateLimited", "Fault(\"pool ci/build: RateLimited: cure"),

@@ -82,6 +82,8 @@ impl<'a> Goal<'a> {
         };
         let old_one_works = deploy.is_some_and(|template| !has_failed(template) && !is_stuck(template));
         let is_retry = crowded && old_one_works && trial.is_some_and(has_failed);
+        // Where pods are slow to start, a pool with a backlog can go a long time with no job.
+        let has_backlog = size.waiting > 0 || size.demand.earned > 0;
         let last_job = known.iter().filter_map(|pod| pod.busy_since.max(pod.busy_since.and(pod.finished_at))).max();
         let rests_at = last_job.map(|at| at + TIME_TO_REST).filter(|at| is_retry && *at > now);
         Self {
@@ -92,7 +94,7 @@ impl<'a> Goal<'a> {
             trial,
             proven: proven.cloned(),
             crowded,
-            trial_yields: is_retry && (busy > 0 || size.waiting > 0 || rests_at.is_some()),
+            trial_yields: is_retry && (busy > 0 || has_backlog || rests_at.is_some()),
             rests_at,
             awaits_promotion: trial.is_none() && running && asked.is_some_and(|asked| deploy != Some(asked)),
             size,

@@ -181,6 +181,10 @@ fn a_template_that_has_failed_takes_no_place_from_jobs() {
         let actions = actions(&pool, later);
         assert!(actions.contains("trial") == is_tried && !actions.contains("pause"), "{pods}: {actions}");
     }
+
+    pool.pods = snapshot("replicas: 1", "new", 1, "starting").pods;
+    edit(&mut pool, |pool| pool.status.as_mut().unwrap().demand.as_mut().unwrap().earned = 1);
+    assert_eq!(actions(&pool, later), "create old", "the ramp has found a backlog");
 }
 
 #[test]

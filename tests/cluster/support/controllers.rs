@@ -75,12 +75,6 @@ pub async fn enforce(policy: &str) {
     eventually("the policy is loaded", async || loaded().await.ok_or(String::new())).await;
 }
 
-/// Replaces both replicas, in a way that [`restore`] undoes by replacing them again.
-pub async fn restart() {
-    kubectl(&format!("set env deployment/paddock RESTARTED={}", fastrand::u32(..))).await;
-    steady().await;
-}
-
 /// Creates a Secret or a ConfigMap beside the controller.
 pub async fn store(kind: &str, name: &str, values: Value) {
     let field = if kind == "Secret" { "stringData" } else { "data" };
@@ -99,8 +93,7 @@ pub async fn restore() {
     kubectl("delete secret/acme-app secret/neighbour secret/registry secret/paddock-proxy configmap/paddock-trust --ignore-not-found")
         .await;
     kubectl(&format!("apply --kustomize .testbed{}", testbed::suffix())).await;
-    let flags =
-        "PADDOCK_DEREGISTER_TIMEOUT- PADDOCK_NAMESPACES- PADDOCK_AGENT_IMAGE- PADDOCK_AGENT_PULL_SECRET- RESTARTED-";
+    let flags = "PADDOCK_DEREGISTER_TIMEOUT- PADDOCK_NAMESPACES- PADDOCK_AGENT_IMAGE- PADDOCK_AGENT_PULL_SECRET-";
     kubectl(&format!("set env deployment/paddock {flags}")).await;
     steady().await;
 }
