@@ -80,8 +80,6 @@ pub struct Duty {
     listen_by: Option<Instant>,
     is_job_announced: bool,
     drain_timeout: Duration,
-    /// How long after being told to go the listener may still run.
-    allowance: Duration,
     course: Course,
 }
 
@@ -96,8 +94,6 @@ impl Duty {
             listen_by: None,
             is_job_announced: false,
             drain_timeout,
-            allowance: drain_timeout
-                .saturating_sub((drain_timeout / 4).clamp(LEAST_NOTICE + TIME_TO_REPORT, TIME_TO_CANCEL)),
             course: Course::Serving,
         }
     }
@@ -130,9 +126,9 @@ impl Duty {
     pub fn alarm(&self) -> Option<Instant> {
         let course = match self.course {
             Course::Serving => self.listen_by,
-            Course::Leaving(leaving) if self.has_job() => Some(leaving.since + self.allowance),
+            Course::Leaving(leaving) if self.has_job() => Some(leaving.since + self.allowance()),
             Course::Leaving(Leaving { since, ask_at, give_up_at }) => {
-                Some(ask_at.unwrap_or(give_up_at).min(give_up_at).min(since + self.allowance))
+                Some(ask_at.unwrap_or(give_up_at).min(give_up_at).min(since + self.allowance()))
             }
             Course::Stopping { kill_job_at, kill_at, .. } => kill_job_at.or(kill_at),
         };
@@ -161,6 +157,12 @@ impl Duty {
     /// If it is starting again, a probation that was under way proves nothing.
     pub fn listener_starts(&mut self, now: Instant) {
         (self.listen_by, self.believed_at) = (Some(now + TIME_TO_LISTEN), None);
+    }
+
+    /// How long after being told to go the listener may still run.
+    fn allowance(&self) -> Duration {
+        let margin = (self.drain_timeout / 4).clamp(LEAST_NOTICE + TIME_TO_REPORT, TIME_TO_CANCEL);
+        self.drain_timeout.saturating_sub(margin)
     }
 
     fn has_job(&self) -> bool {
@@ -201,7 +203,7 @@ impl Duty {
         }
         match self.course {
             Course::Serving if self.listen_by.is_some_and(|at| at <= now) => self.stop(Stop::NeverListened, now),
-            Course::Leaving(leaving) if now >= leaving.since + self.allowance => self.stop(Stop::OutOfTime, now),
+            Course::Leaving(leaving) if now >= leaving.since + self.allowance() => self.stop(Stop::OutOfTime, now),
             Course::Leaving(_) if self.has_job() => None,
             Course::Leaving(leaving) if now >= leaving.give_up_at => self.stop(Stop::Unanswered, now),
             Course::Leaving(leaving) if leaving.ask_at.is_some_and(|at| at <= now) => {
@@ -221,7 +223,7 @@ impl Duty {
     }
 
     fn stop(&mut self, why: Stop, now: Instant) -> Option<Order> {
-        let notice = (self.drain_timeout - self.allowance).saturating_sub(TIME_TO_REPORT);
+        let notice = (self.drain_timeout - self.allowance()).saturating_sub(TIME_TO_REPORT);
         let kill_job_at = (why == Stop::OutOfTime).then_some(now + notice);
         self.course = Course::Stopping { why, kill_job_at, kill_at: Some(now + TIME_TO_CANCEL) };
         Some(Order::InterruptListener)

@@ -60,19 +60,18 @@ impl<T: Indexed> Index<T> {
     /// Takes in the answer to a write. Only the watch adds objects: the answer may be for one whose
     /// deletion it has already delivered.
     pub fn refresh(&self, source: &T::Source) {
-        self.put(source, false);
+        self.put(source, |_, _| false);
     }
 
     /// Takes in an object that we have just created, so that the next plan does not create it again.
     pub fn add_created(&self, source: &T::Source) {
-        self.put(source, true);
+        // The watch can have told of its deletion before the answer to its creation came.
+        self.put(source, |tables, uid| !tables.removed.iter().any(|removed| removed == uid));
     }
 
     /// Takes in what the watch delivers, and returns the pools that it concerns.
     pub(super) fn observe(&self, source: &T::Source) -> Vec<PoolKey> {
-        // An object that had only lost its label can come back.
-        self.0.write().removed.retain(|uid| Some(uid) != source.meta().uid.as_ref());
-        self.put(source, true)
+        self.put(source, |_, _| true)
     }
 
     pub(super) fn remove(&self, uid: &str) -> Option<(PoolKey, Arc<T>)> {
@@ -89,13 +88,15 @@ impl<T: Indexed> Index<T> {
         gone.iter().filter_map(|uid| self.remove(uid)).collect()
     }
 
-    fn put(&self, source: &T::Source, may_add: bool) -> Vec<PoolKey> {
+    fn put(&self, source: &T::Source, may_add: fn(&Tables<T>, &str) -> bool) -> Vec<PoolKey> {
         let (Some(uid), Some(pool)) = (source.uid(), PoolKey::labelled_on(source.meta())) else { return Vec::new() };
         let (version, item) =
             (source.resource_version().and_then(|text| text.parse().ok()), Arc::new(T::digest(source)));
         let mut tables = self.0.write();
-        let may_add = may_add && !tables.removed.contains(&uid);
-        let wanted = tables.by_uid.get(&uid).map_or(may_add, |known| version.is_none() || version >= known.version);
+        let wanted = tables
+            .by_uid
+            .get(&uid)
+            .map_or_else(|| may_add(&tables, &uid), |known| version.is_none() || version >= known.version);
         if !wanted {
             return vec![pool];
         }
