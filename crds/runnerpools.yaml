@@ -115,9 +115,9 @@ spec:
                 type: object
               drainTimeout:
                 description: >-
-                  How long a job may go on once somebody deletes or evicts its pod, which Paddock
-                  itself never does. It is the pod's termination grace period. Defaults to `6h`, a
-                  workflow's default time limit; at least `10s`.
+                  How long a job may go on once its pod is deleted or evicted. It is the pod's
+                  termination grace period. Defaults to `6h`, a workflow's default time limit; at
+                  least `10s`.
                 maxLength: 60
                 nullable: true
                 type: string

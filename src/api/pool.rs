@@ -179,7 +179,7 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recreate_deadline: Option<Lenient<GoDuration>>,
 
-    /// How long a job may go on once somebody deletes or evicts its pod, which Paddock itself never does. It is the pod's termination grace period. Defaults to `6h`, a workflow's default time limit; at least `10s`.
+    /// How long a job may go on once its pod is deleted or evicted. It is the pod's termination grace period. Defaults to `6h`, a workflow's default time limit; at least `10s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_timeout: Option<Lenient<GoDuration>>,
 
