@@ -14,22 +14,23 @@ use std::{
 
 use anyhow::Context;
 use nix::sys::signal::Signal;
+use paddock_protocol::{Configure, Registration};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{
+use crate::{
+    directory::listener_path,
+    gateway::{GatewayClient, GatewayConfig},
     jit,
-    link::{Link, Whereabouts},
-    listener_path,
+    own_process::become_undumpable,
     process::{Children, Exit, Wiring},
 };
-use crate::protocol::{Configure, Registration};
 
 const WORK: &str = "_work";
 /// The copy's exit code when it was told to stop before it had a token.
 const NEVER_TRIED: u8 = 75;
 /// How long a registration that is under way may delay a pod that is told to go.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub enum Configured {
     Yes,
@@ -37,24 +38,29 @@ pub enum Configured {
     Failed(String),
 }
 
-pub async fn run(directory: &Path, children: &Children, link: &Link, told_to_go: &CancellationToken) -> Configured {
+pub async fn run(
+    directory: &Path,
+    children: &Children,
+    gateway: &GatewayClient,
+    terminating: &CancellationToken,
+) -> Configured {
     let start = || -> anyhow::Result<_> {
-        let (input, mut leash) = std::io::pipe()?;
-        writeln!(leash, "{}", serde_json::to_string(&(link.secret(), Whereabouts::of_this_pod()?))?)?;
+        let (input, mut stdin_pipe) = std::io::pipe()?;
+        writeln!(stdin_pipe, "{}", serde_json::to_string(&(gateway.secret(), GatewayConfig::of_this_pod()?))?)?;
         let mut copy = Command::new(std::env::current_exe()?);
-        Ok((children.spawn(copy.arg("configure").arg(directory), Wiring::PipesAndInput(input))?, leash))
+        Ok((children.spawn(copy.arg("configure").arg(directory), Wiring::PipesAndInput(input))?, stdin_pipe))
     };
-    let (mut child, leash) = match start() {
+    let (mut child, stdin_pipe) = match start() {
         Ok(started) => started,
         Err(error) => return Configured::Failed(format!("the agent could not start itself: {error}")),
     };
-    let finished = match told_to_go.run_until_cancelled(child.finish()).await {
+    let finished = match terminating.run_until_cancelled(child.finish()).await {
         Some(finished) => finished,
         None => {
             // A copy that is still waiting exits on this. One that is registering is let finish,
             // since only then can its runner be found and retired.
-            drop(leash);
-            let Ok(finished) = timeout(PATIENCE, child.finish()).await else {
+            drop(stdin_pipe);
+            let Ok(finished) = timeout(TIMEOUT, child.finish()).await else {
                 child.signal_group(Signal::SIGKILL);
                 return Configured::Failed("Runner.Listener configure did not end".into());
             };
@@ -70,16 +76,16 @@ pub async fn run(directory: &Path, children: &Children, link: &Link, told_to_go:
 
 /// The copy. Its standard input gives the agent's secret and the gateway's address, and closes when the pod is told to go.
 pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
-    super::become_undumpable()?;
+    become_undumpable()?;
     let mut line = String::new();
     std::io::stdin().lock().take(64 * 1024).read_line(&mut line)?;
-    let (secret, here) = serde_json::from_str(&line)?;
-    let link = Link::with_secret(secret, here, reqwest::Client::builder())?;
+    let (secret, config) = serde_json::from_str(&line)?;
+    let gateway = GatewayClient::with_secret(secret, config, reqwest::Client::builder())?;
 
     let (closed, on_close) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || closed.send(std::io::copy(&mut std::io::stdin(), &mut std::io::sink())));
     let registration = tokio::select! {
-        registration = link.register() => registration,
+        registration = gateway.register() => registration,
         _ = on_close => return Ok(ExitCode::from(NEVER_TRIED)),
     };
     // In a likeness of the runner's directory `_work` is a link, and git matches only resolved paths.
@@ -119,6 +125,7 @@ pub fn command(directory: &Path, work: &Path, registration: &Configure) -> Comma
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

@@ -1,13 +1,15 @@
 //! What the runner's own logs and the kernel know about a job's end, and its exit code hides.
 
 use std::{
+    fmt::Debug,
     fs::File,
     io::{Read, Seek, SeekFrom},
     path::Path,
 };
 
-use super::output::job_result;
-use crate::protocol::JobResult;
+use paddock_protocol::JobResult;
+
+use crate::output::job_result;
 
 const TAIL: u64 = 64 * 1024;
 
@@ -60,6 +62,7 @@ fn tail(mut file: File) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

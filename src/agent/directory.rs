@@ -8,10 +8,12 @@ use std::{
 
 use nix::unistd::{AccessFlags, access, getuid};
 
-use super::listener_path;
-
 /// Images keep the runner in a child of one of these.
 const LIKELY_PARENTS: [&str; 7] = ["/", "/home", "/home/runner", "/opt", "/usr/local", "/srv", "/root"];
+
+pub fn listener_path(runner_directory: &Path) -> PathBuf {
+    runner_directory.join("bin/Runner.Listener")
+}
 
 /// The error says what is missing, and where else a runner is.
 pub fn find_runner(directory: &Path) -> Result<(), String> {
@@ -84,6 +86,7 @@ pub fn copy_contents(from: &Path, to: &Path) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

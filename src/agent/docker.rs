@@ -2,6 +2,7 @@
 
 use std::{io, path::Path, process::Command, time::Duration};
 
+use paddock_protocol::layout;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::UnixStream,
@@ -9,8 +10,8 @@ use tokio::{
 };
 use tracing::warn;
 
-use super::{
-    directory, layout,
+use crate::{
+    directory,
     process::{Children, Wiring},
 };
 

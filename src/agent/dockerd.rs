@@ -9,9 +9,10 @@ use std::{
 };
 
 use anyhow::Context;
+use paddock_protocol::{layout, text::decoded};
 use serde::de::IgnoredAny;
 
-use super::{layout, life::on_termination, network};
+use crate::{network, own_process::on_termination};
 
 /// The official image's, which sets up cgroups and iptables first.
 const ENTRYPOINT: &str = "dockerd-entrypoint.sh";
@@ -43,9 +44,9 @@ struct Findings {
 }
 
 pub async fn become_dockerd(settings: &Settings) -> anyhow::Result<ExitCode> {
-    let (told_to_go, mut variables) = (on_termination()?, Vec::new());
+    let (terminating, mut variables) = (on_termination()?, Vec::new());
     if settings.await_network {
-        let Some(passed) = told_to_go.run_until_cancelled(network::passed_on()).await else {
+        let Some(passed) = terminating.run_until_cancelled(network::passed_on()).await else {
             return Ok(ExitCode::SUCCESS);
         };
         variables = network::variables(&passed, layout::DOCKER_CA_BUNDLE)?;
@@ -57,7 +58,7 @@ pub async fn become_dockerd(settings: &Settings) -> anyhow::Result<ExitCode> {
         configured: configured().unwrap_or_default(),
     };
     // The signal comes once, and dockerd would wait for it for the whole of drainTimeout.
-    if told_to_go.is_cancelled() {
+    if terminating.is_cancelled() {
         return Ok(ExitCode::SUCCESS);
     }
     let flags = flags(settings, &findings);
@@ -90,9 +91,8 @@ fn flags(settings: &Settings, found: &Findings) -> Vec<String> {
 }
 
 fn configured() -> Option<BTreeSet<String>> {
-    let text = fs::read_to_string("/etc/docker/daemon.json").ok()?;
-    let keys: std::collections::BTreeMap<String, IgnoredAny> =
-        serde_json::from_str(crate::text::unwrapped(&text)).ok()?;
+    let text = decoded(&fs::read("/etc/docker/daemon.json").ok()?);
+    let keys: std::collections::BTreeMap<String, IgnoredAny> = serde_json::from_str(&text).ok()?;
     Some(keys.into_keys().collect())
 }
 
@@ -112,6 +112,7 @@ fn default_route(table: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     const JOB_NETWORKS: &str = "--default-network-opt=bridge=com.docker.network.driver.mtu";

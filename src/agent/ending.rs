@@ -1,11 +1,12 @@
 //! What the listener's exit means.
 
-use super::{
+use paddock_protocol::{Ending, FailureKind, Interruption, JobResult};
+
+use crate::{
     diagnostics::Diagnostics,
-    duty::{Duty, Stop},
+    listener_state::{ListenerState, Stop},
     process::{Exit, Finished},
 };
-use crate::protocol::{Ending, Fault, JobResult};
 
 /// The runner's exit codes. The results and `TOO_OLD` appear only because [`SWITCHES`] ask for them.
 mod code {
@@ -25,12 +26,12 @@ pub const SWITCHES: [(&str, &str); 2] =
     [("ACTIONS_RUNNER_RETURN_JOB_RESULT_FOR_HOSTED", "1"), ("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE", "1")];
 
 /// Whether `run.sh` would start the listener again. A pod that has seen a job never does.
-pub fn wants_restart(duty: &Duty, finished: &Finished) -> bool {
+pub fn wants_restart(state: &ListenerState, finished: &Finished) -> bool {
     let asked = matches!(finished.exit, Exit::Code(code::RETRYABLE | code::UPDATED | code::UPDATED_ONE_JOB_RUNNER));
-    asked && duty.report.job.is_none() && !duty.is_leaving()
+    asked && state.report.job.is_none() && !state.is_draining()
 }
 
-pub fn conclude(duty: &Duty, finished: &Finished, diagnostics: &Diagnostics) -> Ending {
+pub fn conclude(state: &ListenerState, finished: &Finished, diagnostics: &Diagnostics) -> Ending {
     let by_code = match finished.exit {
         Exit::Code(code::SUCCEEDED | code::SUCCEEDED_WITH_ISSUES) => Some(JobResult::Success),
         Exit::Code(code::FAILED) => Some(JobResult::Failure),
@@ -38,20 +39,20 @@ pub fn conclude(duty: &Duty, finished: &Finished, diagnostics: &Diagnostics) -> 
         Exit::Code(code::ABANDONED) => Some(JobResult::Interrupted),
         _ => None,
     };
-    if duty.report.job.is_none() && by_code.is_none() {
-        return without_a_job(duty, finished);
+    if state.report.job.is_none() && by_code.is_none() {
+        return without_a_job(state, finished);
     }
     // Success is also the listener's default, which stands if it could not start the worker.
-    if by_code == Some(JobResult::Success) && duty.printed.or(diagnostics.worker_result).is_none() {
+    if by_code == Some(JobResult::Success) && state.printed.or(diagnostics.worker_result).is_none() {
         let cause = "the runner could not start its worker process; see _diag/Runner_*.log in the pod";
-        return Ending::Job { result: JobResult::Interrupted, cause: Some(cause.into()) };
+        return Ending::Job { result: JobResult::Interrupted, cause: Some(cause.into()), interruption: None };
     }
     // A listener that was killed has printed no result, so any such line is a step's.
-    let printed = duty.printed.filter(|_| matches!(finished.exit, Exit::Code(_)));
+    let printed = state.printed.filter(|_| matches!(finished.exit, Exit::Code(_)));
     // The worker's log outranks the printed line: when GitHub deletes the runner just as its job
     // ends, the listener prints Canceled for a job that passed.
     let result = by_code.or(diagnostics.worker_result).or(printed).unwrap_or(JobResult::Unknown);
-    let cause = match (duty.stopped(), finished.exit) {
+    let cause = match (state.stopped(), finished.exit) {
         _ if result == JobResult::Success => None,
         (Some(Stop::OutOfTime), _) => Some("drainTimeout ran out".into()),
         (Some(_), _) => Some("it was assigned just as its idle runner was stopped".into()),
@@ -63,65 +64,73 @@ pub fn conclude(duty: &Duty, finished: &Finished, diagnostics: &Diagnostics) -> 
         _ if result == JobResult::Interrupted => Some("GitHub took the job away from the runner".into()),
         _ => None,
     };
-    Ending::Job { result: if cause.is_some() { JobResult::Interrupted } else { result }, cause }
+    let interruption = match state.stopped() {
+        Some(Stop::OutOfTime) => Some(Interruption::DrainTimeout),
+        None if diagnostics.out_of_memory => Some(Interruption::OutOfMemory),
+        _ => None,
+    };
+    match cause {
+        Some(_) => Ending::Job { result: JobResult::Interrupted, cause, interruption },
+        None => Ending::Job { result, cause: None, interruption: None },
+    }
 }
 
-fn without_a_job(duty: &Duty, finished: &Finished) -> Ending {
-    let says = |words| finished.complaint.contains(words);
+fn without_a_job(state: &ListenerState, finished: &Finished) -> Ending {
+    let says = |words| finished.stderr_tail.contains(words);
     let removed = says("no longer exists on the server") || says("registration has been deleted");
-    let fault = match duty.stopped() {
+    let fault = match state.stopped() {
         Some(Stop::Retired) => return Ending::Retired,
         Some(Stop::Unanswered | Stop::OutOfTime) => return Ending::Stopped,
         Some(Stop::NeverListened) => {
             let detail = format!("Runner.Listener was not listening after 5 minutes, and {finished}");
-            return Ending::Failed { fault: Fault::Crashed, detail };
+            return Ending::Failed { fault: FailureKind::Crashed, detail };
         }
         // The listener can hear of its retirement before we do.
-        None if duty.is_leaving() => return if removed { Ending::Retired } else { Ending::Stopped },
+        None if state.is_draining() => return if removed { Ending::Retired } else { Ending::Stopped },
         None if finished.exit == Exit::Code(code::TOO_OLD) || says("is deprecated and cannot receive messages") => {
-            Fault::Outdated
+            FailureKind::Outdated
         }
-        None if removed => Fault::Removed,
+        None if removed => FailureKind::Removed,
         // It leaves quietly when the job that it was offered has been withdrawn.
-        None if finished.succeeded() && duty.report.listened => return Ending::Stopped,
-        None => Fault::Crashed,
+        None if finished.succeeded() && state.report.listened => return Ending::Stopped,
+        None => FailureKind::Crashed,
     };
     Ending::Failed { fault, detail: format!("Runner.Listener {finished}") }
 }
 
 #[cfg(test)]
 mod tests {
+
     use std::time::{Duration, Instant};
 
     use nix::sys::signal::Signal;
+    use paddock_protocol::RetireAnswer;
 
     use super::*;
-    use crate::{
-        agent::{duty::Input, output::Line},
-        protocol::{JobResult::*, Verdict},
-    };
+    use crate::{listener_state::Input, output::Line};
+    use paddock_protocol::JobResult::*;
 
-    fn after(inputs: Vec<Input>) -> Duty {
-        let mut duty = Duty::new(Duration::ZERO, Duration::from_hours(1));
+    fn after(inputs: Vec<Input>) -> ListenerState {
+        let mut state = ListenerState::new(Duration::ZERO, Duration::from_hours(1));
         for input in inputs {
-            duty.on(input, Instant::now());
+            state.on(input, Instant::now());
         }
-        duty
+        state
     }
 
     fn job() -> Input {
         Input::Line(Line::JobStarted("build".into()))
     }
 
-    fn exited(code: i32, complaint: &str) -> Finished {
-        Finished { exit: Exit::Code(code), complaint: complaint.into() }
+    fn exited(code: i32, stderr_tail: &str) -> Finished {
+        Finished { exit: Exit::Code(code), stderr_tail: stderr_tail.into() }
     }
 
     #[test]
     fn a_jobs_result_comes_from_the_best_witness() {
         let quiet = Diagnostics::default();
         let passed = Diagnostics { worker_result: Some(Success), ..quiet };
-        let killed = Finished { exit: Exit::Signal(Signal::SIGKILL), complaint: String::new() };
+        let killed = Finished { exit: Exit::Signal(Signal::SIGKILL), stderr_tail: String::new() };
         for (finished, printed, diagnostics, expected) in [
             (exited(100, ""), Some(Failure), quiet, Success),
             (exited(102, ""), Some(Success), quiet, Failure),
@@ -138,10 +147,12 @@ mod tests {
             (killed.clone(), None, quiet, Interrupted),
             (killed, None, Diagnostics { worker_result: Some(Failure), ..quiet }, Failure),
         ] {
-            let duty = after(
+            let state = after(
                 [job()].into_iter().chain(printed.map(|result| Input::Line(Line::JobCompleted(result)))).collect(),
             );
-            let Ending::Job { result, cause } = conclude(&duty, &finished, &diagnostics) else { panic!("{finished}") };
+            let Ending::Job { result, cause, .. } = conclude(&state, &finished, &diagnostics) else {
+                panic!("{finished}")
+            };
             assert_eq!((result, cause.is_some()), (expected, expected == Interrupted), "{finished} {diagnostics:?}");
         }
     }
@@ -149,12 +160,12 @@ mod tests {
     #[test]
     fn an_exit_before_any_job_is_a_fault() {
         for (finished, expected) in [
-            (exited(0, "The runner no longer exists on the server."), Fault::Removed),
-            (exited(1, "The runner registration has been deleted from the server"), Fault::Removed),
-            (exited(1, "Runner version v2.300.0 is deprecated and cannot receive messages."), Fault::Outdated),
-            (exited(7, ""), Fault::Outdated),
-            (exited(1, "Not configured."), Fault::Crashed),
-            (exited(5, "Failed to create session. Error: Conflict"), Fault::Crashed),
+            (exited(0, "The runner no longer exists on the server."), FailureKind::Removed),
+            (exited(1, "The runner registration has been deleted from the server"), FailureKind::Removed),
+            (exited(1, "Runner version v2.300.0 is deprecated and cannot receive messages."), FailureKind::Outdated),
+            (exited(7, ""), FailureKind::Outdated),
+            (exited(1, "Not configured."), FailureKind::Crashed),
+            (exited(5, "Failed to create session. Error: Conflict"), FailureKind::Crashed),
         ] {
             let ending = conclude(&after(vec![]), &finished, &Diagnostics::default());
             assert!(matches!(ending, Ending::Failed { fault, .. } if fault == expected), "{ending:?}");
@@ -163,7 +174,7 @@ mod tests {
 
     #[test]
     fn an_exit_that_we_asked_for_is_no_fault() {
-        for inputs in [vec![Input::ToldToGo], vec![Input::ToldToGo, Input::Answer(Some(Verdict::Retired))]] {
+        for inputs in [vec![Input::Terminating], vec![Input::Terminating, Input::Answer(Some(RetireAnswer::Retired))]] {
             let gone = exited(0, "The runner no longer exists on the server.");
             assert_eq!(conclude(&after(inputs), &gone, &Diagnostics::default()), Ending::Retired);
         }
@@ -176,6 +187,6 @@ mod tests {
         let restarted: Vec<i32> = (0..=255).filter(|code| wants_restart(&after(vec![]), &exited(*code, ""))).collect();
         assert_eq!(restarted, [2, 3, 4]);
         assert!(!wants_restart(&after(vec![job()]), &exited(2, "")));
-        assert!(!wants_restart(&after(vec![Input::ToldToGo]), &exited(2, "")));
+        assert!(!wants_restart(&after(vec![Input::Terminating]), &exited(2, "")));
     }
 }

@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use paddock_protocol::{Run, layout, text::decoded};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{UnixListener, UnixStream},
@@ -18,8 +19,7 @@ use tokio::{
 };
 use tracing::warn;
 
-use super::{duty::Input, layout, link::Reporter};
-use crate::protocol::Run;
+use crate::{gateway::Reporter, listener_state::Input};
 
 /// The longest that a job waits for a controller.
 pub const HOLD: Duration = Duration::from_secs(5);
@@ -39,7 +39,7 @@ pub fn install(runner_directory: &Path) -> anyhow::Result<(String, String)> {
 
 /// The runner's `.env` overrides its environment, so a hook that is set there must be taken out.
 fn take_from_env_file(file: &Path) -> Option<String> {
-    let (hook, rest) = without_hook(&fs::read_to_string(file).ok()?)?;
+    let (hook, rest) = without_hook(&fs::read(file).ok()?)?;
     // Replaced and not rewritten, as it may be another user's, or a link into a read-only image.
     let next = file.with_extension("paddock");
     let replaced = fs::write(&next, rest).and_then(|()| fs::rename(next, file));
@@ -48,9 +48,10 @@ fn take_from_env_file(file: &Path) -> Option<String> {
 }
 
 /// The hook that the text of a `.env` file sets, and that text with no line for it.
-fn without_hook(text: &str) -> Option<(String, String)> {
+fn without_hook(file: &[u8]) -> Option<(String, String)> {
     let value = |line: &str| Some(line.strip_prefix(RUNNER_VARIABLE)?.strip_prefix('=')?.to_owned());
-    let lines = || text.trim_start_matches('\u{feff}').lines();
+    let text = decoded(file);
+    let lines = || text.lines();
     let rest = lines().filter(|line| value(line).is_none()).flat_map(|line| [line, "\n"]).collect();
     Some((lines().filter_map(value).next_back()?, rest))
 }
@@ -131,12 +132,12 @@ fn bundled_node() -> Option<PathBuf> {
 
 #[cfg(test)]
 mod tests {
+
     use proptest::{collection::vec, prelude::*};
 
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
         #[test]
         fn the_last_hook_is_taken_out_of_any_env_file(
             lines in vec((any::<bool>(), "[a-z/=.]{0,8}"), 0..6),
@@ -147,7 +148,7 @@ mod tests {
             let file: String = lines.iter().map(|entry| line(entry) + &newline).collect();
             let rest: String = lines.iter().filter(|(is_hook, _)| !is_hook).map(|entry| line(entry) + "\n").collect();
             let expected = lines.iter().rfind(|(is_hook, _)| *is_hook).map(|(_, hook)| (hook.clone(), rest));
-            prop_assert_eq!(without_hook(&(bom + &file)), expected);
+            prop_assert_eq!(without_hook((bom + &file).as_bytes()), expected);
         }
     }
 }

@@ -5,15 +5,14 @@ use std::{collections::BTreeMap, fs::File, io::Write, os::unix::fs::OpenOptionsE
 
 use anyhow::Context;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use paddock_protocol::text::decoded;
 use serde_json::{Map, Value};
-
-use crate::text::unwrapped;
 
 /// `work` replaces the work folder that GitHub has put in.
 pub fn unpack(encoded: &str, directory: &Path, work: Option<&Path>) -> anyhow::Result<()> {
     let mut files = decode(encoded).context("GitHub's just-in-time configuration cannot be read")?;
     if let (Some(work), Some(file)) = (work, files.get_mut(".runner")) {
-        let mut settings: Map<String, Value> = serde_json::from_str(unwrapped(&String::from_utf8_lossy(file)))?;
+        let mut settings: Map<String, Value> = serde_json::from_str(&decoded(file))?;
         settings.retain(|key, _| !key.eq_ignore_ascii_case("WorkFolder"));
         settings.insert("WorkFolder".into(), work.to_string_lossy().into());
         *file = serde_json::to_vec(&settings)?;
@@ -39,12 +38,12 @@ pub fn decode(encoded: &str) -> Option<BTreeMap<String, Vec<u8>>> {
 
 #[cfg(test)]
 mod tests {
+
     use proptest::{collection::btree_map, prelude::*};
 
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
         #[test]
         fn files_come_out_as_they_went_in_and_never_outside_the_directory(files in btree_map("[a./]{1,4}", any::<Vec<u8>>(), 0..3)) {
             let inner: BTreeMap<_, _> = files.iter().map(|(name, bytes)| (name, BASE64_STANDARD.encode(bytes))).collect();

@@ -3,17 +3,18 @@
 use std::{io, path::Path, process::Command, time::Duration};
 
 use nix::sys::signal::Signal;
+use paddock_protocol::{Ending, FailureKind, Report};
 use tokio::time::sleep;
 use tracing::warn;
 
-use super::{
+use crate::{
     diagnostics::{self, Diagnostics},
-    ending, hook, job_processes, listener_path,
+    directory::listener_path,
+    ending, hook, job_processes, job_requests,
     process::{Child, ChildEvent, Children, Exit, Wiring},
     supervisor::{Listener, Supervisor},
-    wish, worker_log,
+    worker_log,
 };
-use crate::protocol::{Ending, Fault, Report};
 
 /// After these the pod is replaced, which tells the pool's owner and brings in the pool's backoff.
 const MAX_RESTARTS: u32 = 3;
@@ -25,14 +26,14 @@ pub async fn serve(directory: &Path, children: &Children, mut supervisor: Superv
     if let Err(error) = hook::listen(supervisor.inputs.clone(), supervisor.reporter.clone()) {
         warn!("jobs will be reported without their details: {error}");
     }
-    if let Err(error) = wish::listen(supervisor.inputs.clone()) {
+    if let Err(error) = job_requests::listen(supervisor.inputs.clone()) {
         warn!("jobs will not be able to ask for a hold: {error}");
     }
     let ending = run(directory, children, &mut supervisor).await.unwrap_or_else(|error| Ending::Failed {
-        fault: Fault::Crashed,
+        fault: FailureKind::Crashed,
         detail: format!("Runner.Listener could not be started: {error}"),
     });
-    let mut report = Report { ending: Some(ending), ..supervisor.duty.report };
+    let mut report = Report { ending: Some(ending), ..supervisor.state.report };
     // A job that fails in "Set up job" never runs the hook.
     if let Some(job) = report.job.as_mut().filter(|job| job.run.is_none()) {
         job.run = worker_log::run(directory);
@@ -45,13 +46,13 @@ async fn run(directory: &Path, children: &Children, supervisor: &mut Supervisor)
     loop {
         let mut command = Command::new(listener_path(directory));
         command.arg("run").current_dir(directory).envs(ending::SWITCHES);
-        let finished = supervisor.watch_over(children.spawn(&mut command, Wiring::Sockets)?).await;
+        let finished = supervisor.supervise(children.spawn(&mut command, Wiring::Sockets)?).await;
         // The worker outlives a listener that is killed, and finishes the job by itself.
         while matches!(finished.exit, Exit::Signal(_)) && job_processes::worker_is_running() {
             sleep(WORKER_POLL).await;
         }
-        if restarts == MAX_RESTARTS || !ending::wants_restart(&supervisor.duty, &finished) {
-            return Ok(ending::conclude(&supervisor.duty, &finished, &Diagnostics::gather(directory, oom_kills)));
+        if restarts == MAX_RESTARTS || !ending::wants_restart(&supervisor.state, &finished) {
+            return Ok(ending::conclude(&supervisor.state, &finished, &Diagnostics::gather(directory, oom_kills)));
         }
         warn!("Runner.Listener {finished}; starting it again");
         restarts += 1;

@@ -9,9 +9,7 @@ use std::{
 };
 
 use anyhow::Context;
-
-use super::layout;
-use crate::protocol::Network;
+use paddock_protocol::{Network, layout, text::decoded};
 
 /// Where Debian, Red Hat, SUSE and Alpine keep their roots of trust.
 const SYSTEM_BUNDLES: [&str; 4] = [
@@ -41,9 +39,8 @@ pub fn variables(network: &Network, bundle: &str) -> anyhow::Result<Vec<(String,
         // It takes the place of any file that the template names, so it includes them all.
         let system = SYSTEM_BUNDLES.iter().find_map(|path| fs::read(path).ok());
         let theirs = BUNDLE_VARIABLES.iter().filter_map(|name| fs::read(own.get(*name)?).ok());
-        let parts: Vec<Vec<u8>> = system.into_iter().chain(theirs).chain(extra).collect();
-        let pem = String::from_utf8_lossy(&parts.join(&b'\n')).replace('\u{feff}', "");
-        fs::write(bundle, pem).with_context(|| format!("cannot write {bundle}"))?;
+        let parts: Vec<String> = system.into_iter().chain(theirs).chain(extra).map(|file| decoded(&file)).collect();
+        fs::write(bundle, parts.join("\n")).with_context(|| format!("cannot write {bundle}"))?;
         added.extend(BUNDLE_VARIABLES.map(|name| (name.into(), bundle.into())));
     }
     Ok(added)
@@ -95,6 +92,7 @@ fn proxy_variables(network: &Network, own: &Environment) -> Vec<(String, String)
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     fn given(own: &[(&str, &str)]) -> Environment {

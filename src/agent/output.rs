@@ -3,7 +3,9 @@
 //! Patterns are anchored at the start: the official image repeats each line inside trace output,
 //! and that also quotes the job's scripts.
 
-use crate::protocol::JobResult;
+use std::fmt::Debug;
+
+use paddock_protocol::JobResult;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Line {
@@ -42,6 +44,7 @@ pub fn job_result(word: &str) -> Option<JobResult> {
 
 #[cfg(test)]
 mod tests {
+
     use proptest::prelude::*;
 
     use super::*;
@@ -66,7 +69,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
         #[test]
         fn no_job_name_changes_the_result(name in any::<String>()) {
             let line = format!("2026-01-20 16:15:40Z: Job {name} completed with result: Failed");

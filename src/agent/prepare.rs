@@ -11,32 +11,33 @@ use std::{
 
 use anyhow::Context;
 use nix::sys::signal::Signal;
+use paddock_protocol::{Ending, FailureKind, Network, layout};
 use tokio::time::timeout;
 
-use super::{
-    Settings, directory, docker, hook, layout, network,
+use crate::{
+    directory, docker, hook, network,
     process::{Children, Wiring},
+    settings::Settings,
 };
-use crate::protocol::{Ending, Fault, Network};
 
 /// Returns the directory to run the runner from. An error is how the pod's life ends instead.
 pub async fn container(settings: &Settings, network: &Network, children: &mut Children) -> Result<PathBuf, Ending> {
     let failed = |fault| move |detail| Ending::Failed { fault, detail };
-    let unfit = |error: anyhow::Error| Ending::Failed { fault: Fault::Crashed, detail: format!("{error:#}") };
+    let unfit = |error: anyhow::Error| Ending::Failed { fault: FailureKind::Crashed, detail: format!("{error:#}") };
 
     children.variables = variables(settings, network).map_err(unfit)?;
     // Before the setup command, so that it can pull images.
     if settings.docker {
         network::pass_on(network).map_err(unfit)?;
-        docker::await_ours().await.map_err(failed(Fault::Docker))?;
+        docker::await_ours().await.map_err(failed(FailureKind::Docker))?;
     } else {
         docker::await_theirs(children).await;
     }
-    set_up(settings, children).await.map_err(failed(Fault::Setup))?;
+    set_up(settings, children).await.map_err(failed(FailureKind::Setup))?;
 
     // After the setup command, which may be what installs the runner or a certificate, or hands over the work directory.
-    directory::find_runner(&settings.runner_directory).map_err(failed(Fault::RunnerMissing))?;
-    directory::check_work(&settings.runner_directory).map_err(failed(Fault::Crashed))?;
+    directory::find_runner(&settings.runner_directory).map_err(failed(FailureKind::RunnerMissing))?;
+    directory::check_work(&settings.runner_directory).map_err(failed(FailureKind::Crashed))?;
     children.variables = variables(settings, network).map_err(unfit)?;
     let home = move_in(settings.runner_directory.clone())
         .await

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    fmt,
+    fmt::{self, Debug},
     io::{self, PipeReader, Write},
     os::{fd::OwnedFd, unix::process::CommandExt},
     process::{Command, Stdio},
@@ -17,6 +17,7 @@ use nix::{
     },
     unistd::Pid,
 };
+use paddock_protocol::layout;
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader},
@@ -25,8 +26,6 @@ use tokio::{
     sync::{mpsc, oneshot},
     time::{Instant, timeout_at},
 };
-
-use crate::layout;
 
 const LONGEST_LINE: u64 = 16 * 1024;
 /// How long output may trail an exit. A daemon that was left behind keeps it open for ever.
@@ -42,7 +41,7 @@ pub enum Exit {
 #[derive(Clone, Debug)]
 pub struct Finished {
     pub exit: Exit,
-    pub complaint: String,
+    pub stderr_tail: String,
 }
 
 impl Finished {
@@ -57,7 +56,7 @@ impl fmt::Display for Finished {
             Exit::Code(code) => write!(f, "exited with code {code}")?,
             Exit::Signal(signal) => write!(f, "was killed by {signal}")?,
         }
-        if self.complaint.is_empty() { Ok(()) } else { write!(f, ": {}", self.complaint) }
+        if self.stderr_tail.is_empty() { Ok(()) } else { write!(f, ": {}", self.stderr_tail) }
     }
 }
 
@@ -133,7 +132,7 @@ impl Children {
         let pid = Pid::from_raw(spawned?.id().cast_signed());
         let (exited, exit) = oneshot::channel();
         waiting.insert(pid, exited);
-        Ok(Child { pid, lines, exit, exited: None, complaint: VecDeque::new() })
+        Ok(Child { pid, lines, exit, exited: None, stderr_tail: VecDeque::new() })
     }
 }
 
@@ -167,7 +166,7 @@ pub struct Child {
     lines: mpsc::Receiver<(Stream, String)>,
     exit: oneshot::Receiver<Exit>,
     exited: Option<(Exit, Instant)>,
-    complaint: VecDeque<String>,
+    stderr_tail: VecDeque<String>,
 }
 
 impl Child {
@@ -188,7 +187,7 @@ impl Child {
                     _ => {
                         return ChildEvent::Finished(Finished {
                             exit,
-                            complaint: self.complaint.make_contiguous().join(" "),
+                            stderr_tail: self.stderr_tail.make_contiguous().join(" "),
                         });
                     }
                 },
@@ -197,8 +196,8 @@ impl Child {
                 (Stream::Output, line) => return ChildEvent::Line(line),
                 (Stream::Errors, line) if line.is_empty() => {}
                 (Stream::Errors, line) => {
-                    self.complaint.push_back(line);
-                    self.complaint.drain(..self.complaint.len().saturating_sub(3));
+                    self.stderr_tail.push_back(line);
+                    self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(3));
                 }
             }
         }

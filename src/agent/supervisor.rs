@@ -1,4 +1,4 @@
-//! Feeds what happens to [`Duty`], carries out its orders, and reports what it knows.
+//! Feeds what happens to [`ListenerState`], carries out its orders, and reports what it knows.
 
 use std::time::Instant;
 
@@ -7,9 +7,9 @@ use tokio::{sync::mpsc, time::sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use super::{
-    duty::{Duty, Input, Order},
-    link::{Link, Reporter},
+use crate::{
+    gateway::{GatewayClient, Reporter},
+    listener_state::{Command, Input, ListenerState},
     output,
     process::{ChildEvent, Finished},
 };
@@ -26,30 +26,35 @@ pub trait Listener {
 }
 
 pub struct Supervisor {
-    pub duty: Duty,
+    pub state: ListenerState,
     pub reporter: Reporter,
     /// For inputs that come from other tasks: SIGTERM, the hook, wishes and the gateway's verdicts.
     pub inputs: mpsc::Sender<Input>,
     inbox: mpsc::Receiver<Input>,
-    link: Link,
+    gateway: GatewayClient,
 }
 
 impl Supervisor {
-    pub fn new(duty: Duty, link: Link, reporter: Reporter, told_to_go: &CancellationToken) -> Self {
+    pub fn new(
+        state: ListenerState,
+        gateway: GatewayClient,
+        reporter: Reporter,
+        terminating: &CancellationToken,
+    ) -> Self {
         let (inputs, inbox) = mpsc::channel(8);
-        let (signal, sender) = (told_to_go.clone().cancelled_owned(), inputs.clone());
+        let (signal, sender) = (terminating.clone().cancelled_owned(), inputs.clone());
         tokio::spawn(async move {
             signal.await;
-            sender.send(Input::ToldToGo).await
+            sender.send(Input::Terminating).await
         });
-        Self { duty, reporter, inputs, inbox, link }
+        Self { state, reporter, inputs, inbox, gateway }
     }
 
     /// Returns when `listener`, which has just been started, has ended.
-    pub async fn watch_over(&mut self, mut listener: impl Listener) -> Finished {
-        self.duty.listener_starts(Instant::now());
+    pub async fn supervise(&mut self, mut listener: impl Listener) -> Finished {
+        self.state.listener_starts(Instant::now());
         loop {
-            let alarm = OptionFuture::from(self.duty.alarm().map(|at| sleep_until(at.into())));
+            let alarm = OptionFuture::from(self.state.alarm().map(|at| sleep_until(at.into())));
             // Output first: a job that the listener has announced must be known before any order to stop.
             let input = tokio::select! {
                 biased;
@@ -63,23 +68,23 @@ impl Supervisor {
                 Some(input) = self.inbox.recv() => input,
                 Some(()) = alarm => Input::Alarm,
             };
-            match self.duty.on(input, Instant::now()) {
-                Some(Order::AskToRetire) => {
-                    let (link, sender) = (self.link.clone(), self.inputs.clone());
-                    tokio::spawn(async move { sender.send(Input::Answer(link.retire().await)).await });
+            match self.state.on(input, Instant::now()) {
+                Some(Command::AskToRetire) => {
+                    let (gateway, sender) = (self.gateway.clone(), self.inputs.clone());
+                    tokio::spawn(async move { sender.send(Input::Answer(gateway.retire().await)).await });
                 }
-                Some(Order::InterruptListener) => {
-                    info!(why = ?self.duty.stopped(), "stopping the listener");
-                    if let Some(why) = self.duty.explanation() {
+                Some(Command::InterruptListener) => {
+                    info!(why = ?self.state.stopped(), "stopping the listener");
+                    if let Some(why) = self.state.explanation() {
                         listener.tell_job(&why);
                     }
                     listener.interrupt();
                 }
-                Some(Order::KillJob) => listener.kill_job(),
-                Some(Order::KillListener) => listener.kill(),
+                Some(Command::KillJob) => listener.kill_job(),
+                Some(Command::KillListener) => listener.kill(),
                 None => {}
             }
-            self.reporter.send(self.duty.report.clone());
+            self.reporter.send(self.state.report.clone());
         }
     }
 }

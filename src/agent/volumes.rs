@@ -13,11 +13,11 @@ use std::{
 };
 
 use anyhow::Context;
+use paddock_protocol::layout::{POD_DATA, POD_DIRECTORY_PREFIX, POD_UID_VARIABLE};
 use tokio::time::sleep;
 use tracing::warn;
 
-use super::life::on_termination;
-use crate::layout::{POD_DATA, POD_DIRECTORY_PREFIX, POD_UID_VARIABLE};
+use crate::own_process::on_termination;
 
 const HEARTBEAT: &str = "heartbeat";
 const INTERVAL: Duration = Duration::from_mins(1);
@@ -36,7 +36,7 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     let uid = std::env::var(POD_UID_VARIABLE).with_context(|| format!("{POD_UID_VARIABLE} is not set"))?;
     let own: Vec<PathBuf> =
         settings.volumes.iter().map(|volume| volume.join(format!("{POD_DIRECTORY_PREFIX}{uid}"))).collect();
-    let told_to_go = on_termination()?;
+    let terminating = on_termination()?;
     // Where this user may not write, the kubelet makes the directory, and an init container can hand it over.
     for_each(&own, "make", prepare);
     if settings.prepare {
@@ -52,7 +52,7 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
             std::thread::sleep(INTERVAL);
         }
     });
-    while told_to_go.run_until_cancelled(sleep(INTERVAL)).await.is_some() {
+    while terminating.run_until_cancelled(sleep(INTERVAL)).await.is_some() {
         for_each(&own, "mark", beat);
     }
     for_each(&own, "remove", remove);
@@ -110,6 +110,7 @@ fn remove(directory: &Path) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

@@ -2,11 +2,11 @@
 
 use std::{io::Read, path::Path};
 
+use paddock_protocol::Run;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{diagnostics::open_log, hook};
-use crate::protocol::Run;
+use crate::{diagnostics::open_log, hook};
 
 /// The message holds the whole event that started the run.
 const LONGEST_MESSAGE: u64 = 8 << 20;
@@ -55,6 +55,7 @@ fn parse(log: &str) -> Option<Run> {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

@@ -1,10 +1,10 @@
 //! Conditions, for pools and for tasks.
 
-use std::fmt;
+use std::fmt::{self, Debug};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use super::{Problem, Reason, Time, time::to_kubernetes};
+use crate::{Explanation, Reason, Time, time::to_kubernetes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConditionType {
@@ -40,7 +40,7 @@ impl ConditionType {
     pub fn set(
         self,
         truth: Option<bool>,
-        said: Problem,
+        said: Explanation,
         stored: &[Condition],
         generation: i64,
         now: Time,
@@ -59,7 +59,7 @@ impl ConditionType {
     }
 }
 
-impl From<&Condition> for Problem {
+impl From<&Condition> for Explanation {
     fn from(condition: &Condition) -> Self {
         Self::new(
             serde_json::from_value(condition.reason.as_str().into()).unwrap_or(Reason::Unknown),

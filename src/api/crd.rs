@@ -8,7 +8,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
-use super::{RunnerPool, task::RunnerTask};
+use crate::{RunnerPool, task::RunnerTask};
 
 pub fn runner_pool() -> CustomResourceDefinition {
     let mut crd = slimmed(RunnerPool::crd(), &["workVolume"]);
@@ -75,6 +75,7 @@ fn slim(schema: &mut JSONSchemaProps) {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

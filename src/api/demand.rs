@@ -1,11 +1,11 @@
 //! The parts of a pool's status that its size comes from.
 
-use std::collections::BTreeMap;
+use std::fmt::Debug;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Time;
+use crate::Time;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -37,22 +37,6 @@ pub enum Cause {
     #[default]
     #[serde(other)]
     Replicas,
-}
-
-/// By job id.
-pub type JobRecords = BTreeMap<String, JobRecord>;
-
-/// When we heard of each step, by our own clock.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct JobRecord {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub queued_at: Option<Time>,
-    /// It has started or ended, and so waits no more.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub taken_at: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub runner: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

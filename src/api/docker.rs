@@ -1,11 +1,13 @@
 //! The `docker` field, and its checks.
 
+use std::fmt::Debug;
+
 use k8s_openapi::api::core::v1::Container;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::validate::Review;
+use crate::review::Review;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -1,12 +1,12 @@
 //! Durations written as in Go: `90s`, `1h30m`.
 
-use std::{borrow::Cow, str::FromStr, sync::LazyLock, time::Duration};
+use std::{borrow::Cow, fmt::Debug, str::FromStr, sync::LazyLock, time::Duration};
 
 use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use super::Lenient;
+use crate::Lenient;
 
 /// Bounds the digits, so that no accepted text can overflow the arithmetic done with it.
 const PATTERN: &str = r"^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$";
@@ -74,6 +74,7 @@ impl JsonSchema for GoDuration {
 
 #[cfg(test)]
 mod tests {
+
     use proptest::prelude::*;
 
     use super::*;
@@ -93,7 +94,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
         #[test]
         fn all_that_the_schema_admits_can_be_read(text in PATTERN.trim_matches(['^', '$'])) {
             prop_assert!(seconds(&text).is_some());

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{
+use paddock_protocol::{Architecture, text::distinct};
+
+use crate::{
     RegistrationKind, RunnerPool,
     names::{SELF_HOSTED, annotation},
 };
-use crate::{protocol::Architecture, text::distinct};
 
 impl RunnerPool {
     pub fn scale_set_name(&self) -> String {
@@ -15,11 +16,7 @@ impl RunnerPool {
 
     /// The label that reaches this pool and no other.
     pub fn runs_on(&self) -> String {
-        if self.spec.registration == RegistrationKind::ScaleSet {
-            self.scale_set_name()
-        } else {
-            self.key().to_string()
-        }
+        if self.spec.provider().has_scale_set { self.scale_set_name() } else { self.key().to_string() }
     }
 
     /// Without the runner's own defaults.
@@ -59,10 +56,10 @@ impl RunnerPool {
 
     /// All of them, on a runner of `architecture`.
     pub fn labels_on(&self, architecture: Architecture) -> Vec<String> {
-        let first = match self.spec.registration {
-            RegistrationKind::ScaleSet => vec![self.scale_set_name()],
-            _ if self.spec.default_labels => [SELF_HOSTED, "Linux", architecture.label()].map(String::from).into(),
-            _ => Vec::new(),
+        let first = match self.spec.provider().has_scale_set {
+            true => vec![self.scale_set_name()],
+            false if self.spec.default_labels => architecture.default_labels().map(String::from).into(),
+            false => Vec::new(),
         };
         distinct(first.into_iter().chain(self.runner_labels()))
     }
@@ -83,8 +80,9 @@ impl RunnerPool {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
-    use crate::api::pool_from_yaml;
+    use crate::fixtures::pool_from_yaml;
 
     #[test]
     fn a_pod_keeps_the_labels_of_its_own_template() {

@@ -1,6 +1,6 @@
 //! A field that may hold something we cannot read without making its whole object unreadable.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt::Debug};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};

@@ -1,10 +1,5 @@
 //! Every name that Paddock writes into a cluster or to GitHub. Users' scripts depend on them.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::text::fingerprint;
-
 /// The prefix of our labels and annotations.
 pub const DOMAIN: &str = "paddock.dev/";
 pub const FIELD_MANAGER: &str = "paddock";
@@ -50,7 +45,9 @@ pub mod label {
     /// Kubernetes adds this to a ReplicaSet's selector, so no ReplicaSet can adopt a pod without it.
     pub const TEMPLATE_HASH: &str = "pod-template-hash";
     /// On the ConfigMaps that hold what is still to be done about finished jobs.
-    pub const ERRAND: &str = "paddock.dev/errand";
+    pub const OUTBOX: &str = "paddock.dev/errand";
+    /// On the ConfigMaps that hold what webhook deliveries have said of a pool's jobs.
+    pub const DELIVERIES: &str = "paddock.dev/deliveries";
     /// On everything that belongs to a task, in whichever cluster. The UID alone decides whose it is.
     pub const TASK: &str = "paddock.dev/task";
     pub const TASK_NAMESPACE: &str = "paddock.dev/task-namespace";
@@ -88,6 +85,10 @@ pub mod annotation {
     pub const HOLD_FOR: &str = "paddock.dev/hold-for";
     /// When the hold ends, as the controller has decided.
     pub const HELD_UNTIL: &str = "paddock.dev/held-until";
+    /// Says that the end of the pod's job has been handed to every sink.
+    pub const RECORDED: &str = "paddock.dev/recorded";
+    /// On an Event about a job: the job's record, as JSON.
+    pub const JOB: &str = "paddock.dev/job";
     /// The agent's latest report, as JSON.
     pub const REPORT: &str = "paddock.dev/report";
 
@@ -134,6 +135,14 @@ pub mod system {
     pub const WEBHOOK_CONFIGURATION: &str = "paddock";
 }
 
+/// The ports of the controller's pods.
+pub mod port {
+    pub const PROBES: u16 = 8080;
+    pub const DELIVERIES: u16 = 8081;
+    pub const GATEWAY: u16 = 8443;
+    pub const ADMISSION: u16 = 9443;
+}
+
 pub fn token_secret(pool: &str) -> String {
     format!("{TOKEN_SECRET_PREFIX}{pool}")
 }
@@ -150,35 +159,4 @@ pub fn task_pull_secret(task: &str) -> String {
 
 pub fn pull_secret(pool: &str) -> String {
     format!("{PULL_SECRET_PREFIX}{pool}")
-}
-
-/// Tells this cluster's runners from those of another with the same namespaces and pools.
-#[derive(Clone, Debug)]
-pub struct ClusterId(pub String);
-
-/// The GitHub label that marks a runner as one pool's. Nothing else, a name least of all, does.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct OwnerLabel(String);
-
-impl OwnerLabel {
-    pub fn new(cluster: &ClusterId, pool: &super::PoolKey) -> Self {
-        Self(format!("{OWNER_LABEL_PREFIX}{}", fingerprint(&[&cluster.0, &pool.namespace, &pool.name], 16)))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::api::PoolKey;
-
-    /// Registered runners carry this label, so its recipe can never change.
-    #[test]
-    fn the_owner_label_is_stable() {
-        let label = OwnerLabel::new(&ClusterId("cluster".into()), &PoolKey::new("ci", "build"));
-        assert_eq!(label.as_str(), "paddock-owner-e3b0c4f3863ceaea");
-    }
 }

@@ -1,21 +1,20 @@
 //! The RunnerPool resource. The comments on its fields are what `kubectl explain` prints.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+use std::{collections::BTreeMap, fmt::Debug, sync::LazyLock, time::Duration};
 
 use k8s_openapi::{
     api::core::v1::{PodTemplateSpec, Volume},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 use kube::{CustomResource, KubeSchema, Resource, ResourceExt};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Docker, GithubUrl, GoDuration, Hold, Lenient, Notifications, RunnerPoolStatus, ScaleSetId, Schedule, Scope,
+use crate::{
+    Capabilities, Docker, GithubUrl, GoDuration, Hold, Lenient, Notifications, PoolKey, RegistrationKind,
+    RunnerPoolStatus, ScaleSetId, Schedule, Scope, controller_of,
     duration::duration_or,
     names::{self, annotation, label},
 };
-use crate::text::one_line;
 
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
 #[kube(
@@ -200,29 +199,6 @@ pub struct RunnerPoolSpec {
     pub notifications: Option<Notifications>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum RegistrationKind {
-    #[default]
-    Token,
-    #[serde(rename = "JIT")]
-    Jit,
-    ScaleSet,
-}
-
-impl RegistrationKind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Token => "Token",
-            Self::Jit => "JIT",
-            Self::ScaleSet => "ScaleSet",
-        }
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        [Self::Token, Self::Jit, Self::ScaleSet].into_iter().find(|kind| kind.as_str() == name)
-    }
-}
-
 /// The name of the Secret that holds a pool's credential.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CredentialSource<'a> {
@@ -252,6 +228,10 @@ fn default_max_runner_pods() -> u32 {
 }
 
 impl RunnerPoolSpec {
+    pub fn provider(&self) -> Capabilities {
+        self.registration.capabilities()
+    }
+
     pub fn scope(&self) -> Option<Scope> {
         match (&self.organization, &self.repository, &self.enterprise) {
             (Some(name), None, None) => Scope::organization(name),
@@ -300,6 +280,12 @@ impl RunnerPool {
         self.metadata.uid.as_deref().unwrap_or_default()
     }
 
+    /// The status as it was last stored.
+    pub fn stored_status(&self) -> &RunnerPoolStatus {
+        static NONE: LazyLock<RunnerPoolStatus> = LazyLock::new(RunnerPoolStatus::default);
+        self.status.as_ref().unwrap_or(&NONE)
+    }
+
     pub fn is_deleting(&self) -> bool {
         self.metadata.deletion_timestamp.is_some()
     }
@@ -318,9 +304,15 @@ impl RunnerPool {
         self.spec.registration == kind || self.status.as_ref().is_some_and(|it| it.registrations.contains(&kind))
     }
 
-    /// How the runners register that are to take new jobs.
-    pub fn serving_registration(&self) -> RegistrationKind {
-        self.status.as_ref().and_then(|status| status.registrations.first().copied()).unwrap_or(self.spec.registration)
+    /// Whether any provider that the pool uses has a capability.
+    pub fn any_provider(&self, has: impl Fn(Capabilities) -> bool) -> bool {
+        RegistrationKind::ALL.into_iter().any(|kind| self.uses(kind) && has(kind.capabilities()))
+    }
+
+    /// The provider of the runners that are to take new jobs.
+    pub fn serving_provider(&self) -> Capabilities {
+        let serving = self.status.as_ref().and_then(|status| status.registrations.first());
+        serving.unwrap_or(&self.spec.registration).capabilities()
     }
 
     pub fn scale_set_id(&self) -> Option<ScaleSetId> {
@@ -366,7 +358,7 @@ impl RunnerPool {
     }
 
     /// Whether `object` still has all of the metadata that [`Self::child`] gives.
-    pub fn marks_are_on(&self, object: &ObjectMeta) -> bool {
+    pub fn has_child_metadata(&self, object: &ObjectMeta) -> bool {
         let ours = self.child("");
         let within = |ours: &Option<BTreeMap<String, String>>, theirs: &Option<BTreeMap<String, String>>| {
             ours.iter().flatten().all(|(key, value)| theirs.as_ref().and_then(|all| all.get(key)) == Some(value))
@@ -375,58 +367,4 @@ impl RunnerPool {
             && within(&ours.annotations, &object.annotations)
             && object.owner_references.iter().flatten().any(|owner| owner.uid == self.id())
     }
-}
-
-/// A pool's namespace and name. It prints as the label that workflows use.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PoolKey {
-    pub namespace: String,
-    pub name: String,
-}
-
-impl PoolKey {
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
-    }
-
-    /// The pool that an object's label says it belongs to.
-    pub fn labelled_on(object: &ObjectMeta) -> Option<Self> {
-        Some(Self::new(object.namespace.as_ref()?, object.labels.as_ref()?.get(label::POOL)?))
-    }
-}
-
-impl fmt::Display for PoolKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
-
-/// What a cache keeps of an object's metadata. Anybody can make the rest as large as they like.
-pub fn bounded_metadata(object: &ObjectMeta) -> ObjectMeta {
-    let pick = |all: &Option<BTreeMap<String, String>>, keys: &[&str]| {
-        let entry = |key: &&str| Some((key.to_string(), one_line(all.as_ref()?.get(*key)?, 63)));
-        Some(keys.iter().filter_map(entry).collect())
-    };
-    let owner = controller_of(object).map(|owner| OwnerReference {
-        uid: one_line(&owner.uid, 63),
-        controller: Some(true),
-        ..OwnerReference::default()
-    });
-    ObjectMeta {
-        name: object.name.clone(),
-        namespace: object.namespace.clone(),
-        uid: object.uid.clone(),
-        resource_version: object.resource_version.clone(),
-        generation: object.generation,
-        deletion_timestamp: object.deletion_timestamp.clone(),
-        labels: pick(&object.labels, &[label::POOL, label::MANAGED_BY]),
-        annotations: pick(&object.annotations, &[annotation::POOL_UID]),
-        owner_references: Some(owner.into_iter().collect()),
-        ..ObjectMeta::default()
-    }
-}
-
-/// An object has at most one.
-pub fn controller_of(object: &ObjectMeta) -> Option<&OwnerReference> {
-    object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
 }

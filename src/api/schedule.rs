@@ -1,5 +1,7 @@
 //! Windows of time in which a pool keeps another number of runners warm.
 
+use std::fmt::Debug;
+
 use croner::{
     Cron,
     parser::{CronParser, FixedTimeRule, Seconds, Year},
@@ -8,7 +10,7 @@ use jiff::{Timestamp, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{GoDuration, Time, validate::Review};
+use crate::{GoDuration, Time, review::Review};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -85,6 +87,7 @@ fn around(pattern: &str, zone: &TimeZone, now: Time) -> Result<[Time; 2], String
 
 #[cfg(test)]
 mod tests {
+
     use chrono::TimeDelta;
 
     use super::*;

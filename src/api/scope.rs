@@ -1,6 +1,10 @@
 //! Where runners register: which GitHub, and which organisation, repository or enterprise on it.
 
-use std::{fmt, str::FromStr};
+use std::{
+    fmt::{self, Debug},
+    hash::Hash,
+    str::FromStr,
+};
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -146,6 +150,7 @@ impl fmt::Display for GithubUrl {
 
 #[cfg(test)]
 mod tests {
+
     use proptest::prelude::*;
 
     use super::*;
@@ -181,7 +186,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
         #[test]
         fn a_scope_is_always_the_path_that_a_url_takes_it_for(text in r"[aB.%?#\\ -]{0,3}/?[aB.%?#\\/-]{0,3}") {
             for scope in [Scope::organization, Scope::repository, Scope::enterprise].into_iter().filter_map(|read| read(&text)) {

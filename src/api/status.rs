@@ -1,14 +1,12 @@
 //! A pool's status: what users read, and the little that the controller must remember.
 
-use std::fmt;
+use std::fmt::{self, Debug};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    ConditionType, Demand, JobRecords, Problem, Reason, RegistrationKind, ScaleSetStatus, Time, names::OwnerLabel,
-};
+use crate::{ConditionType, Demand, Explanation, OwnerLabel, Reason, RegistrationKind, ScaleSetStatus, Time};
 
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -61,11 +59,6 @@ pub struct RunnerPoolStatus {
     #[serde(default)]
     pub waiting_jobs: u32,
 
-    /// What webhooks have told of recent jobs.
-    #[serde(default, skip_serializing_if = "JobRecords::is_empty")]
-    #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
-    pub jobs: JobRecords,
-
     /// The pool's scale set at GitHub.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scale_set: Option<ScaleSetStatus>,
@@ -107,8 +100,8 @@ pub struct RunnerPoolStatus {
     pub proven_revision: Option<Revision>,
 
     /// The pod templates whose pods are failing before any job, and when each is tried again.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub setbacks: Vec<Setback>,
+    #[serde(default, rename = "setbacks", skip_serializing_if = "Vec::is_empty")]
+    pub backoffs: Vec<TemplateBackoff>,
 }
 
 /// The policy's terms for one pool.
@@ -138,7 +131,7 @@ impl fmt::Display for Revision {
 /// A run of failures of one pod template.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Setback {
+pub struct TemplateBackoff {
     pub revision: Revision,
     /// Rounds of failures in a row. The wait doubles with each.
     pub attempts: u32,
@@ -146,7 +139,7 @@ pub struct Setback {
     pub retry_at: Time,
     /// The UID of the pod whose failure began this round. Empty if the pod was refused.
     pub pod_uid: String,
-    /// When that pod was created. Only a later pod's success ends the setback.
+    /// When that pod was created. Only a later pod's success ends the backoff.
     pub pod_created_at: Time,
     /// The reason, as in conditions.
     #[schemars(with = "String")]
@@ -155,9 +148,9 @@ pub struct Setback {
     pub message: String,
 }
 
-impl Setback {
-    pub fn problem(&self) -> Problem {
-        Problem::new(self.reason, &self.message)
+impl TemplateBackoff {
+    pub fn problem(&self) -> Explanation {
+        Explanation::new(self.reason, &self.message)
     }
 }
 
@@ -167,11 +160,11 @@ impl RunnerPoolStatus {
     }
 
     /// The condition's reason and message, if it is there with that truth.
-    pub fn finding(&self, kind: ConditionType, truth: bool) -> Option<Problem> {
-        self.condition(kind).filter(|condition| (condition.status == "True") == truth).map(Problem::from)
+    pub fn finding(&self, kind: ConditionType, truth: bool) -> Option<Explanation> {
+        self.condition(kind).filter(|condition| (condition.status == "True") == truth).map(Explanation::from)
     }
 
-    pub fn setback(&self, revision: &Revision) -> Option<&Setback> {
-        self.setbacks.iter().find(|setback| setback.revision == *revision)
+    pub fn backoff(&self, revision: &Revision) -> Option<&TemplateBackoff> {
+        self.backoffs.iter().find(|backoff| backoff.revision == *revision)
     }
 }

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, Volume};
 
-use super::{Docker, RunnerPoolSpec, names, validate::Review};
+use crate::{Docker, RunnerPoolSpec, names, review::Review};
 
 const RESERVED_VARIABLES: [&str; 2] = ["PADDOCK_", "ACTIONS_RUNNER_INPUT_"];
 

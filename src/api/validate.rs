@@ -1,68 +1,21 @@
 //! Checks of a pool's spec that need no policy. The webhook and the reconciler share them.
 
-use std::{fmt, time::Duration};
+use std::{fmt::Debug, time::Duration};
 
 use kube::ResourceExt;
 
-use super::{CredentialSource, GithubUrl, Lenient, RegistrationKind, RunnerPool, RunnerPoolSpec, names, template};
-
-/// The template is kept in an annotation of the Deployment, and those may total 256 KiB.
-const MAX_SPEC_BYTES: usize = 128 * 1024;
-
-/// One thing to mend: the field, then the cause and the cure.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault {
-    pub field: String,
-    pub message: String,
-}
-
-impl Fault {
-    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { field: field.into(), message: message.into() }
-    }
-
-    pub fn join(faults: &[Self]) -> String {
-        faults.iter().map(ToString::to_string).collect::<Vec<_>>().join(". ")
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.field, self.message)
-    }
-}
-
-/// All that is wrong with a spec, and all that we accept but change.
-#[derive(Debug, Default)]
-pub struct Review {
-    pub faults: Vec<Fault>,
-    pub warnings: Vec<Fault>,
-}
-
-impl Review {
-    pub(super) fn refuse(&mut self, field: impl Into<String>, message: impl Into<String>) {
-        self.faults.push(Fault::new(field, message));
-    }
-
-    pub(super) fn warn(&mut self, field: impl Into<String>, message: impl Into<String>) {
-        self.warnings.push(Fault::new(field, message));
-    }
-
-    /// The content of an optional field, or a fault if it cannot be read.
-    pub(super) fn read<'a, T>(&mut self, field: &str, value: &'a Option<Lenient<T>>) -> Option<&'a T> {
-        if let Some(Lenient::Unreadable { error, .. }) = value {
-            self.refuse(field, error.as_str());
-        }
-        value.as_ref()?.get()
-    }
-}
+use crate::{
+    CredentialSource, GithubUrl, RunnerPool, RunnerPoolSpec, names,
+    review::{FieldError, Review, is_dns_label, is_object_name, oversize},
+    template,
+};
 
 /// A pool whose spec has no fault. Only such a pool's pod template is rendered.
 #[derive(Clone, Copy, Debug)]
 pub struct Valid<'a>(&'a RunnerPool);
 
 impl<'a> Valid<'a> {
-    pub fn new(pool: &'a RunnerPool) -> Result<Self, Vec<Fault>> {
+    pub fn new(pool: &'a RunnerPool) -> Result<Self, Vec<FieldError>> {
         let faults = review(pool).faults;
         if faults.is_empty() { Ok(Self(pool)) } else { Err(faults) }
     }
@@ -94,11 +47,6 @@ pub fn review(pool: &RunnerPool) -> Review {
     review
 }
 
-pub fn oversize(spec_json: &str) -> Option<Fault> {
-    let cure = "is larger than 128 KiB; move scripts and data into a ConfigMap or the image";
-    (spec_json.len() > MAX_SPEC_BYTES).then(|| Fault::new("spec", cure))
-}
-
 fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
     match (&spec.organization, &spec.repository, &spec.enterprise) {
         _ if spec.scope().is_some() => {}
@@ -128,11 +76,7 @@ fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
 fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
     let shared = spec.shared_credential.is_some();
     for (field, wrong, cure) in [
-        (
-            "spec.sharedCredential",
-            shared && spec.registration == RegistrationKind::Token,
-            "needs registration: JIT or ScaleSet",
-        ),
+        ("spec.sharedCredential", shared && spec.provider().stores_token, "needs registration: JIT or ScaleSet"),
         (
             "spec.sharedCredential",
             shared && spec.credential_secret_name.is_some(),
@@ -145,11 +89,11 @@ fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
         ),
         (
             "spec.scaleSetName",
-            spec.scale_set_name.is_some() && spec.registration != RegistrationKind::ScaleSet,
+            spec.scale_set_name.is_some() && !spec.provider().has_scale_set,
             "needs registration: ScaleSet",
         ),
     ] {
-        review.faults.extend(wrong.then(|| Fault::new(field, cure)));
+        review.faults.extend(wrong.then(|| FieldError::new(field, cure)));
     }
 }
 
@@ -229,21 +173,13 @@ fn is_tidy(name: &str) -> bool {
     !name.is_empty() && name.trim() == name && !name.contains(char::is_control)
 }
 
-pub fn is_object_name(text: &str) -> bool {
-    text.split('.').all(is_dns_label)
-}
-
-pub fn is_dns_label(text: &str) -> bool {
-    let inner = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    !text.is_empty() && text.chars().all(inner) && !text.starts_with('-') && !text.ends_with('-')
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::api::pool_from_yaml;
 
-    fn fields(faults: &[Fault]) -> Vec<&str> {
+    use super::*;
+    use crate::fixtures::pool_from_yaml;
+
+    fn fields(faults: &[FieldError]) -> Vec<&str> {
         faults.iter().map(|fault| fault.field.as_str()).collect()
     }
 

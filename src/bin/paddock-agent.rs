@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    paddock::agent::main()
+    paddock_agent::main()
 }

@@ -9,12 +9,9 @@ use kube::{
     api::ListParams,
     config::{KubeConfigOptions, Kubeconfig},
 };
-
-use crate::{
-    api::{names::system, policy::PolicyInForce},
-    runtime::write::Namespaced,
-    text::root_cause,
-};
+use paddock_api::{names::system, policy::PolicyInForce};
+use paddock_protocol::text::root_cause;
+use paddock_runtime::write::Namespaced;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

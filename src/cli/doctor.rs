@@ -1,25 +1,31 @@
 //! `paddock doctor`: tries each part of the installation, and each pool's credential.
 
+use std::sync::Arc;
+
 use anyhow::{Context, ensure};
 use chrono::{TimeDelta, Utc};
 use k8s_openapi::api::{apps::v1::Deployment, coordination::v1::Lease, core::v1::Secret};
 use kube::api::PostParams;
+use paddock_api::{
+    ConditionType, Reason, RunnerPool,
+    names::{port, system},
+    task::RunnerTask,
+};
+use paddock_controller::SlackTokens;
+use paddock_providers::{Providers, Purpose};
+use paddock_runtime::Error;
 use serde_json::json;
 
 use super::{
-    Verdict,
     cluster::{Cluster, explain},
     findings::{Finding, report},
-    github::{Github, for_a_person},
-};
-use crate::{
-    api::{ConditionType, Problem, Reason, RunnerPool, names::system, task::RunnerTask},
-    notify::slack::Tokens,
+    outcome::Outcome,
+    providers::{self, from_this_machine},
 };
 
-pub async fn run(cluster: &Cluster) -> anyhow::Result<Verdict> {
+pub async fn run(cluster: &Cluster) -> anyhow::Result<Outcome> {
     let pools: Vec<RunnerPool> = cluster.search(&Default::default()).await?;
-    let github = Github::new(cluster).await?;
+    let providers = providers::connect(cluster).await?;
     let mut findings = vec![
         finding("controller", controller(cluster).await),
         finding("leader", leader(cluster).await),
@@ -31,7 +37,7 @@ pub async fn run(cluster: &Cluster) -> anyhow::Result<Verdict> {
     }
     for pool in &pools {
         let (name, status) = (format!("pool {}", pool.key()), pool.status.clone().unwrap_or_default());
-        let tried = finding(&name, credential(pool, &github).await);
+        let tried = finding(&name, credential(pool, &providers).await);
         let unready = status.finding(ConditionType::Ready, false).filter(|_| !matches!(tried, Finding::Fault(_)));
         findings.push(tried);
         findings.extend(unready.map(|problem| match problem.reason {
@@ -44,7 +50,7 @@ pub async fn run(cluster: &Cluster) -> anyhow::Result<Verdict> {
 
 /// What this user or this machine cannot see is no fault of the installation's.
 fn finding(part: &str, outcome: anyhow::Result<String>) -> Finding {
-    let out_of_sight = |error: &anyhow::Error| match (error.downcast_ref(), error.downcast_ref::<Problem>()) {
+    let out_of_sight = |error: &anyhow::Error| match (error.downcast_ref(), error.downcast_ref::<Error>()) {
         (Some(kube::Error::Api(status)), _) => status.is_forbidden(),
         (_, problem) => {
             problem.is_some_and(|it| matches!(it.reason, Reason::KubernetesError | Reason::GitHubUnavailable))
@@ -88,13 +94,15 @@ async fn webhook(example: Option<&RunnerPool>, cluster: &Cluster) -> anyhow::Res
     let probe = RunnerPool::new("paddock-doctor", serde_json::from_value(json!({"organization": "not a name"}))?);
     let pools = cluster.api(&example.map_or(cluster.namespace.clone(), |pool| pool.key().namespace));
     match pools.create(&PostParams { dry_run: true, ..PostParams::default() }, &probe).await {
-        Err(kube::Error::Api(status)) if status.message.contains("spec.organization") => {
+        Err(kube::Error::Api(status))
+            if status.details.iter().flat_map(|it| &it.causes).any(|it| it.field == "spec.organization") =>
+        {
             Ok("it refuses a bad pool".into())
         }
         Err(kube::Error::Api(status)) if !status.is_forbidden() => {
             anyhow::bail!(
                 "the API server must reach port {} of the controller's pods: {}",
-                crate::admission::PORT,
+                port::ADMISSION,
                 status.message
             )
         }
@@ -119,26 +127,15 @@ async fn slack(cluster: &Cluster) -> anyhow::Result<String> {
             system::SLACK_SECRET
         )
     };
-    secret.as_ref().and_then(Tokens::read).map(|_| "its Secret has a bot token".into()).with_context(cure)
+    secret.as_ref().and_then(SlackTokens::read).map(|_| "its Secret has a bot token".into()).with_context(cure)
 }
 
-async fn credential(pool: &RunnerPool, github: &Github) -> anyhow::Result<String> {
-    let access = github.access(pool).await?;
-    access.registration_token().await.map_err(|refusal| for_a_person(refusal.problem))?;
-    let may_rerun = if pool.spec.rerun_interrupted { access.may_rerun().await? } else { None };
-    ensure!(
-        may_rerun != Some(false),
-        "spec.rerunInterrupted needs the App's repository permission Actions (write); grant it, and accept it on the installation"
-    );
-    Ok(format!(
-        "its credential may manage the runners of {}{}",
-        access.scope,
-        if may_rerun.is_some() { ", and re-run jobs" } else { "" }
-    ))
+async fn credential(pool: &RunnerPool, providers: &Providers) -> anyhow::Result<String> {
+    Ok(providers.admit(&Arc::new(pool.clone()), Purpose::Inspect)?.account.check().await.map_err(from_this_machine)?)
 }
 
 /// For the chart's hook. These need the controller to let go of them.
-pub async fn before_uninstall(namespaces: &[String], cluster: &Cluster) -> anyhow::Result<Verdict> {
+pub async fn before_uninstall(namespaces: &[String], cluster: &Cluster) -> anyhow::Result<Outcome> {
     let mut left = Vec::new();
     for namespace in namespaces.iter().map(|name| Some(name.as_str())).chain(namespaces.is_empty().then_some(None)) {
         let pools: Vec<RunnerPool> = cluster.list(namespace, &Default::default()).await?;

@@ -7,9 +7,8 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use paddock_protocol::text::{decoded, one_line};
 use serde_json::Value;
-
-use crate::text::{decoded, one_line};
 
 const MAX_BYTES: u64 = 8 << 20;
 const MAX_DEPTH: usize = 64;
@@ -56,7 +55,7 @@ pub fn text(path: &Path) -> anyhow::Result<String> {
 
 pub fn parse(text: &str) -> anyhow::Result<Vec<Value>> {
     // Files that were joined with `cat` have a mark at the start of each.
-    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    let text = decoded(text.as_bytes()).replace("\n\u{feff}", "\n");
     let as_json = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<Value>, _>>();
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -110,6 +109,7 @@ fn unlisted(mut document: Value) -> Vec<Value> {
 
 #[cfg(test)]
 mod tests {
+
     use serde_json::json;
 
     use super::*;

@@ -1,11 +1,13 @@
 //! What `why` and `doctor` print: one line for each thing found.
 
+use std::fmt::Debug;
+
+use paddock_protocol::text::one_line;
+
 use super::{
-    Verdict,
+    outcome::{Outcome, say},
     output::{BAD, DOUBTFUL, GOOD},
-    say,
 };
-use crate::text::one_line;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Finding {
@@ -14,7 +16,7 @@ pub enum Finding {
     Fault(String),
 }
 
-pub fn report(findings: &[Finding]) -> Verdict {
+pub fn report(findings: &[Finding]) -> Outcome {
     for finding in findings {
         let (word, style, text) = match finding {
             Finding::Fine(text) => ("ok", GOOD, text),
@@ -23,5 +25,5 @@ pub fn report(findings: &[Finding]) -> Verdict {
         };
         say!("{style}{word:5}{style:#}  {}", one_line(text, 2000));
     }
-    Verdict::of(!findings.iter().any(|finding| matches!(finding, Finding::Fault(_))))
+    Outcome::of(!findings.iter().any(|finding| matches!(finding, Finding::Fault(_))))
 }

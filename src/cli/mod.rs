@@ -4,12 +4,15 @@ mod cluster;
 mod doctor;
 mod documents;
 mod findings;
-mod github;
 mod hold;
 mod import;
+mod outcome;
 mod output;
+mod providers;
+mod reference;
 mod run;
 mod runners;
+mod schema;
 mod shell;
 mod status;
 mod target;
@@ -19,20 +22,15 @@ mod why;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{ArgGroup, CommandFactory, Parser, Subcommand, ValueEnum};
+use paddock_api::{GoDuration, crd};
+use paddock_core::hold::Request;
 use tracing_subscriber::EnvFilter;
 
-use self::{output::Listing, target::Target};
-use crate::{
-    api::{GoDuration, crd, reference},
-    hold::Request,
-    runtime,
+use self::{
+    outcome::{Outcome, say},
+    output::Listing,
+    target::Target,
 };
-
-/// A line to standard output, with colour only on a terminal. A reader that has gone is no error.
-macro_rules! say {
-    ($($text:tt)*) => { anstream::println!($($text)*) };
-}
-use say;
 
 const EXIT_CODES: &str =
     "Exit codes: 0, all is well; 1, a fault was found; 2, wrong usage; 3, the command could not do its work.";
@@ -116,7 +114,7 @@ enum Command {
     /// Run the controller, its webhook and its gateway
     Controller {
         #[command(flatten)]
-        options: Box<runtime::Options>,
+        options: Box<paddock_controller::Options>,
         /// The form of the log. RUST_LOG sets its level
         #[arg(long, env = "PADDOCK_LOG_FORMAT", value_enum, default_value_t = LogFormat::Json)]
         log_format: LogFormat,
@@ -153,21 +151,6 @@ enum LogFormat {
     Text,
 }
 
-/// How a command that could do its work ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
-    Good,
-    Bad,
-    /// As the program that it ran did.
-    Exit(u8),
-}
-
-impl Verdict {
-    fn of(all_is_well: bool) -> Self {
-        if all_is_well { Self::Good } else { Self::Bad }
-    }
-}
-
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     // The work is mostly waiting. A thread for each core of a large node would only cost memory.
@@ -178,9 +161,9 @@ pub fn main() -> ExitCode {
         outcome
     });
     match outcome.unwrap_or_else(|error| Err(error.into())) {
-        Ok(Verdict::Good) => ExitCode::SUCCESS,
-        Ok(Verdict::Bad) => ExitCode::FAILURE,
-        Ok(Verdict::Exit(code)) => code.into(),
+        Ok(Outcome::Good) => ExitCode::SUCCESS,
+        Ok(Outcome::Bad) => ExitCode::FAILURE,
+        Ok(Outcome::Exit(code)) => code.into(),
         Err(error) => {
             anstream::eprintln!("paddock: {}", cluster::explain(&error));
             3.into()
@@ -188,7 +171,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Verdict> {
+async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
     match command {
         Command::Status { pool, listing } => status::run(pool.as_deref(), &listing, &cluster.connect().await?).await,
         Command::Runners { action: Some(RunnersAction::Prune { pool, dry_run }), .. } => {
@@ -216,8 +199,8 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Verdict> {
         Command::Release { target } => hold::run(&target, Request::Release, &cluster.connect().await?).await,
         Command::Controller { options, log_format } => {
             start_log(log_format);
-            let outcome = runtime::run(*options, cluster.config().await?).await;
-            Ok(Verdict::of(outcome.inspect_err(|error| anstream::eprintln!("paddock: {error:#}")).is_ok()))
+            let outcome = paddock_controller::run(*options, cluster.config().await?).await;
+            Ok(Outcome::of(outcome.inspect_err(|error| anstream::eprintln!("paddock: {error:#}")).is_ok()))
         }
         Command::Crd { resource, markdown } => {
             let all = crd::all();
@@ -227,13 +210,13 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Verdict> {
                 .map(crd::yaml)
                 .collect::<anyhow::Result<String>>()?;
             say!("{}", if markdown { reference::markdown(&all) } else { named }.trim_end());
-            Ok(Verdict::Good)
+            Ok(Outcome::Good)
         }
         Command::Completion { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "paddock", &mut script);
             say!("{}", String::from_utf8_lossy(&script));
-            Ok(Verdict::Good)
+            Ok(Outcome::Good)
         }
     }
 }

@@ -1,22 +1,18 @@
 //! Tables as kubectl draws them, and its flags for lists.
 
+use kube::runtime::watcher;
 use std::{collections::BTreeMap, time::Duration};
 
 use anstyle::{AnsiColor, Style};
 use clap::ValueEnum;
 use futures::{FutureExt, StreamExt, stream::BoxStream};
-use kube::runtime::{
-    WatchStreamExt,
-    watcher::{self, watcher},
-};
+use kube::runtime::WatchStreamExt;
+use paddock_api::{Time, time::until};
+use paddock_protocol::text::one_line;
+use paddock_runtime::write::Namespaced;
 use serde::Serialize;
 
-use super::{cluster::Cluster, say};
-use crate::{
-    api::{Time, time::until},
-    runtime::write::Namespaced,
-    text::one_line,
-};
+use super::{cluster::Cluster, outcome::say};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();

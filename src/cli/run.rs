@@ -10,21 +10,25 @@ use kube::{
     api::{DeleteParams, ListParams, LogParams, PostParams},
     runtime::{WatchStreamExt, watcher},
 };
+use paddock_api::{
+    ConditionType, Explanation, Reason, crd,
+    names::{MAX_TASK_NAME, label},
+    review::FieldError,
+    task::{Phase, RunnerTask, RunnerTaskSpec, RunnerTaskStatus},
+};
+use paddock_runtime::write;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
     time::timeout,
 };
 
-use super::{Verdict, cluster::Cluster, documents, output::DOUBTFUL, say, validate};
-use crate::{
-    api::{
-        ConditionType, Problem, Reason, crd,
-        names::{MAX_TASK_NAME, label},
-        task::{Phase, RunnerTask, RunnerTaskSpec, RunnerTaskStatus},
-        validate::Fault,
-    },
-    runtime::write,
+use super::{
+    cluster::Cluster,
+    documents,
+    outcome::{Outcome, say},
+    output::DOUBTFUL,
+    validate,
 };
 
 const LONGEST_LINE: u64 = 64 << 10;
@@ -49,7 +53,7 @@ pub struct Flags {
     keep: bool,
 }
 
-pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<Verdict> {
+pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let task = one_off(original(&flags, cluster).await?, cluster);
     let tasks = cluster.api(&task.key().namespace);
@@ -70,7 +74,7 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<Verdict> {
     }
     outcome.unwrap_or_else(|| {
         anstream::eprintln!("paddock: cancelled task {}", task.key());
-        Ok(Verdict::Exit(INTERRUPTED))
+        Ok(Outcome::Exit(INTERRUPTED))
     })
 }
 
@@ -89,7 +93,7 @@ async fn original(flags: &Flags, cluster: &Cluster) -> anyhow::Result<RunnerTask
                 bail!("{} has {} RunnerTasks; it needs exactly one", file.display(), all.len())
             };
             validate::typed(document.content.clone(), &crd::runner_task())
-                .map_err(|faults| anyhow::anyhow!("{}: {}", document.file, Fault::join(&faults)))
+                .map_err(|faults| anyhow::anyhow!("{}: {}", document.file, FieldError::join(&faults)))
         }
         _ => Ok(RunnerTask::new(
             "run",
@@ -108,7 +112,7 @@ fn one_off(original: RunnerTask, cluster: &Cluster) -> RunnerTask {
     task
 }
 
-async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Verdict> {
+async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let (key, selector) = (task.key(), format!("{}={}", label::TASK_UID, task.id()));
     let pods = Api::<Pod>::namespaced(cluster.streams.clone(), &key.namespace);
     let of_task =
@@ -132,15 +136,15 @@ async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Verdict>
                 logs.spawn(print_log(pods.clone(), pod.name_any(), step.name.clone()));
             }
         }
-        let said = ConditionType::Succeeded.find(&status.conditions).map(Problem::from);
+        let said = ConditionType::Succeeded.find(&status.conditions).map(Explanation::from);
         let verdict = match status.phase {
             Phase::Pending | Phase::Running => None,
-            Phase::Succeeded => Some(Verdict::Good),
-            Phase::Failed if said.as_ref().is_some_and(|said| said.reason == Reason::TimedOut) => Some(Verdict::Bad),
+            Phase::Succeeded => Some(Outcome::Good),
+            Phase::Failed if said.as_ref().is_some_and(|said| said.reason == Reason::TimedOut) => Some(Outcome::Bad),
             Phase::Failed => Some(
-                status.first_failure().and_then(|(_, code)| code.try_into().ok()).map_or(Verdict::Bad, Verdict::Exit),
+                status.first_failure().and_then(|(_, code)| code.try_into().ok()).map_or(Outcome::Bad, Outcome::Exit),
             ),
-            Phase::Error => Some(Verdict::Exit(3)),
+            Phase::Error => Some(Outcome::Exit(3)),
         };
         if verdict.is_some() {
             timeout(Duration::from_secs(30), async { while logs.join_next().await.is_some() {} })

@@ -1,34 +1,36 @@
 //! `paddock runners`: each runner, as the cluster and as GitHub see it.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt::Debug,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Context;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{api::ListParams, runtime::watcher};
+use paddock_api::{RunnerPool, Time, names::label};
+use paddock_core::{
+    pod::{RunnerPod, Stage},
+    provider::{Deletion, RemoteRunner},
+};
+use paddock_protocol::{Job, State, text::one_line};
+use paddock_providers::{Admitted, Ownership, Purpose};
+use paddock_runtime::Error;
 use serde::Serialize;
 
 use super::{
-    Verdict,
     cluster::Cluster,
-    github::{Github, for_a_person},
+    outcome::{Outcome, say},
     output::{BAD, Cell, Listing, Row, age},
-    say, status,
-    target::member,
-};
-use crate::{
-    api::{
-        Lenient, RunnerPool, Time,
-        names::{ClusterId, OwnerLabel, label},
-    },
-    github::{Access, Deletion, Mark, Runner},
-    pool::{RunnerPod, Stage},
-    protocol::{Job, State},
-    text::one_line,
+    providers::{self, from_this_machine},
+    status,
 };
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Sighting {
+struct RunnerRow {
     namespace: String,
     pool: String,
     name: String,
@@ -54,7 +56,7 @@ enum Seen {
 
 const LEAKED: &str = "leaked";
 
-impl Row for Sighting {
+impl Row for RunnerRow {
     const COLUMNS: &[&str] = &["NAMESPACE", "NAME", "POOL", "STATE", "GITHUB", "NODE", "AGE", "JOB"];
     const PLURAL: &str = "runners";
 
@@ -91,18 +93,18 @@ fn state(pod: &RunnerPod) -> &'static str {
 }
 
 /// `runners` is `None` if GitHub could not be asked.
-fn compare(pool: &RunnerPool, pods: &[RunnerPod], runners: Option<&[Runner]>) -> Vec<Sighting> {
+fn compare(pool: &RunnerPool, pods: &[RunnerPod], runners: Option<&[RemoteRunner]>) -> Vec<RunnerRow> {
     let seen = |name: &str| match runners.map(|all| all.iter().find(|runner| runner.name == name)) {
         None => Seen::Unknown,
         Some(None) => Seen::Absent,
         Some(Some(runner)) if runner.busy => Seen::Busy,
-        Some(Some(Runner { status: Some(Lenient::Read(status)), .. })) if status == "online" => Seen::Online,
+        Some(Some(runner)) if runner.online => Seen::Online,
         Some(Some(_)) => Seen::Offline,
     };
     let mut names: BTreeMap<&str, Option<&RunnerPod>> =
         runners.into_iter().flatten().map(|runner| (&*runner.name, None)).collect();
     names.extend(pods.iter().map(|pod| (&*pod.name, Some(pod))));
-    let sighting = |(name, pod): (&str, Option<&RunnerPod>)| Sighting {
+    let row = |(name, pod): (&str, Option<&RunnerPod>)| RunnerRow {
         namespace: pool.key().namespace,
         pool: pool.key().name,
         name: name.into(),
@@ -113,101 +115,88 @@ fn compare(pool: &RunnerPool, pods: &[RunnerPod], runners: Option<&[Runner]>) ->
         created_at: pod.map(|pod| pod.created_at),
         held_until: pod.and_then(|pod| pod.held_until),
     };
-    names.into_iter().map(sighting).collect()
+    names.into_iter().map(row).collect()
 }
 
-/// One listing of each scope serves all of its pools.
-type Lists = Vec<(Access, Vec<Runner>)>;
+/// One list of each account's runners serves all of its pools.
+type Lists = HashMap<String, Vec<RemoteRunner>>;
 
 /// The pool's runners at GitHub, and the pods that were there after that was asked.
 struct Survey {
-    runners: anyhow::Result<(Access, Vec<Runner>)>,
+    runners: Result<Vec<RemoteRunner>, Error>,
     pods: Vec<RunnerPod>,
 }
 
 impl Survey {
-    async fn of(pool: &RunnerPool, lists: &mut Lists, github: &Github, cluster: &Cluster) -> anyhow::Result<Self> {
-        let runners = registered(pool, lists, github).await;
+    async fn of(pool: &RunnerPool, admitted: &Admitted, lists: &mut Lists, cluster: &Cluster) -> anyhow::Result<Self> {
+        let listed = async {
+            let id = admitted.account.id().await?;
+            if !lists.contains_key(&id) {
+                lists.insert(id.clone(), admitted.account.runners().await?);
+            }
+            Ok::<_, Error>(&lists[&id])
+        };
+        let listed = listed.await;
         let labelled = ListParams::default().labels(&format!("{}={}", label::POOL, pool.key().name));
         let pods = cluster.api::<Pod>(&pool.key().namespace).list(&labelled).await?;
-        let pods: Vec<_> = pods.iter().filter_map(member).map(|(_, pod)| pod).collect();
+        let pods: Vec<_> = pods.iter().map(RunnerPod::of).collect();
         let confirm = async {
-            let (access, mark, listed) = runners?;
             let mut ours = Vec::new();
-            for runner in listed {
+            for runner in listed?.iter().filter(|runner| admitted.ownership(runner) != Ownership::Foreign) {
                 match pods.iter().any(|pod| pod.name == runner.name) {
-                    true => ours.push(runner),
-                    false => ours.extend(access.confirm(&runner, &mark).await?),
+                    true => ours.push(runner.clone()),
+                    false => ours.extend(admitted.confirm(runner).await?),
                 }
             }
-            Ok((access, ours))
+            Ok(ours)
         };
-        Ok(Self { runners: confirm.await, pods })
+        Ok(Self { runners: confirm.await.map_err(from_this_machine), pods })
     }
 }
 
-async fn registered(
-    pool: &RunnerPool,
-    lists: &mut Lists,
-    github: &Github,
-) -> anyhow::Result<(Access, Mark, Vec<Runner>)> {
-    // A scale set has none, and no runner has the one that stands in for it.
-    let owner = pool.status.as_ref().and_then(|status| status.owner_label.clone());
-    let mark = Mark::of(
-        pool,
-        pool.serving_registration(),
-        owner.unwrap_or_else(|| OwnerLabel::new(&ClusterId(String::new()), &pool.key())),
-    );
-    let access = github.access(pool).await?;
-    if !lists.iter().any(|(other, _)| other.shares_list_with(&access)) {
-        lists.push((access.clone(), access.runners().await.map_err(|refusal| for_a_person(refusal.problem))?));
-    }
-    let shared = lists.iter().filter(|(other, _)| other.shares_list_with(&access)).flat_map(|(_, runners)| runners);
-    let ours = shared.filter(|runner| runner.may_have(&mark)).cloned().collect();
-    Ok((access, mark, ours))
-}
-
-pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Verdict> {
-    let (github, mut warned) = (Github::new(cluster).await?, Vec::new());
+pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Outcome> {
+    let (providers, mut warned) = (providers::connect(cluster).await?, Vec::new());
     let look = async || {
         let (mut rows, mut lists) = (Vec::new(), Lists::new());
         for pool in status::pools(name, listing, cluster).await? {
-            let Survey { runners, pods } = Survey::of(&pool, &mut lists, &github, cluster).await?;
+            let admitted = providers.admit(&Arc::new(pool.clone()), Purpose::Inspect)?;
+            let Survey { runners, pods } = Survey::of(&pool, &admitted, &mut lists, cluster).await?;
             if let (Err(error), false) = (&runners, warned.contains(&pool.key())) {
                 anstream::eprintln!("paddock: GitHub's view of pool {} is unknown: {error}", pool.key());
                 warned.push(pool.key());
             }
-            rows.extend(compare(&pool, &pods, runners.as_ref().ok().map(|(_, runners)| &runners[..])));
+            rows.extend(compare(&pool, &pods, runners.as_deref().ok()));
         }
         Ok(rows)
     };
     // Each look spends the pools' own quota.
     let changes = listing.changes::<Pod>(watcher::Config::default().labels(label::POOL), cluster);
-    listing.show(look, changes, Duration::from_secs(5)).await.map(|_| Verdict::Good)
+    listing.show(look, changes, Duration::from_secs(5)).await.map(|_| Outcome::Good)
 }
 
-pub async fn prune(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::Result<Verdict> {
+pub async fn prune(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let pool = cluster.api::<RunnerPool>(&cluster.namespace).get_opt(name).await?;
     let pool = pool.with_context(|| {
         format!("namespace {} has no pool {name}; for a deleted pool's runners, make it again", cluster.namespace)
     })?;
-    let Survey { runners, pods } = Survey::of(&pool, &mut Lists::new(), &Github::new(cluster).await?, cluster).await?;
-    let (access, mut leaked) = runners?;
+    let admitted = providers::connect(cluster).await?.admit(&Arc::new(pool.clone()), Purpose::CleanUp)?;
+    let Survey { runners, pods } = Survey::of(&pool, &admitted, &mut Lists::new(), cluster).await?;
+    let mut leaked = runners?;
     leaked.retain(|runner| pods.iter().all(|pod| pod.name != runner.name));
     let mut all_gone = true;
     for runner in &leaked {
-        let fate = match dry_run {
+        let result = match dry_run {
             true => "would be removed",
-            false if access.delete(runner).await? == Deletion::Gone => "is removed",
+            false if admitted.account.delete_runner(runner).await? == Deletion::Gone => "is removed",
             false => {
                 all_gone = false;
                 "still has a job at GitHub; try again in ten minutes"
             }
         };
-        say!("runner {} {fate}", one_line(&runner.name, 100));
+        say!("runner {} {result}", one_line(&runner.name, 100));
     }
     if leaked.is_empty() {
         say!("pool {} has no leaked runners", pool.key());
     }
-    Ok(Verdict::of(all_gone))
+    Ok(Outcome::of(all_gone))
 }

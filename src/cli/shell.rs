@@ -9,14 +9,15 @@ use kube::{
     Api,
     api::{AttachParams, TerminalSize},
 };
+use paddock_api::names::RUNNER_CONTAINER;
+use paddock_protocol::{State, layout};
 use rustix::termios::{self, OptionalActions, Termios};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     signal::unix::{SignalKind, signal},
 };
 
-use super::{Verdict, cluster::Cluster, target::Target};
-use crate::{api::names::RUNNER_CONTAINER, layout, protocol::State};
+use super::{cluster::Cluster, outcome::Outcome, target::Target};
 
 /// The environment's file, the workspace and the command come as arguments, so none is read as shell.
 const ENTER: &str = r#"[ ! -r "$1" ] || . "$1"
@@ -25,7 +26,7 @@ shift 2
 [ $# != 0 ] || set -- "$(command -v bash || echo sh)"
 exec "$@""#;
 
-pub async fn run(target: &Target, command: &[String], cluster: &Cluster) -> anyhow::Result<Verdict> {
+pub async fn run(target: &Target, command: &[String], cluster: &Cluster) -> anyhow::Result<Outcome> {
     let (pool, pod) = target.find(cluster).await?;
     ensure!(!pod.is_over, "pod {} has ended, and its files are gone", pod.name);
     ensure!(
@@ -41,7 +42,7 @@ pub async fn run(target: &Target, command: &[String], cluster: &Cluster) -> anyh
     let params = AttachParams::default().container(RUNNER_CONTAINER).stdin(true).stderr(!tty).tty(tty);
     let pods = Api::<Pod>::namespaced(cluster.streams.clone(), &pool.namespace);
     let refused = |error| {
-        let cause = crate::text::root_cause(&error);
+        let cause = paddock_protocol::text::root_cause(&error);
         anyhow::anyhow!(
             "cannot enter pod {} ({cause}); this needs get and create on pods/exec in namespace {}",
             pod.name,
@@ -58,7 +59,7 @@ pub async fn run(target: &Target, command: &[String], cluster: &Cluster) -> anyh
         OptionFuture::from(process.stderr().map(|remote| forward(remote, tokio::io::stderr()))),
         OptionFuture::from(process.take_status()),
     );
-    exit_code(status.flatten().context("the connection to the pod has ended; its hold may be over")?).map(Verdict::Exit)
+    exit_code(status.flatten().context("the connection to the pod has ended; its hold may be over")?).map(Outcome::Exit)
 }
 
 /// Flushes each piece, since a prompt has no line end.

@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 use anyhow::ensure;
+use paddock_api::{ConditionType, Explanation, Reason, RunnerPool, Time};
 use serde::Serialize;
 
 use super::{
-    Verdict,
     cluster::Cluster,
+    outcome::Outcome,
     output::{BAD, Cell, DOUBTFUL, GOOD, Listing, Row},
 };
-use crate::api::{ConditionType, Problem, Reason, RunnerPool, Time};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Glance {
+struct PoolRow {
     namespace: String,
     name: String,
     scope: String,
@@ -29,10 +29,10 @@ struct Glance {
     ready: bool,
     saturated: bool,
     #[serde(flatten)]
-    state: Problem,
+    state: Explanation,
 }
 
-impl Glance {
+impl PoolRow {
     fn of(pool: &RunnerPool) -> Self {
         let (key, status) = (pool.key(), pool.status.clone().unwrap_or_default());
         let (ready, unready) =
@@ -54,12 +54,14 @@ impl Glance {
                 .min(status.grant.as_ref().and_then(|it| it.max_runner_pods).unwrap_or(u32::MAX)),
             ready: ready.is_some(),
             saturated: status.finding(ConditionType::Saturated, true).is_some(),
-            state: ready.or(unready).unwrap_or(Problem::new(Reason::Starting, "the controller has not seen it yet")),
+            state: ready
+                .or(unready)
+                .unwrap_or(Explanation::new(Reason::Starting, "the controller has not seen it yet")),
         }
     }
 }
 
-impl Row for Glance {
+impl Row for PoolRow {
     const COLUMNS: &[&str] =
         &["NAMESPACE", "NAME", "SCOPE", "RUNS-ON", "IDLE", "STARTING", "BUSY", "HELD", "WAITING", "MAX", "STATE"];
     const PLURAL: &str = "pools";
@@ -82,11 +84,11 @@ impl Row for Glance {
     }
 }
 
-pub async fn run(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Verdict> {
-    let look = async || Ok(pools(name, listing, cluster).await?.iter().map(Glance::of).collect());
+pub async fn run(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Outcome> {
+    let look = async || Ok(pools(name, listing, cluster).await?.iter().map(PoolRow::of).collect());
     let changes = listing.changes::<RunnerPool>(Default::default(), cluster);
-    let rows: Vec<Glance> = listing.show(look, changes, Duration::from_millis(250)).await?;
-    Ok(Verdict::of(rows.iter().all(|row| row.ready)))
+    let rows: Vec<PoolRow> = listing.show(look, changes, Duration::from_millis(250)).await?;
+    Ok(Outcome::of(rows.iter().all(|row| row.ready)))
 }
 
 /// The pools that a listing is about.

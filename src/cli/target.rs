@@ -1,18 +1,19 @@
 //! Finds a job's pod by its name or by the address of its run.
 
-use std::{fmt, str::FromStr};
+use std::{
+    fmt::{self, Debug},
+    str::FromStr,
+};
 
 use anyhow::{Context, bail};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
+use paddock_api::{PoolKey, names::label, review::is_dns_label};
+use paddock_core::pod::{RunnerPod, Stage};
+use paddock_protocol::Job;
 use url::Url;
 
 use super::cluster::Cluster;
-use crate::{
-    api::{PoolKey, names::label, validate::is_dns_label},
-    pool::{RunnerPod, Stage},
-    runtime::Indexed,
-};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
@@ -49,8 +50,8 @@ impl fmt::Display for RunUrl {
 }
 
 impl RunUrl {
-    pub fn is_run_of(&self, pod: &RunnerPod) -> bool {
-        pod.report.job.as_ref().and_then(|job| job.run.as_ref()).is_some_and(|run| {
+    pub fn includes(&self, job: Option<&Job>) -> bool {
+        job.and_then(|job| job.run.as_ref()).is_some_and(|run| {
             run.id == self.id
                 && run.repository.eq_ignore_ascii_case(&self.repository)
                 && self.attempt.is_none_or(|attempt| attempt == run.attempt)
@@ -78,9 +79,7 @@ impl FromStr for Target {
 
 /// A pod, with the pool that it is labelled for.
 pub fn member(pod: &Pod) -> Option<(PoolKey, RunnerPod)> {
-    let pod = (PoolKey::labelled_on(&pod.metadata)?, RunnerPod::digest(pod));
-    // Whoever can edit the pod chooses this text, and it is going to a terminal.
-    Some((pod.0, RunnerPod { report: pod.1.report.clone().bounded(), ..pod.1 }))
+    Some((PoolKey::labelled_on(&pod.metadata)?, RunnerPod::of(pod)))
 }
 
 impl Target {
@@ -97,7 +96,8 @@ impl Target {
             }
         };
         let pods = cluster.search::<Pod>(&ListParams::default().labels(label::POOL)).await?;
-        let mut found: Vec<_> = pods.iter().filter_map(member).filter(|(_, pod)| run.is_run_of(pod)).collect();
+        let mut found: Vec<_> =
+            pods.iter().filter_map(member).filter(|(_, pod)| run.includes(pod.report.job.as_ref())).collect();
         found.retain(|(_, pod)| pod.stage() == Stage::Busy || !pod.is_terminating());
         if found.iter().any(|(_, pod)| pod.is_held()) {
             found.retain(|(_, pod)| pod.is_held());
@@ -117,6 +117,7 @@ impl Target {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

@@ -8,25 +8,24 @@ use std::{
 use anyhow::{Context, ensure};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Resource;
+use paddock_api::{
+    RunnerPool, crd,
+    names::system::POLICY_KEY,
+    policy::{self, Decision, Policy, PolicyInForce, evaluate, evaluate_task},
+    review::{FieldError, Review, is_dns_label, is_object_name},
+    task::{self, RunnerTask},
+    validate,
+};
+use paddock_protocol::text::nearest;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Verdict,
     cluster::Cluster,
     documents::{self, Document},
     findings::{Finding, report},
-};
-use crate::{
-    api::{
-        RunnerPool, crd,
-        names::system::POLICY_KEY,
-        policy::{self, Judgement, Policy, PolicyInForce, judge, judge_task},
-        schema,
-        task::{self, RunnerTask},
-        validate::{self, Fault, Review, is_dns_label, is_object_name},
-    },
-    text::nearest,
+    outcome::Outcome,
+    schema,
 };
 
 const METADATA: [&str; 15] = [
@@ -61,7 +60,7 @@ fn read_policy(path: &Path) -> anyhow::Result<Result<PolicyInForce, Finding>> {
     Ok(policy.map(|policy| PolicyInForce { policy: Some(policy), error: None }))
 }
 
-pub fn files(paths: &[PathBuf], policy: Option<&Path>, namespace: Option<&str>) -> anyhow::Result<Verdict> {
+pub fn files(paths: &[PathBuf], policy: Option<&Path>, namespace: Option<&str>) -> anyhow::Result<Outcome> {
     let policy = match policy.map(read_policy).transpose()?.transpose() {
         Ok(policy) => policy,
         Err(fault) => return Ok(report(&[fault])),
@@ -101,7 +100,7 @@ pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Opt
     let reviewed = match is_task {
         true => typed::<RunnerTask>(content, &TASK).map(|task| {
             let mut review = task::review(&task, None);
-            review.faults.extend(policy.and_then(|policy| judge_task(&task, policy).err()));
+            review.faults.extend(policy.and_then(|policy| evaluate_task(&task, policy).err()));
             review
         }),
         false => typed::<RunnerPool>(content, &POOL).map(|pool| {
@@ -113,13 +112,13 @@ pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Opt
     Some(reviewed.unwrap_or_else(|faults| Review { faults, warnings: Vec::new() }))
 }
 
-pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefinition) -> Result<K, Vec<Fault>> {
+pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefinition) -> Result<K, Vec<FieldError>> {
     const TOP: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
     let version = format!("{}/{}", crd.spec.group, crd.spec.versions[0].name);
     let wrong = [("apiVersion", &version), ("kind", &crd.spec.names.kind)]
         .into_iter()
         .filter(|(key, right)| content[key] != **right);
-    let mut faults: Vec<_> = wrong.map(|(key, right)| Fault::new(key, format!("must be {right}"))).collect();
+    let mut faults: Vec<_> = wrong.map(|(key, right)| FieldError::new(key, format!("must be {right}"))).collect();
     let strays =
         content.as_object().into_iter().flat_map(|fields| fields.keys()).filter(|key| !TOP.contains(&key.as_str()));
     faults.extend(strays.map(|key| schema::unknown(key, key, TOP)));
@@ -127,7 +126,7 @@ pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefini
         .as_str()
         .or(content["metadata"]["generateName"].as_str().map(|it| it.trim_end_matches('-')));
     if !name.is_some_and(is_object_name) {
-        faults.push(Fault::new("metadata.name", "must be lower-case letters, digits, - and ."));
+        faults.push(FieldError::new("metadata.name", "must be lower-case letters, digits, - and ."));
     }
     let strays = content["metadata"]
         .as_object()
@@ -136,7 +135,7 @@ pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefini
         .filter(|key| !METADATA.contains(&key.as_str()));
     faults.extend(strays.map(|key| schema::unknown(&format!("metadata.{key}"), key, METADATA)));
     if !content["metadata"]["namespace"].as_str().is_none_or(is_dns_label) {
-        faults.push(Fault::new("metadata.namespace", "must be lower-case letters, digits and -"));
+        faults.push(FieldError::new("metadata.namespace", "must be lower-case letters, digits and -"));
     }
     // A status in a manifest is ignored.
     content.as_object_mut().map(|fields| fields.remove("status"));
@@ -148,11 +147,11 @@ pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefini
         return Err(faults);
     }
     serde_path_to_error::deserialize(content)
-        .map_err(|error| vec![Fault::new(error.path().to_string(), error.inner().to_string())])
+        .map_err(|error| vec![FieldError::new(error.path().to_string(), error.inner().to_string())])
 }
 
 /// Lists the live pools that the policy would drain.
-pub async fn live_pools(policy: &Path, cluster: &Cluster) -> anyhow::Result<Verdict> {
+pub async fn live_pools(policy: &Path, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let policy = match read_policy(policy)? {
         Ok(policy) => policy,
         Err(fault) => return Ok(report(&[fault])),
@@ -160,9 +159,9 @@ pub async fn live_pools(policy: &Path, cluster: &Cluster) -> anyhow::Result<Verd
     let namespace = cluster.namespace_was_given.then_some(cluster.namespace.as_str());
     let pools: Vec<RunnerPool> =
         cluster.list(namespace, &Default::default()).await.context("the pools cannot be listed")?;
-    let effect = |pool: &RunnerPool| match judge(pool, &policy) {
-        Judgement::Denied(faults) => {
-            Some(Finding::Fault(format!("pool {} would be drained: {}", pool.key(), Fault::join(&faults))))
+    let effect = |pool: &RunnerPool| match evaluate(pool, &policy) {
+        Decision::Denied(faults) => {
+            Some(Finding::Fault(format!("pool {} would be drained: {}", pool.key(), FieldError::join(&faults))))
         }
         other => other
             .clamp(pool)
@@ -176,6 +175,7 @@ pub async fn live_pools(policy: &Path, cluster: &Cluster) -> anyhow::Result<Verd
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]
@@ -203,8 +203,9 @@ mod tests {
                 "{{apiVersion: paddock.dev/v1alpha1, kind: RunnerPool, metadata: {{name: a}}, spec: {{organization: acme, {spec}}}}}"
             );
             let policy = PolicyInForce::default().after(Some("labelRule: self-hosted"));
-            let faults =
-                Fault::join(&review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().faults);
+            let faults = FieldError::join(
+                &review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().faults,
+            );
             assert!(faults.starts_with(expected) && faults.is_empty() == expected.is_empty(), "{spec}: {faults}");
         }
     }
@@ -212,7 +213,7 @@ mod tests {
     #[test]
     fn a_slip_outside_the_spec_is_not_passed_over() {
         let pool = serde_json::json!({"apiVersion": "padock.dev/v1", "kind": "RunnerPool", "metadata": {"name": "a", "namespce": "b"}, "spec": {}});
-        let faults = Fault::join(&review(pool, None, None).unwrap().faults);
+        let faults = FieldError::join(&review(pool, None, None).unwrap().faults);
         assert!(
             faults.starts_with("apiVersion: must be paddock.dev/v1alpha1")
                 && faults.ends_with("did you mean namespace?"),
@@ -231,8 +232,9 @@ mod tests {
             let text =
                 format!("{{apiVersion: paddock.dev/v1alpha1, kind: {kind}, metadata: {{name: a}}, spec: {spec}}}");
             let policy = PolicyInForce::default().after(Some("organizationRule: acme"));
-            let faults =
-                Fault::join(&review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().faults);
+            let faults = FieldError::join(
+                &review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().faults,
+            );
             assert!(faults.starts_with(expected) && faults.is_empty() == expected.is_empty(), "{spec}: {faults}");
         }
     }

@@ -1,100 +1,116 @@
 //! One credential's standing with one GitHub: App JWT, then installation, then installation token.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use http::Method;
-use parking_lot::Mutex;
+use octocrab::{
+    Octocrab,
+    models::{InstallationId, RunnerGroupId, apps::CreateInstallationAccessToken},
+};
+use paddock_api::{GithubUrl, Scope, Time};
+use paddock_runtime::{KeyedMutex, TtlCache};
 use secrecy::SecretString;
 use serde::Deserialize;
+use tokio::time::sleep;
+use url::Url;
 
-use super::{
-    access::{Access, Memory},
-    budget::JIT_ENDPOINT,
-    credential::{App, Credential, InstallationId},
-    error::{Error, Refusal},
+use crate::{
+    credential::{App, Credential},
+    error::ApiError,
     quota::{Quota, QuotaId, Quotas},
-    recall::Recall,
     request::{Request, Response},
+    rest::{self, SCOPE},
     transport::Transport,
 };
-use crate::api::{GithubUrl, Scope, Time};
 
 /// GitHub may refuse a new installation token for a few seconds.
 const TOKEN_WARM_UP: TimeDelta = TimeDelta::seconds(5);
 /// Calls with no credential are limited to 60 an hour.
 const OWNER_RECHECK: TimeDelta = TimeDelta::minutes(10);
+/// An installation that is removed sooner is noticed when GitHub answers 404.
+const INSTALLATION_RECHECK: TimeDelta = TimeDelta::days(1);
 
-pub struct Client {
+/// It also remembers what one pool has learnt with the credential, so that others need not ask again.
+pub struct GithubClient {
     pub github: GithubUrl,
     pub credential: Credential,
     pub transport: Transport,
-    /// For the Actions service, which is no part of the REST API or of its quota.
-    pub http: reqwest::Client,
+    /// The Actions service is no part of the REST API or of its quota.
     pub service_quota: Arc<Quota>,
-    pub memory: Memory,
     quotas: Arc<Quotas>,
     /// The quota of the App itself, or of the personal token.
     own_quota: Arc<Quota>,
-    /// By scope. Locked across a lookup, so that callers share one.
-    installation_of: tokio::sync::Mutex<HashMap<String, InstallationId>>,
-    installations: Mutex<HashMap<InstallationId, Arc<Installation>>>,
     /// Whether each account exists.
-    owners: Recall<String, bool>,
-}
-
-#[derive(Default)]
-struct Installation {
-    /// Held while a token is minted, so that callers share one.
-    token: tokio::sync::Mutex<Option<InstallationToken>>,
+    owners: TtlCache<String, bool>,
+    installations: TtlCache<Scope, InstallationId>,
+    installation_tokens: TtlCache<InstallationId, InstallationToken>,
+    pub registration_tokens: TtlCache<String, RegistrationToken>,
+    pub refusals: TtlCache<String, Refused>,
+    pub retry_turns: KeyedMutex,
+    pub service_auths: TtlCache<String, ServiceAuth>,
+    /// The ids of runner groups, by scope and name.
+    pub groups: TtlCache<(String, String), RunnerGroupId>,
+    /// By runner version.
+    pub deprecations: TtlCache<String, Option<Time>>,
 }
 
 #[derive(Clone)]
 struct InstallationToken {
     value: SecretString,
     minted_at: Time,
-    renew_at: Time,
 }
 
-/// The body of both kinds of token.
-#[derive(Deserialize)]
-pub struct Minted {
-    pub token: SecretString,
+/// Both times are by our clock.
+#[derive(Clone)]
+pub struct RegistrationToken {
+    pub value: SecretString,
+    pub minted_at: Time,
     pub expires_at: Time,
 }
 
-impl Access {
-    /// Fails, with no call, while GitHub has told us to wait before we register a just-in-time runner.
-    pub fn check_registration_rate(&self) -> Result<(), Refusal> {
-        let outcome = self.client.quota(&self.scope).budget.lock().check_endpoint(Some(JIT_ENDPOINT), Utc::now());
-        outcome.map_err(|error| self.explain(error))
-    }
+/// GitHub's last refusal of a registration token for a scope.
+#[derive(Clone)]
+pub struct Refused {
+    pub error: ApiError,
+    pub since: Time,
+    pub retry_at: Time,
 }
 
-impl Client {
-    pub fn new(
-        github: GithubUrl,
-        credential: Credential,
-        transport: Transport,
-        http: reqwest::Client,
-        quotas: Arc<Quotas>,
-    ) -> Self {
+/// The address of a scope's Actions service, and the token that administers it.
+#[derive(Clone, Deserialize)]
+pub struct ServiceAuth {
+    pub url: Url,
+    pub token: SecretString,
+}
+
+impl GithubClient {
+    pub fn new(github: GithubUrl, credential: Credential, transport: Transport, quotas: Arc<Quotas>) -> Self {
+        let clock = &transport.clock.clone();
         Self {
             own_quota: quotas.get(QuotaId::of(&[&github.to_string(), &credential.identity()])),
             service_quota: quotas.get(QuotaId::of(&[&github.to_string(), &credential.identity(), "service"])),
             quotas,
-            http,
             github,
             credential,
             transport,
-            memory: Memory::default(),
-            installation_of: tokio::sync::Mutex::default(),
-            installations: Mutex::default(),
-            owners: Recall::default(),
+            owners: TtlCache::new(clock),
+            installations: TtlCache::new(clock),
+            installation_tokens: TtlCache::new(clock),
+            registration_tokens: TtlCache::new(clock),
+            refusals: TtlCache::new(clock),
+            retry_turns: KeyedMutex::default(),
+            service_auths: TtlCache::new(clock),
+            groups: TtlCache::new(clock),
+            deprecations: TtlCache::new(clock),
         }
     }
 
-    /// Has the scope's pauses before its installation is known. An App has one for each account.
+    pub fn now(&self) -> Time {
+        self.transport.clock.now()
+    }
+
+    /// This quota has the scope's pauses before its installation is known. An App has one for each account.
     pub fn quota(&self, scope: &Scope) -> Arc<Quota> {
         match &self.credential {
             Credential::Personal(_) => self.own_quota.clone(),
@@ -105,17 +121,16 @@ impl Client {
     }
 
     /// Sends `request` with whatever token the credential has for `scope`.
-    pub async fn call(&self, scope: &Scope, request: &Request) -> Result<Response, Error> {
+    pub async fn call(self: &Arc<Self>, scope: &Scope, request: &Request) -> Result<Response, ApiError> {
         match &self.credential {
             Credential::Personal(token) => {
                 self.transport.send(request, Some(token), self.own_quota.spent_on(scope)).await
             }
             Credential::App(app) => {
                 let outcome = self.call_as_installation(app, scope, request).await;
-                if matches!(outcome, Err(Error::NotFound | Error::NotInstalled)) {
-                    // The App may have been reinstalled, or the repository taken out of its reach.
-                    self.installation_of.lock().await.remove(&scope.api_path());
-                }
+                // The App may have been reinstalled, or the repository taken out of its reach.
+                self.installations
+                    .remove_if(scope, |_| matches!(outcome, Err(ApiError::NotFound | ApiError::NotInstalled)));
                 outcome
             }
         }
@@ -125,93 +140,96 @@ impl Client {
     /// credential that cannot see the scope, and only a call with no credential tells them apart.
     pub async fn denies_owner(&self, scope: &Scope) -> bool {
         let name = scope.owner().to_lowercase();
-        if let Some(exists) = self.owners.get(&name).or(matches!(scope, Scope::Enterprise(_)).then_some(true)) {
-            return !exists;
-        }
-        let anonymous = self.quotas.get(QuotaId::of(&[&self.github.to_string()]));
-        let answer = self.transport.send(&Request::new(Method::GET, format!("/users/{name}")), None, &anonymous).await;
-        let exists = !matches!(answer, Err(Error::NotFound));
-        self.owners.keep(name, exists, Utc::now() + OWNER_RECHECK);
-        !exists
+        let ask = async {
+            let anonymous = self.quotas.get(QuotaId::of(&[&self.github.to_string()]));
+            let answer =
+                self.transport.send(&Request::new(Method::GET, format!("/users/{name}")), None, &anonymous).await;
+            Ok::<_, Infallible>((!matches!(answer, Err(ApiError::NotFound)), self.now() + OWNER_RECHECK))
+        };
+        !matches!(scope, Scope::Enterprise(_)) && self.owners.get_or_fetch(&name, ask).await == Ok(false)
     }
 
-    async fn call_as_installation(&self, app: &App, scope: &Scope, request: &Request) -> Result<Response, Error> {
+    async fn call_as_installation(
+        self: &Arc<Self>,
+        app: &App,
+        scope: &Scope,
+        request: &Request,
+    ) -> Result<Response, ApiError> {
         let by_name = self.quota(scope);
-        by_name.budget.lock().check_endpoint(request.written_endpoint(), Utc::now())?;
+        by_name.limits.lock().check_endpoint(request.written_endpoint(), self.now())?;
         let id = self.installation_id(app, scope).await?;
-        // One for the installation, whichever key, App ID or Client ID leads to it.
-        let quota = self.quotas.get(QuotaId::of(&[&self.github.to_string(), &id.0.to_string()]));
-        let installation = self.installations.lock().entry(id).or_default().clone();
-        let mut token = self.token(app, id, &installation, None).await?;
+        // An installation has one quota, whichever key, App ID or Client ID leads to it.
+        let quota = self.quotas.get(QuotaId::of(&[&self.github.to_string(), &id.to_string()]));
+        let mut token = self.installation_token(app, scope, id).await?;
         let mut renewed = false;
         // A 401 means that nothing was done, so even a POST is safe to send again.
         loop {
             match self.transport.send(request, Some(&token.value), quota.spent_on(scope)).await {
-                Err(Error::Unauthorized(_)) if Utc::now() - token.minted_at < TOKEN_WARM_UP => {
-                    renewed = true;
-                    tokio::time::sleep(Duration::from_secs(1)).await;
+                Err(ApiError::Unauthorized(_)) if self.now() - token.minted_at < TOKEN_WARM_UP => {
+                    sleep(Duration::from_secs(1)).await;
                 }
-                Err(Error::Unauthorized(_)) if !renewed => {
-                    renewed = true;
-                    token = self.token(app, id, &installation, Some(token.minted_at)).await?;
+                Err(ApiError::Unauthorized(_)) if !renewed => {
+                    self.installation_tokens.remove_if(&id, |cached| cached.minted_at == token.minted_at);
+                    token = self.installation_token(app, scope, id).await?;
                 }
                 outcome => {
-                    by_name.follow(&quota, Utc::now());
+                    by_name.follow(&quota, self.now());
                     return outcome;
                 }
             }
+            renewed = true;
         }
     }
 
-    pub async fn installation_id(&self, app: &App, scope: &Scope) -> Result<InstallationId, Error> {
-        #[derive(Deserialize)]
-        struct Found {
-            id: InstallationId,
+    pub async fn installation_id(self: &Arc<Self>, app: &App, scope: &Scope) -> Result<InstallationId, ApiError> {
+        let look_up = async {
+            let installation = self.as_app(app, scope).apps().get_org_installation(SCOPE).await?;
+            Ok((installation.id, self.now() + INSTALLATION_RECHECK))
+        };
+        match app.installation {
+            Some(id) => Ok(id),
+            None => self.installations.get_or_fetch(scope, look_up).await,
         }
-        let (path, mut known) = (scope.api_path(), self.installation_of.lock().await);
-        if let Some(id) = app.installation.or_else(|| known.get(&path).copied()) {
-            return Ok(id);
-        }
-        let found: Found =
-            self.call_as_app(app, &Request::new(Method::GET, format!("{path}/installation"))).await?.json()?;
-        known.insert(path, found.id);
-        Ok(found.id)
     }
 
-    /// The installation's token, or a new one if it is old or is the one minted at `refused`.
-    async fn token(
-        &self,
+    async fn installation_token(
+        self: &Arc<Self>,
         app: &App,
+        scope: &Scope,
         id: InstallationId,
-        installation: &Installation,
-        refused: Option<Time>,
-    ) -> Result<InstallationToken, Error> {
-        let mut slot = installation.token.lock().await;
-        if let Some(token) =
-            slot.as_ref().filter(|token| token.renew_at > Utc::now() && Some(token.minted_at) != refused)
-        {
-            return Ok(token.clone());
-        }
-        *slot = None;
-        let request = Request::new(Method::POST, format!("/app/installations/{}/access_tokens", id.0));
-        let minted: Minted = self.call_as_app(app, &request).await?.json()?;
-        let minted_at = Utc::now();
-        let life = minted.expires_at - minted_at - self.transport.skew();
-        Ok(slot
-            .insert(InstallationToken { value: minted.token, minted_at, renew_at: minted_at + life / 10 * 9 })
-            .clone())
+    ) -> Result<InstallationToken, ApiError> {
+        let mint = async {
+            let everything = CreateInstallationAccessToken::default();
+            let minted = self.as_app(app, scope).apps().create_installation_access_token(id, &everything).await?;
+            let expires_at: Time = minted.expires_at.and_then(|at| at.parse().ok()).ok_or_else(ApiError::unreadable)?;
+            let minted_at = self.now();
+            let life = expires_at - minted_at - self.transport.skew();
+            Ok((InstallationToken { value: minted.token.into(), minted_at }, minted_at + life / 10 * 9))
+        };
+        self.installation_tokens.get_or_fetch(&id, mint).await
     }
 
-    pub async fn call_as_app(&self, app: &App, request: &Request) -> Result<Response, Error> {
-        let send = async |skew| self.transport.send(request, Some(&app.jwt(Utc::now() + skew)), &self.own_quota).await;
+    /// Returns an octocrab that calls as the App itself, and not as one of its installations.
+    pub fn as_app(self: &Arc<Self>, app: &App, scope: &Scope) -> Octocrab {
+        let shared = (self.clone(), app.clone());
+        rest::octocrab(scope, move |request| {
+            let (client, app) = shared.clone();
+            async move { client.call_as_app(&app, &request).await }
+        })
+    }
+
+    async fn call_as_app(&self, app: &App, request: &Request) -> Result<Response, ApiError> {
+        let send = |skew| async move {
+            self.transport.send(request, Some(&app.jwt(self.now() + skew)), &self.own_quota).await
+        };
         let believed = self.transport.skew();
         let outcome = match send(believed).await {
             // The refusal's own Date header has shown that we signed by the wrong clock.
-            Err(Error::Unauthorized(_)) if (self.transport.skew() - believed).abs() > TimeDelta::seconds(5) => {
+            Err(ApiError::Unauthorized(_)) if (self.transport.skew() - believed).abs() > TimeDelta::seconds(5) => {
                 send(self.transport.skew()).await
             }
             outcome => outcome,
         };
-        outcome.map_err(|error| if matches!(error, Error::NotFound) { Error::NotInstalled } else { error })
+        outcome.map_err(|error| if matches!(error, ApiError::NotFound) { ApiError::NotInstalled } else { error })
     }
 }

@@ -5,14 +5,12 @@ use std::collections::BTreeMap;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use k8s_openapi::ByteString;
+use octocrab::models::InstallationId;
+use paddock_api::{Explanation, Reason, Time};
+use paddock_core::secret;
+use paddock_protocol::text::{decoded, fingerprint};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
-
-use crate::{
-    api::{Problem, Reason, Time},
-    secret,
-    text::{decoded, fingerprint, unwrapped},
-};
 
 /// Our name for each key, then ARC's.
 const APP_ID: [&str; 2] = ["app-id", "github_app_id"];
@@ -34,15 +32,12 @@ pub struct App {
     key: EncodingKey,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
-pub struct InstallationId(pub u64);
-
 impl Credential {
-    pub fn parse(secret: &str, data: &BTreeMap<String, ByteString>) -> Result<Self, Problem> {
+    pub fn parse(secret: &str, data: &BTreeMap<String, ByteString>) -> Result<Self, Explanation> {
         let malformed = |key: &str, fault: &str| {
-            Problem::new(Reason::CredentialMalformed, format!("{key} in Secret {secret} {fault}"))
+            Explanation::new(Reason::CredentialMalformed, format!("{key} in Secret {secret} {fault}"))
         };
-        let missing = |what: &str| Problem::new(Reason::SecretKeyMissing, format!("Secret {secret} has no {what}"));
+        let missing = |what: &str| Explanation::new(Reason::SecretKeyMissing, format!("Secret {secret} has no {what}"));
         let [id, key, installation, token] =
             [APP_ID, PRIVATE_KEY, INSTALLATION_ID, TOKEN].map(|names| find(data, names));
         match (id, key, token) {
@@ -124,7 +119,7 @@ fn find<'a>(data: &'a BTreeMap<String, ByteString>, names: [&str; 2]) -> Option<
 }
 
 fn unquoted(text: &str) -> String {
-    unwrapped(unwrapped(text).trim_matches(['"', '\''])).to_owned()
+    text.trim().trim_matches(['"', '\'']).trim().to_owned()
 }
 
 /// Undoes a second layer of base64, which `stringData` filled with an encoded value gives.
@@ -146,33 +141,38 @@ fn is_app_id(text: &str) -> bool {
 }
 
 fn private_key(text: String) -> Result<EncodingKey, &'static str> {
+    const ENCRYPTED: &str = "is encrypted with a passphrase";
+    const DAMAGED: &str = "is damaged, or is not an RSA key";
     let text = decoded_if(text, |text| text.contains("-----BEGIN ")).replace("\\n", "\n").replace("\\r", "");
     if text.starts_with("ssh-") {
         return Err("is an SSH public key");
     }
-    let (label, rest) =
-        text.split_once("-----BEGIN ").and_then(|(_, rest)| rest.split_once("-----")).ok_or("is not a PEM file")?;
-    match label {
-        _ if label.contains("ENCRYPTED") || rest.contains("Proc-Type:") => {
-            return Err("is encrypted with a passphrase");
+    let block = pem::parse(&text).map_err(|error| match error {
+        _ if text.contains("Proc-Type:") => ENCRYPTED,
+        pem::PemError::MalformedFraming | pem::PemError::MissingEndTag if text.contains("-----BEGIN ") => {
+            "is cut short"
         }
-        _ if label.contains("PUBLIC") => return Err("is a public key"),
+        pem::PemError::InvalidData(_) => DAMAGED,
+        _ => "is not a PEM file",
+    })?;
+    match block.tag() {
+        tag if tag.contains("ENCRYPTED") || block.headers().get("Proc-Type").is_some() => return Err(ENCRYPTED),
+        tag if tag.contains("PUBLIC") => return Err("is a public key"),
         "OPENSSH PRIVATE KEY" => return Err("is an OpenSSH key"),
         "CERTIFICATE" => return Err("is a certificate"),
         "RSA PRIVATE KEY" | "PRIVATE KEY" => {}
         _ => return Err("is not an RSA key"),
     }
-    // Rebuilt, because YAML folding and indentation turn line breaks into spaces.
-    let body: String = rest.split_once("-----END ").ok_or("is cut short")?.0.split_whitespace().collect();
-    let key = EncodingKey::from_rsa_pem(format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n").as_bytes());
-    key.ok().filter(|key| sign("", Time::UNIX_EPOCH, key).is_some()).ok_or("is damaged, or is not an RSA key")
+    let key = EncodingKey::from_rsa_pem(pem::encode(&block).as_bytes());
+    key.ok().filter(|key| sign("", Time::UNIX_EPOCH, key).is_some()).ok_or(DAMAGED)
 }
 
 #[cfg(test)]
 mod tests {
+
     use std::sync::LazyLock;
 
-    use aws_lc_rs::{encoding::AsDer, rsa};
+    use aws_lc_rs::{encoding::AsDer as _, rsa};
     use proptest::prelude::*;
 
     use super::*;
@@ -188,7 +188,7 @@ mod tests {
         format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
     }
 
-    fn parse<V: AsRef<[u8]>>(entries: &[(&str, V)]) -> Result<String, Problem> {
+    fn parse<V: AsRef<[u8]>>(entries: &[(&str, V)]) -> Result<String, Explanation> {
         let data = entries.iter().map(|(key, value)| (key.to_string(), ByteString(value.as_ref().to_vec()))).collect();
         Credential::parse("github-credentials", &data).map(|credential| credential.identity())
     }
@@ -248,14 +248,13 @@ mod tests {
             (with_key(&good.replacen('\n', "\nProc-Type: 4,ENCRYPTED\n", 1)), Reason::CredentialMalformed, "encrypted"),
             (with_key(&pem("RSA PRIVATE KEY", b"x")), Reason::CredentialMalformed, "damaged"),
         ] {
-            let Problem { reason: given, message } = parse(&entries).unwrap_err();
+            let Explanation { reason: given, message } = parse(&entries).unwrap_err();
             assert!(given == reason && message.contains(words) && message.contains("github-credentials"), "{message}");
             assert!(!message.contains("HIDDEN") && !message.contains("MII"), "{message}");
         }
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
         #[test]
         fn a_key_with_bytes_cut_out_is_refused_without_a_panic(at in 32usize..1500, cut in 1usize..60, junk in any::<Vec<u8>>()) {
             let mut key = PEMS[0].replace('\n', "").into_bytes();

@@ -1,12 +1,16 @@
 //! What can go wrong with a call, and how to say so to the pool's owner.
 
+use std::fmt::Debug;
+
 use http::StatusCode;
+use paddock_api::{GithubUrl, Reason, Scope, Time, time::rfc3339};
+use paddock_runtime::{Error, NoAnswer, Retry};
 
-use super::credential::Credential;
-use crate::api::{GithubUrl, Problem, Reason, Scope, Time, time::rfc3339};
+use crate::credential::Credential;
 
-#[derive(Clone, Debug)]
-pub(super) enum Error {
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{self:?}")]
+pub(crate) enum ApiError {
     /// No answer, a 5xx, or one that makes no sense.
     Unavailable(String),
     RateLimited {
@@ -27,33 +31,34 @@ pub(super) enum Error {
     OwnerUnknown,
 }
 
-/// Why GitHub did not do as asked, and how long it must be left alone.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{problem}")]
-pub struct Refusal {
-    pub problem: Problem,
-    pub not_before: Option<Time>,
-}
-
-impl From<Problem> for Refusal {
-    fn from(problem: Problem) -> Self {
-        Self { problem, not_before: None }
+impl From<octocrab::Error> for ApiError {
+    fn from(error: octocrab::Error) -> Self {
+        match error {
+            octocrab::Error::Service { source, .. } => source.downcast().map_or(Self::unreadable(), |ours| *ours),
+            _ => Self::unreadable(),
+        }
     }
 }
 
-impl From<Refusal> for Problem {
-    fn from(refusal: Refusal) -> Self {
-        refusal.problem
+impl From<NoAnswer> for ApiError {
+    fn from(NoAnswer(cause): NoAnswer) -> Self {
+        Self::Unavailable(cause)
     }
 }
 
-impl Error {
+impl From<http::Error> for ApiError {
+    fn from(error: http::Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl ApiError {
     /// Serde's own message can quote the body, which may hold a token.
-    pub(super) fn unreadable() -> Self {
+    pub(crate) fn unreadable() -> Self {
         Self::Unavailable("its answer is not the JSON of GitHub's API".into())
     }
 
-    pub(super) fn of(status: StatusCode, message: String) -> Self {
+    pub(crate) fn of(status: StatusCode, message: String) -> Self {
         match status {
             StatusCode::UNAUTHORIZED => Self::Unauthorized(message),
             StatusCode::FORBIDDEN => Self::Forbidden(message),
@@ -64,7 +69,7 @@ impl Error {
         }
     }
 
-    pub(super) fn explain(self, github: &GithubUrl, scope: &Scope, credential: &Credential, secret: &str) -> Refusal {
+    pub(crate) fn explain(self, github: &GithubUrl, scope: &Scope, credential: &Credential, secret: &str) -> Error {
         let (who, needs) = match (credential, scope) {
             (Credential::App(app), Scope::Organization(_)) => {
                 (format!("App {}", app.id), "the organization permission Self-hosted runners (write)")
@@ -96,10 +101,9 @@ impl Error {
                 Reason::RateLimited,
                 format!("{who} is close to a rate limit of {github}; Paddock resumes at {}", rfc3339(*until)),
             ),
-            Self::Unavailable(cause) => (
-                Reason::GitHubUnavailable,
-                format!("{github} is not answering properly ({cause}){}", Problem::RETRYING),
-            ),
+            Self::Unavailable(cause) => {
+                (Reason::GitHubUnavailable, format!("{github} is not answering properly ({cause})"))
+            }
             Self::RateLimited { until } => (
                 Reason::RateLimited,
                 format!("{github} has rate limited {who}; Paddock resumes at {}", rfc3339(*until)),
@@ -133,8 +137,11 @@ impl Error {
                 ),
             ),
         };
-        let not_before =
-            if let Self::RateLimited { until } | Self::HeldBack { until } = self { Some(until) } else { None };
-        Refusal { problem: Problem::new(reason, message), not_before }
+        match self {
+            Self::RateLimited { until } | Self::HeldBack { until } => {
+                Error::new(reason, message).with_retry(Retry::At(until))
+            }
+            _ => Error::new(reason, message),
+        }
     }
 }

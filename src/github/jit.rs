@@ -1,97 +1,93 @@
 //! Just-in-time runners: GitHub makes the runner's record and its key in one call.
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use http::Method;
+use octocrab::models::{RunnerGroupId, actions::RunnerGroupsResponse};
+use paddock_api::{ScaleSetId, Time};
+use paddock_runtime::Error;
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{
-    Access, Deletion, Mark,
-    error::{Error, Refusal},
-    request::Request,
-};
+use crate::{access::Access, error::ApiError, request::parse, service::SETS};
 
 /// A group that is deleted sooner is noticed when GitHub refuses its id.
 const GROUP_RECHECK: TimeDelta = TimeDelta::hours(6);
+/// The default group of every scope, and the only one of a repository.
+const DEFAULT_GROUP_ID: RunnerGroupId = RunnerGroupId(1);
+const MAX_GROUP_PAGES: u32 = 100;
 
-pub struct NewRunner<'a> {
-    pub name: &'a str,
-    pub group: Option<&'a str>,
-    /// All of them: GitHub adds none by itself.
-    pub labels: Vec<String>,
-    pub mark: &'a Mark,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub(super) struct GroupId(u64);
-
-impl GroupId {
-    /// The default group of every scope, and the only one of a repository.
-    const DEFAULT: Self = Self(1);
+/// octocrab's model includes the runner, and so refuses the same labels as its list does.
+#[derive(Deserialize)]
+struct Generated {
+    #[serde(alias = "encodedJITConfig")]
+    encoded_jit_config: SecretString,
 }
 
 impl Access {
-    /// Returns the encoded configuration, which holds the runner's private key.
-    pub async fn just_in_time(&self, runner: &NewRunner<'_>) -> Result<SecretString, Refusal> {
-        match self.generate(runner).await {
-            // The answer to an earlier call was lost, and a configuration cannot be fetched again.
-            Err(Error::Conflict(_)) => {
-                let earlier = self.runner(runner.name, runner.mark).await?;
-                if let Some(earlier) = earlier
-                    && self.delete(&earlier).await? == Deletion::Gone
-                {
-                    return self.generate(runner).await.map_err(|error| self.explain(error));
-                }
-                Err(self.explain(Error::Conflict(format!("a runner named {} exists already", runner.name))))
-            }
-            outcome => outcome.map_err(|error| self.explain(error)),
-        }
-    }
-
-    async fn generate(&self, runner: &NewRunner<'_>) -> Result<SecretString, Error> {
-        #[derive(Deserialize)]
-        struct Generated {
-            encoded_jit_config: SecretString,
-        }
-        if let Mark::ScaleSet { id, .. } = runner.mark {
-            let set = id.ok_or_else(|| Error::Unavailable("the pool has no scale set yet".into()))?;
-            return self.generate_member(runner.name, set).await;
-        }
-        let key = runner.group.map(|name| (self.scope.api_path(), name.to_lowercase()));
-        let group = match &key {
-            Some(key) => self.group(key).await?,
-            None => GroupId::DEFAULT,
+    /// Returns the encoded configuration, which holds the runner's private key, or `None` if the name
+    /// is taken. GitHub adds no label by itself.
+    pub async fn generate_jit_config(
+        &self,
+        name: &str,
+        group: Option<&str>,
+        labels: &[String],
+    ) -> Result<Option<SecretString>, Error> {
+        let key = group.map(|group| (self.scope.api_path(), group.to_lowercase()));
+        let generate = async {
+            let group = match &key {
+                Some(key) => self.client.groups.get_or_fetch(key, self.find_group(&key.1)).await?,
+                None => DEFAULT_GROUP_ID,
+            };
+            let body = json!({"name": name, "runner_group_id": group, "labels": labels});
+            Ok(self.rest().post(self.runners_path("/generate-jitconfig"), Some(&body)).await?)
         };
-        let body = json!({"name": runner.name, "runner_group_id": group.0, "labels": runner.labels});
-        let request = Request::new(Method::POST, self.runners_path("/generate-jitconfig")).with(body);
-        let outcome = self.call(request).await;
-        if let (Some(key), Err(Error::NotFound | Error::Unprocessable(_))) = (&key, &outcome) {
-            self.client.memory.groups.forget(key);
+        let outcome = generate.await;
+        if let (Some(key), Err(ApiError::NotFound | ApiError::Unprocessable(_))) = (&key, &outcome) {
+            self.client.groups.remove_if(key, |_| true);
         }
-        Ok(outcome?.json::<Generated>()?.encoded_jit_config)
+        self.config_unless_taken(outcome)
     }
 
-    /// GitHub has no lookup by name.
-    async fn group(&self, key: &(String, String)) -> Result<GroupId, Error> {
-        #[derive(Deserialize)]
-        struct Page {
-            runner_groups: Vec<Group>,
+    /// Like [`Self::generate_jit_config`], for a member of a scale set.
+    pub async fn generate_member_config(&self, name: &str, set: ScaleSetId) -> Result<Option<SecretString>, Error> {
+        let path = format!("{SETS}/{}/generatejitconfig", set.0);
+        let outcome =
+            match self.administer(Method::POST, &path, &[], Some(json!({"name": name, "workFolder": "_work"}))).await {
+                Err(ApiError::NotFound) => {
+                    Err(ApiError::Unavailable("the pool's scale set is gone, and is being made again".into()))
+                }
+                outcome => outcome.and_then(|response| parse(&response)),
+            };
+        self.config_unless_taken(outcome)
+    }
+
+    pub fn name_is_taken(&self, name: &str) -> Error {
+        self.explain(ApiError::Conflict(format!("a runner named {name} exists already")))
+    }
+
+    fn config_unless_taken(&self, outcome: Result<Generated, ApiError>) -> Result<Option<SecretString>, Error> {
+        match outcome {
+            Ok(generated) => Ok(Some(generated.encoded_jit_config)),
+            Err(ApiError::Conflict(_)) => Ok(None),
+            Err(error) => Err(self.explain(error)),
         }
-        #[derive(Deserialize)]
-        struct Group {
-            id: GroupId,
-            name: String,
+    }
+
+    /// GitHub has no lookup by name, and octocrab's own call reads only the first page.
+    async fn find_group(&self, name: &str) -> Result<(RunnerGroupId, Time), ApiError> {
+        let (octocrab, mut seen) = (self.rest_with_etags(), 0);
+        for page in 1..=MAX_GROUP_PAGES {
+            let route = format!("{}/actions/runner-groups?per_page=100&page={page}", self.scope.api_path());
+            let listed: RunnerGroupsResponse = octocrab.get(route, None::<&()>).await?;
+            if let Some(group) = listed.runner_groups.iter().find(|group| group.name.to_lowercase() == name) {
+                return Ok((group.id, self.client.now() + GROUP_RECHECK));
+            }
+            seen += listed.runner_groups.len() as u64;
+            if seen >= listed.total_count || listed.runner_groups.is_empty() {
+                break;
+            }
         }
-        let (known, (scope, name)) = (&self.client.memory.groups, key);
-        if let Some(id) = known.get(key) {
-            return Ok(id);
-        }
-        let first = Request::new(Method::GET, format!("{scope}/actions/runner-groups?per_page=100")).conditional();
-        let groups = self.pages(first, |page: Page| page.runner_groups).await?;
-        let group = groups.into_iter().find(|group| group.name.to_lowercase() == *name);
-        let id = group.ok_or_else(|| Error::GroupUnknown(name.clone()))?.id;
-        known.keep(key.clone(), id, Utc::now() + GROUP_RECHECK);
-        Ok(id)
+        Err(ApiError::GroupUnknown(name.into()))
     }
 }

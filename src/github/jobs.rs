@@ -1,19 +1,27 @@
 //! The jobs of a workflow run, and running one again.
 
-use std::collections::HashMap;
+use std::fmt::Debug;
 
-use http::Method;
+use paddock_api::{Explanation, Reason, Scope, Time};
+use paddock_core::demand::{QueuedJob, RunRef};
+use paddock_runtime::Error;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::{Access, Refusal, credential::Credential, error::Error, request::Request};
-use crate::api::{Problem, Reason, Scope, Time};
+use crate::{
+    access::Access,
+    credential::Credential,
+    error::ApiError,
+    rest::{SCOPE, all_pages},
+};
 
 /// One job in one attempt. An attempt that re-runs some jobs lists copies of the others.
+/// octocrab's models of a job and of a run require names and branches that GitHub may give as null.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct WorkflowJob {
     pub id: u64,
     pub name: String,
+    #[serde(default)]
+    pub status: String,
     #[serde(default)]
     pub run_attempt: u32,
     #[serde(default)]
@@ -24,6 +32,12 @@ pub struct WorkflowJob {
     pub conclusion: Option<Conclusion>,
     #[serde(default)]
     pub steps: Vec<Concluded>,
+}
+
+impl WorkflowJob {
+    pub fn queued_in(self, run: &RunRef) -> QueuedJob {
+        QueuedJob { id: self.id, name: self.name, run: run.clone(), labels: self.labels }
+    }
 }
 
 /// A step, or a whole run.
@@ -51,28 +65,24 @@ pub enum Rerun {
 
 impl Access {
     /// Of the run's latest attempt, or `None` while that goes on.
-    pub async fn conclusion(&self, repository: &Scope, run: u64) -> Result<Option<Conclusion>, Refusal> {
-        let request = Request::new(Method::GET, format!("{}/actions/runs/{run}", repository.api_path())).conditional();
-        let run = self.call(request).await.and_then(|answer| answer.json::<Concluded>());
-        run.map(|run| run.conclusion).map_err(|error| self.explain_for_jobs(error, repository))
+    pub async fn conclusion(&self, repository: &Scope, run: u64) -> Result<Option<Conclusion>, Error> {
+        let route = format!("{}/actions/runs/{run}", repository.api_path());
+        let run: Result<Concluded, _> = self.rest_with_etags().get(route, None::<&()>).await;
+        run.map(|run| run.conclusion).map_err(|error| self.explain_for_jobs(error.into(), repository))
     }
 
     /// Of every attempt.
-    pub async fn jobs(&self, repository: &Scope, run: u64) -> Result<Vec<WorkflowJob>, Refusal> {
-        #[derive(Deserialize)]
-        struct Page {
-            jobs: Vec<WorkflowJob>,
-        }
+    pub async fn jobs(&self, repository: &Scope, run: u64) -> Result<Vec<WorkflowJob>, Error> {
         let path = format!("{}/actions/runs/{run}/jobs?filter=all&per_page=100", repository.api_path());
-        let jobs = self.pages(Request::new(Method::GET, path), |page: Page| page.jobs).await;
+        let jobs = all_pages(&self.rest(), path).await;
         jobs.map_err(|error| self.explain_for_jobs(error, repository))
     }
 
-    pub async fn rerun(&self, repository: &Scope, job: u64) -> Result<Rerun, Refusal> {
-        let path = format!("{}/actions/jobs/{job}/rerun", repository.api_path());
-        match self.call(Request::new(Method::POST, path).with(json!({}))).await {
+    pub async fn rerun(&self, repository: &Scope, job: u64) -> Result<Rerun, Error> {
+        let Scope::Repository { owner, name } = repository else { return Ok(Rerun::NotNow) };
+        match self.rest().workflows(owner, name).rerun_job(job.into()).await.map_err(ApiError::from) {
             Ok(_) => Ok(Rerun::Started),
-            Err(Error::Forbidden(said)) if said.contains("already running") || said.contains("current attempt") => {
+            Err(ApiError::Forbidden(said)) if said.contains("already running") || said.contains("current attempt") => {
                 Ok(Rerun::NotNow)
             }
             Err(error) => Err(self.explain_for_jobs(error, repository)),
@@ -80,27 +90,16 @@ impl Access {
     }
 
     /// `None` for a personal token, of which GitHub does not say.
-    pub async fn may_rerun(&self) -> Result<Option<bool>, Refusal> {
-        #[derive(Deserialize)]
-        struct Installation {
-            permissions: HashMap<String, String>,
-        }
+    pub async fn may_rerun(&self) -> Result<Option<bool>, Error> {
         let Credential::App(app) = &self.client.credential else { return Ok(None) };
-        let request = Request::new(Method::GET, format!("{}/installation", self.scope.api_path()));
-        let found = self.client.call_as_app(app, &request).await.and_then(|answer| answer.json::<Installation>());
-        Ok(Some(
-            found
-                .map_err(|error| self.explain(error))?
-                .permissions
-                .get("actions")
-                .is_some_and(|level| level == "write"),
-        ))
+        let installation = self.client.as_app(app, &self.scope).apps().get_org_installation(SCOPE).await;
+        Ok(Some(installation.map_err(|error| self.explain(error))?.permissions.actions.as_deref() == Some("write")))
     }
 
-    fn explain_for_jobs(&self, error: Error, repository: &Scope) -> Refusal {
+    fn explain_for_jobs(&self, error: ApiError, repository: &Scope) -> Error {
         let said = match error {
-            Error::Forbidden(said) | Error::Unprocessable(said) | Error::Conflict(said) => said,
-            Error::NotFound => "Not Found".into(),
+            ApiError::Forbidden(said) | ApiError::Unprocessable(said) | ApiError::Conflict(said) => said,
+            ApiError::NotFound => "Not Found".into(),
             other => return self.explain(other),
         };
         let needs = match self.client.credential {
@@ -111,6 +110,6 @@ impl Access {
             "GitHub refuses ({said}); the credential in Secret {} needs {needs} for {repository}",
             self.secret_name
         );
-        Problem::new(Reason::PermissionDenied, message).into()
+        Explanation::new(Reason::PermissionDenied, message).into()
     }
 }

@@ -2,22 +2,23 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    fmt::Debug,
+    hash::Hash,
     sync::{Arc, OnceLock},
 };
 
-use chrono::{SubsecRound, TimeDelta, Utc};
+use chrono::{SubsecRound, TimeDelta};
 use http::StatusCode;
+use paddock_api::{Scope, Time};
+use paddock_protocol::text::fingerprint;
+use paddock_runtime::Clock;
 use parking_lot::Mutex;
 use serde::{Serialize, Serializer};
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Semaphore;
 
-use super::{
-    budget::{Bucket, Budget, Hourly, Signs},
-    error::Error,
-};
 use crate::{
-    api::{Scope, Time},
-    text::fingerprint,
+    error::ApiError,
+    limits::{Bucket, Hourly, Limits, RateLimitHeaders},
 };
 
 /// GitHub allows 100 calls at once and asks for far fewer.
@@ -28,7 +29,7 @@ const AT_ONCE: usize = 8;
 pub struct QuotaId(String);
 
 impl QuotaId {
-    pub(super) fn of(parts: &[&str]) -> Self {
+    pub(crate) fn of(parts: &[&str]) -> Self {
         Self(fingerprint(parts, 24))
     }
 }
@@ -55,10 +56,10 @@ impl Serialize for PauseKey {
     }
 }
 
-pub(super) struct Quota {
-    pub budget: Mutex<Budget>,
-    pub seats: Semaphore,
-    paused: Arc<Notify>,
+pub(crate) struct Quota {
+    pub limits: Mutex<Limits>,
+    pub permits: Semaphore,
+    on_pause: Arc<dyn Fn() + Send + Sync>,
     calls: Arc<Calls>,
     /// The first account that it was spent on, to tell it by.
     owner: OnceLock<String>,
@@ -85,34 +86,39 @@ impl Quota {
     }
 
     /// Takes note of a response, and fails if it was a refusal for rate.
-    pub fn record(&self, endpoint: Option<&str>, signs: Signs, now: Time) -> Result<(), Error> {
-        self.change(now, |budget| budget.record(endpoint, signs, now))
+    pub fn record(&self, endpoint: Option<&str>, reported: RateLimitHeaders, now: Time) -> Result<(), ApiError> {
+        self.change(now, |limits| limits.record(endpoint, reported, now))
     }
 
     /// Pauses for as long as `other` does.
     pub fn follow(&self, other: &Self, now: Time) {
-        self.change(now, |budget| budget.follow(&other.budget.lock(), now));
+        self.change(now, |limits| limits.follow(&other.limits.lock(), now));
     }
 
-    fn change<T>(&self, now: Time, change: impl FnOnce(&mut Budget) -> T) -> T {
-        let mut budget = self.budget.lock();
-        let before = budget.pauses(now);
-        let outcome = change(&mut budget);
-        if budget.pauses(now) != before {
-            self.paused.notify_one();
+    fn change<T>(&self, now: Time, change: impl FnOnce(&mut Limits) -> T) -> T {
+        let mut limits = self.limits.lock();
+        let before = limits.pauses(now);
+        let outcome = change(&mut limits);
+        if limits.pauses(now) != before {
+            (self.on_pause)();
         }
         outcome
     }
 }
 
-#[derive(Default)]
 pub struct Quotas {
     all: Mutex<HashMap<QuotaId, Arc<Quota>>>,
-    paused: Arc<Notify>,
+    on_pause: Arc<dyn Fn() + Send + Sync>,
+    clock: Clock,
     calls: Arc<Calls>,
 }
 
 impl Quotas {
+    /// `on_pause` is called when GitHub begins or lengthens a pause.
+    pub fn new(clock: Clock, on_pause: impl Fn() + Send + Sync + 'static) -> Arc<Self> {
+        Arc::new(Self { all: Mutex::default(), on_pause: Arc::new(on_pause), clock, calls: Arc::default() })
+    }
+
     pub fn calls(&self) -> BTreeMap<Option<StatusCode>, u64> {
         self.calls.lock().clone()
     }
@@ -122,28 +128,23 @@ impl Quotas {
             Some(Level {
                 id: id.0.chars().take(8).collect(),
                 owner: quota.owner.get()?.clone(),
-                hourly: quota.budget.lock().level(now)?,
+                hourly: quota.limits.lock().level(now)?,
             })
         };
         self.all.lock().iter().filter_map(level).collect()
     }
 
-    pub(super) fn get(&self, id: QuotaId) -> Arc<Quota> {
-        let (mut all, now) = (self.all.lock(), Utc::now());
-        all.retain(|_, quota| Arc::strong_count(quota) > 1 || quota.budget.lock().matters_at(now));
+    pub(crate) fn get(&self, id: QuotaId) -> Arc<Quota> {
+        let (mut all, now) = (self.all.lock(), self.clock.now());
+        all.retain(|_, quota| Arc::strong_count(quota) > 1 || quota.limits.lock().matters_at(now));
         let new = || Quota {
-            budget: Mutex::default(),
-            seats: Semaphore::new(AT_ONCE),
-            paused: self.paused.clone(),
+            limits: Mutex::default(),
+            permits: Semaphore::new(AT_ONCE),
+            on_pause: self.on_pause.clone(),
             calls: self.calls.clone(),
             owner: OnceLock::new(),
         };
         all.entry(id).or_insert_with(|| Arc::new(new())).clone()
-    }
-
-    /// Waits until GitHub has begun or lengthened a pause. For one listener.
-    pub async fn paused(&self) {
-        self.paused.notified().await;
     }
 
     /// The pauses in force, each rounded up to a second.
@@ -151,7 +152,7 @@ impl Quotas {
         let rounded = |end: Time| (end + TimeDelta::nanoseconds(999_999_999)).trunc_subsecs(0);
         let mut pauses = BTreeMap::new();
         for (id, quota) in self.all.lock().iter() {
-            let own = quota.budget.lock().pauses(now);
+            let own = quota.limits.lock().pauses(now);
             pauses.extend(own.into_iter().map(|(bucket, end)| (PauseKey(id.clone(), bucket), rounded(end))));
         }
         pauses
@@ -159,27 +160,28 @@ impl Quotas {
 
     /// Takes on a pause that another replica, or an earlier life of this one, was given.
     pub fn adopt(&self, PauseKey(id, bucket): PauseKey, until: Time, now: Time) {
-        self.get(id).budget.lock().pause_for(bucket, until - now, now);
+        self.get(id).limits.lock().pause_for(bucket, until - now, now);
     }
 }
 
 #[cfg(test)]
 mod tests {
+
     use serde_json::json;
 
     use super::*;
 
     #[test]
     fn a_shared_pause_keeps_its_bucket_and_one_with_none_stops_all_calls() {
-        let now = Utc::now().trunc_subsecs(0);
+        let now = Clock::system().now().trunc_subsecs(0);
         let until = now + TimeDelta::minutes(5);
         for (key, open) in
             [("ab.core", [false, true]), ("ab.actions_runner_registration", [true, false]), ("ab", [false, false])]
         {
-            let quotas = Quotas::default();
+            let quotas = Quotas::new(Clock::system(), || {});
             quotas.adopt(PauseKey::parse(key).unwrap(), until, now);
             let quota = quotas.get(QuotaId("ab".into()));
-            let is_open = |bucket| quota.budget.lock().check(bucket, now).is_ok();
+            let is_open = |bucket| quota.limits.lock().check(bucket, now).is_ok();
             assert_eq!([Bucket::Core, Bucket::Registration].map(is_open), open, "{key}");
             assert_eq!(json!(quotas.pauses(now)), json!({key: until}));
         }

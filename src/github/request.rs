@@ -1,19 +1,30 @@
-//! A call to GitHub, and its answer.
+//! A call to GitHub's REST API.
 
-use http::{HeaderMap, Method, header};
+use std::fmt::Debug;
+
+use http::Method;
 use hyper::body::Bytes;
+use paddock_protocol::text::{decoded, one_line};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{budget::Priority, error::Error};
-use crate::text::one_line;
+use crate::error::ApiError;
+
+pub type Response = http::Response<Bytes>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    /// A job or a pod is waiting for it.
+    Urgent,
+    Background,
+}
 
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: Method,
     /// A path below the API's base, or a whole URL that GitHub gave us.
     pub target: String,
-    pub body: Option<serde_json::Value>,
-    /// Of the Authorization header.
+    pub json: Bytes,
+    /// The scheme of the Authorization header.
     pub scheme: &'static str,
     pub priority: Priority,
     /// Whether to keep the answer and ask next time only if it has changed, which costs no quota.
@@ -25,19 +36,11 @@ impl Request {
         Self {
             method,
             target: target.into(),
-            body: None,
+            json: Bytes::new(),
             scheme: "Bearer",
             priority: Priority::Urgent,
             conditional: false,
         }
-    }
-
-    pub fn with(self, body: serde_json::Value) -> Self {
-        Self { body: Some(body), ..self }
-    }
-
-    pub fn conditional(self) -> Self {
-        Self { conditional: true, ..self }
     }
 
     /// Tells the endpoints that we write to apart. GitHub limits each by itself.
@@ -47,48 +50,15 @@ impl Request {
     }
 }
 
-#[derive(Clone, Default)]
-pub struct Response {
-    pub(super) headers: HeaderMap,
-    pub(super) body: Bytes,
-    /// Whether GitHub answered 304, so that this is the answer that was kept from before.
-    pub unchanged: bool,
+/// The Actions service may put a byte order mark before its JSON.
+pub fn parse<T: DeserializeOwned>(response: &Response) -> Result<T, ApiError> {
+    serde_json::from_str(&decoded(response.body())).map_err(|_| ApiError::unreadable())
 }
 
-impl Response {
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        serde_json::from_slice(&self.body).map_err(|_| Error::unreadable())
+pub fn error_message(response: &Response) -> String {
+    #[derive(Deserialize)]
+    struct Body {
+        message: String,
     }
-
-    pub fn next_page(&self) -> Option<String> {
-        let links = self.headers.get(header::LINK)?.to_str().ok()?;
-        let (next, _) =
-            links.split('<').filter_map(|link| link.split_once('>')).find(|(_, rest)| rest.contains("rel=\"next\""))?;
-        Some(next.to_owned())
-    }
-
-    pub fn message(&self) -> String {
-        #[derive(Deserialize)]
-        struct Body {
-            message: String,
-        }
-        self.json::<Body>().map(|body| one_line(&body.message, 200)).unwrap_or_default()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::{collection::btree_map, prelude::*};
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-        #[test]
-        fn finds_the_next_page_among_any_links(links in btree_map("first|prev|next|last|nextish", "https://x/[a-z?&=,;]{0,20}", 0..5)) {
-            let text: Vec<String> = links.iter().map(|(relation, url)| format!("<{url}>; rel=\"{relation}\"")).collect();
-            let headers = [(header::LINK, text.join(", ").parse().unwrap())].into_iter().collect();
-            prop_assert_eq!(Response { headers, ..Response::default() }.next_page(), links.get("next").cloned());
-        }
-    }
+    parse::<Body>(response).map(|body| one_line(&body.message, 200)).unwrap_or_default()
 }

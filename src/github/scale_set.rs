@@ -1,22 +1,20 @@
 //! A scale set and its runners.
 
+use std::fmt::Debug;
+
 use http::Method;
-use secrecy::SecretString;
+use paddock_api::{Explanation, OwnerLabel, Reason, RunnerPool, ScaleSetId};
+use paddock_protocol::text::distinct;
+use paddock_runtime::Error;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
-use super::{
-    Access, Runner,
-    error::{Error, Refusal},
-    request::Response,
-};
 use crate::{
-    api::{Problem, Reason, RunnerPool, ScaleSetId, names::OwnerLabel},
-    text::distinct,
+    access::Access,
+    error::ApiError,
+    request::{Response, parse},
+    service::SETS,
 };
-
-pub(super) const SETS: &str = "runtime/runnerscalesets";
-pub(super) const AGENTS: &str = "distributedtask/pools/0/agents";
 
 #[derive(Clone, PartialEq)]
 pub struct ScaleSetSpec {
@@ -86,16 +84,16 @@ fn difference<'a>(labels: &'a [String], others: &[String]) -> Vec<&'a str> {
 }
 
 /// The service may give null for any empty list, whether of items or within one.
-fn items<T: DeserializeOwned>(response: &Response) -> Result<Vec<T>, Error> {
+fn items<T: DeserializeOwned>(response: &Response) -> Result<Vec<T>, ApiError> {
     #[derive(Deserialize)]
     struct List {
         value: Option<Vec<Map<String, Value>>>,
     }
     let item = |mut fields: Map<String, Value>| {
         fields.retain(|_, value| !value.is_null());
-        serde_json::from_value(fields.into()).map_err(|_| Error::unreadable())
+        serde_json::from_value(fields.into()).map_err(|_| ApiError::unreadable())
     };
-    response.json::<List>()?.value.into_iter().flatten().map(item).collect()
+    parse::<List>(response)?.value.into_iter().flatten().map(item).collect()
 }
 
 impl Access {
@@ -104,20 +102,20 @@ impl Access {
         &self,
         known: Option<ScaleSetId>,
         spec: &ScaleSetSpec,
-    ) -> Result<Option<FoundScaleSet>, Refusal> {
+    ) -> Result<Option<FoundScaleSet>, Error> {
         let set = self.find_set(known, spec).await.map_err(|error| self.explain(error))?;
         Ok(set.map(|set| set.found_for(spec)))
     }
 
     /// GitHub may drop labels without a word, which [`Self::update_scale_set`] finds out.
-    pub async fn create_scale_set(&self, spec: &ScaleSetSpec) -> Result<FoundScaleSet, Refusal> {
+    pub async fn create_scale_set(&self, spec: &ScaleSetSpec) -> Result<FoundScaleSet, Error> {
         let mut body = spec.settings(self.service_group(spec).await.map_err(|error| self.explain(error))?);
         body["labels"] = spec.labels_as_json();
         self.write_set(Method::POST, SETS, body, spec).await
     }
 
     /// Makes `live` as `spec` says, with no write if it is so already.
-    pub async fn update_scale_set(&self, live: &FoundScaleSet, spec: &ScaleSetSpec) -> Result<(), Refusal> {
+    pub async fn update_scale_set(&self, live: &FoundScaleSet, spec: &ScaleSetSpec) -> Result<(), Error> {
         let path = format!("{SETS}/{}", live.id.0);
         let group = self.service_group(spec).await.map_err(|error| self.explain(error))?;
         if (&live.name, live.group) != (&spec.name, group) {
@@ -132,26 +130,26 @@ impl Access {
     }
 
     /// `session` is one of ours that may still be open.
-    pub async fn delete_scale_set(&self, id: ScaleSetId, session: Option<&str>) -> Result<(), Refusal> {
+    pub async fn delete_scale_set(&self, id: ScaleSetId, session: Option<&str>) -> Result<(), Error> {
         if let Some(session) = session {
             self.close_session(id, session).await;
         }
         match self.administer(Method::DELETE, &format!("{SETS}/{}", id.0), &[], None).await {
-            Ok(_) | Err(Error::NotFound) => Ok(()),
-            Err(Error::Unprocessable(why)) => Err(self.explain(Error::Unavailable(why))),
+            Ok(_) | Err(ApiError::NotFound) => Ok(()),
+            Err(ApiError::Unprocessable(why)) => Err(self.explain(ApiError::Unavailable(why))),
             Err(error) => Err(self.explain(error)),
         }
     }
 
-    pub fn scale_set_conflict(&self, spec: &ScaleSetSpec) -> Problem {
+    pub fn scale_set_conflict(&self, spec: &ScaleSetSpec) -> Error {
         let message = format!(
             "{} has a scale set named {} that is not this pool's; delete it, or set spec.scaleSetName",
             self.scope, spec.name
         );
-        Problem::new(Reason::NameConflict, message)
+        Error::new(Reason::NameConflict, message)
     }
 
-    fn check_labels(&self, live: &FoundScaleSet, spec: &ScaleSetSpec) -> Result<(), Problem> {
+    fn check_labels(&self, live: &FoundScaleSet, spec: &ScaleSetSpec) -> Result<(), Explanation> {
         let (github, name) = (&self.client.github, &spec.name);
         let again = "delete the scale set at GitHub, and Paddock makes it again";
         let (missing, kept) = (difference(&spec.required, &live.labels), difference(&live.labels, &spec.labels));
@@ -170,13 +168,13 @@ impl Access {
                 format!("{github} left the labels {kept} on scale set {name}, and did not give it {missing}; {again}")
             }
         };
-        Err(Problem::new(Reason::LabelsRefused, message))
+        Err(Explanation::new(Reason::LabelsRefused, message))
     }
 
-    async fn find_set(&self, known: Option<ScaleSetId>, spec: &ScaleSetSpec) -> Result<Option<Set>, Error> {
+    async fn find_set(&self, known: Option<ScaleSetId>, spec: &ScaleSetSpec) -> Result<Option<Set>, ApiError> {
         if let Some(id) = known {
-            match self.administer(Method::GET, &format!("{SETS}/{}", id.0), &[], None).await.and_then(|it| it.json()) {
-                Err(Error::NotFound) | Ok(None) => {}
+            match self.administer(Method::GET, &format!("{SETS}/{}", id.0), &[], None).await.and_then(|it| parse(&it)) {
+                Err(ApiError::NotFound) | Ok(None) => {}
                 outcome => return outcome,
             }
         }
@@ -191,62 +189,47 @@ impl Access {
         path: &str,
         body: Value,
         spec: &ScaleSetSpec,
-    ) -> Result<FoundScaleSet, Refusal> {
-        match self.administer(method, path, &[], Some(body)).await.and_then(|response| response.json::<Set>()) {
+    ) -> Result<FoundScaleSet, Error> {
+        match self.administer(method, path, &[], Some(body)).await.and_then(|response| parse::<Set>(&response)) {
             Ok(set) => Ok(set.found_for(spec)),
-            Err(Error::Conflict(_)) => Err(self.scale_set_conflict(spec).into()),
+            Err(ApiError::Conflict(_)) => Err(self.scale_set_conflict(spec)),
             Err(error) => Err(self.explain(error)),
         }
     }
 
-    async fn service_group(&self, spec: &ScaleSetSpec) -> Result<u64, Error> {
+    async fn service_group(&self, spec: &ScaleSetSpec) -> Result<u64, ApiError> {
         #[derive(Deserialize)]
         struct Group {
             id: u64,
         }
         let Some(name) = &spec.group else { return Ok(1) };
         let groups: Vec<Group> = self.find("runtime/runnergroups/", &[("groupName", name)]).await?;
-        groups.first().map(|group| group.id).ok_or_else(|| Error::GroupUnknown(name.clone()))
+        groups.first().map(|group| group.id).ok_or_else(|| ApiError::GroupUnknown(name.clone()))
     }
 
-    pub(super) async fn member(&self, name: &str, set: ScaleSetId) -> Result<Option<Runner>, Error> {
-        let named: Vec<Runner> = self.find(AGENTS, &[("agentName", name)]).await?;
-        Ok(named.into_iter().find(|runner| runner.name == name && runner.scale_set == Some(set)))
-    }
-
-    pub(super) async fn generate_member(&self, name: &str, set: ScaleSetId) -> Result<SecretString, Error> {
-        #[derive(Deserialize)]
-        struct Generated {
-            #[serde(rename = "encodedJITConfig")]
-            config: SecretString,
-        }
-        let (path, body) =
-            (format!("{SETS}/{}/generatejitconfig", set.0), json!({"name": name, "workFolder": "_work"}));
-        match self.administer(Method::POST, &path, &[], Some(body)).await {
-            Err(Error::NotFound) => {
-                Err(Error::Unavailable("the pool's scale set is gone, and is being made again".into()))
-            }
-            outcome => Ok(outcome?.json::<Generated>()?.config),
-        }
-    }
-
-    async fn find<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<Vec<T>, Error> {
+    pub(crate) async fn find<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Result<Vec<T>, ApiError> {
         items(&self.administer(Method::GET, path, query, None).await?)
     }
 }
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
+    use crate::runners::Runner;
 
     #[test]
     fn a_list_that_is_missing_or_null_is_empty() {
-        let response = |body: Value| Response { body: body.to_string().into(), ..Response::default() };
+        let response = |body: Value| Response::new(body.to_string().into());
         for body in [json!({"count": 0}), json!({"count": 0, "value": null})] {
             assert!(items::<Set>(&response(body)).unwrap().is_empty());
         }
         let unlabelled = json!({"id": 1, "name": "a", "runnerGroupId": 1, "labels": null});
-        assert!(response(unlabelled.clone()).json::<Set>().is_ok());
+        assert!(parse::<Set>(&response(unlabelled.clone())).is_ok());
         assert_eq!(items::<Runner>(&response(json!({"value": [unlabelled]}))).unwrap().len(), 1);
     }
 }

@@ -5,32 +5,28 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use http::{Method, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
+use hyper::body::Bytes;
+use paddock_api::Time;
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{
-    Access,
-    budget::{Bucket, Signs},
-    error::Error,
-    request::{Request, Response},
-    transport::MAX_BODY,
+use crate::{
+    access::Access,
+    auth::ServiceAuth,
+    error::ApiError,
+    limits::{Bucket, RateLimitHeaders},
+    request::{Request, Response, error_message, parse},
+    transport::TIMEOUT,
 };
-use crate::{api::Time, text::root_cause};
 
+pub const SETS: &str = "runtime/runnerscalesets";
+pub const AGENTS: &str = "distributedtask/pools/0/agents";
 pub const VERSION: &str = "6.0-preview";
 
-#[derive(Clone, Deserialize)]
-pub struct Tenant {
-    url: Url,
-    token: SecretString,
-}
-
-impl Tenant {
+impl ServiceAuth {
     pub fn url(&self, path: &str, query: &[(&str, &str)]) -> Url {
         let mut url = self.url.clone();
         url.set_path(&format!("{}/_apis/{path}", self.url.path().trim_end_matches('/')));
@@ -46,107 +42,91 @@ impl Tenant {
 }
 
 impl Access {
-    pub(super) async fn tenant(&self) -> Result<Tenant, Error> {
-        let (known, scope) = (self.client.memory.tenants.lock().await, self.scope.api_path());
-        if let Some(tenant) = known.get(&scope) {
-            return Ok(tenant);
-        }
-        let body = json!({"url": self.scope.web_url(&self.client.github), "runner_event": "register"});
-        let request =
-            Request { scheme: "RemoteAuth", ..Request::new(Method::POST, "/actions/runner-registration").with(body) };
-        let token = self.mint().await?.value;
-        // GitHub's own client expects a new registration token to be refused at first.
-        let exchange = || self.client.transport.send(&request, Some(&token), &self.client.service_quota);
-        let too_soon = |error: &Error| matches!(error, Error::Unauthorized(_) | Error::Forbidden(_));
-        let tenant: Tenant =
-            exchange.retry(ExponentialBuilder::new().with_max_times(2)).when(too_soon).await?.json()?;
-        let life =
-            tenant.expires_at().map_or(TimeDelta::minutes(5), |at| at - Utc::now() - self.client.transport.skew());
-        known.keep(scope, tenant.clone(), Utc::now() + life.min(TimeDelta::hours(2)) / 10 * 9);
-        Ok(tenant)
+    pub(crate) async fn service_auth(&self) -> Result<ServiceAuth, ApiError> {
+        let exchange = async {
+            let body = json!({"url": self.scope.web_url(&self.client.github), "runner_event": "register"});
+            let request = Request::new(Method::POST, "/actions/runner-registration");
+            let request = Request { scheme: "RemoteAuth", json: body.to_string().into(), ..request };
+            let token = self.mint().await?.value;
+            // GitHub's own client expects a new registration token to be refused at first.
+            let send = || self.client.transport.send(&request, Some(&token), &self.client.service_quota);
+            let too_soon = |error: &ApiError| matches!(error, ApiError::Unauthorized(_) | ApiError::Forbidden(_));
+            let auth: ServiceAuth =
+                parse(&send.retry(ExponentialBuilder::new().with_max_times(2)).when(too_soon).await?)?;
+            let now = self.client.now();
+            let life = auth.expires_at().map_or(TimeDelta::minutes(5), |at| at - now - self.client.transport.skew());
+            Ok((auth, now + life.min(TimeDelta::hours(2)) / 10 * 9))
+        };
+        self.client.service_auths.get_or_fetch(&self.scope.api_path(), exchange).await
     }
 
     /// A call with the token that administers the scope.
-    pub(super) async fn administer(
+    pub(crate) async fn administer(
         &self,
         method: Method,
         path: &str,
         query: &[(&str, &str)],
         body: Option<Value>,
-    ) -> Result<Response, Error> {
+    ) -> Result<Response, ApiError> {
         let attempt = || async {
-            let tenant = self.tenant().await?;
-            let call = self.service_call(method.clone(), tenant.url(path, query), body.as_ref());
-            let outcome = self.serve(call, &tenant.token).await;
-            if matches!(outcome, Err(Error::Unauthorized(_))) {
-                self.forget(&tenant).await;
-            }
-            Ok::<_, Error>(outcome)
+            let auth = self.service_auth().await?;
+            let call = service_call(method.clone(), auth.url(path, query), body.as_ref())?;
+            let outcome = self.serve(call, &auth.token, TIMEOUT).await;
+            // A newer token is left alone, so that calls which are refused together share one renewal.
+            self.client.service_auths.remove_if(&self.scope.api_path(), |cached| {
+                matches!(outcome, Err(ApiError::Unauthorized(_)))
+                    && cached.token.expose_secret() == auth.token.expose_secret()
+            });
+            Ok::<_, ApiError>(outcome)
         };
         // The token can die before it says so. A 401 means that nothing was done, so even a POST is safe to send again.
-        let outcome = match attempt().await? {
-            Err(Error::Unauthorized(_)) => attempt().await?,
+        match attempt().await? {
+            Err(ApiError::Unauthorized(_)) => attempt().await?,
             outcome => outcome,
-        };
-        outcome.map(|(_, response)| response)
-    }
-
-    /// Leaves a newer one alone, so that calls which are refused together share one renewal.
-    async fn forget(&self, refused: &Tenant) {
-        let (known, scope) = (self.client.memory.tenants.lock().await, self.scope.api_path());
-        if known.get(&scope).is_some_and(|tenant| tenant.token.expose_secret() == refused.token.expose_secret()) {
-            known.forget(&scope);
         }
     }
 
-    /// Like GitHub's own client, it names the type even with no body, and gives the length of an empty write.
-    pub(super) fn service_call(&self, method: Method, url: Url, body: Option<&Value>) -> reqwest::RequestBuilder {
-        let is_write = matches!(method, Method::POST | Method::PATCH | Method::PUT);
-        let call = self.client.http.request(method, url).header(header::CONTENT_TYPE, "application/json");
-        match body {
-            Some(body) => call.body(body.to_string()),
-            None if is_write => call.header(header::CONTENT_LENGTH, 0),
-            None => call,
-        }
-    }
-
-    pub(super) async fn serve(
+    pub(crate) async fn serve(
         &self,
-        call: reqwest::RequestBuilder,
+        mut request: http::Request<Bytes>,
         token: &SecretString,
-    ) -> Result<(StatusCode, Response), Error> {
-        let (quota, failed) = (&self.client.service_quota, |error: &(dyn std::error::Error + 'static)| {
-            Error::Unavailable(root_cause(error))
-        });
-        quota.budget.lock().check(Bucket::Core, Utc::now())?;
-        let call = call.bearer_auth(token.expose_secret()).header("user-agent", super::transport::USER_AGENT);
-        let request = call.build().map_err(|error| failed(&error))?;
-        if request.url().scheme() != "https" && self.client.github.to_string().starts_with("https") {
-            return Err(Error::Unavailable("it points to an address with no TLS".into()));
+        timeout: Duration,
+    ) -> Result<Response, ApiError> {
+        let quota = &self.client.service_quota;
+        quota.limits.lock().check(Bucket::Core, self.client.now())?;
+        if request.uri().scheme_str() != Some("https") && self.client.github.to_string().starts_with("https") {
+            return Err(ApiError::Unavailable("it points to an address with no TLS".into()));
         }
-        let (head, body) =
-            http::Response::from(self.client.http.execute(request).await.map_err(|error| failed(&error))?).into_parts();
-        let mut body = Limited::new(body, MAX_BODY).collect().await.map_err(|error| failed(&*error))?.to_bytes();
-        if body.starts_with("\u{feff}".as_bytes()) {
-            body = body.slice(3..);
-        }
-        let response = Response { headers: head.headers, body, unchanged: false };
-        quota.record(None, Signs::read(head.status, &response.headers, "", Utc::now()), Utc::now())?;
-        if head.status.is_success() { Ok((head.status, response)) } else { Err(refusal(head.status, &response)) }
+        let bearer = format!("Bearer {}", token.expose_secret()).try_into().map_err(|_| ApiError::unreadable())?;
+        request.headers_mut().insert(header::AUTHORIZATION, bearer);
+        let response = self.client.transport.http.send(request, timeout).await?;
+        let now = self.client.now();
+        quota.record(None, RateLimitHeaders::read(response.status(), response.headers(), "", now), now)?;
+        if response.status().is_success() { Ok(response) } else { Err(refusal(&response)) }
     }
 }
 
+/// Like GitHub's own client, this names the type even with no body, and gives the length of an empty write.
+pub fn service_call(method: Method, url: Url, body: Option<&Value>) -> http::Result<http::Request<Bytes>> {
+    let body = body.map(Value::to_string).unwrap_or_default();
+    let mut call = http::Request::builder().uri(url.as_str()).header(header::CONTENT_TYPE, "application/json");
+    if matches!(method, Method::POST | Method::PATCH | Method::PUT) {
+        call = call.header(header::CONTENT_LENGTH, body.len());
+    }
+    call.method(method).body(body.into())
+}
+
 /// The service's statuses are not documented, so the exception's name decides where there is one.
-fn refusal(status: StatusCode, response: &Response) -> Error {
-    let kind = response.json::<Value>().map(|body| body["typeName"].to_string()).unwrap_or_default();
-    let activity = response.headers.get("activityid").and_then(|id| id.to_str().ok());
-    let message = response.message() + &activity.map(|id| format!(" [activity {id:.40}]")).unwrap_or_default();
-    match status {
-        _ if kind.contains("JobStillRunningException") => Error::Unprocessable(message),
-        _ if kind.contains("ExistsException") => Error::Conflict(message),
-        _ if kind.contains("NotFoundException") => Error::NotFound,
-        StatusCode::BAD_REQUEST => Error::Unprocessable(message),
-        status => Error::of(status, message),
+fn refusal(response: &Response) -> ApiError {
+    let kind = parse::<Value>(response).map(|body| body["typeName"].to_string()).unwrap_or_default();
+    let activity = response.headers().get("activityid").and_then(|id| id.to_str().ok());
+    let message = error_message(response) + &activity.map(|id| format!(" [activity {id:.40}]")).unwrap_or_default();
+    match response.status() {
+        _ if kind.contains("JobStillRunningException") => ApiError::Unprocessable(message),
+        _ if kind.contains("ExistsException") => ApiError::Conflict(message),
+        _ if kind.contains("NotFoundException") => ApiError::NotFound,
+        StatusCode::BAD_REQUEST => ApiError::Unprocessable(message),
+        status => ApiError::of(status, message),
     }
 }
 

@@ -1,23 +1,23 @@
 //! The one session that a scale set allows, and the messages that come by it.
 
-use std::time::Duration;
+use std::{fmt::Debug, time::Duration};
 
 use http::{Method, StatusCode};
+use hyper::body::Bytes;
+use paddock_api::{ScaleSetId, Time};
+use paddock_protocol::text::one_line;
+use paddock_runtime::Error;
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::{
-    Access,
-    error::{Error, Refusal},
-    request::Response,
-    scale_set::SETS,
-    service::{LONG_POLL, VERSION},
-};
 use crate::{
-    api::{ScaleSetId, Time},
-    text::one_line,
+    access::Access,
+    error::ApiError,
+    request::{Response, parse},
+    service::{LONG_POLL, SETS, VERSION, service_call},
+    transport::TIMEOUT,
 };
 
 pub struct Session {
@@ -77,7 +77,7 @@ impl Statistics {
 
 impl Access {
     /// If this fails and that matters, the next call says so.
-    pub(super) async fn close_session(&self, set: ScaleSetId, session: &str) {
+    pub(crate) async fn close_session(&self, set: ScaleSetId, session: &str) {
         let _ = self.administer(Method::DELETE, &format!("{SETS}/{}/sessions/{session}", set.0), &[], None).await;
     }
 
@@ -87,16 +87,16 @@ impl Access {
         set: ScaleSetId,
         owner: &str,
         former: Option<&str>,
-    ) -> Result<(Session, Message), Refusal> {
+    ) -> Result<(Session, Message), Error> {
         let (sessions, body) = (format!("{SETS}/{}/sessions", set.0), json!({"ownerName": owner}));
         if let Some(former) = former {
             self.close_session(set, former).await;
         }
         let opened: Opened = match self.administer(Method::POST, &sessions, &[], Some(body)).await {
-            Err(Error::Conflict(_)) => {
-                Err(Error::Unavailable("the scale set's last session has yet to time out".into()))
+            Err(ApiError::Conflict(_)) => {
+                Err(ApiError::Unavailable("the scale set's last session has yet to time out".into()))
             }
-            outcome => outcome.and_then(|response| response.json()),
+            outcome => outcome.and_then(|response| parse(&response)),
         }
         .map_err(|error| self.explain(error))?;
         let session = Session {
@@ -112,46 +112,45 @@ impl Access {
 
 impl Session {
     /// Tells GitHub how many jobs the pool can hold, and waits. `None` means that there was no news.
-    pub async fn next(&mut self, capacity: u32, access: &Access) -> Result<Option<Message>, Refusal> {
+    pub async fn next(&mut self, capacity: u32, access: &Access) -> Result<Option<Message>, Error> {
         let poll = |session: &Self| {
             let mut url = session.queue.clone();
             if session.last_message > 0 {
                 url.query_pairs_mut().append_pair("lastMessageId", &session.last_message.to_string());
             }
-            let call = access.client.http.get(url).timeout(LONG_POLL).header("X-ScaleSetMaxCapacity", capacity);
-            call.header("accept", format!("application/json; api-version={VERSION}"))
+            let call = http::Request::get(url.as_str()).header("X-ScaleSetMaxCapacity", capacity);
+            call.header("accept", format!("application/json; api-version={VERSION}")).body(Bytes::new())
         };
         // A poll that something on the way cuts short must not become a tight loop.
         let earliest_next = tokio::time::sleep(Duration::from_secs(1));
-        match self.call(poll, access).await? {
-            (StatusCode::OK, response) => read(&response).map(Some).map_err(|error| access.explain(error)),
-            _ => {
-                earliest_next.await;
-                Ok(None)
-            }
+        let response = self.call(poll, LONG_POLL, access).await?;
+        if response.status() == StatusCode::OK {
+            return read(&response).map(Some).map_err(|error| access.explain(error));
         }
+        earliest_next.await;
+        Ok(None)
     }
 
-    pub async fn acquire(&mut self, message: &Message, access: &Access) -> Result<(), Refusal> {
+    pub async fn acquire(&mut self, message: &Message, access: &Access) -> Result<(), Error> {
         let offered =
             |(_, news): &(String, JobNews)| if let JobNews::Available(request) = news { Some(*request) } else { None };
         let requests: Vec<u64> = message.jobs.iter().filter_map(offered).collect();
         if requests.is_empty() {
             return Ok(());
         }
-        let tenant = access.tenant().await.map_err(|error| access.explain(error))?;
-        let url = tenant.url(&format!("{SETS}/{}/acquirejobs", self.set.0), &[]);
+        let service_auth = access.service_auth().await.map_err(|error| access.explain(error))?;
+        let url = service_auth.url(&format!("{SETS}/{}/acquirejobs", self.set.0), &[]);
         let body = json!(requests);
-        self.call(|_| access.service_call(Method::POST, url.clone(), Some(&body)), access).await.map(drop)
+        self.call(|_| service_call(Method::POST, url.clone(), Some(&body)), TIMEOUT, access).await.map(drop)
     }
 
-    pub async fn acknowledge(&mut self, message: &Message, access: &Access) -> Result<(), Refusal> {
+    pub async fn acknowledge(&mut self, message: &Message, access: &Access) -> Result<(), Error> {
         let delete = |session: &Self| {
             let mut url = session.queue.clone();
             url.set_path(&format!("{}/{}", session.queue.path(), message.id));
-            access.service_call(Method::DELETE, url, None)
+            service_call(Method::DELETE, url, None)
         };
-        self.call(delete, access).await?;
+        self.call(delete, TIMEOUT, access).await?;
         self.last_message = message.id;
         Ok(())
     }
@@ -159,28 +158,29 @@ impl Session {
     /// A 401 means that the queue's token has expired, and that nothing was done.
     async fn call(
         &mut self,
-        build: impl Fn(&Self) -> reqwest::RequestBuilder,
+        build: impl Fn(&Self) -> http::Result<http::Request<Bytes>>,
+        timeout: Duration,
         access: &Access,
-    ) -> Result<(StatusCode, Response), Refusal> {
+    ) -> Result<Response, Error> {
         let attempt = async {
-            match access.serve(build(self), &self.token).await {
-                Err(Error::Unauthorized(_)) => {}
+            match access.serve(build(self)?, &self.token, timeout).await {
+                Err(ApiError::Unauthorized(_)) => {}
                 outcome => return outcome,
             }
             let path = format!("{SETS}/{}/sessions/{}", self.set.0, self.id);
-            let renewed: Opened = access.administer(Method::PATCH, &path, &[], None).await?.json()?;
+            let renewed: Opened = parse(&access.administer(Method::PATCH, &path, &[], None).await?)?;
             (self.queue, self.token) = (renewed.message_queue_url, renewed.message_queue_access_token);
-            access.serve(build(self), &self.token).await
+            access.serve(build(self)?, &self.token, timeout).await
         };
         attempt.await.map_err(|error| match error {
-            Error::NotFound => access.explain(Error::Unavailable("the scale set or its session is gone".into())),
+            ApiError::NotFound => access.explain(ApiError::Unavailable("the scale set or its session is gone".into())),
             error => access.explain(error),
         })
     }
 }
 
 /// What cannot be understood is skipped, or it would be sent again for ever.
-fn read(response: &Response) -> Result<Message, Error> {
+fn read(response: &Response) -> Result<Message, ApiError> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Envelope {
@@ -197,7 +197,7 @@ fn read(response: &Response) -> Result<Message, Error> {
         runner_name: Option<String>,
         queue_time: Option<String>,
     }
-    let Envelope { message_id, body, statistics } = response.json()?;
+    let Envelope { message_id, body, statistics } = parse(response)?;
     let items: Vec<serde_json::Value> = serde_json::from_str(&body.unwrap_or_default()).unwrap_or_default();
     let job = |item: Item| {
         let stated = |text: Option<String>| text.filter(|text| !text.is_empty()).map(|text| one_line(&text, 64));
@@ -220,6 +220,7 @@ fn read(response: &Response) -> Result<Message, Error> {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]
@@ -239,7 +240,7 @@ mod tests {
             ("c".into(), JobNews::Taken { runner: None, queued_at: None }),
             ("b".into(), JobNews::Completed),
         ];
-        let message = read(&Response { body: envelope.to_string().into(), ..Response::default() }).unwrap();
+        let message = read(&Response::new(envelope.to_string().into())).unwrap();
         assert_eq!(message, Message { id: 3, jobs, waiting: Some(0) });
     }
 
@@ -251,7 +252,7 @@ mod tests {
             (json!(null), None),
         ] {
             let body = json!({"messageId": 3, "statistics": statistics}).to_string().into();
-            assert_eq!(read(&Response { body, ..Response::default() }).unwrap().waiting, waiting);
+            assert_eq!(read(&Response::new(body)).unwrap().waiting, waiting);
         }
     }
 }

@@ -1,78 +1,69 @@
-//! The client against the testbed's GitHub simulator, on loopback.
+//! The client against the testbed's GitHub simulator.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
-use chrono::{TimeDelta, Utc};
-use http::Method;
-use k8s_openapi::ByteString;
+use chrono::TimeDelta;
+use paddock_api::{ClusterId, OwnerLabel, PoolKey, Reason, RunnerPool, Scope};
+use paddock_runtime::Error;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use testbed::{
-    control::{AccountId, Credentials, Fault, Order, RequestShape, State},
+    control::{Fault, Order, RequestShape, State},
     github::Simulator,
+    in_process::ORIGIN,
     scaleset_client,
 };
+use tokio::time::sleep;
 
-use super::{
-    auth::Client,
-    credential::Credential,
-    request::Request,
-    transport::{Transport, http_client},
-    *,
-};
-use crate::api::{
-    GithubUrl, Reason, RunnerPool, Scope,
-    names::{ClusterId, OwnerLabel},
+use crate::{
+    access::Access,
+    clients::Clients,
+    in_process::{World, clock, secret},
+    quota::Quotas,
+    request::Priority,
+    scale_set::{FoundScaleSet, ScaleSetSpec},
+    session::JobNews,
 };
 
 struct Github {
-    simulator: Simulator,
-    account: AccountId,
+    world: World,
     quotas: Arc<Quotas>,
     access: Access,
 }
 
 impl Github {
     async fn start() -> Self {
-        let (listener, simulator) = (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Simulator::start());
-        let url: GithubUrl = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
-        tokio::spawn(axum::serve(listener, simulator.routes()).into_future());
-        let Credentials { account, secret } = serde_json::from_value(simulator.obey(Order::NewApp).unwrap()).unwrap();
-        let data = secret.into_iter().map(|(key, value)| (key, ByteString(value.into()))).collect();
-        let (http, quotas) = (http_client(reqwest::Client::builder().no_proxy()).unwrap(), Arc::<Quotas>::default());
-        let (credential, transport) =
-            (Credential::parse("app", &data).unwrap(), Transport::new(&url, http.clone()).unwrap());
-        let access = Access {
-            client: Arc::new(Client::new(url, credential, transport, http, quotas.clone())),
-            scope: Scope::Organization("acme".into()),
-            secret_name: "app".into(),
-            priority: Priority::Urgent,
-            secret_version: String::new(),
-        };
-        Self { simulator, account, quotas, access }
+        let (world, quotas) = (World::start().await, Quotas::new(clock(), || {}));
+        let clients = Clients::new(world.http(), quotas.clone(), clock());
+        let acme = Scope::Organization("acme".into());
+        let access =
+            clients.access(ORIGIN.parse().unwrap(), acme, secret(&world.app.secret), "app", Priority::Urgent).unwrap();
+        Self { world, quotas, access }
     }
 
     fn order<T: DeserializeOwned>(&self, order: Order) -> T {
-        serde_json::from_value(self.simulator.obey(order).unwrap()).unwrap()
+        self.world.testbed.order(order)
     }
 
     fn misbehave(&self, fault: Fault) {
-        self.order(Order::Misbehave { fault, account: None, lasting: None })
+        self.world.misbehave(fault);
     }
 
-    async fn register(&self, name: &str) -> Result<(), Refusal> {
-        let runner = NewRunner { name, group: None, labels: vec!["a".into()], mark: &Mark::Label(owner()) };
-        self.access.just_in_time(&runner).await.map(drop)
+    async fn register(&self, name: &str) -> Result<(), Error> {
+        self.access.generate_jit_config(name, None, &["a".into()]).await.map(drop)
     }
 
-    async fn update(&self, set: &FoundScaleSet, spec: &ScaleSetSpec) -> Result<(), Refusal> {
+    async fn update(&self, set: &FoundScaleSet, spec: &ScaleSetSpec) -> Result<(), Error> {
         let live = self.access.find_scale_set(Some(set.id), spec).await?.unwrap();
         self.access.update_scale_set(&live, spec).await
     }
 }
 
 fn owner() -> OwnerLabel {
-    OwnerLabel::new(&ClusterId("cluster".into()), &crate::api::PoolKey::new("ci", "build"))
+    OwnerLabel::new(&ClusterId("cluster".into()), &PoolKey::new("ci", "build"))
 }
 
 fn spec(mut fields: Value) -> ScaleSetSpec {
@@ -84,7 +75,7 @@ fn spec(mut fields: Value) -> ScaleSetSpec {
     ScaleSetSpec::of(&serde_json::from_value::<RunnerPool>(pool).unwrap(), owner())
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn each_bucket_stops_only_its_own_calls() {
     for (fault, open) in [
         (Fault::RateLimit, [false, true]),
@@ -102,40 +93,42 @@ async fn each_bucket_stops_only_its_own_calls() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_registration_leaves_the_reserve_and_the_gauge_of_core_alone() {
     let github = Github::start().await;
-    github.order::<()>(Order::Spend { account: github.account, leaving: 100 });
+    github.order::<()>(Order::Spend { account: github.world.app.account, leaving: 100 });
     github.access.runners().await.unwrap();
     github.register("one").await.unwrap();
-    let left: Vec<i64> = github.quotas.levels(Utc::now()).iter().map(|level| level.hourly.remaining).collect();
+    let left: Vec<i64> = github.quotas.levels(testbed::now()).iter().map(|level| level.hourly.remaining).collect();
     assert_eq!(left, [99]);
-    assert!(github.access.at(Priority::Background).runners().await.is_err());
+    assert!(Access { priority: Priority::Background, ..github.access }.runners().await.is_err());
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn the_quota_in_a_401_pauses_nothing() {
     let github = Github::start().await;
     github.misbehave(Fault::ColdTokens);
     github.access.runners().await.unwrap();
-    assert!(github.quotas.pauses(Utc::now()).is_empty());
+    assert!(github.quotas.pauses(testbed::now()).is_empty());
 }
 
-#[tokio::test]
-async fn an_answer_says_whether_it_is_unchanged() {
+#[tokio::test(start_paused = true)]
+async fn a_list_of_several_pages_is_read_whole_and_costs_nothing_while_it_is_unchanged() {
     let github = Github::start().await;
-    let list = Request::new(Method::GET, github.access.runners_path("")).conditional();
-    for unchanged in [false, true] {
-        assert_eq!(github.access.call(list.clone()).await.unwrap().unchanged, unchanged);
+    (0..250).for_each(|number| github.order(Order::AddRunner { name: number.to_string(), labels: vec!["a".into()] }));
+    for _ in 0..2 {
+        assert_eq!(github.access.runners().await.unwrap().len(), 250);
     }
+    assert_eq!(github.world.statuses("/actions/runners"), [200, 200, 200, 304, 304, 304]);
+    assert_eq!(github.access.paid_calls.load(Relaxed), 3);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_scale_sets_name_group_and_labels_follow_its_spec() {
     let (github, first) = (Github::start().await, spec(json!({"labels": ["old"]})));
     let set = github.access.create_scale_set(&first).await.unwrap();
     github.update(&set, &first).await.unwrap();
-    let shapes: Vec<RequestShape> = github.order(Order::RequestShapes { account: github.account });
+    let shapes: Vec<RequestShape> = github.order(Order::RequestShapes { account: github.world.app.account });
     assert!(set.is_marked && shapes.iter().all(|it| !it.route.starts_with("PUT") && !it.route.starts_with("PATCH")));
 
     let edited = spec(json!({"labels": ["new"], "scaleSetName": "renamed", "runnerGroup": "team-a"}));
@@ -150,30 +143,30 @@ async fn a_scale_sets_name_group_and_labels_follow_its_spec() {
     assert!(github.access.find_scale_set(Some(set.id), &edited).await.unwrap().is_none());
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn an_old_enterprise_server_may_drop_our_labels_and_not_the_users() {
     let (github, plain) = (Github::start().await, spec(json!({})));
     github.misbehave(Fault::OldEnterpriseServer);
     let set = github.access.create_scale_set(&plain).await.unwrap();
     let found = github.access.find_scale_set(None, &plain).await.unwrap().unwrap();
     assert!(found.id == set.id && !found.is_marked);
-    assert_eq!(github.access.create_scale_set(&plain).await.unwrap_err().problem.reason, Reason::NameConflict);
+    assert_eq!(github.access.create_scale_set(&plain).await.unwrap_err().reason, Reason::NameConflict);
     github.update(&set, &plain).await.unwrap();
 
-    let problem = github.update(&set, &spec(json!({"labels": ["gpu"]}))).await.unwrap_err().problem;
+    let problem = github.update(&set, &spec(json!({"labels": ["gpu"]}))).await.unwrap_err();
     assert!(problem.reason == Reason::LabelsRefused && problem.message.contains("labels gpu,"), "{problem}");
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_refused_admin_token_is_renewed_within_the_call() {
     let Github { access, .. } = &Github::start().await;
     let dead = json!({"url": format!("{}/broker/", access.client.github), "token": "dead"});
-    let (dead, until) = (serde_json::from_value(dead).unwrap(), Utc::now() + TimeDelta::hours(1));
-    access.client.memory.tenants.lock().await.keep(access.scope.api_path(), dead, until);
+    let (dead, until) = (serde_json::from_value(dead).unwrap(), testbed::now() + TimeDelta::hours(1));
+    access.client.service_auths.insert(access.scope.api_path(), dead, until);
     access.create_scale_set(&spec(json!({}))).await.unwrap();
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_session_outlives_its_token_and_its_successor_hears_what_was_not_acknowledged() {
     let github = Github::start().await;
     github.misbehave(Fault::ShortTokens);
@@ -190,32 +183,37 @@ async fn a_session_outlives_its_token_and_its_successor_hears_what_was_not_ackno
     second.acknowledge(&message, access).await.unwrap();
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn its_requests_are_those_of_githubs_own_client() {
     let github = Github::start().await;
-    let (access, url) = (&github.access, github.access.client.github.to_string());
-    let ours = async {
-        [Fault::ShortTokens, Fault::OldEnterpriseServer].into_iter().for_each(|fault| github.misbehave(fault));
-        assert!(access.find_scale_set(None, &spec(json!({}))).await?.is_none());
-        let set = access.create_scale_set(&spec(json!({}))).await?;
-        github.update(&set, &spec(json!({"runnerGroup": "team-a"}))).await?;
-        let (mut session, _) = access.open_session(set.id, "paddock", None).await?;
-        let labels = vec!["ci-build".into()];
-        github.order::<Value>(Order::Queue { repository: "acme/app".into(), labels, script: String::new(), count: 1 });
-        tokio::time::sleep(Duration::from_secs(9)).await;
-        for _ in ["offered", "assigned"] {
-            let message = session.next(1, access).await?.unwrap();
-            session.acquire(&message, access).await?;
-            session.acknowledge(&message, access).await?;
-        }
-        let mark = &Mark::ScaleSet { id: Some(set.id), prefix: String::new() };
-        access.just_in_time(&NewRunner { name: "pod", group: None, labels: Vec::new(), mark }).await?;
-        access.delete(&access.runner("pod", mark).await?.unwrap()).await?;
-        access.delete_scale_set(set.id, Some(&session.id)).await
-    };
-    let order = async |order| github.simulator.obey(order);
-    let (ours, go) = tokio::join!(ours, scaleset_client::run(order, &url, "go", &[Fault::OldEnterpriseServer]));
-    ours.unwrap();
-    let shapes: Vec<RequestShape> = github.order(Order::RequestShapes { account: github.account });
-    assert_eq!(scaleset_client::differences(&shapes, &go.unwrap().shapes), [""; 0]);
+    let access = &github.access;
+    [Fault::ShortTokens, Fault::OldEnterpriseServer].into_iter().for_each(|fault| github.misbehave(fault));
+    assert!(access.find_scale_set(None, &spec(json!({}))).await.unwrap().is_none());
+    let set = access.create_scale_set(&spec(json!({}))).await.unwrap();
+    github.update(&set, &spec(json!({"runnerGroup": "team-a"}))).await.unwrap();
+    let (mut session, _) = access.open_session(set.id, "paddock", None).await.unwrap();
+    let labels = vec!["ci-build".into()];
+    github.order::<Value>(Order::Queue { repository: "acme/app".into(), labels, script: String::new(), count: 1 });
+    sleep(Duration::from_secs(9)).await;
+    for _ in ["offered", "assigned"] {
+        let message = session.next(1, access).await.unwrap().unwrap();
+        session.acquire(&message, access).await.unwrap();
+        session.acknowledge(&message, access).await.unwrap();
+    }
+    access.generate_member_config("pod", set.id).await.unwrap();
+    access.delete(&access.scale_set_member("pod", set.id).await.unwrap().unwrap()).await.unwrap();
+    access.delete_scale_set(set.id, Some(&session.id)).await.unwrap();
+    let ours: Vec<RequestShape> = github.order(Order::RequestShapes { account: github.world.app.account });
+
+    // The Go client is another process, so it needs a socket and the real time.
+    let theirs = std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(go_clients_requests()));
+    assert_eq!(scaleset_client::differences(&ours, &theirs.join().unwrap()), [""; 0]);
+}
+
+async fn go_clients_requests() -> Vec<RequestShape> {
+    let (listener, simulator) = (tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(), Simulator::start());
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, simulator.routes()).into_future());
+    let order = async |order| simulator.obey(order);
+    scaleset_client::run(order, &url, "go", &[Fault::OldEnterpriseServer]).await.unwrap().shapes
 }

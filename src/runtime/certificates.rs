@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Context as _, bail};
-use chrono::{Datelike, TimeDelta, Utc};
+use chrono::{Datelike, TimeDelta};
 use futures::{StreamExt, stream};
 use k8s_openapi::{
     ByteString,
@@ -16,6 +16,11 @@ use kube::{
     api::PostParams,
     runtime::{WatchStreamExt, watcher::watch_object},
 };
+use paddock_api::{
+    Time,
+    names::{FIELD_MANAGER, system},
+};
+use paddock_protocol::text::fingerprint;
 use parking_lot::Mutex;
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
@@ -29,14 +34,7 @@ use rustls::{
 };
 use tracing::{error, info, warn};
 
-use super::{Context, write::was_overtaken};
-use crate::{
-    api::{
-        Time,
-        names::{FIELD_MANAGER, system},
-    },
-    text::fingerprint,
-};
+use crate::{clock::Clock, write::is_conflict};
 
 const CA_LIFE: TimeDelta = TimeDelta::days(3653);
 const LEAF_LIFE: TimeDelta = TimeDelta::days(30);
@@ -51,9 +49,9 @@ pub struct Authority {
 
 impl Authority {
     /// Replicas that start together all try to create the Secret, and all use the winner's.
-    pub async fn create_or_read(client: &Client, namespace: &str) -> anyhow::Result<Self> {
+    pub async fn create_or_read(client: &Client, namespace: &str, now: Time) -> anyhow::Result<Self> {
         let name = system::CA_SECRET;
-        let secret = Self::generate(Utc::now())?
+        let secret = Self::generate(now)?
             .stored_or_this(client, namespace)
             .await
             .with_context(|| format!("cannot read or create Secret {name}"))?;
@@ -69,17 +67,17 @@ impl Authority {
     }
 
     /// A digest that every replica agrees on, and that is no help in guessing `text`.
-    pub fn seal(&self, text: &str) -> String {
+    pub fn keyed_digest(&self, text: &str) -> String {
         fingerprint(&[&self.key.serialize_pem(), text], 16)
     }
 
-    pub fn server_config(self: &Arc<Self>, namespace: &str) -> anyhow::Result<Arc<ServerConfig>> {
+    pub fn server_config(self: &Arc<Self>, namespace: &str, clock: Clock) -> anyhow::Result<Arc<ServerConfig>> {
         let names =
             [system::GATEWAY_SERVICE, system::WEBHOOK_SERVICE].map(|service| format!("{service}.{namespace}.svc"));
-        let leaves = Leaves::new(self.clone(), names.into(), Utc::now())?;
+        let certificate = ServingCertificate::new(self.clone(), names.into(), clock)?;
         let builder =
             ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
-        Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(Arc::new(leaves))))
+        Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(Arc::new(certificate))))
     }
 
     /// Makes sure that the Secret exists and that the webhook's `caBundle` is ours, and says whether
@@ -98,7 +96,7 @@ impl Authority {
             Ok(true) => Ok(true),
             Ok(false) => bail!("Secret {} holds another CA now; restarting to use it", system::CA_SECRET),
             Err(error) => {
-                if !was_overtaken(&error) {
+                if !is_conflict(&error) {
                     warn!("cannot publish the CA: {error}");
                 }
                 Ok(false)
@@ -106,14 +104,19 @@ impl Authority {
         }
     }
 
-    pub async fn keep_published(self: Arc<Self>, context: Arc<Context>, watches: Client) -> anyhow::Result<()> {
-        let namespace = &context.options.namespace;
+    pub async fn keep_published(
+        self: Arc<Self>,
+        namespace: String,
+        client: Client,
+        watches: Client,
+    ) -> anyhow::Result<()> {
+        let namespace = &namespace;
         let secret = watch_object(Api::<Secret>::namespaced(watches.clone(), namespace), system::CA_SECRET);
         let webhook = watch_object(Api::<ValidatingWebhookConfiguration>::all(watches), system::WEBHOOK_CONFIGURATION);
         let mut changes =
             stream::select(secret.default_backoff().map(drop), webhook.default_backoff().map(drop)).boxed();
         while changes.next().await.is_some() {
-            while !self.publish(&context.client, namespace).await? {
+            while !self.publish(&client, namespace).await? {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
         }
@@ -168,7 +171,7 @@ impl Authority {
     }
 }
 
-/// Leaves name their issuer from this, and not from the stored certificate, so it can never change.
+/// Serving certificates name their issuer from this, and not from the stored certificate, so it can never change.
 fn ca_params() -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, "Paddock CA");
@@ -185,15 +188,17 @@ fn valid_for(mut params: CertificateParams, now: Time, life: TimeDelta) -> Certi
 }
 
 /// Renews the serving certificate on the first handshake that finds it old, so it needs no timer.
-struct Leaves {
+struct ServingCertificate {
     authority: Arc<Authority>,
     names: Vec<String>,
     current: Mutex<(Time, Arc<CertifiedKey>)>,
+    clock: Clock,
 }
 
-impl Leaves {
-    fn new(authority: Arc<Authority>, names: Vec<String>, now: Time) -> anyhow::Result<Self> {
-        Ok(Self { current: Mutex::new((now, authority.issue(&names, now)?)), authority, names })
+impl ServingCertificate {
+    fn new(authority: Arc<Authority>, names: Vec<String>, clock: Clock) -> anyhow::Result<Self> {
+        let now = clock.now();
+        Ok(Self { current: Mutex::new((now, authority.issue(&names, now)?)), authority, names, clock })
     }
 
     fn at(&self, now: Time) -> Arc<CertifiedKey> {
@@ -208,31 +213,34 @@ impl Leaves {
     }
 }
 
-impl ResolvesServerCert for Leaves {
+impl ResolvesServerCert for ServingCertificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        Some(self.at(Utc::now()))
+        Some(self.at(self.clock.now()))
     }
 }
 
-impl std::fmt::Debug for Leaves {
+impl std::fmt::Debug for ServingCertificate {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Leaves").field("names", &self.names).finish_non_exhaustive()
+        f.debug_struct("ServingCertificate").field("names", &self.names).finish_non_exhaustive()
     }
 }
 
 #[cfg(test)]
 mod tests {
+
     use rustls::{
         RootCertStore,
-        client::{WebPkiServerVerifier, danger::ServerCertVerifier},
+        client::WebPkiServerVerifier,
         pki_types::{CertificateDer, UnixTime, pem::PemObject},
     };
+
+    use rustls::client::danger::ServerCertVerifier as _;
 
     use super::*;
 
     #[test]
     fn the_serving_certificate_is_renewed_before_it_expires() {
-        let (start, name) = (Utc::now(), "paddock-gateway.paddock-system.svc");
+        let (start, name) = (Clock::system().now(), "paddock-gateway.paddock-system.svc");
         let authority = Arc::new(Authority::generate(start).unwrap());
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_slice(authority.certificate().as_bytes()).unwrap()).unwrap();
@@ -243,10 +251,10 @@ mod tests {
             verifier.verify_server_cert(&leaf.cert[0], &[], &name.try_into().unwrap(), &[], at).is_ok()
         };
 
-        let leaves = Leaves::new(authority, vec![name.into()], start).unwrap();
-        let (first, years_later) = (leaves.at(start), start + TimeDelta::days(9 * 365));
-        assert!(Arc::ptr_eq(&first, &leaves.at(start + TimeDelta::hours(1))));
+        let certificate = ServingCertificate::new(authority, vec![name.into()], Clock::new(move || start)).unwrap();
+        let (first, years_later) = (certificate.at(start), start + TimeDelta::days(9 * 365));
+        assert!(Arc::ptr_eq(&first, &certificate.at(start + TimeDelta::hours(1))));
         assert!(trusted(&first, start) && !trusted(&first, years_later));
-        assert!(trusted(&leaves.at(years_later), years_later));
+        assert!(trusted(&certificate.at(years_later), years_later));
     }
 }

@@ -7,28 +7,26 @@ use std::{
     sync::Arc,
 };
 
-use kube::{Resource, ResourceExt};
+use kube::{Resource, ResourceExt, runtime::watcher::Event};
+use paddock_api::PoolKey;
 use parking_lot::RwLock;
 
-use super::reach::Reach;
-use crate::api::PoolKey;
+use crate::watch::WatchScope;
 
-/// A digest of an object that carries a pool's label. Of a spec, it can use only what `lean` reads.
-pub trait Indexed: Sized {
-    type Source: Resource;
-
-    fn digest(source: &Self::Source) -> Self;
-}
-
-/// More than can go in the time that it takes to hear the answer to a write.
+/// More objects than can be deleted in the time that it takes to hear the answer to a write.
 const REMOVALS_KEPT: usize = 512;
 
-pub struct Index<T>(RwLock<Tables<T>>);
+/// Holds a summary `T` of each object `K`.
+pub struct Index<K, T> {
+    /// Returns `None` for an object that belongs to no pool.
+    summarize: fn(&K) -> Option<(PoolKey, T)>,
+    tables: RwLock<Tables<T>>,
+}
 
 struct Tables<T> {
     by_uid: HashMap<String, Entry<T>>,
     by_pool: HashMap<PoolKey, BTreeMap<String, Arc<T>>>,
-    /// The UIDs of the objects that went last.
+    /// The UIDs of the objects that were deleted last.
     removed: VecDeque<String>,
 }
 
@@ -38,82 +36,108 @@ struct Entry<T> {
     item: Arc<T>,
 }
 
-impl<T> Default for Index<T> {
-    fn default() -> Self {
-        Self(RwLock::new(Tables { by_uid: HashMap::new(), by_pool: HashMap::new(), removed: VecDeque::new() }))
-    }
+/// What a watch event did to an object.
+pub struct Update<T> {
+    pub pool: PoolKey,
+    pub item: Arc<T>,
+    pub deleted: Option<DeletionSource>,
 }
 
-impl<T: Indexed> Index<T> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum DeletionSource {
+    /// The watch delivered the object's last state.
+    Watch,
+    /// A new list lacked the object, so its last state is unknown.
+    Relist,
+}
+
+impl<K: Resource, T> Index<K, T> {
+    pub fn new(summarize: fn(&K) -> Option<(PoolKey, T)>) -> Arc<Self> {
+        let tables = Tables { by_uid: HashMap::new(), by_pool: HashMap::new(), removed: VecDeque::new() };
+        Arc::new(Self { summarize, tables: RwLock::new(tables) })
+    }
+
     pub fn of(&self, pool: &PoolKey) -> Vec<Arc<T>> {
-        self.0.read().by_pool.get(pool).map(|items| items.values().cloned().collect()).unwrap_or_default()
+        self.tables.read().by_pool.get(pool).map(|items| items.values().cloned().collect()).unwrap_or_default()
     }
 
     pub fn filter(&self, test: impl Fn(&T) -> bool) -> Vec<(PoolKey, Arc<T>)> {
-        self.0.read().by_uid.values().filter(|it| test(&it.item)).map(|it| (it.pool.clone(), it.item.clone())).collect()
+        let tables = self.tables.read();
+        tables.by_uid.values().filter(|it| test(&it.item)).map(|it| (it.pool.clone(), it.item.clone())).collect()
     }
 
     pub fn get(&self, uid: &str) -> Option<(PoolKey, Arc<T>)> {
-        self.0.read().by_uid.get(uid).map(|entry| (entry.pool.clone(), entry.item.clone()))
+        self.tables.read().by_uid.get(uid).map(|entry| (entry.pool.clone(), entry.item.clone()))
     }
 
-    /// Takes in the answer to a write. Only the watch adds objects: the answer may be for one whose
-    /// deletion it has already delivered.
-    pub fn refresh(&self, source: &T::Source) {
-        self.put(source, |_, _| false);
+    pub fn count(&self) -> usize {
+        self.tables.read().by_uid.len()
+    }
+
+    /// Takes in the answer to a write. It adds no object, since the watch may have delivered its deletion already.
+    pub fn refresh(&self, object: &K) {
+        self.put(object, |_, _| false);
     }
 
     /// Takes in an object that we have just created, so that the next plan does not create it again.
-    pub fn add_created(&self, source: &T::Source) {
+    pub fn add_created(&self, object: &K) {
         // The watch can have told of its deletion before the answer to its creation came.
-        self.put(source, |tables, uid| !tables.removed.iter().any(|removed| removed == uid));
+        self.put(object, |tables, uid| !tables.removed.iter().any(|removed| removed == uid));
     }
 
-    /// Takes in what the watch delivers, and returns the pools that it concerns.
-    pub(super) fn observe(&self, source: &T::Source) -> Vec<PoolKey> {
-        self.put(source, |_, _| true)
+    /// Returns the handler for one watch, which calls `notify` for each object that an event concerns.
+    pub fn handler<F: FnMut(Update<T>)>(self: Arc<Self>, scope: WatchScope, mut notify: F) -> impl FnMut(Event<K>) {
+        let mut relisted = HashSet::new();
+        move |event| {
+            if let Event::InitApply(object) = &event {
+                relisted.extend(object.uid());
+            }
+            let updates = match event {
+                Event::Apply(object) | Event::InitApply(object) => self.put(&object, |_, _| true),
+                Event::Delete(object) => {
+                    let known = object.uid().and_then(|uid| self.remove(&uid, DeletionSource::Watch));
+                    let last = known.zip((self.summarize)(&object));
+                    Vec::from_iter(last.map(|(update, (_, item))| Update { item: Arc::new(item), ..update }))
+                }
+                Event::Init => {
+                    relisted.clear();
+                    // A new list must be believed even if etcd was restored and versions went back.
+                    let entries = &mut self.tables.write().by_uid;
+                    entries.values_mut().filter(|it| scope.covers(&it.pool)).for_each(|it| it.version = None);
+                    Vec::new()
+                }
+                Event::InitDone => self.keep_only(&std::mem::take(&mut relisted), &scope),
+            };
+            updates.into_iter().for_each(&mut notify);
+        }
     }
 
-    pub(super) fn remove(&self, uid: &str) -> Option<(PoolKey, Arc<T>)> {
-        let mut tables = self.0.write();
+    fn remove(&self, uid: &str, source: DeletionSource) -> Option<Update<T>> {
+        let mut tables = self.tables.write();
         tables.removed.truncate(REMOVALS_KEPT);
         tables.removed.push_front(uid.into());
-        tables.remove(uid).map(|entry| (entry.pool, entry.item))
+        tables.remove(uid).map(|Entry { pool, item, .. }| Update { pool, item, deleted: Some(source) })
     }
 
-    /// After a relist: drops and returns what went while the watch was down.
-    pub(super) fn keep_only(&self, uids: &HashSet<String>, reach: &Reach) -> Vec<(PoolKey, Arc<T>)> {
-        let is_gone = |(uid, entry): &(&String, &Entry<T>)| reach.covers(&entry.pool) && !uids.contains(*uid);
-        let gone: Vec<String> = self.0.read().by_uid.iter().filter(is_gone).map(|(uid, _)| uid.clone()).collect();
-        gone.iter().filter_map(|uid| self.remove(uid)).collect()
+    fn keep_only(&self, uids: &HashSet<String>, scope: &WatchScope) -> Vec<Update<T>> {
+        let is_gone = |(uid, entry): &(&String, &Entry<T>)| scope.covers(&entry.pool) && !uids.contains(*uid);
+        let gone: Vec<String> = self.tables.read().by_uid.iter().filter(is_gone).map(|(uid, _)| uid.clone()).collect();
+        gone.iter().filter_map(|uid| self.remove(uid, DeletionSource::Relist)).collect()
     }
 
-    fn put(&self, source: &T::Source, may_add: fn(&Tables<T>, &str) -> bool) -> Vec<PoolKey> {
-        let (Some(uid), Some(pool)) = (source.uid(), PoolKey::labelled_on(source.meta())) else { return Vec::new() };
-        let (version, item) =
-            (source.resource_version().and_then(|text| text.parse().ok()), Arc::new(T::digest(source)));
-        let mut tables = self.0.write();
-        let wanted = tables
-            .by_uid
-            .get(&uid)
-            .map_or_else(|| may_add(&tables, &uid), |known| version.is_none() || version >= known.version);
-        if !wanted {
-            return vec![pool];
+    fn put(&self, object: &K, may_add: fn(&Tables<T>, &str) -> bool) -> Vec<Update<T>> {
+        let (Some(uid), Some((pool, item))) = (object.uid(), (self.summarize)(object)) else { return Vec::new() };
+        let item = Arc::new(item);
+        let version = object.resource_version().and_then(|text| text.parse().ok());
+        let mut tables = self.tables.write();
+        let is_newer = |known: &Entry<T>| version.is_none() || version >= known.version;
+        let mut former_pool = None;
+        if tables.by_uid.get(&uid).map_or_else(|| may_add(&tables, &uid), is_newer) {
+            former_pool = tables.remove(&uid).map(|entry| entry.pool).filter(|former| *former != pool);
+            tables.by_pool.entry(pool.clone()).or_default().insert(uid.clone(), item.clone());
+            tables.by_uid.insert(uid, Entry { pool: pool.clone(), version, item: item.clone() });
         }
-        let former = tables.remove(&uid).map(|entry| entry.pool).filter(|former| *former != pool);
-        tables.by_pool.entry(pool.clone()).or_default().insert(uid.clone(), item.clone());
-        tables.by_uid.insert(uid, Entry { pool: pool.clone(), version, item });
-        former.into_iter().chain([pool]).collect()
-    }
-
-    /// Before a relist, which must be believed even if etcd was restored and versions went back.
-    pub(super) fn clear_versions(&self, reach: &Reach) {
-        self.0
-            .write()
-            .by_uid
-            .values_mut()
-            .filter(|entry| reach.covers(&entry.pool))
-            .for_each(|entry| entry.version = None);
+        former_pool.into_iter().chain([pool]).map(|pool| Update { pool, item: item.clone(), deleted: None }).collect()
     }
 }
 
@@ -131,18 +155,11 @@ impl<T> Tables<T> {
 
 #[cfg(test)]
 mod tests {
+
     use k8s_openapi::api::core::v1::Pod;
 
     use super::*;
-    use crate::api::pool_from_yaml;
-
-    impl Indexed for String {
-        type Source = Pod;
-
-        fn digest(pod: &Pod) -> Self {
-            pod.resource_version().unwrap()
-        }
-    }
+    use crate::fixtures::pool_from_yaml;
 
     fn pod(uid: &str, version: u64) -> Pod {
         let mut metadata = pool_from_yaml("organization: acme").child(uid);
@@ -150,38 +167,44 @@ mod tests {
         Pod { metadata, ..Pod::default() }
     }
 
-    fn versions(index: &Index<String>) -> Vec<String> {
+    /// An index of the pods' versions, and the handler of its watch.
+    fn watched() -> (Arc<Index<Pod, String>>, impl FnMut(Event<Pod>)) {
+        let index = Index::new(|pod: &Pod| PoolKey::labelled_on(&pod.metadata).zip(pod.resource_version()));
+        (index.clone(), index.handler(WatchScope::Cluster, drop))
+    }
+
+    fn versions(index: &Index<Pod, String>) -> Vec<String> {
         index.of(&PoolKey::new("ci", "build")).iter().map(ToString::to_string).collect()
     }
 
     #[test]
     fn a_late_event_does_not_undo_our_write() {
-        let index = Index::default();
-        index.observe(&pod("a", 8));
+        let (index, mut watch) = watched();
+        watch(Event::Apply(pod("a", 1)));
         index.refresh(&pod("a", 10));
-        index.observe(&pod("a", 9));
+        watch(Event::Apply(pod("a", 9)));
         assert_eq!(versions(&index), ["10"]);
     }
 
     #[test]
-    fn a_late_answer_does_not_raise_the_dead() {
-        let index = Index::default();
-        index.observe(&pod("a", 1));
-        index.remove("a");
+    fn a_late_answer_does_not_bring_a_deleted_object_back() {
+        let (index, mut watch) = watched();
+        watch(Event::Apply(pod("a", 1)));
+        watch(Event::Delete(pod("a", 3)));
         index.refresh(&pod("a", 2));
         index.add_created(&pod("a", 1));
-        assert!(versions(&index).is_empty());
+        index.add_created(&pod("b", 4));
+        assert_eq!(versions(&index), ["4"]);
     }
 
     #[test]
-    fn a_relist_is_believed_even_after_etcd_is_restored() {
-        let index = Index::default();
-        index.observe(&pod("a", 50));
-        index.observe(&pod("b", 51));
-        index.clear_versions(&Reach::Cluster);
-        index.observe(&pod("a", 7));
-        assert!(index.keep_only(&HashSet::new(), &Reach::Namespace("other".into())).is_empty());
-        assert_eq!(index.keep_only(&HashSet::from(["a".into()]), &Reach::Cluster).len(), 1);
-        assert_eq!(versions(&index), ["7"]);
+    fn a_new_list_is_believed_whatever_its_versions_and_only_for_its_scope() {
+        let (index, mut watch) = watched();
+        [pod("a", 7), pod("b", 8)].into_iter().for_each(|pod| watch(Event::Apply(pod)));
+        let mut other = index.clone().handler(WatchScope::Namespace("other".into()), drop);
+        [Event::Init, Event::InitDone].into_iter().for_each(&mut other);
+        assert_eq!(versions(&index), ["7", "8"]);
+        [Event::Init, Event::InitApply(pod("a", 2)), Event::InitDone].into_iter().for_each(&mut watch);
+        assert_eq!(versions(&index), ["2"]);
     }
 }

@@ -6,10 +6,9 @@
 
 use std::time::Duration;
 
-use chrono::Utc;
 use futures::StreamExt;
 use k8s_openapi::{
-    api::coordination::v1::{self as coordination, LeaseSpec},
+    api::coordination::{v1 as coordination, v1::LeaseSpec},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{
@@ -17,11 +16,11 @@ use kube::{
     api::PostParams,
     runtime::{WatchStreamExt, watcher::watch_object},
 };
+use paddock_api::{names::system::LEASE, time::to_kubernetes_micro};
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use tracing::warn;
 
-use super::{Options, write::was_overtaken};
-use crate::api::{names::system::LEASE, time::to_kubernetes_micro};
+use crate::{clock::Clock, write::is_conflict};
 
 const DURATION: Duration = Duration::from_secs(15);
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
@@ -34,15 +33,16 @@ pub struct Lease {
     identity: String,
     /// When the last good renewal began.
     renewed: Option<Instant>,
+    clock: Clock,
 }
 
 impl Lease {
-    pub fn new(options: &Options, client: Client, watch_client: Client) -> Self {
-        let namespace = &options.namespace;
+    pub fn new(namespace: &str, replica: &str, client: Client, watch_client: Client, clock: Clock) -> Self {
         Self {
             calls: Api::namespaced(client, namespace),
             watches: Api::namespaced(watch_client, namespace),
-            identity: format!("{}_{:08x}", options.pod_name, fastrand::u32(..)),
+            identity: format!("{replica}_{:08x}", fastrand::u32(..)),
+            clock,
             renewed: None,
         }
     }
@@ -67,7 +67,7 @@ impl Lease {
                 () = sleep_until(try_at) => match self.claim(seen.clone()).await {
                     Ok(()) => return,
                     Err(error) => {
-                        if !was_overtaken(&error) {
+                        if !is_conflict(&error) {
                             warn!("cannot take the Lease: {error}");
                         }
                         try_at = Instant::now() + RENEW_EVERY;
@@ -108,7 +108,7 @@ impl Lease {
                 };
                 lease.spec.get_or_insert_default().holder_identity = None;
                 match self.calls.replace(LEASE, &PostParams::default(), &lease).await {
-                    Err(error) if was_overtaken(&error) => {}
+                    Err(error) if is_conflict(&error) => {}
                     outcome => return outcome.map(drop),
                 }
             }
@@ -120,7 +120,7 @@ impl Lease {
 
     /// Writes our name over exactly the version that we saw.
     async fn claim(&mut self, seen: Option<coordination::Lease>) -> kube::Result<()> {
-        let (began, now) = (Instant::now(), Some(to_kubernetes_micro(Utc::now())));
+        let (began, now) = (Instant::now(), Some(to_kubernetes_micro(self.clock.now())));
         let exists = seen.is_some();
         let mut lease = seen.unwrap_or_else(|| coordination::Lease {
             metadata: ObjectMeta { name: Some(LEASE.into()), ..ObjectMeta::default() },

@@ -1,87 +1,21 @@
-//! The proxy and the private CAs, for the controller's own calls to GitHub and for the runners'.
-//! They come from the environment and a directory, and from a Secret and a ConfigMap that are watched.
-
-use std::{fs, path::Path, sync::Arc};
+//! Reads the proxy and the private CAs that the controller and the runners use to reach GitHub.
 
 use anyhow::{Context, ensure};
-use base64::{Engine, prelude::BASE64_STANDARD};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use parking_lot::Mutex;
-use reqwest::{ClientBuilder, NoProxy, Proxy};
-use rustls::{
-    RootCertStore,
-    pki_types::{CertificateDer, pem::PemObject},
-};
-
-use super::certificates::Authority;
-use crate::{protocol::Network, secret, text::unwrapped};
+use paddock_protocol::{Network, text::decoded};
+use rustls::RootCertStore;
 
 /// Every agent is sent them all.
 const MAX_AUTHORITIES: usize = 1 << 20;
-
-pub struct Sources {
-    /// What the process was started with.
-    fixed: Network,
-    authority: Arc<Authority>,
-    /// With its digest, unless there is neither a proxy nor a CA.
-    current: Mutex<(Arc<Network>, Option<String>)>,
-}
-
-impl Sources {
-    pub(super) fn new(trust_directory: &Path, authority: Arc<Authority>) -> anyhow::Result<Self> {
-        let mut paths: Vec<_> =
-            fs::read_dir(trust_directory).into_iter().flatten().flatten().map(|it| it.path()).collect();
-        paths.retain(|path| path.is_file());
-        paths.sort();
-        let files = paths.iter().map(|path| Ok((path.display().to_string(), fs::read(path)?)));
-        let authorities = authorities(files.collect::<std::io::Result<Vec<_>>>()?)?;
-        let sources =
-            Self { fixed: Network { authorities, ..from_environment()? }, authority, current: Mutex::default() };
-        sources.change(|network| network.clone_from(&sources.fixed));
-        Ok(sources)
-    }
-
-    pub(super) fn current(&self) -> (Arc<Network>, Option<String>) {
-        self.current.lock().clone()
-    }
-
-    /// Returns whether anything has changed. After an error, the last good settings stay.
-    pub(super) fn set_proxy(&self, secret: Option<&Secret>) -> anyhow::Result<bool> {
-        let stored = proxies(|name| secret::value(secret?.data.as_ref()?, &[name]))?;
-        Ok(self.change(|network| {
-            network.http_proxy = stored.http_proxy.or(self.fixed.http_proxy.clone());
-            network.https_proxy = stored.https_proxy.or(self.fixed.https_proxy.clone());
-            network.no_proxy = stored.no_proxy.or(self.fixed.no_proxy.clone());
-        }))
-    }
-
-    /// Returns whether anything has changed. After an error, the last good settings stay.
-    pub(super) fn set_trust(&self, map: Option<ConfigMap>) -> anyhow::Result<bool> {
-        let ConfigMap { data, binary_data, .. } = map.unwrap_or_default();
-        let texts = data.into_iter().flatten().map(|(key, text)| (key, text.into_bytes()));
-        let stored = authorities(texts.chain(binary_data.into_iter().flatten().map(|(key, bytes)| (key, bytes.0))))?;
-        Ok(self.change(|network| network.authorities = self.fixed.authorities.clone() + &stored))
-    }
-
-    fn change(&self, change: impl FnOnce(&mut Network)) -> bool {
-        let mut current = self.current.lock();
-        let mut network = Network::clone(&current.0);
-        change(&mut network);
-        let digest =
-            (network != Network::default()).then(|| self.authority.seal(&serde_json::json!(network).to_string()));
-        std::mem::replace(&mut *current, (Arc::new(network), digest)).1 != current.1
-    }
-}
 
 pub fn from_environment() -> anyhow::Result<Network> {
     proxies(|name| std::env::var(name).ok())
 }
 
-fn proxies(setting: impl Fn(&str) -> Option<String>) -> anyhow::Result<Network> {
+pub fn proxies(setting: impl Fn(&str) -> Option<String>) -> anyhow::Result<Network> {
     // Lower case first, as the runner has it.
     let variable = |name: &str| {
         let text = setting(name).or_else(|| setting(&name.to_uppercase()))?;
-        Some(unwrapped(&text).to_owned()).filter(|text| !text.is_empty())
+        Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     };
     let proxy = |name: &str| {
         // The value is never quoted, because it may hold a password.
@@ -104,7 +38,7 @@ fn proxy_url(text: &str) -> Option<String> {
         .then_some(text)
 }
 
-fn authorities(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> anyhow::Result<String> {
+pub fn authorities(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> anyhow::Result<String> {
     let mut all = String::new();
     for (name, content) in files {
         all +=
@@ -116,33 +50,23 @@ fn authorities(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> anyhow::Re
 
 /// The file's certificates and nothing else, so that a key stored beside one goes no further.
 fn as_pem(file: &[u8]) -> Option<String> {
-    let text = String::from_utf8_lossy(file);
-    let tidy: String = unwrapped(&text).lines().map(|line| format!("{}\n", line.trim())).collect();
-    let certificates: Vec<_> = match tidy.contains("-----BEGIN") {
-        true => CertificateDer::pem_slice_iter(tidy.as_bytes()).collect::<Result<_, _>>().ok()?,
-        false => vec![file.to_vec().into()],
-    };
-    let encode = |der: CertificateDer| {
-        let lines: String = der.chunks(48).map(|chunk| BASE64_STANDARD.encode(chunk) + "\n").collect();
-        RootCertStore::empty().add(der).ok()?;
-        Some(format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n"))
-    };
-    certificates.into_iter().map(encode).collect::<Option<String>>().filter(|pem| !pem.is_empty())
-}
-
-pub fn http_client(network: &Network) -> anyhow::Result<ClientBuilder> {
-    let exceptions = || NoProxy::from_string(network.no_proxy.as_deref()?);
-    let proxies = [network.http_proxy.as_ref().map(Proxy::http), network.https_proxy.as_ref().map(Proxy::https)];
-    let mut builder = reqwest::Client::builder().no_proxy();
-    for proxy in proxies.into_iter().flatten() {
-        builder = builder.proxy(proxy?.no_proxy(exceptions()));
+    let mut blocks = pem::parse_many(decoded(file)).ok()?;
+    if blocks.is_empty() {
+        // Windows exports a certificate as DER.
+        blocks.push(pem::Pem::new("CERTIFICATE", file));
     }
-    Ok(builder.tls_backend_preconfigured(super::trust::client_config(&network.authorities)?))
+    blocks.retain(|block| block.tag() == "CERTIFICATE");
+    let is_usable = |block: &pem::Pem| RootCertStore::empty().add(block.contents().into()).is_ok();
+    let unix = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    (!blocks.is_empty() && blocks.iter().all(is_usable))
+        .then(|| blocks.iter().map(|block| pem::encode_config(block, unix)).collect())
 }
 
 #[cfg(test)]
 mod tests {
+
     use proptest::prelude::*;
+    use reqwest::Proxy;
 
     use super::*;
 
@@ -172,7 +96,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
         #[test]
         fn a_proxy_that_is_read_can_be_used(text in "(https?://)?[a1:@./ %]{1,8}", junk in any::<Vec<u8>>()) {
             prop_assert!(proxy_url(&text).is_none_or(|url| Proxy::https(url).is_ok()) && as_pem(&junk).is_none());

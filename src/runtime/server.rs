@@ -9,7 +9,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::Context;
@@ -32,17 +32,17 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
-use super::door::Door;
+use crate::connections::ConnectionLimiter;
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// For the TLS handshake, and again for the request's head.
-const GREETING: Duration = Duration::from_secs(5);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const WHOLE_EXCHANGE: Duration = Duration::from_secs(30);
 
 pub struct Server {
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
-    addresses_tell_callers_apart: bool,
+    is_behind_a_proxy: bool,
 }
 
 impl Server {
@@ -56,17 +56,17 @@ impl Server {
         Ok(Self {
             listener: TcpListener::from_std(listener)?,
             tls: tls.map(TlsAcceptor::from),
-            addresses_tell_callers_apart: true,
+            is_behind_a_proxy: false,
         })
     }
 
-    /// Through an Ingress all callers have its address, and one's junk must not shut out the rest.
+    /// Through an Ingress all callers have its address, so addresses cannot tell them apart.
     pub fn behind_a_proxy(self) -> Self {
-        Self { addresses_tell_callers_apart: false, ..self }
+        Self { is_behind_a_proxy: true, ..self }
     }
 
     pub async fn serve(self, routes: Router) -> anyhow::Result<()> {
-        let door = if self.addresses_tell_callers_apart { Door::default() } else { Door::shared() };
+        let limiter = ConnectionLimiter::new(self.is_behind_a_proxy);
         loop {
             let (stream, peer) = match self.listener.accept().await {
                 Ok(accepted) => accepted,
@@ -77,37 +77,40 @@ impl Server {
                 }
             };
             // Past a limit, the connection is closed before it has cost a handshake.
-            let Some(seat) = door.admit(peer.ip(), Instant::now()) else { continue };
-            let (tls, routes, blame) = (self.tls.clone(), routes.clone(), self.addresses_tell_callers_apart);
+            let Some(permit) = limiter.admit(peer.ip()) else { continue };
+            let (tls, routes) = (self.tls.clone(), routes.clone());
             tokio::spawn(async move {
-                let outcome = timeout(WHOLE_EXCHANGE, converse(stream, tls, routes)).await;
-                if blame && !matches!(outcome, Ok(Ok(true))) {
-                    debug!(%peer, ?outcome, "junk");
-                    seat.brought_junk(Instant::now());
+                let outcome = timeout(WHOLE_EXCHANGE, serve_connection(stream, tls, routes)).await;
+                if !matches!(outcome, Ok(Ok(true))) {
+                    debug!(%peer, ?outcome, "bad request");
+                    permit.note_bad_request();
                 }
             });
         }
     }
 }
 
-/// Returns whether the caller had any business here.
-async fn converse(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) -> anyhow::Result<bool> {
+/// Returns whether the caller sent a request that was not refused as its own mistake.
+async fn serve_connection(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) -> anyhow::Result<bool> {
     stream.set_nodelay(true)?;
     match tls {
-        Some(tls) => Ok(answer(timeout(GREETING, tls.accept(stream)).await??, routes).await),
+        Some(tls) => Ok(answer(timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??, routes).await),
         None => Ok(answer(stream, routes).await),
     }
 }
 
 async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) -> bool {
-    let (routes, earnest) = (TowerToHyperService::new(routes), AtomicBool::new(false));
+    let (routes, is_valid) = (TowerToHyperService::new(routes), AtomicBool::new(false));
     let service = service_fn(|request| {
-        routes.call(request).inspect_ok(|response| earnest.store(!response.status().is_client_error(), Relaxed))
+        routes.call(request).inspect_ok(|response| is_valid.store(!response.status().is_client_error(), Relaxed))
     });
     let mut http = http1::Builder::new();
-    http.keep_alive(false).timer(TokioTimer::new()).header_read_timeout(GREETING).max_buf_size(MAX_HEADER_BYTES);
+    http.keep_alive(false)
+        .timer(TokioTimer::new())
+        .header_read_timeout(HANDSHAKE_TIMEOUT)
+        .max_buf_size(MAX_HEADER_BYTES);
     if let Err(error) = http.serve_connection(TokioIo::new(stream), service).await {
         debug!("the connection failed: {error}");
     }
-    earnest.load(Relaxed)
+    is_valid.load(Relaxed)
 }

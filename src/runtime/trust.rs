@@ -1,7 +1,7 @@
 //! Which servers the controller believes: those that the system's CAs or the private ones vouch for,
 //! and one whose own certificate is among the private ones.
 
-use std::sync::Arc;
+use std::{fmt::Debug, sync::Arc};
 
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, OtherError, SignatureScheme,
@@ -81,6 +81,8 @@ impl ServerCertVerifier for Verifier {
 
 #[cfg(test)]
 mod tests {
+
+    use paddock_protocol::Network;
     use rcgen::{BasicConstraints, Certificate, CertificateParams, IsCa, Issuer, KeyPair, date_time_ymd};
     use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
     use tokio::{
@@ -90,7 +92,7 @@ mod tests {
     use tokio_rustls::TlsAcceptor;
 
     use super::*;
-    use crate::{protocol::Network, runtime::network::http_client};
+    use crate::http_client;
 
     fn authority(name: &str, years: [i32; 2]) -> CertificateParams {
         let mut params = CertificateParams::new([name.to_owned()]).unwrap();
@@ -114,7 +116,8 @@ mod tests {
             stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await?;
             stream.read_to_end(&mut Vec::new()).await
         });
-        let client = http_client(&Network { authorities: trusted.pem(), ..Network::default() }).unwrap();
+        let client =
+            reqwest::Client::builder().no_proxy().tls_backend_preconfigured(client_config(&trusted.pem()).unwrap());
         client.build().unwrap().get(url).send().await.map(drop).map_err(|error| format!("{error:?}"))
     }
 

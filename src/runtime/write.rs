@@ -7,13 +7,9 @@ use kube::{
     Api, Resource, ResourceExt,
     api::{DeleteParams, Patch, PatchParams, Preconditions},
 };
+use paddock_api::names::FIELD_MANAGER;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
-
-use crate::{
-    api::{Problem, Reason, names::FIELD_MANAGER},
-    text::root_cause,
-};
 
 pub trait Object: Resource + Clone + Debug + Serialize + DeserializeOwned {}
 impl<K: Resource + Clone + Debug + Serialize + DeserializeOwned> Object for K {}
@@ -79,16 +75,6 @@ pub fn only(uid: &str, version: Option<&str>) -> DeleteParams {
 }
 
 /// Whether a write failed only because the object has changed or gone since we looked.
-pub fn was_overtaken(error: &kube::Error) -> bool {
+pub fn is_conflict(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if matches!(status.code, 404 | 409))
-}
-
-impl From<kube::Error> for Problem {
-    fn from(error: kube::Error) -> Self {
-        let cause = match &error {
-            kube::Error::Api(status) => status.message.clone(),
-            other => root_cause(other),
-        };
-        Self::new(Reason::KubernetesError, format!("a call to Kubernetes failed ({cause}){}", Self::RETRYING))
-    }
 }

@@ -13,9 +13,10 @@ use std::{
 
 use anyhow::{Context, ensure};
 use nix::sys::stat::{Mode, umask};
+use paddock_protocol::{GitCredential, layout, text::one_line};
 
 use super::mounted;
-use crate::{agent::network, layout, protocol::GitCredential, text::one_line};
+use crate::network;
 
 #[derive(clap::Args)]
 pub struct Settings {
@@ -56,8 +57,8 @@ fn clone(settings: &Settings, credential: Option<&GitCredential>) -> anyhow::Res
         let output =
             Command::new("git").args(arguments).envs(variables.clone()).current_dir(layout::WORKSPACE).output();
         let output = output.context("the image has no git; an administrator can name another with --git-image")?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "git {} failed: {}", arguments[0], one_line(&complaint, 500));
+        let stderr_tail = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "git {} failed: {}", arguments[0], one_line(&stderr_tail, 500));
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     };
     let (reference, depth) = (settings.reference.as_str(), format!("--depth={}", settings.depth));

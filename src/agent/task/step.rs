@@ -8,12 +8,10 @@ use std::{
 };
 
 use anyhow::Context;
+use paddock_protocol::{layout, text::decoded};
 
 use super::mounted;
-use crate::{
-    agent::{docker, network},
-    layout,
-};
+use crate::{docker, network};
 
 #[derive(clap::Args)]
 pub struct Settings {
@@ -61,7 +59,7 @@ pub async fn become_step(settings: &Settings) -> anyhow::Result<ExitCode> {
 /// A script need not be executable, nor have been saved on Unix.
 fn script_command(path: &str, spare: &str) -> anyhow::Result<Vec<String>> {
     let Ok(text) = String::from_utf8(fs::read(path)?) else { return Ok(vec![path.into()]) };
-    let clean = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let clean = decoded(text.as_bytes()).replace("\r\n", "\n");
     let is_from_windows =
         text.lines().next() != clean.lines().next() || text.split('\n').next().is_some_and(|line| line.ends_with('\r'));
     // In its own place if it can be, since scripts find their neighbours by `$0`.

@@ -1,15 +1,13 @@
 //! `policy.yaml`, as it is written. Every slip is an error, because a rule that is lost opens a door.
 
-use std::num::NonZeroU32;
+use std::{fmt::Debug, num::NonZeroU32};
 
+use paddock_protocol::text::{decoded, nearest, one_line};
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
-use super::{rule::Rule, rules::Rules};
-use crate::{
-    api::GithubUrl,
-    text::{nearest, one_line},
-};
+use super::rule::{Rule, Rules};
+use crate::GithubUrl;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -27,7 +25,9 @@ pub struct Policy {
     #[serde(default, deserialize_with = "stated")]
     runner_group_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
-    pub(super) namespaces: Option<Vec<Tenancy>>,
+    slack_channel_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    pub(super) namespaces: Option<Vec<NamespaceEntry>>,
     #[serde(default)]
     pub(super) webhooks: Vec<Endpoint>,
     #[serde(default)]
@@ -65,7 +65,7 @@ pub struct Endpoint {
 /// beside a flattened struct.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct Tenancy {
+pub(super) struct NamespaceEntry {
     #[serde(rename = "match", deserialize_with = "Rule::deserialize")]
     pub namespaces: Rule,
     #[serde(default, deserialize_with = "stated")]
@@ -78,6 +78,8 @@ pub(super) struct Tenancy {
     label_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
     runner_group_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    slack_channel_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
     pub max_runner_pods: Option<NonZeroU32>,
     #[serde(default)]
@@ -104,7 +106,7 @@ fn with_hint(error: String) -> String {
 
 impl Policy {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let read = serde_saphyr::from_str::<Option<Self>>(text.trim_start_matches('\u{feff}'));
+        let read = serde_saphyr::from_str::<Option<Self>>(&decoded(text.as_bytes()));
         match read.map_err(|error| with_hint(one_line(&error.without_snippet().to_string(), 400)))? {
             None => {
                 Err("it is empty; to allow every scope on github.com, write `githubUrls: [https://github.com]`".into())
@@ -130,15 +132,16 @@ impl Policy {
             enterprise: self.enterprise_rule.as_ref(),
             label: self.label_rule.as_ref(),
             runner_group: self.runner_group_rule.as_ref(),
+            slack_channel: self.slack_channel_rule.as_ref(),
         }
     }
 
-    pub(super) fn tenancy(&self, namespace: &str) -> Option<&Tenancy> {
-        self.namespaces.iter().flatten().find(|tenancy| tenancy.namespaces.allows(namespace))
+    pub(super) fn entry(&self, namespace: &str) -> Option<&NamespaceEntry> {
+        self.namespaces.iter().flatten().find(|entry| entry.namespaces.allows(namespace))
     }
 }
 
-impl Tenancy {
+impl NamespaceEntry {
     pub fn rules(&self) -> Rules<'_> {
         Rules {
             namespaces: Some(&self.namespaces),
@@ -147,6 +150,7 @@ impl Tenancy {
             enterprise: self.enterprise_rule.as_ref(),
             label: self.label_rule.as_ref(),
             runner_group: self.runner_group_rule.as_ref(),
+            slack_channel: self.slack_channel_rule.as_ref(),
         }
     }
 }

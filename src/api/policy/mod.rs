@@ -1,5 +1,5 @@
 //! The administrator's rules on what pools may do. The webhook, the reconciler and the gateway all
-//! judge with [`judge`].
+//! judge with [`evaluate`].
 
 mod file;
 mod rule;
@@ -7,14 +7,18 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-pub use self::file::{Cluster, Endpoint, Policy};
-use super::{
+use std::fmt::Debug;
+
+use paddock_protocol::text::fingerprint;
+
+use crate::{
     ConditionType, GithubUrl, Grant, Reason, RunnerPool,
     names::system::{POLICY_CONFIG_MAP, POLICY_KEY},
+    review::{FieldError, Review},
     task::RunnerTask,
-    validate::{Fault, Review},
 };
-use crate::text::fingerprint;
+
+pub use self::file::{Cluster, Endpoint, Policy};
 
 /// The policy in force. It fails closed: a missing or broken one is never an empty one.
 #[derive(Clone, Debug, Default)]
@@ -50,14 +54,14 @@ impl PolicyInForce {
     /// keeps it to retire its runners with; being denied, it registers none.
     pub fn lends_to(&self, pool: &RunnerPool) -> bool {
         let granted = pool.status.as_ref().and_then(|status| status.grant.as_ref()?.shared_credential.as_ref());
-        granted == pool.spec.shared_credential.as_ref() || matches!(judge(pool, self), Judgement::Allowed(_))
+        granted == pool.spec.shared_credential.as_ref() || matches!(evaluate(pool, self), Decision::Allowed(_))
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Judgement {
+pub enum Decision {
     Allowed(Permit),
-    Denied(Vec<Fault>),
+    Denied(Vec<FieldError>),
     /// There is no policy to judge by.
     Unavailable(String),
 }
@@ -69,7 +73,7 @@ pub struct Permit {
     pub grant: Grant,
 }
 
-impl Judgement {
+impl Decision {
     pub fn permit(&self) -> Option<&Permit> {
         if let Self::Allowed(permit) = self { Some(permit) } else { None }
     }
@@ -85,31 +89,31 @@ impl Judgement {
     }
 }
 
-pub fn judge(pool: &RunnerPool, in_force: &PolicyInForce) -> Judgement {
+pub fn evaluate(pool: &RunnerPool, in_force: &PolicyInForce) -> Decision {
     let Some(policy) = &in_force.policy else {
         let cause = in_force.error.as_deref().unwrap_or("it has not been read yet");
         let refusal = format!(
             "new pools, labels, groups and shared credentials are refused until an administrator mends the policy: {cause}"
         );
-        return last_permit(pool).map_or(Judgement::Unavailable(refusal), Judgement::Allowed);
+        return last_permit(pool).map_or(Decision::Unavailable(refusal), Decision::Allowed);
     };
     let faults = policy.violations(pool);
     if !faults.is_empty() {
-        return Judgement::Denied(faults);
+        return Decision::Denied(faults);
     }
-    let limit = policy.tenancy(&pool.key().namespace).and_then(|tenancy| tenancy.max_runner_pods);
-    Judgement::Allowed(Permit { github: policy.github_for(pool), grant: grant(pool, limit.map(u32::from)) })
+    let limit = policy.entry(&pool.key().namespace).and_then(|entry| entry.max_runner_pods);
+    Decision::Allowed(Permit { github: policy.github_for(pool), grant: grant(pool, limit.map(u32::from)) })
 }
 
 /// Returns the cluster that the task is to run in, if that is another.
-pub fn judge_task<'a>(task: &RunnerTask, in_force: &'a PolicyInForce) -> Result<Option<&'a Cluster>, Fault> {
+pub fn evaluate_task<'a>(task: &RunnerTask, in_force: &'a PolicyInForce) -> Result<Option<&'a Cluster>, FieldError> {
     let cause = in_force.error.as_deref().unwrap_or("it has not been read yet");
     let policy = in_force
         .policy
         .as_ref()
-        .ok_or_else(|| Fault::new("policy", format!("no task starts until an administrator mends it: {cause}")))?;
+        .ok_or_else(|| FieldError::new("policy", format!("no task starts until an administrator mends it: {cause}")))?;
     let namespace = task.key().namespace;
-    policy.stranger(&namespace).map_or(Ok(()), Err)?;
+    policy.unlisted_namespace(&namespace).map_or(Ok(()), Err)?;
     task.spec.cluster.as_ref().map(|name| policy.cluster(&namespace, name)).transpose()
 }
 
@@ -125,31 +129,31 @@ fn last_permit(pool: &RunnerPool) -> Option<Permit> {
     let status = pool.status.as_ref()?;
     let refused = [Reason::PolicyDenied, Reason::PolicyUnavailable].map(|reason| reason.to_string());
     let let_in = status.condition(ConditionType::Accepted).is_none_or(|accepted| !refused.contains(&accepted.reason));
-    // A status from before grants were stored was judged by a policy with no rule for any claim.
-    let stored = status.grant.clone().unwrap_or_else(|| Grant { shared_credential: None, ..grant(pool, None) });
+    let stored = status.grant.clone()?;
     let unchanged = stored == grant(pool, stored.max_runner_pods);
     Some(Permit { github: Some(pool.pinned_github().filter(|_| let_in && unchanged)?), grant: stored })
 }
 
 /// Adds to `review` what the policy has to say, for the webhook and for `paddock validate`.
 pub fn review(pool: &RunnerPool, policy: &PolicyInForce, review: &mut Review) {
-    let judgement = judge(pool, policy);
-    if let Some(limit) = judgement.clamp(pool) {
+    let decision = evaluate(pool, policy);
+    if let Some(limit) = decision.clamp(pool) {
         review
             .warnings
-            .push(Fault::new("spec.maxRunnerPods", format!("the policy allows this pool only {limit} pods")));
+            .push(FieldError::new("spec.maxRunnerPods", format!("the policy allows this pool only {limit} pods")));
     }
-    match judgement {
-        Judgement::Denied(faults) => review.faults.extend(faults),
-        Judgement::Unavailable(why) => review.faults.push(Fault::new("policy", why)),
-        Judgement::Allowed(_) => {}
+    match decision {
+        Decision::Denied(faults) => review.faults.extend(faults),
+        Decision::Unavailable(why) => review.faults.push(FieldError::new("policy", why)),
+        Decision::Allowed(_) => {}
     }
-    if let (Some(policy), Some(hook)) =
-        (&policy.policy, pool.spec.notifications.as_ref().and_then(|it| it.webhook.as_ref()))
-    {
-        review.faults.extend(policy.webhook(&pool.key().namespace, &hook.name).err());
+    if let (Some(policy), Some(wanted)) = (&policy.policy, &pool.spec.notifications) {
+        let namespace = pool.key().namespace;
+        let channel = wanted.slack.as_ref().and_then(|slack| slack.channel.as_ref());
+        review.faults.extend(wanted.webhook.as_ref().and_then(|hook| policy.webhook(&namespace, &hook.name).err()));
+        review.faults.extend(channel.and_then(|channel| policy.slack_channel(&namespace, channel).err()));
     }
     if let (Some(error), Some(_)) = (&policy.error, &policy.policy) {
-        review.warnings.push(Fault::new("policy", format!("the last good one is in force, because {error}")));
+        review.warnings.push(FieldError::new("policy", format!("the last good one is in force, because {error}")));
     }
 }

@@ -1,5 +1,7 @@
 //! A regular expression that must match a whole name, in any letter case.
 
+use std::fmt::Debug;
+
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
@@ -30,4 +32,15 @@ impl TryFrom<Option<String>> for Rule {
         let whole = whole.map_err(|error| format!("{pattern:?} is not a regular expression: {error}"))?;
         Ok(Self { pattern: pattern.into(), whole })
     }
+}
+
+/// One level of rules: the policy's own, or those of an entry in `namespaces`. A pool must pass both.
+pub struct Rules<'a> {
+    pub namespaces: Option<&'a Rule>,
+    pub organization: Option<&'a Rule>,
+    pub repository: Option<&'a Rule>,
+    pub enterprise: Option<&'a Rule>,
+    pub label: Option<&'a Rule>,
+    pub runner_group: Option<&'a Rule>,
+    pub slack_channel: Option<&'a Rule>,
 }

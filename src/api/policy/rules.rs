@@ -1,21 +1,14 @@
 //! Holds a pool against a policy, and finds every way in which it falls short.
 
-use super::{Cluster, Endpoint, Policy, rule::Rule};
-use crate::api::{
-    GithubUrl, RegistrationKind, RunnerPool, Scope,
-    names::{DEFAULT_GROUP, SELF_HOSTED, system::POLICY_CONFIG_MAP},
-    validate::Fault,
+use super::{
+    file::{Cluster, Endpoint, NamespaceEntry, Policy},
+    rule::{Rule, Rules},
 };
-
-/// One level of rules: the policy's own, or those of an entry in `namespaces`. A pool must pass both.
-pub struct Rules<'a> {
-    pub namespaces: Option<&'a Rule>,
-    pub organization: Option<&'a Rule>,
-    pub repository: Option<&'a Rule>,
-    pub enterprise: Option<&'a Rule>,
-    pub label: Option<&'a Rule>,
-    pub runner_group: Option<&'a Rule>,
-}
+use crate::{
+    GithubUrl, RunnerPool, Scope,
+    names::{DEFAULT_GROUP, SELF_HOSTED, system::POLICY_CONFIG_MAP},
+    review::FieldError,
+};
 
 impl Policy {
     /// The GitHub that `pool` uses, or would.
@@ -27,12 +20,12 @@ impl Policy {
         }
     }
 
-    pub(super) fn stranger(&self, namespace: &str) -> Option<Fault> {
+    pub(super) fn unlisted_namespace(&self, namespace: &str) -> Option<FieldError> {
         let cause = || format!("no entry in the policy's namespaces matches {namespace:?}");
-        (self.namespaces.is_some() && self.tenancy(namespace).is_none()).then(|| denial("metadata.namespace", &cause()))
+        (self.namespaces.is_some() && self.entry(namespace).is_none()).then(|| denial("metadata.namespace", &cause()))
     }
 
-    pub(super) fn cluster(&self, namespace: &str, name: &str) -> Result<&Cluster, Fault> {
+    pub(super) fn cluster(&self, namespace: &str, name: &str) -> Result<&Cluster, FieldError> {
         let found =
             self.clusters.iter().find(|cluster| cluster.name == name && cluster.namespace_rule.allows(namespace));
         found.ok_or_else(|| {
@@ -41,7 +34,7 @@ impl Policy {
     }
 
     /// Not among the violations, because losing its webhook is no reason to drain a pool.
-    pub fn webhook(&self, namespace: &str, name: &str) -> Result<&Endpoint, Fault> {
+    pub fn webhook(&self, namespace: &str, name: &str) -> Result<&Endpoint, FieldError> {
         let is_open = |hook: &&Endpoint| hook.namespace_rule.as_ref().is_none_or(|rule| rule.allows(namespace));
         self.webhooks.iter().filter(is_open).find(|hook| hook.name == name).ok_or_else(|| {
             let cause = format!("{name:?} is not among the policy's webhooks for namespace {namespace}");
@@ -49,31 +42,42 @@ impl Policy {
         })
     }
 
-    pub(super) fn violations(&self, pool: &RunnerPool) -> Vec<Fault> {
+    /// A channel that is not allowed is no violation either: its messages are just not posted.
+    pub fn slack_channel(&self, namespace: &str, channel: &str) -> Result<(), FieldError> {
+        let name = channel.trim_start_matches('#');
+        let cause = self.levels(namespace).find_map(|it| it.mismatch("slackChannelRule", it.slack_channel, name));
+        cause.map_or(Ok(()), |cause| Err(denial("spec.notifications.slack.channel", &cause)))
+    }
+
+    fn levels(&self, namespace: &str) -> impl Iterator<Item = Rules<'_>> {
+        [self.rules()].into_iter().chain(self.entry(namespace).map(NamespaceEntry::rules))
+    }
+
+    pub(super) fn violations(&self, pool: &RunnerPool) -> Vec<FieldError> {
         let namespace = pool.key().namespace;
-        let tenancy = self.tenancy(&namespace);
+        let entry = self.entry(&namespace);
         let host = self.github_for(pool).filter(|url| !self.github_urls.contains(url)).map(|url| {
             let listed: Vec<String> = self.github_urls.iter().map(ToString::to_string).collect();
             denial("spec.githubUrl", &format!("{url} is not among the policy's githubUrls ({})", listed.join(", ")))
         });
-        let stranger = self.stranger(&namespace);
-        let is_lent = |name: &&String| tenancy.is_some_and(|tenancy| tenancy.shared_credentials.contains(name));
+        let unlisted_namespace = self.unlisted_namespace(&namespace);
+        let is_lent = |name: &&String| entry.is_some_and(|entry| entry.shared_credentials.contains(name));
         let loan = pool.spec.shared_credential.as_ref().filter(|name| !is_lent(name)).map(|name| {
             let cause = format!("{name:?} is not among the policy's sharedCredentials for namespace {namespace}");
             denial("spec.sharedCredential", &cause)
         });
-        let levels = [self.rules()].into_iter().chain(tenancy.map(|tenancy| tenancy.rules()));
-        [host, stranger, loan].into_iter().flatten().chain(levels.flat_map(|rules| rules.violations(pool))).collect()
+        let broken_rules = self.levels(&namespace).flat_map(|rules| rules.violations(pool));
+        [host, unlisted_namespace, loan].into_iter().flatten().chain(broken_rules).collect()
     }
 }
 
 impl Rules<'_> {
-    fn violations(&self, pool: &RunnerPool) -> Vec<Fault> {
+    fn violations(&self, pool: &RunnerPool) -> Vec<FieldError> {
         let Some(scope) = pool.spec.scope() else { return Vec::new() };
         self.of_scope(&scope).into_iter().chain(self.of_labels(pool)).chain(self.of_group(pool, &scope)).collect()
     }
 
-    fn of_scope(&self, scope: &Scope) -> Option<Fault> {
+    fn of_scope(&self, scope: &Scope) -> Option<FieldError> {
         self.organization.or(self.repository).or(self.enterprise)?;
         let (key, rule, name) = match scope {
             Scope::Enterprise(slug) => ("enterpriseRule", self.enterprise, slug.clone()),
@@ -91,7 +95,7 @@ impl Rules<'_> {
         Some(denial(&format!("spec.{}", scope.kind()), &cause))
     }
 
-    fn of_labels(&self, pool: &RunnerPool) -> Vec<Fault> {
+    fn of_labels(&self, pool: &RunnerPool) -> Vec<FieldError> {
         let own = pool.key().to_string();
         let listed = pool.spec.labels.iter().enumerate().filter(|(_, label)| !label.eq_ignore_ascii_case(&own));
         let listed = listed.filter_map(|(index, label)| {
@@ -99,16 +103,16 @@ impl Rules<'_> {
         });
         let default = self
             .mismatch("labelRule", self.label, SELF_HOSTED)
-            .filter(|_| pool.spec.default_labels && pool.spec.registration != RegistrationKind::ScaleSet);
-        let default = default.map(|cause| Fault::new("spec.defaultLabels", format!("{cause}; set this to false")));
+            .filter(|_| pool.spec.default_labels && !pool.spec.provider().has_scale_set);
+        let default = default.map(|cause| FieldError::new("spec.defaultLabels", format!("{cause}; set this to false")));
         let set = self
             .mismatch("labelRule", self.label, &pool.scale_set_name())
-            .filter(|_| pool.spec.registration == RegistrationKind::ScaleSet);
+            .filter(|_| pool.spec.provider().has_scale_set);
         listed.chain(default).chain(set.map(|cause| denial("spec.scaleSetName", &cause))).collect()
     }
 
     /// A pool that names no group joins the default one, which is often open to every repository.
-    fn of_group(&self, pool: &RunnerPool, scope: &Scope) -> Option<Fault> {
+    fn of_group(&self, pool: &RunnerPool, scope: &Scope) -> Option<FieldError> {
         let group = pool.spec.runner_group.as_deref().or(scope.has_groups().then_some(DEFAULT_GROUP))?;
         Some(denial("spec.runnerGroup", &self.mismatch("runnerGroupRule", self.runner_group, group)?))
     }
@@ -123,6 +127,9 @@ impl Rules<'_> {
     }
 }
 
-fn denial(field: &str, cause: &str) -> Fault {
-    Fault::new(field, format!("{cause}; change it, or ask an administrator to extend ConfigMap {POLICY_CONFIG_MAP}"))
+fn denial(field: &str, cause: &str) -> FieldError {
+    FieldError::new(
+        field,
+        format!("{cause}; change it, or ask an administrator to extend ConfigMap {POLICY_CONFIG_MAP}"),
+    )
 }

@@ -1,10 +1,12 @@
+use std::env;
+
 use proptest::prelude::*;
 
 use super::*;
-use crate::api::{RunnerPoolStatus, pool_from_yaml};
+use crate::{RunnerPoolStatus, fixtures::pool_from_yaml};
 
 fn refusals(policy: &str, spec: &str) -> String {
-    Fault::join(&Policy::parse(policy).unwrap().violations(&pool_from_yaml(spec)))
+    FieldError::join(&Policy::parse(policy).unwrap().violations(&pool_from_yaml(spec)))
 }
 
 #[test]
@@ -66,7 +68,7 @@ fn the_first_matching_namespace_narrows_the_rules() {
 /// A pool as it is stored once `TEAMS` has allowed it.
 fn admitted() -> RunnerPool {
     let mut pool = pool_from_yaml("{repository: acme/a-1, sharedCredential: app}");
-    let permit = judge(&pool, &PolicyInForce::default().after(Some(TEAMS))).permit().unwrap().clone();
+    let permit = evaluate(&pool, &PolicyInForce::default().after(Some(TEAMS))).permit().unwrap().clone();
     let github_url = permit.github.map(String::from);
     pool.status = Some(RunnerPoolStatus { github_url, grant: Some(permit.grant), ..Default::default() });
     pool
@@ -78,7 +80,7 @@ fn with_no_policy_a_pool_keeps_what_it_was_granted_and_gets_no_more() {
     let edited = |edit: fn(&mut RunnerPool)| {
         let mut pool = admitted();
         edit(&mut pool);
-        judge(&pool, &none).clamp(&pool)
+        evaluate(&pool, &none).clamp(&pool)
     };
     assert_eq!(edited(|pool| pool.spec.replicas = 50), Some(5));
     assert_eq!(edited(|pool| pool.spec.labels.push("b-gpu".into())), None);
@@ -89,13 +91,12 @@ fn with_no_policy_a_pool_keeps_what_it_was_granted_and_gets_no_more() {
 #[test]
 fn a_withdrawn_loan_serves_only_the_pool_that_had_it() {
     let (withdrawn, mut pool) = (PolicyInForce::default().after(Some("{}")), admitted());
-    assert!(withdrawn.lends_to(&pool) && judge(&pool, &withdrawn).permit().is_none());
+    assert!(withdrawn.lends_to(&pool) && evaluate(&pool, &withdrawn).permit().is_none());
     pool.spec.shared_credential = Some("paddock-ca".into());
     assert!(!withdrawn.lends_to(&pool));
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
     #[test]
     fn a_mistyped_key_is_always_an_error(key in 0usize..7, at in 0usize..5, letter in "[x-z]") {
         let keys = ["organizationRule", "namespaces", "match", "repositoryRule", "labelRule", "maxRunnerPods", "sharedCredentials"];
@@ -152,8 +153,8 @@ fn a_broken_or_deleted_policy_keeps_the_last_good_one() {
     let good = PolicyInForce::default().after(Some("organizationRule: acme"));
     for in_force in [good.after(Some("oops: 1")), good.after(None)] {
         assert!(in_force.error.is_some());
-        assert!(matches!(judge(&pool_from_yaml("organization: evil"), &in_force), Judgement::Denied(_)));
-        assert!(matches!(judge(&pool_from_yaml("organization: acme"), &in_force), Judgement::Allowed(_)));
+        assert!(matches!(evaluate(&pool_from_yaml("organization: evil"), &in_force), Decision::Denied(_)));
+        assert!(matches!(evaluate(&pool_from_yaml("organization: acme"), &in_force), Decision::Allowed(_)));
     }
 }
 
@@ -161,20 +162,20 @@ fn a_broken_or_deleted_policy_keeps_the_last_good_one() {
 fn with_no_policy_only_existing_pools_run() {
     let none = PolicyInForce::default().after(None);
     let mut pool = pool_from_yaml("organization: acme");
-    assert!(matches!(judge(&pool, &none), Judgement::Unavailable(_)));
+    assert!(matches!(evaluate(&pool, &none), Decision::Unavailable(_)));
     pool.status = Some(RunnerPoolStatus { github_url: Some("https://git.example".into()), ..Default::default() });
-    assert!(matches!(judge(&pool, &none), Judgement::Allowed(_)));
+    assert!(matches!(evaluate(&pool, &none), Decision::Allowed(_)));
     assert!(none.destination(&pool).is_some());
     assert_eq!(none.after(Some("{}")).destination(&pool), None, "a host that is struck off gets no credential");
 
     let denied = "{type: Accepted, status: 'False', reason: PolicyDenied, message: '', lastTransitionTime: '2026-01-01T00:00:00Z'}";
     pool.status.as_mut().unwrap().conditions.push(serde_saphyr::from_str(denied).unwrap());
-    assert!(matches!(judge(&pool, &none), Judgement::Unavailable(_)) && none.destination(&pool).is_none());
+    assert!(matches!(evaluate(&pool, &none), Decision::Unavailable(_)) && none.destination(&pool).is_none());
 }
 
 #[test]
 fn the_shipped_policies_are_valid() {
-    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/webhooks/policies");
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../webhooks/policies");
     let texts: Vec<_> = std::fs::read_dir(examples)
         .unwrap()
         .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap())

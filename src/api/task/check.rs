@@ -3,15 +3,16 @@
 use std::{collections::HashSet, time::Duration};
 
 use kube::ResourceExt;
+use paddock_protocol::layout::WORKSPACE;
 use url::Url;
 
-use super::{RunnerTask, RunnerTaskSpec, Source};
-use crate::api::{
-    RunnerPoolSpec, names, schedule,
+use super::spec::{RunnerTask, RunnerTaskSpec, Source};
+use crate::{
+    RunnerPoolSpec, names,
+    review::{Review, is_dns_label, is_object_name, oversize},
+    schedule,
     template::{self, Rules},
-    validate::{Review, is_dns_label, is_object_name, oversize},
 };
-use crate::layout::WORKSPACE;
 
 pub fn review(task: &RunnerTask, pool: Option<&RunnerPoolSpec>) -> Review {
     let (mut review, spec) = (Review::default(), &task.spec);
@@ -177,8 +178,9 @@ fn check_times(spec: &RunnerTaskSpec, review: &mut Review) {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
-    use crate::api::{pool_from_yaml, task::from_yaml};
+    use crate::fixtures::{pool_from_yaml, task_from_yaml};
 
     #[test]
     fn names_the_field_that_is_wrong() {
@@ -257,7 +259,7 @@ mod tests {
             pool_from_yaml("{credentialSecretName: app, template: {spec: {containers: [{name: cache, image: a}]}}}");
         for (specs, field) in cases {
             for spec in specs {
-                let faults = review(&from_yaml(&spec), Some(&pool.spec)).faults;
+                let faults = review(&task_from_yaml(&spec), Some(&pool.spec)).faults;
                 assert_eq!(
                     faults.iter().map(|fault| fault.field.as_str()).collect::<String>(),
                     field,

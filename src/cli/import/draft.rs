@@ -1,13 +1,11 @@
 //! A RunnerPool in the making, with the notes on how it differs from its source.
 
+use paddock_api::names::MAX_POOL_NAME;
+use paddock_protocol::text::{fingerprint, one_line};
 use serde_json::{Map, Value, json};
 
 use super::{Imported, fields::Fields, secrets};
-use crate::{
-    api::names::MAX_POOL_NAME,
-    cli::validate,
-    text::{fingerprint, one_line},
-};
+use crate::cli::validate;
 
 /// What tools put on an object that they manage. The new pool is not theirs.
 const BOOKKEEPING: [&str; 9] = [

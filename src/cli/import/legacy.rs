@@ -1,6 +1,7 @@
 //! ARC's RunnerDeployment, with its HorizontalRunnerAutoscaler.
 
 use chrono::{DateTime, Datelike, TimeDelta, Timelike, Utc};
+use paddock_api::go_text;
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -8,7 +9,6 @@ use super::{
     fields::{Fields, append},
     scale_set::{KUBERNETES_MODE, adapt_pod},
 };
-use crate::api::go_text;
 
 const POD_FIELDS: [&str; 16] = [
     "nodeSelector",

@@ -1,12 +1,12 @@
 //! meows' RunnerPool.
 
+use paddock_api::{GoDuration, Hold, names::MAX_POOL_NAME};
 use serde_json::{Value, json};
 
 use super::{
     draft::Draft,
     fields::{Fields, append},
 };
-use crate::api::{GoDuration, Hold, names::MAX_POOL_NAME};
 
 const DEFAULT_IMAGE: &str = "ghcr.io/cybozu-go/meows-runner:ubuntu22.04-meows0.24.0";
 

@@ -16,16 +16,15 @@ mod tests;
 use std::{collections::HashSet, path::PathBuf};
 
 use anyhow::ensure;
+use paddock_protocol::text::one_line;
 use serde_json::Value;
 
 use self::{draft::Draft, fields::Fields};
 use super::{
-    Verdict,
     documents::{self, Document},
+    outcome::{Outcome, say},
     output::{BAD, DOUBTFUL},
-    say,
 };
-use crate::text::one_line;
 
 /// What has become of one object.
 struct Imported {
@@ -38,7 +37,7 @@ struct Imported {
     faults: Vec<String>,
 }
 
-pub fn run(paths: &[PathBuf], release: Option<&str>, namespace: Option<&str>) -> anyhow::Result<Verdict> {
+pub fn run(paths: &[PathBuf], release: Option<&str>, namespace: Option<&str>) -> anyhow::Result<Outcome> {
     let all = import(&documents::read(paths)?, release, namespace);
     for Imported { source, manifest, notes, faults, .. } in &all {
         for (word, style, text) in
@@ -52,7 +51,7 @@ pub fn run(paths: &[PathBuf], release: Option<&str>, namespace: Option<&str>) ->
         all.iter().any(|it| it.manifest.is_some() || !it.faults.is_empty()),
         "the input has no RunnerPool of meows, AutoscalingRunnerSet, RunnerDeployment or values of gha-runner-scale-set"
     );
-    Ok(Verdict::of(all.iter().all(|it| it.faults.is_empty())))
+    Ok(Outcome::of(all.iter().all(|it| it.faults.is_empty())))
 }
 
 fn import(documents: &[Document], release: Option<&str>, namespace: Option<&str>) -> Vec<Imported> {

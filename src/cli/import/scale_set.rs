@@ -1,10 +1,10 @@
 //! ARC's AutoscalingRunnerSet, and the values of its chart, which have nearly the same fields.
 
+use paddock_api::{GithubUrl, names::DEFAULT_GROUP};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{draft::Draft, fields::Fields};
-use crate::api::{GithubUrl, names::DEFAULT_GROUP};
 
 pub const KUBERNETES_MODE: &str =
     "Paddock has no Kubernetes container mode; for container: and services:, set docker: {}, which is privileged";

@@ -1,5 +1,7 @@
 //! The snapshots show what each of `tests/import` becomes.
 
+use std::env;
+
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -34,7 +36,6 @@ fn places(value: &Value, path: String) -> Vec<String> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
 
     #[test]
     fn a_value_of_the_wrong_type_anywhere_causes_no_panic(name in 0..SAMPLES.len(), picks: [prop::sample::Index; 3]) {

@@ -2,22 +2,23 @@
 
 mod reasons;
 
+use std::sync::Arc;
+
 use k8s_openapi::api::{core::v1::Pod, events::v1::Event};
 use kube::api::ListParams;
+use paddock_api::{RunnerPool, Scope, names::label};
+use paddock_core::demand::{QueuedJob, RunRef};
+use paddock_providers::Purpose;
 
 use super::{
-    Verdict,
     cluster::Cluster,
     findings::{Finding, report},
-    github::Github,
+    outcome::Outcome,
+    providers,
     target::{RunUrl, member},
 };
-use crate::{
-    api::{RunnerPool, Scope, names::label},
-    github::WorkflowJob,
-};
 
-pub async fn run(subject: &str, cluster: &Cluster) -> anyhow::Result<Verdict> {
+pub async fn run(subject: &str, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let pools: Vec<RunnerPool> = cluster.search(&ListParams::default()).await?;
     let named = |pool: &&RunnerPool| pool.key().name == subject;
     let here = pools.iter().filter(named).find(|pool| pool.key().namespace == cluster.namespace);
@@ -39,7 +40,8 @@ pub async fn run(subject: &str, cluster: &Cluster) -> anyhow::Result<Verdict> {
 
 async fn of_run(run: &RunUrl, pools: &[RunnerPool], cluster: &Cluster) -> anyhow::Result<Vec<Finding>> {
     let pods: Vec<Pod> = cluster.search(&ListParams::default().labels(label::POOL)).await?;
-    let pods: Vec<_> = pods.iter().filter_map(member).filter(|(_, pod)| run.is_run_of(pod)).collect();
+    let pods: Vec<_> =
+        pods.iter().filter_map(member).filter(|(_, pod)| run.includes(pod.report.job.as_ref())).collect();
     let events: Vec<Event> = cluster.search(&ListParams::default().fields("regarding.kind=RunnerPool")).await?;
     let mut findings = reasons::of_run(run, &pods, &events);
 
@@ -48,7 +50,7 @@ async fn of_run(run: &RunUrl, pools: &[RunnerPool], cluster: &Cluster) -> anyhow
         pools.iter().filter(|pool| pool.spec.scope().is_some_and(|scope| scope.covers(&repository))).collect();
     match waiting_jobs(run, &repository, &serving, cluster).await {
         Ok(jobs) => {
-            for WorkflowJob { name, labels, .. } in jobs {
+            for QueuedJob { name, labels, .. } in jobs {
                 findings.push(Finding::Note(format!(
                     "job {name:?} waits for a runner with the labels {}",
                     labels.join(", ")
@@ -77,13 +79,15 @@ async fn waiting_jobs(
     repository: &Scope,
     pools: &[&RunnerPool],
     cluster: &Cluster,
-) -> anyhow::Result<Vec<WorkflowJob>> {
-    let (github, mut outcome) = (Github::new(cluster).await?, Err(anyhow::anyhow!("no pool has a credential for it")));
+) -> anyhow::Result<Vec<QueuedJob>> {
+    let providers = providers::connect(cluster).await?;
+    let run = RunRef { repository: repository.clone(), id: run.id };
+    let mut outcome = Err(anyhow::anyhow!("no pool has a credential for it"));
     for pool in pools.iter().take(3) {
         if outcome.is_err() {
-            outcome = async { Ok(github.access(pool).await?.jobs(repository, run.id).await?) }.await;
+            let admitted = providers.admit(&Arc::new(RunnerPool::clone(pool)), Purpose::Inspect)?;
+            outcome = admitted.account.waiting_jobs(&run).await.map_err(Into::into);
         }
     }
-    let waits = |job: &WorkflowJob| job.conclusion.is_none() && job.runner_name.as_deref().is_none_or(str::is_empty);
-    Ok(outcome?.into_iter().filter(waits).collect())
+    outcome
 }

@@ -1,14 +1,15 @@
 //! Why a job waits, or what ended it, in plain words and with the cure.
 
 use k8s_openapi::api::events::v1::Event;
-
-use crate::{
-    api::{ConditionType, PoolKey, Reason, RunnerPool, time::rfc3339},
-    cli::{findings::Finding, target::RunUrl},
-    pool::{RunnerPod, Stage},
-    protocol::Architecture,
-    text::nearest,
+use kube::ResourceExt;
+use paddock_api::{ConditionType, PoolKey, Reason, RunnerPool, names::annotation, time::rfc3339};
+use paddock_core::{
+    job::FinishedJob,
+    pod::{RunnerPod, Stage},
 };
+use paddock_protocol::{Architecture, Interruption, text::nearest};
+
+use crate::cli::{findings::Finding, target::RunUrl};
 
 /// As `runs-on` has them, with or without its brackets and quotes.
 pub fn labels(text: &str) -> Vec<String> {
@@ -108,16 +109,16 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
 
 /// What the cluster still knows of the run's jobs.
 pub fn of_run(run: &RunUrl, pods: &[(PoolKey, RunnerPod)], events: &[Event]) -> Vec<Finding> {
-    let mention = format!(" of {} (run {}) ", run.repository, run.id).to_lowercase();
-    let mut events: Vec<_> = events
-        .iter()
-        .filter(|event| event.note.as_ref().is_some_and(|note| note.to_lowercase().contains(&mention)))
-        .collect();
-    events.sort_by_key(|event| event.event_time.clone());
-    let past = events.into_iter().filter_map(|event| {
+    let with_job = events.iter().filter_map(|event| {
+        let job: FinishedJob = serde_json::from_str(event.annotations().get(annotation::JOB)?).ok()?;
+        run.includes(Some(&job.job)).then_some((event, job))
+    });
+    let mut events: Vec<_> = with_job.collect();
+    events.sort_by_key(|(event, _)| event.event_time.clone());
+    let past = events.into_iter().filter_map(|(event, job)| {
         let note = event.note.clone()?;
         Some(match serde_json::from_value(event.reason.as_deref()?.into()).ok()? {
-            Reason::JobInterrupted => Finding::Fault(format!("{note}; {}", cure_for(&note))),
+            Reason::JobInterrupted => Finding::Fault(format!("{note}; {}", cure_for(job.interruption))),
             Reason::JobFailed => {
                 Finding::Note(format!("{note}; that is the job's own doing, so see its log at GitHub"))
             }
@@ -140,19 +141,20 @@ pub fn of_run(run: &RunUrl, pods: &[(PoolKey, RunnerPod)], events: &[Event]) -> 
     past.chain(present).collect()
 }
 
-fn cure_for(note: &str) -> &'static str {
-    match note.rsplit_once(" on node ").map_or(note, |(_, cause)| cause) {
-        cause if cause.contains("OOMKilled") => "raise the runner container's memory limit in spec.template",
-        cause if cause.contains("drainTimeout") => "raise spec.drainTimeout",
-        cause if cause.contains("Evicted") => "raise the runner container's requests to what the job uses",
-        _ => "re-run it, or set spec.rerunInterrupted to have that done",
+fn cure_for(interruption: Option<Interruption>) -> &'static str {
+    match interruption {
+        Some(Interruption::OutOfMemory) => "raise the runner container's memory limit in spec.template",
+        Some(Interruption::DrainTimeout) => "raise spec.drainTimeout",
+        Some(Interruption::Evicted) => "raise the runner container's requests to what the job uses",
+        Some(Interruption::Other) | None => "re-run it, or set spec.rerunInterrupted to have that done",
     }
 }
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
-    use crate::api::pool_from_yaml;
+    use crate::fixtures::{finished_job, pool_from_yaml};
 
     fn pool(spec: &str, counts: &str, condition: &str) -> RunnerPool {
         let mut pool = pool_from_yaml(&format!("{{organization: acme, {spec}}}"));
@@ -181,6 +183,24 @@ mod tests {
             let findings = of_pool(&pool(spec, counts, condition));
             assert!(findings.len() == 1 && format!("{:?}", findings[0]).starts_with(expected), "{findings:?}");
         }
+    }
+
+    #[test]
+    fn the_cure_comes_from_the_jobs_record_and_not_from_its_name() {
+        let run = "https://github.com/ACME/app/actions/runs/7".parse().unwrap();
+        let event = |interruption, id| {
+            let mut job = FinishedJob { interruption, ..finished_job() };
+            job.job.run.as_mut().unwrap().id = id;
+            let note = Some("job \"OOMKilled of acme/app (run 7) \" was interrupted".into());
+            let mut event = Event { reason: Some("JobInterrupted".into()), note, ..Event::default() };
+            event.annotations_mut().insert(annotation::JOB.into(), serde_json::to_string(&job).unwrap());
+            event
+        };
+        let findings = of_run(&run, &[], &[event(Some(Interruption::DrainTimeout), 7), event(None, 8)]);
+        assert!(
+            matches!(&findings[..], [Finding::Fault(text)] if text.ends_with("raise spec.drainTimeout")),
+            "{findings:?}"
+        );
     }
 
     #[test]

@@ -6,62 +6,67 @@ use std::{ffi::OsStr, net::IpAddr, path::Path, time::Duration};
 use anyhow::Context;
 use clap::Parser;
 use k8s_openapi::jiff::Timestamp;
-use paddock::{
-    agent::{
-        Settings, configure,
-        diagnostics::Diagnostics,
-        duty::Duty,
-        ending, jit, life,
-        link::{Link, Reporter, Whereabouts},
-        supervisor::Supervisor,
-    },
-    protocol::{AUDIENCE, Ending, Fault, Registration, Report},
+use paddock_agent::{
+    configure,
+    diagnostics::Diagnostics,
+    ending,
+    gateway::{GatewayClient, GatewayConfig, Reporter},
+    jit, lifecycle,
+    listener_state::ListenerState,
+    settings::Settings,
+    supervisor::Supervisor,
 };
+use paddock_protocol::{AUDIENCE, Ending, FailureKind, Registration, Report};
 use testbed::runner::{Identity, Options, register};
 
 use crate::{pod::Sandbox, runner, script, status::Life};
 
 pub async fn live(sandbox: &Sandbox) -> anyhow::Result<()> {
-    let Sandbox { node, told_to_go, .. } = sandbox;
+    let Sandbox { node, terminating, .. } = sandbox;
     let settings = Settings::try_parse_from(["run".to_owned()].iter().chain(sandbox.container.args.iter().flatten()))?;
-    let here = Whereabouts::read(|wanted| Some(sandbox.variables().find(|(name, _)| *name == wanted)?.1))?;
+    let config = GatewayConfig::read(|wanted| Some(sandbox.variables().find(|(name, _)| *name == wanted)?.1))?;
     let from = IpAddr::from(sandbox.address.on_loopback());
-    let link =
-        Link::with_new_secret(here, reqwest::Client::builder().local_address(from).dns_resolver(node.network.clone()))?;
+    let gateway = GatewayClient::with_new_secret(
+        config,
+        reqwest::Client::builder().local_address(from).dns_resolver(node.network.clone()),
+    )?;
     let token = sandbox.token(Some(AUDIENCE)).await?;
     sandbox.life.send_replace(Life::Running { ready: true, pid: std::process::id(), since: Timestamp::now() });
 
-    let Some(greeting) = told_to_go.run_until_cancelled(link.hello(|| Ok(token.clone()))).await else { return Ok(()) };
+    let Some(greeting) = terminating.run_until_cancelled(gateway.hello(|| Ok(token.clone()))).await else {
+        return Ok(());
+    };
     let welcome = greeting.context("another agent has said hello")?;
-    let reporter = Reporter::start(link.clone());
-    let last = match become_a_runner(&settings, &link, sandbox).await {
+    let reporter = Reporter::start(gateway.clone());
+    let last = match become_a_runner(&settings, &gateway, sandbox).await {
         Ok(identity) => {
             let probation = Duration::from_secs(welcome.probation_seconds.into());
-            let duty = Duty::new(probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
-            let mut supervisor = Supervisor::new(duty, link, reporter.clone(), told_to_go);
+            let state = ListenerState::new(probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
+            let mut supervisor = Supervisor::new(state, gateway, reporter.clone(), terminating);
             let listener = runner::start(identity, &supervisor, sandbox);
-            let finished = supervisor.watch_over(listener).await;
-            let ending = ending::conclude(&supervisor.duty, &finished, &Diagnostics::default());
-            Report { ending: Some(ending), ..supervisor.duty.report }
+            let finished = supervisor.supervise(listener).await;
+            let ending = ending::conclude(&supervisor.state, &finished, &Diagnostics::default());
+            Report { ending: Some(ending), ..supervisor.state.report }
         }
         Err(ending) => Report { ending: Some(ending), ..Report::default() },
     };
-    life::park(last, &reporter, told_to_go).await;
+    lifecycle::park(last, &reporter, terminating).await;
     Ok(())
 }
 
-async fn become_a_runner(settings: &Settings, link: &Link, sandbox: &Sandbox) -> Result<Identity, Ending> {
+async fn become_a_runner(settings: &Settings, gateway: &GatewayClient, sandbox: &Sandbox) -> Result<Identity, Ending> {
     let registration = async {
         let words: Vec<&str> = settings.setup_command.iter().map(String::as_str).collect();
         let (setup, mut log) = (words.strip_prefix(&["sh", "-c"]).unwrap_or(&words).join(" "), String::new());
         match script::run(&setup, &mut log, sandbox.wanted.clone()).await {
-            0 => Ok(link.register().await),
-            code => {
-                Err(Ending::Failed { fault: Fault::Setup, detail: format!("{setup} exited with code {code}: {log}") })
-            }
+            0 => Ok(gateway.register().await),
+            code => Err(Ending::Failed {
+                fault: FailureKind::Setup,
+                detail: format!("{setup} exited with code {code}: {log}"),
+            }),
         }
     };
-    let identity = match sandbox.told_to_go.run_until_cancelled(registration).await.ok_or(Ending::Retired)?? {
+    let identity = match sandbox.terminating.run_until_cancelled(registration).await.ok_or(Ending::Retired)?? {
         Registration::Token(arguments) => {
             let command = configure::command(Path::new("/"), Path::new("_work"), &arguments);
             let text = |word: &OsStr| word.to_string_lossy().into_owned();
@@ -74,6 +79,6 @@ async fn become_a_runner(settings: &Settings, link: &Link, sandbox: &Sandbox) ->
             .context("the just-in-time configuration cannot be read"),
     };
     let identity =
-        identity.map_err(|error| Ending::Failed { fault: Fault::Registration, detail: format!("{error:#}") })?;
-    if sandbox.told_to_go.is_cancelled() { Err(life::withdraw(link).await) } else { Ok(identity) }
+        identity.map_err(|error| Ending::Failed { fault: FailureKind::Registration, detail: format!("{error:#}") })?;
+    if sandbox.terminating.is_cancelled() { Err(lifecycle::withdraw(gateway).await) } else { Ok(identity) }
 }

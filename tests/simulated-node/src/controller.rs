@@ -51,7 +51,7 @@ pub async fn run(sandbox: &Sandbox) -> anyhow::Result<()> {
         show(true);
         process.wait().await
     };
-    let ended = sandbox.told_to_go.run_until_cancelled(serve).await;
+    let ended = sandbox.terminating.run_until_cancelled(serve).await;
     show(false);
     if let Some(status) = ended {
         anyhow::bail!("the controller ended by itself: {}", status?);

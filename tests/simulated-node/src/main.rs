@@ -16,7 +16,7 @@ mod status;
 use std::{fs::File, net::Ipv4Addr, path::PathBuf, sync::Arc};
 
 use clap::Parser;
-use paddock::runtime::clients;
+use paddock_runtime::clients;
 use testbed::runner::Service;
 
 use self::network::Network;

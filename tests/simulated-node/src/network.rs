@@ -78,7 +78,7 @@ impl Network {
 impl Resolve for Network {
     fn resolve(&self, _: Name) -> Resolving {
         let replica = fastrand::choice(&self.leases.lock().gateways).map(|host| self.on_loopback(*host));
-        let addresses = replica.map(|replica| SocketAddr::from((replica, paddock::gateway::PORT)));
+        let addresses = replica.map(|replica| SocketAddr::from((replica, paddock_api::names::port::GATEWAY)));
         Box::pin(async move { Ok(Box::new(addresses.into_iter()) as Addrs) })
     }
 }

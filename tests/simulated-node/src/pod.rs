@@ -15,7 +15,7 @@ use kube::{
     Api, ResourceExt,
     api::{Patch, PatchParams, PostParams},
 };
-use paddock::runtime::write;
+use paddock_runtime::write;
 use tokio::{sync::watch, time::sleep};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::warn;
@@ -58,7 +58,7 @@ pub struct Sandbox {
     pub container: v1::Container,
     pub address: Address,
     pub wanted: watch::Receiver<Wanted>,
-    pub told_to_go: CancellationToken,
+    pub terminating: CancellationToken,
     pub life: watch::Sender<Life>,
 }
 
@@ -112,9 +112,9 @@ pub async fn run(mut pod: Pod, wanted: watch::Receiver<Wanted>, node: Arc<Node>)
     (pod.metadata.managed_fields, pod.status) = (None, None);
     let container = pod.spec.as_ref().and_then(|spec| spec.containers.first()).cloned().unwrap_or_default();
     let Ok(address) = node.network.lease().inspect_err(|error| warn!("{error}")) else { return };
-    let (told_to_go, life) = (CancellationToken::new(), watch::Sender::new(Life::Creating));
-    let _when_killed = told_to_go.clone().drop_guard();
-    let sandbox = Arc::new(Sandbox { node, pod, container, address, wanted, told_to_go, life });
+    let (terminating, life) = (CancellationToken::new(), watch::Sender::new(Life::Creating));
+    let _when_killed = terminating.clone().drop_guard();
+    let sandbox = Arc::new(Sandbox { node, pod, container, address, wanted, terminating, life });
 
     let code = supervise(&sandbox).await;
     sandbox.publish(Life::Exited(code), false).await;
@@ -131,7 +131,7 @@ async fn supervise(sandbox: &Arc<Sandbox>) -> i32 {
         (sandbox.wanted.clone(), sandbox.life.subscribe(), (Life::Creating, false));
     loop {
         let Wanted { deadline, gates_are_open, .. } = *wanted.borrow_and_update();
-        deadline.inspect(|_| sandbox.told_to_go.cancel());
+        deadline.inspect(|_| sandbox.terminating.cancel());
         let now = *life.borrow_and_update();
         if now != Life::Creating && published != (now, gates_are_open) {
             published = (now, gates_are_open);
@@ -150,24 +150,24 @@ async fn supervise(sandbox: &Arc<Sandbox>) -> i32 {
 async fn keep_running(sandbox: Arc<Sandbox>) {
     let image = sandbox.container.image.clone().unwrap_or_default();
     let has_agent = sandbox.container.command.iter().flatten().any(|word| word.ends_with("/paddock-agent"));
-    while !sandbox.told_to_go.is_cancelled() {
+    while !sandbox.terminating.is_cancelled() {
         let container = match image.split(':').next() {
             Some("testbed.invalid/paddock") => controller::run(&sandbox).boxed(),
             Some("testbed.invalid/runner") if has_agent => agent::live(&sandbox).boxed(),
             _ => {
                 sandbox.life.send_replace(Life::NoSuchImage);
-                return sandbox.told_to_go.cancelled().await;
+                return sandbox.terminating.cancelled().await;
             }
         };
         if let Err(error) = container.await {
             warn!(pod = sandbox.pod.name_any(), "the container failed: {error:#}");
         }
-        sandbox.told_to_go.run_until_cancelled(sleep(Duration::from_secs(1))).await;
+        sandbox.terminating.run_until_cancelled(sleep(Duration::from_secs(1))).await;
     }
 }
 
 async fn persist<T, F: Future<Output = kube::Result<T>>>(write: impl Fn() -> F) {
-    while write().await.is_err_and(|error| !write::was_overtaken(&error)) {
+    while write().await.is_err_and(|error| !write::is_conflict(&error)) {
         sleep(Duration::from_secs(1)).await;
     }
 }

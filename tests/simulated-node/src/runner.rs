@@ -2,10 +2,10 @@
 
 use std::{io::Write, sync::Arc, time::Instant};
 
-use paddock::agent::{
-    duty::Input,
+use paddock_agent::{
+    gateway::Reporter,
     hook,
-    link::Reporter,
+    listener_state::Input,
     process::{ChildEvent, Exit, Finished},
     supervisor::{Listener, Supervisor},
 };
@@ -34,8 +34,8 @@ impl Listener for Handle {
         if let Some(line) = self.lines.recv().await {
             return ChildEvent::Line(line);
         }
-        let (code, complaint) = (&mut self.task).await.unwrap_or((137, String::new()));
-        ChildEvent::Finished(Finished { exit: Exit::Code(code.into()), complaint })
+        let (code, stderr_tail) = (&mut self.task).await.unwrap_or((137, String::new()));
+        ChildEvent::Finished(Finished { exit: Exit::Code(code.into()), stderr_tail })
     }
 
     fn interrupt(&self) {
@@ -71,8 +71,8 @@ pub fn start(identity: Identity, agent: &Supervisor, sandbox: &Sandbox) -> Handl
         hook: agent.inputs.clone(),
         reporter: agent.reporter.clone(),
     };
-    let life = async move { runner.listen(&identity).await.unwrap_or_else(|error| (1, format!("{error:#}"))) };
-    Handle { lines, task: AbortOnDropHandle::new(tokio::spawn(life)), interrupted }
+    let lifecycle = async move { runner.listen(&identity).await.unwrap_or_else(|error| (1, format!("{error:#}"))) };
+    Handle { lines, task: AbortOnDropHandle::new(tokio::spawn(lifecycle)), interrupted }
 }
 
 impl Runner {
@@ -81,11 +81,11 @@ impl Runner {
         sleep(takes::TO_LISTEN).await;
         let session = match Session::open(&self.node.github, identity).await? {
             Ok(session) => session,
-            Err(last_words) => return Ok(last_words),
+            Err(grace) => return Ok(grace),
         };
         self.output.send(format!("Current runner version: '{}'", version())).await?;
         self.output.send(stamped("Listening for Jobs")).await?;
-        let last_words = loop {
+        let grace = loop {
             match self.hear(&session, "Online").await {
                 Heard::Cancellation => {}
                 Heard::Stop(stop) => break stop.last_words(),
@@ -97,7 +97,7 @@ impl Runner {
             }
         };
         session.close().await;
-        Ok(last_words)
+        Ok(grace)
     }
 
     async fn hear(&self, session: &Session, status: &str) -> Heard {

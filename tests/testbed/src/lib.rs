@@ -7,13 +7,16 @@ pub mod control;
 mod desk;
 pub mod flood;
 pub mod github;
+pub mod in_process;
 pub mod node;
 mod rsa_parameters;
 pub mod runner;
 pub mod scaleset_client;
 mod slack;
 
-use std::path::PathBuf;
+use std::{cell::RefCell, path::PathBuf};
+
+use chrono::{DateTime, Utc};
 
 /// Where pods reach the node, and so the simulator.
 pub const NODE_IP: &str = "10.77.0.1";
@@ -33,9 +36,19 @@ pub fn cache() -> PathBuf {
     variable("PADDOCK_CACHE").unwrap_or_else(|| user_cache().join("paddock"))
 }
 
-/// `TESTBED` names another testbed, beside the usual one.
+thread_local! {
+    /// The name of the testbed that this thread uses. It is empty for the usual one.
+    pub static TESTBED: RefCell<String> = RefCell::new(std::env::var("TESTBED").unwrap_or_default());
+}
+
 pub fn suffix() -> String {
-    std::env::var("TESTBED").ok().filter(|name| !name.is_empty()).map(|name| format!("-{name}")).unwrap_or_default()
+    TESTBED.with_borrow(|name| if name.is_empty() { String::new() } else { format!("-{name}") })
+}
+
+/// The simulators' clock. It is the time of day, unless a test has paused tokio's clock and moved that on.
+pub fn now() -> DateTime<Utc> {
+    let (tokios, real) = (tokio::time::Instant::now().into_std(), std::time::Instant::now());
+    Utc::now() + tokios.saturating_duration_since(real) - real.saturating_duration_since(tokios)
 }
 
 pub fn cluster_directory() -> PathBuf {

@@ -1,6 +1,6 @@
 //! What a registered runner talks to: OAuth, the message broker, the run service and log upload.
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -60,7 +60,7 @@ fn with_client_id(world: &mut World, client_id: Uuid) -> Result<Option<&mut Runn
         return Err(Reply::empty(503));
     }
     let Some(runner) = world.runner_with(client_id) else { return Ok(None) };
-    runner.last_heard = Utc::now();
+    runner.last_heard = crate::now();
     Ok(Some(runner))
 }
 
@@ -90,7 +90,7 @@ fn open_session(world: &mut World, request: &Request) -> Handled {
     if runner.session.is_some() {
         return Err(Reply::error(409, "A session for this runner already exists."));
     }
-    runner.online_since = Some(Utc::now());
+    runner.online_since = Some(crate::now());
     Ok(Reply::json(200, json!({"sessionId": runner.session.insert(Uuid::new_v4())})))
 }
 
@@ -117,7 +117,7 @@ pub fn poll(world: &mut World, request: &Request) -> Result<Option<Reply>, Reply
     let job = free.then(|| world.take_job_for(id)).flatten().and_then(|job| world.jobs.get(&job));
     let runner = world.runners.get_mut(&id).ok_or_else(Reply::not_found)?;
     if let Some(job) = job {
-        runner.work = Work::Assigned { job: job.view.id, at: Utc::now() };
+        runner.work = Work::Assigned { job: job.view.id, at: crate::now() };
         runner.inbox.push_back(message(
             "RunnerJobRequest",
             &json!({"runner_request_id": job.guid, "run_service_url": format!("{}/run/", request.web())}),
@@ -147,14 +147,14 @@ fn run_service(world: &mut World, request: &Request, action: &str) -> Handled {
             let (name, token) = (runner.name.clone(), jwt_shaped(&runner.client_id.to_string()));
             let job = world.jobs.get_mut(&id).ok_or_else(Reply::not_found)?;
             (job.view.status, job.view.runner, job.view.started_at) =
-                (Status::InProgress, Some(name), Some(Utc::now()));
+                (Status::InProgress, Some(name), Some(crate::now()));
             let message = job_message(job, &url, &token);
             world.announce(id);
             Ok(Reply::json(200, message))
         }
         ("acquirejob", _) => Err(Reply::error(409, "The job is not assigned to this runner")),
         ("renewjob", Work::Running { job }) if job == id => {
-            Ok(Reply::json(200, json!({"lockedUntil": Utc::now() + TimeDelta::minutes(10)})))
+            Ok(Reply::json(200, json!({"lockedUntil": crate::now() + TimeDelta::minutes(10)})))
         }
         ("completejob", Work::Running { job }) if job == id => {
             let conclusion = match about.conclusion.unwrap_or_default().to_lowercase().as_str() {

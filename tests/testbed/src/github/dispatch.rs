@@ -3,7 +3,7 @@
 
 use std::ops::RangeInclusive;
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 
 use super::world::{Job, Runner, Time, Work, World};
 use crate::control::Fault;
@@ -20,7 +20,7 @@ pub struct Dispatch {
 impl World {
     /// Pairs jobs with runners, and wakes the polls that will find a job, a message or an outage.
     pub fn ring_runners(&mut self) {
-        let now = Utc::now();
+        let now = crate::now();
         for runner in self.runners.values_mut() {
             let (is_polling, has_session) = (runner.is_polling(), runner.session.is_some());
             // A runner is between two polls now and then, so its absence counts only when the job arrives.
@@ -45,7 +45,7 @@ impl World {
             let job = self.unclaimed().find(|job| runner.can_run(job, &self.scale_sets))?.view.id;
             self.send(job, id);
         }
-        let arrived = self.runners.get_mut(&id)?.dispatch.take_if(|dispatch| dispatch.arrives_at <= Utc::now())?;
+        let arrived = self.runners.get_mut(&id)?.dispatch.take_if(|dispatch| dispatch.arrives_at <= crate::now())?;
         self.queue.take(&arrived.job)
     }
 
@@ -75,7 +75,7 @@ impl World {
         let (Some(job), Some(runner)) = (self.jobs.get_mut(&job), self.runners.get_mut(&runner)) else { return };
         let at_once = runner.account.and_then(|id| self.accounts.get(&id)).is_some_and(|it| it.dispatches_at_once);
         let delay = TimeDelta::milliseconds(if at_once { 0 } else { fastrand::i64(DELAY_IN_MILLISECONDS) });
-        runner.dispatch = Some(Dispatch { job: job.view.id, arrives_at: Utc::now() + delay });
+        runner.dispatch = Some(Dispatch { job: job.view.id, arrives_at: crate::now() + delay });
         job.sent_to = Some(runner.id);
     }
 }

@@ -4,7 +4,6 @@ use std::process::Stdio;
 
 use axum::response::{IntoResponse, Response};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use chrono::Utc;
 use http::StatusCode;
 use tokio::{io::AsyncWriteExt, process::Command};
 
@@ -27,7 +26,7 @@ pub fn admit(world: &World, request: &Request, repository: &str) -> Result<(), S
     };
     let token = password().ok_or(StatusCode::UNAUTHORIZED)?;
     match (world.access_tokens.get(&token), world.read_only_tokens.get(&token)) {
-        (Some(grant), _) if grant.expires_at > Utc::now() => Ok(()),
+        (Some(grant), _) if grant.expires_at > crate::now() => Ok(()),
         (_, Some(names)) if names.iter().any(|name| name == repository) => Ok(()),
         (_, Some(_)) => Err(StatusCode::NOT_FOUND),
         _ => Err(StatusCode::UNAUTHORIZED),

@@ -107,7 +107,7 @@ impl Simulator {
             if of_sets && request.method != "GET" || request.path.ends_with("job") {
                 self.tell_of_a_change();
             }
-            return reply.send(chrono::Utc::now());
+            return reply.send(crate::now());
         };
         let caller = rest::identify(&world.lock(), &request);
         if world.lock().suffers(Fault::Latency, caller.account()) {

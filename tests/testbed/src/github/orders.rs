@@ -3,7 +3,7 @@
 use anyhow::Context;
 use aws_lc_rs::{encoding::AsDer, rsa, signature::KeyPair};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use jsonwebtoken::DecodingKey;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -60,7 +60,7 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
         Order::EraseScaleSet { set } => world.remove_scale_set(set),
         Order::TakeSession { set, lasting } => {
             world.scale_sets.get_mut(&set).context("there is no such set")?.session =
-                Some(Session::until(Utc::now() + lasting));
+                Some(Session::until(crate::now() + lasting));
         }
         Order::Cancel { job } => {
             let guid = world.jobs.get(&job).context("there is no such job")?.guid;
@@ -72,7 +72,7 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
             }
         }
         Order::Misbehave { fault, account, lasting } => {
-            let until = Utc::now() + lasting.map_or(Ok(TimeDelta::days(365)), TimeDelta::from_std)?;
+            let until = crate::now() + lasting.map_or(Ok(TimeDelta::days(365)), TimeDelta::from_std)?;
             world.faults.push(ActiveFault { fault, account, until });
         }
         Order::Behave { account } => world.faults.retain(|active| account.is_some() && active.account != account),

@@ -1,6 +1,6 @@
 //! The REST API's hourly quotas, and the headers that tell of them.
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 
 use super::{
     wire::{Reply, Request},
@@ -50,12 +50,13 @@ impl Resource {
     }
 
     pub fn spend(self, world: &mut World, account: AccountId, leaving: u32) {
-        *self.usage(world, account) = Usage { calls: self.limit.saturating_sub(leaving), resets_at: Utc::now() + HOUR };
+        *self.usage(world, account) =
+            Usage { calls: self.limit.saturating_sub(leaving), resets_at: crate::now() + HOUR };
     }
 
     pub fn describe(self, world: &mut World, account: AccountId, reply: Reply) -> Reply {
         let (used, reset) = match world.suffers_until(self.drained_by, Some(account)) {
-            Some(until) => (self.limit, until.min(Utc::now() + HOUR) + TimeDelta::seconds(1)),
+            Some(until) => (self.limit, until.min(crate::now() + HOUR) + TimeDelta::seconds(1)),
             None => (self.usage(world, account).calls, self.usage(world, account).resets_at),
         };
         self.with_headers(reply, used, reset + world.skew(Some(account)))
@@ -76,9 +77,9 @@ impl Resource {
     }
 
     fn usage(self, world: &mut World, account: AccountId) -> &mut Usage {
-        let unused = || Usage { calls: 0, resets_at: Utc::now() + HOUR };
+        let unused = || Usage { calls: 0, resets_at: crate::now() + HOUR };
         let usage = world.usage.entry((account, self)).or_insert_with(unused);
-        if usage.resets_at <= Utc::now() {
+        if usage.resets_at <= crate::now() {
             *usage = unused();
         }
         usage

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use jsonwebtoken::Algorithm;
 
 use super::{
@@ -43,7 +43,7 @@ impl Caller {
 
 pub fn identify(world: &World, request: &Request) -> Caller {
     let Some((scheme, token)) = request.authorization() else { return Caller::Anonymous };
-    let now = Utc::now();
+    let now = crate::now();
     if scheme == "remoteauth" {
         let valid = world.registration_tokens.get(token).filter(|(grant, _)| grant.expires_at > now);
         return valid.map_or(Caller::RejectedRunner, |(grant, scope)| Caller::Runner(grant.account, scope.clone()));
@@ -100,7 +100,7 @@ pub fn serve(world: &mut World, request: &Request, route: &str, caller: &Caller)
     if matches!(caller, Caller::App(_) | Caller::Token(_) | Caller::Rejected(..)) {
         let (method, path) = (request.method.to_string(), route.to_owned());
         world.requests.push_back(control::Request {
-            at: Utc::now(),
+            at: crate::now(),
             method,
             origin: request.origin.clone(),
             path,
@@ -148,7 +148,7 @@ fn admit(world: &mut World, request: &Request, caller: &Caller) -> Result<(), Re
         Caller::RejectedRunner => Err(Reply::not_found()),
         Caller::Token(id) => {
             if let Some(until) = world.suffers_until(Fault::SecondaryRateLimit, account) {
-                let seconds = ((until - Utc::now()).num_seconds() + 1).min(60);
+                let seconds = ((until - crate::now()).num_seconds() + 1).min(60);
                 return Err(Reply::error(429, "You have exceeded a secondary rate limit.").with("retry-after", seconds));
             }
             Resource::of(request).charge(world, *id)

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use chrono::Utc;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
@@ -43,7 +42,7 @@ pub struct Session {
 
 impl Session {
     pub fn until(times_out_at: Time) -> Self {
-        Self { id: Uuid::new_v4(), token: String::new(), token_expires_at: Utc::now(), times_out_at }
+        Self { id: Uuid::new_v4(), token: String::new(), token_expires_at: crate::now(), times_out_at }
     }
 }
 

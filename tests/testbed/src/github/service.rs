@@ -1,6 +1,6 @@
 //! The Actions service: the routes by which scale sets are managed and listened to.
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -69,7 +69,8 @@ pub fn serve(world: &mut World, request: &Request) -> Handled {
     }
 
     let token = request.authorization().and_then(|(_, token)| world.tenant_tokens.get(token));
-    let (grant, scope) = token.filter(|(grant, _)| grant.expires_at > Utc::now()).cloned().ok_or(Reply::empty(401))?;
+    let (grant, scope) =
+        token.filter(|(grant, _)| grant.expires_at > crate::now()).cloned().ok_or(Reply::empty(401))?;
     available(world, Some(grant.account))?;
     let asked = |name: &str| request.query.get(name).cloned().unwrap_or_default();
     match (request.method.as_str(), &segments[..]) {
@@ -139,11 +140,11 @@ fn of_set(id: u64, world: &mut World, request: &Request, rest: &[&str], account:
     let (grant, phantoms) = (world.grant(account), phantoms(world, Some(account)));
     let is_old = world.suffers(Fault::OldEnterpriseServer, Some(account));
     let set = world.scale_sets.get_mut(&id).ok_or_else(Reply::not_found)?;
-    set.session.take_if(|session| session.times_out_at <= Utc::now());
+    set.session.take_if(|session| session.times_out_at <= crate::now());
     let is_open = |set: &ScaleSet, id: &str| set.session.as_ref().is_some_and(|session| session.id.to_string() == id);
     let renew = |set: &mut ScaleSet| {
         let (body, statistics) = (set.body(), set.statistics(phantoms));
-        let session = set.session.get_or_insert_with(|| Session::until(Utc::now() + SESSION_TIMEOUT));
+        let session = set.session.get_or_insert_with(|| Session::until(crate::now() + SESSION_TIMEOUT));
         (session.token, session.token_expires_at) = (jwt_shaped("queue"), grant.expires_at);
         ok(json!({
             "sessionId": session.id, "runnerScaleSet": body, "statistics": statistics,
@@ -206,8 +207,8 @@ fn listener<'a>(world: &'a mut World, request: &Request, set: &str) -> Result<&'
     let session = set
         .session
         .as_mut()
-        .filter(|session| Some(session.token.as_str()) == given && session.token_expires_at > Utc::now());
-    session.ok_or(Reply::empty(401))?.times_out_at = Utc::now() + SESSION_TIMEOUT;
+        .filter(|session| Some(session.token.as_str()) == given && session.token_expires_at > crate::now());
+    session.ok_or(Reply::empty(401))?.times_out_at = crate::now() + SESSION_TIMEOUT;
     if request.path.starts_with(QUEUES) && !request.query.contains_key("region") {
         Err(Reply::not_found())
     } else {

@@ -157,7 +157,7 @@ impl Runner {
     }
 
     pub fn presence(&self) -> Presence {
-        let polling = self.session.is_some() && Utc::now() - self.last_heard < TimeDelta::seconds(5);
+        let polling = self.session.is_some() && crate::now() - self.last_heard < TimeDelta::seconds(5);
         if polling { Presence::Online } else { Presence::Offline }
     }
 
@@ -201,7 +201,7 @@ impl World {
     pub fn suffers_until(&self, fault: Fault, account: Option<AccountId>) -> Option<Time> {
         let applies =
             |active: &&ActiveFault| active.fault == fault && (active.account.is_none() || active.account == account);
-        self.faults.iter().filter(applies).map(|active| active.until).filter(|until| *until > Utc::now()).max()
+        self.faults.iter().filter(applies).map(|active| active.until).filter(|until| *until > crate::now()).max()
     }
 
     pub fn suffers(&self, fault: Fault, account: Option<AccountId>) -> bool {
@@ -214,13 +214,13 @@ impl World {
     }
 
     pub fn clock(&self, account: Option<AccountId>) -> Time {
-        Utc::now() + self.skew(account)
+        crate::now() + self.skew(account)
     }
 
     pub fn grant(&self, account: AccountId) -> Grant {
         let life =
             if self.suffers(Fault::ShortTokens, Some(account)) { TimeDelta::seconds(8) } else { TimeDelta::hours(1) };
-        Grant { account, issued_at: Utc::now(), expires_at: Utc::now() + life }
+        Grant { account, issued_at: crate::now(), expires_at: crate::now() + life }
     }
 
     pub fn add_runner(&mut self, name: &str, scope: Scope, labels: Vec<String>) -> &mut Runner {
@@ -240,7 +240,7 @@ impl World {
             session: None,
             online_since: None,
             bell: watch::Sender::new(()),
-            last_heard: Utc::now(),
+            last_heard: crate::now(),
             dispatch: None,
             work: Work::None,
             inbox: VecDeque::new(),
@@ -264,7 +264,7 @@ impl World {
             runner: None,
             log: String::new(),
             labels: labels.into(),
-            created_at: Utc::now(),
+            created_at: crate::now(),
             started_at: None,
             completed_at: None,
         };
@@ -303,7 +303,7 @@ impl World {
         self.queue.remove(&id);
         let Some(job) = self.jobs.get_mut(&id).filter(|job| job.view.status != Status::Completed) else { return };
         (job.view.status, job.view.conclusion, job.view.completed_at) =
-            (Status::Completed, Some(conclusion), Some(Utc::now()));
+            (Status::Completed, Some(conclusion), Some(crate::now()));
         self.announce(id);
         let has_it =
             |runner: &&Runner| matches!(runner.work, Work::Running { job } | Work::Assigned { job, .. } if job == id);
@@ -315,12 +315,12 @@ impl World {
             self.runners.remove(&runner);
         } else if let Some(runner) = self.runners.get_mut(&runner) {
             let spent = runner.ephemeral && matches!(runner.work, Work::Running { .. });
-            runner.work = if spent { Work::Spent { until: Utc::now() + TimeDelta::seconds(1) } } else { Work::None };
+            runner.work = if spent { Work::Spent { until: crate::now() + TimeDelta::seconds(1) } } else { Work::None };
         }
     }
 
     pub fn let_time_pass(&mut self) {
-        let now = Utc::now();
+        let now = crate::now();
         self.faults.retain(|active| active.until > now);
         self.runners.retain(|_, runner| !matches!(runner.work, Work::Spent { until } if until <= now));
         self.runners.values_mut().filter(|runner| runner.is_polling()).for_each(|runner| runner.last_heard = now);

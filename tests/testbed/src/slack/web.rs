@@ -5,7 +5,6 @@ use axum::{
     extract::{Path, State},
     response::{IntoResponse, Response},
 };
-use chrono::Utc;
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 
@@ -34,7 +33,7 @@ pub async fn call(
     let (arguments, workspace) = (arguments.unwrap_or_default(), &mut *slack.0.lock());
     let channel = workspace.channel(arguments["channel"].as_str().unwrap_or_default());
     let fault = workspace.faults.get(&channel).copied();
-    fault.inspect(|_| workspace.refusals.entry(channel.clone()).or_default().push(Utc::now()));
+    fault.inspect(|_| workspace.refusals.entry(channel.clone()).or_default().push(crate::now()));
     let answer = match (fault, method.as_str(), header("authorization").strip_prefix("Bearer ")) {
         (Some(SlackFault::Outage), ..) => {
             return (StatusCode::SERVICE_UNAVAILABLE, "<html>Server Error</html>").into_response();
@@ -73,7 +72,7 @@ impl Workspace {
 
     fn post(&mut self, channel: String, arguments: &Value, only_for: Option<String>) -> Answer {
         let (text, blocks, markup) = blocks::read(arguments)?;
-        let (at, id) = (Utc::now(), channel_id(&channel));
+        let (at, id) = (crate::now(), channel_id(&channel));
         let ts = format!("{}.{:06}", at.timestamp(), self.messages.len());
         self.first_blocks.insert(ts.clone(), blocks.clone());
         self.messages.push(SlackMessage { channel, ts: ts.clone(), at, text, blocks, only_for, edits: 0, markup });

@@ -1,0 +1,175 @@
+//! The agent's side of the gateway protocol. A call is repeated until it is answered.
+
+use std::{fmt::Debug, io, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use paddock_protocol::{
+    Architecture, Call, Caller, Hello, RegisterRequest, Registration, Report, RetireAnswer, Welcome, layout,
+    text::{one_line, root_cause},
+};
+use reqwest::{ClientBuilder, StatusCode};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tokio::{sync::watch, time::sleep};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::warn;
+
+const QUICK_RETRY: Duration = Duration::from_millis(500);
+const SLOWEST_RETRY: Duration = Duration::from_secs(4);
+
+/// What a pod's spec tells its agent.
+#[derive(Serialize, Deserialize)]
+pub struct GatewayConfig {
+    gateway: String,
+    authority: String,
+    pod_uid: String,
+}
+
+impl GatewayConfig {
+    pub fn read(variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Self> {
+        let required =
+            |name| variable(name).with_context(|| format!("{name} is not set; the agent runs only in a pool's pod"));
+        Ok(Self {
+            gateway: required(layout::GATEWAY_VARIABLE)?,
+            authority: required(layout::CA_VARIABLE)?,
+            pod_uid: required(layout::POD_UID_VARIABLE)?,
+        })
+    }
+
+    pub fn of_this_pod() -> anyhow::Result<Self> {
+        Self::read(|name| std::env::var(name).ok())
+    }
+}
+
+#[derive(Clone)]
+pub struct GatewayClient {
+    http: reqwest::Client,
+    address: String,
+    caller: Caller,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Unanswered {
+    #[error("the gateway cannot be reached: {}", root_cause(.0))]
+    Unreachable(#[from] reqwest::Error),
+    #[error("the gateway answered {0}: {1}")]
+    Refused(StatusCode, String),
+    #[error("the pod's service account token cannot be read: {0}")]
+    NoIdentity(#[from] io::Error),
+}
+
+impl GatewayClient {
+    pub fn with_new_secret(config: GatewayConfig, http: ClientBuilder) -> anyhow::Result<Self> {
+        let mut secret = [0; 32];
+        aws_lc_rs::rand::fill(&mut secret).context("no random bytes are to be had")?;
+        Self::with_secret(hex::encode(secret), config, http)
+    }
+
+    pub fn with_secret(secret: String, config: GatewayConfig, http: ClientBuilder) -> anyhow::Result<Self> {
+        let http = http
+            .tls_certs_only([reqwest::Certificate::from_pem(config.authority.as_bytes())?])
+            .no_proxy()
+            .connect_timeout(Duration::from_secs(2))
+            .timeout(Duration::from_secs(25))
+            .build()?;
+        Ok(Self { http, address: config.gateway, caller: Caller { pod_uid: config.pod_uid, secret } })
+    }
+
+    pub fn secret(&self) -> &str {
+        &self.caller.secret
+    }
+
+    /// `None` means that an earlier agent in this pod has already said hello.
+    pub async fn hello(&self, token: impl Fn() -> io::Result<String>) -> Option<Welcome> {
+        retry_for_ever("hello", || async {
+            // Read each time, because the kubelet rotates it.
+            match self.call(paddock_protocol::HELLO, Hello { service_account_token: token()? }).await {
+                Err(Unanswered::Refused(StatusCode::CONFLICT, _)) => Ok(None),
+                other => other.map(Some),
+            }
+        })
+        .await
+    }
+
+    pub async fn register(&self) -> Registration {
+        let architecture = Architecture::named(std::env::consts::ARCH);
+        retry_for_ever("registration", || self.call(paddock_protocol::REGISTER, RegisterRequest { architecture })).await
+    }
+
+    /// Asks once, since the caller has its own rules for asking again.
+    pub async fn retire(&self) -> Option<RetireAnswer> {
+        self.call(paddock_protocol::RETIRE, ()).await.inspect_err(|error| warn!("retirement: {error}")).ok()
+    }
+
+    async fn call<R: DeserializeOwned>(&self, route: &str, body: impl Serialize) -> Result<R, Unanswered> {
+        let call = Call { caller: self.caller.clone(), body };
+        let response = self.http.post(format!("{}{route}", self.address)).json(&call).send().await?;
+        match response.status() {
+            StatusCode::OK => Ok(response.json().await?),
+            status => Err(Unanswered::Refused(status, one_line(&response.text().await?, 300))),
+        }
+    }
+}
+
+/// Repeats `attempt` until it works, and logs each new cause of failure once.
+async fn retry_for_ever<T, F: Future<Output = Result<T, Unanswered>>>(what: &str, mut attempt: impl FnMut() -> F) -> T {
+    // The pause stays short for the few seconds that a failover takes. In a longer outage it grows,
+    // so that a controller which comes back does not meet every agent at once.
+    let pauses = |first, longest| ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).with_jitter();
+    let quick = pauses(Duration::from_millis(20), QUICK_RETRY).with_max_times(20).build();
+    let mut delays = quick.chain(pauses(QUICK_RETRY, SLOWEST_RETRY).without_max_times().build());
+    let mut logged = String::new();
+    loop {
+        match attempt().await {
+            Ok(answer) => return answer,
+            Err(error) if error.to_string() == logged => {}
+            Err(error) => {
+                logged = error.to_string();
+                warn!("{what}: {logged}; trying again");
+            }
+        }
+        sleep(delays.next().unwrap_or(SLOWEST_RETRY)).await;
+    }
+}
+
+/// Delivers the latest report in the background, so that nothing waits for a controller.
+#[derive(Clone)]
+pub struct Reporter {
+    latest: watch::Sender<Report>,
+    taken: watch::Receiver<Report>,
+    _sender: Arc<AbortOnDropHandle<()>>,
+}
+
+impl Reporter {
+    pub fn start(gateway: GatewayClient) -> Self {
+        let (latest, mut pending) = watch::channel(Report::default());
+        let (mark_taken, taken) = watch::channel(Report::default());
+        let sender = tokio::spawn(async move {
+            while pending.changed().await.is_ok() {
+                let deliver = || {
+                    let (report, gateway) = (pending.borrow_and_update().clone(), &gateway);
+                    async move { gateway.call::<()>(paddock_protocol::REPORT, &report).await.map(|()| report) }
+                };
+                mark_taken.send_replace(retry_for_ever("report", deliver).await);
+            }
+        });
+        Self { latest, taken, _sender: Arc::new(AbortOnDropHandle::new(sender)) }
+    }
+
+    /// Queues `report` if it is news.
+    pub fn send(&self, report: Report) {
+        self.latest.send_if_modified(|latest| {
+            let news = report.supersedes(latest);
+            if news {
+                *latest = report.bounded();
+            }
+            news
+        });
+    }
+
+    /// Waits until the gateway has taken a report that passes `test`.
+    pub async fn taken(&self, test: impl FnMut(&Report) -> bool) {
+        // An error means that the courier has ended, and it outlives us.
+        let _ = self.taken.clone().wait_for(test).await;
+    }
+}

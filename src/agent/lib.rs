@@ -1,0 +1,124 @@
+//! `paddock-agent`, process 1 of the runner container.
+//!
+//! It knows nothing of Kubernetes and opens no network port. [`lifecycle`] is the story from start to
+//! end; [`listener_state`] and [`ending`] make its decisions, and do no I/O.
+
+pub mod configure;
+pub mod diagnostics;
+mod directory;
+mod docker;
+mod dockerd;
+pub mod ending;
+pub mod gateway;
+pub mod hook;
+pub mod jit;
+mod job_processes;
+mod job_requests;
+pub mod lifecycle;
+mod listener;
+pub mod listener_state;
+mod network;
+pub mod output;
+mod own_process;
+mod prepare;
+pub mod process;
+pub mod settings;
+pub mod supervisor;
+mod task;
+mod volumes;
+mod worker_log;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Context;
+use clap::Parser;
+use paddock_protocol::{HoldRequest, JobRequests, layout};
+
+use crate::task::{clone, step};
+
+/// Runs a GitHub Actions runner for Paddock. The controller puts it into each runner pod.
+#[derive(Parser)]
+#[command(name = "paddock-agent", version)]
+enum Command {
+    /// Copy the agent into the volume that it shares with the runner's container
+    Install,
+    /// Set up, register and supervise the runner
+    Run(settings::Settings),
+    /// Become dockerd, set up for this pod
+    Dockerd(dockerd::Settings),
+    /// From a job: ask for this pod to be held afterwards, whatever the result
+    Hold {
+        /// How long, such as 1h; 0s asks for no hold [default: the pool's hold.duration]
+        #[arg(value_parser = job_requests::seconds)]
+        duration: Option<u32>,
+    },
+    /// From a job: choose the channel for this job's Slack message
+    SlackChannel {
+        #[arg(value_parser = job_requests::channel)]
+        channel: String,
+    },
+    /// Clone a task's source
+    #[command(hide = true)]
+    Clone(clone::Settings),
+    /// Be git's credential helper for that
+    #[command(hide = true)]
+    GitCredential { operation: String },
+    /// Become a step of a task
+    #[command(hide = true)]
+    Step(step::Settings),
+    /// Fetch the registration and become `Runner.Listener configure`
+    #[command(hide = true)]
+    Configure { runner_directory: PathBuf },
+    /// Tell the agent about the job that is starting
+    #[command(hide = true)]
+    JobStarted { their_hook: Option<PathBuf> },
+    /// Look after this pod's directories on volumes that pods share
+    #[command(hide = true)]
+    Volumes(volumes::Settings),
+}
+
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    // With no colour and one plain format, the agent's lines sit well among the runner's.
+    tracing_subscriber::fmt().with_ansi(false).with_target(false).with_writer(std::io::stderr).init();
+    let outcome =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
+            runtime.block_on(async {
+                match command {
+                    Command::Install => install(),
+                    Command::Dockerd(settings) => dockerd::become_dockerd(&settings).await,
+                    Command::Run(settings) => lifecycle::run(&settings).await,
+                    Command::Configure { runner_directory } => configure::become_configure(&runner_directory).await,
+                    Command::Hold { duration } => {
+                        let request =
+                            JobRequests { hold: Some(HoldRequest { seconds: duration }), ..JobRequests::default() };
+                        job_requests::make(
+                            request,
+                            "Noted. It takes effect if the pool has spec.hold, and within its limits.",
+                        )
+                        .await
+                    }
+                    Command::SlackChannel { channel } => {
+                        let request = JobRequests { slack_channel: Some(channel), ..JobRequests::default() };
+                        job_requests::make(request, "Noted. It takes effect if the pool has spec.notifications.slack.")
+                            .await
+                    }
+                    Command::Clone(settings) => Ok(clone::run(&settings)),
+                    Command::GitCredential { operation } => Ok(clone::answer_git(&operation)),
+                    Command::Step(settings) => step::become_step(&settings).await,
+                    Command::JobStarted { their_hook } => hook::job_started(their_hook.as_deref()).await,
+                    Command::Volumes(settings) => volumes::run(&settings).await,
+                }
+            })
+        });
+    outcome.unwrap_or_else(|error: anyhow::Error| {
+        eprintln!("paddock-agent: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+/// The init container's work.
+fn install() -> anyhow::Result<ExitCode> {
+    let copied = std::fs::copy(std::env::current_exe()?, layout::PROGRAM);
+    copied.map(|_| ExitCode::SUCCESS).with_context(|| format!("cannot write {}", layout::PROGRAM))
+}

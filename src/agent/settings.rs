@@ -1,0 +1,24 @@
+//! The flags of `paddock-agent run`.
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+#[derive(Parser)]
+pub struct Settings {
+    /// The directory that holds bin/Runner.Listener
+    #[arg(long)]
+    pub runner_directory: PathBuf,
+    /// How long the setup command may take
+    #[arg(long)]
+    pub setup_timeout_seconds: u32,
+    /// The pod's termination grace period
+    #[arg(long)]
+    pub drain_timeout_seconds: u32,
+    /// Wait for the pod's dockerd, and fail without it
+    #[arg(long)]
+    pub docker: bool,
+    /// A command to run before the runner registers
+    #[arg(last = true)]
+    pub setup_command: Vec<String>,
+}

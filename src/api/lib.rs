@@ -1,0 +1,49 @@
+//! The resources, their names, their validation and the policy. Nothing here does I/O.
+
+pub mod condition;
+pub mod crd;
+mod demand;
+mod docker;
+mod duration;
+#[cfg(test)]
+#[path = "../../tests/fixtures.rs"]
+mod fixtures;
+mod hold;
+mod key;
+mod labels;
+mod lenient;
+mod metadata;
+pub mod names;
+mod notifications;
+pub mod policy;
+mod pool;
+mod reason;
+mod registration;
+pub mod review;
+pub mod schedule;
+mod scope;
+mod status;
+pub mod task;
+mod template;
+pub mod time;
+pub mod validate;
+
+#[cfg(test)]
+extern crate self as paddock_api;
+
+pub use condition::ConditionType;
+pub use demand::{Cause, Demand, ScaleSetId, ScaleSetStatus};
+pub use docker::Docker;
+pub use duration::{GoDuration, go_text};
+pub use hold::Hold;
+pub use key::{ClusterId, OwnerLabel, PoolKey};
+pub use lenient::Lenient;
+pub use metadata::{bounded_metadata, controller_of};
+pub use notifications::Notifications;
+pub use pool::{CredentialSource, RunnerPool, RunnerPoolSpec};
+pub use reason::{Explanation, Reason};
+pub use registration::{Capabilities, RegistrationKind};
+pub use schedule::Schedule;
+pub use scope::{GithubUrl, Scope};
+pub use status::{Grant, Revision, RunnerPoolStatus, TemplateBackoff};
+pub use time::Time;

@@ -1,0 +1,139 @@
+//! The fixed words for what can be right or wrong with a pool or a task, in conditions and in Events.
+
+use std::fmt::{self, Debug};
+
+use paddock_protocol::text::one_line;
+use serde::{Deserialize, Serialize};
+
+/// `docs/conditions.md` explains each of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reason {
+    // All is well, or on its way.
+    Accepted,
+    TokenIssued,
+    CredentialTested,
+    Healthy,
+    SessionOpen,
+    Listening,
+    Suspended,
+    ScaledToZero,
+    Starting,
+    TryingTemplate,
+    RollingOut,
+    Deleting,
+    PodsGone,
+    // The spec.
+    InvalidSpec,
+    PolicyDenied,
+    PolicyUnavailable,
+    NameConflict,
+    PolicyLimit,
+    AtMaxRunnerPods,
+    NoDemandSource,
+    // The credential, and GitHub.
+    SecretNotFound,
+    SecretKeyMissing,
+    CredentialMalformed,
+    CredentialRejected,
+    CredentialUnsuitable,
+    AppNotInstalled,
+    OrganizationNotFound,
+    PermissionDenied,
+    RunnerGroupNotFound,
+    LabelsRefused,
+    RateLimited,
+    GitHubUnavailable,
+    KubernetesError,
+    // The pods.
+    QuotaExceeded,
+    PodRefused,
+    Unschedulable,
+    ImagePullFailed,
+    ContainerFailed,
+    GatewayUnreachable,
+    RunnerNotFound,
+    DockerUnavailable,
+    SetupFailed,
+    RegistrationFailed,
+    RunnerOutdated,
+    RunnerDeprecated,
+    RunnerRemoved,
+    RunnerCrashed,
+    SidecarIgnoresSigterm,
+    // Tasks.
+    Scheduled,
+    Running,
+    Completed,
+    StepFailed,
+    TimedOut,
+    CloneFailed,
+    JobDeleted,
+    PoolNotFound,
+    ClusterUnreachable,
+    JobsRemain,
+    // Events only.
+    JobSucceeded,
+    JobFailed,
+    JobCancelled,
+    JobInterrupted,
+    JobEnded,
+    JobRerun,
+    RerunFailed,
+    NotificationFailed,
+    PodHeld,
+    TemplateProven,
+    DriftCorrected,
+    Deregistered,
+    RunnersRemain,
+    PolicyInvalid,
+    /// Written by a later release, before a rollback.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Reason {
+    /// Whether waiting is likely to cure it.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::RateLimited | Self::GitHubUnavailable | Self::KubernetesError | Self::ClusterUnreachable)
+    }
+
+    /// Whether only an edit of the pool or of the policy can cure it: `Stalled`, in kstatus's words.
+    pub fn needs_an_edit(self) -> bool {
+        matches!(self, Self::InvalidSpec | Self::PolicyDenied | Self::NameConflict)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// A reason, and a message that names the object, the cause and the cure. It never holds a secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Explanation {
+    /// An Event's note may have 1,024 bytes.
+    const LIMIT: usize = 1000;
+
+    pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
+        Self { reason, message: one_line(message.as_ref(), Self::LIMIT) }
+    }
+
+    pub fn name_conflict(kind: &str, name: &str) -> Self {
+        let message = format!(
+            "{kind} {name} already exists and does not belong to this pool; delete it, or give the pool another name"
+        );
+        Self::new(Reason::NameConflict, message)
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.reason, self.message)
+    }
+}

@@ -1,0 +1,24 @@
+//! How a command ends, and how it prints.
+
+use std::fmt::Debug;
+
+/// A line to standard output, with colour only on a terminal. A reader that has gone is no error.
+macro_rules! say {
+    ($($text:tt)*) => { anstream::println!($($text)*) };
+}
+pub(crate) use say;
+
+/// How a command that could do its work ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Good,
+    Bad,
+    /// As the program that it ran did.
+    Exit(u8),
+}
+
+impl Outcome {
+    pub fn of(all_is_well: bool) -> Self {
+        if all_is_well { Self::Good } else { Self::Bad }
+    }
+}

@@ -1,0 +1,96 @@
+//! The little that we read of an AdmissionReview, and our answer to it.
+//!
+//! Any pod can reach the webhook, and a few bytes of JSON can become kilobytes of pod template. So
+//! the spec is measured before it is parsed, and the rest of each object is skipped.
+
+use kube::Resource;
+use paddock_api::{
+    PoolKey, RunnerPool,
+    review::{FieldError, Review, oversize},
+    task::RunnerTask,
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{json, value::RawValue};
+
+#[derive(Deserialize)]
+pub struct Question<'a> {
+    #[serde(borrow)]
+    pub request: Request<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request<'a> {
+    uid: &'a str,
+    #[serde(default)]
+    kind: Kind,
+    #[serde(borrow)]
+    object: New<'a>,
+    #[serde(borrow)]
+    old_object: Option<Old<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Kind {
+    kind: String,
+}
+
+#[derive(Deserialize)]
+struct New<'a> {
+    metadata: Names,
+    #[serde(borrow)]
+    spec: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Names {
+    namespace: String,
+    name: String,
+}
+
+/// Only a status that was stored counts. One in a new manifest is the author's own claim.
+#[derive(Deserialize)]
+struct Old<'a> {
+    #[serde(borrow)]
+    status: Option<&'a RawValue>,
+}
+
+impl Request<'_> {
+    pub fn is_for_a_task(&self) -> bool {
+        self.kind.kind == RunnerTask::kind(&())
+    }
+
+    pub fn read<K: Resource, S: DeserializeOwned>(&self, new: fn(&str, S) -> K) -> Result<K, FieldError> {
+        let New { metadata, spec } = &self.object;
+        oversize(spec.get()).map_or(Ok(()), Err)?;
+        let mut object = new(
+            &metadata.name,
+            serde_json::from_str(spec.get()).map_err(|error| FieldError::new("spec", error.to_string()))?,
+        );
+        object.meta_mut().namespace = Some(metadata.namespace.clone());
+        Ok(object)
+    }
+
+    pub fn pool(&self) -> Result<RunnerPool, FieldError> {
+        let mut pool = self.read(RunnerPool::new)?;
+        let status = self.old_object.as_ref().and_then(|old| old.status).map(RawValue::get);
+        pool.status = status.filter(|json| oversize(json).is_none()).and_then(|json| serde_json::from_str(json).ok());
+        Ok(pool)
+    }
+
+    pub fn answer(&self, Review { faults, warnings }: &Review) -> impl Serialize + use<> {
+        let kind = if self.is_for_a_task() { RunnerTask::kind(&()) } else { RunnerPool::kind(&()) };
+        let key = PoolKey::new(&self.object.metadata.namespace, &self.object.metadata.name);
+        let lines: String = faults.iter().map(|fault| format!("\n* {fault}")).collect();
+        let causes: Vec<_> =
+            faults.iter().map(|fault| json!({"field": fault.field, "message": fault.message})).collect();
+        let refusal = json!({"message": format!("{kind} {key} is refused:{lines}"), "details": {"causes": causes}});
+        let refusal = (!faults.is_empty()).then_some(refusal);
+        let warnings: Vec<String> = warnings.iter().map(ToString::to_string).collect();
+        json!({
+            "apiVersion": "admission.k8s.io/v1",
+            "kind": "AdmissionReview",
+            "response": {"uid": self.uid, "allowed": faults.is_empty(), "status": refusal, "warnings": warnings},
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! The validating webhook. It runs the reconciler's own checks, so the two cannot disagree.
+
+mod deletions;
+mod envelope;
+
+use std::sync::Arc;
+
+use aws_lc_rs::hmac;
+use axum::{
+    Json, Router,
+    body::{Body, HttpBody},
+    extract::{DefaultBodyLimit, State},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use http::StatusCode;
+use paddock_api::{
+    policy::{self, PolicyInForce, evaluate_task},
+    review::{FieldError, Review},
+    task::{self, RunnerTask},
+    validate,
+};
+use paddock_runtime::Live;
+use tokio::sync::Semaphore;
+
+use self::envelope::{Question, Request};
+use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter, state::Cache};
+
+/// An update carries the object twice, and etcd holds objects of up to 1.5 MiB.
+const MAX_BODY: usize = 4 << 20;
+/// The deletion of a larger pod goes ahead unnoted.
+const MAX_POD: usize = 256 << 10;
+/// Nearly all are smaller. The others take turns, or every connection could hold `MAX_BODY`.
+const LARGE_BODY: u64 = 64 << 10;
+static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
+
+pub struct Admission {
+    pub cache: Arc<Cache>,
+    pub policy: Live<PolicyInForce>,
+    pub webhook_keys: Live<Vec<hmac::Key>>,
+    /// The namespaces that the controller serves. With none, it serves all.
+    pub namespaces: Vec<String>,
+}
+
+impl Admission {
+    pub fn routes(self, pods: PodWriter) -> Router {
+        let deletions = post(deletions::note).with_state(Arc::new((pods, PodRateLimiter::default())));
+        Router::new()
+            .route("/validate/runnerpools", post(admit))
+            .route("/validate/runnertasks", post(admit))
+            .route("/observe/pods", deletions.layer(DefaultBodyLimit::max(MAX_POD)))
+            .with_state(Arc::new(self))
+    }
+}
+
+async fn admit(State(admission): State<Arc<Admission>>, body: Body) -> Result<Response, StatusCode> {
+    let _turn = match body.size_hint().exact() {
+        Some(length) if length <= LARGE_BODY => None,
+        Some(length) if length > MAX_BODY as u64 => return Err(StatusCode::PAYLOAD_TOO_LARGE),
+        _ => Some(LARGE_BODIES.try_acquire().map_err(|_| StatusCode::TOO_MANY_REQUESTS)?),
+    };
+    let json = axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
+    let Question { request } = serde_json::from_slice(&json).map_err(|_| StatusCode::BAD_REQUEST)?;
+    let webhook_is_on = !admission.webhook_keys.load().is_empty();
+    let review = match request.is_for_a_task() {
+        true => review_task(&request, &admission)
+            .unwrap_or_else(|fault| Review { faults: vec![fault], ..Review::default() }),
+        false => review(&request, &admission.policy.load(), &admission.namespaces, webhook_is_on),
+    };
+    Ok(Json(request.answer(&review)).into_response())
+}
+
+fn review(request: &Request, policy: &PolicyInForce, served: &[String], webhook_is_on: bool) -> Review {
+    let pool = match request.pool() {
+        Ok(pool) => pool,
+        Err(fault) => return Review { faults: vec![fault], ..Review::default() },
+    };
+    let mut review = validate::review(&pool);
+    review.faults.extend(unserved(&pool.key().namespace, served));
+    review.warnings.extend(
+        paddock_core::demand::missing_demand_source(&pool.spec, webhook_is_on, false)
+            .map(|why| FieldError::new("spec.replicas", why)),
+    );
+    policy::review(&pool, policy, &mut review);
+    review
+}
+
+fn review_task(request: &Request, admission: &Admission) -> Result<Review, FieldError> {
+    let task = request.read(RunnerTask::new)?;
+    let pool = task.pool_key().map(|key| admission.cache.pool(&key));
+    let mut review = task::review(&task, pool.as_ref().and_then(|pool| Some(&pool.as_ref()?.spec)));
+    review.faults.extend(unserved(&task.key().namespace, &admission.namespaces));
+    review.faults.extend(evaluate_task(&task, &admission.policy.load()).err());
+    // It may be next in the same file.
+    review.warnings.extend(
+        matches!(pool, Some(None))
+            .then(|| FieldError::new("spec.pool", "there is no such pool yet, and the task waits for it")),
+    );
+    Ok(review)
+}
+
+/// Such an object would be stored and then never hear from anybody.
+fn unserved(namespace: &str, served: &[String]) -> Option<FieldError> {
+    let cure = format!("Paddock does not watch {namespace}; ask an administrator to add it to --namespaces");
+    (!served.is_empty() && served.iter().all(|name| name != namespace))
+        .then(|| FieldError::new("metadata.namespace", cure))
+}
+
+#[cfg(test)]
+mod tests {
+
+    use paddock_api::RunnerPoolStatus;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::fixtures::pool_from_yaml;
+
+    fn create(pool: &impl serde::Serialize, policy: Option<&str>) -> Value {
+        let json = json!({"request": {"uid": "1", "object": pool, "oldObject": null}}).to_string();
+        let Question { request } = serde_json::from_str(&json).unwrap();
+        json!(request.answer(&review(&request, &PolicyInForce::default().after(policy), &[], false)))["response"].take()
+    }
+
+    #[test]
+    fn rejects_with_every_fault_and_its_field() {
+        let response = create(
+            &pool_from_yaml("{organization: acme-evil, labels: ['a,b'], replicas: 101}"),
+            Some("organizationRule: acme"),
+        );
+        assert_eq!(response["allowed"], false);
+        insta::assert_snapshot!(format!(
+            "{}\n{}",
+            response["status"]["message"].as_str().unwrap(),
+            response["warnings"]
+        ));
+    }
+
+    #[test]
+    fn a_status_in_the_manifest_does_not_get_a_pool_in() {
+        let mut pool = pool_from_yaml("{organization: acme, githubUrl: 'https://evil.example'}");
+        pool.status = Some(RunnerPoolStatus { github_url: Some("https://github.com".into()), ..Default::default() });
+        assert_eq!([&create(&pool, Some("{}"))["allowed"], &create(&pool, None)["allowed"]], [false; 2]);
+    }
+
+    #[test]
+    fn a_huge_spec_is_refused_unread() {
+        let mut pool = json!(pool_from_yaml("organization: acme"));
+        pool["spec"] = json!({"replicas": "not even a number", "labels": vec!["label"; 20_000]});
+        assert!(create(&pool, Some("{}"))["status"]["message"].to_string().contains("larger than 128 KiB"));
+    }
+}

@@ -1,0 +1,8 @@
+//! The sources of waiting jobs that are the controller's own: webhook deliveries, and polling.
+
+mod deliveries;
+mod polling;
+mod sources;
+mod webhook;
+
+pub use self::{deliveries::Deliveries, polling::Polling, sources::DemandSources, webhook::DeliveryServer};

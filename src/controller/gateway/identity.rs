@@ -1,0 +1,81 @@
+//! Who is calling. A pod proves itself once, with its service account token; after that its agent's
+//! secret does, because the kubelet stops refreshing a terminating pod's token.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::{
+    apps::v1::ReplicaSet,
+    authentication::v1::{TokenReview, TokenReviewSpec},
+};
+use kube::{Api, Client, ResourceExt, api::PostParams};
+use paddock_api::controller_of;
+use paddock_core::pod::{Owner, RunnerPod};
+use paddock_protocol::{AUDIENCE, Caller, text::fingerprint};
+
+use super::rejection::Rejection;
+use crate::state::{Cache, Pool};
+
+const POD_UID_CLAIM: &str = "authentication.kubernetes.io/pod-uid";
+
+pub struct AuthenticatedPod {
+    pub pool: Pool,
+    pub pod: Arc<RunnerPod>,
+}
+
+/// What is stored of a secret. Anyone who can read pods can read this, so comparing it leaks nothing.
+pub fn digest(caller: &Caller) -> String {
+    fingerprint(&[&caller.secret], 64)
+}
+
+#[derive(Clone)]
+pub struct Authenticator {
+    pub client: Client,
+    pub cache: Arc<Cache>,
+}
+
+impl Authenticator {
+    /// For a pod that has said hello. It costs no call.
+    pub fn authenticate(&self, caller: &Caller) -> Result<AuthenticatedPod, Rejection> {
+        self.claimed_by(caller)
+            .filter(|sender| sender.pod.agent == Some(digest(caller)))
+            .ok_or(Rejection::Unauthenticated)
+    }
+
+    /// A pod that has said hello already is not checked again. The write of the greeting compares its secret.
+    pub async fn first_contact(&self, caller: &Caller, token: &str) -> Result<AuthenticatedPod, Rejection> {
+        let sender = self.claimed_by(caller).ok_or(Rejection::Unauthenticated)?;
+        let is_proven = sender.pod.agent.is_some()
+            || self.was_issued_to(&sender.pod, token).await? && self.descends_from_pool(&sender).await?;
+        if is_proven { Ok(sender) } else { Err(Rejection::Unauthenticated) }
+    }
+
+    fn claimed_by(&self, caller: &Caller) -> Option<AuthenticatedPod> {
+        let (key, pod) = self.cache.pods.get(&caller.pod_uid)?;
+        Some(AuthenticatedPod { pool: self.cache.pool(&key).filter(|pool| pod.belongs_to(pool))?, pod })
+    }
+
+    async fn was_issued_to(&self, pod: &RunnerPod, token: &str) -> kube::Result<bool> {
+        let spec = TokenReviewSpec { token: Some(token.trim().into()), audiences: Some(vec![AUDIENCE.into()]) };
+        let review = Api::all(self.client.clone())
+            .create(&PostParams::default(), &TokenReview { spec, ..Default::default() })
+            .await?;
+        let status = review.status.unwrap_or_default();
+        let for_us = status.authenticated == Some(true)
+            && status.audiences.iter().flatten().any(|audience| audience == AUDIENCE);
+        let pod_uid = status.user.and_then(|user| user.extra?.remove(POD_UID_CLAIM)?.pop());
+        Ok(for_us && pod_uid.as_ref() == Some(&pod.uid))
+    }
+
+    async fn descends_from_pool(&self, AuthenticatedPod { pool, pod }: &AuthenticatedPod) -> kube::Result<bool> {
+        let Owner::ReplicaSet { name, uid } = &pod.owner else { return Ok(pod.owner == Owner::Pool) };
+        let key = pool.key();
+        let set = Api::<ReplicaSet>::namespaced(self.client.clone(), &key.namespace).get_metadata_opt(name).await?;
+        // The garbage collector may delete the pod of a ReplicaSet that is going, until the pool has taken that pod.
+        let set = set.filter(|set| set.uid().as_ref() == Some(uid) && set.metadata.deletion_timestamp.is_none());
+        let Some(set) = set else { return Ok(false) };
+        let ours = |uid: &str| {
+            self.cache.deployments.get(uid).is_some_and(|(_, deployment)| pool.controls(&deployment.metadata))
+        };
+        Ok(controller_of(&set.metadata).is_some_and(|owner| ours(&owner.uid)))
+    }
+}

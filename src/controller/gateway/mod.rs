@@ -1,0 +1,84 @@
+//! The gateway: where agents prove who they are, fetch their registration, report, and retire.
+//!
+//! Every replica serves it, and what it learns goes onto the pod. Jobs
+//! can reach it, so a caller that is not known from the cache costs no call to anything.
+
+mod identity;
+mod registration;
+mod rejection;
+mod reports;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, State},
+    routing::post,
+};
+use paddock_api::RunnerPoolStatus;
+use paddock_protocol::{Call, Hello, Network, RegisterRequest, Registration, Report, RetireAnswer, Welcome};
+use paddock_runtime::Live;
+
+use self::{identity::AuthenticatedPod, rejection::Rejection};
+
+pub use self::{identity::Authenticator, registration::Registrar, reports::ReportWriter};
+
+const MAX_BODY: usize = 16 * 1024;
+
+pub struct Gateway {
+    pub authenticator: Authenticator,
+    pub reports: ReportWriter,
+    pub registrar: Registrar,
+    pub network: Live<Network>,
+}
+
+impl Gateway {
+    pub fn routes(self) -> Router {
+        Router::new()
+            .route(paddock_protocol::HELLO, post(hello))
+            .route(paddock_protocol::REGISTER, post(register))
+            .route(paddock_protocol::REPORT, post(report))
+            .route(paddock_protocol::RETIRE, post(retire))
+            .layer(DefaultBodyLimit::max(MAX_BODY))
+            .with_state(Arc::new(self))
+    }
+}
+
+type Answer<T> = Result<Json<T>, Rejection>;
+
+async fn hello(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Hello>>) -> Answer<Welcome> {
+    let sender = gateway.authenticator.first_contact(&call.caller, &call.body.service_account_token).await?;
+    gateway.reports.greeting(&sender, &call.caller).await?;
+    Ok(Json(Welcome {
+        probation_seconds: probation_seconds(&sender),
+        network: Network::clone(&gateway.network.load()),
+    }))
+}
+
+fn probation_seconds(AuthenticatedPod { pool, pod }: &AuthenticatedPod) -> u8 {
+    let trusted = |status: &RunnerPoolStatus| {
+        status.proven_revision.as_ref() == Some(&pod.revision) && status.backoff(&pod.revision).is_none()
+    };
+    match pod.warm_label {
+        // Working runners are replaced on a trial pod's word.
+        false => 3,
+        true if pool.status.as_ref().is_some_and(trusted) => 0,
+        true => 1,
+    }
+}
+
+async fn register(
+    State(gateway): State<Arc<Gateway>>,
+    Json(call): Json<Call<RegisterRequest>>,
+) -> Answer<Registration> {
+    gateway.registrar.register(&call.caller, call.body).await.map(Json)
+}
+
+async fn report(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Report>>) -> Answer<()> {
+    let sender = gateway.authenticator.authenticate(&call.caller)?;
+    gateway.reports.report(&sender, call.body.bounded()).await.map(Json)
+}
+
+async fn retire(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<()>>) -> Answer<RetireAnswer> {
+    gateway.registrar.retire(&gateway.authenticator.authenticate(&call.caller)?).await.map(Json)
+}

@@ -1,0 +1,188 @@
+//! Hands a starting pod what it needs to become a runner, if the policy allows that runner, and retires runners.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
+use paddock_api::{
+    ConditionType, Reason, RunnerPool,
+    policy::{PolicyInForce, evaluate},
+    validate::has_valid_labels,
+};
+use paddock_core::{backoff::Backoff, pod::Stage, provider::Deletion};
+use paddock_protocol::{Caller, RegisterRequest, Registration, RetireAnswer};
+use paddock_providers::{Providers, Purpose, RunnerIdentity};
+use paddock_runtime::{Clock, Error, Live, Retry, Subscription};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep, timeout_at},
+};
+
+use super::{
+    identity::{AuthenticatedPod, Authenticator},
+    rejection::Rejection,
+    reports::ReportWriter,
+};
+use crate::{
+    pod_limiter::PodRateLimiter,
+    state::{Change, RegistrationFailure},
+};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(12);
+/// Looking at a failure that is remembered costs no call.
+const AFTER_FAILURE: Duration = Duration::from_millis(500);
+const BACKOFF: Backoff = Backoff::seconds(1, 30);
+/// Each call that is held open takes a connection, and other pools' agents need those too.
+static HELD_OPEN: Semaphore = Semaphore::const_new(256);
+
+/// A pod's annotations say which labels, group and way of registering its template has.
+type Annotations = BTreeMap<String, String>;
+
+pub struct Registrar {
+    pub authenticator: Authenticator,
+    pub reports: ReportWriter,
+    pub providers: Providers,
+    pub policy: Live<PolicyInForce>,
+    pub limiter: PodRateLimiter,
+    pub clock: Clock,
+}
+
+impl Registrar {
+    /// While there is no registration to give, the call is held open, so that pods neither poll nor lag.
+    pub async fn register(&self, caller: &Caller, request: RegisterRequest) -> Result<Registration, Rejection> {
+        let sender = self.starting_pod(caller)?;
+        // The labels can be long, so no cache keeps them.
+        let pods = Api::<Pod>::namespaced(self.authenticator.client.clone(), &sender.pod.namespace);
+        let annotations = pods.get_metadata(&sender.pod.name).await?.metadata.annotations.unwrap_or_default();
+        let costs_a_call = !sender.pool.as_annotated(&annotations).spec.provider().stores_token;
+        let changed = self.changes_of(sender.pool.object.clone());
+        let deadline = Instant::now() + LONGEST_WAIT;
+        loop {
+            // With no room to wait, a pod is still served if it can be at once.
+            let permit = HELD_OPEN.try_acquire();
+            let deadline = if permit.is_ok() { deadline } else { Instant::now() };
+            let attempt = self.attempt(caller, &annotations, request);
+            let outcome = if costs_a_call { self.in_turn(caller, deadline, attempt).await? } else { attempt.await };
+            let error = match outcome {
+                Ok(registration) => return self.reports.registration(&sender).await.map(|()| registration),
+                Err(error) => error,
+            };
+            let news = async {
+                match error.retry {
+                    Retry::NotReady => drop(changed.next().await),
+                    _ => sleep(AFTER_FAILURE).await,
+                }
+            };
+            if error.reason == Reason::PolicyDenied {
+                return Err(Rejection::Forbidden("the policy does not allow this runner"));
+            } else if timeout_at(deadline, news).await.is_err() {
+                return Err(error.into());
+            }
+        }
+    }
+
+    fn changes_of(&self, pool: Arc<RunnerPool>) -> Subscription<()> {
+        let (providers, key) = (self.providers.clone(), pool.key());
+        self.authenticator.cache.bus.subscribe_if(move |change| match change {
+            Change::Secret { namespace, name } => providers.reads_secret(&pool, namespace, name),
+            other => matches!(other, Change::PoolSpec(changed) if *changed == key),
+        })
+    }
+
+    fn starting_pod(&self, caller: &Caller) -> Result<AuthenticatedPod, Rejection> {
+        let sender = self.authenticator.authenticate(caller)?;
+        let is_starting = sender.pod.stage() == Stage::Starting && sender.pod.is_warm() && !sender.pool.is_deleting();
+        is_starting.then_some(sender).ok_or(Rejection::Forbidden("only a starting pod of a living pool may register"))
+    }
+
+    /// The pod and its pool are looked up again, since the wait before this may have been long.
+    async fn attempt(
+        &self,
+        caller: &Caller,
+        annotations: &Annotations,
+        request: RegisterRequest,
+    ) -> Result<Registration, Error> {
+        let denied = || Error::new(Reason::PolicyDenied, "the pod may not register");
+        let AuthenticatedPod { pool, pod } = self.starting_pod(caller).map_err(|_| denied())?;
+        // A tenant may be able to edit the annotations, so they are checked as a spec would be.
+        let original = pool.as_annotated(annotations);
+        let is_valid = pool.uses(original.spec.registration) && has_valid_labels(&original);
+        evaluate(&original, &self.policy.load()).permit().filter(|_| is_valid).ok_or_else(denied)?;
+        let runner = RunnerIdentity {
+            name: pod.name.clone(),
+            labels: original.runner_labels(),
+            default_labels: original.spec.default_labels,
+            group: original.spec.runner_group,
+            architecture: request.architecture,
+        };
+        self.providers.admit(&pool.object, Purpose::Serve)?.provider(original.spec.registration).register(&runner).await
+    }
+
+    /// A pool's pods call the provider one after another. When it refuses, the others hear that
+    /// refusal for a while, and do not each ask again.
+    async fn in_turn(
+        &self,
+        caller: &Caller,
+        deadline: Instant,
+        attempt: impl Future<Output = Result<Registration, Error>>,
+    ) -> Result<Result<Registration, Error>, Rejection> {
+        let sender = self.starting_pod(caller)?;
+        let (state, revision) = (&sender.pool.state, sender.pod.revision.to_string());
+        let turn = timeout_at(deadline, state.registration_turns.lock(&revision)).await;
+        let turn = turn.map_err(|_| Rejection::NotNow("the pool's other pods are ahead".into()))?;
+        let last = state.registration_failures.lock().get(&revision).cloned();
+        let last = last.filter(|last| !may_be_cured(&last.pool, &sender.pool));
+        let error = match last {
+            Some(last) if self.clock.now() < last.retry_at => last.error,
+            last => {
+                let outcome = self.limiter.call(&sender.pod, attempt).await.ok_or_else(Rejection::too_often)?;
+                let now = self.clock.now();
+                let mut all = state.registration_failures.lock();
+                all.retain(|key, failure| *key != revision && now < failure.retry_at + BACKOFF.longest);
+                let error = match outcome {
+                    // These two are about the pod or its pool, and the provider was not asked.
+                    Err(error) if error.retry != Retry::NotReady && error.reason != Reason::PolicyDenied => error,
+                    outcome => return Ok(outcome),
+                };
+                let failures = last.map_or(0, |last| last.failures).saturating_add(1);
+                let retry_at = error.retry_at(BACKOFF, failures, now);
+                all.insert(
+                    revision,
+                    RegistrationFailure { error: error.clone(), failures, retry_at, pool: sender.pool.object.clone() },
+                );
+                error
+            }
+        };
+        drop(turn);
+        self.reports.refusal(&sender, &error.condition()).await.map(|()| Err(error))
+    }
+
+    /// GitHub refuses to delete a runner that has a job, so a deletion that works closes the race.
+    pub async fn retire(&self, AuthenticatedPod { pool, pod }: &AuthenticatedPod) -> Result<RetireAnswer, Rejection> {
+        // A job that has got hold of its agent's secret must not be able to spend the quota.
+        if pod.report.job.is_some() {
+            return Ok(RetireAnswer::Busy);
+        }
+        if pod.is_retired {
+            return Ok(RetireAnswer::Retired);
+        }
+        let admitted = self.providers.admit(&pool.object, Purpose::CleanUp)?;
+        match self.limiter.call(pod, admitted.retire(pod)).await.ok_or_else(Rejection::too_often)? {
+            Ok(None | Some(Deletion::Gone)) => Ok(RetireAnswer::Retired),
+            Ok(Some(Deletion::Busy)) => Ok(RetireAnswer::Busy),
+            Err(Error { retry: Retry::At(at), .. }) => {
+                Ok(RetireAnswer::Wait { seconds: self.clock.until(at).as_secs() + 1 })
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+/// Whether the spec, the leader's word on the credential, or the scale set has changed since a failure.
+fn may_be_cured(then: &RunnerPool, now: &RunnerPool) -> bool {
+    let inputs = |pool: &RunnerPool| {
+        let authenticated = pool.stored_status().condition(ConditionType::Authenticated);
+        (pool.metadata.generation, authenticated.map(|condition| condition.reason.clone()), pool.scale_set_id())
+    };
+    inputs(then) != inputs(now)
+}

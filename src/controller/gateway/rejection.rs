@@ -1,0 +1,43 @@
+//! Why the gateway does not do as an agent asks.
+
+use std::fmt::Debug;
+
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use paddock_runtime::Error;
+use tracing::debug;
+
+/// An agent tries again after any of these but the last.
+#[derive(Debug)]
+pub enum Rejection {
+    /// Also what a true agent hears while this replica's cache catches up.
+    Unauthenticated,
+    NotNow(String),
+    Forbidden(&'static str),
+    AlreadyGreeted,
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        debug!(rejection = ?self);
+        match self {
+            Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "the caller is not known as a pod of any pool".into()),
+            Self::NotNow(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
+            Self::Forbidden(why) => (StatusCode::FORBIDDEN, why.into()),
+            Self::AlreadyGreeted => (StatusCode::CONFLICT, "another agent has said hello for this pod".into()),
+        }
+        .into_response()
+    }
+}
+
+impl Rejection {
+    pub fn too_often() -> Self {
+        Self::NotNow("this pod has asked too often".into())
+    }
+}
+
+impl<E: Into<Error>> From<E> for Rejection {
+    fn from(error: E) -> Self {
+        Self::NotNow(error.into().message)
+    }
+}

@@ -1,0 +1,187 @@
+//! Puts what an agent says onto its pod, by compare-and-swap, since either replica may hear it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use chrono::SecondsFormat;
+use k8s_openapi::{
+    api::core::v1::{Pod, PodCondition, PodStatus},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::api::Patch;
+use paddock_api::{
+    Explanation, Time,
+    names::{POD_FINALIZER, READINESS_GATE, annotation, label},
+    time::to_kubernetes,
+};
+use paddock_core::{job::FinishedJob, pod::RunnerPod};
+use paddock_protocol::{Caller, Report, State};
+use paddock_runtime::write::{self, is_conflict};
+use serde_json::{Value, json};
+
+use super::{
+    identity::{self, AuthenticatedPod},
+    rejection::Rejection,
+};
+use crate::{
+    jobs::Recorder,
+    pod_writer::{PodWriter, add_recorded_mark},
+};
+
+const ATTEMPTS: usize = 5;
+
+#[derive(Clone)]
+pub struct ReportWriter {
+    /// It has a client of its own, so that marking a pod busy never waits behind the reconcilers.
+    pub pods: PodWriter,
+    pub recorder: Recorder,
+}
+
+impl ReportWriter {
+    /// Binds the pod to the caller's secret, unless it is bound to another.
+    pub async fn greeting(&self, sender: &AuthenticatedPod, caller: &Caller) -> Result<(), Rejection> {
+        let digest = identity::digest(caller);
+        let change = |pod: &RunnerPod| match &pod.agent {
+            Some(known) if *known == digest => Ok(None),
+            Some(_) => Err(Rejection::AlreadyGreeted),
+            None => Ok(Some(annotated(annotation::AGENT, &digest))),
+        };
+        self.swap(sender, change).await.map(drop)
+    }
+
+    /// Notes that the pod is about to get a registration. The controller deletes a pod outright only in a
+    /// version from before this write, and the finalizer keeps the pod until its job is recorded.
+    pub async fn registration(&self, sender: &AuthenticatedPod) -> Result<(), Rejection> {
+        let change = |pod: &RunnerPod| match pod.is_warm() {
+            true => Ok((!pod.has_finalizer).then(|| json!({"metadata": {"finalizers": [POD_FINALIZER]}}))),
+            false => Err(Rejection::Forbidden("the pod is no longer wanted")),
+        };
+        self.swap(sender, change).await.map(drop)
+    }
+
+    /// Notes why the pod has no runner, since the replica that writes the pool's status may be the other one.
+    pub async fn refusal(&self, sender: &AuthenticatedPod, problem: &Explanation) -> Result<(), Rejection> {
+        let is_news = |pod: &RunnerPod| pod.refusal.as_ref() != Some(problem);
+        let change =
+            |pod: &RunnerPod| Ok(is_news(pod).then(|| annotated(annotation::REFUSAL, &json!(problem).to_string())));
+        self.swap(sender, change).await.map(drop)
+    }
+
+    /// A report of a job's end is recorded here, so that its one write also marks the job as recorded.
+    pub async fn report(&self, sender: &AuthenticatedPod, report: Report) -> Result<(), Rejection> {
+        let now = self.pods.clock.now();
+        let change = |pod: &RunnerPod| {
+            let mut patch = json!(patch(&pod.report, &report, sender.pool.spec.deny_disruption, now));
+            if report.ending.is_some() {
+                add_recorded_mark(&mut patch);
+            }
+            Ok(report.supersedes(&pod.report).then_some(patch))
+        };
+        let write = async { Ok(self.swap(sender, change).await?.is_some_and(|before| !before.is_recorded)) };
+        let reported = RunnerPod { report: report.clone(), ..RunnerPod::clone(&sender.pod) };
+        let is_news = report.ending.is_some() && report.supersedes(&sender.pod.report) && !reported.is_recorded;
+        match FinishedJob::of(&sender.pool, &reported, now).filter(|_| is_news) {
+            Some(job) => self.recorder.record(&sender.pool, &job, write).await,
+            None => write.await.map(drop),
+        }
+    }
+
+    /// Returns the pod as it was before the write, or `None` if `change` had nothing to write.
+    async fn swap(
+        &self,
+        sender: &AuthenticatedPod,
+        change: impl Fn(&RunnerPod) -> Result<Option<Value>, Rejection>,
+    ) -> Result<Option<Arc<RunnerPod>>, Rejection> {
+        let (api, cached) = (self.pods.api(&sender.pod), &self.pods.pods);
+        // The kubelet may have written while the caller was being checked.
+        let mut pod = cached.get(&sender.pod.uid).map_or_else(|| sender.pod.clone(), |(_, pod)| pod);
+        for _ in 0..ATTEMPTS {
+            let Some(mut patch) = change(&pod)? else { return Ok(None) };
+            patch["metadata"]["resourceVersion"] = pod.version.as_str().into();
+            // The status subresource takes labels, annotations and finalizers too, so one write does it all.
+            match api.patch_status(&pod.name, &write::as_paddock(), &Patch::Strategic(&patch)).await {
+                Ok(written) => {
+                    cached.refresh(&written);
+                    return Ok(Some(pod));
+                }
+                Err(error) if is_conflict(&error) => {
+                    let live = api.get_opt(&pod.name).await?.map(|live| RunnerPod::of(&live));
+                    pod = Arc::new(live.filter(|live| live.uid == pod.uid).ok_or(Rejection::Unauthenticated)?);
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Err(Rejection::NotNow("the pod keeps changing".into()))
+    }
+}
+
+fn annotated(key: &str, value: &str) -> Value {
+    json!({"metadata": {"annotations": {key: value}}})
+}
+
+fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
+    let state = report.state();
+    let mut annotations = BTreeMap::from([(annotation::REPORT, serde_json::to_string(report).unwrap_or_default())]);
+    let stamp = now.to_rfc3339_opts(SecondsFormat::Millis, true);
+    annotations.extend((report.job.is_some() && before.job.is_none()).then(|| (annotation::BUSY_SINCE, stamp.clone())));
+    // If somebody scales the Deployment down by hand, its cheapest pods go first: those still starting, then the longest idle.
+    match state {
+        State::Starting => {}
+        State::Idle => annotations.extend([
+            (annotation::DELETION_COST, (1 + now.timestamp() / 2).to_string()),
+            (annotation::LISTENING_SINCE, stamp.clone()),
+        ]),
+        State::Busy => annotations.extend([(annotation::DELETION_COST, i32::MAX.to_string())]),
+        State::Finished | State::Held => {
+            annotations.extend([(annotation::DELETION_COST, "-1".into()), (annotation::FINISHED_AT, stamp.clone())])
+        }
+    }
+    if protect && report.job.is_some() {
+        let busy = state == State::Busy;
+        annotations
+            .extend([(annotation::SAFE_TO_EVICT, (!busy).to_string()), (annotation::DO_NOT_DISRUPT, busy.to_string())]);
+    }
+
+    let listens = |state| matches!(state, State::Idle | State::Busy);
+    let gate = PodCondition {
+        type_: READINESS_GATE.into(),
+        status: if listens(state) { "True" } else { "False" }.into(),
+        last_transition_time: Some(to_kubernetes(now)),
+        ..PodCondition::default()
+    };
+    Pod {
+        metadata: ObjectMeta {
+            labels: Some(BTreeMap::from([(label::STATE.into(), state.as_str().into())])),
+            annotations: Some(annotations.into_iter().map(|(key, value)| (key.into(), value)).collect()),
+            ..ObjectMeta::default()
+        },
+        status: (listens(state) != listens(before.state()))
+            .then(|| PodStatus { conditions: Some(vec![gate]), ..PodStatus::default() }),
+        spec: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+
+    use paddock_protocol::{Ending, Job, JobResult};
+
+    use super::*;
+
+    #[test]
+    fn a_pod_is_protected_exactly_while_it_is_busy() {
+        let idle = Report { listened: true, ..Report::default() };
+        let busy = Report { job: Some(Job { name: "build".into(), run: None }), ..idle.clone() };
+        let done = Report {
+            ending: Some(Ending::Job { result: JobResult::Success, cause: None, interruption: None }),
+            ..busy.clone()
+        };
+        let steps =
+            [(&Report::default(), &idle, true), (&idle, &busy, true), (&idle, &busy, false), (&busy, &done, true)];
+        insta::assert_yaml_snapshot!(steps.map(|(before, after, protect)| patch(
+            before,
+            after,
+            protect,
+            Time::UNIX_EPOCH
+        )));
+    }
+}

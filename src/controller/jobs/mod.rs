@@ -1,0 +1,24 @@
+//! What follows a job's end.
+//!
+//! The [`Recorder`] hands each finished job to the sinks: an Event, the metrics, and the [`Outbox`].
+//! The outbox is for work that must outlast a change of leader, and its notifiers do that work: a
+//! Slack message, a signed webhook, a re-run. A message is sent at least once, and twice only if its
+//! answer is lost or the leader dies before noting it. A job is re-run at most once.
+
+mod follow_up;
+mod outbox;
+mod recorder;
+mod rerun;
+mod sinks;
+pub mod slack;
+#[cfg(test)]
+mod tests;
+mod webhook;
+
+pub use self::{
+    outbox::Outbox,
+    recorder::Recorder,
+    rerun::RerunNotifier,
+    sinks::{EventSink, MetricsSink},
+    webhook::WebhookNotifier,
+};

@@ -1,0 +1,44 @@
+//! Hands a finished job to every sink, once.
+//!
+//! First each sink stores what it needs. Then one compare-and-swap marks the pod as recorded and
+//! removes its finalizer. Until that write the pod cannot go, so after a crash the job is recorded again.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use paddock_core::job::FinishedJob;
+use paddock_runtime::Error;
+
+use crate::state::Pool;
+
+#[async_trait]
+pub trait Sink: Send + Sync {
+    /// This comes before the mark, and may be repeated for one job. An error keeps the pod.
+    async fn store(&self, _pool: &Pool, _job: &FinishedJob) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// This comes after the mark, on the one replica that made it.
+    fn count(&self, _pool: &Pool, _job: &FinishedJob) {}
+}
+
+#[derive(Clone)]
+pub struct Recorder(pub Vec<Arc<dyn Sink>>);
+
+impl Recorder {
+    /// `mark` writes to the pod, and returns whether it was the first to mark it.
+    pub async fn record<E: From<Error>>(
+        &self,
+        pool: &Pool,
+        job: &FinishedJob,
+        mark: impl Future<Output = Result<bool, E>>,
+    ) -> Result<(), E> {
+        for sink in &self.0 {
+            sink.store(pool, job).await?;
+        }
+        if mark.await? {
+            self.0.iter().for_each(|sink| sink.count(pool, job));
+        }
+        Ok(())
+    }
+}

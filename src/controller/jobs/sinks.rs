@@ -1,0 +1,47 @@
+//! The sinks that need no outbox.
+
+use async_trait::async_trait;
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, events::v1::Event},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use paddock_api::names::annotation;
+use paddock_core::job::FinishedJob;
+use paddock_protocol::text::fingerprint;
+use paddock_runtime::{Error, Events};
+use serde_json::json;
+
+use super::recorder::Sink;
+use crate::state::Pool;
+
+pub struct EventSink(pub Events);
+
+#[async_trait]
+impl Sink for EventSink {
+    async fn store(&self, pool: &Pool, job: &FinishedJob) -> Result<(), Error> {
+        self.0.publish_once(&**pool, &job.notice(), &fingerprint(&[&job.id], 16), event_about(job)).await;
+        Ok(())
+    }
+}
+
+/// The parts of an Event that name its job. `paddock why` reads the record from here.
+pub fn event_about(job: &FinishedJob) -> Event {
+    let related = Some(ObjectReference {
+        api_version: Some("v1".into()),
+        kind: Some("Pod".into()),
+        namespace: Some(job.namespace.clone()),
+        name: Some(job.pod.clone()),
+        uid: Some(job.id.clone()),
+        ..ObjectReference::default()
+    });
+    let annotations = Some([(annotation::JOB.into(), json!(job).to_string())].into());
+    Event { metadata: ObjectMeta { annotations, ..ObjectMeta::default() }, related, ..Event::default() }
+}
+
+pub struct MetricsSink;
+
+impl Sink for MetricsSink {
+    fn count(&self, pool: &Pool, job: &FinishedJob) {
+        pool.state.metrics.lock().count_job(job);
+    }
+}

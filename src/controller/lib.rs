@@ -1,0 +1,27 @@
+//! The controller process. Every replica watches the cluster, and serves admission, the gateway and
+//! webhook deliveries. The replica that holds the Lease also runs the controllers.
+
+mod admission;
+mod demand;
+#[cfg(test)]
+#[path = "../../tests/fixtures.rs"]
+mod fixtures;
+mod gateway;
+#[cfg(test)]
+#[path = "../../tests/in_process.rs"]
+mod in_process;
+mod jobs;
+mod metrics;
+mod options;
+mod pod_limiter;
+mod pod_writer;
+mod pool;
+mod probes;
+mod pull_secret;
+mod rate_limits;
+mod runners;
+mod start;
+mod state;
+mod task;
+
+pub use self::{options::Options, pod_writer::request_hold, start::run, state::SlackTokens};

@@ -1,0 +1,136 @@
+//! What the metrics count.
+
+use std::{
+    collections::HashSet,
+    fmt::Debug,
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, LazyLock, atomic::AtomicBool},
+};
+
+use paddock_api::{ConditionType, RunnerPoolStatus, Time, time::until};
+use paddock_core::{demand::Signals, job::FinishedJob, pod::RunnerPod};
+use paddock_protocol::{JobResult, State};
+use prometheus_client::metrics::histogram::Histogram;
+use tokio::time::Instant;
+
+pub const STATES: [State; 4] = [State::Starting, State::Idle, State::Busy, State::Held];
+const WAITS: [f64; 10] = [1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 80.0, 160.0, 600.0, 1800.0];
+const JOBS: [f64; 10] = [10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0, 10800.0];
+const RECONCILES: [f64; 9] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.5, 2.0, 10.0];
+
+#[derive(Debug)]
+pub struct ReplicaMetrics {
+    pub leading: AtomicBool,
+    pub reconciles: Histogram,
+}
+
+impl Default for ReplicaMetrics {
+    fn default() -> Self {
+        Self { leading: AtomicBool::new(false), reconciles: Histogram::new(RECONCILES) }
+    }
+}
+
+#[derive(Debug)]
+pub struct PoolMetrics {
+    /// Any replica can record a job, so every replica exports these two from the start.
+    pub(super) jobs: [u64; JobResult::ALL.len()],
+    pub(super) durations: Histogram,
+    /// The rest is exported only by a replica that has reconciled the pool.
+    pub(super) was_reconciled: bool,
+    /// This is `None` unless the replica leads, so that a sum over the replicas is right.
+    pub(super) gauges: Option<Gauges>,
+    pub(super) pod_seconds: [f64; STATES.len()],
+    pub(super) warm_hits: u64,
+    pub(super) warm_misses: u64,
+    pub reconcile_errors: u64,
+    pub(super) start_ups: Histogram,
+    pub(super) waits: Histogram,
+}
+
+#[derive(Debug)]
+pub struct Gauges {
+    as_of: Instant,
+    pub pods: [u32; STATES.len()],
+    pub desired: u32,
+    pub waiting: u32,
+    pub ready: bool,
+    pub saturated: bool,
+    pub token_expires_at: Option<Time>,
+    /// Hashes of the moments that the last pass found, so that each is counted once.
+    seen: HashSet<u64>,
+}
+
+impl Default for PoolMetrics {
+    fn default() -> Self {
+        Self {
+            jobs: Default::default(),
+            durations: Histogram::new(JOBS),
+            was_reconciled: false,
+            gauges: None,
+            pod_seconds: Default::default(),
+            warm_hits: 0,
+            warm_misses: 0,
+            reconcile_errors: 0,
+            start_ups: Histogram::new(WAITS),
+            waits: Histogram::new(WAITS),
+        }
+    }
+}
+
+impl PoolMetrics {
+    pub fn count_job(&mut self, job: &FinishedJob) {
+        self.jobs[job.result as usize] += 1;
+        if let Some(started_at) = job.started_at {
+            self.durations.observe(until(job.finished_at, started_at).as_secs_f64());
+        }
+    }
+
+    pub fn drop_gauges(&mut self) {
+        self.gauges = None;
+    }
+
+    pub(super) fn add_pod_seconds(&mut self) {
+        let Some(Gauges { as_of, pods, .. }) = &mut self.gauges else { return };
+        let elapsed = std::mem::replace(as_of, Instant::now()).elapsed().as_secs_f64();
+        self.pod_seconds.iter_mut().zip(pods).for_each(|(total, count)| *total += f64::from(*count) * elapsed);
+    }
+
+    pub fn observe(&mut self, status: &RunnerPoolStatus, pods: &[Arc<RunnerPod>], signals: &Signals) {
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        self.add_pod_seconds();
+        let before = self.gauges.take().map(|gauges| gauges.seen);
+        let mut seen = HashSet::new();
+        // What a new leader finds in its first pass was the old leader's to count.
+        let mut is_news = |moment: (&str, &str)| {
+            let hash = HASHER.hash_one(moment);
+            seen.insert(hash);
+            before.as_ref().is_some_and(|before| !before.contains(&hash))
+        };
+        for pod in pods {
+            if let Some(since) = pod.listening_since.filter(|_| is_news(("listened", &pod.uid))) {
+                self.start_ups.observe(until(since, pod.created_at).as_secs_f64());
+            }
+            match pod.report.waited_millis.filter(|_| is_news(("took a job", &pod.uid))) {
+                Some(idled) if u128::from(idled) < signals.ramp_window.as_millis() => self.warm_misses += 1,
+                Some(_) => self.warm_hits += 1,
+                None => {}
+            }
+        }
+        for (id, job) in signals.jobs.iter().flatten().filter(|(_, job)| job.runner.is_some()) {
+            if let Some((queued, taken)) = job.queued_at.zip(job.taken_at).filter(|_| is_news(("waited", id))) {
+                self.waits.observe(until(taken, queued).as_secs_f64());
+            }
+        }
+        self.was_reconciled = true;
+        self.gauges = Some(Gauges {
+            as_of: Instant::now(),
+            pods: [status.starting, status.idle, status.busy, status.held],
+            desired: status.desired,
+            waiting: status.waiting_jobs,
+            ready: status.finding(ConditionType::Ready, true).is_some(),
+            saturated: status.finding(ConditionType::Saturated, true).is_some(),
+            token_expires_at: status.token_expires_at,
+            seen,
+        });
+    }
+}

@@ -1,0 +1,131 @@
+//! The controller's writes to a runner's pod. Each names the pod by UID, and feeds its answer back into the cache.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::{
+    Api, Client,
+    api::{DeleteParams, Patch, PatchParams},
+};
+use paddock_api::{
+    Hold, Time, go_text,
+    names::{POD_FINALIZER, annotation, label},
+};
+use paddock_core::{
+    hold::{Granted, Request},
+    pod::RunnerPod,
+};
+use paddock_protocol::State;
+use paddock_runtime::{
+    Clock, Index,
+    write::{self, is_conflict},
+};
+use serde_json::{Value, json};
+use tracing::debug;
+
+/// For the sidecars of a pod that has no job. The agent itself exits at once.
+const SHORT_GRACE: u32 = 5;
+
+const HOLD_ATTEMPTS: usize = 5;
+
+#[derive(Clone)]
+pub struct PodWriter {
+    pub client: Client,
+    pub pods: Arc<Index<Pod, RunnerPod>>,
+    pub clock: Clock,
+}
+
+impl PodWriter {
+    /// Deletes a pod that can never again run a job.
+    pub async fn discard(&self, pod: &RunnerPod) -> kube::Result<()> {
+        self.delete(pod, write::only(&pod.uid, None).grace_period(SHORT_GRACE)).await
+    }
+
+    /// Deletes a pod that has no registration. Getting one changes the pod's version, so this is refused then.
+    pub async fn cancel(&self, pod: &RunnerPod) -> kube::Result<()> {
+        self.delete(pod, write::only(&pod.uid, Some(&pod.version)).grace_period(SHORT_GRACE)).await
+    }
+
+    /// Deletes a pod with its whole grace period, in which its agent lets any job finish.
+    pub async fn drain(&self, pod: &RunnerPod) -> kube::Result<()> {
+        self.delete(pod, write::only(&pod.uid, None)).await
+    }
+
+    /// Marks a pod for the retirement controller.
+    pub async fn retire(&self, pod: &RunnerPod) -> kube::Result<()> {
+        self.patch(pod, json!({"annotations": {annotation::RETIRING_SINCE: self.clock.now()}})).await
+    }
+
+    /// Notes that GitHub no longer has the pod's runner, unless the pod has reported anything meanwhile.
+    pub async fn mark_retired(&self, pod: &RunnerPod) -> kube::Result<()> {
+        let metadata = json!({
+            "resourceVersion": pod.version,
+            "labels": {label::STATE: State::Finished.as_str()},
+            "annotations": {annotation::RETIRED_AT: self.clock.now()},
+        });
+        self.patch(pod, metadata).await
+    }
+
+    pub async fn release(&self, pod: &RunnerPod) -> kube::Result<()> {
+        let metadata = json!({"uid": pod.uid, "$deleteFromPrimitiveList/finalizers": [POD_FINALIZER]});
+        self.write(pod, Patch::Strategic(json!({"metadata": metadata}))).await
+    }
+
+    /// Marks the job as recorded and removes our finalizer, unless another replica has written to the pod meanwhile.
+    pub async fn mark_recorded(&self, pod: &RunnerPod) -> kube::Result<()> {
+        let mut patch = json!({"metadata": {"resourceVersion": pod.version}});
+        add_recorded_mark(&mut patch);
+        self.write(pod, Patch::Strategic(patch)).await
+    }
+
+    pub async fn patch(&self, pod: &RunnerPod, mut metadata: Value) -> kube::Result<()> {
+        metadata["uid"] = pod.uid.as_str().into();
+        self.write(pod, Patch::Merge(json!({"metadata": metadata}))).await
+    }
+
+    async fn write(&self, pod: &RunnerPod, patch: Patch<Value>) -> kube::Result<()> {
+        self.pods.refresh(&self.api(pod).patch(&pod.name, &write::as_paddock(), &patch).await?);
+        Ok(())
+    }
+
+    async fn delete(&self, pod: &RunnerPod, params: DeleteParams) -> kube::Result<()> {
+        debug!(pod = pod.name, stage = ?pod.stage(), "deleting");
+        if let Some(lingering) = write::delete_with(&self.api(pod), &pod.name, params).await? {
+            self.pods.refresh(&lingering);
+        }
+        Ok(())
+    }
+
+    pub fn api(&self, pod: &RunnerPod) -> Api<Pod> {
+        Api::namespaced(self.client.clone(), &pod.namespace)
+    }
+}
+
+/// Adds to a strategic merge patch of a pod. One write both marks the job and lets the pod go.
+pub fn add_recorded_mark(patch: &mut Value) {
+    patch["metadata"]["annotations"][annotation::RECORDED] = "true".into();
+    patch["metadata"]["$deleteFromPrimitiveList/finalizers"] = json!([POD_FINALIZER]);
+}
+
+/// Writes a person's request onto `pod`, by compare-and-swap so that two extensions add up. Returns `None` if the pod has gone.
+pub async fn request_hold(
+    client: &Client,
+    pod: &RunnerPod,
+    request: Request,
+    hold: &Hold,
+    now: Time,
+) -> kube::Result<Option<Granted>> {
+    let pods = Api::<Pod>::namespaced(client.clone(), &pod.namespace);
+    let mut attempts = 1..=HOLD_ATTEMPTS;
+    loop {
+        let live = pods.get_opt(&pod.name).await?.map(|live| RunnerPod::of(&live));
+        let Some(live) = live.filter(|live| live.uid == pod.uid && !live.is_terminating()) else { return Ok(None) };
+        let granted = request.grant(&live, hold, now);
+        let annotations = json!({annotation::HOLD_FOR: go_text(granted.length)});
+        let patch = json!({"metadata": {"resourceVersion": live.version, "annotations": annotations}});
+        match pods.patch(&pod.name, &PatchParams::default(), &Patch::Merge(patch)).await {
+            Err(error) if is_conflict(&error) && attempts.next().is_some() => {}
+            outcome => return outcome.map(|_| Some(granted)),
+        }
+    }
+}

@@ -1,0 +1,333 @@
+//! Makes a plan's writes. Each names its object by UID, and feeds its answer back into the cache.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use futures::{StreamExt, stream};
+use k8s_openapi::{
+    api::{
+        apps::v1::{Deployment, ReplicaSet},
+        core::v1::Pod,
+    },
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, PropagationPolicy},
+};
+use paddock_api::{
+    Explanation, Reason, RunnerPool, RunnerPoolStatus,
+    names::{self, annotation, label},
+    time::rfc3339,
+};
+use paddock_core::{
+    job::FinishedJob,
+    notice::Notice,
+    pod::{Owner, RunnerPod, problems},
+    pool::{
+        Snapshot, budget,
+        deployment::{self, ReplicaSetRef},
+        notices,
+        plan::{Action, Held, Subject},
+    },
+    render::Template,
+};
+use paddock_protocol::State;
+use paddock_providers::{Providers, Purpose};
+use paddock_runtime::{
+    Clock, Error, Events, Retry,
+    trimmed::Trimmed,
+    write::{self, Namespaced},
+};
+use serde_json::json;
+
+use super::deregister;
+use crate::{
+    demand::{self, DemandSources},
+    jobs::Recorder,
+    pod_writer::PodWriter,
+    state::{Cache, Pool},
+};
+
+/// Half of the calls that the reconcilers may have under way, so that one pool leaves room for others.
+const SUBJECTS_AT_ONCE: usize = 8;
+
+pub struct PoolWriter {
+    pub client: Client,
+    pub cache: Arc<Cache>,
+    pub pods: PodWriter,
+    pub demand: Arc<DemandSources>,
+    pub providers: Providers,
+    pub recorder: Recorder,
+    pub events: Events,
+    pub clock: Clock,
+}
+
+impl PoolWriter {
+    /// Returns how it went for each subject.
+    pub async fn apply(
+        &self,
+        actions: Vec<Action>,
+        pool: &Pool,
+        snapshot: &Snapshot,
+    ) -> Vec<(Subject, Result<(), Error>)> {
+        let pass = &Pass { with: self, pool, snapshot };
+        let (mut order, mut grouped) = (Vec::new(), BTreeMap::<Subject, Vec<Action>>::new());
+        for action in actions {
+            let subject = action.subject();
+            order.extend((!grouped.contains_key(&subject)).then(|| subject.clone()));
+            grouped.entry(subject).or_default().push(action);
+        }
+        let last = grouped.remove_entry(&Subject::Pool);
+        let first: Vec<_> =
+            order.iter().filter_map(|it| grouped.remove_entry(it)).map(|it| pass.perform_all(it)).collect();
+        let mut outcomes: Vec<_> = stream::iter(first).buffer_unordered(SUBJECTS_AT_ONCE).collect().await;
+        if let Some(last) = last {
+            outcomes.push(pass.perform_all(last).await);
+        }
+        outcomes
+    }
+
+    /// Stores `status` if it differs, and then publishes what has changed.
+    pub async fn store_status(&self, pool: &RunnerPool, status: &RunnerPoolStatus) -> kube::Result<()> {
+        if pool.status.as_ref() != Some(status) {
+            write::status(&Api::namespaced(self.client.clone(), &pool.key().namespace), pool, status).await?;
+            for notice in notices::of_status(pool.stored_status(), status) {
+                self.events.publish(pool, &notice).await;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The writes of one pass over one pool.
+struct Pass<'a> {
+    with: &'a PoolWriter,
+    pool: &'a Pool,
+    snapshot: &'a Snapshot,
+}
+
+impl Pass<'_> {
+    async fn perform_all(&self, (subject, actions): (Subject, Vec<Action>)) -> (Subject, Result<(), Error>) {
+        for action in &actions {
+            if let Err(error) = self.perform(action).await {
+                return (subject, Err(error));
+            }
+        }
+        (subject, Ok(()))
+    }
+
+    async fn perform(&self, action: &Action) -> Result<(), Error> {
+        let (pool, pods) = (self.pool, &self.with.pods);
+        match action {
+            Action::AddFinalizer => write::finalizer(&self.api(), &**pool, names::FINALIZER, true).await?,
+            Action::RemoveFinalizer => write::finalizer(&self.api(), &**pool, names::FINALIZER, false).await?,
+            Action::RecordJob(pod) => self.record_job(pod).await?,
+            Action::Release(pod) => pods.release(pod).await?,
+            Action::Discard(pod) => pods.discard(pod).await?,
+            Action::Cancel(pod) => pods.cancel(pod).await?,
+            Action::Retire(pod) => pods.retire(pod).await?,
+            Action::Drain(pod) => pods.drain(pod).await?,
+            Action::Detach(pod) => self.detach(pod).await?,
+            Action::Hold(held) => self.hold(held).await?,
+            Action::ForgetJobs(ids) => self.with.demand.forget(pool, ids, self.with.clock.now()).await?,
+            Action::ApplyBudget => self.apply_budget().await?,
+            Action::DeleteBudget => self.delete_budget().await?,
+            Action::ApplyDeployment { template, replicas, nudge } => {
+                self.apply_deployment(template, *replicas, *nudge).await.map_err(blame_the_template)?
+            }
+            Action::PauseDeployment => self.pause_deployment().await?,
+            Action::DeleteReplicaSet(set) => self.delete_replica_set(set).await?,
+            Action::DeleteDeployment => self.delete_deployment().await?,
+            Action::CreatePod(template) => self.create_pod(template, None).await.map_err(blame_the_template)?,
+            Action::CreateTrial { name, template } => {
+                self.create_pod(template, Some(name)).await.map_err(blame_the_template)?
+            }
+            Action::ConfirmPodsGone => self.confirm_pods_gone().await?,
+            Action::Deregister { last_try } => self.deregister(*last_try).await?,
+        }
+        Ok(())
+    }
+
+    fn api<K: Namespaced>(&self) -> Api<K> {
+        Api::namespaced(self.with.client.clone(), &self.pool.key().namespace)
+    }
+
+    async fn publish(&self, notice: Notice) {
+        self.with.events.publish(&**self.pool, &notice).await;
+    }
+
+    async fn record_job(&self, pod: &RunnerPod) -> Result<(), Error> {
+        let Some(job) = FinishedJob::of(self.pool, pod, self.with.clock.now()) else { return Ok(()) };
+        let mark = async {
+            if self.snapshot.pods.iter().any(|live| live.uid == pod.uid) {
+                self.with.pods.mark_recorded(pod).await?;
+            }
+            self.pool.state.deleted_pods.lock().mark_recorded(&pod.uid);
+            Ok(true)
+        };
+        self.with.recorder.record(self.pool, &job, mark).await
+    }
+
+    async fn deregister(&self, last_try: bool) -> Result<(), Error> {
+        let admitted = self.with.providers.admit(&self.pool.object, Purpose::CleanUp)?;
+        if let Some(notice) = deregister::run(&admitted, &self.pool.provider_state(), self.snapshot, last_try).await? {
+            self.publish(notice).await;
+        }
+        Ok(())
+    }
+
+    async fn hold(&self, Held { pod, since, until }: &Held) -> kube::Result<()> {
+        let mut annotations = json!({annotation::HELD_UNTIL: rfc3339(*until), annotation::FINISHED_AT: since});
+        if self.pool.spec.deny_disruption {
+            annotations[annotation::SAFE_TO_EVICT] = "false".into();
+            annotations[annotation::DO_NOT_DISRUPT] = "true".into();
+        }
+        let labels = json!({label::STATE: State::Held.as_str()});
+        self.with.pods.patch(pod, json!({"labels": labels, "annotations": annotations})).await?;
+        if pod.held_until.is_none() {
+            self.publish(notices::of_hold(self.pool, pod, *until)).await;
+        }
+        Ok(())
+    }
+
+    async fn detach(&self, pod: &RunnerPod) -> kube::Result<()> {
+        let mut labels = json!({label::TEMPLATE_HASH: null});
+        if !pod.is_warm() {
+            labels[label::WARM] = json!(null);
+        }
+        let mut metadata = json!({"labels": labels});
+        if pod.owner != Owner::Pool {
+            metadata["ownerReferences"] = json!([self.pool.owner_reference()]);
+        }
+        self.with.pods.patch(pod, metadata).await
+    }
+
+    async fn create_pod(&self, template: &Template, trial_name: Option<&String>) -> kube::Result<()> {
+        let (prefix, template) = (format!("{}-{}-", self.pool.name_any(), template.revision), template.pod());
+        let metadata = ObjectMeta {
+            name: trial_name.cloned(),
+            generate_name: trial_name.is_none().then_some(prefix),
+            owner_references: Some(vec![self.pool.owner_reference()]),
+            ..template.metadata.unwrap_or_default()
+        };
+        let mut pod = Pod { metadata, spec: template.spec, status: None };
+        if trial_name.is_some() {
+            pod.labels_mut().remove(label::WARM);
+        }
+        self.with.cache.pods.add_created(&self.api().create(&PostParams::default(), &pod).await?);
+        Ok(())
+    }
+
+    async fn apply_budget(&self) -> kube::Result<()> {
+        let (wanted, live) = (budget::render(self.pool), self.snapshot.budget.ours());
+        if let Some(live) = live.filter(|live| live.edited) {
+            self.undo_edits(&wanted, &live.metadata).await?;
+        }
+        let uid = live.and_then(|live| live.metadata.uid.as_deref());
+        self.with.cache.budgets.refresh(&write::apply(&self.api(), wanted, uid).await?);
+        Ok(())
+    }
+
+    async fn delete_budget(&self) -> kube::Result<()> {
+        let Some(live) = self.snapshot.budget.ours() else { return Ok(()) };
+        write::delete(&self.api::<k8s_openapi::api::policy::v1::PodDisruptionBudget>(), &live.metadata).await
+    }
+
+    async fn apply_deployment(&self, template: &Template, replicas: u32, nudge: i64) -> kube::Result<()> {
+        let live = self.snapshot.deployment.ours();
+        let render = |after| deployment::render(self.pool, template, replicas, nudge, after);
+        let wanted = match live {
+            Some(live) if live.edited => {
+                render(self.undo_edits(&render(0), &live.metadata).await?.generation.unwrap_or_default())
+            }
+            // Made over a later version, the same write could shrink the ReplicaSet.
+            Some(live) => {
+                let mut wanted = render(live.metadata.generation.unwrap_or_default());
+                wanted.metadata.resource_version.clone_from(&live.metadata.resource_version);
+                wanted
+            }
+            None => render(0),
+        };
+        let uid = live.and_then(|live| live.metadata.uid.as_deref());
+        self.with.cache.deployments.refresh(&write::apply(&self.api(), wanted, uid).await?);
+        if live.and_then(|live| live.template.as_ref()).is_some_and(|earlier| earlier != template) {
+            let message = format!(
+                "template {} has produced a listening runner, and now replaces the idle pods",
+                template.revision
+            );
+            self.publish(Notice::Normal(Explanation::new(Reason::TemplateProven, message))).await;
+        }
+        Ok(())
+    }
+
+    async fn pause_deployment(&self) -> kube::Result<()> {
+        let Some(live) = self.snapshot.deployment.ours() else { return Ok(()) };
+        let mut metadata = json!({"uid": live.metadata.uid, "resourceVersion": live.metadata.resource_version});
+        // An edit by somebody else must still show as one when the Deployment resumes.
+        if let Some(generation) = live.metadata.generation.filter(|_| !live.edited) {
+            metadata["annotations"] = json!({annotation::GENERATION: (generation + 1).to_string()});
+        }
+        let patch = Patch::Merge(json!({"metadata": metadata, "spec": {"paused": true}}));
+        self.with
+            .cache
+            .deployments
+            .refresh(&self.api().patch(&self.pool.name_any(), &write::as_paddock(), &patch).await?);
+        Ok(())
+    }
+
+    async fn delete_replica_set(&self, set: &ReplicaSetRef) -> kube::Result<()> {
+        let params =
+            DeleteParams { propagation_policy: Some(PropagationPolicy::Orphan), ..write::only(&set.uid, None) };
+        write::delete_with(&self.api::<ReplicaSet>(), &set.name, params).await.map(drop)
+    }
+
+    async fn delete_deployment(&self) -> kube::Result<()> {
+        let Some(live) = self.snapshot.deployment.ours() else { return Ok(()) };
+        write::delete(&self.api::<Deployment>(), &live.metadata).await
+    }
+
+    async fn confirm_pods_gone(&self) -> Result<(), Error> {
+        let labelled = ListParams::default().labels(&format!("{}={}", label::POOL, self.pool.name_any()));
+        let pods = Api::<Trimmed<Pod>>::namespaced(self.with.client.clone(), &self.pool.key().namespace);
+        let awaited = |pod: RunnerPod| pod.belongs_to(self.pool) && pod.is_awaited(self.with.clock.now());
+        let live = pods.list(&labelled).await?.into_iter().filter_map(Trimmed::read);
+        if live.map(|pod| RunnerPod::of(&pod)).any(awaited) {
+            Err(Error::not_ready("the cache has not heard of every pod").with_retry(Retry::Conflict))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Apply restores our fields, but leaves those that others have added. This replaces the whole
+    /// spec, then disowns what it wrote, so that a later apply can still remove any of it.
+    async fn undo_edits<K>(&self, wanted: &K, live: &ObjectMeta) -> kube::Result<ObjectMeta>
+    where
+        K: Namespaced,
+    {
+        const UNDO: &str = "paddock-undo";
+        let (api, name) = (self.api::<K>(), wanted.name_any());
+        let replace = json!([
+            {"op": "test", "path": "/metadata/uid", "value": live.uid},
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version},
+            {"op": "replace", "path": "/spec", "value": json!(wanted)["spec"]},
+        ]);
+        let replace = Patch::Json::<()>(serde_json::from_value(replace).map_err(kube::Error::SerdeError)?);
+        let mut replaced = api.patch(&name, &PatchParams::apply(UNDO), &replace).await?;
+
+        replaced.managed_fields_mut().retain(|entry| entry.manager.as_deref() != Some(UNDO));
+        let disown = json!({"metadata": {"uid": live.uid, "managedFields": replaced.managed_fields()}});
+        api.patch(&name, &PatchParams::apply(UNDO), &Patch::Merge(disown)).await?;
+
+        let message = format!("undid an edit of {} {name}; make such changes in the RunnerPool", K::kind(&()));
+        self.publish(Notice::Warning(Explanation::new(Reason::DriftCorrected, message))).await;
+        Ok(replaced.meta().clone())
+    }
+}
+
+/// For writes that carry the user's template, which the API server may be the first to fault.
+fn blame_the_template(error: kube::Error) -> Error {
+    match &error {
+        kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => problems::refused(&status.message).into(),
+        _ => error.into(),
+    }
+}

@@ -1,0 +1,67 @@
+//! The finalizer's work at the provider: delete every runner that is the pool's, and no other, and
+//! then all else that its providers have made.
+
+use paddock_api::{Explanation, Reason};
+use paddock_core::{notice::Notice, pool::Snapshot, provider::Deletion};
+use paddock_protocol::text::distinct;
+use paddock_providers::{Admitted, Provider, ProviderState};
+use paddock_runtime::Error;
+
+/// Returns the Event to publish, if any. An error means that it is worth trying again.
+pub async fn run(
+    admitted: &Admitted,
+    state: &ProviderState,
+    snapshot: &Snapshot,
+    last_try: bool,
+) -> Result<Option<Notice>, Error> {
+    let is_final = |error: &Error| last_try || !error.reason.is_transient();
+    // Until GitHub has been heard, the pods that did not end tidily are our best knowledge.
+    let untidy =
+        snapshot.pods.iter().chain(&snapshot.deleted_pods).filter(|pod| pod.may_leave_a_runner(&snapshot.pool));
+    let mut remaining: Vec<String> = untidy.map(|pod| pod.name.clone()).collect();
+    let had_runners = snapshot.may_have_had_runners();
+    let mut outcome = if had_runners { delete_runners(admitted, &mut remaining).await } else { Ok(()) };
+    if outcome.as_ref().err().is_none_or(is_final) {
+        outcome = outcome.and(admitted.tear_down(state).await);
+    }
+    let notice = match outcome {
+        Ok(()) => Notice::Normal(Explanation::new(Reason::Deregistered, "GitHub has no runner of this pool left")),
+        Err(error) if !is_final(&error) => return Err(error),
+        Err(error) => {
+            let named = if remaining.is_empty() { "none is known of".into() } else { listed(&remaining) };
+            let what = distinct(admitted.with_runners().map(Provider::describe_runners)).join(" and ");
+            let message =
+                format!("runners may remain at GitHub ({named}); delete {what}, or leave GitHub to drop them. {error}");
+            Notice::Warning(Explanation::new(Reason::RunnersRemain, message))
+        }
+    };
+    Ok(had_runners.then_some(notice))
+}
+
+async fn delete_runners(admitted: &Admitted, remaining: &mut Vec<String>) -> Result<(), Error> {
+    let mut runners = Vec::new();
+    for listed in admitted.account.runners().await? {
+        runners.extend(admitted.confirm(&listed).await?);
+    }
+    // A list that is paged under churn can miss a runner, so those that we expect are asked for by name.
+    for name in remaining.iter() {
+        if runners.iter().all(|runner| runner.name != *name) {
+            runners.extend(admitted.find_runner(name).await?);
+        }
+    }
+    *remaining = runners.iter().map(|runner| runner.name.clone()).collect();
+    for runner in &runners {
+        if admitted.account.delete_runner(runner).await? == Deletion::Gone {
+            remaining.retain(|name| *name != runner.name);
+        }
+    }
+    let message =
+        format!("GitHub still takes {} for busy, as it does for some minutes after a job is killed", listed(remaining));
+    if remaining.is_empty() { Ok(()) } else { Err(Error::new(Reason::GitHubUnavailable, message)) }
+}
+
+fn listed(names: &[String]) -> String {
+    const SHOWN: usize = 6;
+    let more = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
+    format!("{}{more}", names[..names.len().min(SHOWN)].join(", "))
+}

@@ -1,0 +1,395 @@
+//! Builds the controller from its parts, and runs it until SIGTERM.
+
+use std::{
+    env,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use anyhow::Context as _;
+use k8s_openapi::api::core::v1::{Namespace, Pod};
+use kube::{Api, Client, ResourceExt};
+use paddock_api::{
+    ClusterId,
+    names::{label, port, system},
+};
+use paddock_core::render::Installation;
+use paddock_providers::{Config, Providers, Quotas};
+use paddock_runtime::{
+    Clock, Events, KeyedMutex, Lease, Server,
+    certificates::Authority,
+    clients,
+    watch::{BackgroundTasks, WatchScope},
+};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::sleep,
+};
+use tracing::{info, warn};
+
+use crate::{
+    admission::Admission,
+    demand::{Deliveries, DeliveryServer, DemandSources, Polling},
+    gateway::{Authenticator, Gateway, Registrar, ReportWriter},
+    jobs::{
+        EventSink, MetricsSink, Outbox, Recorder, RerunNotifier, WebhookNotifier,
+        slack::{SlackClient, SlackNotifier, SlackSocket},
+    },
+    metrics::ReplicaMetrics,
+    options::Options,
+    pod_limiter::PodRateLimiter,
+    pod_writer::PodWriter,
+    pool::{Observer, PoolReconciler, PoolWriter},
+    probes,
+    pull_secret::AgentPullSecret,
+    rate_limits::RateLimitSharing,
+    runners::{Listening, Maintenance, Retirement, Sweep},
+    state::{Cache, Change, Settings, run_for_pools, watches::Watches},
+    task::{Clusters, RunSecrets, TaskObserver, TaskReconciler},
+};
+
+/// The replica goes on serving for this long after SIGTERM, while the Services drop it.
+const LINGER: Duration = Duration::from_secs(3);
+
+pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<()> {
+    // The proxy is for GitHub.
+    config.proxy_url = None;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let replica = Replica::new(options, config).await?;
+    let mut tasks = BackgroundTasks::new();
+    replica.serve(&mut tasks).await?;
+    info!(version = env!("CARGO_PKG_VERSION"), "serving");
+
+    let Replica { options, config, watch_client, clock, .. } = &replica;
+    let mut lease = Lease::new(
+        &options.namespace,
+        &options.pod_name,
+        clients::for_calls(config)?,
+        watch_client.clone(),
+        clock.clone(),
+    );
+    let outcome = tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = tokio::signal::ctrl_c() => Ok(()),
+        outcome = replica.lead_whenever_elected(&mut lease) => outcome,
+        Some(ended) = tasks.join_next() => ended?.and(Err(anyhow::anyhow!("a watch has ended"))),
+    };
+    // The controllers were dropped with their future, so the Lease is free to go.
+    replica.set_leading(false);
+    lease.release().await;
+    info!("shutting down");
+    sleep(LINGER).await;
+    outcome
+}
+
+/// The parts that more than one server or controller is built from. Nothing outside this file sees it.
+struct Replica {
+    options: Options,
+    config: kube::Config,
+    client: Client,
+    watch_client: Client,
+    clock: Clock,
+    authority: Arc<Authority>,
+    cache: Arc<Cache>,
+    settings: Arc<Settings>,
+    events: Events,
+    metrics: Arc<ReplicaMetrics>,
+    quotas: Arc<Quotas>,
+    providers: Providers,
+    deliveries: Arc<Deliveries>,
+    slack: Arc<SlackClient>,
+    outbox: Arc<Outbox>,
+    recorder: Recorder,
+}
+
+impl Replica {
+    async fn new(options: Options, config: kube::Config) -> anyhow::Result<Self> {
+        let (client, clock, cache) = (clients::for_calls(&config)?, Clock::system(), Cache::new());
+        let home = &options.namespace;
+        let authority = Arc::new(Authority::create_or_read(&client, home, clock.now()).await?);
+        let installation = installation(&client, &options, &authority).await?;
+        let settings =
+            Arc::new(Settings::new(&options.trust_directory, installation, authority.clone(), cache.bus.clone())?);
+        let Settings { http, policy, slack_tokens, .. } = &*settings;
+        let bus = cache.bus.clone();
+        let quotas = Quotas::new(clock.clone(), move || bus.publish(Change::RateLimited));
+        let providers = Providers::new(Config {
+            client: client.clone(),
+            http: http.clone(),
+            quotas: quotas.clone(),
+            policy: policy.clone(),
+            namespace: home.clone(),
+            replica: options.pod_name.clone(),
+            cluster: Some(cluster_id(&client, &options).await?),
+            clock: clock.clone(),
+        });
+
+        // A job's last report waits for its record, so that must not wait behind the reconcilers.
+        let records = clients::for_calls(&config)?;
+        let events = Events { client: records.clone(), instance: options.pod_name.clone(), clock: clock.clone() };
+        let slack = SlackClient::new(&options.slack_url, http.clone(), slack_tokens.clone());
+        let secrets = Api::namespaced(client.clone(), home);
+        let outbox = Outbox::new(Api::namespaced(records, home), cache.clone(), events.clone())
+            .with(SlackNotifier { client: slack.clone(), policy: policy.clone(), turns: KeyedMutex::default() })
+            .with(WebhookNotifier { http: http.clone(), policy: policy.clone(), secrets, turns: KeyedMutex::default() })
+            .with(RerunNotifier(providers.clone()));
+        let outbox = Arc::new(outbox);
+        Ok(Self {
+            recorder: Recorder(vec![outbox.clone(), Arc::new(EventSink(events.clone())), Arc::new(MetricsSink)]),
+            deliveries: Deliveries::new(Api::namespaced(client.clone(), home)),
+            watch_client: clients::for_watches(&config)?,
+            metrics: Arc::default(),
+            options,
+            config,
+            client,
+            clock,
+            authority,
+            cache,
+            settings,
+            events,
+            quotas,
+            providers,
+            slack,
+            outbox,
+        })
+    }
+
+    fn pod_writer(&self, client: &Client) -> PodWriter {
+        PodWriter { client: client.clone(), pods: self.cache.pods.clone(), clock: self.clock.clone() }
+    }
+
+    /// Starts what every replica runs, whether or not it leads.
+    async fn serve(&self, tasks: &mut BackgroundTasks) -> anyhow::Result<()> {
+        let Self { options, client, clock, cache, settings, authority, .. } = self;
+        let bind = |port, tls| Server::bind(options.listen_address, port, tls);
+        let ready = Arc::new(AtomicBool::new(false));
+        let probes =
+            probes::routes(ready.clone(), cache.clone(), self.metrics.clone(), self.quotas.clone(), clock.clone());
+        tasks.spawn(bind(port::PROBES, None)?.serve(probes));
+        self.watch(tasks).await;
+
+        let tls = authority.server_config(&options.namespace, clock.clone())?;
+        let admission = Admission {
+            cache: cache.clone(),
+            policy: settings.policy.clone(),
+            webhook_keys: settings.webhook_keys.clone(),
+            namespaces: options.namespaces.clone(),
+        };
+        tasks.spawn(bind(port::ADMISSION, Some(tls.clone()))?.serve(admission.routes(self.pod_writer(client))));
+        tasks.spawn(bind(port::GATEWAY, Some(tls))?.serve(self.gateway()?.routes()));
+        let (deliveries, keys) = (self.deliveries.clone(), settings.webhook_keys.clone());
+        let deliveries = DeliveryServer { cache: cache.clone(), deliveries, keys, clock: clock.clone() };
+        tasks.spawn(bind(port::DELIVERIES, None)?.behind_a_proxy().serve(deliveries.routes()));
+
+        authority.publish(client, &options.namespace).await?;
+        tasks.spawn(authority.clone().keep_published(
+            options.namespace.clone(),
+            client.clone(),
+            self.watch_client.clone(),
+        ));
+        let socket = SlackSocket {
+            client: self.slack.clone(),
+            http: settings.http.clone(),
+            cache: cache.clone(),
+            pods: self.pod_writer(client),
+        };
+        tasks.spawn(Arc::new(socket).keep_open());
+        ready.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Returns when each watch has had its first list.
+    async fn watch(&self, tasks: &mut BackgroundTasks) {
+        let Self { options, cache, clock, .. } = self;
+        let maps = Api::namespaced(self.client.clone(), &options.namespace);
+        let rate_limits = Arc::new(RateLimitSharing {
+            maps,
+            quotas: self.quotas.clone(),
+            bus: cache.bus.clone(),
+            clock: clock.clone(),
+        });
+        tasks.spawn(rate_limits.clone().keep_published());
+        let mut watches = Watches::new(self.watch_client.clone(), &options.namespace, tasks);
+        watches.settings(&self.settings, self.events.clone());
+        watches.object_at_home(system::PAUSES_CONFIG_MAP, move |live| rate_limits.adopt(live));
+        let bus = cache.bus.clone();
+        watches.config_maps_at_home(label::DELIVERIES, self.deliveries.index.clone(), move |it| {
+            bus.publish(Change::Demand(it.pool))
+        });
+        let bus = cache.bus.clone();
+        watches.config_maps_at_home(label::OUTBOX, self.outbox.index.clone(), move |it| {
+            bus.publish(Change::Outbox(it.item.uid.clone()))
+        });
+        watches.pools(cache, WatchScope::of(&options.namespaces), clock).await;
+        watches.listed().await;
+    }
+
+    /// Checking new agents must delay no report, and neither may wait for a reconciler. So each has its own client.
+    fn gateway(&self) -> kube::Result<Gateway> {
+        let authenticator = Authenticator { client: clients::for_calls(&self.config)?, cache: self.cache.clone() };
+        let reports =
+            ReportWriter { pods: self.pod_writer(&clients::for_calls(&self.config)?), recorder: self.recorder.clone() };
+        let registrar = Registrar {
+            authenticator: authenticator.clone(),
+            reports: reports.clone(),
+            providers: self.providers.clone(),
+            policy: self.settings.policy.clone(),
+            limiter: PodRateLimiter::default(),
+            clock: self.clock.clone(),
+        };
+        Ok(Gateway { authenticator, reports, registrar, network: self.settings.network.clone() })
+    }
+
+    async fn lead_whenever_elected(&self, lease: &mut Lease) -> anyhow::Result<()> {
+        loop {
+            lease.acquire().await;
+            info!("leading");
+            self.set_leading(true);
+            tokio::select! {
+                biased;
+                () = lease.keep() => warn!("the Lease is lost; no longer leading"),
+                outcome = self.lead() => return outcome.and(Err(anyhow::anyhow!("a controller has ended"))),
+            }
+            self.set_leading(false);
+        }
+    }
+
+    fn set_leading(&self, leading: bool) {
+        self.cache.reset_leader_state();
+        self.metrics.leading.store(leading, Relaxed);
+    }
+
+    /// Runs the controllers. None of them ends by itself.
+    async fn lead(&self) -> anyhow::Result<()> {
+        let Self { options, settings, .. } = self;
+        let (cache, providers, clock) = (|| self.cache.clone(), || self.providers.clone(), || self.clock.clone());
+        let (pods, policy) = (|| self.pod_writer(&self.client), || settings.policy.clone());
+        let deregister_timeout = options.deregister_timeout;
+        let retirement = Retirement {
+            cache: cache(),
+            providers: providers(),
+            pods: pods(),
+            policy: policy(),
+            deregister_timeout,
+            clock: clock(),
+        };
+        let sweep = Sweep {
+            cache: cache(),
+            providers: providers(),
+            pods: pods(),
+            interval: options.sweep_interval,
+            clock: clock(),
+        };
+        let polling = Polling { cache: cache(), providers: providers(), clock: clock() };
+        let (namespace, name) = (options.namespace.clone(), options.agent_pull_secret.clone());
+        let pull_secret = Arc::new(AgentPullSecret { client: self.client.clone(), namespace, name, policy: policy() });
+        let tasks = Arc::new(self.task_reconciler(pull_secret.clone())?);
+        let scopes = WatchScope::of(&options.namespaces);
+        tokio::select! {
+            () = run_for_pools(Arc::new(self.pool_reconciler()), cache()) => {}
+            () = run_for_pools(Arc::new(Maintenance { providers: providers(), clock: clock() }), cache()) => {}
+            () = run_for_pools(Arc::new(Listening { providers: providers(), cache: cache(), clock: clock() }), cache()) => {}
+            () = run_for_pools(Arc::new(retirement), cache()) => {}
+            () = run_for_pools(pull_secret, cache()) => {}
+            () = sweep.run() => {}
+            () = polling.run() => {}
+            () = self.deliveries.collect_garbage(cache()) => {}
+            () = self.outbox.clone().run() => {}
+            () = tasks.run(&scopes, &self.watch_client) => {}
+        }
+        Ok(())
+    }
+
+    fn pool_reconciler(&self) -> PoolReconciler {
+        let Self { options, client, cache, settings, providers, clock, .. } = self;
+        let (deliveries, webhook_keys) = (self.deliveries.clone(), settings.webhook_keys.clone());
+        let demand = Arc::new(DemandSources { deliveries, webhook_keys, ramp_window: options.ramp_window });
+        let observer = Observer {
+            client: client.clone(),
+            cache: cache.clone(),
+            demand: demand.clone(),
+            providers: providers.clone(),
+            policy: settings.policy.clone(),
+            installation: settings.installation.clone(),
+            deregister_timeout: options.deregister_timeout,
+            clock: clock.clone(),
+        };
+        let writer = PoolWriter {
+            client: client.clone(),
+            cache: cache.clone(),
+            pods: self.pod_writer(client),
+            demand,
+            providers: providers.clone(),
+            recorder: self.recorder.clone(),
+            events: self.events.clone(),
+            clock: clock.clone(),
+        };
+        PoolReconciler { observer, writer, metrics: self.metrics.clone(), clock: clock.clone() }
+    }
+
+    fn task_reconciler(&self, pull_secret: Arc<AgentPullSecret>) -> kube::Result<TaskReconciler> {
+        let Self { options, cache, settings, clock, .. } = self;
+        let client = clients::for_calls(&self.config)?;
+        let (providers, network) = (self.providers.clone(), settings.network.clone());
+        let observer = TaskObserver {
+            cache: cache.clone(),
+            clusters: Clusters::new(client.clone(), &options.namespace, settings.policy.clone(), cache.bus.clone()),
+            secrets: RunSecrets {
+                client: client.clone(),
+                cache: cache.clone(),
+                providers,
+                pull_secret,
+                network,
+                clock: clock.clone(),
+            },
+            policy: settings.policy.clone(),
+            installation: settings.installation.clone(),
+        };
+        let (bus, events) = (cache.bus.clone(), self.events.clone());
+        Ok(TaskReconciler {
+            client,
+            bus,
+            observer,
+            events,
+            deregister_timeout: options.deregister_timeout,
+            clock: clock.clone(),
+        })
+    }
+}
+
+async fn installation(client: &Client, options: &Options, authority: &Authority) -> anyhow::Result<Installation> {
+    Ok(Installation {
+        network: None,
+        agent_image: agent_image(client, options).await?,
+        has_pull_secret: options.agent_pull_secret.is_some(),
+        docker_image: options.docker_image.clone(),
+        git_image: options.git_image.clone().unwrap_or(options.runner_image.clone()),
+        runner_image: options.runner_image.clone(),
+        gateway: format!("https://{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),
+        ca: authority.certificate().into(),
+    })
+}
+
+/// The image is read from the pod, so that it follows whatever rewrites the manifest's image.
+async fn agent_image(client: &Client, options: &Options) -> anyhow::Result<String> {
+    if let Some(image) = &options.agent_image {
+        return Ok(image.clone());
+    }
+    let cure = "cannot find the image of container `controller` in this pod; pass --agent-image";
+    let pod = Api::<Pod>::namespaced(client.clone(), &options.namespace).get(&options.pod_name).await.context(cure)?;
+    let mut containers = pod.spec.into_iter().flat_map(|spec| spec.containers);
+    containers.find(|container| container.name == "controller").and_then(|container| container.image).context(cure)
+}
+
+async fn cluster_id(client: &Client, options: &Options) -> anyhow::Result<ClusterId> {
+    if let Some(id) = &options.cluster_id {
+        return Ok(ClusterId(id.clone()));
+    }
+    let namespace = Api::<Namespace>::all(client.clone()).get("kube-system").await;
+    let namespace =
+        namespace.context("cannot read namespace kube-system for the cluster's id; allow it, or pass --cluster-id")?;
+    Ok(ClusterId(namespace.uid().unwrap_or_default()))
+}

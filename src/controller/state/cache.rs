@@ -1,0 +1,138 @@
+//! The pools and their objects, as the watches last showed them. Every replica keeps this, so a new leader starts warm.
+
+use std::{collections::HashMap, sync::Arc};
+
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod, policy::v1::PodDisruptionBudget};
+use kube::runtime::{
+    reflector::{self, ObjectRef, Store, store::Writer},
+    watcher::Event,
+};
+use paddock_api::{PoolKey, RunnerPool, RunnerPoolStatus};
+use paddock_core::{
+    pod::RunnerPod,
+    pool::{budget::DisruptionBudget, deployment::PoolDeployment},
+};
+use paddock_runtime::{Bus, Index, trimmed};
+use parking_lot::{Mutex, RwLock};
+
+use super::{
+    change::Change,
+    pool_state::{LeaderState, Pool, PoolState},
+};
+
+pub struct Cache {
+    pub bus: Bus<Change>,
+    pub(super) objects: Store<RunnerPool>,
+    writer: Mutex<Writer<RunnerPool>>,
+    /// By UID. Only [`Self::put_pool`] adds a state, and only [`Self::remove_pool`] drops one.
+    states: RwLock<HashMap<String, Arc<PoolState>>>,
+    pub pods: Arc<Index<Pod, RunnerPod>>,
+    pub deployments: Arc<Index<Deployment, PoolDeployment>>,
+    pub budgets: Arc<Index<PodDisruptionBudget, DisruptionBudget>>,
+}
+
+impl Cache {
+    pub fn new() -> Arc<Self> {
+        let (objects, mut writer) = reflector::store();
+        // Several watches may feed the store, so none may relist it. It starts out complete and empty.
+        writer.apply_watcher_event(&Event::InitDone);
+        Arc::new(Self {
+            bus: Bus::default(),
+            objects,
+            writer: Mutex::new(writer),
+            states: RwLock::default(),
+            pods: Index::new(|pod: &Pod| Some((PoolKey::labelled_on(&pod.metadata)?, RunnerPod::of(pod)))),
+            deployments: Index::new(|it: &Deployment| {
+                Some((PoolKey::labelled_on(&it.metadata)?, PoolDeployment::of(it)))
+            }),
+            budgets: Index::new(|it: &PodDisruptionBudget| {
+                Some((PoolKey::labelled_on(&it.metadata)?, DisruptionBudget::of(it)))
+            }),
+        })
+    }
+
+    pub fn pool(&self, key: &PoolKey) -> Option<Pool> {
+        self.with_state(self.objects.get(&ObjectRef::new(&key.name).within(&key.namespace))?)
+    }
+
+    pub fn pools(&self) -> Vec<Pool> {
+        self.objects().into_iter().filter_map(|object| self.with_state(object)).collect()
+    }
+
+    pub fn objects(&self) -> Vec<Arc<RunnerPool>> {
+        self.objects.state()
+    }
+
+    pub fn keys_where(&self, test: impl Fn(&RunnerPool) -> bool) -> Vec<PoolKey> {
+        self.objects.state_filter(test).iter().map(|pool| pool.key()).collect()
+    }
+
+    pub fn all_keys(&self) -> Vec<PoolKey> {
+        self.keys_where(|_| true)
+    }
+
+    pub fn with_state(&self, object: Arc<RunnerPool>) -> Option<Pool> {
+        let state = self.states.read().get(object.id())?.clone();
+        Some(Pool { object, state })
+    }
+
+    /// Returns the pods that are the pool's, and not merely labelled so.
+    pub fn pods_of(&self, pool: &RunnerPool) -> Vec<Arc<RunnerPod>> {
+        let mut pods = self.pods.of(&pool.key());
+        pods.retain(|pod| pod.belongs_to(pool));
+        pods
+    }
+
+    pub fn put_pool(&self, mut pool: RunnerPool) {
+        trimmed::drop_unused_metadata(&mut pool.metadata);
+        let key = pool.key();
+        let before = self.pool(&key);
+        if let Some(namesake) = before.as_ref().filter(|before| before.id() != pool.id()) {
+            self.remove_pool(namesake);
+        }
+        let only_status = before.is_some_and(|before| provider_inputs(&before) == provider_inputs(&pool));
+        self.states.write().entry(pool.id().into()).or_insert_with(|| Arc::new(PoolState::new(key.clone(), &self.bus)));
+        self.writer.lock().apply_watcher_event(&Event::Apply(pool));
+        self.bus.publish(if only_status { Change::PoolStatus(key) } else { Change::PoolSpec(key) });
+    }
+
+    pub fn remove_pool(&self, pool: &RunnerPool) {
+        self.writer.lock().apply_watcher_event(&Event::Delete(pool.clone()));
+        self.states.write().remove(pool.id());
+        self.bus.publish(Change::PoolSpec(pool.key()));
+    }
+
+    pub fn reset_leader_state(&self) {
+        for pool in self.pools() {
+            *pool.leader_state() = LeaderState::new(pool.key(), self.bus.clone());
+            pool.state.metrics.lock().drop_gauges();
+        }
+    }
+}
+
+fn provider_inputs(pool: &RunnerPool) -> impl PartialEq {
+    let RunnerPoolStatus { runner_version, registrations, scale_set_labels, github_url, .. } = pool.stored_status();
+    let status = (runner_version, registrations, scale_set_labels, github_url, pool.scale_set_id());
+    (pool.id(), pool.metadata.generation, pool.has_finalizer(), status)
+}
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+    use crate::fixtures::pool_from_yaml;
+
+    #[test]
+    fn a_pools_state_goes_with_it_and_a_namesake_gets_none_of_it() {
+        let (cache, mut pool) = (Cache::new(), pool_from_yaml("organization: acme"));
+        cache.put_pool(pool.clone());
+        let state = Arc::downgrade(&cache.pool(&pool.key()).unwrap().state);
+        cache.put_pool(pool.clone());
+        assert!(state.upgrade().is_some());
+        pool.metadata.uid = Some("later".into());
+        cache.put_pool(pool.clone());
+        assert!(state.upgrade().is_none() && cache.pools().len() == 1);
+        cache.remove_pool(&pool);
+        assert!(cache.pools().is_empty() && cache.states.read().is_empty());
+    }
+}

@@ -1,0 +1,111 @@
+//! All that a replica remembers of one pool. None of it is needed after a restart.
+
+use std::{collections::HashMap, ops::Deref, sync::Arc};
+
+use paddock_api::{PoolKey, RunnerPool, Time};
+use paddock_core::{
+    demand::{KnownJobs, QueueSearch, polled::PolledJobs},
+    pool::{DeletedPods, Retries, Throttle},
+};
+use paddock_providers::ProviderState;
+use paddock_runtime::{Bus, Error, KeyedMutex};
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::change::Change;
+use crate::metrics::PoolMetrics;
+
+/// A pool as it was last seen, and its state. A handle may outlive the pool, and its writes then reach nobody.
+#[derive(Clone)]
+pub struct Pool {
+    pub object: Arc<RunnerPool>,
+    pub state: Arc<PoolState>,
+}
+
+impl Deref for Pool {
+    type Target = RunnerPool;
+
+    fn deref(&self) -> &RunnerPool {
+        &self.object
+    }
+}
+
+impl Pool {
+    pub fn leader_state(&self) -> parking_lot::MutexGuard<'_, LeaderState> {
+        self.state.leader.lock()
+    }
+
+    pub fn provider_state(&self) -> Arc<ProviderState> {
+        self.leader_state().provider.clone()
+    }
+}
+
+pub struct PoolState {
+    pub(super) leader: Mutex<LeaderState>,
+    pub deleted_pods: Mutex<DeletedPods>,
+    pub metrics: Arc<Mutex<PoolMetrics>>,
+    /// These two are by template revision, so that a trial of a wrong runner group holds up no old pod.
+    pub registration_turns: KeyedMutex,
+    pub registration_failures: Mutex<HashMap<String, RegistrationFailure>>,
+    /// The deliveries that wait for the next write, and the lock that a write holds.
+    pub next_deliveries: Mutex<Arc<DeliveryBatch>>,
+    pub delivery_write: tokio::sync::Mutex<()>,
+}
+
+/// This part starts empty whenever the replica gains or loses the Lease.
+pub struct LeaderState {
+    pub throttle: Throttle,
+    pub retries: Retries,
+    pub quota_changed_at: Time,
+    /// For each pod by UID: how often retiring its runner has failed, and when to try again.
+    pub retirements: HashMap<String, (u32, Time)>,
+    pub polled: PolledJobs,
+    /// The first pool of those that share an account keeps these two for all of them.
+    pub queue_search: QueueSearch,
+    pub polling_paid_at: Time,
+    provider: Arc<ProviderState>,
+}
+
+#[derive(Clone)]
+pub struct RegistrationFailure {
+    pub error: Error,
+    pub failures: u32,
+    pub retry_at: Time,
+    /// The pool as it was then, because a change of it may be the cure.
+    pub pool: Arc<RunnerPool>,
+}
+
+#[derive(Default)]
+pub struct DeliveryBatch {
+    pub jobs: Mutex<KnownJobs>,
+    pub stored: OnceCell<Result<(), Error>>,
+}
+
+impl PoolState {
+    pub(super) fn new(pool: PoolKey, bus: &Bus<Change>) -> Self {
+        Self {
+            leader: Mutex::new(LeaderState::new(pool, bus.clone())),
+            deleted_pods: Mutex::default(),
+            metrics: Arc::default(),
+            registration_turns: KeyedMutex::default(),
+            registration_failures: Mutex::default(),
+            next_deliveries: Mutex::default(),
+            delivery_write: Default::default(),
+        }
+    }
+}
+
+impl LeaderState {
+    pub(super) fn new(pool: PoolKey, bus: Bus<Change>) -> Self {
+        Self {
+            throttle: Throttle::default(),
+            retries: Retries::default(),
+            quota_changed_at: Time::default(),
+            retirements: HashMap::new(),
+            polled: PolledJobs::default(),
+            queue_search: QueueSearch::default(),
+            polling_paid_at: Time::default(),
+            provider: Arc::new(ProviderState::new(move || bus.publish(Change::Provider(pool.clone())))),
+        }
+    }
+}

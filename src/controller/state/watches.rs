@@ -1,0 +1,189 @@
+//! Starts the watches that keep the [`Cache`] and the [`Settings`] current.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    fmt::Debug,
+    sync::Arc,
+};
+
+use futures::future::join_all;
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::core::v1::{ConfigMap, ResourceQuota, Secret},
+};
+use kube::{
+    Client, Resource, ResourceExt,
+    core::PartialObjectMeta,
+    runtime::watcher::{self, Event},
+};
+use paddock_api::{
+    PoolKey, RunnerPool,
+    names::{label, system},
+};
+use paddock_core::pod::RunnerPod;
+use paddock_runtime::{
+    Bus, Clock, DeletionSource, Events, Index, Update,
+    trimmed::{self, Trim},
+    watch::{self, BackgroundTasks, WatchScope},
+    write::Namespaced,
+};
+use tokio::sync::oneshot;
+
+use super::{cache::Cache, change::Change, settings::Settings};
+
+/// Only the names of Secrets and ResourceQuotas are watched, and none is kept.
+const PAGE_OF_NAMES: u32 = 50;
+
+pub struct Watches<'a> {
+    client: Client,
+    /// The controller's namespace.
+    home: WatchScope,
+    tasks: &'a mut BackgroundTasks,
+    unlisted: Vec<oneshot::Receiver<()>>,
+}
+
+impl<'a> Watches<'a> {
+    pub fn new(client: Client, namespace: &str, tasks: &'a mut BackgroundTasks) -> Self {
+        Self { client, home: WatchScope::Namespace(namespace.into()), tasks, unlisted: Vec::new() }
+    }
+
+    /// Returns when each watch so far has had its first list.
+    pub async fn listed(&mut self) {
+        join_all(self.unlisted.drain(..)).await;
+    }
+
+    pub fn object_at_home<K: Namespaced + Send + 'static>(
+        &mut self,
+        name: &str,
+        load: impl FnMut(Option<K>) + Send + 'static,
+    ) {
+        let named = watch::all().fields(&format!("metadata.name={name}"));
+        self.unlisted.push(watch::spawn(self.tasks, self.home.api(&self.client), named, watch::one_object(load)));
+    }
+
+    /// Indexes the controller's own ConfigMaps that have `label`.
+    pub fn config_maps_at_home<T: Send + Sync + 'static>(
+        &mut self,
+        label: &str,
+        index: Arc<Index<ConfigMap, T>>,
+        notify: impl FnMut(Update<T>) + Send + 'static,
+    ) {
+        let handler = index.handler(WatchScope::Cluster, notify);
+        self.unlisted.push(watch::spawn(self.tasks, self.home.api(&self.client), watch::all().labels(label), handler));
+    }
+
+    fn trimmed<K>(&mut self, scope: &WatchScope, config: watcher::Config, handle: impl FnMut(Event<K>) + Send + 'static)
+    where
+        K: Trim<Scope = NamespaceResourceScope> + Clone + Debug + Send + 'static,
+    {
+        self.unlisted.push(watch::spawn(
+            self.tasks,
+            scope.api(&self.client),
+            config,
+            trimmed::skipping_unreadable(handle),
+        ));
+    }
+
+    pub fn settings(&mut self, settings: &Arc<Settings>, events: Events) {
+        let [policy, webhook, slack, proxy, trust] = std::array::from_fn(|_| settings.clone());
+        self.object_at_home(system::POLICY_CONFIG_MAP, move |live| policy.load_policy(live, &events));
+        self.object_at_home(system::GITHUB_WEBHOOK_SECRET, move |live| webhook.load_webhook_keys(live));
+        self.object_at_home(system::SLACK_SECRET, move |live| slack.load_slack_tokens(live));
+        self.object_at_home(system::PROXY_SECRET, move |live| proxy.load_proxy(live));
+        self.object_at_home(system::TRUST_CONFIG_MAP, move |live| trust.load_trust(live));
+    }
+
+    pub async fn pools(&mut self, cache: &Arc<Cache>, mut scopes: BTreeSet<WatchScope>, clock: &Clock) {
+        // Pools come first, because only the Deployments and budgets of pools that exist are kept.
+        for scope in &scopes {
+            self.trimmed(scope, watch::all(), on_pool(cache.clone(), scope.clone()));
+        }
+        self.listed().await;
+        let ours = || watch::all().labels(label::POOL);
+        let names = || watch::all().page_size(PAGE_OF_NAMES);
+        for scope in &scopes {
+            self.trimmed(
+                scope,
+                ours(),
+                cache.pods.clone().handler(scope.clone(), on_pod(cache.clone(), clock.clone())),
+            );
+            self.trimmed(scope, ours(), on_child(cache.clone(), cache.deployments.clone(), scope.clone()));
+            self.trimmed(scope, ours(), on_child(cache.clone(), cache.budgets.clone(), scope.clone()));
+            self.trimmed(scope, names(), on_quota(cache.clone(), clock.clone()));
+        }
+        // Shared credentials are in the controller's namespace.
+        scopes.extend(Some(self.home.clone()).filter(|_| !scopes.contains(&WatchScope::Cluster)));
+        for scope in &scopes {
+            self.trimmed(scope, names(), on_secret(cache.bus.clone()));
+        }
+    }
+}
+
+fn on_pool(cache: Arc<Cache>, scope: WatchScope) -> impl FnMut(Event<RunnerPool>) {
+    let mut relisted = HashSet::new();
+    move |event| match event {
+        Event::Apply(pool) => cache.put_pool(pool),
+        Event::Delete(pool) => cache.remove_pool(&pool),
+        Event::Init => relisted.clear(),
+        Event::InitApply(pool) => {
+            relisted.insert(pool.key());
+            cache.put_pool(pool);
+        }
+        Event::InitDone => {
+            let is_gone = |pool: &&Arc<RunnerPool>| scope.covers(&pool.key()) && !relisted.contains(&pool.key());
+            cache.objects().iter().filter(is_gone).for_each(|pool| cache.remove_pool(pool));
+        }
+    }
+}
+
+fn on_pod(cache: Arc<Cache>, clock: Clock) -> impl FnMut(Update<RunnerPod>) {
+    move |Update { pool: key, item: pod, deleted }| {
+        let Some(source) = deleted else { return cache.bus.publish(Change::Pod(key, pod)) };
+        if let Some(pool) = cache.pool(&key).filter(|pool| pod.belongs_to(pool)) {
+            pool.state.deleted_pods.lock().add(&pool, pod.after_deletion(source == DeletionSource::Watch), clock.now());
+        }
+        cache.bus.publish(Change::PodDeleted(key, pod));
+    }
+}
+
+/// Keeps only the one object that has its pool's name, because anybody can give others the pool's label.
+fn on_child<K: Resource, T>(cache: Arc<Cache>, index: Arc<Index<K, T>>, scope: WatchScope) -> impl FnMut(Event<K>) {
+    let bus = cache.bus.clone();
+    let mut handle = index.handler(scope, move |update| bus.publish(Change::Child(update.pool)));
+    move |event| {
+        let is_wanted = |object: &K| {
+            PoolKey::labelled_on(object.meta())
+                .is_some_and(|key| key.name == object.name_any() && cache.pool(&key).is_some())
+        };
+        match event {
+            Event::Apply(object) if !is_wanted(&object) => handle(Event::Delete(object)),
+            Event::InitApply(object) if !is_wanted(&object) => {}
+            event => handle(event),
+        }
+    }
+}
+
+/// A quota that has changed may now have room for the pods that it refused.
+fn on_quota(cache: Arc<Cache>, clock: Clock) -> impl FnMut(Event<PartialObjectMeta<ResourceQuota>>) {
+    move |event| {
+        let (Event::Apply(quota) | Event::Delete(quota)) = event else { return };
+        for key in cache.keys_where(|pool| pool.metadata.namespace == quota.metadata.namespace) {
+            if let Some(pool) = cache.pool(&key) {
+                let mut state = pool.leader_state();
+                state.quota_changed_at = clock.now();
+                state.retries.hasten_new_pods(clock.now());
+            }
+            cache.bus.publish(Change::Quota(key));
+        }
+    }
+}
+
+fn on_secret(bus: Bus<Change>) -> impl FnMut(Event<PartialObjectMeta<Secret>>) {
+    move |event| match event {
+        Event::Apply(secret) | Event::Delete(secret) => {
+            bus.publish(Change::Secret { namespace: secret.namespace().unwrap_or_default(), name: secret.name_any() })
+        }
+        Event::InitDone => bus.publish(Change::AllSecrets),
+        Event::Init | Event::InitApply(_) => {}
+    }
+}

@@ -1,0 +1,54 @@
+//! What is known of jobs before they end.
+
+use std::{collections::BTreeMap, fmt::Debug};
+
+use paddock_api::{Scope, Time};
+use serde::{Deserialize, Serialize};
+
+/// By job id.
+pub type KnownJobs = BTreeMap<String, JobProgress>;
+
+/// When we heard of each step, by our own clock.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobProgress {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued_at: Option<Time>,
+    /// It has started or ended, and so waits no more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub taken_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+}
+
+impl JobProgress {
+    /// Adds the facts that are not known yet.
+    pub fn add(&mut self, news: Self) {
+        self.queued_at = self.queued_at.or(news.queued_at);
+        self.taken_at = self.taken_at.or(news.taken_at);
+        self.runner = self.runner.take().or(news.runner);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RunRef {
+    pub repository: Scope,
+    pub id: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct QueuedJob {
+    pub id: u64,
+    pub name: String,
+    pub run: RunRef,
+    pub labels: Vec<String>,
+}
+
+/// How far the search of a scope's queue has come, since one look covers only part of a large organization.
+#[derive(Clone, Default)]
+pub struct QueueSearch {
+    /// The page of repositories that was last read beside the first.
+    pub page: usize,
+    /// The calls of the last look that cost quota.
+    pub paid_calls: u32,
+}

@@ -1,0 +1,236 @@
+//! The one function that says how many runners to keep warm: a floor, and on top of it as many as
+//! there is evidence for.
+
+use std::{fmt::Debug, sync::Arc};
+
+use chrono::TimeDelta;
+use paddock_api::{Cause, Demand, RunnerPool, RunnerPoolSpec, Time};
+
+use super::{
+    signals::Signals,
+    waiting::{self, WaitingJobs},
+};
+use crate::pod::{RunnerPod, Stage};
+
+/// However short `scaleDownDelay` is, GitHub gets this long to hand over a job that it has announced.
+const SHORTEST_IDLE_LIMIT: TimeDelta = TimeDelta::seconds(30);
+
+#[derive(Debug, Default)]
+pub struct Size {
+    /// The idle runners wanted, if the jobs at work leave room.
+    pub warm: u32,
+    /// How many of those are wanted whatever the demand.
+    pub floor: u32,
+    pub waiting: u32,
+    /// One more job would have no room.
+    pub saturated: bool,
+    /// For the status, from where the next decision starts.
+    pub demand: Demand,
+    pub stale_jobs: Vec<String>,
+    pub changes_at: Option<Time>,
+}
+
+/// `pods` includes those that have just gone. `cap` is `None` for a pool that may start no runner.
+pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signals: &Signals, now: Time) -> Size {
+    let (spec, pods) = (&pool.spec, pods.iter().map(|pod| pod.as_ref()).collect::<Vec<_>>());
+    let stored = pool.status.as_ref().and_then(|status| status.demand.clone()).unwrap_or_default();
+    let [delay, window] =
+        [spec.scale_down_delay(), signals.ramp_window].map(|it| TimeDelta::from_std(it).unwrap_or_default());
+    let counted = match &signals.jobs {
+        Some(jobs) => waiting::count(jobs, &pods, delay.max(SHORTEST_IDLE_LIMIT), now),
+        None => WaitingJobs {
+            waiting: pool.status.as_ref().map_or(0, |status| status.waiting_jobs),
+            ..WaitingJobs::default()
+        },
+    };
+    let quick: Vec<_> = pods.iter().copied().filter(|pod| got_a_job_at_once(pod, signals)).collect();
+    let counted_until = quick.iter().filter_map(|pod| pod.busy_since).max().max(stored.counted_until);
+    let Some(cap) = cap else {
+        let demand = Demand { cause: Cause::Stopped, counted_until, ..Demand::default() };
+        return Size {
+            waiting: counted.waiting - counted.supposed,
+            demand,
+            stale_jobs: counted.stale,
+            ..Size::default()
+        };
+    };
+
+    let (floor, schedule, next_schedule) = floor(spec, now);
+    let room = cap.saturating_sub(floor);
+    let idle: Vec<Time> = pods.iter().filter_map(|pod| pod.idle_since()).collect();
+    let earned = match idle.iter().any(|since| *since + window <= now) {
+        // A runner that gets no job shows that none waits.
+        true => 0,
+        false => (stored.earned + proofs_of_backlog(&quick, &pods, floor, &counted, &stored)).min(room),
+    };
+    // Only what demand has brought lingers. A smaller `replicas` is obeyed at once.
+    let above_the_floor = pods.iter().filter(|pod| !pod.is_attached()).filter_map(|pod| pod.idle_since());
+    let lingering = stored.extra.min(above_the_floor.filter(|since| now < *since + delay).count() as u32);
+    // The floor's runners take waiting jobs too, and are replaced when they do.
+    let unserved = counted.waiting.saturating_sub(floor);
+
+    let base = if schedule.is_some() { Cause::Schedule } else { Cause::Replicas };
+    let reasons =
+        [(lingering, Cause::ScaleDownDelay), (earned, Cause::Ramp), (unserved, Cause::WaitingJobs), (0, base)];
+    let (extra, cause) = reasons.into_iter().max_by_key(|(extra, _)| *extra).unwrap_or((0, base));
+    let busy = pods.iter().filter(|pod| pod.stage() == Stage::Busy).count() as u32;
+    let cause = if floor + extra > cap.saturating_sub(busy) { Cause::MaxRunnerPods } else { cause };
+
+    let waits = [(earned > 0).then_some(window), (lingering > 0).then_some(delay)];
+    let ages = waits.into_iter().flatten().flat_map(|wait| idle.iter().map(move |since| *since + wait));
+    Size {
+        warm: (floor + extra).min(cap),
+        floor: floor.min(cap),
+        waiting: counted.waiting - counted.supposed,
+        saturated: busy + counted.waiting >= cap,
+        demand: Demand { cause, schedule, extra: extra.min(room), earned, counted_until },
+        changes_at: ages.chain(counted.times).chain(next_schedule).filter(|at| *at > now).min(),
+        stale_jobs: counted.stale,
+    }
+}
+
+/// The warm count, the schedule that it comes from, and when it may next change.
+fn floor(spec: &RunnerPoolSpec, now: Time) -> (u32, Option<String>, Option<Time>) {
+    let windows: Vec<_> =
+        spec.schedules.iter().filter_map(|schedule| Some((schedule, schedule.window(now).ok()?))).collect();
+    let highest =
+        windows.iter().filter(|(_, window)| window.open).map(|(schedule, _)| schedule).max_by_key(|it| it.replicas);
+    let next = windows.iter().map(|(_, window)| window.changes_at).min();
+    (highest.map_or(spec.replicas, |it| it.replicas), highest.map(|it| it.name.clone()), next)
+}
+
+fn got_a_job_at_once(pod: &RunnerPod, signals: &Signals) -> bool {
+    pod.report.waited_millis.is_some_and(|waited| u128::from(waited) < signals.ramp_window.as_millis())
+}
+
+/// Runners not counted before that were given a job at once, and one that no source had announced.
+/// Each earns a pod beside its own replacement, so a backlog doubles the pool in each round.
+fn proofs_of_backlog(
+    quick: &[&RunnerPod],
+    pods: &[&RunnerPod],
+    floor: u32,
+    counted: &WaitingJobs,
+    stored: &Demand,
+) -> u32 {
+    // The first jobs of a new floor prove nothing: they are what it is there for.
+    let first_job = pods.iter().filter_map(|pod| pod.busy_since).chain(stored.counted_until).min();
+    let came_later = |pod: &RunnerPod| floor == 0 || pod.listening_since.or(pod.busy_since) > first_job;
+    let proves = |pod: &&&RunnerPod| {
+        pod.busy_since > stored.counted_until && came_later(pod) && !counted.expected.contains(pod.name.as_str())
+    };
+    quick.iter().filter(proves).count() as u32
+}
+
+#[cfg(test)]
+mod tests {
+
+    use std::time::Duration;
+
+    use paddock_api::RunnerPoolStatus;
+    use paddock_protocol::{Job, Report};
+
+    use super::*;
+    use crate::{demand::jobs::JobProgress, fixtures::pool_from_yaml, pod::Owner};
+
+    const NOW: Time = Time::from_timestamp(1_800_000_000, 0).unwrap();
+
+    fn ago(seconds: &str) -> Time {
+        NOW - TimeDelta::seconds(seconds.parse().unwrap())
+    }
+
+    /// `starting`; or `idle:S`, `quick:S` or `slow:S` for one that began to listen, or got a job at once
+    /// or after a wait, S seconds ago. With a `+`, it is above the floor.
+    fn pod(name: &str) -> Arc<RunnerPod> {
+        let (kind, age) = name.trim_end_matches('+').split_once(':').unwrap_or((name, "0"));
+        let waited_millis =
+            [("quick", 50), ("slow", 9000)].into_iter().find(|(it, _)| *it == kind).map(|(_, millis)| millis);
+        Arc::new(RunnerPod {
+            name: name.into(),
+            owner: if name.ends_with('+') {
+                Owner::Pool
+            } else {
+                Owner::ReplicaSet { name: String::new(), uid: String::new() }
+            },
+            warm_label: true,
+            listening_since: Some(ago(age)),
+            busy_since: waited_millis.map(|_| ago(age)),
+            report: Report {
+                listened: kind != "starting",
+                job: waited_millis.map(|_| Job::default()),
+                waited_millis,
+                ..Report::default()
+            },
+            ..RunnerPod::default()
+        })
+    }
+
+    /// Each of `jobs` is the age of a queued job, or that and `>pod` for one that was taken.
+    fn decide(spec: &str, stored: &Demand, pods: &str, jobs: &str) -> Size {
+        let mut pool = pool_from_yaml(&format!("{{organization: acme, maxRunnerPods: 10, {spec}}}"));
+        pool.status = Some(RunnerPoolStatus { demand: Some(stored.clone()), ..Default::default() });
+        let record = |(id, text): (usize, &str)| {
+            let (age, runner) =
+                text.split_once('>').map_or((text, None), |(age, runner)| (age, Some(runner.to_owned())));
+            (
+                id.to_string(),
+                JobProgress { queued_at: Some(ago(age)), taken_at: runner.as_ref().map(|_| ago(age)), runner },
+            )
+        };
+        let jobs = Some(jobs.split_whitespace().enumerate().map(record).collect());
+        let signals = Signals { jobs, ramp_window: Duration::from_secs(3), ..Signals::default() };
+        let pods: Vec<_> = pods.split_whitespace().map(pod).collect();
+        size(&pool, Some(10), &pods.iter().collect::<Vec<_>>(), &signals, NOW)
+    }
+
+    fn grown(extra: u32, earned: u32) -> Demand {
+        Demand { extra, earned, ..Demand::default() }
+    }
+
+    #[test]
+    fn the_size_and_its_cause() {
+        let always = "schedules: [{name: a, start: '* * * * *', end: '1 1 1 1 *', replicas: 0}, {name: b, start: '* * * * *', end: '1 1 1 1 *', replicas: 4}]";
+        for (spec, stored, pods, jobs, warm, cause) in [
+            ("replicas: 2", grown(0, 0), "idle:9 slow:1", "", 2, Cause::Replicas),
+            (&format!("replicas: 7, {always}"), grown(0, 0), "", "", 4, Cause::Schedule),
+            // The ramp doubles, is bounded, stops, and ignores a fresh runner's luck beside an idle one.
+            ("replicas: 2", grown(2, 2), "slow:9 quick:1 quick:2 quick:0 quick:3", "", 8, Cause::MaxRunnerPods),
+            ("replicas: 2", grown(0, 0), "slow:9 quick:1 quick:2", "", 4, Cause::Ramp),
+            ("replicas: 2", grown(0, 0), "quick:1 quick:1", "", 2, Cause::Replicas),
+            ("replicas: 0", grown(0, 0), "quick:1", "", 1, Cause::Ramp),
+            ("replicas: 2", grown(8, 8), "quick:1", "", 10, Cause::MaxRunnerPods),
+            ("replicas: 1", grown(6, 6), "idle:4 idle:1+ idle:0+ starting starting", "", 3, Cause::ScaleDownDelay),
+            ("replicas: 2", grown(0, 0), "idle:9 quick:0", "", 2, Cause::Replicas),
+            // Idle runners above the floor stay for the delay, unless it is the floor that was lowered.
+            ("replicas: 1", grown(2, 0), "idle:5 idle:121+ idle:119+", "", 2, Cause::ScaleDownDelay),
+            ("replicas: 1", grown(0, 0), "idle:5 idle:5+ idle:5+", "", 1, Cause::Replicas),
+            // Each waiting job gets one runner, and is counted once, whoever tells of its start first.
+            ("replicas: 1", grown(0, 0), "idle:9", "1", 1, Cause::Replicas),
+            ("replicas: 1", grown(0, 0), "", "1 1 1", 3, Cause::WaitingJobs),
+            ("replicas: 0", grown(2, 0), "quick:0 starting", "5 5", 1, Cause::WaitingJobs),
+            ("replicas: 0", grown(2, 0), "starting starting:1", "5>starting 5", 2, Cause::WaitingJobs),
+            ("replicas: 0", grown(1, 0), "quick:0", "5>quick:0", 0, Cause::Replicas),
+            ("replicas: 0", grown(0, 0), "slow:30", "5", 1, Cause::WaitingJobs),
+        ] {
+            let size = decide(spec, &stored, pods, jobs);
+            assert_eq!((size.warm, size.demand.cause), (warm, cause), "{spec} / {pods} / {jobs}");
+        }
+    }
+
+    #[test]
+    fn a_runner_earns_its_pod_once() {
+        let first = decide("replicas: 0", &grown(0, 0), "quick:1", "").demand;
+        assert_eq!((first.earned, decide("replicas: 0", &first, "quick:1", "").demand), (1, first));
+    }
+
+    #[test]
+    fn a_job_that_an_idle_runner_is_never_given_is_forgotten() {
+        let size = decide("replicas: 0", &grown(3, 0), "idle:130", "200 100 400>gone");
+        assert_eq!((size.waiting, size.stale_jobs.join(" ")), (1, "0 2".into()));
+        assert_eq!(size.changes_at, Some(NOW + TimeDelta::seconds(20)));
+        assert_eq!(
+            decide("replicas: 0", &grown(3, 0), "starting", "80000").waiting,
+            1,
+            "with no runner, nothing is disproved"
+        );
+    }
+}

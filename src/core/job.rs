@@ -1,0 +1,98 @@
+//! The record of a finished job, which every sink is handed. Webhooks get it as their document and
+//! the outbox stores it, so fields may only be added.
+
+use std::fmt::Debug;
+
+use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, Scope, Time};
+use paddock_protocol::{Interruption, Job, JobResult, text::one_line};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    notice::Notice,
+    pod::{JobEnd, RunnerPod},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FinishedJob {
+    /// The pod's UID.
+    pub id: String,
+    pub namespace: String,
+    pub pool: String,
+    pub pod: String,
+    pub node: Option<String>,
+    pub result: JobResult,
+    /// What interrupted the job, in words for a person.
+    pub cause: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interruption: Option<Interruption>,
+    pub job: Job,
+    pub run_url: Option<String>,
+    pub started_at: Option<Time>,
+    pub finished_at: Time,
+    /// This field and the next are no part of the document. A notifier that needs one stores it itself.
+    #[serde(skip)]
+    pub reported_by: ReportedBy,
+    #[serde(skip)]
+    pub slack_channel: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ReportedBy {
+    /// The agent saw the job end.
+    #[default]
+    Agent,
+    /// Kubernetes saw only the pod end, and the job may have failed before that.
+    Kubernetes,
+}
+
+impl FinishedJob {
+    /// Returns `None` unless the pod has had a job, and that job is over.
+    pub fn of(pool: &RunnerPool, pod: &RunnerPod, now: Time) -> Option<Self> {
+        let JobEnd { result, cause, interruption } = pod.job_end()?;
+        let PoolKey { namespace, name } = pool.key();
+        let job = pod.report.job.clone().unwrap_or_default();
+        let run_url = job.run.as_ref().and_then(|run| {
+            let repository = Scope::repository(&run.repository)?.web_url(&pool.pinned_github()?);
+            let attempt = if run.attempt > 1 { format!("/attempts/{}", run.attempt) } else { String::new() };
+            Some(format!("{repository}/actions/runs/{}{attempt}", run.id))
+        });
+        Some(Self {
+            id: pod.uid.clone(),
+            namespace,
+            pool: name,
+            pod: pod.name.clone(),
+            node: pod.node.clone(),
+            result,
+            cause: cause.map(|cause| one_line(&cause, 700)),
+            interruption: (result == JobResult::Interrupted).then(|| interruption.unwrap_or(Interruption::Other)),
+            job,
+            run_url,
+            started_at: pod.busy_since,
+            finished_at: pod.finished_at.unwrap_or(now).min(now),
+            reported_by: if pod.report.ending.is_some() { ReportedBy::Agent } else { ReportedBy::Kubernetes },
+            slack_channel: pod.report.requests.as_ref().and_then(|requests| requests.slack_channel.clone()),
+        })
+    }
+
+    pub fn pool_key(&self) -> PoolKey {
+        PoolKey::new(&self.namespace, &self.pool)
+    }
+
+    pub fn notice(&self) -> Notice {
+        let reason = match self.result {
+            JobResult::Success => Reason::JobSucceeded,
+            JobResult::Failure => Reason::JobFailed,
+            JobResult::Cancelled => Reason::JobCancelled,
+            JobResult::Interrupted => Reason::JobInterrupted,
+            JobResult::Unknown => Reason::JobEnded,
+        };
+        let node = self.node.as_deref().unwrap_or("unknown");
+        let cause = self.cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
+        let message = format!("job {} {} in pod {} on node {node}{cause}", self.job, self.result.verb(), self.pod);
+        // A job that fails by itself is no fault of the pool's.
+        let kind = if self.result == JobResult::Interrupted { Notice::Warning } else { Notice::Normal };
+        kind(Explanation::new(reason, message))
+    }
+}

@@ -1,0 +1,11 @@
+//! What an Event is to say.
+
+use std::fmt::Debug;
+
+use paddock_api::Explanation;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    Normal(Explanation),
+    Warning(Explanation),
+}

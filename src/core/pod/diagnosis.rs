@@ -1,0 +1,102 @@
+//! Says why a pod broke or is not getting anywhere, and names the cure.
+
+use chrono::TimeDelta;
+use paddock_api::{Explanation, Reason, Time, names::port};
+use paddock_protocol::{Ending, FailureKind};
+
+use super::{
+    kubelet::RunnerContainer,
+    problems::no_docker,
+    runner_pod::{RunnerPod, Stage},
+};
+
+/// How long a running agent may take to say hello, and a scheduled pod to start.
+const TIME_TO_GREET: TimeDelta = TimeDelta::seconds(15);
+const TIME_TO_START: TimeDelta = TimeDelta::minutes(10);
+
+impl RunnerPod {
+    /// Why it broke, or why it is not getting anywhere.
+    pub fn problem(&self, now: Time) -> Option<Explanation> {
+        let name = &self.name;
+        match (self.stage(), &self.report.ending, &self.container) {
+            (Stage::Failed, Some(Ending::Failed { fault, detail }), _) => Some(reported(self, *fault, detail)),
+            (Stage::Failed, _, container) => {
+                let cause = if let RunnerContainer::Died { cause, .. } = container {
+                    cause
+                } else {
+                    "its runner container ended"
+                };
+                Some(Explanation::new(
+                    Reason::RunnerCrashed,
+                    format!("pod {name} broke before any job: {cause}; see kubectl logs --previous {name}"),
+                ))
+            }
+            (Stage::Starting, _, RunnerContainer::Pending(Some(problem))) => Some(problem.clone()),
+            (Stage::Starting, ..) if self.refusal.is_some() => self.refusal.clone(),
+            _ if self.overdue_at().is_none_or(|at| now < at) => None,
+            (_, _, RunnerContainer::Running { .. }) => Some(Explanation::new(
+                Reason::GatewayUnreachable,
+                format!(
+                    "the agent in pod {name} has not reached Paddock's gateway; let the pod reach DNS and port {} of the controller's pods, and see kubectl logs {name}",
+                    port::GATEWAY
+                ),
+            )),
+            _ => Some(Explanation::new(
+                Reason::ContainerFailed,
+                format!("pod {name} has not started after 10 minutes; see kubectl describe pod {name}"),
+            )),
+        }
+    }
+
+    /// When silence from this pod becomes trouble.
+    pub fn overdue_at(&self) -> Option<Time> {
+        match self.container {
+            _ if self.agent.is_some() => None,
+            RunnerContainer::Running { since } => Some(since + TIME_TO_GREET),
+            RunnerContainer::Pending(_) => Some(self.created_at + TIME_TO_START),
+            RunnerContainer::Stopped | RunnerContainer::Died { .. } => None,
+        }
+    }
+
+    pub fn ignored_sigterm(&self, now: Time) -> Option<Explanation> {
+        let sidecars = self.sidecars.as_ref()?;
+        let names = match &self.container {
+            RunnerContainer::Stopped if !sidecars.killed.is_empty() => &sidecars.killed,
+            _ if self.lingers(now) => &sidecars.running,
+            _ => return None,
+        };
+        let message = format!(
+            "container {} did not stop on SIGTERM, so pods hold their place on the node for up to drainTimeout after their runner has gone; make it exit on SIGTERM, which process 1 ignores unless it sets a handler",
+            names.join(" or ")
+        );
+        Some(Explanation::new(Reason::SidecarIgnoresSigterm, message))
+    }
+}
+
+fn reported(pod: &RunnerPod, fault: FailureKind, detail: &str) -> Explanation {
+    let version = pod.report.runner_version.as_deref().unwrap_or("of this image");
+    let (reason, what) = match fault {
+        FailureKind::RunnerMissing => {
+            (Reason::RunnerNotFound, "has no runner; set spec.runnerDirectory, or use an image that has one".into())
+        }
+        FailureKind::Docker => (Reason::DockerUnavailable, no_docker(&pod.name)),
+        FailureKind::Setup => (Reason::SetupFailed, "failed in spec.setupCommand; mend the command".into()),
+        FailureKind::Registration if detail.contains("runner group named") => {
+            (Reason::RunnerGroupNotFound, "could not register; correct spec.runnerGroup, or create the group".into())
+        }
+        FailureKind::Registration => {
+            (Reason::RegistrationFailed, "could not register; check that it can reach GitHub".into())
+        }
+        FailureKind::Outdated => (
+            Reason::RunnerOutdated,
+            format!("has runner version {version}, which GitHub refuses as too old; use a newer image"),
+        ),
+        FailureKind::Removed => {
+            (Reason::RunnerRemoved, "had its runner deleted at GitHub, and is being replaced".into())
+        }
+        FailureKind::Crashed => {
+            (Reason::RunnerCrashed, format!("lost its runner before any job; see kubectl logs {}", pod.name))
+        }
+    };
+    Explanation::new(reason, format!("pod {} {what}: {detail}", pod.name))
+}

@@ -1,0 +1,14 @@
+//! A runner's pod, as the controller and the CLI understand it.
+
+mod diagnosis;
+mod kubelet;
+pub mod problems;
+mod read;
+mod runner_pod;
+mod sidecars;
+
+pub use self::{
+    kubelet::RunnerContainer,
+    runner_pod::{JobEnd, Owner, PAST_GRACE, PodDeletion, RunnerPod, Stage},
+    sidecars::Sidecars,
+};

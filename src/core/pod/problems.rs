@@ -1,0 +1,75 @@
+//! Turns what the kubelet, the agent and the API server say into a reason and a cure.
+
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
+use kube::ResourceExt;
+use paddock_api::{Explanation, Reason, names::DOCKER_CONTAINER};
+use paddock_protocol::text::one_line;
+
+pub fn condition<'a>(pod: &'a Pod, kind: &str) -> Option<&'a PodCondition> {
+    pod.status.as_ref()?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)
+}
+
+pub fn unschedulable(pod: &Pod) -> Option<Explanation> {
+    let scheduled =
+        condition(pod, "PodScheduled").filter(|condition| condition.reason.as_deref() == Some("Unschedulable"))?;
+    let cause = one_line(scheduled.message.as_deref().unwrap_or_default(), 600);
+    let message = format!(
+        "no node can take pod {}; add capacity, or relax the template's requests and node selection: {cause}",
+        pod.name_any()
+    );
+    Some(Explanation::new(Reason::Unschedulable, message))
+}
+
+pub fn blocked(pod: &str, container: &ContainerStatus) -> Option<Explanation> {
+    let (state, name) = (container.state.as_ref()?, &container.name);
+    let cannot_start = |cause: &str| {
+        let message =
+            format!("container {name} of pod {pod} cannot start; mend the template or what it refers to: {cause}");
+        Explanation::new(Reason::ContainerFailed, message)
+    };
+    if let Some(end) = state.terminated.as_ref().filter(|end| end.exit_code != 0) {
+        return Some(cannot_start(&format!("it exited with code {}", end.exit_code)));
+    }
+    let waiting = state.waiting.as_ref()?;
+    let cause = waiting.message.as_deref().unwrap_or_default();
+    match waiting.reason.as_deref()? {
+        "ContainerCreating" | "PodInitializing" => None,
+        reason if reason.contains("Image") || reason == "RegistryUnavailable" => {
+            let message = format!(
+                "pod {pod} cannot pull image {}; check its name and imagePullSecrets: {cause}",
+                container.image
+            );
+            Some(Explanation::new(Reason::ImagePullFailed, message))
+        }
+        _ => Some(cannot_start(cause)),
+    }
+}
+
+/// A dockerd that dies at once may do so before the agent starts or after, and both must read the same.
+pub fn runner_blocked(pod: &str, container: &ContainerStatus) -> Option<Explanation> {
+    let problem = blocked(pod, container)?;
+    Some(match container.name == DOCKER_CONTAINER && problem.reason == Reason::ContainerFailed {
+        true => {
+            Explanation::new(Reason::DockerUnavailable, format!("pod {pod} {}: {}", no_docker(pod), problem.message))
+        }
+        false => problem,
+    })
+}
+
+pub(super) fn no_docker(pod: &str) -> String {
+    format!("has no Docker; see kubectl logs {pod} -c {DOCKER_CONTAINER}")
+}
+
+/// The API server would not take a pod, or the object that makes them.
+pub fn refused(message: &str) -> Explanation {
+    match message.contains("quota") {
+        true => Explanation::new(
+            Reason::QuotaExceeded,
+            format!("a ResourceQuota is in the way; raise it, or ask for less: {message}"),
+        ),
+        false => Explanation::new(
+            Reason::PodRefused,
+            format!("Kubernetes refuses the pods; mend the template, or the rule that refuses them: {message}"),
+        ),
+    }
+}

@@ -1,0 +1,258 @@
+//! What we keep of a runner's pod: the agent's report, and what the kubelet knows that the agent cannot say.
+
+use std::{fmt::Debug, sync::Arc, time::Duration};
+
+use chrono::TimeDelta;
+use paddock_api::{Explanation, RegistrationKind, Revision, RunnerPool, Time, go_text};
+use paddock_protocol::{Ending, FailureKind, Interruption, JobResult, Report, State};
+use serde::{Deserialize, Serialize};
+
+use super::{kubelet::RunnerContainer, sidecars::Sidecars};
+
+/// The grace period that Kubernetes gives by default.
+const TIME_TO_STOP: TimeDelta = TimeDelta::seconds(30);
+/// A pod that outlives its grace period by this much is on a node that is gone.
+pub const PAST_GRACE: TimeDelta = TimeDelta::minutes(5);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunnerPod {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub version: String,
+    pub pool_uid: String,
+    pub owner: Owner,
+    pub warm_label: bool,
+    /// Whether it has the labels by which a ReplicaSet would adopt it.
+    pub is_adoptable: bool,
+    /// The gateway adds our finalizer before it hands out a registration.
+    pub has_finalizer: bool,
+    /// Whether the end of its job has been handed to every sink.
+    pub is_recorded: bool,
+    /// `None` if its template does not say.
+    pub registration: Option<RegistrationKind>,
+    pub retiring_since: Option<Time>,
+    /// GitHub no longer has its runner, so no job can reach it.
+    pub is_retired: bool,
+    pub revision: Revision,
+    pub created_at: Time,
+    pub node: Option<String>,
+    /// When its grace period ends, if it has been told to go.
+    pub deadline: Option<Time>,
+    /// The digest of its agent's secret, once that has said hello.
+    pub agent: Option<String>,
+    pub report: Report,
+    pub listening_since: Option<Time>,
+    pub busy_since: Option<Time>,
+    pub finished_at: Option<Time>,
+    /// How long after its job somebody wants it kept.
+    pub hold_for: Option<Duration>,
+    pub held_until: Option<Time>,
+    /// The kubelet will start none of its containers again.
+    pub is_over: bool,
+    /// When it counts as lost, if its node has stopped answering.
+    pub lost_at: Option<Time>,
+    /// Why GitHub last refused to make its runner just in time.
+    pub refusal: Option<Explanation>,
+    pub container: RunnerContainer,
+    pub sidecars: Option<Sidecars>,
+    /// What Kubernetes gave as its reason for disrupting the pod.
+    pub disruption: Option<String>,
+    pub deletion: Option<PodDeletion>,
+}
+
+/// What is known of the request that deleted a pod.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodDeletion {
+    pub user: Option<String>,
+    pub grace_seconds: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Owner {
+    #[default]
+    Nobody,
+    Pool,
+    ReplicaSet {
+        name: String,
+        uid: String,
+    },
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Starting,
+    Idle,
+    Busy,
+    /// Broke before any job.
+    Failed,
+    Done,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobEnd {
+    pub result: JobResult,
+    pub cause: Option<String>,
+    pub interruption: Option<Interruption>,
+}
+
+impl RunnerPod {
+    /// Labels are not enough: they get copied. The gateway also checks the ReplicaSet's own owner.
+    pub fn belongs_to(&self, pool: &RunnerPool) -> bool {
+        self.pool_uid == pool.id()
+            && match &self.owner {
+                Owner::Pool => true,
+                Owner::ReplicaSet { name, .. } => {
+                    name.rsplit_once('-').map(|(deployment, _)| deployment) == pool.metadata.name.as_deref()
+                }
+                // Its ReplicaSet has let go of it, or somebody has taken it out.
+                Owner::Nobody => self.agent.is_some() || self.is_adoptable,
+                Owner::Other => false,
+            }
+    }
+
+    pub fn stage(&self) -> Stage {
+        let dead = self.container.has_ended();
+        match (self.report.state(), &self.report.ending) {
+            // A listener complains when its runner is deleted, which is no fault if we asked for that.
+            (_, ending) if self.is_retiring() && (self.is_retired || ending.is_some() || dead) => Stage::Done,
+            (_, Some(Ending::Failed { .. })) => Stage::Failed,
+            (State::Finished | State::Held, _) => Stage::Done,
+            (State::Busy, _) if dead => Stage::Done,
+            _ if dead => Stage::Failed,
+            (State::Busy, _) => Stage::Busy,
+            (State::Idle, _) => Stage::Idle,
+            (State::Starting, _) => Stage::Starting,
+        }
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.deadline.is_some()
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.held_until.is_some() && self.stage() == Stage::Done && !self.is_terminating()
+    }
+
+    /// No kubelet will ever report the end of a pod whose node is gone, so time has to.
+    pub fn as_of(self: Arc<Self>, now: Time) -> Arc<Self> {
+        match self.stage() == Stage::Busy && self.lost_at.is_some_and(|at| at <= now) {
+            true => {
+                Arc::new(Self { container: RunnerContainer::died("its node stopped answering"), ..(*self).clone() })
+            }
+            false => self,
+        }
+    }
+
+    /// Whether the controller has chosen to remove its runner, and no job has come first.
+    pub fn is_retiring(&self) -> bool {
+        self.retiring_since.is_some() && self.report.job.is_none()
+    }
+
+    /// Whether a ReplicaSet counts it.
+    pub fn is_attached(&self) -> bool {
+        self.warm_label && matches!(self.owner, Owner::ReplicaSet { .. }) && !self.is_terminating() && !self.is_over
+    }
+
+    /// Whether it is there to take a job.
+    pub fn is_warm(&self) -> bool {
+        matches!(self.stage(), Stage::Starting | Stage::Idle) && !self.is_terminating() && !self.is_retiring()
+    }
+
+    pub fn idle_since(&self) -> Option<Time> {
+        (self.is_warm() && self.stage() == Stage::Idle).then(|| self.listening_since.unwrap_or(self.created_at))
+    }
+
+    /// Whether it may have been given a registration. If not, it cannot get one without a write to the pod.
+    pub fn is_registered(&self) -> bool {
+        // A pod whose template names no registration may have got one from a gateway that left no finalizer.
+        self.has_finalizer || self.report.listened || self.registration.is_none() && self.agent.is_some()
+    }
+
+    /// When a terminating pod stops counting, though Kubernetes has not reported its end.
+    pub fn written_off_at(&self) -> Option<Time> {
+        self.deadline.map(|deadline| deadline + PAST_GRACE)
+    }
+
+    /// From when only its sidecars can be what keeps the pod.
+    pub fn lingers_from(&self) -> Option<Time> {
+        let no_runner = matches!(self.stage(), Stage::Done | Stage::Failed) || self.agent.is_none();
+        let sidecars = self.sidecars.as_ref().filter(|sidecars| no_runner && !sidecars.running.is_empty())?;
+        Some(sidecars.signalled_at + TIME_TO_STOP)
+    }
+
+    pub fn lingers(&self, now: Time) -> bool {
+        self.lingers_from().is_some_and(|from| from <= now)
+    }
+
+    /// Whether the deletion of its pool waits for it.
+    pub fn is_awaited(&self, now: Time) -> bool {
+        self.has_finalizer || !self.lingers(now) && self.written_off_at().is_none_or(|at| now < at)
+    }
+
+    /// Whether it shows that its template works.
+    pub fn is_proof(&self) -> bool {
+        self.report.listened && self.stage() != Stage::Failed
+    }
+
+    /// How its job ended, if it had one and that is over.
+    pub fn job_end(&self) -> Option<JobEnd> {
+        let (result, cause, interruption) = match (&self.report.ending, &self.container) {
+            (Some(Ending::Job { result, cause, interruption }), _) => (*result, cause.clone(), *interruption),
+            _ if self.report.state() != State::Busy => return None,
+            (_, RunnerContainer::Stopped) => (JobResult::Unknown, None, None),
+            (_, RunnerContainer::Died { cause, interruption }) => {
+                (JobResult::Interrupted, Some(cause.clone()), *interruption)
+            }
+            _ => return None,
+        };
+        Some(JobEnd { result, cause: cause.map(|cause| self.with_deletion(cause)), interruption })
+    }
+
+    pub fn needs_recording(&self) -> bool {
+        !self.is_recorded && self.job_end().is_some()
+    }
+
+    /// Adds to the cause of an interruption who removed the pod, and how long its job was given.
+    fn with_deletion(&self, cause: String) -> String {
+        let who = match (self.deletion.as_ref().and_then(|it| it.user.as_ref()), &self.disruption) {
+            (_, Some(reason)) => format!("Kubernetes removed the pod ({reason})"),
+            (Some(user), None) => format!("{user} deleted the pod"),
+            (None, None) if self.deletion.is_some() => "the pod was deleted".into(),
+            (None, None) => return cause,
+        };
+        let grace = self.deletion.as_ref().and_then(|it| it.grace_seconds);
+        let allowed = grace.map(|seconds| format!(", allowing {}", go_text(Duration::from_secs(seconds.into()))));
+        format!("{cause}; {who}{}", allowed.unwrap_or_default())
+    }
+
+    /// Whether GitHub may still have a record of its runner once it is gone.
+    pub fn may_leave_a_runner(&self, pool: &RunnerPool) -> bool {
+        match &self.report.ending {
+            _ if self.is_retired && self.report.job.is_none() => false,
+            // It may have stopped waiting just as GitHub made its runner.
+            Some(Ending::Retired) => {
+                !self.registration.unwrap_or(pool.spec.registration).capabilities().stores_token
+                    && !self.report.listened
+            }
+            Some(Ending::Failed {
+                fault: FailureKind::Setup | FailureKind::Docker | FailureKind::RunnerMissing,
+                ..
+            }) => false,
+            Some(Ending::Job { result, .. }) => matches!(result, JobResult::Interrupted | JobResult::Unknown),
+            _ => self.agent.is_some(),
+        }
+    }
+
+    /// The pod once it no longer exists. `seen` says that this is its very last state.
+    pub fn after_deletion(&self, seen: bool) -> Self {
+        let container = match &self.container {
+            RunnerContainer::Pending(_) | RunnerContainer::Running { .. } if seen => RunnerContainer::force_deleted(),
+            RunnerContainer::Pending(_) | RunnerContainer::Running { .. } => RunnerContainer::Stopped,
+            ended => ended.clone(),
+        };
+        Self { container, ..self.clone() }
+    }
+}

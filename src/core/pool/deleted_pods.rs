@@ -1,0 +1,40 @@
+//! Pods that have just been deleted. The ramp and the trial count what such a pod has shown, and a
+//! deleted pool must be able to name the runners that it could not deregister.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use paddock_api::{RunnerPool, Time};
+
+use crate::pod::RunnerPod;
+
+const KEEP_FOR: TimeDelta = TimeDelta::minutes(1);
+/// A pod that may have left a runner is kept for longer than the pool's finalizer goes on trying.
+const KEEP_UNTIDY_FOR: TimeDelta = TimeDelta::minutes(30);
+const MAX_PODS: usize = 256;
+
+/// Each pod has the time at which it is forgotten. The oldest comes first.
+#[derive(Default)]
+pub struct DeletedPods(Vec<(Time, Arc<RunnerPod>)>);
+
+impl DeletedPods {
+    pub fn add(&mut self, pool: &RunnerPool, pod: RunnerPod, now: Time) {
+        self.0.retain(|(until, _)| now < *until);
+        if self.0.len() == MAX_PODS {
+            self.0.remove(self.0.iter().position(|(_, pod)| !pod.needs_recording()).unwrap_or_default());
+        }
+        let keep_for = if pod.may_leave_a_runner(pool) { KEEP_UNTIDY_FOR } else { KEEP_FOR };
+        self.0.push((now + keep_for, Arc::new(pod)));
+    }
+
+    pub fn at(&self, now: Time) -> Vec<Arc<RunnerPod>> {
+        self.0.iter().filter(|(until, _)| now < *until).map(|(_, pod)| pod.clone()).collect()
+    }
+
+    /// A pod that was deleted with no finalizer cannot carry the mark itself.
+    pub fn mark_recorded(&mut self, uid: &str) {
+        for (_, pod) in self.0.iter_mut().filter(|(_, pod)| pod.uid == uid) {
+            Arc::make_mut(pod).is_recorded = true;
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The Deployment that holds a pool's floor of warm pods: as we write it, and as we read it back.
+
+use std::{collections::BTreeMap, fmt::Debug};
+
+use k8s_openapi::{
+    api::apps::v1::{Deployment, DeploymentSpec, DeploymentStrategy, RollingUpdateDeployment},
+    apimachinery::pkg::{
+        apis::meta::v1::{LabelSelector, ObjectMeta},
+        util::intstr::IntOrString,
+    },
+};
+use kube::ResourceExt;
+use paddock_api::{
+    Explanation, RunnerPool, bounded_metadata,
+    names::{annotation, label},
+};
+
+use crate::{pod::problems, render::Template};
+
+#[derive(Clone, Debug, Default)]
+pub struct PoolDeployment {
+    pub metadata: ObjectMeta,
+    /// `None` if our copy of it has been tampered with.
+    pub template: Option<Template>,
+    pub replicas: u32,
+    pub paused: bool,
+    /// Any change of this wakes the ReplicaSet.
+    pub nudge: i64,
+    /// Someone else has changed it since our last write.
+    pub edited: bool,
+    /// Kubernetes has acted on its last change.
+    pub is_observed: bool,
+    /// Why its ReplicaSet cannot create pods.
+    pub refusal: Option<Explanation>,
+}
+
+/// What a Deployment that is paused or absent still has, or would adopt.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Dependents {
+    pub replica_sets: Vec<ReplicaSetRef>,
+    /// Whether there is a pod with no owner that a new ReplicaSet would adopt.
+    pub has_orphans: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ReplicaSetRef {
+    pub name: String,
+    pub uid: String,
+    /// Once it is being deleted, a ReplicaSet neither creates nor deletes pods.
+    pub is_deleted: bool,
+}
+
+impl PoolDeployment {
+    pub fn of(deployment: &Deployment) -> Self {
+        let note = |key| deployment.annotations().get(key);
+        let template = note(annotation::TEMPLATE).map(|json| Template::from_json(json));
+        let [generation, nudge] = [annotation::GENERATION, annotation::NUDGE].map(|key| note(key)?.parse().ok());
+        let (spec, status) = (deployment.spec.as_ref(), deployment.status.as_ref());
+        let paused = spec.and_then(|spec| spec.paused).unwrap_or_default();
+        let mut conditions = status.into_iter().flat_map(|status| status.conditions.iter().flatten());
+        // Kubernetes does not update this condition during a pause.
+        let failure = conditions.find(|it| it.type_ == "ReplicaFailure" && it.status == "True" && !paused);
+        Self {
+            metadata: bounded_metadata(&deployment.metadata),
+            template: template.filter(|template| Some(&template.revision.0) == note(annotation::REVISION)),
+            replicas: spec.and_then(|spec| spec.replicas?.try_into().ok()).unwrap_or_default(),
+            paused,
+            nudge: nudge.unwrap_or_default(),
+            edited: generation != deployment.metadata.generation,
+            is_observed: status.and_then(|status| status.observed_generation) == deployment.metadata.generation,
+            refusal: failure.map(|failure| problems::refused(failure.message.as_deref().unwrap_or_default())),
+        }
+    }
+}
+
+/// The Deployment that follows one of generation `after` (0 for none).
+///
+/// Any change to a Deployment's spec or annotations raises its generation by one. Noting the one
+/// that this write will give it shows every later edit, additions included, with no need to
+/// compare a template against one that the API server has defaulted and normalised.
+pub fn render(pool: &RunnerPool, template: &Template, replicas: u32, nudge: i64, after: i64) -> Deployment {
+    // Kubernetes rolls the Deployment out only if somebody else edits it, and should then go slowly.
+    let rolling_update = Some(RollingUpdateDeployment {
+        max_surge: Some(IntOrString::Int(1)),
+        max_unavailable: Some(IntOrString::Int(0)),
+    });
+    let spec = DeploymentSpec {
+        replicas: Some(replicas.try_into().unwrap_or(i32::MAX)),
+        paused: Some(false),
+        selector: LabelSelector {
+            match_labels: Some(BTreeMap::from([(label::WARM.into(), pool.name_any())])),
+            match_expressions: None,
+        },
+        strategy: Some(DeploymentStrategy { type_: Some("RollingUpdate".into()), rolling_update }),
+        revision_history_limit: Some(1),
+        template: template.pod(),
+        ..DeploymentSpec::default()
+    };
+    let mut deployment = Deployment { metadata: pool.child(&pool.name_any()), spec: Some(spec), status: None };
+    deployment.annotations_mut().extend([
+        (annotation::TEMPLATE.into(), template.json().into()),
+        (annotation::REVISION.into(), template.revision.to_string()),
+        (annotation::GENERATION.into(), (after + 1).to_string()),
+        (annotation::NUDGE.into(), nudge.to_string()),
+    ]);
+    deployment
+}
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+    use crate::fixtures::pool_from_yaml;
+
+    #[test]
+    fn reads_back_what_it_wrote_and_notices_any_edit() {
+        let (pool, template) = (pool_from_yaml("organization: acme"), Template::from_json("{}"));
+        let mut live = render(&pool, &template, 3, 7, 4);
+        live.metadata.generation = Some(5);
+        let read = PoolDeployment::of(&live);
+        assert_eq!((read.template, read.replicas, read.nudge, read.edited), (Some(template), 3, 7, false));
+        assert!(pool.has_child_metadata(&read.metadata));
+
+        live.metadata.generation = Some(6);
+        live.annotations_mut().insert(annotation::TEMPLATE.into(), "{ }".into());
+        let read = PoolDeployment::of(&live);
+        assert_eq!((read.template, read.edited), (None, true));
+    }
+}

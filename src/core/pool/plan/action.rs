@@ -1,0 +1,107 @@
+//! The writes that a plan can ask for.
+
+use std::{fmt::Debug, hash::Hash, sync::Arc};
+
+use paddock_api::Time;
+
+use crate::{pod::RunnerPod, pool::deployment::ReplicaSetRef, render::Template};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Held {
+    pub pod: Arc<RunnerPod>,
+    pub since: Time,
+    pub until: Time,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    AddFinalizer,
+    /// Hand the pod's job to the sinks, then mark the pod as recorded and remove our finalizer from it.
+    RecordJob(Arc<RunnerPod>),
+    /// Remove our finalizer from a pod that has been deleted and whose runner has ended.
+    Release(Arc<RunnerPod>),
+    /// Delete a pod that can never again run a job.
+    Discard(Arc<RunnerPod>),
+    /// Delete a pod that has no registration, unless it has changed since we looked.
+    Cancel(Arc<RunnerPod>),
+    /// Ask for the pod's runner to be deleted at GitHub, which refuses if it has a job.
+    Retire(Arc<RunnerPod>),
+    /// Delete a pod, job or no job. A job then has `drainTimeout` to finish.
+    Drain(Arc<RunnerPod>),
+    /// Make the pool the pod's owner.
+    Detach(Arc<RunnerPod>),
+    /// Say on a finished pod until when it stays.
+    Hold(Held),
+    /// Drop these records of jobs.
+    ForgetJobs(Vec<String>),
+    ApplyBudget,
+    DeleteBudget,
+    /// Create, resume or grow the Deployment, unless it has changed since we looked.
+    ApplyDeployment {
+        template: Template,
+        replicas: u32,
+        nudge: i64,
+    },
+    PauseDeployment,
+    /// Delete a ReplicaSet and leave its pods running.
+    DeleteReplicaSet(ReplicaSetRef),
+    DeleteDeployment,
+    /// Create a warm pod that the pool owns.
+    CreatePod(Template),
+    CreateTrial {
+        name: String,
+        template: Template,
+    },
+    /// Stop unless the API server itself shows no pod to wait for: the cache may not have heard of the last ones.
+    ConfirmPodsGone,
+    /// Deregister the runners, and delete all else that the providers have made. On the last try, a failure is reported and is no obstacle.
+    Deregister {
+        last_try: bool,
+    },
+    RemoveFinalizer,
+}
+
+/// What an action is about. The actions of one subject are made in order and stop at the first
+/// failure. Those of other subjects go ahead, so one refused write cannot stop a pool.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subject {
+    Deployment,
+    NewPods,
+    Trial,
+    DisruptionBudget,
+    /// By UID.
+    Pod(String),
+    /// Its actions come after all others, since the last of them lets the pool go.
+    Pool,
+}
+
+impl Action {
+    pub fn subject(&self) -> Subject {
+        match self {
+            Self::RecordJob(pod)
+            | Self::Release(pod)
+            | Self::Discard(pod)
+            | Self::Cancel(pod)
+            | Self::Retire(pod)
+            | Self::Drain(pod)
+            | Self::Detach(pod)
+            | Self::Hold(Held { pod, .. }) => Subject::Pod(pod.uid.clone()),
+            Self::ApplyBudget | Self::DeleteBudget => Subject::DisruptionBudget,
+            Self::ApplyDeployment { .. }
+            | Self::PauseDeployment
+            | Self::DeleteReplicaSet(_)
+            | Self::DeleteDeployment => Subject::Deployment,
+            Self::CreatePod(_) => Subject::NewPods,
+            Self::CreateTrial { .. } => Subject::Trial,
+            Self::AddFinalizer
+            | Self::ForgetJobs(_)
+            | Self::ConfirmPodsGone
+            | Self::Deregister { .. }
+            | Self::RemoveFinalizer => Subject::Pool,
+        }
+    }
+
+    pub fn writes_the_pool(&self) -> bool {
+        matches!(self, Self::AddFinalizer | Self::RemoveFinalizer)
+    }
+}

@@ -1,0 +1,83 @@
+//! Backoff for pods that fail before any job.
+//!
+//! A failed pod is parked, where its log can be read and its ReplicaSet sees no gap to fill. When the
+//! wait is over all such pods go together, and the first of their replacements to fail begins the
+//! next round. Rounds are told apart by pod and not by time, so no two clocks need agree.
+
+use chrono::SubsecRound;
+use paddock_api::{Explanation, Reason, Revision, TemplateBackoff, Time};
+
+use super::goal::Goal;
+use crate::{
+    backoff::Backoff,
+    pod::{RunnerPod, Stage},
+    pool::snapshot::Snapshot,
+};
+
+const AFTER_FAILURE: Backoff = Backoff::seconds(2, 300);
+/// Shorter, because a refusal costs no pod, and nothing tells us when a quota is raised.
+const AFTER_REFUSAL: Backoff = Backoff::seconds(2, 60);
+
+pub fn review(snapshot: &Snapshot, goal: &Goal, now: Time) -> Vec<TemplateBackoff> {
+    let wanted = |revision: &&Revision| goal.warm > 0 || goal.trial.is_some_and(|trial| trial.revision == **revision);
+    goal.revisions().filter(wanted).filter_map(|revision| of_revision(revision, snapshot, goal, now)).collect()
+}
+
+/// Why `pod` counts as failed. A pod that is merely stuck is left to the kubelet's own retries,
+/// unless it is a trial that keeps a working runner out.
+pub fn failure(pod: &RunnerPod, goal: &Goal, now: Time) -> Option<Explanation> {
+    let problem = pod.problem(now).filter(|_| !pod.is_terminating())?;
+    // A node autoscaler needs the pod to stay, for as long as a node takes to come.
+    let hopeless = problem.reason != Reason::Unschedulable || pod.overdue_at().is_some_and(|at| at <= now);
+    (pod.stage() == Stage::Failed || goal.is_trial(pod) && goal.trial_needs_slot && hopeless).then_some(problem)
+}
+
+fn of_revision(revision: &Revision, snapshot: &Snapshot, goal: &Goal, now: Time) -> Option<TemplateBackoff> {
+    let pods = || snapshot.pods.iter().filter(|pod| pod.revision == *revision);
+    let failed: Vec<_> = pods().filter_map(|pod| Some((pod, failure(pod, goal, now)?))).collect();
+    let stored = snapshot.stored().backoff(revision);
+    if let Some(open) = stored.filter(|stored| failed.iter().any(|(pod, _)| pod.uid == stored.pod_uid)) {
+        return Some(open.clone());
+    }
+
+    let idle = pods().filter(|pod| pod.idle_since().is_some()).count();
+    let at_full_strength = goal.warm > 0 && idle >= goal.warm as usize;
+    let overcome = |stored: &TemplateBackoff| {
+        let mut all = pods().chain(snapshot.deleted_pods.iter().filter(|pod| pod.revision == *revision));
+        at_full_strength || all.any(|pod| pod.is_proof() && pod.created_at > stored.pod_created_at)
+    };
+    let unbroken_run = stored.filter(|stored| !overcome(stored));
+    let Some((pod, problem)) = failed.into_iter().max_by_key(|(pod, _)| pod.created_at) else {
+        return unbroken_run.cloned();
+    };
+    let round = next_round(revision, unbroken_run, problem, AFTER_FAILURE, now);
+    Some(TemplateBackoff { pod_uid: pod.uid.clone(), pod_created_at: pod.created_at, ..round })
+}
+
+pub fn after_refusal(
+    revision: &Revision,
+    earlier: Option<&TemplateBackoff>,
+    problem: Explanation,
+    now: Time,
+) -> TemplateBackoff {
+    next_round(revision, earlier, problem, AFTER_REFUSAL, now)
+}
+
+fn next_round(
+    revision: &Revision,
+    earlier: Option<&TemplateBackoff>,
+    problem: Explanation,
+    waits: Backoff,
+    now: Time,
+) -> TemplateBackoff {
+    let (attempts, now) = (earlier.map_or(0, |earlier| earlier.attempts).saturating_add(1), now.trunc_subsecs(0));
+    TemplateBackoff {
+        revision: revision.clone(),
+        attempts,
+        retry_at: now + waits.delay(attempts),
+        pod_uid: String::new(),
+        pod_created_at: now,
+        reason: problem.reason,
+        message: problem.message,
+    }
+}

@@ -1,0 +1,195 @@
+//! Shares the cap out. The Deployment holds the floor, and the pool itself owns every other pod:
+//! those at work, the trial pod, the warm ones above the floor, and those that await a replacement.
+//!
+//! ```text
+//! Deployment replicas + pods outside the Deployment <= maxRunnerPods
+//! ```
+//!
+//! A pod at work that leaves the Deployment is replaced, and so needs room. Without room it stays.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use paddock_api::Time;
+
+use super::{goal::Goal, ownership::DeploymentState};
+use crate::{
+    pod::{RunnerPod, Stage},
+    pool::snapshot::Snapshot,
+};
+
+/// The share of the warm pods that is replaced at a time.
+const SURGE: u32 = 4;
+
+#[derive(Default)]
+pub struct Capacity<'a> {
+    /// The idle runners that the cap leaves room for.
+    pub desired: u32,
+    /// What the Deployment is to have. With `None`, it must first be emptied.
+    pub replicas: Option<u32>,
+    /// Pods at work that can leave the Deployment.
+    pub detach: Vec<&'a Arc<RunnerPod>>,
+    /// Warm pods outside the Deployment that are not needed.
+    pub surplus: Vec<&'a Arc<RunnerPod>>,
+    /// How many warm pods the pool is to create itself.
+    pub create: u32,
+    pub create_trial: bool,
+    /// Whether pods are being replaced, by another template or by the Deployment's own.
+    pub rolling: bool,
+}
+
+/// The pods that count against the cap, by where they are.
+struct PodCounts<'a> {
+    /// In the Deployment: busy or held, and listening.
+    working_inside: Vec<&'a Arc<RunnerPod>>,
+    idle_inside: u32,
+    inside: u32,
+    working_outside: u32,
+    /// Warm or failed, and not the trial. The best to keep come first.
+    warm_outside: Vec<&'a Arc<RunnerPod>>,
+    outside: u32,
+    has_trial: bool,
+    has_retiring: bool,
+}
+
+impl<'a> PodCounts<'a> {
+    fn of(snapshot: &'a Snapshot, goal: &Goal, state: DeploymentState, now: Time) -> Self {
+        let is_working = |pod: &RunnerPod| pod.stage() == Stage::Busy || goal.hold_of(pod).is_some();
+        let counts = |pod: &RunnerPod| match pod.written_off_at() {
+            // A terminating pod is about to be gone, unless it has a job to finish.
+            Some(at) => pod.stage() == Stage::Busy && now < at,
+            None => pod.stage() != Stage::Done || pod.is_held() || is_working(pod),
+        };
+        let (inside, mut outside): (Vec<_>, Vec<_>) = snapshot.pods.iter().partition(|pod| state.replaces(pod));
+        outside.retain(|pod| counts(pod));
+
+        let takes_a_place = |pod: &RunnerPod| (pod.is_warm() || pod.stage() == Stage::Failed) && !goal.is_trial(pod);
+        let mut warm_outside: Vec<_> = outside.iter().copied().filter(|pod| takes_a_place(pod)).collect();
+        warm_outside.sort_by_key(|pod| {
+            let progress = (pod.idle_since(), pod.is_warm(), pod.is_registered(), Reverse(pod.created_at));
+            Reverse((goal.is_current(pod), progress))
+        });
+        Self {
+            working_inside: inside.iter().copied().filter(|pod| is_working(pod)).collect(),
+            idle_inside: count(inside.iter().filter(|pod| pod.idle_since().is_some())),
+            inside: count(&inside),
+            working_outside: count(outside.iter().filter(|pod| is_working(pod))),
+            warm_outside,
+            has_trial: outside.iter().any(|pod| goal.is_trial(pod) && !is_working(pod)),
+            has_retiring: outside.iter().any(|pod| pod.is_retiring()),
+            outside: count(&outside),
+        }
+    }
+}
+
+pub fn decide<'a>(
+    snapshot: &'a Snapshot,
+    goal: &Goal,
+    state: DeploymentState,
+    trial_is_due: bool,
+    now: Time,
+) -> Capacity<'a> {
+    let counts = PodCounts::of(snapshot, goal, state, now);
+    let trial = u32::from(counts.has_trial || trial_is_due);
+    let not_at_work = goal.cap.saturating_sub(counts.working_outside);
+    let desired = goal.warm.min(not_at_work.saturating_sub(count(&counts.working_inside) + trial));
+    let (replicas, can_grow) = present_size(state, goal, &counts, not_at_work.saturating_sub(trial));
+
+    // The free slots under the cap go to the trial pod first, then to replacing pods at work, then to new warm pods.
+    let mut free = Slots(goal.cap.saturating_sub(counts.outside + replicas.max(counts.inside)));
+    let create_trial = free.take(trial_is_due.into()) > 0;
+    let detached = free.take(count(&counts.working_inside));
+    let warm_inside = replicas.saturating_sub(count(&counts.working_inside) - detached);
+
+    // While a template awaits its trial, the Deployment leaves it a slot, so that no try needs another pause.
+    let most = goal.floor.min(not_at_work.saturating_sub(detached + u32::from(goal.trial.is_some())));
+    let growth = if can_grow { most.saturating_sub(replicas) } else { 0 };
+    let wanted_outside = desired.saturating_sub(warm_inside + growth);
+    let mut outside = WarmOutside::sort(&counts, goal, wanted_outside, desired);
+
+    let surge = if can_grow { desired.div_ceil(SURGE) } else { 0 };
+    let mut surge = Slots((desired + surge).saturating_sub(warm_inside + outside.kept + count(&outside.outgoing)));
+    let grown = free.take(surge.take(growth));
+    let create = free.take(surge.take(wanted_outside - outside.kept));
+
+    let is_stalled = can_grow && grown + create == 0 && outside.listening >= warm_inside + outside.kept;
+    let is_moving_in = growth > 0 && !outside.outgoing.is_empty() && !is_stalled;
+    let is_replacing = !can_grow || is_moving_in || snapshot.pods.iter().any(|pod| is_outdated(pod, goal));
+    if !counts.has_retiring {
+        outside.make_room(goal, is_stalled, trial_is_due && !create_trial);
+    }
+    Capacity {
+        desired,
+        replicas: can_grow.then_some(replicas + grown),
+        detach: counts.working_inside.into_iter().take(detached as usize).collect(),
+        surplus: outside.surplus,
+        create,
+        create_trial,
+        rolling: is_replacing && snapshot.deployment.ours().is_some(),
+    }
+}
+
+/// Returns the Deployment's replicas, and whether it may stay and grow rather than be emptied first.
+fn present_size(state: DeploymentState, goal: &Goal, counts: &PodCounts, room: u32) -> (u32, bool) {
+    match state {
+        DeploymentState::Running(live) => {
+            let fits = live.replicas <= goal.floor.min(room);
+            (live.replicas, fits && !live.paused && !live.edited && live.template.as_ref() == goal.deploy)
+        }
+        DeploymentState::Empty => (0, true),
+        // A ReplicaSet that is yet to be deleted keeps its pods at this number.
+        DeploymentState::Emptying(_) | DeploymentState::Unusable => (counts.inside, false),
+    }
+}
+
+fn is_outdated(pod: &RunnerPod, goal: &Goal) -> bool {
+    !goal.is_current(pod) && !goal.is_trial(pod) && pod.is_warm()
+}
+
+/// What becomes of the warm pods outside the Deployment.
+struct WarmOutside<'a> {
+    kept: u32,
+    /// The listening runners among the kept pods and the Deployment's.
+    listening: u32,
+    /// These pods go on serving until the pods that replace them listen.
+    outgoing: Vec<&'a Arc<RunnerPod>>,
+    surplus: Vec<&'a Arc<RunnerPod>>,
+}
+
+impl<'a> WarmOutside<'a> {
+    fn sort(counts: &PodCounts<'a>, goal: &Goal, wanted: u32, desired: u32) -> Self {
+        let mut surplus = counts.warm_outside.clone();
+        let kept = count(surplus.iter().filter(|pod| goal.is_current(pod))).min(wanted);
+        let listening =
+            counts.idle_inside + count(surplus.drain(..kept as usize).filter(|pod| pod.idle_since().is_some()));
+        let mut missing = Slots(desired.saturating_sub(listening));
+        let outgoing = surplus.extract_if(.., |pod| pod.idle_since().is_some() && missing.take(1) > 0).collect();
+        Self { kept, listening, outgoing, surplus }
+    }
+
+    /// At the cap, an outgoing pod must go before its replacement can come. That is not worth it for
+    /// a pod that only has the wrong owner, since a job will use it up.
+    fn make_room(&mut self, goal: &Goal, is_stalled: bool, trial_has_no_slot: bool) {
+        if self.surplus.is_empty() {
+            let outdated =
+                if is_stalled { count(self.outgoing.iter().filter(|pod| is_outdated(pod, goal))) } else { 0 };
+            let leaving = outdated.div_ceil(SURGE).max(trial_has_no_slot.into());
+            self.surplus.extend(self.outgoing.drain(..).rev().take(leaving as usize));
+        }
+    }
+}
+
+/// A number of places to give out.
+struct Slots(u32);
+
+impl Slots {
+    /// Returns how many of `wanted` there was room for.
+    fn take(&mut self, wanted: u32) -> u32 {
+        let given = wanted.min(self.0);
+        self.0 -= given;
+        given
+    }
+}
+
+fn count(items: impl IntoIterator) -> u32 {
+    items.into_iter().count() as u32
+}

@@ -1,0 +1,209 @@
+//! The decisions about a pool: a snapshot and the time go in, writes and the next wake-up come out.
+
+mod action;
+mod backoffs;
+mod capacity;
+mod finalize;
+mod goal;
+mod holds;
+#[cfg(test)]
+mod model;
+mod ownership;
+mod removal;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::HashSet, sync::Arc};
+
+use chrono::{DurationRound, TimeDelta};
+use paddock_api::{Explanation, Revision, TemplateBackoff, Time};
+use paddock_protocol::text::fingerprint;
+
+use self::{capacity::Capacity, goal::Goal, ownership::DeploymentState};
+use super::snapshot::{Child, Snapshot};
+use crate::pod::{Owner, RunnerPod, Stage};
+
+pub use self::{
+    action::{Action, Held, Subject},
+    summary::{Phase, Plan, PlanSummary},
+};
+
+/// Objects that are not ours are not watched.
+const CONFLICT_RECHECK: TimeDelta = TimeDelta::seconds(3);
+/// A ReplicaSet whose pods are refused backs off for up to 16 minutes, unless it is woken.
+const BETWEEN_NUDGES: TimeDelta = TimeDelta::seconds(30);
+/// A finished pod that is still in the Deployment after this long has refused to be deleted.
+const TIME_TO_DISCARD: TimeDelta = TimeDelta::seconds(3);
+/// More would delay the next look at the pool's other pods.
+const MOST_CREATED_AT_ONCE: u32 = 10;
+
+pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
+    if snapshot.pool.is_deleting() {
+        return finalize::plan(snapshot, now);
+    }
+    if !snapshot.pool.has_finalizer() {
+        return Plan { actions: vec![Action::AddFinalizer], ..Plan::default() };
+    }
+
+    let goal = Goal::of(snapshot, now);
+    let backoffs = backoffs::review(snapshot, &goal, now);
+    let state = DeploymentState::of(snapshot);
+    let trial = due_trial(snapshot, &goal, &backoffs, now);
+    let capacity = capacity::decide(snapshot, &goal, state, trial.is_some(), now);
+
+    let mut actions = deployment(snapshot, &goal, state, &capacity, now);
+    // The Deployment has the first claim on a quota.
+    let is_refused = snapshot.deployment.ours().is_some_and(|live| live.refusal.is_some());
+    if let Some(template) = goal.deploy.filter(|_| !is_refused) {
+        actions.extend((0..capacity.create.min(MOST_CREATED_AT_ONCE)).map(|_| Action::CreatePod(template.clone())));
+    }
+    actions.extend(trial.filter(|_| capacity.create_trial));
+    actions.extend(budget(snapshot, &goal));
+    // Recording is a compare-and-swap, so it comes before any other write to the same pod.
+    actions.extend(removal::record_and_release(snapshot));
+    actions.extend(detachments(snapshot, &goal, state, &capacity, now));
+    actions.extend(goal.held.iter().filter_map(Held::action));
+    let leaving = removal::spent(snapshot, &goal, &backoffs, now)
+        .chain(capacity.surplus.iter().copied())
+        .chain(removal::expired(snapshot, capacity.desired, now));
+    let mut chosen = HashSet::new();
+    actions.extend(leaving.filter(|pod| !state.has_released(pod) && chosen.insert(&pod.uid)).filter_map(removal::step));
+    actions.extend(Some(goal.size.stale_jobs.clone()).filter(|ids| !ids.is_empty()).map(Action::ForgetJobs));
+
+    let phase = match goal.trial {
+        Some(_) => Phase::Trying,
+        None if capacity.rolling || goal.awaits_promotion => Phase::RollingOut,
+        None => Phase::Steady,
+    };
+    let changes = goal.held.iter().map(|held| held.until).chain(goal.size.changes_at).chain(goal.rests_at);
+    let wake_at = changes.chain(state.recheck_at(now)).chain(wake_at(snapshot, &backoffs, now)).min();
+    let summary = PlanSummary {
+        desired: capacity.desired,
+        problem: problem(snapshot, &goal, &backoffs, now),
+        registrations: goal.registrations(snapshot),
+        size: goal.size,
+        proven: goal.proven,
+        backoffs,
+        phase,
+    };
+    Plan { actions, summary, wake_at }
+}
+
+fn detachments(
+    snapshot: &Snapshot,
+    goal: &Goal,
+    state: DeploymentState,
+    capacity: &Capacity,
+    now: Time,
+) -> Vec<Action> {
+    let must_leave = |pod: &&Arc<RunnerPod>| {
+        let is_held = goal.hold_of(pod).is_some();
+        let passes_for_warm = pod.owner == Owner::Pool && pod.warm_label && (pod.stage() == Stage::Busy || is_held);
+        let blocks_a_place = state.replaces(pod) && !is_held && undeleted_at(pod).is_some_and(|at| at <= now);
+        state.has_released(pod) || passes_for_warm || blocks_a_place
+    };
+    capacity
+        .detach
+        .iter()
+        .copied()
+        .chain(snapshot.pods.iter().filter(must_leave))
+        .cloned()
+        .map(Action::Detach)
+        .collect()
+}
+
+fn undeleted_at(pod: &RunnerPod) -> Option<Time> {
+    let ended_at = pod.finished_at.or(pod.retiring_since).or(pod.busy_since)?;
+    (pod.is_attached() && pod.stage() == Stage::Done).then(|| ended_at + TIME_TO_DISCARD)
+}
+
+fn budget(snapshot: &Snapshot, goal: &Goal) -> Option<Action> {
+    let pool = &snapshot.pool;
+    match (&snapshot.budget, pool.spec.deny_disruption) {
+        (Child::Absent, true) if goal.deploy.is_some() => Some(Action::ApplyBudget),
+        (Child::Ours(live), true) if live.edited || !pool.has_child_metadata(&live.metadata) => {
+            Some(Action::ApplyBudget)
+        }
+        (Child::Ours(live), true) if live.covers_held != pool.spec.hold.is_some() => Some(Action::ApplyBudget),
+        (Child::Ours(live), false) if live.metadata.deletion_timestamp.is_none() => Some(Action::DeleteBudget),
+        _ => None,
+    }
+}
+
+fn deployment(snapshot: &Snapshot, goal: &Goal, state: DeploymentState, capacity: &Capacity, now: Time) -> Vec<Action> {
+    let Some(replicas) = capacity.replicas else { return state.empty() };
+    let Some(template) = goal.deploy else { return Vec::new() };
+    let live = snapshot.deployment.ours();
+    let nudge = match live {
+        Some(live) if live.refusal.is_some() => last_nudge(now).max(snapshot.quota_changed_at).timestamp_millis(),
+        _ => live.map_or(0, |live| live.nudge),
+    };
+    match state {
+        DeploymentState::Running(live)
+            if (live.replicas, live.nudge) == (replicas, nudge) && snapshot.pool.has_child_metadata(&live.metadata) =>
+        {
+            Vec::new()
+        }
+        _ => vec![Action::ApplyDeployment { template: template.clone(), replicas, nudge }],
+    }
+}
+
+fn last_nudge(now: Time) -> Time {
+    now.duration_trunc(BETWEEN_NUDGES).unwrap_or(now)
+}
+
+/// The trial pod to create, if one is needed and its backoff is over.
+fn due_trial(snapshot: &Snapshot, goal: &Goal, backoffs: &[TemplateBackoff], now: Time) -> Option<Action> {
+    let template = goal.trial.filter(|_| !goal.trial_yields)?;
+    let backoff = backoffs.iter().find(|backoff| backoff.revision == template.revision);
+    // The same inputs give the same name, so a plan made twice makes one pod.
+    let attempt = format!("{:?}/{}", snapshot.pool.metadata.generation, backoff.map_or(0, |backoff| backoff.attempts));
+    let name = format!("{}-trial-{}", snapshot.pool.key().name, fingerprint(&[&template.revision.0, &attempt], 8));
+    let under_way = snapshot.pods.iter().any(|pod| goal.is_trial(pod) || pod.name == name);
+    let due = !under_way && backoff.is_none_or(|backoff| backoff.retry_at <= now);
+    due.then(|| Action::CreateTrial { name, template: template.clone() })
+}
+
+fn problem(
+    snapshot: &Snapshot,
+    goal: &Goal,
+    backoffs: &[TemplateBackoff],
+    now: Time,
+) -> Option<(Revision, Explanation)> {
+    goal.revisions().find_map(|revision| {
+        let backoff = backoffs.iter().find(|backoff| backoff.revision == *revision).map(TemplateBackoff::problem);
+        let starting = snapshot
+            .pods
+            .iter()
+            .filter(|pod| pod.revision == *revision && pod.stage() == Stage::Starting && !pod.is_terminating());
+        let stuck = || {
+            starting
+                .filter_map(|pod| Some((pod.created_at, pod.problem(now)?)))
+                .min_by_key(|(at, _)| *at)
+                .map(|(_, problem)| problem)
+        };
+        let deployed = goal.deploy.is_some_and(|template| template.revision == *revision);
+        let refusal = || snapshot.deployment.ours().filter(|_| deployed && goal.warm > 0)?.refusal.clone();
+        Some((revision.clone(), refusal().or_else(stuck).or(backoff)?))
+    })
+}
+
+fn wake_at(snapshot: &Snapshot, backoffs: &[TemplateBackoff], now: Time) -> Option<Time> {
+    let pods = snapshot.pods.iter().flat_map(|pod| {
+        [
+            pod.overdue_at(),
+            pod.lingers_from(),
+            pod.lost_at,
+            removal::recycle_at(snapshot, pod),
+            pod.written_off_at(),
+            undeleted_at(pod),
+        ]
+    });
+    let others = [
+        (snapshot.deployment.is_foreign() || snapshot.budget.is_foreign()).then(|| now + CONFLICT_RECHECK),
+        snapshot.credential.as_ref().and_then(|credential| credential.expires_at),
+        snapshot.deployment.ours().and_then(|live| live.refusal.as_ref()).map(|_| last_nudge(now) + BETWEEN_NUDGES),
+    ];
+    pods.chain(others).flatten().chain(backoffs.iter().map(|backoff| backoff.retry_at)).filter(|at| *at > now).min()
+}

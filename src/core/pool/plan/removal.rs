@@ -1,0 +1,72 @@
+//! Which pods go, and how. A pod is deleted only once no job can reach it.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use paddock_api::{TemplateBackoff, Time};
+
+use super::{action::Action, backoffs, goal::Goal};
+use crate::{
+    pod::{RunnerPod, Stage},
+    pool::snapshot::Snapshot,
+};
+
+/// The next step in removing `pod`. A busy pod has none, and nor has one that waits for GitHub.
+pub fn step(pod: &Arc<RunnerPod>) -> Option<Action> {
+    match pod.stage() {
+        _ if pod.is_terminating() => None,
+        Stage::Done | Stage::Failed => Some(Action::Discard(pod.clone())),
+        Stage::Starting if !pod.is_registered() => Some(Action::Cancel(pod.clone())),
+        Stage::Starting | Stage::Idle => (!pod.is_retiring()).then(|| Action::Retire(pod.clone())),
+        Stage::Busy => None,
+    }
+}
+
+/// Records each job that has ended, and removes our finalizer from the other pods that no longer need it.
+pub fn record_and_release(snapshot: &Snapshot) -> Vec<Action> {
+    let unrecorded = snapshot.deleted_pods.iter().chain(&snapshot.pods).filter(|pod| pod.needs_recording());
+    let is_releasable = |pod: &&Arc<RunnerPod>| {
+        pod.has_finalizer && pod.is_terminating() && pod.container.has_ended() && !pod.needs_recording()
+    };
+    let releases = snapshot.pods.iter().filter(is_releasable).cloned().map(Action::Release);
+    unrecorded.cloned().map(Action::RecordJob).chain(releases).collect()
+}
+
+/// The pods that have ended or failed, and that nothing keeps.
+pub fn spent<'a>(
+    snapshot: &'a Snapshot,
+    goal: &Goal,
+    backoffs: &[TemplateBackoff],
+    now: Time,
+) -> impl Iterator<Item = &'a Arc<RunnerPod>> {
+    let released = move |pod: &RunnerPod| match backoffs.iter().find(|backoff| backoff.revision == pod.revision) {
+        // A ReplicaSet with an old template would only make another, with no backoff.
+        None => !pod.is_attached() || goal.is_current(pod),
+        // The pod is the evidence, so it stays until its round is stored.
+        Some(backoff) if snapshot.stored().backoff(&pod.revision) != Some(backoff) => false,
+        Some(backoff) => backoff.retry_at <= now || goal.is_trial(pod) && goal.trial_needs_slot,
+    };
+    snapshot.pods.iter().filter(move |pod| match pod.stage() {
+        Stage::Done => goal.hold_of(pod).is_none(),
+        Stage::Failed => released(pod),
+        Stage::Starting if goal.is_trial(pod) => {
+            backoffs::failure(pod, goal, now).is_some() && released(pod) || goal.trial_yields
+        }
+        Stage::Starting | Stage::Idle | Stage::Busy => false,
+    })
+}
+
+/// The idle pod that has passed `recreateDeadline`. One goes at a time, and only from a whole pool,
+/// so that the rest keep serving if replacements fail.
+pub fn expired(snapshot: &Snapshot, desired: u32, now: Time) -> Option<&Arc<RunnerPod>> {
+    let ages: Vec<_> = snapshot.pods.iter().filter_map(|pod| Some((recycle_at(snapshot, pod)?, pod))).collect();
+    let is_whole = ages.len() >= desired as usize && !snapshot.pods.iter().any(|pod| pod.is_retiring());
+    ages.into_iter().filter(|(at, _)| is_whole && *at <= now).min_by_key(|(at, _)| *at).map(|(_, pod)| pod)
+}
+
+/// When an idle pod reaches `recreateDeadline`, less up to a tenth of it that its UID decides.
+pub fn recycle_at(snapshot: &Snapshot, pod: &RunnerPod) -> Option<Time> {
+    let deadline = TimeDelta::from_std(snapshot.pool.spec.recreate_deadline()).ok()?;
+    let thousandths = pod.uid.bytes().fold(0, |sum, byte| (sum * 31 + i32::from(byte)) % 100);
+    pod.idle_since().map(|_| pod.created_at + deadline - deadline / 1000 * thousandths)
+}

@@ -1,0 +1,85 @@
+//! All that a plan for a pool is made from.
+
+use std::{fmt::Debug, sync::Arc, time::Duration};
+
+use paddock_api::{
+    Explanation, OwnerLabel, Reason, RunnerPool, RunnerPoolStatus, Time, policy::Decision, review::FieldError,
+};
+
+use super::{
+    budget::DisruptionBudget,
+    deployment::{Dependents, PoolDeployment},
+};
+use crate::{demand::Signals, pod::RunnerPod, provider::CredentialStatus, render::Template};
+
+pub struct Snapshot {
+    pub pool: Arc<RunnerPool>,
+    pub decision: Decision,
+    /// The pod template that the spec asks for, or what is wrong with the spec.
+    pub template: Result<Template, Vec<FieldError>>,
+    pub deployment: Child<PoolDeployment>,
+    /// Known only while the Deployment can make no ReplicaSet, being paused or absent.
+    pub dependents: Option<Dependents>,
+    /// When a ResourceQuota of the namespace last changed, as far as this replica has seen.
+    pub quota_changed_at: Time,
+    pub budget: Child<DisruptionBudget>,
+    pub pods: Vec<Arc<RunnerPod>>,
+    /// Pods that have just gone.
+    pub deleted_pods: Vec<Arc<RunnerPod>>,
+    pub signals: Signals,
+    pub credential: Option<CredentialStatus>,
+    pub deregister_timeout: Duration,
+    pub owner_label: Option<OwnerLabel>,
+}
+
+/// What stands under the name that one of the pool's objects should have.
+#[derive(Clone, Debug)]
+pub enum Child<T> {
+    Absent,
+    Foreign,
+    Ours(Arc<T>),
+}
+
+impl<T> Child<T> {
+    pub fn ours(&self) -> Option<&T> {
+        if let Self::Ours(child) = self { Some(child) } else { None }
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        matches!(self, Self::Foreign)
+    }
+}
+
+impl Snapshot {
+    /// The status as last stored, which is the controller's memory.
+    pub fn stored(&self) -> &RunnerPoolStatus {
+        self.pool.stored_status()
+    }
+
+    pub fn is_allowed(&self) -> bool {
+        self.decision.permit().is_some()
+    }
+
+    /// A pool that has only ever registered by token, and never had one, never had a runner.
+    pub fn may_have_had_runners(&self) -> bool {
+        let stored = self.stored();
+        self.pool.any_provider(|it| !it.stores_token) && stored.grant.is_some()
+            || stored.scale_set.is_some()
+            || stored.token_expires_at.is_some()
+            || stored.runner_version.is_some()
+            || self.credential.as_ref().is_some_and(|credential| credential.expires_at.is_some())
+    }
+
+    /// Why the spec cannot be carried out in full.
+    pub fn spec_problem(&self) -> Option<Explanation> {
+        let name = self.pool.key().name;
+        match (&self.decision, &self.template) {
+            (Decision::Denied(faults), _) => Some(Explanation::new(Reason::PolicyDenied, FieldError::join(faults))),
+            (Decision::Unavailable(why), _) => Some(Explanation::new(Reason::PolicyUnavailable, why)),
+            (_, Err(faults)) => Some(Explanation::new(Reason::InvalidSpec, FieldError::join(faults))),
+            _ if self.deployment.is_foreign() => Some(Explanation::name_conflict("Deployment", &name)),
+            _ if self.budget.is_foreign() => Some(Explanation::name_conflict("PodDisruptionBudget", &name)),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! The pool's status.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use paddock_api::{ConditionType, Explanation, Reason, RunnerPoolStatus, Time, names::label, time::rfc3339};
+
+use super::{
+    plan::{Phase, PlanSummary},
+    snapshot::Snapshot,
+};
+use crate::{
+    demand,
+    pod::{RunnerPod, Stage},
+    provider::Deprecation,
+};
+
+/// A condition's content: `Ok` is True and `Err` is False.
+type ConditionValue = Result<Explanation, Explanation>;
+
+/// `failure` is what stopped the plan's writes, if anything did.
+pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanation>, now: Time) -> RunnerPoolStatus {
+    let (pool, stored) = (&snapshot.pool, snapshot.stored());
+    let count = |test: &dyn Fn(&RunnerPod) -> bool| snapshot.pods.iter().filter(|pod| test(pod)).count() as u32;
+    let present_in = |stage| count(&|pod| pod.stage() == stage && pod.is_warm());
+    let newest =
+        snapshot.pods.iter().filter(|pod| pod.report.runner_version.is_some()).max_by_key(|pod| pod.created_at);
+    let permit = snapshot.decision.permit();
+    let token_expires_at =
+        snapshot.credential.as_ref().and_then(|credential| credential.expires_at).or(stored.token_expires_at);
+
+    let mut status = RunnerPoolStatus {
+        observed_generation: pool.metadata.generation.unwrap_or_default(),
+        conditions: Vec::new(),
+        scope: pool.spec.scope().map(|scope| scope.full_name()),
+        github_url: stored.github_url.clone().or(permit.and_then(|permit| permit.github.clone()).map(String::from)),
+        owner_label: snapshot.owner_label.clone(),
+        grant: permit.map(|permit| permit.grant.clone()).or(stored.grant.clone()),
+        replicas: count(&|pod| pod.is_warm() && pod.warm_label),
+        selector: Some(format!("{}={}", label::WARM, pool.key().name)),
+        desired: summary.desired,
+        demand: Some(summary.size.demand.clone()).filter(|_| !pool.is_deleting()),
+        waiting_jobs: summary.size.waiting,
+        scale_set: match &snapshot.signals.listener {
+            Some(listener) if listener.is_deleted => None,
+            listener => listener.as_ref().and_then(|listener| listener.set.clone()).or(stored.scale_set.clone()),
+        },
+        scale_set_labels: scale_set_labels(snapshot, summary),
+        registrations: summary.registrations.clone(),
+        starting: present_in(Stage::Starting),
+        idle: present_in(Stage::Idle),
+        busy: count(&|pod| pod.stage() == Stage::Busy),
+        held: count(&RunnerPod::is_held),
+        runner_version: newest.map_or(&stored.runner_version, |pod| &pod.report.runner_version).clone(),
+        token_expires_at: token_expires_at.filter(|_| pool.any_provider(|it| it.stores_token)),
+        proven_revision: summary.proven.clone(),
+        backoffs: summary.backoffs.clone(),
+    };
+    let findings = match summary.phase {
+        Phase::Draining | Phase::Deregistering => while_deleting(snapshot, summary.phase, failure),
+        Phase::Steady | Phase::Trying | Phase::RollingOut => while_serving(snapshot, summary, failure, now),
+    };
+    status.conditions = findings
+        .into_iter()
+        .map(|(kind, finding)| {
+            kind.set(
+                Some(finding.is_ok()),
+                finding.unwrap_or_else(|it| it),
+                &stored.conditions,
+                status.observed_generation,
+                now,
+            )
+        })
+        .collect();
+    status
+}
+
+/// A scale set's labels reach all of its runners at once, so it gains one only when no old pod can take a job.
+fn scale_set_labels(snapshot: &Snapshot, summary: &PlanSummary) -> Option<Vec<String>> {
+    let mut labels = snapshot.pool.spec.labels.clone();
+    let is_rolled_out =
+        summary.phase == Phase::Steady && snapshot.spec_problem().is_none() && !snapshot.pool.spec.suspend;
+    if let Some(before) = snapshot.stored().scale_set_labels.as_ref().filter(|_| !is_rolled_out) {
+        labels.retain(|label| before.contains(label));
+    }
+    snapshot.pool.any_provider(|it| it.has_scale_set).then_some(labels)
+}
+
+fn while_serving(
+    snapshot: &Snapshot,
+    summary: &PlanSummary,
+    failure: Option<&Explanation>,
+    now: Time,
+) -> Vec<(ConditionType, ConditionValue)> {
+    let accepted = snapshot
+        .spec_problem()
+        .map_or_else(|| Ok(Explanation::new(Reason::Accepted, "the spec is valid, and the policy allows it")), Err);
+    let authenticated = authenticated(snapshot);
+    let pod_problem = failure.or(summary.problem.as_ref().map(|(_, problem)| problem));
+    let healthy =
+        pod_problem.cloned().map_or_else(|| Ok(Explanation::new(Reason::Healthy, "no pod is failing or stuck")), Err);
+
+    // While the token in hand lasts, pods register whether or not the API is answering.
+    let has_token = snapshot
+        .credential
+        .as_ref()
+        .map_or(snapshot.stored().token_expires_at, |credential| credential.expires_at)
+        .is_some_and(|at| at > now);
+    let blocking = authenticated.clone().err().filter(|problem| !(problem.reason.is_transient() && has_token));
+    let connected = connected(snapshot);
+    let blocking = blocking.or(connected.clone().and_then(Result::err));
+    let ready = accepted.clone().err().or(blocking).map_or_else(|| runners_ready(snapshot, summary, pod_problem), Err);
+
+    let progress = match &ready {
+        Err(problem) if problem.reason.needs_an_edit() => Some((ConditionType::Stalled, Ok(problem.clone()))),
+        Err(problem) | Ok(problem @ Explanation { reason: Reason::RollingOut, .. }) => {
+            Some((ConditionType::Reconciling, Ok(problem.clone())))
+        }
+        Ok(_) => None,
+    };
+    let parts = [
+        (ConditionType::Accepted, accepted),
+        (ConditionType::Authenticated, authenticated),
+        (ConditionType::RunnersHealthy, healthy),
+    ];
+    [(ConditionType::Ready, ready)]
+        .into_iter()
+        .chain(parts)
+        .chain(connected.map(|finding| (ConditionType::Connected, finding)))
+        .chain(progress)
+        .chain(cautions(snapshot, summary, now))
+        .collect()
+}
+
+/// Conditions that are there only while true, and that leave the pool Ready.
+fn cautions(
+    snapshot: &Snapshot,
+    summary: &PlanSummary,
+    now: Time,
+) -> impl Iterator<Item = (ConditionType, ConditionValue)> {
+    let clamped = snapshot.decision.clamp(&snapshot.pool).map(|limit| {
+        let message = format!("the policy allows this pool {limit} pods, which is fewer than spec.maxRunnerPods");
+        (ConditionType::Clamped, Ok(Explanation::new(Reason::PolicyLimit, message)))
+    });
+    let expiring = match &snapshot.credential {
+        Some(credential) => credential.deprecation.as_ref().map(|Deprecation { version, at }| {
+            let message =
+                format!("GitHub stops taking runner version {version} at {}; use a newer image", rfc3339(*at));
+            Ok(Explanation::new(Reason::RunnerDeprecated, message))
+        }),
+        None => snapshot.stored().condition(ConditionType::Expiring).map(finding),
+    };
+    let saturated = summary.size.saturated.then(|| {
+        let message = "the pool has no room for another job until one ends; raise maxRunnerPods if jobs wait too long";
+        (ConditionType::Saturated, Ok(Explanation::new(Reason::AtMaxRunnerPods, message)))
+    });
+    let no_source = demand::missing_demand_source(
+        &snapshot.pool.spec,
+        snapshot.signals.has_deliveries,
+        snapshot.signals.queue_is_hidden,
+    )
+    .map(|message| (ConditionType::NoDemandSource, Ok(Explanation::new(Reason::NoDemandSource, message))));
+    let slow = slow_to_stop(snapshot, now).map(|finding| (ConditionType::SlowToStop, finding));
+    clamped
+        .into_iter()
+        .chain(expiring.map(|finding| (ConditionType::Expiring, finding)))
+        .chain(slow)
+        .chain(saturated)
+        .chain(no_source)
+}
+
+fn connected(snapshot: &Snapshot) -> Option<ConditionValue> {
+    let open = || Explanation::new(Reason::SessionOpen, "GitHub tells the pool of its scale set's jobs");
+    let heard = snapshot.signals.listener.as_ref().and_then(|listener| match (&listener.problem, &listener.set) {
+        (Some(problem), _) => Some(Err(problem.clone())),
+        (None, set) => set.as_ref()?.session.as_ref().map(|_| Ok(open())),
+    });
+    let finding = heard.or(snapshot.stored().condition(ConditionType::Connected).map(finding));
+    snapshot
+        .pool
+        .spec
+        .provider()
+        .assigns_jobs
+        .then(|| finding.unwrap_or(Err(Explanation::new(Reason::Starting, "the scale set is being made"))))
+}
+
+/// The evidence is soon forgotten, so the finding stays until a pod is seen to go promptly.
+fn slow_to_stop(snapshot: &Snapshot, now: Time) -> Option<ConditionValue> {
+    let fresh = snapshot.pods.iter().chain(&snapshot.deleted_pods).find_map(|pod| pod.ignored_sigterm(now));
+    let prompt = |pod: &Arc<RunnerPod>| pod.sidecars.as_ref().is_some_and(|sidecars| sidecars.running.is_empty());
+    let stored =
+        snapshot.stored().condition(ConditionType::SlowToStop).filter(|_| !snapshot.deleted_pods.iter().any(prompt));
+    fresh.map(Ok).or(stored.map(finding))
+}
+
+fn authenticated(snapshot: &Snapshot) -> ConditionValue {
+    let reason =
+        if snapshot.pool.spec.provider().stores_token { Reason::TokenIssued } else { Reason::CredentialTested };
+    match (&snapshot.credential, snapshot.stored().condition(ConditionType::Authenticated)) {
+        (Some(credential), _) => credential
+            .problem
+            .clone()
+            .map_or_else(|| Ok(Explanation::new(reason, "GitHub accepts the credential")), Err),
+        // A new leader repeats the old one's finding until it has its own.
+        (None, Some(stored)) => finding(stored),
+        (None, None) => Err(Explanation::new(Reason::Starting, "the credential has not been tried yet")),
+    }
+}
+
+fn runners_ready(snapshot: &Snapshot, summary: &PlanSummary, pod_problem: Option<&Explanation>) -> ConditionValue {
+    let spec = &snapshot.pool.spec;
+    let asked = snapshot.template.as_ref().ok().map(|template| &template.revision);
+    let listening = snapshot
+        .pods
+        .iter()
+        .any(|pod| Some(&pod.revision) == asked && matches!(pod.stage(), Stage::Idle | Stage::Busy));
+    let of_the_old_template = summary
+        .problem
+        .as_ref()
+        .is_some_and(|(revision, problem)| Some(revision) != asked && Some(problem) == pod_problem);
+    let say = Explanation::new;
+    let runs_on = snapshot.pool.runs_on();
+    let has_no_source = snapshot.signals.queue_is_hidden && !snapshot.signals.webhook_is_on;
+    let never_woken = demand::missing_demand_source(spec, false, true).filter(|_| has_no_source);
+    match pod_problem {
+        _ if spec.suspend => Ok(say(Reason::Suspended, "spec.suspend is set, so no runner is started")),
+        Some(problem) if !listening && !of_the_old_template => Err(problem.clone()),
+        _ if summary.phase == Phase::Trying => Err(say(
+            Reason::TryingTemplate,
+            "the changed template is being tried in one pod; the old one serves meanwhile",
+        )),
+        _ if summary.phase == Phase::RollingOut => Ok(say(Reason::RollingOut, "the idle pods are being replaced")),
+        _ if let Some(why) = never_woken.filter(|_| summary.size.floor == 0) => Err(say(Reason::NoDemandSource, why)),
+        _ if summary.size.warm == 0 => Ok(say(Reason::ScaledToZero, "no runner is wanted now")),
+        _ if summary.proven.as_ref() != asked => Err(say(Reason::Starting, "no runner is listening yet")),
+        _ => Ok(Explanation::new(Reason::Listening, format!("workflows reach this pool with runs-on: {runs_on}"))),
+    }
+}
+
+fn while_deleting(
+    snapshot: &Snapshot,
+    phase: Phase,
+    failure: Option<&Explanation>,
+) -> Vec<(ConditionType, ConditionValue)> {
+    let jobs = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count();
+    let drained = match phase {
+        Phase::Draining => {
+            Err(Explanation::new(Reason::Deleting, format!("waiting for the pods to end; jobs still running: {jobs}")))
+        }
+        _ => Ok(Explanation::new(Reason::PodsGone, "the pods are gone, or are no longer waited for")),
+    };
+    let waiting_for = match (&drained, failure) {
+        (_, Some(problem)) => Explanation::new(Reason::Deleting, format!("cleaning up: {}", problem.message)),
+        (Ok(step) | Err(step), None) => Explanation::new(Reason::Deleting, &step.message),
+    };
+    vec![(ConditionType::Ready, Err(waiting_for)), (ConditionType::Drained, drained)]
+}
+
+pub fn finding(condition: &Condition) -> ConditionValue {
+    if condition.status == "True" { Ok(condition.into()) } else { Err(condition.into()) }
+}

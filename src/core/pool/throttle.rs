@@ -1,0 +1,135 @@
+//! How often a pool is planned, and how often its counts are stored. Without these limits the cost
+//! of a job would grow with its pool, and each step of each pod would cost a write.
+
+use std::time::{Duration, Instant};
+
+use paddock_api::{Demand, RunnerPoolStatus};
+
+/// A pass looks at every pod. So a pool of 20 can have one each millisecond, and one of 5,000 four a second.
+const REST_PER_POD: Duration = Duration::from_micros(50);
+/// How far the counts in a status may lag while pods come and go.
+const LONGEST_LAG: Duration = Duration::from_secs(3);
+const BETWEEN_COUNTS: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Throttle {
+    rests_until: Option<Instant>,
+    stored_at: Option<Instant>,
+    lagging_since: Option<Instant>,
+}
+
+impl Throttle {
+    pub fn rest_left(&self, now: Instant) -> Option<Duration> {
+        self.rests_until.filter(|until| *until > now).map(|until| until - now)
+    }
+
+    pub fn note_pass(&mut self, pods: usize, now: Instant) {
+        self.rests_until = Some(now + REST_PER_POD * pods as u32);
+    }
+
+    /// How long to put off storing `fresh`. With `None` it is to be stored now, if it differs at all.
+    pub fn put_off(&mut self, stored: &RunnerPoolStatus, fresh: &RunnerPoolStatus, now: Instant) -> Option<Duration> {
+        if stored == fresh {
+            self.lagging_since = None;
+            return None;
+        }
+        let lagging_since = *self.lagging_since.get_or_insert(now);
+        let due = match fresh.starting == 0 && fresh.idle >= fresh.desired {
+            _ if !differs_only_in_counts(stored, fresh) => now,
+            true => self.stored_at.map_or(now, |at| at + BETWEEN_COUNTS),
+            false => lagging_since + LONGEST_LAG,
+        };
+        (due > now).then(|| due - now)
+    }
+
+    /// Until this is called, a write that has come due stays due.
+    pub fn note_stored(&mut self, now: Instant) {
+        if self.lagging_since.take().is_some() {
+            self.stored_at = Some(now);
+        }
+    }
+}
+
+/// No decision rests on these. The rest of a status is the controller's memory, or news that someone waits for.
+fn differs_only_in_counts(stored: &RunnerPoolStatus, fresh: &RunnerPoolStatus) -> bool {
+    let RunnerPoolStatus { replicas, starting, idle, busy, .. } = *stored;
+    // Under a backlog this moves with every job. A proof that then earns a pod changes `earned`, which is stored at once.
+    let counted_until = stored.demand.as_ref().and_then(|demand| demand.counted_until);
+    let demand = fresh.demand.clone().map(|it| if it.earned > 0 { Demand { counted_until, ..it } } else { it });
+    *stored == RunnerPoolStatus { replicas, starting, idle, busy, demand, ..fresh.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+
+    fn counts(starting: u32, idle: u32, busy: u32) -> RunnerPoolStatus {
+        RunnerPoolStatus { desired: 2, starting, idle, busy, demand: Some(Demand::default()), ..Default::default() }
+    }
+
+    /// The milliseconds at which a status is stored, when passes at these times find these.
+    fn writes(passes: impl IntoIterator<Item = (u64, RunnerPoolStatus)>) -> Vec<u64> {
+        let (mut throttle, mut stored, zero) = (Throttle::default(), counts(0, 2, 0), Instant::now());
+        let writes = passes.into_iter().filter_map(|(millis, fresh)| {
+            let now = zero + Duration::from_millis(millis);
+            let due = throttle.put_off(&stored, &fresh, now).is_none();
+            if due {
+                throttle.note_stored(now);
+            }
+            (due && std::mem::replace(&mut stored, fresh.clone()) != fresh).then_some(millis)
+        });
+        writes.collect()
+    }
+
+    #[test]
+    fn a_job_costs_one_write_when_it_is_replaced_and_one_when_it_ends() {
+        let passes = [(0, counts(0, 1, 1)), (70, counts(1, 1, 1)), (1500, counts(0, 2, 1)), (9000, counts(0, 2, 0))];
+        assert_eq!(writes(passes), [1500, 9000]);
+    }
+
+    #[test]
+    fn counts_that_never_rest_lag_by_three_seconds() {
+        assert_eq!(writes((0..70).map(|step| (step * 100, counts(1, 1, step as u32)))), [3000, 6100]);
+    }
+
+    #[test]
+    fn counts_at_rest_are_stored_once_a_second() {
+        assert_eq!(writes((1..25).map(|step| (step * 100, counts(0, 2, step as u32)))), [100, 1100, 2100]);
+    }
+
+    #[test]
+    fn what_is_put_off_asks_for_a_pass_when_it_is_due() {
+        let (mut throttle, zero) = (Throttle::default(), Instant::now());
+        throttle.put_off(&counts(0, 2, 0), &counts(0, 1, 1), zero);
+        let later = zero + Duration::from_millis(500);
+        assert_eq!(throttle.put_off(&counts(0, 2, 0), &counts(1, 1, 1), later), Some(Duration::from_millis(2500)));
+    }
+
+    #[test]
+    fn a_write_that_is_refused_stays_due() {
+        let (mut throttle, zero) = (Throttle::default(), Instant::now());
+        let mut pass =
+            |millis| throttle.put_off(&counts(0, 2, 0), &counts(1, 1, 1), zero + Duration::from_millis(millis));
+        assert_eq!([pass(0), pass(3000), pass(3500)], [Some(LONGEST_LAG), None, None]);
+    }
+
+    #[test]
+    fn memory_and_news_are_stored_at_once() {
+        let ramp = |earned, second| {
+            let counted_until = chrono::DateTime::from_timestamp(second, 0);
+            RunnerPoolStatus { demand: Some(Demand { earned, counted_until, ..Demand::default() }), ..counts(1, 1, 1) }
+        };
+        let edited = RunnerPoolStatus { observed_generation: 2, ..ramp(1, 2) };
+        // A proof that is dismissed, one that earns a pod, one at the cap, and an edit.
+        assert_eq!(writes([(0, ramp(0, 0)), (1, ramp(1, 1)), (2, ramp(1, 2)), (3, edited)]), [0, 1, 3]);
+    }
+
+    #[test]
+    fn a_pool_rests_in_proportion_to_its_size() {
+        let (mut throttle, now) = (Throttle::default(), Instant::now());
+        throttle.note_pass(5000, now);
+        assert_eq!(throttle.rest_left(now + Duration::from_millis(100)), Some(Duration::from_millis(150)));
+        assert_eq!(throttle.rest_left(now + Duration::from_millis(250)), None);
+    }
+}

@@ -1,0 +1,115 @@
+//! Gets the agent into the pod, and makes it the runner container's command.
+
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, EnvVar, LocalObjectReference, PodSpec, ProjectedVolumeSource, ResourceRequirements,
+    SeccompProfile, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeProjection,
+};
+use kube::ResourceExt;
+use paddock_api::{RunnerPool, RunnerPoolSpec, names};
+use paddock_protocol::layout;
+
+use super::{
+    installation::Installation,
+    parts::{empty_dir, literal, mount, offer_pod_uid},
+};
+
+pub const VOLUME: &str = "paddock-agent";
+const IDENTITY_VOLUME: &str = "paddock-identity";
+
+pub fn path(spec: &RunnerPoolSpec) -> &str {
+    spec.agent_path.as_deref().unwrap_or(layout::PROGRAM)
+}
+
+pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, installation: &Installation) {
+    let spec = &pool.spec;
+    let installer = match &spec.agent_path {
+        None => Some(installer(pod, runner, installation)),
+        // dockerd's container needs the agent too, and it can come from the image that has it.
+        Some(path) => spec.docker.is_some().then(|| Container {
+            image: runner.image.clone(),
+            image_pull_policy: runner.image_pull_policy.clone(),
+            command: Some(vec![literal(path), "install".into()]),
+            security_context: runner.security_context.clone(),
+            ..installer(pod, runner, installation)
+        }),
+    };
+    pod.init_containers.get_or_insert_default().splice(..0, installer);
+    if spec.agent_path.is_none() && installation.has_pull_secret {
+        let name = names::pull_secret(&pool.name_any());
+        pod.image_pull_secrets.get_or_insert_default().push(LocalObjectReference { name });
+    }
+    pod.volumes.get_or_insert_default().extend([empty_dir(VOLUME), identity()]);
+
+    runner.command = Some(vec![literal(path(spec)), "run".into()]);
+    runner.args = Some(arguments(spec));
+    runner.env.get_or_insert_default().extend(variables(installation));
+    offer_pod_uid(runner);
+    // The agent leaves its last report at the default path.
+    runner.termination_message_path = None;
+    let mounts = [mount(VOLUME, layout::DIRECTORY), mount(IDENTITY_VOLUME, layout::IDENTITY_DIRECTORY)];
+    runner.volume_mounts.get_or_insert_default().extend(mounts);
+}
+
+/// An agent in the user's image may be an old one, so a new flag goes only to pools that use it.
+fn arguments(spec: &RunnerPoolSpec) -> Vec<String> {
+    let mut arguments = vec![
+        format!("--runner-directory={}", spec.runner_directory()),
+        format!("--setup-timeout-seconds={}", spec.setup_timeout().as_secs().min(u32::MAX.into())),
+        format!("--drain-timeout-seconds={}", spec.drain_timeout().as_secs().min(u32::MAX.into())),
+    ];
+    arguments.extend(spec.docker.as_ref().map(|_| "--docker".into()));
+    arguments.push("--".into());
+    arguments.iter().chain(&spec.setup_command).map(|argument| literal(argument)).collect()
+}
+
+fn variables(installation: &Installation) -> [EnvVar; 2] {
+    let plain = |name: &str, value: &str| EnvVar { name: name.into(), value: Some(value.into()), value_from: None };
+    [plain(layout::GATEWAY_VARIABLE, &installation.gateway), plain(layout::CA_VARIABLE, &installation.ca)]
+}
+
+/// Copies the agent in. It meets the `restricted` Pod Security Standard, and pins no uid.
+pub fn installer(pod: &PodSpec, runner: &Container, installation: &Installation) -> Container {
+    let pod_uid = pod.security_context.as_ref().and_then(|context| context.run_as_user);
+    Container {
+        name: VOLUME.into(),
+        image: Some(installation.agent_image.clone()),
+        command: Some(vec![layout::IN_IMAGE.into(), "install".into()]),
+        volume_mounts: Some(vec![mount(VOLUME, layout::DIRECTORY)]),
+        resources: runner.resources.as_ref().map(without_devices),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            capabilities: Some(Capabilities { drop: Some(vec!["ALL".into()]), add: None }),
+            read_only_root_filesystem: Some(true),
+            run_as_non_root: Some(pod_uid != Some(0)),
+            seccomp_profile: Some(SeccompProfile { type_: "RuntimeDefault".into(), localhost_profile: None }),
+            ..SecurityContext::default()
+        }),
+        ..Container::default()
+    }
+}
+
+/// The runner's own values pass whatever quota or LimitRange the runner does, and keep the pod's
+/// class of service. They cost nothing, since a pod needs only the most that it uses at one time.
+fn without_devices(runner: &ResourceRequirements) -> ResourceRequirements {
+    let [requests, limits] = [&runner.requests, &runner.limits].map(|amounts| {
+        let mut amounts = amounts.clone()?;
+        amounts.retain(|name, _| matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage"));
+        Some(amounts)
+    });
+    ResourceRequirements { requests, limits, claims: None }
+}
+
+/// A token that names this pod, and that only the gateway accepts.
+fn identity() -> Volume {
+    let token = ServiceAccountTokenProjection {
+        audience: Some(paddock_protocol::AUDIENCE.into()),
+        expiration_seconds: Some(3600),
+        path: layout::IDENTITY_FILE.into(),
+    };
+    let sources = Some(vec![VolumeProjection { service_account_token: Some(token), ..VolumeProjection::default() }]);
+    Volume {
+        name: IDENTITY_VOLUME.into(),
+        projected: Some(ProjectedVolumeSource { sources, default_mode: None }),
+        ..Volume::default()
+    }
+}

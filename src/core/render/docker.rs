@@ -1,0 +1,86 @@
+//! dockerd as a native sidecar. It resolves a job's bind mounts in its own file system, so it needs
+//! the work directory and the runner's `externals` at the paths that the runner has them.
+
+use k8s_openapi::api::core::v1::{Container, PodSpec, ResourceRequirements, VolumeMount};
+use paddock_api::{Docker, RunnerPoolSpec, names};
+use paddock_protocol::layout;
+
+use super::{
+    agent,
+    installation::Installation,
+    parts::{empty_dir, literal, mount, mounted_at, offer, quantities},
+};
+
+const SOCKET_VOLUME: &str = "paddock-docker-socket";
+const EXTERNALS_VOLUME: &str = "paddock-docker-externals";
+/// Overlay file systems do not stack, so images cannot be kept in the container's own.
+const DATA_VOLUME: &str = "paddock-docker-data";
+
+pub fn add(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, installation: &Installation) {
+    let sidecars = pod.init_containers.get_or_insert_default();
+    let Some(docker) = &spec.docker else {
+        // A runner that has had to move into the agent's volume names its `externals` by way of that.
+        let externals = format!("{}/externals", spec.runner_directory());
+        let is_dockerd = |it: &&mut Container| it.restart_policy.is_some() && mounted_at(it, &externals).is_some();
+        for dind in sidecars.iter_mut().filter(is_dockerd) {
+            offer(dind, mount(agent::VOLUME, layout::DIRECTORY));
+        }
+        return;
+    };
+    let theirs = sidecars.iter().position(|container| container.name == names::DOCKER_CONTAINER);
+    let mut dind = daemon(theirs.map(|index| sidecars.remove(index)).unwrap_or_default(), docker, installation);
+    let volumes = share(runner, &mut dind, spec.runner_directory());
+    sidecars.insert(theirs.unwrap_or(sidecars.len()), dind);
+    pod.volumes.get_or_insert_default().extend(volumes.into_iter().map(empty_dir));
+
+    let groups = pod.security_context.get_or_insert_default().supplemental_groups.get_or_insert_default();
+    groups.extend(Some(layout::DOCKER_GROUP).filter(|group| !groups.contains(group)));
+}
+
+fn daemon(mut dind: Container, docker: &Docker, installation: &Installation) -> Container {
+    dind.name = names::DOCKER_CONTAINER.into();
+    dind.restart_policy = Some("Always".into());
+    dind.image.get_or_insert_with(|| installation.docker_image.clone());
+    dind.resources
+        .get_or_insert_with(|| ResourceRequirements { requests: quantities("25m", "128Mi"), ..Default::default() });
+    let security = dind.security_context.get_or_insert_default();
+    security.privileged.get_or_insert(true);
+    // Whatever the pod says for the runner's sake.
+    (security.run_as_user, security.run_as_non_root) = (Some(0), Some(false));
+
+    let mut flags: Vec<String> = docker.mtu.iter().map(|mtu| format!("--mtu={mtu}")).collect();
+    flags.extend(docker.registry_mirrors.iter().map(|mirror| literal(&format!("--registry-mirror={mirror}"))));
+    if installation.network.is_some() {
+        // The settings come by way of the runner's container, which a startup probe would hold back.
+        flags.push("--await-network".into());
+        dind.startup_probe = None;
+    }
+    let their_flags = Docker::flags_of(&dind).into_iter().cloned();
+    dind.args = Some(flags.into_iter().chain(["--".into()]).chain(their_flags).collect());
+    dind.command = Some(vec![layout::PROGRAM.into(), "dockerd".into()]);
+    dind
+}
+
+/// Mounts what the two containers must both see, and returns the volumes that this needs.
+fn share(runner: &mut Container, dind: &mut Container, directory: &str) -> Vec<&'static str> {
+    let mut volumes = Vec::new();
+    let theirs = mounted_at(dind, layout::DOCKER_RUN).or(mounted_at(runner, layout::DOCKER_RUN)).cloned();
+    volumes.extend(theirs.is_none().then_some(SOCKET_VOLUME));
+    let socket = theirs.unwrap_or_else(|| mount(SOCKET_VOLUME, layout::DOCKER_RUN));
+    offer(runner, socket.clone());
+    offer(dind, socket);
+
+    // The work directory, and whatever is mounted inside it, such as a tool cache.
+    let work = format!("{directory}/_work/");
+    let is_work = |mount: &&VolumeMount| format!("{}/", mount.mount_path).starts_with(&work);
+    for mount in runner.volume_mounts.iter().flatten().filter(is_work) {
+        offer(dind, mount.clone());
+    }
+    if offer(dind, mount(EXTERNALS_VOLUME, &format!("{directory}/externals"))) {
+        offer(runner, mount(EXTERNALS_VOLUME, layout::EXTERNALS));
+        volumes.push(EXTERNALS_VOLUME);
+    }
+    volumes.extend(offer(dind, mount(DATA_VOLUME, layout::DOCKER_DATA)).then_some(DATA_VOLUME));
+    offer(dind, mount(agent::VOLUME, layout::DIRECTORY));
+    volumes
+}

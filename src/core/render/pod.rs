@@ -1,0 +1,115 @@
+//! The runner's pod: the user's template, with the agent added. [`template`] is the whole of the
+//! table in `docs/pod.md`.
+
+use k8s_openapi::{
+    api::core::v1::{Container, PodReadinessGate, PodSpec, PodTemplateSpec, ResourceRequirements, Volume},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::ResourceExt;
+use paddock_api::{
+    Lenient, RunnerPool, RunnerPoolSpec,
+    names::{self, annotation, label},
+    validate::Valid,
+};
+use paddock_protocol::State;
+
+use super::{
+    agent, docker,
+    installation::Installation,
+    parts::{empty_dir, mount, offer, quantities},
+    shared_volumes,
+    template::Template,
+};
+
+const TMP_VOLUME: &str = "paddock-tmp";
+/// The user `runner` of GitHub's image, which names it in a way that `runAsNonRoot` cannot check.
+pub const DEFAULT_IMAGE_UID: i64 = 1001;
+
+pub fn template(pool: Valid, installation: &Installation) -> Template {
+    let pool = pool.pool();
+    let theirs = pool.spec.template.as_ref().and_then(Lenient::get).cloned().unwrap_or_default();
+    let pod = PodTemplateSpec {
+        metadata: Some(metadata(theirs.metadata.unwrap_or_default(), pool, installation)),
+        spec: Some(pod_spec(theirs.spec.unwrap_or_default(), pool, installation)),
+    };
+    Template::from_json(&serde_json::to_string(&pod).expect("a pod template is plain data"))
+}
+
+fn metadata(theirs: ObjectMeta, pool: &RunnerPool, installation: &Installation) -> ObjectMeta {
+    let (mut labels, mut annotations) = (theirs.labels.unwrap_or_default(), theirs.annotations.unwrap_or_default());
+    labels.extend([label::POOL, label::WARM].map(|key| (key.into(), pool.name_any())));
+    labels.insert(label::STATE.into(), State::Starting.as_str().into());
+
+    annotations.extend(pool.runner_annotations());
+    annotations.insert(annotation::POOL_UID.into(), pool.id().into());
+    annotations.extend(installation.network.clone().map(|digest| (annotation::NETWORK.into(), digest)));
+    // Without this, the pod's emptyDirs would keep Cluster Autoscaler from ever freeing its node.
+    annotations.entry(annotation::SAFE_TO_EVICT.into()).or_insert_with(|| "true".into());
+    ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() }
+}
+
+/// All that a runner and a task have in common: the pod with no container yet, and the runner's with no command.
+/// `agent` is where a container of the runner's image finds the agent.
+pub fn environment(
+    mut pod: PodSpec,
+    spec: &RunnerPoolSpec,
+    agent: &str,
+    installation: &Installation,
+) -> (PodSpec, Container) {
+    let (mut runners, others): (Vec<_>, Vec<_>) =
+        pod.containers.drain(..).partition(|container| container.name == names::RUNNER_CONTAINER);
+    // An ordinary container would get SIGTERM with the pod, while the job still needs it.
+    let sidecars = others.into_iter().map(|container| Container { restart_policy: Some("Always".into()), ..container });
+    pod.init_containers.get_or_insert_default().extend(sidecars);
+
+    let mut runner = runner(runners.pop().unwrap_or_default(), &pod, installation);
+    add_scratch_space(&mut pod, &mut runner, spec);
+    docker::add(&mut pod, &mut runner, spec, installation);
+    shared_volumes::divide(&mut pod, &mut runner, spec, agent);
+    if pod.service_account_name.is_none() && pod.service_account.is_none() {
+        pod.automount_service_account_token.get_or_insert(false);
+    }
+    (pod, runner)
+}
+
+fn pod_spec(pod: PodSpec, pool: &RunnerPool, installation: &Installation) -> PodSpec {
+    let spec = &pool.spec;
+    let (mut pod, mut runner) = environment(pod, spec, agent::path(spec), installation);
+    agent::add(&mut pod, &mut runner, pool, installation);
+    pod.containers = vec![runner];
+    pod.init_containers.take_if(|containers| containers.is_empty());
+    pod.readiness_gates.get_or_insert_default().push(PodReadinessGate { condition_type: names::READINESS_GATE.into() });
+    pod.restart_policy = None;
+    pod.termination_grace_period_seconds = spec.drain_timeout().as_secs().try_into().ok();
+    pod
+}
+
+fn runner(mut runner: Container, pod: &PodSpec, installation: &Installation) -> Container {
+    runner.name = names::RUNNER_CONTAINER.into();
+    if runner.image.is_none() {
+        runner.image = Some(installation.runner_image.clone());
+        if pod.security_context.as_ref().is_none_or(|context| context.run_as_user.is_none()) {
+            runner.security_context.get_or_insert_default().run_as_user.get_or_insert(DEFAULT_IMAGE_UID);
+        }
+    }
+    runner
+        .resources
+        .get_or_insert_with(|| ResourceRequirements { requests: quantities("25m", "192Mi"), ..Default::default() });
+    runner
+}
+
+/// The work directory, and `/tmp` where the root is read-only.
+fn add_scratch_space(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec) {
+    let volumes = pod.volumes.get_or_insert_default();
+    if !volumes.iter().any(|volume| volume.name == names::WORK_VOLUME) {
+        let source = spec.work_volume.as_ref().and_then(Lenient::get).filter(|source| **source != Volume::default());
+        let theirs = source.map(|source| Volume { name: names::WORK_VOLUME.into(), ..source.clone() });
+        volumes.push(theirs.unwrap_or_else(|| empty_dir(names::WORK_VOLUME)));
+    }
+    // Even if the template mounts it elsewhere too, since this is where the runner works.
+    offer(runner, mount(names::WORK_VOLUME, &format!("{}/_work", spec.runner_directory())));
+    let read_only = runner.security_context.as_ref().and_then(|context| context.read_only_root_filesystem);
+    if read_only == Some(true) && offer(runner, mount(TMP_VOLUME, "/tmp")) {
+        volumes.push(empty_dir(TMP_VOLUME));
+    }
+}

@@ -1,0 +1,130 @@
+use paddock_api::validate::Valid;
+
+use super::*;
+use crate::fixtures::pool_from_yaml;
+
+fn installation() -> Installation {
+    Installation {
+        has_pull_secret: false,
+        git_image: String::new(),
+        docker_image: "docker:dind".into(),
+        agent_image: "paddock:1".into(),
+        runner_image: "ghcr.io/actions/actions-runner:latest".into(),
+        gateway: "https://paddock-gateway.paddock-system.svc".into(),
+        ca: "CA".into(),
+        network: None,
+    }
+}
+
+fn render_in(installation: &Installation, more: &str) -> Template {
+    template(Valid::new(&pool_from_yaml(&format!("organization: acme\n{more}"))).unwrap(), installation)
+}
+
+fn render(more: &str) -> Template {
+    render_in(&installation(), more)
+}
+
+#[test]
+fn the_minimal_pod() {
+    insta::assert_yaml_snapshot!(render("").pod());
+}
+
+#[test]
+fn a_template_written_for_arc() {
+    let pool = r#"
+labels: [gpu]
+defaultLabels: false
+setupCommand: [sh, -c, "echo $(date) $$"]
+drainTimeout: 1h
+workVolume: {emptyDir: {sizeLimit: 1Gi}}
+template:
+  metadata: {labels: {team: a}}
+  spec:
+    restartPolicy: Never
+    serviceAccountName: builder
+    securityContext: {runAsUser: 0}
+    initContainers: [{name: prepare, image: busybox}]
+    containers:
+    - {name: dind, image: "docker:dind"}
+    - name: runner
+      image: acme/runner
+      command: [/home/runner/run.sh]
+      resources: {limits: {cpu: 0.5}}
+      volumeMounts: [{name: work, mountPath: /home/runner/_work}]
+    volumes: [{name: work, emptyDir: {medium: Memory}}]
+"#;
+    insta::assert_yaml_snapshot!(render(pool).pod());
+}
+
+#[test]
+fn docker() {
+    insta::assert_yaml_snapshot!(render("docker: {}").pod().spec);
+}
+
+#[test]
+fn docker_tuned_by_a_container_from_arc_behind_a_proxy() {
+    let pool = r#"
+docker: {mtu: 1400, registryMirrors: ["https://mirror.example"]}
+template:
+  spec:
+    securityContext: {runAsUser: 1001, runAsNonRoot: true}
+    initContainers:
+    - name: dind
+      image: docker:28-dind
+      args: [dockerd, "--group=$(DOCKER_GROUP_GID)"]
+      restartPolicy: Always
+      startupProbe: {exec: {command: [docker, info]}}
+      volumeMounts: [{name: dind-sock, mountPath: /run}, {name: dind-externals, mountPath: /home/runner/externals}]
+    containers:
+    - name: runner
+      volumeMounts: [{name: tools, mountPath: /home/runner/_work/_tool}]
+"#;
+    let installation = Installation { network: Some("digest".into()), ..installation() };
+    insta::assert_yaml_snapshot!(render_in(&installation, pool).pod().spec);
+}
+
+#[test]
+fn a_read_only_root_and_an_agent_in_the_image() {
+    let pool = "
+agentPath: /opt/paddock-agent
+template: {spec: {containers: [{name: runner, image: acme/runner, securityContext: {readOnlyRootFilesystem: true}}]}}";
+    insta::assert_yaml_snapshot!(render_in(&Installation { has_pull_secret: true, ..installation() }, pool).pod().spec);
+}
+
+#[test]
+fn the_agents_image_and_its_pull_secret_go_together() {
+    let installation = Installation { has_pull_secret: true, ..installation() };
+    for (more, image, secrets) in
+        [("", "paddock:1", 1), ("agentPath: /a\ndocker: {}", "ghcr.io/actions/actions-runner:latest", 0)]
+    {
+        let pod = render_in(&installation, more).pod().spec.unwrap();
+        assert_eq!(pod.init_containers.unwrap()[0].image.as_deref(), Some(image));
+        assert_eq!(pod.image_pull_secrets.unwrap_or_default().len(), secrets);
+    }
+}
+
+#[test]
+fn only_what_reaches_the_pod_or_its_runner_changes_the_revision() {
+    let plain = render("").revision;
+    for same in [
+        "replicas: 9",
+        "maxRunnerPods: 3",
+        "suspend: true",
+        "credentialSecretName: other",
+        "denyDisruption: false",
+        "recreateDeadline: 1h",
+        "workVolume: {}",
+    ] {
+        assert_eq!(render(same).revision, plain, "{same}");
+    }
+    for other in [
+        "labels: [a]",
+        "runnerGroup: a",
+        "defaultLabels: false",
+        "setupCommand: [x]",
+        "drainTimeout: 1h",
+        "runnerDirectory: /runner",
+    ] {
+        assert_ne!(render(other).revision, plain, "{other}");
+    }
+}

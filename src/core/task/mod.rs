@@ -1,0 +1,8 @@
+//! The decisions about a task: [`plan`] turns a [`snapshot`] into writes, and [`status`] says what came of them.
+
+pub mod credential;
+pub mod plan;
+pub mod render;
+pub mod run;
+pub mod snapshot;
+pub mod status;

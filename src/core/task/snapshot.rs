@@ -1,0 +1,34 @@
+//! All that a plan for a task is made from.
+
+use std::fmt::Debug;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use paddock_api::{Explanation, Reason, Time};
+
+use super::{render::Work, run::Run};
+
+/// It holds only what is the task's own.
+pub struct Snapshot {
+    /// What a run would be, or why none can start.
+    pub work: Result<Work, Explanation>,
+    pub runs: Vec<Run>,
+    pub schedule: Option<Schedule>,
+    pub secrets: Vec<ObjectMeta>,
+    /// The kind and name of someone else's object that has a name which the task needs.
+    pub obstacle: Option<(&'static str, String)>,
+    pub remote_namespace: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Schedule {
+    pub metadata: ObjectMeta,
+    pub suspended: bool,
+    pub last_time: Option<Time>,
+}
+
+impl Default for Snapshot {
+    fn default() -> Self {
+        let work = Err(Explanation::new(Reason::Starting, "its place in the other cluster is being noted"));
+        Self { work, runs: Vec::new(), schedule: None, secrets: Vec::new(), obstacle: None, remote_namespace: None }
+    }
+}

@@ -1,0 +1,150 @@
+//! The routes of the gateway, and the bodies that go to and from them.
+
+use std::fmt::Debug;
+
+use serde::{Deserialize, Serialize};
+
+pub const HELLO: &str = "/v1/hello";
+pub const REGISTER: &str = "/v1/register";
+pub const REPORT: &str = "/v1/report";
+pub const RETIRE: &str = "/v1/retire";
+
+/// The audience of the service account token that an agent shows in its [`Hello`].
+pub const AUDIENCE: &str = "paddock";
+
+/// Every request body: who is calling, and what about.
+#[derive(Serialize, Deserialize)]
+pub struct Call<T> {
+    pub caller: Caller,
+    pub body: T,
+}
+
+/// A pod, and the secret that its agent made when it started.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Caller {
+    pub pod_uid: String,
+    pub secret: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hello {
+    pub service_account_token: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Welcome {
+    /// How long the runner must listen before that is reported. One that GitHub finds too old
+    /// prints that it listens, and then dies.
+    pub probation_seconds: u8,
+    pub network: Network,
+}
+
+/// How to reach GitHub. It comes this way, and not in the pod's spec, because a proxy's address can
+/// hold a password.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Network {
+    pub http_proxy: Option<String>,
+    pub https_proxy: Option<String>,
+    pub no_proxy: Option<String>,
+    /// Certificates to trust beside the image's own, as PEM.
+    pub authorities: String,
+}
+
+/// What a task's clone logs in with. It comes in a Secret that only that container mounts.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum GitCredential {
+    /// For `origin` alone, even if a run that began before an edit has another address.
+    Password {
+        origin: String,
+        username: String,
+        password: String,
+    },
+    Ssh {
+        key: String,
+        known_hosts: String,
+    },
+    /// The repository may be public. If it is not, `why` explains the failure.
+    None {
+        why: String,
+    },
+}
+
+/// What a runner that is made just in time cannot tell GitHub itself.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct RegisterRequest {
+    pub architecture: Architecture,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Architecture {
+    #[default]
+    X64,
+    Arm64,
+    Arm,
+}
+
+impl Architecture {
+    /// By Kubernetes' name for it, or Rust's.
+    pub fn named(name: &str) -> Self {
+        match name {
+            "arm64" | "aarch64" => Self::Arm64,
+            "arm" => Self::Arm,
+            _ => Self::X64,
+        }
+    }
+
+    /// The labels that `Runner.Listener configure` gives a runner by default.
+    pub fn default_labels(self) -> [&'static str; 3] {
+        ["self-hosted", "Linux", self.label()]
+    }
+
+    /// As the runner itself would label it.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::X64 => "X64",
+            Self::Arm64 => "ARM64",
+            Self::Arm => "ARM",
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Registration {
+    Token(Configure),
+    /// The runner's files, as GitHub encodes them.
+    Jit {
+        jit_config: String,
+    },
+}
+
+/// The arguments of `Runner.Listener configure`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Configure {
+    pub url: String,
+    pub token: String,
+    pub name: String,
+    pub labels: Vec<String>,
+    pub default_labels: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner_group: Option<String>,
+}
+
+/// The answer to an idle agent that was told to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "verdict", rename_all = "camelCase")]
+pub enum RetireAnswer {
+    /// GitHub has deleted the runner, so no job can reach it.
+    Retired,
+    /// A job is on its way.
+    Busy,
+    /// We are rate limited.
+    Wait { seconds: u64 },
+}

@@ -1,0 +1,17 @@
+//! What the agent and the controller must agree on: their calls, the report, and the paths in a pod.
+//!
+//! Old agents meet new controllers, and a [`Report`] is stored on its pod. So within `/v1` a type may
+//! gain an optional field, or a variant that only new pools can send, and may change in no other way.
+
+mod calls;
+pub mod layout;
+mod report;
+pub mod text;
+
+pub use calls::{
+    AUDIENCE, Architecture, Call, Caller, Configure, GitCredential, HELLO, Hello, Network, REGISTER, REPORT, RETIRE,
+    RegisterRequest, Registration, RetireAnswer, Welcome,
+};
+pub use report::{
+    Ending, FailureKind, HoldRequest, Interruption, Job, JobRequests, JobResult, Report, Run, State, is_slack_channel,
+};

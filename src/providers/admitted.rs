@@ -1,0 +1,133 @@
+//! A pool that the gate has admitted, and the work that is the same for every provider.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::join_all;
+use paddock_api::{RegistrationKind, RunnerPool, Time};
+use paddock_core::{
+    backoff::Backoff,
+    pod::RunnerPod,
+    provider::{Deletion, RemoteRunner},
+};
+use paddock_runtime::{Clock, Error};
+use tracing::warn;
+
+use crate::{
+    provider::{Account, Ownership, Provider},
+    state::ProviderState,
+};
+
+const AFTER_FAILED_TEST: Backoff = Backoff::seconds(1, 60);
+const AFTER_FAILED_LISTEN: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(15) };
+
+pub struct Admitted {
+    pub(crate) pool: Arc<RunnerPool>,
+    /// Every kind of provider is here, whether or not the pool uses it.
+    pub(crate) providers: Vec<(RegistrationKind, Box<dyn Provider>)>,
+    pub account: Arc<dyn Account>,
+    pub(crate) clock: Clock,
+}
+
+impl Admitted {
+    pub fn provider(&self, kind: RegistrationKind) -> &dyn Provider {
+        self.select(move |it| it == kind).next().expect("every kind has a provider")
+    }
+
+    /// The providers that may have runners. There are two while a change of `spec.registration` rolls out.
+    pub fn with_runners(&self) -> impl Iterator<Item = &dyn Provider> {
+        self.select(|kind| {
+            self.pool.uses(kind) || kind.capabilities().has_scale_set && self.pool.scale_set_id().is_some()
+        })
+    }
+
+    fn select(&self, test: impl Fn(RegistrationKind) -> bool) -> std::vec::IntoIter<&dyn Provider> {
+        let chosen = self.providers.iter().filter(|(kind, _)| test(*kind));
+        chosen.map(|(_, provider)| provider.as_ref()).collect::<Vec<_>>().into_iter()
+    }
+
+    /// Maintains the providers in use, and tears down the others. Returns when to do that again.
+    pub async fn maintain(&self, state: &ProviderState) -> Time {
+        let mut credential = state.credential.lock().clone().unwrap_or_default();
+        credential.status.expires_at.take_if(|_| !self.pool.any_provider(|it| it.stores_token));
+        let outcome = async {
+            let mut next = Time::MAX_UTC;
+            for provider in self.select(|kind| self.pool.uses(kind)) {
+                next = next.min(provider.maintain(&mut credential).await?);
+            }
+            Ok::<_, Error>(next)
+        };
+        let outcome = outcome.await;
+        credential.status.problem = outcome.as_ref().err().map(Error::condition);
+        let torn_down = self.tear_down_each(self.select(|kind| !self.pool.uses(kind)), state).await;
+        let outcome = outcome.and_then(|next| torn_down.map(|()| next));
+        credential.failures = if outcome.is_ok() { 0 } else { credential.failures.saturating_add(1) };
+
+        let before = state.credential.lock().replace(credential.clone());
+        if before.is_none_or(|before| before.status != credential.status) {
+            credential.status.problem.iter().for_each(|problem| warn!("the credential cannot be used: {problem}"));
+            (state.on_change)();
+        }
+        outcome.unwrap_or_else(|error| error.retry_at(AFTER_FAILED_TEST, credential.failures, self.clock.now()))
+    }
+
+    /// Listens for the pool's jobs until `stop` resolves. After a failure, it returns when to listen again.
+    pub async fn listen(&self, state: &ProviderState, stop: impl Future<Output = ()> + Send) -> Option<Time> {
+        let provider = self.select(|kind| self.pool.uses(kind) && kind.capabilities().assigns_jobs).next()?;
+        let error = provider.listen(state, Box::pin(stop)).await.err()?;
+        state.change_listener(|listener| {
+            let problem = Some(error.condition());
+            if std::mem::replace(&mut listener.status.get_or_insert_default().problem, problem.clone()) != problem {
+                warn!("the pool's jobs are not listened for: {error}");
+            }
+            listener.failures = listener.failures.saturating_add(1);
+            Some(error.retry_at(AFTER_FAILED_LISTEN, listener.failures, self.clock.now()))
+        })
+    }
+
+    pub async fn tear_down(&self, state: &ProviderState) -> Result<(), Error> {
+        self.tear_down_each(self.select(|_| true), state).await
+    }
+
+    /// One provider's failure does not keep the others from cleaning up.
+    async fn tear_down_each(
+        &self,
+        providers: std::vec::IntoIter<&dyn Provider>,
+        state: &ProviderState,
+    ) -> Result<(), Error> {
+        let outcomes = join_all(providers.map(|provider| provider.tear_down(state))).await;
+        outcomes.into_iter().collect::<Result<(), _>>().inspect_err(|error| warn!("cannot clean up: {error}"))
+    }
+
+    pub fn ownership(&self, listed: &RemoteRunner) -> Ownership {
+        self.with_runners().map(|provider| provider.ownership(listed)).max().unwrap_or(Ownership::Foreign)
+    }
+
+    /// Returns a runner from the list in a form that can be deleted, if it truly is the pool's.
+    pub async fn confirm(&self, listed: &RemoteRunner) -> Result<Option<RemoteRunner>, Error> {
+        match self.ownership(listed) {
+            Ownership::Foreign => Ok(None),
+            Ownership::Unconfirmed => self.find_runner(&listed.name).await,
+            Ownership::Ours => Ok(Some(listed.clone())),
+        }
+    }
+
+    pub async fn find_runner(&self, name: &str) -> Result<Option<RemoteRunner>, Error> {
+        for provider in self.with_runners().collect::<Vec<_>>() {
+            if let Some(runner) = provider.find_runner(name).await? {
+                return Ok(Some(runner));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Deletes the pod's runner, and returns `None` if there is none. The runner is found by its
+    /// name, because an id that came from the pod could be any runner's.
+    pub async fn retire(&self, pod: &RunnerPod) -> Result<Option<Deletion>, Error> {
+        let runner = match pod.registration {
+            Some(kind) => self.provider(kind).find_runner(&pod.name).await?,
+            None => self.find_runner(&pod.name).await?,
+        };
+        let Some(runner) = runner else { return Ok(None) };
+        self.account.delete_runner(&runner).await.map(Some)
+    }
+}

@@ -1,0 +1,149 @@
+//! `registration: ScaleSet`. The leader keeps a scale set at GitHub and holds a long poll on it, so
+//! GitHub tells the pool of its waiting jobs.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use kube::ResourceExt;
+use paddock_api::{RegistrationKind, RunnerPool, ScaleSetStatus, Time};
+use paddock_core::provider::{ListenerStatus, RemoteRunner};
+use paddock_github::{Message, ScaleSetSpec, Session};
+use paddock_protocol::Registration;
+use paddock_runtime::Error;
+
+use super::{account::GithubAccount, set_ownership};
+use crate::{
+    provider::{Ownership, Provider, RunnerIdentity},
+    state::{CredentialState, ListenerState, ProviderState},
+};
+
+/// A session survives this many failures in a row, and with it the messages that it has yet to deliver.
+const FAILURES_A_SESSION_SURVIVES: u32 = 2;
+
+pub struct ScaleSet(pub Arc<GithubAccount>);
+
+impl ScaleSet {
+    /// The set as this leader last saw it, or else as the status has it.
+    fn known(&self, state: &ProviderState) -> Option<ScaleSetStatus> {
+        match state.listener() {
+            Some(status) if status.is_deleted => None,
+            status => status.and_then(|it| it.set).or_else(|| self.0.pool.stored_status().scale_set.clone()),
+        }
+    }
+
+    /// Makes sure of the set and of a session on it. If the set cannot be edited, it serves on as it was,
+    /// and this returns `false`.
+    async fn connect(&self, state: &ProviderState, session: &mut Option<Session>) -> Result<bool, Error> {
+        let GithubAccount { pool, owner, shared, .. } = &*self.0;
+        let access = self.0.access().await?;
+        let mut rolled_out = RunnerPool::clone(pool);
+        if let Some(labels) = &pool.stored_status().scale_set_labels {
+            rolled_out.spec.labels.retain(|label| labels.contains(label));
+        }
+        let spec = ScaleSetSpec::of(&rolled_out, owner.clone());
+        let known = self.known(state);
+        let live = set_ownership::find_or_create(&self.0, known.as_ref().map(|set| set.id), &spec).await?;
+        // Once the spec asks for another provider, the set only has its last runners and is left as it is.
+        let edited = match pool.spec.registration {
+            RegistrationKind::ScaleSet => access.update_scale_set(&live, &spec).await,
+            _ => Ok(()),
+        };
+
+        let id = live.id;
+        let known = known.filter(|set| set.id == id);
+        let former = known.as_ref().and_then(|set| set.session.clone());
+        state.change_listener(|listener| {
+            listener.jobs.take_if(|_| known.is_none());
+            let status = listener.status.get_or_insert_default();
+            (status.set, status.is_deleted) = (Some(ScaleSetStatus { id, session: former.clone() }), false);
+        });
+        if session.as_ref().is_none_or(|session| session.set != id) {
+            let name = format!("paddock/{}/{}", shared.replica, pool.name_any());
+            let (opened, first) = access.open_session(id, &name, former.as_deref()).await?;
+            *session = Some(opened);
+            self.take_in(&first, state);
+        }
+        let set = Some(ScaleSetStatus { id, session: session.as_ref().map(|session| session.id.clone()) });
+        let problem = edited.as_ref().err().map(Error::condition);
+        state.change_listener(|listener| listener.status = Some(ListenerStatus { set, problem, is_deleted: false }));
+        Ok(edited.is_ok())
+    }
+
+    fn take_in(&self, message: &Message, state: &ProviderState) {
+        state.change_listener(|listener| {
+            listener.jobs.get_or_insert_default().apply(message, self.0.shared.clock.now())
+        });
+    }
+}
+
+#[async_trait]
+impl Provider for ScaleSet {
+    async fn maintain(&self, state: &mut CredentialState) -> Result<Time, Error> {
+        self.0.test_credential(state, None).await
+    }
+
+    async fn listen(&self, state: &ProviderState, mut stop: BoxFuture<'_, ()>) -> Result<(), Error> {
+        let access = self.0.access().await?;
+        // A suspended pool keeps its session, with no room in it.
+        let takes_jobs = !self.0.pool.spec.suspend && self.0.pool.serving_provider().assigns_jobs;
+        let capacity = if takes_jobs { self.0.cap } else { 0 };
+        let mut slot = state.session.lock().await;
+        slot.take_if(|_| *state.listener_failures() > FAILURES_A_SESSION_SURVIVES);
+        let mut is_up_to_date = self.connect(state, &mut slot).await?;
+        while let Some(session) = slot.as_mut() {
+            // Only the poll may be cut short. A session whose id is lost blocks the next one for minutes.
+            let message = tokio::select! {
+                message = session.next(capacity, access) => message?,
+                () = &mut stop => break,
+            };
+            match message {
+                // A message is acted on before it is acknowledged, so a crash in between only has it sent again.
+                Some(message) => {
+                    self.take_in(&message, state);
+                    session.acquire(&message, access).await?;
+                    session.acknowledge(&message, access).await?;
+                }
+                None if is_up_to_date => {}
+                None => is_up_to_date = self.connect(state, &mut slot).await?,
+            }
+            *state.listener_failures() = 0;
+        }
+        Ok(())
+    }
+
+    async fn register(&self, runner: &RunnerIdentity) -> Result<Registration, Error> {
+        let set = self.0.pool.scale_set_id().ok_or_else(|| Error::not_ready("the pool has no scale set yet"))?;
+        let access = self.0.access().await?;
+        self.0.just_in_time(self, &runner.name, || access.generate_member_config(&runner.name, set)).await
+    }
+
+    /// The REST API does not show membership. The prefix of the name only narrows down whom to ask about.
+    fn ownership(&self, listed: &RemoteRunner) -> Ownership {
+        let has_prefix = listed.name.starts_with(&format!("{}-", self.0.pool.name_any()));
+        if has_prefix { Ownership::Unconfirmed } else { Ownership::Foreign }
+    }
+
+    async fn find_runner(&self, name: &str) -> Result<Option<RemoteRunner>, Error> {
+        let Some(set) = self.0.pool.scale_set_id() else { return Ok(None) };
+        self.0.access().await?.scale_set_member(name, set).await
+    }
+
+    fn describe_runners(&self) -> String {
+        format!("scale set {}", self.0.pool.scale_set_name())
+    }
+
+    async fn tear_down(&self, state: &ProviderState) -> Result<(), Error> {
+        let pool = &self.0.pool;
+        let may_have_made_one = pool.uses(RegistrationKind::ScaleSet) && pool.stored_status().grant.is_some();
+        if !may_have_made_one && self.known(state).is_none() {
+            return Ok(());
+        }
+        let mut session = state.session.lock().await;
+        set_ownership::delete(&self.0, self.known(state).as_ref()).await?;
+        *session = None;
+        let status = Some(ListenerStatus { is_deleted: true, ..ListenerStatus::default() });
+        state.change_listener(|listener| *listener = ListenerState { status, ..ListenerState::default() });
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! What a provider must be able to do.
+
+use std::fmt::Debug;
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use paddock_api::Time;
+use paddock_core::{
+    demand::{QueueSearch, QueuedJob, RunRef},
+    job::{FinishedJob, ReportedBy},
+    provider::{Deletion, RemoteRunner},
+};
+use paddock_protocol::{Architecture, Registration};
+use paddock_runtime::Error;
+use secrecy::SecretString;
+
+use crate::state::{CredentialState, ProviderState};
+
+/// One way of registering runners, for one pool. It is cheap to make, and lives for one piece of work.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// Tests the credential, and renews whatever registration needs. Returns when to do that again.
+    async fn maintain(&self, state: &mut CredentialState) -> Result<Time, Error>;
+
+    /// Puts news of the pool's jobs into `state` until `stop` resolves. A provider that has no such news returns at once.
+    async fn listen(&self, _state: &ProviderState, _stop: BoxFuture<'_, ()>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Returns what the agent needs to become this runner.
+    async fn register(&self, runner: &RunnerIdentity) -> Result<Registration, Error>;
+
+    /// Says whether a runner from [`Account::runners`] is the pool's, as far as the list shows.
+    fn ownership(&self, listed: &RemoteRunner) -> Ownership;
+
+    /// Returns the runner of that name, if there is one and it is the pool's.
+    async fn find_runner(&self, name: &str) -> Result<Option<RemoteRunner>, Error>;
+
+    /// Tells a person how to find the pool's runners, to complete "delete ...".
+    fn describe_runners(&self) -> String;
+
+    /// Deletes all that the provider has made for the pool, its runners aside. It is also called
+    /// for a pool that does not use the provider, and must then be cheap.
+    async fn tear_down(&self, _state: &ProviderState) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// What a pool's credential can see and do, whichever provider registers the runners.
+#[async_trait]
+pub trait Account: Send + Sync {
+    /// Accounts with the same id get the same lists out of the same quota, so one list serves them all.
+    async fn id(&self) -> Result<String, Error>;
+
+    /// Lists the runners of the whole scope, whoever made them.
+    async fn runners(&self) -> Result<Vec<RemoteRunner>, Error>;
+
+    async fn delete_runner(&self, runner: &RemoteRunner) -> Result<Deletion, Error>;
+
+    /// Searches part of the queue, and always `watched`. `None` means that the credential may not list jobs.
+    async fn queued_jobs(
+        &self,
+        search: &mut QueueSearch,
+        watched: Vec<RunRef>,
+    ) -> Result<Option<Vec<QueuedJob>>, Error>;
+
+    /// Lists the jobs of one run that have no runner yet.
+    async fn waiting_jobs(&self, run: &RunRef) -> Result<Vec<QueuedJob>, Error>;
+
+    /// Runs an interrupted job again. Calling this twice for one job starts it only once.
+    async fn rerun(&self, job: &FinishedJob, reported_by: ReportedBy) -> Result<RerunOutcome, Error>;
+
+    /// Returns a token that can read one repository of the scope's owner, and do nothing else.
+    async fn source_token(&self, repository: &str) -> Result<SecretString, Error>;
+
+    /// Tests the credential for all that the pool's spec needs, and says what it may do.
+    async fn check(&self) -> Result<String, Error>;
+}
+
+/// A runner as its pod's template describes it, which may differ from the pool's present spec.
+pub struct RunnerIdentity {
+    pub name: String,
+    /// These do not include the default labels or the owner label.
+    pub labels: Vec<String>,
+    pub default_labels: bool,
+    pub group: Option<String>,
+    pub architecture: Architecture,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ownership {
+    Foreign,
+    /// Only [`Provider::find_runner`] can tell.
+    Unconfirmed,
+    Ours,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RerunOutcome {
+    Started,
+    /// The job passed, failed by itself, was cancelled, went to another runner, or has been re-run.
+    NotNeeded,
+}

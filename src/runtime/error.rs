@@ -1,0 +1,86 @@
+//! The one error type of everything that does I/O. It says what the condition shows, and when to try again.
+
+use std::{fmt::Debug, time::Duration};
+
+use paddock_api::{Explanation, Reason, Time};
+use paddock_core::backoff::Backoff;
+use paddock_protocol::text::root_cause;
+
+use crate::write::is_conflict;
+
+/// A conflict means that a newer version exists, and its watch event usually comes sooner than this.
+const AFTER_CONFLICT: Duration = Duration::from_millis(300);
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{reason}: {message}")]
+pub struct Error {
+    pub reason: Reason,
+    /// It names the object, the cause and the cure, and never holds a secret.
+    pub message: String,
+    pub retry: Retry,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retry {
+    /// The object changed or went after it was read. That is no fault, and a fresh look cures it.
+    Conflict,
+    /// Nothing is wrong, but something else must happen first.
+    NotReady,
+    /// Time or an administrator may cure it.
+    Backoff,
+    /// The other side must be left alone until then.
+    At(Time),
+    /// The same call would fail again.
+    Never,
+}
+
+impl Error {
+    pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
+        Explanation::new(reason, message).into()
+    }
+
+    pub fn not_ready(message: impl AsRef<str>) -> Self {
+        Self::new(Reason::Starting, message).with_retry(Retry::NotReady)
+    }
+
+    pub fn with_retry(self, retry: Retry) -> Self {
+        Self { retry, ..self }
+    }
+
+    /// When to try again after this error, which is the last of `failures` in a row.
+    pub fn retry_at(&self, backoff: Backoff, failures: u32, now: Time) -> Time {
+        match self.retry {
+            Retry::Conflict => now + AFTER_CONFLICT,
+            Retry::At(at) => at,
+            Retry::NotReady | Retry::Backoff | Retry::Never => now + backoff.delay(failures),
+        }
+    }
+
+    /// What a condition says of this error while the controller goes on trying.
+    pub fn condition(&self) -> Explanation {
+        let only_waits = matches!(self.reason, Reason::GitHubUnavailable | Reason::KubernetesError);
+        let cure = if only_waits { "; Paddock keeps trying" } else { "" };
+        Explanation::new(self.reason, format!("{}{cure}", self.message))
+    }
+}
+
+impl From<Explanation> for Error {
+    fn from(Explanation { reason, message }: Explanation) -> Self {
+        let is_final = reason.needs_an_edit() || reason == Reason::PermissionDenied;
+        Self { reason, message, retry: if is_final { Retry::Never } else { Retry::Backoff } }
+    }
+}
+
+impl From<kube::Error> for Error {
+    fn from(error: kube::Error) -> Self {
+        let (cause, retry) = match &error {
+            kube::Error::Api(status) if is_conflict(&error) => (status.message.clone(), Retry::Conflict),
+            kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => {
+                (status.message.clone(), Retry::Never)
+            }
+            kube::Error::Api(status) => (status.message.clone(), Retry::Backoff),
+            other => (root_cause(other), Retry::Backoff),
+        };
+        Self::new(Reason::KubernetesError, format!("a call to Kubernetes failed ({cause})")).with_retry(retry)
+    }
+}

@@ -1,0 +1,68 @@
+//! The controller's calls to servers outside the cluster. Each is bounded in time and size, follows
+//! no redirect, and is never repeated.
+
+use std::{env, fmt::Debug, time::Duration};
+
+use async_trait::async_trait;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Bytes;
+use paddock_protocol::{Network, text::root_cause};
+use parking_lot::RwLock;
+use reqwest::{NoProxy, Proxy};
+
+use crate::trust;
+
+const USER_AGENT: &str = concat!("paddock/", env!("CARGO_PKG_VERSION"));
+const MAX_BODY: usize = 4 << 20;
+
+/// It holds only the root cause, because the address may contain a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoAnswer(pub String);
+
+#[async_trait]
+pub trait Http: Send + Sync {
+    async fn send(&self, request: http::Request<Bytes>, timeout: Duration) -> Result<http::Response<Bytes>, NoAnswer>;
+}
+
+pub struct HttpClient(RwLock<reqwest::Client>);
+
+impl HttpClient {
+    pub fn new(network: &Network) -> anyhow::Result<Self> {
+        Ok(Self(RwLock::new(build(network)?)))
+    }
+
+    /// Takes on another proxy, or other roots of trust.
+    pub fn reconfigure(&self, network: &Network) -> anyhow::Result<()> {
+        build(network).map(|client| *self.0.write() = client)
+    }
+
+    /// For a WebSocket, whose connection outlives its answer.
+    pub fn reqwest(&self) -> reqwest::Client {
+        self.0.read().clone()
+    }
+}
+
+#[async_trait]
+impl Http for HttpClient {
+    async fn send(&self, request: http::Request<Bytes>, timeout: Duration) -> Result<http::Response<Bytes>, NoAnswer> {
+        let failed = |error: reqwest::Error| NoAnswer(root_cause(&error.without_url()));
+        let mut request = reqwest::Request::try_from(request).map_err(failed)?;
+        *request.timeout_mut() = Some(timeout);
+        let (head, body) = http::Response::from(self.reqwest().execute(request).await.map_err(failed)?).into_parts();
+        let body = Limited::new(body, MAX_BODY).collect().await.map_err(|error| NoAnswer(root_cause(&*error)))?;
+        Ok(http::Response::from_parts(head, body.to_bytes()))
+    }
+}
+
+fn build(network: &Network) -> anyhow::Result<reqwest::Client> {
+    let exceptions = || NoProxy::from_string(network.no_proxy.as_deref()?);
+    let proxies = [network.http_proxy.as_ref().map(Proxy::http), network.https_proxy.as_ref().map(Proxy::https)];
+    let mut builder = reqwest::Client::builder().no_proxy();
+    for proxy in proxies.into_iter().flatten() {
+        builder = builder.proxy(proxy?.no_proxy(exceptions()));
+    }
+    let builder = builder.tls_backend_preconfigured(trust::client_config(&network.authorities)?).http1_only();
+    let builder = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+    Ok(builder.connect_timeout(Duration::from_secs(5)).user_agent(USER_AGENT).build()?)
+}
