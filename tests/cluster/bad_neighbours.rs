@@ -1,6 +1,6 @@
 //! Objects and rules that others can make, and that must not stop the controller or a pool.
 
-use crate::support::{controllers::Assassin, *};
+use crate::support::{controllers::HostPod, *};
 
 #[test]
 fn a_pod_that_may_not_be_deleted_holds_up_nothing_else() {
@@ -43,7 +43,7 @@ fn a_pod_that_may_not_be_deleted_holds_up_nothing_else() {
 #[test]
 fn deep_and_large_objects_neither_stop_the_controller_nor_fill_it() {
     scenario_alone("hostile", async |s| {
-        let assassin = Assassin::hire(s).await;
+        let host_pod = HostPod::start(s).await;
         let create = async |path: &str, object: String| {
             let request =
                 http::Request::post(path.replace("{}", &s.namespace)).header("content-type", "application/json");
@@ -74,7 +74,7 @@ fn deep_and_large_objects_neither_stop_the_controller_nor_fill_it() {
         s.warm_pool("replicas: 1").await;
         report(
             "the controller's peak memory beside 50 MB of budgets",
-            &format!("{} MiB", assassin.peak_memory().await),
+            &format!("{} MiB", host_pod.peak_memory().await),
         );
         s.kubectl("delete secret/deep --wait=false").await;
         s.kubectl(

@@ -11,7 +11,7 @@ use kube::{ResourceExt, api::DeleteParams};
 use testbed::control::Job;
 use tokio::time::sleep;
 
-use crate::support::{controllers::Assassin, *};
+use crate::support::{controllers::HostPod, *};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Mischief {
@@ -57,7 +57,7 @@ fn chaos() {
     let (jobs, faults, seed) =
         (setting("CHAOS_JOBS", 48) as usize, setting("CHAOS_FAULTS", 13) as usize, setting("CHAOS_SEED", 1));
     scenario_alone("chaos", async |s| {
-        let (mut pools, assassin) = (Vec::new(), Assassin::hire(s).await);
+        let (mut pools, host_pod) = (Vec::new(), HostPod::start(s).await);
         s.dispatch_at_once(false).await;
         for kind in ["Token", "JIT", "ScaleSet"] {
             let spec = format!(
@@ -107,7 +107,7 @@ fn chaos() {
                 }
                 let (mischief, mut dice) = (hand.pop().unwrap(), random.fork());
                 sleep(Duration::from_millis(dice.u64(..700))).await;
-                inflict(mischief, s, &pools[dice.usize(..3)], &assassin, &mut dice, &mut deleted).await;
+                inflict(mischief, s, &pools[dice.usize(..3)], &host_pod, &mut dice, &mut deleted).await;
                 *tally.entry(mischief).or_insert(0) += 1;
                 dealt.set(dealt.get() + 1);
                 if dealt.get() % 20 == 0 {
@@ -177,7 +177,7 @@ async fn inflict(
     mischief: Mischief,
     s: &Scenario,
     pool: &Pool<'_>,
-    assassin: &Assassin<'_>,
+    host_pod: &HostPod<'_>,
     dice: &mut Rng,
     deleted: &mut BTreeSet<String>,
 ) {
@@ -232,7 +232,7 @@ async fn inflict(
         Mischief::ControllerKill => {
             let mut victims = replicas().await;
             dice.shuffle(&mut victims);
-            assassin.kill(&victims[..dice.usize(1..=victims.len())]).await;
+            host_pod.kill(&victims[..dice.usize(1..=victims.len())]).await;
         }
         Mischief::ControllerRestart => drop(
             controllers::kubectl(&format!("delete pod --wait=false {}", dice.choice(replicas().await).unwrap())).await,

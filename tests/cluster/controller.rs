@@ -11,7 +11,7 @@ use kube::{
 
 use crate::{
     disruption::Exposed,
-    support::{controllers::Assassin, *},
+    support::{controllers::HostPod, *},
 };
 
 /// Scales the pool, which needs no webhook, and waits until a leader has seen that.
@@ -23,7 +23,7 @@ async fn reconciles(s: &Scenario, pool: &Pool<'_>, replicas: u32) {
 #[test]
 fn the_other_replica_takes_over() {
     scenario_alone("failover", async |s| {
-        let (pool, assassin) = (s.warm_pool("replicas: 1").await, Assassin::hire(s).await);
+        let (pool, host_pod) = (s.warm_pool("replicas: 1").await, HostPod::start(s).await);
         let (pod, calls) = (pool.view().await.one("idle"), s.requests().await.len());
 
         let leases = Api::<Lease>::namespaced(s.client.clone(), "paddock-system");
@@ -46,7 +46,7 @@ fn the_other_replica_takes_over() {
         controllers::steady().await;
 
         let (leader, killed) = (controllers::leader().await, Instant::now());
-        assassin.kill(&[leader]).await;
+        host_pod.kill(&[leader]).await;
         reconciles(s, &pool, 3).await;
         measured("reconciling after the leader is killed", killed);
 
@@ -84,9 +84,9 @@ fn a_leader_that_cannot_renew_stops_writing() {
 #[test]
 fn jobs_survive_the_killing_and_the_upgrade_of_both_replicas() {
     scenario_alone("upgrade", async |s| {
-        let assassin = Assassin::hire(s).await;
+        let host_pod = HostPod::start(s).await;
         let jobs = Exposed::new(s).await;
-        assassin.kill(&controllers::replicas().await).await;
+        host_pod.kill(&controllers::replicas().await).await;
         controllers::kubectl("set image deployment/paddock controller=testbed.invalid/paddock:next").await;
         // The new agent image is a new template, so the pod that seems idle is to be retired.
         jobs.survive().await;

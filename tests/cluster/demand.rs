@@ -9,7 +9,7 @@ use kube::{
     api::{WatchEvent, WatchParams},
 };
 
-use crate::support::{controllers::Assassin, *};
+use crate::support::{controllers::HostPod, *};
 
 /// A pool for each source of demand.
 async fn pools<'a>(s: &'a Scenario, spec: &str) -> [Pool<'a>; 2] {
@@ -138,7 +138,10 @@ fn only_a_signed_delivery_counts_and_the_secret_can_be_rotated() {
         controllers::kubectl("delete secret paddock-github-webhook --ignore-not-found").await;
         let spec = format!("{{replicas: 0, template: {}}}", gateway::NEVER_RUNS);
         let pool = s.pool("build", &spec).await;
-        pool.until("it is deaf", |view| view.is_ready() && view.condition("NoDemandSource")["status"] == "True").await;
+        pool.until("it has no source of demand", |view| {
+            view.is_ready() && view.condition("NoDemandSource")["status"] == "True"
+        })
+        .await;
         assert!(s.try_pool("other", &spec).await.unwrap().contains("Warning: spec.replicas"));
         assert_eq!(deliveries::send(s, Some(""), &deliveries::queued(&pool, 1)).await, 404);
 
@@ -156,7 +159,12 @@ fn only_a_signed_delivery_counts_and_the_secret_can_be_rotated() {
                 *view.status("waitingJobs") == 2 && view.condition("NoDemandSource").is_null()
             })
             .await;
-        assert_eq!(view.status("jobs").as_object().unwrap().keys().collect::<Vec<_>>(), ["2", "3"]);
+        let stored = format!(
+            "get configmap paddock-jobs-{} -o jsonpath={{.data}}",
+            view.pool["metadata"]["uid"].as_str().unwrap()
+        );
+        let stored: Value = serde_json::from_str(&controllers::kubectl(&stored).await).unwrap();
+        assert_eq!(stored.as_object().unwrap().keys().collect::<Vec<_>>(), ["2.queued", "3.queued", "pool", "poolUid"]);
         controllers::kubectl("delete secret paddock-github-webhook").await;
 
         s.misbehave(Fault::NoActionsPermission).await;
@@ -173,8 +181,8 @@ fn only_a_signed_delivery_counts_and_the_secret_can_be_rotated() {
 fn killing_the_leader_in_a_burst_loses_no_demand() {
     scenario_alone("mid-burst", async |s| {
         // With pods that cannot start, the ramp cannot make up for what is forgotten.
-        let (assassin, pools) =
-            (Assassin::hire(s).await, pools(s, &format!("replicas: 0, template: {}", gateway::NEVER_RUNS)).await);
+        let (host_pod, pools) =
+            (HostPod::start(s).await, pools(s, &format!("replicas: 0, template: {}", gateway::NEVER_RUNS)).await);
         let mut early = Vec::new();
         for pool in &pools {
             pool.queue("true", 3).await;
@@ -184,7 +192,7 @@ fn killing_the_leader_in_a_burst_loses_no_demand() {
                     .names("starting"),
             );
         }
-        assassin.kill(&[controllers::leader().await]).await;
+        host_pod.kill(&[controllers::leader().await]).await;
         // Sent until a replica takes it, which GitHub would not do. No leader is there to see it.
         let late = deliveries::queued(&pools[0], 1);
         eventually("it is taken", async || {

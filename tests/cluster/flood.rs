@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use k8s_openapi::api::core::v1::EnvVar;
 
-use crate::support::{controllers::Assassin, *};
+use crate::support::{controllers::HostPod, *};
 
 #[test]
 fn a_flood_from_a_job_holds_up_no_other_pool() {
@@ -12,7 +12,7 @@ fn a_flood_from_a_job_holds_up_no_other_pool() {
     scenario_alone("flood", async |s| {
         let (noisy, quiet) =
             (s.warm_pool("{replicas: 1, maxRunnerPods: 1}").await, s.pool("quiet", "replicas: 0").await);
-        let (assassin, listening) = (Assassin::hire(s).await, |view: &View| view.names("idle").len() == 1);
+        let (host_pod, listening) = (HostPod::start(s).await, |view: &View| view.names("idle").len() == 1);
         let register = async |when: &str| {
             let mut times = Vec::new();
             for _ in 0..3 {
@@ -24,7 +24,7 @@ fn a_flood_from_a_job_holds_up_no_other_pool() {
                 quiet.until("it has retired", |view| view.pods.is_empty() && view.runners.is_empty()).await;
             }
             report(&format!("from scaling up to a listening runner, {when}"), &times.join(", "));
-            report(&format!("the controller's peak memory, {when}"), &format!("{} MiB", assassin.peak_memory().await));
+            report(&format!("the controller's peak memory, {when}"), &format!("{} MiB", host_pod.peak_memory().await));
         };
         register("before the flood").await;
         let began = Instant::now();

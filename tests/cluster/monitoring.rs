@@ -2,6 +2,8 @@
 
 use std::process::Stdio;
 
+use futures::future::join;
+
 use crate::support::*;
 
 /// It scrapes by way of the API server, since pods cannot be reached from here.
@@ -49,38 +51,72 @@ async fn value(server: &str, query: &str) -> f64 {
     eventually(query, look).await
 }
 
+/// The range of a panel's highest line, with one idle pod and after three short jobs.
+fn expected(panel: &str, line: &str) -> (f64, f64) {
+    match (panel.split(',').next().unwrap(), line) {
+        ("Pods" | "Leaders", _) | ("Demand", "idle runners wanted") => (1.0, 1.0),
+        ("Demand" | "Pools in trouble", _) => (0.0, 0.0),
+        // These two are shares. Other scenarios' Apps have quotas too.
+        ("Jobs that found a warm runner" | "Share of pod time spent on jobs", _) => (0.001, 0.99),
+        ("GitHub quota left", _) => (0.5, 1.0),
+        ("Jobs a minute", _) => (0.05, 1.0),
+        ("Reconcile errors a minute", _) => (0.0, 1.0),
+        ("GitHub calls a minute", _) => (0.05, 5000.0),
+        ("Life left in the oldest registration token", _) => (3000.0, 3600.0),
+        ("Reconcile time", _) => (0.00001, 10.0),
+        ("Wait for a runner" | "Pod start-up" | "Job time", _) => (0.01, 120.0),
+        _ => panic!("nothing is expected of the panel {panel}"),
+    }
+}
+
 #[test]
-fn every_query_of_the_dashboard_has_an_answer_and_a_pools_series_go_with_it() {
+fn every_query_of_the_dashboard_has_the_right_answer_and_a_pools_series_go_with_it() {
     scenario("metrics", async |s| {
         let (_prometheus, server) = prometheus(s).await;
-        let pool = s.warm_pool("replicas: 1").await;
+        let (pool, set) =
+            (s.warm_pool("replicas: 1").await, s.pool("set", "{registration: ScaleSet, replicas: 0}").await);
         deliveries::subscribe(s, &pool, false).await;
         let of_pool = format!(r#"namespace="{}""#, s.namespace);
-        value(&server, &format!("paddock_pool_ready{{{of_pool}}} == 1")).await;
+        value(&server, &format!("sum(paddock_pool_ready{{{of_pool}}}) == 2")).await;
         pool.run("sleep 2").await;
         pool.run("exit 1").await;
-        value(&server, &format!(r#"sum(paddock_job_starts_total{{{of_pool}, warm="hit"}}) == 2"#)).await;
-        value(&server, &format!("sum(paddock_job_duration_seconds_sum{{{of_pool}}}) > 2")).await;
+        set.ended(set.queue("true", 1).await[0]).await;
+        for query in [
+            r#"sum(paddock_job_starts_total{$pool, warm="hit"}) == 2"#,
+            r#"sum(paddock_job_starts_total{$pool, warm="miss"}) == 1"#,
+            r#"sum(paddock_jobs_total{$pool, result="success"}) == 2"#,
+            r#"sum(paddock_jobs_total{$pool, result="failure"}) == 1"#,
+            "sum(paddock_job_duration_seconds_sum{$pool}) > 2",
+            // The scale set's job had to wait for its pod.
+            r#"sum(paddock_job_wait_seconds_sum{$pool, pool="set"}) > 0.5"#,
+        ] {
+            value(&server, &query.replace("$pool", &of_pool)).await;
+        }
+        join(pool.settled(), set.settled()).await;
 
         let read = |file: &str| std::fs::read_to_string(checkout().join("config/chart/monitoring").join(file)).unwrap();
         let dashboard: Value = serde_json::from_str(&read("dashboard.json")).unwrap();
-        let targets =
-            dashboard["panels"].as_array().unwrap().iter().flat_map(|panel| panel["targets"].as_array().unwrap());
+        let fill = |query: &str| {
+            query.replace("$namespace", &s.namespace).replace("$pool", ".*").replace("$__rate_interval", "10m")
+        };
+        for panel in dashboard["panels"].as_array().unwrap() {
+            for target in panel["targets"].as_array().unwrap() {
+                let query = fill(target["expr"].as_str().unwrap());
+                let (low, high) = expected(panel["title"].as_str().unwrap(), target["legendFormat"].as_str().unwrap());
+                value(&server, &format!("max({query}) >= {low} <= {high}")).await;
+            }
+        }
         let variables =
             dashboard["templating"]["list"].as_array().unwrap().iter().filter_map(|it| it["query"].as_str());
         let variables = variables.filter_map(|query| Some(query.strip_prefix("label_values(")?.rsplit_once(',')?.0));
         let alerts = read("alerts.yaml");
         let alerted_on =
             alerts.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.starts_with("paddock_"));
-        for query in targets.map(|target| target["expr"].as_str().unwrap()).chain(variables).chain(alerted_on) {
-            value(
-                &server,
-                &query.replace("$namespace", &s.namespace).replace("$pool", ".*").replace("$__rate_interval", "10m"),
-            )
-            .await;
+        for query in variables.chain(alerted_on) {
+            value(&server, &fill(query)).await;
         }
 
-        s.kubectl("delete runnerpool build").await;
+        s.kubectl("delete runnerpools --all").await;
         value(&server, &format!("absent({{{of_pool}}})")).await;
     });
 }

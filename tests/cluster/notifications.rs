@@ -26,12 +26,12 @@ async fn documents(s: &Scenario, count: usize) -> Vec<Value> {
         .collect()
 }
 
-pub async fn errands_are_done(s: &Scenario) {
+pub async fn outbox_is_empty(s: &Scenario) {
     let look = async || {
         let pending = controllers::kubectl("get configmaps -l paddock.dev/errand -o json").await;
         if pending.contains(&s.namespace) { Err(pending) } else { Ok(()) }
     };
-    eventually("no errand is left", look).await
+    eventually("the outbox is empty", look).await
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_failure_is_posted_and_its_buttons_extend_and_release_the_pod() {
 
         slack::press(s, &message, "Extend").await;
         assert!(slack::saying(s, "Sorry, that pod is gone").await.only_for.is_some());
-        errands_are_done(s).await;
+        outbox_is_empty(s).await;
         assert_eq!(slack::messages(s).await.iter().filter(|it| it.only_for.is_none()).count(), 1);
     });
 }
@@ -123,7 +123,7 @@ fn what_a_job_chooses_stays_text() {
 #[test]
 fn nothing_is_lost_to_an_outage_and_a_killed_leader() {
     scenario_alone("outbox", async |s| {
-        let assassin = controllers::Assassin::hire(s).await;
+        let host_pod = controllers::HostPod::start(s).await;
         let pool = s.warm_pool(&notifying(s, "rerunInterrupted: true, hold: {maxPods: 1}")).await;
         slack::misbehave(s, Some(SlackFault::Outage)).await;
         let (_, first) = pool.run_and_hold("exit 1").await;
@@ -133,7 +133,7 @@ fn nothing_is_lost_to_an_outage_and_a_killed_leader() {
         let (killed, pod) = pool.start(crate::reruns::ONLY_A_RERUN_ENDS).await;
         crate::reruns::force_delete(s, &pool, &pod).await;
 
-        assassin.kill(&controllers::replicas().await).await;
+        host_pod.kill(&controllers::replicas().await).await;
         controllers::steady().await;
         slack::misbehave(s, Some(SlackFault::RateLimit)).await;
         let before = slack::state(s).await.slack_refusals[&s.namespace].len();
@@ -153,7 +153,7 @@ fn nothing_is_lost_to_an_outage_and_a_killed_leader() {
             .await;
         assert_eq!(pool.view().await.hold(&held), Some(20 * 60));
         s.paddock(&format!("release {held}")).await.into_result().unwrap();
-        errands_are_done(s).await;
+        outbox_is_empty(s).await;
         assert_eq!(slack::messages(s).await.len(), 3);
     });
 }

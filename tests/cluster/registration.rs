@@ -108,9 +108,8 @@ fn a_change_of_registration_rolls_out_under_a_running_job() {
 
 #[test]
 fn an_enterprise_pool_needs_a_personal_token() {
-    scenario_alone("enterprise", async |s| {
-        assert!(s.try_pool("token", "enterprise: acme-corp").await.unwrap_err().contains("no enterpriseRule"));
-        controllers::enforce("githubUrls: [http://10.77.0.1]\nenterpriseRule: acme-corp").await;
+    scenario("enterprise", async |s| {
+        assert!(s.try_pool("token", "enterprise: other-corp").await.unwrap_err().contains("enterpriseRule"));
         let pools = [
             s.pool("token", "enterprise: acme-corp").await,
             s.pool("jit", "{enterprise: acme-corp, registration: JIT, runnerGroup: team-a}").await,

@@ -155,7 +155,7 @@ fn paddock_run_streams_logs_exits_as_the_task_does_and_cancels() {
 #[test]
 fn a_one_off_task_runs_once_wherever_the_controller_is_stopped() {
     scenario_alone("once", async |s| {
-        let (name, assassin) = (&s.namespace, controllers::Assassin::hire(s).await);
+        let (name, host_pod) = (&s.namespace, controllers::HostPod::start(s).await);
         let stops = [
             ("before-job", "request.operation == 'CREATE' && object.kind == 'Job'"),
             ("before-note", "has(object.status.oneOffUid)"),
@@ -198,7 +198,7 @@ fn a_one_off_task_runs_once_wherever_the_controller_is_stopped() {
             stops.iter().find(|(task, _)| !refused(task)).map_or(Ok(()), |(task, _)| Err(task.to_string()))
         };
         eventually("each task has come to its write", all_stopped).await;
-        assassin.kill(&controllers::replicas().await).await;
+        host_pod.kill(&controllers::replicas().await).await;
         s.kubectl(&format!("delete validatingadmissionpolicybinding,validatingadmissionpolicy {name}")).await;
 
         for task in &tasks {

@@ -4,7 +4,7 @@ use futures::future::join_all;
 use kube::ResourceExt;
 
 use crate::{
-    notifications::{errands_are_done, notifying},
+    notifications::{notifying, outbox_is_empty},
     support::{slack::SlackFault, *},
 };
 
@@ -22,6 +22,13 @@ fn jobs_holds_notifications_and_tasks_outlive_an_upgrade() {
             (pool, job, held, view)
         }))
         .await;
+        // The release knows of this pool's second job only from a delivery, and GitHub sends none again.
+        let full = s.pool("full", "{replicas: 0, maxRunnerPods: 1}").await;
+        deliveries::subscribe(s, &full, false).await;
+        let running = full.queue(GATED, 1).await[0];
+        full.until("its one pod is busy", |view| view.names("busy").len() == 1).await;
+        let waiting = full.queue("true", 1).await[0];
+        full.until("a job waits", |view| *view.status("waitingJobs") == 1).await;
         let status = task.reaches("Succeeded", "Completed").await;
         let runs = async || s.kubectl("get jobs -o jsonpath={.items[*].metadata.uid}").await;
         let (ran, deployments) =
@@ -43,13 +50,16 @@ fn jobs_holds_notifications_and_tasks_outlive_an_upgrade() {
             assert_eq!(until(&view), until(earlier));
             assert_eq!(view.status("scaleSet")["id"], earlier.status("scaleSet")["id"]);
             assert_eq!(s.paddock(&format!("shell {held} -- cat clue")).await.out, "the clue\n");
-            // A message follows its pod's hold, so its errand lasts as long.
+            // A message follows its pod's hold, so its entry in the outbox lasts as long.
             slack::saying(s, held).await;
             s.paddock(&format!("release {held}")).await.into_result().unwrap();
         }))
         .await;
 
-        errands_are_done(s).await;
+        full.finish(running).await;
+        assert_eq!(full.ended(waiting).await.conclusion, Some(Conclusion::Success));
+
+        outbox_is_empty(s).await;
         let messages = slack::messages(s).await;
         for (_, _, held, _) in &before {
             assert_eq!(messages.iter().filter(|message| slack::says(message, held)).count(), 1, "{messages:#?}");

@@ -12,7 +12,7 @@ pub async fn log() -> Result<String, String> {
     super::kubectl("paddock-system", &words("logs -l app.kubernetes.io/name=paddock --tail=-1"), "").await
 }
 
-/// The replicas that are ready and have not been told to go.
+/// The replicas that are ready and are not terminating.
 pub async fn replicas() -> Vec<String> {
     let pods: Value = serde_json::from_str(&kubectl("get pods -o json").await).unwrap();
     let serving = |pod: &&Value| {
@@ -37,7 +37,7 @@ pub async fn steady() {
     kubectl("rollout status deployment/paddock").await;
     let look = async || {
         let (replicas, leader) = (replicas().await, leader().await);
-        // One that has been told to go answers for a few seconds more.
+        // A terminating replica answers for a few seconds more.
         let pods = kubectl("get pods -o name").await.lines().count();
         if pods != 2 || replicas.len() != 2 || !replicas.contains(&leader) {
             return Err(format!("{replicas:?}, led by {leader}"));
@@ -110,20 +110,20 @@ pub async fn metric(series: &str) -> u64 {
 
 /// A pod that sees the node's processes. Deleting a pod, even by force, sends SIGTERM first, and
 /// that is a clean shutdown.
-pub struct Assassin<'a>(&'a Scenario);
+pub struct HostPod<'a>(&'a Scenario);
 
-impl<'a> Assassin<'a> {
-    pub async fn hire(scenario: &'a Scenario) -> Self {
+impl<'a> HostPod<'a> {
+    pub async fn start(scenario: &'a Scenario) -> Self {
         let container = json!({"name": "sh", "image": "testbed.invalid/busybox:1", "command": ["sleep", "86400"], "securityContext": {"privileged": true}});
         let spec = json!({"hostPID": true, "terminationGracePeriodSeconds": 0, "containers": [container]});
-        scenario.run_pod("assassin", spec).await;
+        scenario.run_pod("host-pod", spec).await;
         Self(scenario)
     }
 
     /// The most memory that any replica has had, in MiB.
     pub async fn peak_memory(&self) -> u64 {
         let script = "for pid in $(pidof paddock); do awk '/VmHWM/ {print $2}' /proc/$pid/status; done";
-        let said = self.0.try_kubectl(&["exec", "assassin", "--", "sh", "-c", script], "").await.unwrap();
+        let said = self.0.try_kubectl(&["exec", "host-pod", "--", "sh", "-c", script], "").await.unwrap();
         said.lines().map(|kib| kib.parse::<u64>().unwrap() / 1024).max().unwrap()
     }
 
@@ -134,7 +134,7 @@ impl<'a> Assassin<'a> {
         done; done"#;
         let names = replicas.iter().map(String::as_str);
         let arguments: Vec<&str> =
-            ["exec", "assassin", "--", "sh", "-c", script, "sh"].into_iter().chain(names).collect();
+            ["exec", "host-pod", "--", "sh", "-c", script, "sh"].into_iter().chain(names).collect();
         let said = self.0.try_kubectl(&arguments, "").await.unwrap();
         assert_eq!(said.matches("killed").count(), replicas.len(), "{said}");
         kubectl(&format!("delete pod --wait=false {}", replicas.join(" "))).await;

@@ -4,6 +4,7 @@ pub mod controllers;
 pub mod deliveries;
 pub mod gateway;
 mod pool;
+mod scheduler;
 pub mod slack;
 mod task;
 mod view;
@@ -22,12 +23,9 @@ use serde::de::DeserializeOwned;
 pub use serde_json::{Value, json};
 use testbed::control::{AccountId, Control, Kind, State};
 pub use testbed::control::{Conclusion, Credentials, Fault, Order, Presence, Request, ScaleSet, Status};
-use tokio::{
-    io::AsyncWriteExt,
-    process::Command,
-    sync::{RwLock, Semaphore},
-};
+use tokio::{io::AsyncWriteExt, process::Command};
 
+use self::scheduler::Sharing;
 pub use self::{
     pool::{GATED, Pool},
     task::Task,
@@ -38,12 +36,6 @@ pub use self::{
 pub const DEADLINE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(200);
 
-/// Held for writing by a scenario that disturbs the controller or the policy.
-static CLUSTER: RwLock<()> = RwLock::const_new(());
-/// What two cores can carry. Every scenario has a thread from the start, so that those which can
-/// share the cluster do so in one go, and are not held up by one that waits to be alone.
-static SIDE_BY_SIDE: Semaphore = Semaphore::const_new(6);
-
 pub struct Scenario {
     pub namespace: String,
     pub client: kube::Client,
@@ -53,33 +45,29 @@ pub struct Scenario {
 }
 
 pub fn scenario(name: &str, body: impl AsyncFnOnce(&Scenario)) {
-    let (_shared, _turn) = (CLUSTER.blocking_read(), futures::executor::block_on(SIDE_BY_SIDE.acquire()));
-    run(name, false, body);
+    run(name, Sharing::Shared, body);
 }
 
-/// Runs with no other scenario, and puts the installation back as it was.
+/// Runs on a cluster with no other scenario, and puts the installation back as it was.
 pub fn scenario_alone(name: &str, body: impl AsyncFnOnce(&Scenario)) {
-    // Queueing for the lock would bar the way to those that can share it.
-    let _alone = loop {
-        std::thread::sleep(POLL);
-        if let Ok(alone) = CLUSTER.try_write() {
-            break alone;
-        }
-    };
-    run(name, true, body);
+    run(name, Sharing::Alone, body);
 }
 
-fn run(name: &str, alone: bool, body: impl AsyncFnOnce(&Scenario)) {
+fn run(name: &str, sharing: Sharing, body: impl AsyncFnOnce(&Scenario)) {
+    let _reservation = scheduler::reserve(sharing);
+    let began = Instant::now();
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let scenario = Scenario::begin(name).await;
         let outcome = AssertUnwindSafe(body(&scenario)).catch_unwind().await;
         if outcome.is_err() {
             scenario.describe().await;
         }
-        if alone {
+        if sharing == Sharing::Alone {
             controllers::restore().await;
         }
         scenario.end().await;
+        let (seconds, thread) = (began.elapsed().as_secs_f64(), std::thread::current());
+        say(&format!("took {seconds:5.1} s: {} ({sharing:?})", thread.name().unwrap_or(name)));
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     });
 }
@@ -295,6 +283,7 @@ impl Ran {
 pub async fn program(name: &str, arguments: &[&str], input: &str) -> Ran {
     let mut command = Command::new(name);
     command.env("PATH", format!("{}:{}", home().join("bin").display(), std::env::var("PATH").unwrap()));
+    command.env("TESTBED", testbed::TESTBED.with_borrow(String::clone));
     command.args(arguments).current_dir(checkout()).kill_on_drop(true);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // It may end without reading.
@@ -329,8 +318,12 @@ pub fn measured(what: &str, since: Instant) {
 }
 
 pub fn report(what: &str, figure: &str) {
-    // Straight to the descriptor, past the test harness's capture.
-    std::io::stderr().write_all(format!("measured: {what}: {figure}\n").as_bytes()).unwrap();
+    say(&format!("measured: {what}: {figure}"));
+}
+
+/// Writes straight to the descriptor, since the test harness hides what a passing test prints.
+fn say(line: &str) {
+    std::io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
 }
 
 /// A number from the environment, for running a scenario longer than `make test` does.

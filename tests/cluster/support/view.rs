@@ -54,7 +54,7 @@ impl View {
         self.condition("Ready")["status"] == "True"
     }
 
-    /// The names of the pods in `state` that have not been told to go.
+    /// The names of the pods in `state` that are not terminating.
     pub fn names(&self, state: &str) -> BTreeSet<String> {
         self.pods
             .iter()

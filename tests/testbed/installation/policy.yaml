@@ -1,5 +1,6 @@
 githubUrls: [http://10.77.0.1]
 organizationRule: acme
+enterpriseRule: acme-corp
 webhooks:
 - {name: audit, url: "http://10.77.0.1/hooks/audit", secretName: audit-webhook}
 clusters:

@@ -12,6 +12,7 @@ use fastrand::Rng;
 use paddock_api::{RegistrationKind, Revision, RunnerPool, RunnerPoolStatus, Time, names::FINALIZER, policy::Decision};
 
 use crate::{
+    demand::{JobProgress, KnownJobs, Signals},
     fixtures::pool_from_yaml,
     pod::{Owner, RunnerContainer, RunnerPod, Stage},
     pool::{
@@ -62,6 +63,12 @@ pub struct Cluster {
     pub pod_events: VecDeque<(Arc<RunnerPod>, bool)>,
     /// The pods to whose runner GitHub has given a job.
     pub assigned: HashSet<String>,
+    /// The jobs that webhook deliveries have announced.
+    pub jobs: KnownJobs,
+    /// The deletions that the controller has seen.
+    deleted_pods: Vec<Arc<RunnerPod>>,
+    /// An admission rule refuses each write of Paddock's to the pod with this UID.
+    pub protected: Option<String>,
     version: u64,
 }
 
@@ -84,6 +91,9 @@ impl Cluster {
                 .into(),
             pod_events: VecDeque::new(),
             assigned: HashSet::new(),
+            jobs: KnownJobs::new(),
+            deleted_pods: Vec::new(),
+            protected: None,
             version: 0,
         }
     }
@@ -104,13 +114,17 @@ impl Cluster {
             quota_changed_at: Time::default(),
             budget: children.budget.clone(),
             pods: pods.ours(),
-            // A pod's going is among the events that are never seen.
-            deleted_pods: Vec::new(),
+            deleted_pods: pods.deleted_pods.clone(),
             credential: Some(CredentialStatus {
                 expires_at: Some(START + TimeDelta::days(1)),
                 ..CredentialStatus::default()
             }),
-            signals: Default::default(),
+            signals: Signals {
+                jobs: Some(children.jobs.clone()),
+                webhook_is_on: true,
+                has_deliveries: true,
+                ..Signals::default()
+            },
             deregister_timeout: Duration::from_mins(15),
             owner_label: None,
         }
@@ -154,6 +168,9 @@ impl Cluster {
                 self.write_pool(|pool| {
                     pool.metadata.finalizers = (*action == Action::AddFinalizer).then(|| vec![FINALIZER.into()])
                 });
+            }
+            Action::RecordJob(pod) if self.deleted_pods.iter().any(|deleted| deleted.uid == pod.uid) => {
+                self.deleted_pods.retain(|deleted| deleted.uid != pod.uid);
             }
             Action::RecordJob(pod) => {
                 let live = self.pods.iter().find(|live| (&live.uid, &live.version) == (&pod.uid, &pod.version))?;
@@ -201,7 +218,8 @@ impl Cluster {
                 self.create(Some(name), Owner::Pool, &template.revision);
             }
             Action::ConfirmPodsGone => self.ours().is_empty().then_some(())?,
-            Action::Deregister { .. } | Action::ForgetJobs(_) => {}
+            Action::ForgetJobs(ids) => self.jobs.retain(|id, _| !ids.contains(id)),
+            Action::Deregister { .. } => {}
         }
         Some(())
     }
@@ -250,6 +268,20 @@ impl Cluster {
         self.asked = template;
     }
 
+    pub fn queue_job(&mut self) {
+        let id = self.next_version();
+        self.jobs.insert(id, JobProgress { queued_at: Some(self.now), ..JobProgress::default() });
+    }
+
+    /// GitHub gives a pod's runner a job, which is the oldest that was announced, if any waits.
+    pub fn assign_job(&mut self, pod: &RunnerPod) {
+        let waiting = self.jobs.values_mut().find(|job| job.taken_at.is_none());
+        if let Some(job) = waiting.filter(|_| self.assigned.insert(pod.uid.clone())) {
+            (job.taken_at, job.runner) = (Some(self.now), Some(pod.name.clone()));
+        }
+        self.assigned.insert(pod.uid.clone());
+    }
+
     pub fn meddle(&mut self, random: &mut Rng) {
         let victim = random.choice(self.ours()).map(|pod| pod.uid.clone()).unwrap_or_default();
         match random.u8(..8) {
@@ -261,7 +293,12 @@ impl Cluster {
                 self.sets.iter_mut().for_each(|set| set.is_edited = true);
             }
             2 => self.budget = Child::Absent,
-            3 => self.remove(&victim),
+            3 => {
+                // Half of the deletions are among the events that are never seen.
+                let seen = self.pods.iter().filter(|pod| pod.uid == victim && random.bool());
+                self.deleted_pods.extend(seen.cloned());
+                self.remove(&victim);
+            }
             4 => {
                 _ = self.change(&victim, |pod| {
                     pod.container = RunnerContainer::Died {
@@ -277,6 +314,10 @@ impl Cluster {
             }
             _ => self.terminate(&victim),
         }
+    }
+
+    pub fn forget_deleted_pods(&mut self) {
+        self.deleted_pods.retain(|pod| pod.needs_recording());
     }
 
     pub fn remove_foreign_deployment(&mut self) {

@@ -1,6 +1,6 @@
 //! Seeded histories of the planner against a model of the cluster.
 //!
-//! Each history mixes jobs and edits with four faults: a write that fails, a crash between any two
+//! Each history mixes jobs, their webhook deliveries and edits with four faults: a write that fails, a crash between any two
 //! writes, a read of the past, and events that are never seen. Throughout, no ReplicaSet may be made
 //! to shrink, no pod that a job can reach be deleted, and nothing foreign be touched. Once the faults
 //! end, the pool must reach its spec and the plan be empty.
@@ -19,7 +19,10 @@ use self::{
     cluster::{BROKEN, Cluster},
     kubernetes::{ReplicaSetController, run_deployment_controller, run_garbage_collector},
 };
-use super::{action::Action, plan};
+use super::{
+    action::{Action, Subject},
+    plan,
+};
 use crate::{
     pod::Stage,
     pool::{snapshot::Snapshot, status},
@@ -59,7 +62,8 @@ impl History {
                 _ => cluster.ask_for(TEMPLATES[random.usize(..TEMPLATES.len())]),
             },
             1 => cluster.meddle(random),
-            2..=35 => self.let_others_act(),
+            2 => (0..random.u8(1..4)).for_each(|_| cluster.queue_job()),
+            3..=35 => self.let_others_act(),
             _ => {
                 // Each kind of object has its own cache, so each is stale by its own amount.
                 let mut stale = || if random.bool() { &*cluster } else { &self.past[random.usize(..self.past.len())] };
@@ -92,7 +96,9 @@ impl History {
 
     /// No more edits, jobs or faults.
     fn settle(&mut self) {
+        self.cluster.jobs.retain(|_, job| job.taken_at.is_some());
         for _ in 0..80 {
+            self.cluster.forget_deleted_pods();
             self.pass(TimeDelta::seconds(10));
             runners::advance_all(&mut self.cluster);
         }
@@ -103,6 +109,7 @@ impl History {
         let (plan, mut failed) = (plan(snapshot, self.cluster.now), BTreeSet::new());
         for action in &plan.actions {
             if failed.contains(&action.subject())
+                || self.cluster.protected.as_deref().is_some_and(|uid| action.subject() == Subject::Pod(uid.into()))
                 || !may_write(self)
                 || self.cluster.perform(action, snapshot).is_none()
             {
@@ -171,6 +178,23 @@ fn a_pool_that_runs_dry_has_pods_again_within_seconds() {
         let (spec, pods) = (&history.cluster.pool.spec, history.cluster.ours());
         let warm = pods.iter().filter(|pod| pod.is_warm()).count();
         assert!(warm >= spec.replicas.min(spec.max_runner_pods) as usize, "{pods:#?}");
+    });
+}
+
+#[test]
+fn each_waiting_job_gets_a_pod_although_no_write_to_one_pod_succeeds() {
+    each_history(|mut history| {
+        history.cluster.ask_for("working");
+        history.cluster.edit(|pool| (pool.spec.replicas, pool.spec.max_runner_pods) = (1, 8));
+        history.cluster.edit(|pool| (pool.spec.suspend, pool.spec.hold) = (false, None));
+        history.cluster.remove_foreign_deployment();
+        history.settle();
+        history.cluster.protected = Some(history.cluster.ours()[0].uid.clone());
+        runners::use_up_warm_pods(&mut history.cluster);
+        (0..4).for_each(|_| history.cluster.queue_job());
+        (0..3).for_each(|_| history.pass(TimeDelta::seconds(1)));
+        let pods = history.cluster.ours();
+        assert!(pods.iter().filter(|pod| pod.is_warm()).count() >= 4, "{pods:#?}");
     });
 }
 

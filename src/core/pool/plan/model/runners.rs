@@ -15,7 +15,7 @@ pub fn advance_one(cluster: &mut Cluster, random: &mut Rng) {
         Stage::Starting if random.u8(..12) == 0 => tell(cluster, &pod, Stage::Failed),
         // A job can come before the idle report, and after the pod is told to go.
         Stage::Starting | Stage::Idle if cluster.can_get_a_job(&pod) && !is_broken(&pod) && random.u8(..3) == 0 => {
-            cluster.assigned.insert(pod.uid.clone());
+            cluster.assign_job(&pod);
         }
         _ => advance(cluster, &pod),
     }
