@@ -1,8 +1,8 @@
 //! Registration, arranged so that the token never enters the agent's own memory.
 //!
-//! The agent starts a copy of itself, which fetches the token and then *becomes*
-//! `Runner.Listener configure`. The token ends with that process, before any job exists. For a
-//! runner that is made just in time, the copy writes the runner's files and exits.
+//! The agent starts a copy of itself, which fetches the token and then execs
+//! `Runner.Listener configure`. That process exits before any job starts, so no job can read the token. For a
+//! just-in-time runner, the copy writes the runner's files and exits.
 
 use std::{
     io::{BufRead, Read, Write},
@@ -27,9 +27,9 @@ use crate::{
 };
 
 const WORK: &str = "_work";
-/// The copy's exit code when it was told to stop before it had a token.
+/// The exit code of the agent's copy when the pod was terminated before the copy had a token.
 const NEVER_TRIED: u8 = 75;
-/// How long a registration that is under way may delay a pod that is told to go.
+/// How long a registration that is under way may delay a terminating pod.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub enum Configured {
@@ -57,7 +57,7 @@ pub async fn run(
     let finished = match terminating.run_until_cancelled(child.finish()).await {
         Some(finished) => finished,
         None => {
-            // A copy that is still waiting exits on this. One that is registering is let finish,
+            // Closing the pipe makes a copy that is still waiting exit. A copy that is registering may finish,
             // since only then can its runner be found and retired.
             drop(stdin_pipe);
             let Ok(finished) = timeout(TIMEOUT, child.finish()).await else {
@@ -74,7 +74,7 @@ pub async fn run(
     }
 }
 
-/// The copy. Its standard input gives the agent's secret and the gateway's address, and closes when the pod is told to go.
+/// Runs in the agent's copy. Standard input has the secret and the gateway's config, and closes on termination.
 pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
     become_undumpable()?;
     let mut line = String::new();
@@ -88,7 +88,7 @@ pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
         registration = gateway.register() => registration,
         _ = on_close => return Ok(ExitCode::from(NEVER_TRIED)),
     };
-    // In a likeness of the runner's directory `_work` is a link, and git matches only resolved paths.
+    // In a mirror of the runner's directory, `_work` is a symlink, and git matches only resolved paths.
     let work = std::fs::read_link(directory.join(WORK)).ok().filter(|target| target.is_absolute());
     match registration {
         Registration::Token(arguments) => {
@@ -103,7 +103,7 @@ pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
 
 pub fn command(directory: &Path, work: &Path, registration: &Configure) -> Command {
     let mut command = Command::new(listener_path(directory));
-    // Never `--replace`: a runner that has our name is not thereby ours.
+    // `--replace` is never passed, because an existing runner with the same name may not be Paddock's.
     command.args(["configure", "--unattended", "--ephemeral", "--disableupdate", "--work"]).arg(work);
     command.args([
         "--url",

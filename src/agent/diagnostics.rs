@@ -1,4 +1,4 @@
-//! What the runner's own logs and the kernel know about a job's end, and its exit code hides.
+//! Reads from the runner's logs and the kernel what the exit code does not show about how a job ended.
 
 use std::{
     fmt::Debug,

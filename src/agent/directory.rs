@@ -8,14 +8,14 @@ use std::{
 
 use nix::unistd::{AccessFlags, access, getuid};
 
-/// Images keep the runner in a child of one of these.
+/// Images usually keep the runner in a child of one of these directories.
 const LIKELY_PARENTS: [&str; 7] = ["/", "/home", "/home/runner", "/opt", "/usr/local", "/srv", "/root"];
 
 pub fn listener_path(runner_directory: &Path) -> PathBuf {
     runner_directory.join("bin/Runner.Listener")
 }
 
-/// The error says what is missing, and where else a runner is.
+/// Checks that `directory` has a runner. The error names another directory that has one, if any does.
 pub fn find_runner(directory: &Path) -> Result<(), String> {
     if listener_path(directory).is_file() {
         return Ok(());
@@ -27,7 +27,7 @@ pub fn find_runner(directory: &Path) -> Result<(), String> {
     Err(format!("{} has no bin/Runner.Listener{hint}", directory.display()))
 }
 
-/// A runner would listen all the same, and fail every job with an empty log.
+/// Checks that `_work` is writable. Otherwise the runner would listen, but fail every job with an empty log.
 pub fn check_work(directory: &Path) -> Result<(), String> {
     let work = directory.join("_work");
     if is_writable(&work) {
@@ -44,7 +44,7 @@ pub fn is_writable(path: &Path) -> bool {
 }
 
 /// The runner writes its configuration and its logs beside `bin`. Where it cannot, because the root
-/// is read-only or the directory is another user's, it gets a likeness of that directory in `spare`.
+/// is read-only or the directory is another user's, it gets a mirror of that directory in `spare`.
 pub fn writable(directory: &Path, spare: &Path) -> io::Result<PathBuf> {
     let logs = directory.join("_diag");
     if is_writable(directory) && (!logs.exists() || is_writable(&logs)) {
@@ -58,10 +58,10 @@ fn mirror(directory: &Path, spare: &Path) -> io::Result<()> {
     for entry in fs::read_dir(directory)? {
         let name = entry?.file_name();
         match name.to_str() {
-            // The runner follows links to find its home, so this must be a true copy.
+            // The runner resolves symlinks to find its home directory, so `bin` must be a real copy.
             Some("bin") => copy_contents(&directory.join("bin"), &spare.join("bin"))?,
             Some("_diag") => {}
-            // The setup command has had this for its home.
+            // The setup command used `spare` as its home directory, so it may have created this entry.
             _ if spare.join(&name).exists() => {}
             _ => symlink(directory.join(&name), spare.join(&name))?,
         }

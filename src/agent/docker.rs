@@ -42,7 +42,7 @@ async fn ping() -> io::Result<()> {
     if status.ends_with(b" 200") { Ok(()) } else { Err(io::Error::other(String::from_utf8_lossy(&status))) }
 }
 
-/// Waits for a dockerd of the template's own as `run.sh` would: if asked to, and carrying on regardless.
+/// Waits for a dockerd that the template defines. Like `run.sh`, it waits only if asked, and ignores a timeout.
 pub async fn await_theirs(children: &Children) {
     let Some(limit) = stated_wait() else { return };
     let ask = async {
@@ -58,7 +58,7 @@ pub async fn await_theirs(children: &Children) {
     }
 }
 
-/// The volume is absent if the template brings dockerd its own copy.
+/// Copies `externals` to dockerd's volume. The volume is absent if the template gives dockerd its own copy.
 pub fn share_externals(runner_directory: &Path) -> io::Result<()> {
     let (from, to) = (runner_directory.join("externals"), Path::new(layout::EXTERNALS));
     if from.is_dir() && to.is_dir() { directory::copy_contents(&from, to) } else { Ok(()) }

@@ -1,4 +1,4 @@
-//! The command of the `dind` container: finds out what only the pod knows, and becomes dockerd.
+//! The command of the `dind` container. It detects settings that only the running pod knows, and execs dockerd.
 
 use std::{
     collections::BTreeSet,
@@ -14,7 +14,7 @@ use serde::de::IgnoredAny;
 
 use crate::{network, own_process::on_termination};
 
-/// The official image's, which sets up cgroups and iptables first.
+/// The official image's entrypoint, which sets up cgroups and iptables before it starts dockerd.
 const ENTRYPOINT: &str = "dockerd-entrypoint.sh";
 const NETWORK_DEFAULTS: &str = "--default-network-opt";
 
@@ -33,11 +33,11 @@ pub struct Settings {
     theirs: Vec<String>,
 }
 
-/// What the pod and the image turn out to be.
+/// What the agent detects about the pod and the image.
 #[derive(Default)]
 struct Findings {
     mtu: Option<u32>,
-    /// Docker 24 and later.
+    /// Whether dockerd accepts `--default-network-opt`, as Docker 24 and later do.
     has_network_defaults: bool,
     /// The keys of `daemon.json`. dockerd refuses to start if a flag repeats one.
     configured: BTreeSet<String>,
@@ -57,7 +57,7 @@ pub async fn become_dockerd(settings: &Settings) -> anyhow::Result<ExitCode> {
         has_network_defaults: String::from_utf8_lossy(&help.stdout).contains(NETWORK_DEFAULTS),
         configured: configured().unwrap_or_default(),
     };
-    // The signal comes once, and dockerd would wait for it for the whole of drainTimeout.
+    // SIGTERM is sent only once, so a dockerd started after it would run for the whole of drainTimeout.
     if terminating.is_cancelled() {
         return Ok(ExitCode::SUCCESS);
     }
@@ -76,7 +76,7 @@ fn flags(settings: &Settings, found: &Findings) -> Vec<String> {
         ours.push(("hosts", format!("--host=unix://{}", layout::DOCKER_SOCKET)));
     }
     if let Some(mtu) = settings.mtu.or(found.mtu) {
-        // The first is for the default bridge alone, and the runner gives each job a network of its own.
+        // `--mtu` applies only to the default bridge, and the runner gives each job a network of its own.
         ours.push(("mtu", format!("--mtu={mtu}")));
         if found.has_network_defaults && !they_say("driver.mtu") {
             ours.push((
@@ -102,7 +102,7 @@ fn pod_mtu() -> Option<u32> {
     fs::read_to_string(format!("/sys/class/net/{interface}/mtu")).ok()?.trim().parse().ok()
 }
 
-/// Its interface.
+/// Returns the interface of the default route.
 fn default_route(table: &str) -> Option<&str> {
     table.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [interface, "00000000", _, _, _, _, _, "00000000", ..] => Some(interface),

@@ -42,14 +42,14 @@ pub fn conclude(state: &ListenerState, finished: &Finished, diagnostics: &Diagno
     if state.report.job.is_none() && by_code.is_none() {
         return without_a_job(state, finished);
     }
-    // Success is also the listener's default, which stands if it could not start the worker.
+    // The listener also exits with its default result, success, if it could not start the worker.
     if by_code == Some(JobResult::Success) && state.printed.or(diagnostics.worker_result).is_none() {
         let cause = "the runner could not start its worker process; see _diag/Runner_*.log in the pod";
         return Ending::Job { result: JobResult::Interrupted, cause: Some(cause.into()), interruption: None };
     }
-    // A listener that was killed has printed no result, so any such line is a step's.
+    // A listener that was killed has printed no result, so any such line came from a step.
     let printed = state.printed.filter(|_| matches!(finished.exit, Exit::Code(_)));
-    // The worker's log outranks the printed line: when GitHub deletes the runner just as its job
+    // The worker's log is preferred to the printed line: when GitHub deletes the runner just as its job
     // ends, the listener prints Canceled for a job that passed.
     let result = by_code.or(diagnostics.worker_result).or(printed).unwrap_or(JobResult::Unknown);
     let cause = match (state.stopped(), finished.exit) {
@@ -85,13 +85,13 @@ fn without_a_job(state: &ListenerState, finished: &Finished) -> Ending {
             let detail = format!("Runner.Listener was not listening after 5 minutes, and {finished}");
             return Ending::Failed { fault: FailureKind::Crashed, detail };
         }
-        // The listener can hear of its retirement before we do.
+        // The listener can learn that its runner was deleted before the agent gets the gateway's answer.
         None if state.is_draining() => return if removed { Ending::Retired } else { Ending::Stopped },
         None if finished.exit == Exit::Code(code::TOO_OLD) || says("is deprecated and cannot receive messages") => {
             FailureKind::Outdated
         }
         None if removed => FailureKind::Removed,
-        // It leaves quietly when the job that it was offered has been withdrawn.
+        // The listener exits with code 0 when the job that it was offered has been withdrawn.
         None if finished.succeeded() && state.report.listened => return Ending::Stopped,
         None => FailureKind::Crashed,
     };

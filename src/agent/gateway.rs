@@ -17,7 +17,7 @@ use tracing::warn;
 const QUICK_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(4);
 
-/// What a pod's spec tells its agent.
+/// The settings that the agent reads from its container's environment.
 #[derive(Serialize, Deserialize)]
 pub struct GatewayConfig {
     gateway: String,
@@ -82,7 +82,7 @@ impl GatewayClient {
     /// `None` means that an earlier agent in this pod has already said hello.
     pub async fn hello(&self, token: impl Fn() -> io::Result<String>) -> Option<Welcome> {
         retry_for_ever("hello", || async {
-            // Read each time, because the kubelet rotates it.
+            // The token is read on each attempt, because the kubelet rotates it.
             match self.call(paddock_protocol::HELLO, Hello { service_account_token: token()? }).await {
                 Err(Unanswered::Refused(StatusCode::CONFLICT, _)) => Ok(None),
                 other => other.map(Some),
@@ -96,7 +96,7 @@ impl GatewayClient {
         retry_for_ever("registration", || self.call(paddock_protocol::REGISTER, RegisterRequest { architecture })).await
     }
 
-    /// Asks once, since the caller has its own rules for asking again.
+    /// Makes a single attempt, because the caller has its own rules for retrying.
     pub async fn retire(&self) -> Option<RetireAnswer> {
         self.call(paddock_protocol::RETIRE, ()).await.inspect_err(|error| warn!("retirement: {error}")).ok()
     }
@@ -114,7 +114,7 @@ impl GatewayClient {
 /// Repeats `attempt` until it works, and logs each new cause of failure once.
 async fn retry_for_ever<T, F: Future<Output = Result<T, Unanswered>>>(what: &str, mut attempt: impl FnMut() -> F) -> T {
     // The pause stays short for the few seconds that a failover takes. In a longer outage it grows,
-    // so that a controller which comes back does not meet every agent at once.
+    // so that the agents do not all call at once when the controller comes back.
     let pauses = |first, longest| ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).with_jitter();
     let quick = pauses(Duration::from_millis(20), QUICK_RETRY).with_max_times(20).build();
     let mut delays = quick.chain(pauses(QUICK_RETRY, SLOWEST_RETRY).without_max_times().build());
@@ -156,7 +156,7 @@ impl Reporter {
         Self { latest, taken, _sender: Arc::new(AbortOnDropHandle::new(sender)) }
     }
 
-    /// Queues `report` if it is news.
+    /// Queues `report` if it supersedes the latest one.
     pub fn send(&self, report: Report) {
         self.latest.send_if_modified(|latest| {
             let news = report.supersedes(latest);
@@ -167,9 +167,9 @@ impl Reporter {
         });
     }
 
-    /// Waits until the gateway has taken a report that passes `test`.
+    /// Waits until the gateway has accepted a report that passes `test`.
     pub async fn taken(&self, test: impl FnMut(&Report) -> bool) {
-        // An error means that the courier has ended, and it outlives us.
+        // An error would mean that the sending task has ended, but `self` keeps that task running.
         let _ = self.taken.clone().wait_for(test).await;
     }
 }

@@ -1,4 +1,4 @@
-//! The job-started hook. It brings the agent the job's details, and holds the first step until the
+//! The job-started hook. It sends the job's details to the agent, and delays the first step until the
 //! pod is protected from eviction.
 
 use std::{
@@ -25,9 +25,9 @@ use crate::{gateway::Reporter, listener_state::Input};
 pub const HOLD: Duration = Duration::from_secs(5);
 const RUNNER_VARIABLE: &str = "ACTIONS_RUNNER_HOOK_JOB_STARTED";
 
-/// Puts our hook in place, and returns what the listener's environment needs for it to run.
+/// Installs Paddock's hook, and returns the environment variable that makes the listener run it.
 pub fn install(runner_directory: &Path) -> anyhow::Result<(String, String)> {
-    // The runner takes one hook, so ours runs the template's.
+    // The runner accepts only one hook, so Paddock's hook runs the template's.
     let theirs = take_from_env_file(&runner_directory.join(".env")).or_else(|| std::env::var(RUNNER_VARIABLE).ok());
     let agent = std::env::current_exe()?.display().to_string();
     let command = [&agent, "job-started", "--"].into_iter().chain(theirs.as_deref().filter(|path| !path.is_empty()));
@@ -40,7 +40,7 @@ pub fn install(runner_directory: &Path) -> anyhow::Result<(String, String)> {
 /// The runner's `.env` overrides its environment, so a hook that is set there must be taken out.
 fn take_from_env_file(file: &Path) -> Option<String> {
     let (hook, rest) = without_hook(&fs::read(file).ok()?)?;
-    // Replaced and not rewritten, as it may be another user's, or a link into a read-only image.
+    // The file is replaced by a rename, because it may be another user's, or a link into a read-only image.
     let next = file.with_extension("paddock");
     let replaced = fs::write(&next, rest).and_then(|()| fs::rename(next, file));
     replaced.inspect_err(|error| warn!("the hook in {} runs in place of Paddock's: {error}", file.display())).ok()?;
@@ -56,7 +56,7 @@ fn without_hook(file: &[u8]) -> Option<(String, String)> {
     Some((lines().filter_map(value).next_back()?, rest))
 }
 
-/// The agent's end: answers one call, by hanging up once the gateway has the job.
+/// The agent's side of the hook. It accepts one connection, and closes it once the gateway knows of the job.
 pub fn listen(inputs: mpsc::Sender<Input>, reporter: Reporter) -> io::Result<()> {
     let socket = UnixListener::bind(layout::SOCKET)?;
     tokio::spawn(async move {
@@ -70,7 +70,7 @@ pub fn listen(inputs: mpsc::Sender<Input>, reporter: Reporter) -> io::Result<()>
     Ok(())
 }
 
-/// The hook's end. Trouble on our side never fails the job.
+/// The hook's side. A failure to reach the agent or the controller never fails the job.
 pub async fn job_started(their_hook: Option<&Path>) -> anyhow::Result<ExitCode> {
     if !matches!(timeout(HOLD, announce()).await, Ok(Ok(()))) {
         println!("Paddock's controller has not heard of this job yet; carrying on.");
@@ -78,7 +78,7 @@ pub async fn job_started(their_hook: Option<&Path>) -> anyhow::Result<ExitCode> 
     their_hook.map_or(Ok(ExitCode::SUCCESS), run_theirs)
 }
 
-/// What the runner's variables say of its job.
+/// Reads the job's details from the runner's environment variables.
 pub fn details(variable: impl Fn(&str) -> Option<String>) -> Run {
     let text = |name| variable(name).unwrap_or_default();
     Run {
@@ -102,7 +102,7 @@ async fn announce() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Becomes the template's hook, started as the runner would start it, so its exit code is the step's.
+/// Execs the template's hook as the runner would start it, so that its exit code is the step's.
 fn run_theirs(path: &Path) -> anyhow::Result<ExitCode> {
     let interpreters: Vec<(PathBuf, &[&str])> = match path.extension().and_then(|extension| extension.to_str()) {
         Some("sh") => vec![("bash".into(), &["-e"]), ("sh".into(), &["-e"])],

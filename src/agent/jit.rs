@@ -1,5 +1,5 @@
-//! Writes a just-in-time runner's files. Passed to the listener instead, its configuration would
-//! stay in `/proc` for as long as that runs.
+//! Writes a just-in-time runner's files. If the configuration were passed to the listener instead, it would
+//! be visible in `/proc` for as long as the listener runs.
 
 use std::{collections::BTreeMap, fs::File, io::Write, os::unix::fs::OpenOptionsExt, path::Path};
 
@@ -8,7 +8,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use paddock_protocol::text::decoded;
 use serde_json::{Map, Value};
 
-/// `work` replaces the work folder that GitHub has put in.
+/// Writes the files into `directory`. `work` replaces the work folder that GitHub has set.
 pub fn unpack(encoded: &str, directory: &Path, work: Option<&Path>) -> anyhow::Result<()> {
     let mut files = decode(encoded).context("GitHub's just-in-time configuration cannot be read")?;
     if let (Some(work), Some(file)) = (work, files.get_mut(".runner")) {
@@ -26,7 +26,7 @@ pub fn unpack(encoded: &str, directory: &Path, work: Option<&Path>) -> anyhow::R
     Ok(())
 }
 
-/// Base64 of a JSON object, whose keys are file names and whose values are base64 again.
+/// Decodes the configuration: base64 of a JSON object that maps file names to base64 contents.
 pub fn decode(encoded: &str) -> Option<BTreeMap<String, Vec<u8>>> {
     let files: BTreeMap<String, String> = serde_json::from_slice(&BASE64_STANDARD.decode(encoded).ok()?).ok()?;
     let file = |(name, content): (String, String)| {

@@ -26,7 +26,7 @@ pub fn channel(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|name| is_slack_channel(name)).ok_or("write its name, as in '#ci', or its id")
 }
 
-/// The agent's end. It takes one caller at a time, so a job can cost it nothing but its own wishes.
+/// The agent's side of the socket. It serves one caller at a time, so a job can delay only its own requests.
 pub fn listen(inputs: mpsc::Sender<Input>) -> io::Result<()> {
     let socket = UnixListener::bind(layout::REQUEST_SOCKET)?;
     tokio::spawn(async move {
@@ -44,7 +44,7 @@ pub fn listen(inputs: mpsc::Sender<Input>) -> io::Result<()> {
     Ok(())
 }
 
-/// The job's end.
+/// The job's side of the socket. It sends `request` to the agent, and prints `said` on success.
 pub async fn make(request: JobRequests, said: &str) -> anyhow::Result<ExitCode> {
     let tell = async {
         let mut agent = UnixStream::connect(layout::REQUEST_SOCKET).await?;

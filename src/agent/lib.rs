@@ -1,7 +1,7 @@
 //! `paddock-agent`, process 1 of the runner container.
 //!
-//! It knows nothing of Kubernetes and opens no network port. [`lifecycle`] is the story from start to
-//! end; [`listener_state`] and [`ending`] make its decisions, and do no I/O.
+//! The agent knows nothing of Kubernetes and opens no network port. [`lifecycle`] runs its steps in
+//! order; [`listener_state`] and [`ending`] make its decisions, and do no I/O.
 
 pub mod configure;
 pub mod diagnostics;
@@ -44,7 +44,7 @@ enum Command {
     Install,
     /// Set up, register and supervise the runner
     Run(settings::Settings),
-    /// Become dockerd, set up for this pod
+    /// Start dockerd, configured for this pod
     Dockerd(dockerd::Settings),
     /// From a job: ask for this pod to be held afterwards, whatever the result
     Hold {
@@ -60,26 +60,26 @@ enum Command {
     /// Clone a task's source
     #[command(hide = true)]
     Clone(clone::Settings),
-    /// Be git's credential helper for that
+    /// Act as git's credential helper for the clone
     #[command(hide = true)]
     GitCredential { operation: String },
-    /// Become a step of a task
+    /// Run a step of a task
     #[command(hide = true)]
     Step(step::Settings),
-    /// Fetch the registration and become `Runner.Listener configure`
+    /// Fetch the registration and exec `Runner.Listener configure`
     #[command(hide = true)]
     Configure { runner_directory: PathBuf },
     /// Tell the agent about the job that is starting
     #[command(hide = true)]
     JobStarted { their_hook: Option<PathBuf> },
-    /// Look after this pod's directories on volumes that pods share
+    /// Create and remove this pod's directories on volumes that pods share
     #[command(hide = true)]
     Volumes(volumes::Settings),
 }
 
 pub fn main() -> ExitCode {
     let command = Command::parse();
-    // With no colour and one plain format, the agent's lines sit well among the runner's.
+    // A plain format with no colour keeps the agent's lines readable among the runner's.
     tracing_subscriber::fmt().with_ansi(false).with_target(false).with_writer(std::io::stderr).init();
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
@@ -117,7 +117,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// The init container's work.
+/// Copies the agent into the shared volume. The init container runs this command.
 fn install() -> anyhow::Result<ExitCode> {
     let copied = std::fs::copy(std::env::current_exe()?, layout::PROGRAM);
     copied.map(|_| ExitCode::SUCCESS).with_context(|| format!("cannot write {}", layout::PROGRAM))

@@ -1,4 +1,4 @@
-//! A pod's life as its agent lives it: hello, set up, register, listen, report, park.
+//! The agent's steps in order: say hello, set up, register, listen, report, and wait for the pod's deletion.
 
 use std::{
     fs::File,
@@ -24,9 +24,9 @@ use crate::{
     supervisor::Supervisor,
 };
 
-/// How long a pod that is told to go keeps trying to deliver its last report.
+/// How long the agent of a terminating pod keeps trying to deliver its last report.
 const LAST_REPORT_GRACE: Duration = Duration::from_secs(10);
-/// How long any other pod does.
+/// How long the agent keeps trying when its pod is not terminating.
 const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
@@ -35,7 +35,7 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     let mut children = Children::adopt()?;
     let gateway = GatewayClient::with_new_secret(GatewayConfig::of_this_pod()?, reqwest::Client::builder())?;
 
-    // The gateway catches a restart too, but only one that comes after a hello.
+    // The gateway also detects a container restart, but only one that comes after a hello.
     let first_run = File::create_new(layout::STARTED).is_ok();
     let token = || std::fs::read_to_string(Path::new(layout::IDENTITY_DIRECTORY).join(layout::IDENTITY_FILE));
     let greet = async { if first_run { gateway.hello(token).await } else { None } };
@@ -62,7 +62,7 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The kubelet's way to the controller works when the gateway is down or no longer trusted.
+/// Writes the termination message, which reaches the controller even if the gateway is down or untrusted.
 fn leave_in_pod_status(last: &Report) {
     let json = serde_json::to_vec(&last.clone().bounded()).expect("a report is plain data");
     if let Err(error) = std::fs::write(layout::TERMINATION_MESSAGE, json) {
@@ -71,7 +71,7 @@ fn leave_in_pod_status(last: &Report) {
 }
 
 /// Waits for the controller to delete the pod, since exiting only makes the kubelet restart the
-/// container. But a controller that has not heard of the end learns of it from that exit.
+/// container. If the last report cannot be delivered, the agent exits, so that the pod's status carries it.
 pub async fn park(last: Report, reporter: &Reporter, terminating: &CancellationToken) {
     reporter.send(last);
     let grace = async {
@@ -85,7 +85,7 @@ pub async fn park(last: Report, reporter: &Reporter, terminating: &CancellationT
     }
 }
 
-/// Everything before the listener starts. Returns its directory; an error is how the pod's life ends instead.
+/// Prepares the container and registers the runner. Returns the runner's directory, or the ending to report.
 async fn register(
     settings: &Settings,
     network: &Network,
@@ -103,7 +103,7 @@ async fn register(
     }
 }
 
-/// For a runner that has registered, and is told to go before it listens.
+/// Retires a runner whose pod is terminated after the runner has registered but before it listens.
 pub async fn withdraw(gateway: &GatewayClient) -> Ending {
     if gateway.retire().await == Some(RetireAnswer::Retired) { Ending::Retired } else { Ending::Stopped }
 }

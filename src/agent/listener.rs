@@ -1,4 +1,4 @@
-//! Runs `Runner.Listener`, again if `run.sh` would, until it has ended for good.
+//! Runs `Runner.Listener`, and restarts it in the cases where `run.sh` would.
 
 use std::{io, path::Path, process::Command, time::Duration};
 
@@ -16,7 +16,7 @@ use crate::{
     worker_log,
 };
 
-/// After these the pod is replaced, which tells the pool's owner and brings in the pool's backoff.
+/// After this many restarts the pod is replaced, which shows in the pool's status and starts its backoff.
 const MAX_RESTARTS: u32 = 3;
 const BEFORE_RESTART: Duration = Duration::from_secs(5);
 const WORKER_POLL: Duration = Duration::from_millis(500);

@@ -1,7 +1,7 @@
-//! The SIGTERM rule: when may the listener be stopped?
+//! Decides when the listener may be stopped after the agent receives SIGTERM.
 //!
 //! The listener has no way to drain: any signal fails its job. So it is stopped only once GitHub
-//! has deleted its runner, when nobody can be asked, or when the grace period is about to end.
+//! has deleted its runner, when the gateway does not answer, or when the grace period is about to end.
 
 use std::{
     fmt::Debug,
@@ -36,7 +36,7 @@ pub enum Input {
     Request(JobRequests),
     Terminating,
     Answer(Option<RetireAnswer>),
-    /// [`ListenerState::alarm`] has come.
+    /// The time that [`ListenerState::alarm`] returned has come.
     Alarm,
 }
 
@@ -44,7 +44,7 @@ pub enum Input {
 pub enum Command {
     AskToRetire,
     InterruptListener,
-    /// The runner would wait for the job's processes until the kubelet kills it.
+    /// Kills the job's processes, which the runner would otherwise wait for until the kubelet kills it.
     KillJob,
     KillListener,
 }
@@ -68,7 +68,7 @@ enum Phase {
 #[derive(Clone, Copy, Debug)]
 struct Draining {
     since: Instant,
-    /// `None` while a question is out.
+    /// When to ask the gateway next. It is `None` while a request is in flight.
     ask_at: Option<Instant>,
     give_up_at: Instant,
 }
@@ -128,7 +128,7 @@ impl ListenerState {
         self.act(now)
     }
 
-    /// When [`Input::Alarm`] is next wanted.
+    /// When the supervisor should next send [`Input::Alarm`].
     pub fn alarm(&self) -> Option<Instant> {
         let phase = match self.phase {
             Phase::Serving => self.listen_by,
@@ -160,12 +160,12 @@ impl ListenerState {
         }
     }
 
-    /// If it is starting again, a probation that was under way proves nothing.
+    /// Notes that the listener has started. A restart cancels any probation that was under way.
     pub fn listener_starts(&mut self, now: Instant) {
         (self.listen_by, self.probation_ends_at) = (Some(now + TIME_TO_LISTEN), None);
     }
 
-    /// How long after being told to go the listener may still run.
+    /// How long the listener may keep running after SIGTERM.
     fn allowance(&self) -> Duration {
         let margin = (self.drain_timeout / 4).clamp(LEAST_NOTICE + TIME_TO_REPORT, TIME_TO_CANCEL);
         self.drain_timeout.saturating_sub(margin)
@@ -183,7 +183,7 @@ impl ListenerState {
     }
 
     fn hear(&mut self, verdict: Option<RetireAnswer>, now: Instant) -> Option<Command> {
-        // An answer can cross with a job, and then the job is what counts.
+        // A job can start while the answer is in flight, and then the answer is ignored.
         let (Phase::Draining(mut draining), false) = (self.phase, self.has_job()) else { return None };
         let pause = match verdict {
             Some(RetireAnswer::Retired) => return self.stop(Stop::Retired, now),
@@ -196,7 +196,7 @@ impl ListenerState {
                 draining.give_up_at = (now + pause + GATEWAY_TIMEOUT).min(draining.since + LONGEST_RATE_LIMIT_WAIT);
                 pause
             }
-            // Each question may cost calls to a GitHub that is in trouble.
+            // Retries back off, because each one may cause calls to GitHub while it is failing.
             None => (now - draining.since).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
         };
         self.phase = Phase::Draining(Draining { ask_at: Some(now + pause), ..draining });
@@ -250,7 +250,7 @@ mod tests {
     }
 
     /// Plays `script` at the given seconds, with every alarm and with `gateway` answering each
-    /// question at once. Returns the orders and their times.
+    /// request at once. Returns the commands and their times.
     fn play(script: Vec<(u64, Input)>, gateway: impl FnMut() -> Option<RetireAnswer>) -> Vec<(u64, Command)> {
         play_within(HOUR, script, gateway)
     }

@@ -11,14 +11,14 @@ use std::{
 use anyhow::Context;
 use paddock_protocol::{Network, layout, text::decoded};
 
-/// Where Debian, Red Hat, SUSE and Alpine keep their roots of trust.
+/// Where Debian, Red Hat, SUSE and Alpine keep their root certificates.
 const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
     "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/cert.pem",
 ];
-/// For OpenSSL and so the runner, Node, git, curl and Python.
+/// The variables that name a CA bundle for OpenSSL (which the runner uses), Node, git, curl and Python.
 const BUNDLE_VARIABLES: [&str; 5] =
     ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"];
 const LOCAL_CERTIFICATES: &str = "/usr/local/share/ca-certificates";
@@ -31,12 +31,12 @@ pub fn variables(network: &Network, bundle: &str) -> anyhow::Result<Vec<(String,
     let text = |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
     let own: Environment = std::env::vars_os().filter_map(text).collect();
     let mut added = proxy_variables(network, &own);
-    // `run.sh` would install these with sudo.
+    // `run.sh` would install the local certificates with sudo.
     let update = own.get("RUNNER_UPDATE_CA_CERTS").is_some_and(|value| !value.is_empty());
     let mut extra = if update { certificates_in(Path::new(LOCAL_CERTIFICATES), 3) } else { Vec::new() };
     extra.extend(Some(network.authorities.clone().into_bytes()).filter(|pem| !pem.is_empty()));
     if !extra.is_empty() {
-        // It takes the place of any file that the template names, so it includes them all.
+        // The bundle replaces any CA file that the template names, so it must include them all.
         let system = SYSTEM_BUNDLES.iter().find_map(|path| fs::read(path).ok());
         let theirs = BUNDLE_VARIABLES.iter().filter_map(|name| fs::read(own.get(*name)?).ok());
         let parts: Vec<String> = system.into_iter().chain(theirs).chain(extra).map(|file| decoded(&file)).collect();
@@ -59,7 +59,7 @@ fn certificates_in(directory: &Path, depth: u8) -> Vec<Vec<u8>> {
     visible.flat_map(read).collect()
 }
 
-/// Leaves the settings for dockerd's container, which has no way to the gateway of its own.
+/// Writes the settings to a file for dockerd's container, which cannot call the gateway itself.
 pub fn pass_on(network: &Network) -> anyhow::Result<()> {
     fs::write(layout::NETWORK, serde_json::to_vec(network)?)
         .with_context(|| format!("cannot write {}", layout::NETWORK))
@@ -75,7 +75,7 @@ pub async fn passed_on() -> Network {
     }
 }
 
-/// A template that names a proxy of its own is left alone. One that only adds exceptions keeps them.
+/// Returns nothing if the template sets its own proxy. If it sets only `no_proxy`, those hosts are kept.
 fn proxy_variables(network: &Network, own: &Environment) -> Vec<(String, String)> {
     let theirs = |name: &str| own.get(name).or(own.get(&name.to_uppercase())).map(String::as_str);
     let proxies = [("http_proxy", &network.http_proxy), ("https_proxy", &network.https_proxy)];

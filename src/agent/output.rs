@@ -1,4 +1,4 @@
-//! The lines of the listener's output that tell us something.
+//! Parses the lines of the listener's output that show its state.
 //!
 //! Patterns are anchored at the start: the official image repeats each line inside trace output,
 //! and that also quotes the job's scripts.
@@ -25,7 +25,7 @@ pub fn parse(line: &str) -> Option<Line> {
     } else if let Some(name) = rest.strip_prefix("Running job:") {
         Some(Line::JobStarted(name.trim().to_owned()))
     } else {
-        // From the right, because the job's name may hold the same words.
+        // The line is split from the right, because the job's name may contain the same words.
         let (_, result) = rest.strip_prefix("Job ")?.rsplit_once(" completed with result: ")?;
         job_result(result).map(Line::JobCompleted)
     }

@@ -1,4 +1,4 @@
-//! What the agent asks of the kernel for its own process.
+//! Signal handling and memory protection for the agent's own process.
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -17,7 +17,7 @@ pub fn on_termination() -> anyhow::Result<CancellationToken> {
     Ok(terminating)
 }
 
-/// Closes this process's memory, environment and descriptors to others of the same user: to jobs.
+/// Hides this process's memory, environment and descriptors from jobs, which run as the same user.
 pub fn become_undumpable() -> anyhow::Result<()> {
     #[cfg(target_os = "linux")]
     nix::sys::prctl::set_dumpable(false)?;

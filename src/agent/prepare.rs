@@ -1,4 +1,4 @@
-//! Makes the container fit for a runner: all that comes between the hello and the registration.
+//! Prepares the container for a runner, between the hello and the registration.
 
 use std::{
     fs::File,
@@ -20,13 +20,13 @@ use crate::{
     settings::Settings,
 };
 
-/// Returns the directory to run the runner from. An error is how the pod's life ends instead.
+/// Returns the directory to run the runner from, or the ending to report if the preparation fails.
 pub async fn container(settings: &Settings, network: &Network, children: &mut Children) -> Result<PathBuf, Ending> {
     let failed = |fault| move |detail| Ending::Failed { fault, detail };
     let unfit = |error: anyhow::Error| Ending::Failed { fault: FailureKind::Crashed, detail: format!("{error:#}") };
 
     children.variables = variables(settings, network).map_err(unfit)?;
-    // Before the setup command, so that it can pull images.
+    // Docker is awaited before the setup command, so that the command can pull images.
     if settings.docker {
         network::pass_on(network).map_err(unfit)?;
         docker::await_ours().await.map_err(failed(FailureKind::Docker))?;
@@ -35,7 +35,7 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
     }
     set_up(settings, children).await.map_err(failed(FailureKind::Setup))?;
 
-    // After the setup command, which may be what installs the runner or a certificate, or hands over the work directory.
+    // These steps follow the setup command, which may install the runner or a certificate, or chown the work directory.
     directory::find_runner(&settings.runner_directory).map_err(failed(FailureKind::RunnerMissing))?;
     directory::check_work(&settings.runner_directory).map_err(failed(FailureKind::Crashed))?;
     children.variables = variables(settings, network).map_err(unfit)?;
@@ -59,9 +59,9 @@ fn save_for_shells(variables: &[(String, String)]) -> anyhow::Result<()> {
 
 fn variables(settings: &Settings, network: &Network) -> anyhow::Result<Vec<(String, String)>> {
     let mut variables = network::variables(network, layout::CA_BUNDLE)?;
-    // So that a step can say `paddock-agent hold`.
+    // The agent's directory is added to `PATH`, so that a step can run `paddock-agent hold`.
     variables.extend(std::env::var("PATH").ok().map(|path| ("PATH".into(), format!("{path}:{}", layout::DIRECTORY))));
-    // Under an arbitrary uid it is `/`. In GitHub's image it is the runner's directory.
+    // Under an arbitrary uid, `HOME` is `/`, which is not writable. In GitHub's image it is the runner's directory.
     if !std::env::var_os("HOME").is_some_and(|theirs| directory::is_writable(Path::new(&theirs))) {
         let own = Some(settings.runner_directory.as_path()).filter(|own| directory::is_writable(own));
         let home = own.unwrap_or(Path::new(layout::SPARE_RUNNER_DIRECTORY));

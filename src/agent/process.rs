@@ -28,7 +28,7 @@ use tokio::{
 };
 
 const LONGEST_LINE: u64 = 16 * 1024;
-/// How long output may trail an exit. A daemon that was left behind keeps it open for ever.
+/// How long to read output after a child exits. A daemon that the child left can keep the pipe open for ever.
 const TRAILING_OUTPUT: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +74,7 @@ enum Stream {
 }
 
 pub enum ChildEvent {
-    /// A whole line of standard output, which has been passed on already.
+    /// A whole line of standard output, which has already been copied to the agent's own output.
     Line(String),
     Finished(Finished),
 }
@@ -86,7 +86,7 @@ pub struct Children {
 }
 
 impl Children {
-    /// Starts reaping every child of this process, ours or not.
+    /// Starts reaping every child of this process, including orphans that it inherits.
     pub fn adopt() -> io::Result<Self> {
         let waiting = Arc::new(Mutex::new(HashMap::<Pid, oneshot::Sender<Exit>>::new()));
         let (mut deaths, table) = (signal(SignalKind::child())?, waiting.clone());
@@ -124,10 +124,10 @@ impl Children {
         command.envs(self.variables.iter().cloned());
         command.stdin(if let Wiring::PipesAndInput(input) = wiring { input.into() } else { Stdio::null() });
 
-        // Held across the spawn, so that the reaper cannot meet a child that it does not know.
+        // The lock is held across the spawn, so that the child cannot be reaped before it is in the table.
         let mut waiting = self.waiting.lock();
         let spawned = command.spawn();
-        // The command holds the child's ends, and while it does we would see no end of output.
+        // `command` keeps the child's ends of the pipes open, which would prevent end-of-file on the output.
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let pid = Pid::from_raw(spawned?.id().cast_signed());
         let (exited, exit) = oneshot::channel();
@@ -147,13 +147,13 @@ fn reap_one() -> Option<(Pid, Exit)> {
 async fn pass_through(source: impl AsyncRead + Unpin, stream: Stream, lines: mpsc::Sender<(Stream, String)>) {
     let (mut source, mut chunk, mut starts_a_line) = (BufReader::new(source), Vec::new(), true);
     while (&mut source).take(LONGEST_LINE).read_until(b'\n', &mut chunk).await.is_ok_and(|length| length > 0) {
-        // With no log to write to, the runner should still run.
+        // A write error is ignored, because the runner should run even if its log cannot be written.
         let _ = match stream {
             Stream::Output => io::stdout().write_all(&chunk),
             Stream::Errors => io::stderr().write_all(&chunk),
         };
         if starts_a_line {
-            // Once the child is finished nobody listens, but what it left behind may still write.
+            // The receiver is gone once the child has finished, but processes that the child left may still write.
             let _ = lines.send((stream, String::from_utf8_lossy(&chunk).trim_end().to_owned())).await;
         }
         starts_a_line = chunk.ends_with(b"\n");
@@ -170,7 +170,7 @@ pub struct Child {
 }
 
 impl Child {
-    /// The next line of output, or the end once all output is in. Safe to cancel.
+    /// Returns the next line of output, or the exit once all output is read. The future is cancel safe.
     pub async fn next(&mut self) -> ChildEvent {
         loop {
             let line = match self.exited {
@@ -211,7 +211,7 @@ impl Child {
         }
     }
 
-    /// Signals fail only if the child has just ended, which the next event tells.
+    /// Sends `signal`. That fails only if the child has just exited, which the next event reports.
     pub fn signal(&self, signal: Signal) {
         let _ = kill(self.pid, signal);
     }

@@ -1,4 +1,4 @@
-//! Feeds what happens to [`ListenerState`], carries out its orders, and reports what it knows.
+//! Feeds events to [`ListenerState`], carries out its commands, and sends its report to the gateway.
 
 use std::time::Instant;
 
@@ -16,7 +16,7 @@ use crate::{
 
 /// A running `Runner.Listener`.
 pub trait Listener {
-    /// The next line of output, or the end once all output is in. Safe to cancel.
+    /// Returns the next line of output, or the exit once all output is read. The future is cancel safe.
     fn next(&mut self) -> impl Future<Output = ChildEvent> + Send;
     fn interrupt(&self);
     /// Adds an error to the log of the step that is running.
@@ -28,7 +28,7 @@ pub trait Listener {
 pub struct Supervisor {
     pub state: ListenerState,
     pub reporter: Reporter,
-    /// For inputs that come from other tasks: SIGTERM, the hook, wishes and the gateway's verdicts.
+    /// Takes inputs from other async tasks: SIGTERM, the hook, the job's requests and the gateway's answers.
     pub inputs: mpsc::Sender<Input>,
     inbox: mpsc::Receiver<Input>,
     gateway: GatewayClient,
@@ -55,7 +55,7 @@ impl Supervisor {
         self.state.listener_starts(Instant::now());
         loop {
             let alarm = OptionFuture::from(self.state.alarm().map(|at| sleep_until(at.into())));
-            // Output first: a job that the listener has announced must be known before any order to stop.
+            // Output is read first, so that a job that the listener has announced is known before any command to stop.
             let input = tokio::select! {
                 biased;
                 event = listener.next() => match event {

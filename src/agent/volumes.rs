@@ -21,7 +21,7 @@ use crate::own_process::on_termination;
 
 const HEARTBEAT: &str = "heartbeat";
 const INTERVAL: Duration = Duration::from_mins(1);
-/// GitHub has given up on a silent runner's job long before.
+/// GitHub fails the job of an unresponsive runner long before this time has passed.
 const ABANDONED_AFTER: Duration = Duration::from_mins(30);
 
 #[derive(clap::Args)]
@@ -37,13 +37,13 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     let own: Vec<PathBuf> =
         settings.volumes.iter().map(|volume| volume.join(format!("{POD_DIRECTORY_PREFIX}{uid}"))).collect();
     let terminating = on_termination()?;
-    // Where this user may not write, the kubelet makes the directory, and an init container can hand it over.
+    // Where this user may not write, the kubelet creates the directory, and an init container can chown it.
     for_each(&own, "make", prepare);
     if settings.prepare {
         return Ok(ExitCode::SUCCESS);
     }
     let volumes = settings.volumes.clone();
-    // In a thread, so that a long removal holds up neither the heartbeat nor the pod's end.
+    // Removal runs in a thread, so that a slow one delays neither the heartbeat nor the pod's termination.
     std::thread::spawn(move || {
         loop {
             for volume in &volumes {
@@ -71,7 +71,7 @@ fn prepare(directory: &Path) -> io::Result<()> {
     let data = directory.join(POD_DATA);
     fs::create_dir_all(&data)?;
     beat(directory)?;
-    // As in an emptyDir, since the pod's containers can have different users.
+    // The directory is writable by all, like an emptyDir, because the pod's containers can have different users.
     fs::set_permissions(data, Permissions::from_mode(0o777))
 }
 
@@ -79,7 +79,7 @@ fn beat(directory: &Path) -> io::Result<()> {
     fs::write(directory.join(HEARTBEAT), "Paddock removes this directory when this file is 30 minutes old.\n")
 }
 
-/// A directory with no heartbeat at all may be anybody's, and is left alone.
+/// Lists the directories with an old heartbeat. A directory with none may not be Paddock's, and is left alone.
 fn abandoned(volume: &Path, now: SystemTime) -> Vec<PathBuf> {
     let has_stopped = |directory: &PathBuf| {
         let last = fs::symlink_metadata(directory.join(HEARTBEAT)).and_then(|file| file.modified());
@@ -93,13 +93,13 @@ fn abandoned(volume: &Path, now: SystemTime) -> Vec<PathBuf> {
     ours.map(|entry| entry.path()).filter(has_stopped).collect()
 }
 
-/// The heartbeat goes last, so that another pod finishes a removal that is cut short.
+/// The heartbeat is removed last, so that another pod finishes a removal that is interrupted.
 fn remove(directory: &Path) -> io::Result<()> {
     let data = directory.join(POD_DATA);
-    // Go's module cache, for one, has directories that their owner may not write to.
+    // Some tools, such as Go with its module cache, create directories that their owner may not write to.
     for entry in walkdir::WalkDir::new(&data).follow_root_links(false).into_iter().flatten() {
         if entry.file_type().is_dir() {
-            // What this cannot open up, the removal reports.
+            // If this call fails, the removal below reports the error.
             let _ = fs::set_permissions(entry.path(), Permissions::from_mode(0o700));
         }
     }

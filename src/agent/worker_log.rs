@@ -1,4 +1,4 @@
-//! A job's details from the head of the worker's log, where it prints the message that GitHub sent.
+//! Reads a job's details from the start of the worker's log, which has the job message that GitHub sent.
 
 use std::{io::Read, path::Path};
 

@@ -1,7 +1,7 @@
 //! The CustomResourceDefinitions, as `crds/` holds them.
 //!
 //! The schemas borrowed from Kubernetes need three changes. Their descriptions make the CRD too
-//! large for `kubectl apply`; they refuse `cpu: 0.5`; and they require what we fill in.
+//! large for `kubectl apply`; they refuse `cpu: 0.5`; and they require fields that Paddock fills in.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
@@ -66,7 +66,7 @@ fn children(schema: &mut JSONSchemaProps) -> impl Iterator<Item = &mut JSONSchem
 }
 
 fn slim(schema: &mut JSONSchemaProps) {
-    // Descriptions are all that tells a quantity from a port or a percentage.
+    // Only the description distinguishes a quantity from a port or a percentage.
     if schema.description.take().is_some_and(|text| text.starts_with("Quantity is a fixed-point")) {
         *schema = JSONSchemaProps { x_kubernetes_preserve_unknown_fields: Some(true), ..JSONSchemaProps::default() };
     }

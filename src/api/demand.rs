@@ -18,7 +18,7 @@ pub struct Demand {
     pub schedule: Option<String>,
     /// The warm pods wanted above `replicas` or the schedule's.
     pub extra: u32,
-    /// The warm pods that the ramp has earned.
+    /// The warm pods that the ramp has added.
     pub earned: u32,
     /// When the last job that the ramp has counted began.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -32,7 +32,7 @@ pub enum Cause {
     Ramp,
     ScaleDownDelay,
     MaxRunnerPods,
-    /// Suspended, or not allowed.
+    /// The pool is suspended, or is not allowed to run.
     Stopped,
     #[default]
     #[serde(other)]

@@ -24,7 +24,7 @@ pub struct Docker {
 }
 
 impl Docker {
-    /// What a container's `command` and `args` say after the words that start dockerd.
+    /// The flags in a container's `command` and `args`, without the leading words that start dockerd.
     pub fn flags_of(dind: &Container) -> Vec<&String> {
         let starts_it = |word: &&String| matches!(word.rsplit('/').next(), Some("dockerd" | "dockerd-entrypoint.sh"));
         dind.command.iter().chain(&dind.args).flatten().skip_while(starts_it).collect()

@@ -28,7 +28,7 @@ pub(super) fn duration_or(field: &Option<Lenient<GoDuration>>, default: Duration
     field.as_ref().and_then(Lenient::get).map_or(default, GoDuration::length)
 }
 
-/// To the second, as in `1h30m`.
+/// Formats `length` to the second, as in `1h30m`.
 pub fn go_text(length: Duration) -> String {
     let seconds = length.as_secs();
     let parts = [(seconds / 3600, 'h'), (seconds / 60 % 60, 'm'), (seconds % 60, 's')];

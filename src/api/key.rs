@@ -36,11 +36,11 @@ impl fmt::Display for PoolKey {
     }
 }
 
-/// Tells this cluster's runners from those of another with the same namespaces and pools.
+/// Distinguishes this cluster's runners from those of another cluster with the same namespaces and pools.
 #[derive(Clone, Debug)]
 pub struct ClusterId(pub String);
 
-/// The GitHub label that marks a runner as one pool's. Nothing else, a name least of all, does.
+/// The GitHub label that marks a runner as belonging to one pool. A runner's name never proves that.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OwnerLabel(String);
 
@@ -59,7 +59,7 @@ mod tests {
 
     use super::*;
 
-    /// Registered runners carry this label, so its recipe can never change.
+    /// Registered runners carry this label, so the way it is computed can never change.
     #[test]
     fn the_owner_label_is_stable() {
         let label = OwnerLabel::new(&ClusterId("cluster".into()), &PoolKey::new("ci", "build"));

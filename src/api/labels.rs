@@ -19,14 +19,14 @@ impl RunnerPool {
         if self.spec.provider().has_scale_set { self.scale_set_name() } else { self.key().to_string() }
     }
 
-    /// Without the runner's own defaults.
+    /// The pool's own label and `spec.labels`, without the runner's default labels.
     pub fn runner_labels(&self) -> Vec<String> {
         std::iter::once(self.key().to_string()).chain(self.spec.labels.iter().cloned()).collect()
     }
 
-    /// The annotations from which a pod's runner gets its labels, its group and its way of registering.
+    /// The pod annotations that record the runner's labels, group and registration kind.
     pub fn runner_annotations(&self) -> impl Iterator<Item = (String, String)> {
-        // The pool's own label separates the spec's labels from the mark for the default ones.
+        // The pool's own label separates `spec.labels` from a final `self-hosted`, which stands for `defaultLabels`.
         let defaults = self.spec.default_labels.then(|| SELF_HOSTED.to_owned());
         let labels: Vec<_> = self.spec.labels.iter().cloned().chain([self.key().to_string()]).chain(defaults).collect();
         let entries = [
@@ -54,7 +54,7 @@ impl RunnerPool {
         pool
     }
 
-    /// All of them, on a runner of `architecture`.
+    /// Every label that the pool's runners have on `architecture`.
     pub fn labels_on(&self, architecture: Architecture) -> Vec<String> {
         let first = match self.spec.provider().has_scale_set {
             true => vec![self.scale_set_name()],
@@ -64,8 +64,8 @@ impl RunnerPool {
         distinct(first.into_iter().chain(self.runner_labels()))
     }
 
-    /// Those of `wanted` that the pool's runners do not have. With no runner to ask, the template's
-    /// node selector must tell their architecture, or else it is taken to be `usual`.
+    /// The labels in `wanted` that the pool's runners do not have. Their architecture is read from the template's
+    /// node selector, and defaults to `usual`.
     pub fn lacks<'a>(&self, wanted: &'a [String], usual: Architecture) -> Vec<&'a str> {
         let selected =
             || self.spec.template.as_ref()?.get()?.spec.as_ref()?.node_selector.as_ref()?.get("kubernetes.io/arch");

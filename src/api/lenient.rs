@@ -1,11 +1,11 @@
-//! A field that may hold something we cannot read without making its whole object unreadable.
+//! A field whose value may fail to parse without making the whole object fail to parse.
 
 use std::{borrow::Cow, fmt::Debug};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 
-/// A pool with such a field is still watched, so it can report the fault, finish its jobs and be
+/// A pool with an unreadable field is still watched, so it can report the error, finish its jobs and be
 /// deleted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Lenient<T> {

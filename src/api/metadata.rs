@@ -7,7 +7,7 @@ use paddock_protocol::text::one_line;
 
 use crate::names::{annotation, label};
 
-/// What a cache keeps of an object's metadata. Anybody can make the rest as large as they like.
+/// The part of an object's metadata that a cache keeps. Users can make the rest arbitrarily large.
 pub fn bounded_metadata(object: &ObjectMeta) -> ObjectMeta {
     let pick = |all: &Option<BTreeMap<String, String>>, keys: &[&str]| {
         let entry = |key: &&str| Some((key.to_string(), one_line(all.as_ref()?.get(*key)?, 63)));
@@ -32,7 +32,7 @@ pub fn bounded_metadata(object: &ObjectMeta) -> ObjectMeta {
     }
 }
 
-/// An object has at most one.
+/// Returns the owner reference with `controller: true`, of which an object has at most one.
 pub fn controller_of(object: &ObjectMeta) -> Option<&OwnerReference> {
     object.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
 }

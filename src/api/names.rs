@@ -1,12 +1,12 @@
 //! Every name that Paddock writes into a cluster or to GitHub. Users' scripts depend on them.
 
-/// The prefix of our labels and annotations.
+/// The prefix of Paddock's labels and annotations.
 pub const DOMAIN: &str = "paddock.dev/";
 pub const FIELD_MANAGER: &str = "paddock";
 pub const FINALIZER: &str = "paddock.dev/deregister";
-/// On a pod from the moment that it is given a registration until the end of its runner is known.
+/// A pod has this finalizer from when it is given a registration until its runner is known to have ended.
 pub const POD_FINALIZER: &str = "paddock.dev/runner";
-/// On a task whose Jobs are in another cluster, where no garbage collector knows of it.
+/// A task has this finalizer if its Jobs are in another cluster, where owner references cannot clean them up.
 pub const TASK_FINALIZER: &str = "paddock.dev/remote-jobs";
 /// The pod condition that makes a pod Ready once its runner listens.
 pub const READINESS_GATE: &str = "paddock.dev/listening";
@@ -14,7 +14,7 @@ pub const READINESS_GATE: &str = "paddock.dev/listening";
 /// Leaves room in a pod's name, which is also its runner's, for what a Deployment appends.
 pub const MAX_POOL_NAME: usize = 46;
 
-/// A CronJob's limit.
+/// Kubernetes limits a CronJob's name to this length.
 pub const MAX_TASK_NAME: usize = 52;
 
 /// The container of a task's script or command.
@@ -23,7 +23,7 @@ pub const CLONE_CONTAINER: &str = "paddock-clone";
 pub const RUNNER_CONTAINER: &str = "runner";
 pub const DOCKER_CONTAINER: &str = "dind";
 pub const WORK_VOLUME: &str = "work";
-/// Starts the names of the containers and volumes that we add to a pod.
+/// The prefix of the containers and volumes that Paddock adds to a pod.
 pub const POD_PART_PREFIX: &str = "paddock-";
 
 pub const TOKEN_SECRET_PREFIX: &str = "runner-token-";
@@ -37,18 +37,18 @@ pub const SELF_HOSTED: &str = "self-hosted";
 pub const DEFAULT_GROUP: &str = "Default";
 
 pub mod label {
-    /// On everything that belongs to a pool.
+    /// Everything that belongs to a pool has this label.
     pub const POOL: &str = "paddock.dev/pool";
     pub const STATE: &str = "paddock.dev/state";
     /// The Deployment's selector. A pod loses it once it has a job.
     pub const WARM: &str = "paddock.dev/warm";
     /// Kubernetes adds this to a ReplicaSet's selector, so no ReplicaSet can adopt a pod without it.
     pub const TEMPLATE_HASH: &str = "pod-template-hash";
-    /// On the ConfigMaps that hold what is still to be done about finished jobs.
+    /// Marks the ConfigMaps that hold the pending follow-ups of finished jobs.
     pub const OUTBOX: &str = "paddock.dev/errand";
-    /// On the ConfigMaps that hold what webhook deliveries have said of a pool's jobs.
+    /// Marks the ConfigMaps that hold what webhook deliveries have reported about a pool's jobs.
     pub const DELIVERIES: &str = "paddock.dev/deliveries";
-    /// On everything that belongs to a task, in whichever cluster. The UID alone decides whose it is.
+    /// Everything that belongs to a task has these labels, in any cluster. Only the UID decides ownership.
     pub const TASK: &str = "paddock.dev/task";
     pub const TASK_NAMESPACE: &str = "paddock.dev/task-namespace";
     pub const TASK_UID: &str = "paddock.dev/task-uid";
@@ -56,59 +56,59 @@ pub mod label {
 }
 
 pub mod annotation {
-    /// Tells a pool's objects from those of an earlier pool of the same name.
+    /// Distinguishes a pool's objects from those of an earlier pool of the same name.
     pub const POOL_UID: &str = "paddock.dev/pool-uid";
-    /// The digest of the template that a pod was made from.
+    /// The hash of the template that a pod was made from.
     pub const REVISION: &str = "paddock.dev/revision";
     /// The labels of the pod's runner. A change of labels is thereby a change of template.
     pub const RUNNER_LABELS: &str = "paddock.dev/runner-labels";
     /// The group that the pod's runner joins. Old pods keep theirs while a changed one is on trial.
     pub const RUNNER_GROUP: &str = "paddock.dev/runner-group";
-    /// A digest of the proxy and CA settings, so that a change of them is a change of template.
+    /// A hash of the proxy and CA settings, so that a change of them is a change of template.
     pub const NETWORK: &str = "paddock.dev/network";
     /// Why GitHub would not make the pod's just-in-time runner, as JSON.
     pub const REFUSAL: &str = "paddock.dev/refusal";
-    /// How the pod's runner registers. Old pods keep their way while a changed one is on trial.
+    /// How the pod's runner registers. Old pods keep their registration kind while a changed one is on trial.
     pub const REGISTRATION: &str = "paddock.dev/registration";
     /// When the controller chose to remove the pod's runner, and when GitHub had deleted it.
     pub const RETIRING_SINCE: &str = "paddock.dev/retiring-since";
     pub const RETIRED_AT: &str = "paddock.dev/retired-at";
     /// Who deleted the pod while it was busy, and with what grace period, as JSON.
     pub const DELETED_BY: &str = "paddock.dev/deleted-by";
-    /// The digest of the secret of the pod's agent.
+    /// The hash of the secret of the pod's agent.
     pub const AGENT: &str = "paddock.dev/agent";
-    /// When the gateway heard that the runner listens, that it has a job, and that this has ended.
+    /// When the agent reported that the runner is listening, that it has a job, and that the job has ended.
     pub const LISTENING_SINCE: &str = "paddock.dev/listening-since";
     pub const BUSY_SINCE: &str = "paddock.dev/busy-since";
     pub const FINISHED_AT: &str = "paddock.dev/finished-at";
-    /// How long after its job somebody wants the pod kept. `0s` releases it.
+    /// How long after its job a user wants the pod held. `0s` releases the pod.
     pub const HOLD_FOR: &str = "paddock.dev/hold-for";
     /// When the hold ends, as the controller has decided.
     pub const HELD_UNTIL: &str = "paddock.dev/held-until";
-    /// Says that the end of the pod's job has been handed to every sink.
+    /// Marks a pod whose finished job has been passed to every job sink.
     pub const RECORDED: &str = "paddock.dev/recorded";
-    /// On an Event about a job: the job's record, as JSON.
+    /// The job's record as JSON, on an Event about that job.
     pub const JOB: &str = "paddock.dev/job";
     /// The agent's latest report, as JSON.
     pub const REPORT: &str = "paddock.dev/report";
 
-    /// On the Deployment: its pod template as we wrote it, to restore while the spec holds another.
+    /// The pod template that Paddock wrote to the Deployment, kept so that it can be restored while the spec differs.
     pub const TEMPLATE: &str = "paddock.dev/template";
-    /// The generation that our last write gave the object. Any other means that someone edited it.
+    /// The object's generation after Paddock's last write. Any other generation means that someone edited it.
     pub const GENERATION: &str = "paddock.dev/generation";
-    /// On the Deployment: changes while its pods are refused, to make Kubernetes try again.
+    /// Paddock changes this annotation while the Deployment's pods are refused, to make Kubernetes try again.
     pub const NUDGE: &str = "paddock.dev/nudge";
 
     pub const EXPIRES_AT: &str = "paddock.dev/expires-at";
     pub const REFRESH_AT: &str = "paddock.dev/refresh-at";
     /// The version of the credential Secret that a token came from.
     pub const MINTED_WITH: &str = "paddock.dev/minted-with";
-    /// The digest of a token and its times, which shows damage.
+    /// The hash of a token and its times, which reveals a corrupted Secret.
     pub const CHECKSUM: &str = "paddock.dev/checksum";
 
-    /// On a task's Job: why we ended it, as JSON.
+    /// Why Paddock ended a task's Job, as JSON on that Job.
     pub const ABANDONED: &str = "paddock.dev/abandoned";
-    /// On a task's Secret: the UID of the Job that it was last filled for.
+    /// The UID of the Job that a task's Secret was last filled for.
     pub const FILLED_FOR: &str = "paddock.dev/filled-for";
 
     pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -118,7 +118,7 @@ pub mod annotation {
 
 /// Objects in the controller's own namespace, and the webhook's registration.
 pub mod system {
-    /// Unless it was installed elsewhere.
+    /// The default namespace. Paddock can be installed in another.
     pub const NAMESPACE: &str = "paddock-system";
     pub const DEPLOYMENT: &str = "paddock";
     pub const POLICY_CONFIG_MAP: &str = "paddock-policy";
@@ -147,12 +147,12 @@ pub fn token_secret(pool: &str) -> String {
     format!("{TOKEN_SECRET_PREFIX}{pool}")
 }
 
-/// Exists only while a run of the task does.
+/// The name of a task's Secret, which exists only during a run.
 pub fn run_secret(task: &str) -> String {
     format!("{RUN_SECRET_PREFIX}{task}")
 }
 
-/// Likewise.
+/// The name of a task's image pull Secret, which also exists only during a run.
 pub fn task_pull_secret(task: &str) -> String {
     format!("paddock-task-pull-{task}")
 }

@@ -202,9 +202,9 @@ pub struct RunnerPoolSpec {
 /// The name of the Secret that holds a pool's credential.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CredentialSource<'a> {
-    /// In the pool's namespace.
+    /// The Secret is in the pool's namespace.
     Own(&'a str),
-    /// In the controller's.
+    /// The Secret is in the controller's namespace.
     Shared(&'a str),
 }
 
@@ -299,7 +299,7 @@ impl RunnerPool {
         self.status.as_ref()?.github_url.as_ref()?.parse().ok()
     }
 
-    /// Whether any of the pool's runners register in this way. A former way lasts as long as its last pod.
+    /// Whether any of the pool's runners use `kind`. A previous kind stays in use until its last pod is gone.
     pub fn uses(&self, kind: RegistrationKind) -> bool {
         self.spec.registration == kind || self.status.as_ref().is_some_and(|it| it.registrations.contains(&kind))
     }
@@ -345,7 +345,7 @@ impl RunnerPool {
         }
     }
 
-    /// Whether we made `object` for this pool. One that has lost its owner is still ours to mend.
+    /// Whether Paddock made `object` for this pool. An object that has lost its owner reference still counts.
     pub fn controls(&self, object: &ObjectMeta) -> bool {
         match controller_of(object) {
             Some(owner) => owner.uid == self.id(),

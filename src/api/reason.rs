@@ -1,4 +1,4 @@
-//! The fixed words for what can be right or wrong with a pool or a task, in conditions and in Events.
+//! The reasons that appear in the conditions and Events of pools and tasks.
 
 use std::fmt::{self, Debug};
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// `docs/conditions.md` explains each of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reason {
-    // All is well, or on its way.
+    // Healthy, or in progress.
     Accepted,
     TokenIssued,
     CredentialTested,
@@ -86,18 +86,18 @@ pub enum Reason {
     Deregistered,
     RunnersRemain,
     PolicyInvalid,
-    /// Written by a later release, before a rollback.
+    /// A reason that a later release wrote before a rollback.
     #[serde(other)]
     Unknown,
 }
 
 impl Reason {
-    /// Whether waiting is likely to cure it.
+    /// Whether the problem is likely to go away without any action.
     pub fn is_transient(self) -> bool {
         matches!(self, Self::RateLimited | Self::GitHubUnavailable | Self::KubernetesError | Self::ClusterUnreachable)
     }
 
-    /// Whether only an edit of the pool or of the policy can cure it: `Stalled`, in kstatus's words.
+    /// Whether only an edit of the pool or of the policy can fix the problem. kstatus calls that `Stalled`.
     pub fn needs_an_edit(self) -> bool {
         matches!(self, Self::InvalidSpec | Self::PolicyDenied | Self::NameConflict)
     }
@@ -109,7 +109,7 @@ impl fmt::Display for Reason {
     }
 }
 
-/// A reason, and a message that names the object, the cause and the cure. It never holds a secret.
+/// A reason, and a message that names the object, the cause and the fix. It never contains a secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Explanation {
     pub reason: Reason,

@@ -7,7 +7,7 @@ use crate::Lenient;
 /// The template is kept in an annotation of the Deployment, and those may total 256 KiB.
 const MAX_SPEC_BYTES: usize = 128 * 1024;
 
-/// One thing to mend: the field, then the cause and the cure.
+/// An error in one field. The message gives the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldError {
     pub field: String,
@@ -30,7 +30,7 @@ impl fmt::Display for FieldError {
     }
 }
 
-/// All that is wrong with a spec, and all that we accept but change.
+/// The errors in a spec, and warnings about what Paddock accepts but changes.
 #[derive(Debug, Default)]
 pub struct Review {
     pub faults: Vec<FieldError>,
@@ -46,7 +46,7 @@ impl Review {
         self.warnings.push(FieldError::new(field, message));
     }
 
-    /// The content of an optional field, or a fault if it cannot be read.
+    /// Returns the value of an optional field, and records an error if the field cannot be parsed.
     pub(super) fn read<'a, T>(&mut self, field: &str, value: &'a Option<Lenient<T>>) -> Option<&'a T> {
         if let Some(Lenient::Unreadable { error, .. }) = value {
             self.refuse(field, error.as_str());

@@ -40,7 +40,7 @@ pub struct Window {
 }
 
 impl Schedule {
-    /// It is open when it has started since it last ended. The error names the field that is wrong.
+    /// The window is open if the last start is later than the last end. The error names the invalid field.
     pub fn window(&self, now: Time) -> Result<Window, (&'static str, String)> {
         let zone = zone(self.time_zone.as_deref().unwrap_or("UTC")).map_err(|why| ("timeZone", why))?;
         let [started, starts] = around(&self.start, &zone, now).map_err(|why| ("start", why))?;
@@ -63,16 +63,16 @@ pub fn zone(name: &str) -> Result<TimeZone, String> {
         .map_err(|_| format!("{:?} is not a time zone; write one such as Europe/Berlin", name.trim()))
 }
 
-/// For a CronJob, whose own parser has the last word.
+/// Checks a CronJob's schedule. The API server's own parser may still reject it.
 pub(super) fn check_cron(pattern: &str) -> Result<(), String> {
     let is_interval =
         pattern.trim().strip_prefix("@every ").is_some_and(|length| GoDuration::try_from(length.to_owned()).is_ok());
     if is_interval { Ok(()) } else { around(pattern, &TimeZone::UTC, Time::UNIX_EPOCH).map(drop) }
 }
 
-/// The last time up to `now`, and the first after it.
+/// Returns the pattern's last occurrence up to `now`, and its first occurrence after `now`.
 fn around(pattern: &str, zone: &TimeZone, now: Time) -> Result<[Time; 2], String> {
-    // A time that a change of the clocks skips is taken just after it, and one that it repeats, once.
+    // A time that daylight saving skips occurs just after the change, and a time that it repeats occurs once.
     let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed);
     let cron: Cron = (parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(pattern.trim()))
         .map_err(|error| format!("{error}; write five cron fields, as in 0 8 * * MON-FRI"))?;
@@ -97,7 +97,7 @@ mod tests {
         Schedule { name: "day".into(), start: start.into(), end: end.into(), time_zone, replicas: 1 }
     }
 
-    /// The UTC times at which it opens and closes, found by looking each minute for a day.
+    /// The UTC times at which the window opens and closes, found by checking each minute of a day.
     fn changes(schedule: &Schedule, day: &str) -> String {
         let midnight: Time = format!("{day}T00:00:00Z").parse().unwrap();
         let window = |minute| schedule.window(midnight + TimeDelta::minutes(minute)).unwrap();

@@ -84,7 +84,7 @@ impl Scope {
     }
 }
 
-/// Such names go into URLs unescaped.
+/// Checks a name's characters strictly, because names go into URLs unescaped.
 fn is_name(name: &str, punctuation: &str) -> bool {
     (1..=100).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }

@@ -11,7 +11,7 @@ use crate::{ConditionType, Demand, Explanation, OwnerLabel, Reason, Registration
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-// Until the first status is written, `kubectl wait` and kstatus must not take the pool for settled.
+// The default keeps `kubectl wait` and kstatus from treating a pool with no status yet as reconciled.
 #[schemars(extend("default" = {"observedGeneration": 0}))]
 pub struct RunnerPoolStatus {
     /// The generation of the spec that this status describes.
@@ -159,7 +159,7 @@ impl RunnerPoolStatus {
         kind.find(&self.conditions)
     }
 
-    /// The condition's reason and message, if it is there with that truth.
+    /// The condition's reason and message, if the condition exists and its status matches `truth`.
     pub fn finding(&self, kind: ConditionType, truth: bool) -> Option<Explanation> {
         self.condition(kind).filter(|condition| (condition.status == "True") == truth).map(Explanation::from)
     }

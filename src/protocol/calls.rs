@@ -12,7 +12,7 @@ pub const RETIRE: &str = "/v1/retire";
 /// The audience of the service account token that an agent shows in its [`Hello`].
 pub const AUDIENCE: &str = "paddock";
 
-/// Every request body: who is calling, and what about.
+/// The body of every request: the pod that is calling, and the route's own payload.
 #[derive(Serialize, Deserialize)]
 pub struct Call<T> {
     pub caller: Caller,
@@ -36,14 +36,14 @@ pub struct Hello {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Welcome {
-    /// How long the runner must listen before that is reported. One that GitHub finds too old
-    /// prints that it listens, and then dies.
+    /// How long the runner must listen before the agent reports it as idle. A runner that GitHub finds too old
+    /// prints that it is listening, and then exits.
     pub probation_seconds: u8,
     pub network: Network,
 }
 
-/// How to reach GitHub. It comes this way, and not in the pod's spec, because a proxy's address can
-/// hold a password.
+/// The proxy and CA settings for reaching GitHub. The gateway sends them, instead of the pod's spec holding them,
+/// because a proxy's address can contain a password.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Network {
@@ -54,11 +54,11 @@ pub struct Network {
     pub authorities: String,
 }
 
-/// What a task's clone logs in with. It comes in a Secret that only that container mounts.
+/// The credential for cloning a task's source. It is in a Secret that only the clone container mounts.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum GitCredential {
-    /// For `origin` alone, even if a run that began before an edit has another address.
+    /// The password is sent only to `origin`, even if a run that began before an edit clones another address.
     Password {
         origin: String,
         username: String,
@@ -68,13 +68,13 @@ pub enum GitCredential {
         key: String,
         known_hosts: String,
     },
-    /// The repository may be public. If it is not, `why` explains the failure.
+    /// No credential is available. The repository may be public; if it is not, `why` explains the failure.
     None {
         why: String,
     },
 }
 
-/// What a runner that is made just in time cannot tell GitHub itself.
+/// The facts that the controller needs from the pod to create a just-in-time runner.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct RegisterRequest {
     pub architecture: Architecture,
@@ -90,7 +90,7 @@ pub enum Architecture {
 }
 
 impl Architecture {
-    /// By Kubernetes' name for it, or Rust's.
+    /// Parses the name that Kubernetes or Rust uses for an architecture.
     pub fn named(name: &str) -> Self {
         match name {
             "arm64" | "aarch64" => Self::Arm64,
@@ -104,7 +104,7 @@ impl Architecture {
         ["self-hosted", "Linux", self.label()]
     }
 
-    /// As the runner itself would label it.
+    /// The label that the runner itself uses for this architecture.
     pub fn label(self) -> &'static str {
         match self {
             Self::X64 => "X64",
@@ -137,14 +137,14 @@ pub struct Configure {
     pub runner_group: Option<String>,
 }
 
-/// The answer to an idle agent that was told to stop.
+/// The gateway's answer to an idle agent that has received SIGTERM and asks to retire its runner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "verdict", rename_all = "camelCase")]
 pub enum RetireAnswer {
     /// GitHub has deleted the runner, so no job can reach it.
     Retired,
-    /// A job is on its way.
+    /// GitHub has assigned a job to the runner.
     Busy,
-    /// We are rate limited.
+    /// GitHub is rate limiting the controller, so the agent must ask again later.
     Wait { seconds: u64 },
 }

@@ -2,7 +2,7 @@
 
 /// Where the image of the init container keeps the agent.
 pub const IN_IMAGE: &str = "/usr/local/bin/paddock-agent";
-/// The volume that the init container copies it to.
+/// The volume that the init container copies the agent to.
 pub const DIRECTORY: &str = "/paddock";
 pub const PROGRAM: &str = "/paddock/paddock-agent";
 pub const HOOK: &str = "/paddock/job-started.sh";
@@ -13,37 +13,37 @@ pub const STARTED: &str = "/paddock/started";
 pub const ENVIRONMENT: &str = "/paddock/environment.sh";
 /// The kubelet copies this file into the pod's status when the container ends.
 pub const TERMINATION_MESSAGE: &str = "/dev/termination-log";
-/// The image's roots of trust together with the controller's.
+/// The image's root certificates together with the controller's.
 pub const CA_BUNDLE: &str = "/paddock/ca-bundle.pem";
-/// Stands in for a runner directory that cannot be written to.
+/// The runner runs from here when its own directory is not writable.
 pub const SPARE_RUNNER_DIRECTORY: &str = "/paddock/runner";
 /// The volume with the pod's projected service account token.
 pub const IDENTITY_DIRECTORY: &str = "/paddock-identity";
 pub const IDENTITY_FILE: &str = "token";
 
-/// On a volume that pods share, each has the directory `<POD_DIRECTORY_PREFIX><uid>`, and mounts `POD_DATA` in it.
+/// On a shared volume, each pod has the directory `<POD_DIRECTORY_PREFIX><uid>` and mounts `POD_DATA` from it.
 pub const POD_DIRECTORY_PREFIX: &str = "paddock-";
 pub const POD_DATA: &str = "data";
 
-/// Both containers have the socket where jobs and the runner expect to find it, and to bind-mount it.
+/// The runner and dockerd containers both have the socket at its usual path, so that jobs can bind-mount it.
 pub const DOCKER_RUN: &str = "/var/run";
 pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
 pub const DOCKER_DATA: &str = "/var/lib/docker";
 /// The group `docker` of GitHub's image.
 pub const DOCKER_GROUP: i64 = 123;
-/// The volume that dockerd has as the runner's `externals`.
+/// The volume that dockerd's container mounts as the runner's `externals` directory.
 pub const EXTERNALS: &str = "/paddock-externals";
-/// The proxy and CA settings, on their way to dockerd.
+/// The file in which the agent passes the proxy and CA settings to dockerd's container.
 pub const NETWORK: &str = "/paddock/network.json";
 pub const DOCKER_CA_BUNDLE: &str = "/paddock/docker-ca-bundle.pem";
 
 /// A task's source, and the commit that it is at.
 pub const WORKSPACE: &str = "/workspace";
 pub const COMMIT: &str = "/paddock/commit";
-/// Each is a directory with one file, which is one key of the task's Secret.
+/// Each pair is a directory and its only file, which is one key of the task's Secret.
 pub const GIT_CREDENTIAL: (&str, &str) = ("/paddock-git", "credential");
 pub const TASK_NETWORK: (&str, &str) = ("/paddock-network", "network");
-/// Memory that only the clone mounts.
+/// An in-memory volume that only the clone container mounts.
 pub const CLONE_HOME: &str = "/paddock-clone";
 
 pub const GATEWAY_VARIABLE: &str = "PADDOCK_GATEWAY";

@@ -1,6 +1,6 @@
 //! What the agent and the controller must agree on: their calls, the report, and the paths in a pod.
 //!
-//! Old agents meet new controllers, and a [`Report`] is stored on its pod. So within `/v1` a type may
+//! Old agents call new controllers, and a [`Report`] is stored on its pod. So within `/v1` a type may
 //! gain an optional field, or a variant that only new pools can send, and may change in no other way.
 
 mod calls;

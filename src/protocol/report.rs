@@ -1,4 +1,4 @@
-//! The report: all that an agent tells the controller of its runner and its job.
+//! The report that an agent sends to the controller about its runner and its job.
 
 use std::{
     fmt::{self, Debug},
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::one_line;
 
-/// All that an agent knows. Each report replaces the last, so a lost one costs nothing.
+/// The agent's complete state. Each report replaces the previous one, so a lost report does no harm.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -33,7 +33,7 @@ pub struct Report {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct JobRequests {
-    /// How often it has asked, which makes a report news.
+    /// How many requests the job has made. A higher count makes a report supersede an earlier one.
     pub count: u8,
     pub hold: Option<HoldRequest>,
     pub slack_channel: Option<String>,
@@ -41,12 +41,12 @@ pub struct JobRequests {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HoldRequest {
-    /// `None` is the pool's `hold.duration`.
+    /// `None` means the pool's `hold.duration`.
     pub seconds: Option<u32>,
 }
 
 impl JobRequests {
-    /// Each costs a write to the pod. Later ones travel with the last report.
+    /// Each reported request costs a write to the pod, so further requests wait for the final report.
     const MOST_REPORTED: u8 = 4;
 
     pub fn add(&mut self, news: Self) {
@@ -56,7 +56,7 @@ impl JobRequests {
     }
 }
 
-/// A channel's name, with or without its `#`, or its id.
+/// Whether `text` is a Slack channel's name, with or without its `#`, or a channel's id.
 pub fn is_slack_channel(text: &str) -> bool {
     let name = text.strip_prefix('#').unwrap_or(text);
     (1..=80).contains(&name.chars().count())
@@ -70,7 +70,7 @@ pub enum State {
     Idle,
     Busy,
     Finished,
-    /// The controller's word, and never an agent's.
+    /// Only the controller sets this state. An agent never reports it.
     Held,
 }
 
@@ -109,11 +109,11 @@ pub enum Ending {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         interruption: Option<Interruption>,
     },
-    /// Told to stop before any job, and GitHub holds no record of the runner.
+    /// The pod was terminated before any job, and GitHub has no record of the runner.
     Retired,
-    /// Stopped before any job, and GitHub may still hold a record.
+    /// The runner stopped before any job, and GitHub may still have a record of it.
     Stopped,
-    /// The runner broke before any job.
+    /// The runner failed before any job.
     Failed { fault: FailureKind, detail: String },
 }
 
@@ -127,7 +127,7 @@ pub enum JobResult {
     Unknown,
 }
 
-/// The kinds of interruption that have a cure of their own.
+/// The kinds of interruption that each have a specific remedy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Interruption {
@@ -160,7 +160,7 @@ impl Report {
         }
     }
 
-    /// Whether this report is news after `earlier`. Requests can overtake each other.
+    /// Whether this report is newer than `earlier`. HTTP requests can arrive out of order.
     pub fn supersedes(&self, earlier: &Self) -> bool {
         let progress = |report: &Self| {
             let requests = report.requests.as_ref().map(|requests| requests.count.min(JobRequests::MOST_REPORTED));
@@ -169,7 +169,7 @@ impl Report {
         progress(self) > progress(earlier) && earlier.ending.is_none()
     }
 
-    /// Cuts every text to one short line: a job chooses most of them.
+    /// Truncates every text field to one short line, because a job controls most of them.
     pub fn bounded(mut self) -> Self {
         let mut names: Vec<&mut String> = self.runner_version.iter_mut().collect();
         if let Some(Job { name, run }) = &mut self.job {
@@ -219,7 +219,7 @@ impl JobResult {
         }
     }
 
-    /// Follows the job's name in a sentence.
+    /// The words that follow the job's name in a sentence.
     pub fn verb(self) -> &'static str {
         match self {
             Self::Success => "succeeded",
@@ -246,7 +246,7 @@ mod tests {
 
     use super::*;
 
-    /// Running pods hold this text, so it must stay readable for ever.
+    /// Running pods store reports in this form, so every later release must be able to parse it.
     const STORED: &str = r#"{"runnerVersion":"2.336.0","listened":true,"job":{"name":"build","run":{"repository":"acme/app","workflow":"CI","id":7,"attempt":1,"actor":"octocat","gitRef":"refs/heads/main"}},"ending":{"kind":"job","result":"interrupted","cause":"OOMKilled"}}"#;
 
     #[test]

@@ -1,10 +1,10 @@
-//! Small helpers for text that is shown to people or compared by digest.
+//! Small helpers for text that is shown to people or compared by hash.
 
 use std::{collections::HashSet, error::Error};
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-/// Makes foreign text safe to quote: one line, no control characters, at most `limit` bytes.
+/// Makes untrusted text safe to quote: one line, no control characters, at most `limit` bytes.
 pub fn one_line(text: &str, limit: usize) -> String {
     const MORE: &str = "...";
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
@@ -21,7 +21,7 @@ pub fn decoded(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
-/// The one of `candidates` that `word` is likeliest a slip for.
+/// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = one_line(word, 300).to_lowercase();
     let likeness = |candidate: &'a str| {
@@ -39,7 +39,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, it)| it)
 }
 
-/// `names` in their order, without any that repeats an earlier one in whatever letter case.
+/// Removes case-insensitive duplicates from `names`, and keeps their order.
 pub fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
     let mut seen = HashSet::new();
     names.into_iter().filter(|name| seen.insert(name.to_lowercase())).collect()

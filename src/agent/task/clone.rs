@@ -1,7 +1,7 @@
 //! A task's init container: fetches one ref into the workspace.
 //!
 //! Git gets the password from a helper that serves the source's host alone, and its settings from
-//! the environment, so nothing of either reaches an address, an argument or `.git/config`.
+//! the environment, so neither appears in a URL, an argument or `.git/config`.
 
 use std::{
     fs,
@@ -24,7 +24,7 @@ pub struct Settings {
     url: String,
     #[arg(long = "ref", default_value = "HEAD")]
     reference: String,
-    /// 0 is all
+    /// How many commits to fetch; 0 fetches all
     #[arg(long)]
     depth: u16,
     #[arg(long)]
@@ -39,18 +39,18 @@ pub fn run(settings: &Settings) -> ExitCode {
     let Err(error) = clone(settings, credential.as_ref()) else { return ExitCode::SUCCESS };
     let message = match credential {
         Some(GitCredential::None { why }) => format!("{error:#}; it had no credential, because {why}"),
-        // The text is the server's, which has seen the password.
+        // The error quotes the server, which could echo the password.
         Some(GitCredential::Password { password, .. }) => format!("{error:#}").replace(&password, "***"),
         _ => format!("{error:#}"),
     };
     eprintln!("paddock-agent: {message}");
-    // Where the kubelet looks, and from there it gets into the task's status.
+    // The kubelet copies this file into the pod's status, from which it reaches the task's status.
     fs::write("/dev/termination-log", one_line(&message, 800)).unwrap_or_default();
     ExitCode::FAILURE
 }
 
 fn clone(settings: &Settings, credential: Option<&GitCredential>) -> anyhow::Result<()> {
-    // The steps may run as other users.
+    // The files must be writable by all, because the steps may run as other users.
     umask(Mode::empty());
     let variables = variables(credential)?;
     let git = |arguments: &[&str]| {
@@ -66,7 +66,7 @@ fn clone(settings: &Settings, credential: Option<&GitCredential>) -> anyhow::Res
     git(&["init", "--quiet"])?;
     git(&["remote", "add", "--", "origin", &settings.url])?;
     let wanted = match git(&[&["fetch", "--quiet"], shallow, &["--", "origin", reference]].concat()) {
-        // No server gives a commit by an abbreviation, and not all by its full name.
+        // No server lets git fetch an abbreviated commit hash, and some refuse a full one too.
         Err(_) if reference.len() >= 7 && reference.chars().all(|c| c.is_ascii_hexdigit()) => {
             git(&["fetch", "--quiet", "--tags", "origin"]).map(|_| reference)?
         }
@@ -102,7 +102,7 @@ fn variables(credential: Option<&GitCredential>) -> anyhow::Result<Vec<(String, 
             config.push((format!("credential.{origin}.helper"), format!("{} git-credential", layout::PROGRAM)))
         }
         Some(GitCredential::Ssh { key, known_hosts }) => {
-            // ssh wants a key that nobody else can read, which a Secret's volume cannot give every user.
+            // ssh requires a key file that only its user can read, which a Secret volume cannot give to every uid.
             for (name, text) in [("key", key), ("hosts", known_hosts)] {
                 fs::File::options()
                     .write(true)

@@ -1,4 +1,4 @@
-//! Becomes a step of a task, having added what only the running pod knows: the commit, and the proxy.
+//! Execs a step of a task, after adding what only the running pod knows: the commit and the proxy.
 
 use std::{
     env, fs,
@@ -15,7 +15,7 @@ use crate::{docker, network};
 
 #[derive(clap::Args)]
 pub struct Settings {
-    /// Tells this step's files from those of the others
+    /// Distinguishes this step's files from those of other steps
     #[arg(long)]
     name: String,
     /// Wait for the pod's dockerd
@@ -33,7 +33,7 @@ pub async fn become_step(settings: &Settings) -> anyhow::Result<ExitCode> {
     let network = mounted(layout::TASK_NETWORK).unwrap_or_default();
     let mut variables = network::variables(&network, &own_file("pem"))?;
     if settings.docker {
-        // Of steps that run as different users, only the first can write it.
+        // An error is ignored, because when steps run as different users, only the first can write the file.
         network::pass_on(&network).unwrap_or_default();
         docker::await_ours().await.map_err(anyhow::Error::msg).context("Docker has not started")?;
     }
@@ -56,13 +56,13 @@ pub async fn become_step(settings: &Settings) -> anyhow::Result<ExitCode> {
     Ok(127.into())
 }
 
-/// A script need not be executable, nor have been saved on Unix.
+/// Returns the command that runs a script, which need not be executable or have Unix line endings.
 fn script_command(path: &str, spare: &str) -> anyhow::Result<Vec<String>> {
     let Ok(text) = String::from_utf8(fs::read(path)?) else { return Ok(vec![path.into()]) };
     let clean = decoded(text.as_bytes()).replace("\r\n", "\n");
     let is_from_windows =
         text.lines().next() != clean.lines().next() || text.split('\n').next().is_some_and(|line| line.ends_with('\r'));
-    // In its own place if it can be, since scripts find their neighbours by `$0`.
+    // The script is converted in place if possible, because scripts find nearby files through `$0`.
     let path = if is_from_windows && fs::write(path, &clean).is_err() {
         fs::write(spare, &clean).map(|()| spare)?
     } else {
@@ -72,7 +72,7 @@ fn script_command(path: &str, spare: &str) -> anyhow::Result<Vec<String>> {
     Ok(interpreter(&clean).unwrap_or(vec![shell, "-e"]).into_iter().chain([path]).map(Into::into).collect())
 }
 
-/// As Linux reads the first line: a program, and at most one argument.
+/// Parses the `#!` line as Linux does: a program, and at most one argument.
 fn interpreter(script: &str) -> Option<Vec<&str>> {
     let line = script.lines().next()?.strip_prefix("#!")?.trim();
     Some(line.splitn(2, [' ', '\t']).map(str::trim).collect())

@@ -1,4 +1,4 @@
-//! `policy.yaml`, as it is written. Every slip is an error, because a rule that is lost opens a door.
+//! The format of `policy.yaml`. Every typo is an error, because an ignored rule would allow too much.
 
 use std::{fmt::Debug, num::NonZeroU32};
 
@@ -39,12 +39,12 @@ pub struct Policy {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Cluster {
     pub name: String,
-    /// In the controller's namespace, with the key `kubeconfig`.
+    /// The name of a Secret in the controller's namespace that has the key `kubeconfig`.
     pub secret_name: String,
-    /// The namespaces here that may use it.
+    /// The namespaces of this cluster whose tasks may use the other cluster.
     #[serde(deserialize_with = "Rule::deserialize")]
     pub(super) namespace_rule: Rule,
-    /// The namespace there. With none, it has the name of the task's own.
+    /// The namespace to use in the other cluster. It defaults to the name of the task's own namespace.
     #[serde(default, deserialize_with = "stated")]
     pub namespace: Option<String>,
 }
@@ -55,7 +55,7 @@ pub struct Cluster {
 pub struct Endpoint {
     pub name: String,
     pub url: Url,
-    /// In the controller's namespace, with the key `secret`.
+    /// The name of a Secret in the controller's namespace that has the key `secret`.
     pub secret_name: String,
     #[serde(default, deserialize_with = "stated")]
     pub(super) namespace_rule: Option<Rule>,
@@ -95,7 +95,7 @@ fn stated<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Re
     T::deserialize(deserializer).map(Some)
 }
 
-/// serde lists the keys that it expected, and this picks the likeliest.
+/// Adds a "did you mean" hint to an unknown-field error, chosen from the keys that serde lists as expected.
 fn with_hint(error: String) -> String {
     let hint = || {
         let (wrong, expected) = error.split_once("unknown field `")?.1.split_once('`')?;

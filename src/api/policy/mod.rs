@@ -1,5 +1,5 @@
 //! The administrator's rules on what pools may do. The webhook, the reconciler and the gateway all
-//! judge with [`evaluate`].
+//! check pools with [`evaluate`].
 
 mod file;
 mod rule;
@@ -20,7 +20,7 @@ use crate::{
 
 pub use self::file::{Cluster, Endpoint, Policy};
 
-/// The policy in force. It fails closed: a missing or broken one is never an empty one.
+/// The policy in force. It fails closed: a missing or invalid policy is never treated as an empty one.
 #[derive(Clone, Debug, Default)]
 pub struct PolicyInForce {
     /// The last valid policy since the controller started.
@@ -50,8 +50,8 @@ impl PolicyInForce {
         }
     }
 
-    /// Whether `pool` may use the shared credential that it names. One whose loan has been withdrawn
-    /// keeps it to retire its runners with; being denied, it registers none.
+    /// Whether `pool` may use the shared credential that it names. If the policy stops sharing the credential, the
+    /// pool keeps it to retire its runners. Such a pool is denied, so it registers no new ones.
     pub fn lends_to(&self, pool: &RunnerPool) -> bool {
         let granted = pool.status.as_ref().and_then(|status| status.grant.as_ref()?.shared_credential.as_ref());
         granted == pool.spec.shared_credential.as_ref() || matches!(evaluate(pool, self), Decision::Allowed(_))
@@ -62,7 +62,7 @@ impl PolicyInForce {
 pub enum Decision {
     Allowed(Permit),
     Denied(Vec<FieldError>),
-    /// There is no policy to judge by.
+    /// No valid policy has been loaded.
     Unavailable(String),
 }
 
@@ -105,7 +105,7 @@ pub fn evaluate(pool: &RunnerPool, in_force: &PolicyInForce) -> Decision {
     Decision::Allowed(Permit { github: policy.github_for(pool), grant: grant(pool, limit.map(u32::from)) })
 }
 
-/// Returns the cluster that the task is to run in, if that is another.
+/// Checks `task` against the policy, and returns the remote cluster that it is to run in, if any.
 pub fn evaluate_task<'a>(task: &RunnerTask, in_force: &'a PolicyInForce) -> Result<Option<&'a Cluster>, FieldError> {
     let cause = in_force.error.as_deref().unwrap_or("it has not been read yet");
     let policy = in_force
@@ -124,7 +124,7 @@ fn grant(pool: &RunnerPool, max_runner_pods: Option<u32>) -> Grant {
     Grant { claims: fingerprint(&[&claims], 32), shared_credential: spec.shared_credential.clone(), max_runner_pods }
 }
 
-/// What the last policy to judge the pool allowed it, unless the pool has asked for more since.
+/// The permit stored in the pool's status, unless the pool was refused or its spec has asked for more since.
 fn last_permit(pool: &RunnerPool) -> Option<Permit> {
     let status = pool.status.as_ref()?;
     let refused = [Reason::PolicyDenied, Reason::PolicyUnavailable].map(|reason| reason.to_string());
@@ -134,7 +134,7 @@ fn last_permit(pool: &RunnerPool) -> Option<Permit> {
     Some(Permit { github: Some(pool.pinned_github().filter(|_| let_in && unchanged)?), grant: stored })
 }
 
-/// Adds to `review` what the policy has to say, for the webhook and for `paddock validate`.
+/// Adds the policy's errors and warnings to `review`, for the webhook and for `paddock validate`.
 pub fn review(pool: &RunnerPool, policy: &PolicyInForce, review: &mut Review) {
     let decision = evaluate(pool, policy);
     if let Some(limit) = decision.clamp(pool) {

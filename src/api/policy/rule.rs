@@ -27,7 +27,7 @@ impl TryFrom<Option<String>> for Rule {
             return Err("a rule is empty; write a pattern, or remove the key".into());
         }
         let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).size_limit(1 << 20).build();
-        // Compiled alone first, or `a)|(b` would slip out of the anchors.
+        // The pattern is first compiled alone, because otherwise `a)|(b` would escape the anchors.
         let whole = compile(pattern).and_then(|_| compile(&format!("^(?:{pattern})$")));
         let whole = whole.map_err(|error| format!("{pattern:?} is not a regular expression: {error}"))?;
         Ok(Self { pattern: pattern.into(), whole })

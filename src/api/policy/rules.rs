@@ -1,4 +1,4 @@
-//! Holds a pool against a policy, and finds every way in which it falls short.
+//! Checks a pool against a policy, and finds every violation.
 
 use super::{
     file::{Cluster, Endpoint, NamespaceEntry, Policy},
@@ -11,7 +11,7 @@ use crate::{
 };
 
 impl Policy {
-    /// The GitHub that `pool` uses, or would.
+    /// The GitHub that `pool` is bound to, or would be bound to once it is accepted.
     pub(super) fn github_for(&self, pool: &RunnerPool) -> Option<GithubUrl> {
         match (pool.pinned_github(), &pool.spec.github_url) {
             (Some(pinned), _) => Some(pinned),
@@ -33,7 +33,7 @@ impl Policy {
         })
     }
 
-    /// Not among the violations, because losing its webhook is no reason to drain a pool.
+    /// Finds an allowed webhook. A failure is not a violation, because a lost webhook is no reason to drain a pool.
     pub fn webhook(&self, namespace: &str, name: &str) -> Result<&Endpoint, FieldError> {
         let is_open = |hook: &&Endpoint| hook.namespace_rule.as_ref().is_none_or(|rule| rule.allows(namespace));
         self.webhooks.iter().filter(is_open).find(|hook| hook.name == name).ok_or_else(|| {
@@ -42,7 +42,7 @@ impl Policy {
         })
     }
 
-    /// A channel that is not allowed is no violation either: its messages are just not posted.
+    /// Checks a Slack channel. A failure is not a violation: the messages are just not posted.
     pub fn slack_channel(&self, namespace: &str, channel: &str) -> Result<(), FieldError> {
         let name = channel.trim_start_matches('#');
         let cause = self.levels(namespace).find_map(|it| it.mismatch("slackChannelRule", it.slack_channel, name));

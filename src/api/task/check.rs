@@ -30,7 +30,7 @@ pub fn review(task: &RunnerTask, pool: Option<&RunnerPoolSpec>) -> Review {
     let rules = Rules { spec: &environment, source_secret };
     let mut of_pod = Review::default();
     template::check(rules, &mut of_pod);
-    // Its warnings are about runners.
+    // The template's warnings are dropped, because they apply only to runners.
     review.faults.extend(of_pod.faults);
     check_containers(spec, rules, &mut review);
     let runners = environment
@@ -39,7 +39,7 @@ pub fn review(task: &RunnerTask, pool: Option<&RunnerPoolSpec>) -> Review {
         .filter_map(|it| it.get()?.spec.as_ref())
         .flat_map(|pod| &pod.containers)
         .filter(|it| it.name == names::RUNNER_CONTAINER);
-    // What an earlier run or a job left there could run in the clone's container, beside its credential.
+    // Files that an earlier run or a job left on that volume could run in the clone container and read its credential.
     if spec.source.is_some()
         && runners
             .flat_map(|it| it.volume_mounts.iter().flatten())
@@ -145,7 +145,7 @@ fn check_source(source: &Source, review: &mut Review) {
 }
 
 impl Source {
-    /// `git@host:path` reads as its `ssh://` likeness.
+    /// Parses the URL, treating `git@host:path` as the equivalent `ssh://` URL.
     pub fn address(&self) -> Option<Url> {
         match self.url.split_once(':')? {
             (_, rest) if rest.starts_with("//") => Url::parse(&self.url).ok(),
