@@ -11,7 +11,7 @@ use crate::review::Review;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Notifications {
-    /// The results to tell of. Defaults to `[failure, interrupted]`.
+    /// The job results to send notifications for. Defaults to `[failure, interrupted]`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 5))]
     pub results: Option<Vec<JobResult>>,

@@ -194,7 +194,7 @@ pub struct RunnerPoolSpec {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rerun_interrupted: bool,
 
-    /// Where to tell of jobs' results.
+    /// Where to send notifications of jobs' results.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notifications: Option<Notifications>,
 }

@@ -18,7 +18,7 @@ pub struct RunnerPoolStatus {
     #[serde(default)]
     pub observed_generation: i64,
 
-    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. The others appear only while they have something to say.
+    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. The others appear only while they apply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -108,7 +108,7 @@ pub struct RunnerPoolStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Grant {
-    /// A digest of the labels and the runner group that were allowed.
+    /// A hash of the labels and the runner group that were allowed.
     pub claims: String,
     /// The credential that was lent.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -118,7 +118,7 @@ pub struct Grant {
     pub max_runner_pods: Option<u32>,
 }
 
-/// The digest of a rendered pod template.
+/// The hash of a rendered pod template.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Revision(pub String);
 

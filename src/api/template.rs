@@ -9,7 +9,7 @@ const RESERVED_VARIABLES: [&str; 2] = ["PADDOCK_", "ACTIONS_RUNNER_INPUT_"];
 #[derive(Clone, Copy)]
 pub(super) struct Rules<'a> {
     pub spec: &'a RunnerPoolSpec,
-    /// A task's, which only its clone may read.
+    /// The Secret with a task's git credential, which only the clone container may read.
     pub source_secret: Option<&'a str>,
 }
 
@@ -63,7 +63,7 @@ fn check_pod(pod: &PodSpec, rules: Rules, review: &mut Review) {
         if container.name == names::RUNNER_CONTAINER {
             check_runner(&field, container, review);
         } else if !has_runner && container.image.as_ref().is_some_and(|image| image.contains("actions-runner")) {
-            // As a sidecar it would sit idle, beside a runner with none of its settings.
+            // The container would become an idle sidecar, and the real runner would have none of its settings.
             review.refuse(format!("{field}.name"), "this seems to be the runner; name it runner");
         }
     }

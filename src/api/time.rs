@@ -1,4 +1,4 @@
-//! Our instant is chrono's; Kubernetes objects hold jiff's. This is the one place that converts.
+//! Paddock uses chrono's time type, and Kubernetes objects use jiff's. Only this module converts between them.
 
 use chrono::{DateTime, SubsecRound, Utc};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1 as meta, jiff::Timestamp};

@@ -10,7 +10,7 @@ use crate::{
     template,
 };
 
-/// A pool whose spec has no fault. Only such a pool's pod template is rendered.
+/// A pool whose spec has no errors. Only such a pool's pod template is rendered.
 #[derive(Clone, Copy, Debug)]
 pub struct Valid<'a>(&'a RunnerPool);
 
@@ -121,7 +121,7 @@ fn check_labels(pool: &RunnerPool, review: &mut Review) {
     let own = pool.key().to_string();
     let listed = pool.spec.labels.iter().enumerate().map(|(index, label)| (format!("spec.labels[{index}]"), label));
     for (field, label) in listed.chain(pool.spec.scale_set_name.iter().map(|name| ("spec.scaleSetName".into(), name))) {
-        // By way of upper case, where letters such as the long s meet their plain forms.
+        // Converting to upper case first folds letters such as the long s into their ASCII forms.
         let lower = label.to_uppercase().to_lowercase();
         let names_a_pool =
             lower.split_once('/').is_some_and(|(namespace, name)| is_dns_label(namespace) && is_object_name(name));

@@ -21,7 +21,7 @@ impl Backoff {
         self.builder().build().take(failures.clamp(1, 32) as usize).last().unwrap_or(self.longest)
     }
 
-    /// The same waits without end, for `backon`'s retry loops.
+    /// The same delays with no limit on attempts, for `backon`'s retry loops.
     pub fn builder(self) -> ExponentialBuilder {
         ExponentialBuilder::new().with_min_delay(self.first).with_max_delay(self.longest).without_max_times()
     }

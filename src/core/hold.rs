@@ -10,23 +10,23 @@ use crate::pod::RunnerPod;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
-    /// By the pool's `hold.duration`.
+    /// Extends the hold by the pool's `hold.duration`.
     Extend,
-    /// From now, or from the end of a job that is still running.
+    /// Holds the pod for this long from now, or from the end of a job that is still running.
     KeepFor(Duration),
     Release,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Granted {
-    /// From the job's end.
+    /// The length of the hold, measured from the job's end.
     pub length: Duration,
     /// `None` while the job runs.
     pub until: Option<Time>,
     pub at_max: bool,
 }
 
-/// How long after its job's end `pod` is to be kept. A person's word outranks the job's, and that the pool's.
+/// How long `pod` is held after its job. A user's request overrides the job's, which overrides the pool's default.
 pub fn length(pod: &RunnerPod, hold: &Hold) -> Duration {
     let usual = hold.duration();
     let of_job = pod.report.requests.as_ref().and_then(|requests| requests.hold);

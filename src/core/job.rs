@@ -1,4 +1,4 @@
-//! The record of a finished job, which every sink is handed. Webhooks get it as their document and
+//! The record of a finished job, which every sink receives. It is the body of webhook notifications and
 //! the outbox stores it, so fields may only be added.
 
 use std::fmt::Debug;
@@ -30,7 +30,7 @@ pub struct FinishedJob {
     pub run_url: Option<String>,
     pub started_at: Option<Time>,
     pub finished_at: Time,
-    /// This field and the next are no part of the document. A notifier that needs one stores it itself.
+    /// This field and the next are not serialized. A notifier that needs one stores it itself.
     #[serde(skip)]
     pub reported_by: ReportedBy,
     #[serde(skip)]
@@ -91,7 +91,7 @@ impl FinishedJob {
         let node = self.node.as_deref().unwrap_or("unknown");
         let cause = self.cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
         let message = format!("job {} {} in pod {} on node {node}{cause}", self.job, self.result.verb(), self.pod);
-        // A job that fails by itself is no fault of the pool's.
+        // An ordinary job failure is not a problem with the pool, so it is not a Warning.
         let kind = if self.result == JobResult::Interrupted { Notice::Warning } else { Notice::Normal };
         kind(Explanation::new(reason, message))
     }

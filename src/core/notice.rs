@@ -1,4 +1,4 @@
-//! What an Event is to say.
+//! The content of a Kubernetes Event.
 
 use std::fmt::Debug;
 

@@ -1,4 +1,4 @@
-//! What a provider tells the rest of Paddock, in words that are the same for every provider.
+//! What a provider reports to the rest of Paddock, in types that are the same for every provider.
 
 use std::fmt::Debug;
 
@@ -38,7 +38,7 @@ pub struct Deprecation {
     pub at: Time,
 }
 
-/// How listening for a pool's jobs is going.
+/// The state of a provider's listener for a pool's jobs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ListenerStatus {
     pub set: Option<ScaleSetStatus>,

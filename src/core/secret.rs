@@ -1,4 +1,4 @@
-//! Reads the values of a Secret as people really store them.
+//! Reads a Secret's values, tolerating the variations that editors and tools introduce.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use paddock_protocol::text::decoded;
 
 type Data = BTreeMap<String, ByteString>;
 
-/// A value without what editors and shells add to a file.
+/// Returns the value without the byte order mark, outer whitespace and CRLFs that editors and shells add.
 pub fn text(value: &ByteString) -> String {
     decoded(&value.0).trim().replace("\r\n", "\n")
 }

@@ -186,12 +186,12 @@ impl RunnerTaskSpec {
         self.ttl_after_finished.as_ref()?.get().map(GoDuration::length)
     }
 
-    /// `pool`'s spec with this task's template laid over its own. With no pool, the defaults stand in.
+    /// `pool`'s spec with this task's template merged into it. With no pool, the defaults are used.
     pub fn environment(&self, pool: Option<&RunnerPoolSpec>) -> RunnerPoolSpec {
         let defaults = || serde_json::from_str("{}").expect("every field has a default");
         let mut spec: RunnerPoolSpec = pool.cloned().unwrap_or_else(defaults);
         let mut template = spec.template.as_ref().and_then(Lenient::get).cloned().unwrap_or_default();
-        // That one is meant for jobs, and is ignored there too.
+        // A pool ignores the grace period in its template, so a task does not inherit it.
         template.spec.iter_mut().for_each(|pod| pod.termination_grace_period_seconds = None);
         template.merge_from(self.template.as_ref().and_then(Lenient::get).cloned().unwrap_or_default());
         spec.template = Some(Lenient::Read(template));

@@ -32,14 +32,14 @@ pub struct RunnerTaskStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,
 
-    /// When it ended.
+    /// When the run ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub completion_time: Option<Time>,
 
-    /// The pods that it has had.
+    /// How many pods the run has had.
     pub attempts: u32,
 
-    /// The steps of its last pod.
+    /// The steps of the run's last pod.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepStatus>,
 
@@ -51,7 +51,7 @@ pub struct RunnerTaskStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub one_off_uid: Option<String>,
 
-    /// Where its Jobs are, in `spec.cluster`.
+    /// The namespace of the task's Jobs in `spec.cluster`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remote_namespace: Option<String>,
 }
@@ -71,16 +71,16 @@ pub enum Phase {
 pub struct StepStatus {
     /// `main` for a script or a command.
     pub name: String,
-    /// Absent until it has ended.
+    /// Absent until the step has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
-    /// When it ended.
+    /// When the step ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Time>,
 }
 
 impl RunnerTaskStatus {
-    /// The failed step that is most likely the cause, and not one that was stopped because of it.
+    /// The failed step that most likely caused the failure, as opposed to a step that was stopped because of it.
     pub fn first_failure(&self) -> Option<(&str, i32)> {
         let failed = self.steps.iter().filter_map(|step| Some((step, step.exit_code.filter(|code| *code != 0)?)));
         failed.min_by_key(|(step, code)| (step.finished_at, *code > 128)).map(|(step, code)| (step.name.as_str(), code))

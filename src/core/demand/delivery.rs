@@ -1,4 +1,4 @@
-//! A `workflow_job` delivery: what it says, and which pool it concerns.
+//! Parses a `workflow_job` webhook delivery, and finds the pool that it concerns.
 
 use std::{fmt::Debug, sync::Arc};
 
@@ -38,7 +38,7 @@ struct Enterprise {
 }
 
 impl Delivery {
-    /// From JSON, or from a form whose field `payload` is that JSON.
+    /// Parses JSON, or a form whose field `payload` is that JSON.
     pub fn parse(body: &[u8]) -> serde_json::Result<Self> {
         let field = || form_urlencoded::parse(body).find(|(name, _)| name == "payload");
         match body.starts_with(b"payload=").then(field).flatten() {
@@ -65,10 +65,10 @@ impl Delivery {
         self.workflow_job.id.to_string()
     }
 
-    /// What this adds to `known`. Facts are only ever added, so order and repetition do not matter.
+    /// What this delivery adds to `known`. Facts are only ever added, so order and repetition do not matter.
     pub fn news(&self, known: &JobProgress, now: Time) -> Option<JobProgress> {
         let news = match (self.action.as_str(), self.workflow_job.status.as_str()) {
-            // Held for approval. It is announced again once it may run.
+            // The job awaits approval. GitHub sends another delivery once it may run.
             ("queued", "waiting") => return None,
             ("queued", _) => {
                 JobProgress { queued_at: known.queued_at.is_none().then_some(now), ..JobProgress::default() }
@@ -88,14 +88,14 @@ impl Delivery {
         Some(news).filter(|news| *news != JobProgress::default())
     }
 
-    /// The one pool that the job counts for: that which already knows it, or else the best match.
+    /// The one pool that the job counts for: the pool that already knows the job, or else the best match.
     pub fn pool<'a>(
         &self,
         pools: &'a [Arc<RunnerPool>],
         knows_job: impl Fn(&RunnerPool) -> bool,
     ) -> Option<&'a Arc<RunnerPool>> {
         let candidates = || pools.iter().filter(|pool| !pool.serving_provider().assigns_jobs && self.is_in_scope(pool));
-        // One that can start runners, then the narrowest, so that special runners are kept for jobs that need them.
+        // Pools that can start runners rank first, then the most specific, to keep special runners for special jobs.
         let rank = |pool: &&Arc<RunnerPool>| {
             let is_false = |kind| {
                 pool.status.as_ref().and_then(|status| status.condition(kind)).is_some_and(|it| it.status != "True")

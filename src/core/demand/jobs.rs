@@ -5,16 +5,16 @@ use std::{collections::BTreeMap, fmt::Debug};
 use paddock_api::{Scope, Time};
 use serde::{Deserialize, Serialize};
 
-/// By job id.
+/// The progress of each known job, by job id.
 pub type KnownJobs = BTreeMap<String, JobProgress>;
 
-/// When we heard of each step, by our own clock.
+/// When the controller learned of each stage of a job, by its own clock.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JobProgress {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queued_at: Option<Time>,
-    /// It has started or ended, and so waits no more.
+    /// When the job was seen to have started or ended, after which it is not waiting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub taken_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,11 +44,11 @@ pub struct QueuedJob {
     pub labels: Vec<String>,
 }
 
-/// How far the search of a scope's queue has come, since one look covers only part of a large organization.
+/// The progress of a search for queued jobs, since one poll covers only part of a large organization.
 #[derive(Clone, Default)]
 pub struct QueueSearch {
-    /// The page of repositories that was last read beside the first.
+    /// The page of repositories that the last poll read in addition to the first page.
     pub page: usize,
-    /// The calls of the last look that cost quota.
+    /// How many calls of the last poll counted against the rate limit.
     pub paid_calls: u32,
 }

@@ -1,6 +1,6 @@
 //! How many runners a pool should keep warm.
 //!
-//! Three sources tell of waiting jobs: webhook deliveries, a provider that assigns jobs, and, for a
+//! Three sources report waiting jobs: webhook deliveries, a provider that assigns jobs, and, for a
 //! pool at zero, polling. Each gives one entry for each job. [`size()`] turns their count, the ramp,
 //! the schedules and the cap into a number.
 

@@ -1,6 +1,6 @@
 //! The jobs that polling has found for a pool with no warm runner.
 //!
-//! If the credential may not list queued jobs, the pool now and then supposes that one waits. That
+//! If the credential may not list queued jobs, the pool periodically assumes that one is waiting. That
 //! starts one runner, to which GitHub gives any job that does wait.
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -22,7 +22,7 @@ const MOST_JOBS: usize = 500;
 #[derive(Clone, Default)]
 pub struct PolledJobs {
     pub jobs: KnownJobs,
-    /// The runs of those jobs, which the next look includes whatever else it covers.
+    /// The workflow runs of those jobs, which the next poll always includes.
     pub runs: Vec<RunRef>,
     pub queue_is_hidden: bool,
     /// Until when each job is ignored.
@@ -40,7 +40,7 @@ impl PolledJobs {
         self.dismissed.get(id).is_some_and(|until| *until > now)
     }
 
-    /// Takes the result of a new look. `None` means that the credential may not list jobs.
+    /// Stores the result of a poll. `None` means that the credential may not list jobs.
     pub fn replace(&mut self, found: Option<Vec<QueuedJob>>, now: Time) {
         self.dismissed.retain(|_, until| *until > now);
         self.queue_is_hidden = found.is_none();
@@ -53,7 +53,7 @@ impl PolledJobs {
     }
 }
 
-/// Whether a job could wait for `pool` and no runner of it would ever be offered that job.
+/// Whether `pool` needs polling: it has no floor, no idle runner and no provider that assigns jobs.
 pub fn is_at_zero(pool: &RunnerPool) -> bool {
     let Some((status, demand)) = pool.status.as_ref().and_then(|it| Some((it, it.demand.as_ref()?))) else {
         return false;

@@ -9,7 +9,7 @@ use crate::provider::ListenerStatus;
 
 #[derive(Clone, Debug, Default)]
 pub struct Signals {
-    /// This is `None` while a new leader has yet to hear from a provider that assigns jobs.
+    /// The known jobs, or `None` until a new leader has heard from a provider that assigns jobs.
     pub jobs: Option<KnownJobs>,
     pub listener: Option<ListenerStatus>,
     pub has_assigned_jobs: bool,
@@ -23,7 +23,7 @@ pub struct Signals {
     pub ramp_window: Duration,
 }
 
-/// Why a job could wait long for a pool that is at zero, if it could.
+/// Explains why jobs could wait a long time when the pool has no warm runner, if that can happen.
 pub fn missing_demand_source(spec: &RunnerPoolSpec, has_webhook: bool, queue_is_hidden: bool) -> Option<&'static str> {
     let reaches_zero = spec.replicas == 0 || spec.schedules.iter().any(|schedule| schedule.replicas == 0);
     match (has_webhook, queue_is_hidden) {

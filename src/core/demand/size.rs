@@ -1,5 +1,5 @@
-//! The one function that says how many runners to keep warm: a floor, and on top of it as many as
-//! there is evidence for.
+//! Computes how many runners to keep warm: the floor, and on top of it as many as
+//! waiting jobs, the ramp or `scaleDownDelay` call for.
 
 use std::{fmt::Debug, sync::Arc};
 
@@ -17,20 +17,20 @@ const SHORTEST_IDLE_LIMIT: TimeDelta = TimeDelta::seconds(30);
 
 #[derive(Debug, Default)]
 pub struct Size {
-    /// The idle runners wanted, if the jobs at work leave room.
+    /// The idle runners wanted, if the busy pods leave room under the cap.
     pub warm: u32,
     /// How many of those are wanted whatever the demand.
     pub floor: u32,
     pub waiting: u32,
-    /// One more job would have no room.
+    /// Whether the cap leaves no room for one more job.
     pub saturated: bool,
-    /// For the status, from where the next decision starts.
+    /// The state to store in the status, which the next decision starts from.
     pub demand: Demand,
     pub stale_jobs: Vec<String>,
     pub changes_at: Option<Time>,
 }
 
-/// `pods` includes those that have just gone. `cap` is `None` for a pool that may start no runner.
+/// Sizes a pool. `pods` includes recently deleted pods. `cap` is `None` if the pool may start no runner.
 pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signals: &Signals, now: Time) -> Size {
     let (spec, pods) = (&pool.spec, pods.iter().map(|pod| pod.as_ref()).collect::<Vec<_>>());
     let stored = pool.status.as_ref().and_then(|status| status.demand.clone()).unwrap_or_default();
@@ -59,11 +59,11 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     let room = cap.saturating_sub(floor);
     let idle: Vec<Time> = pods.iter().filter_map(|pod| pod.idle_since()).collect();
     let earned = match idle.iter().any(|since| *since + window <= now) {
-        // A runner that gets no job shows that none waits.
+        // A runner that has been idle for the whole window shows that no job is waiting.
         true => 0,
         false => (stored.earned + proofs_of_backlog(&quick, &pods, floor, &counted, &stored)).min(room),
     };
-    // Only what demand has brought lingers. A smaller `replicas` is obeyed at once.
+    // `scaleDownDelay` applies only to pods that demand added. A smaller `replicas` takes effect at once.
     let above_the_floor = pods.iter().filter(|pod| !pod.is_attached()).filter_map(|pod| pod.idle_since());
     let lingering = stored.extra.min(above_the_floor.filter(|since| now < *since + delay).count() as u32);
     // The floor's runners take waiting jobs too, and are replaced when they do.
@@ -89,7 +89,7 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     }
 }
 
-/// The warm count, the schedule that it comes from, and when it may next change.
+/// Returns the floor, the schedule that it comes from, and when it may next change.
 fn floor(spec: &RunnerPoolSpec, now: Time) -> (u32, Option<String>, Option<Time>) {
     let windows: Vec<_> =
         spec.schedules.iter().filter_map(|schedule| Some((schedule, schedule.window(now).ok()?))).collect();
@@ -103,8 +103,8 @@ fn got_a_job_at_once(pod: &RunnerPod, signals: &Signals) -> bool {
     pod.report.waited_millis.is_some_and(|waited| u128::from(waited) < signals.ramp_window.as_millis())
 }
 
-/// Runners not counted before that were given a job at once, and one that no source had announced.
-/// Each earns a pod beside its own replacement, so a backlog doubles the pool in each round.
+/// Counts the runners, not counted before, that got a job at once when no source had announced that job.
+/// Each adds a pod besides its own replacement, so a backlog doubles the pool in each round.
 fn proofs_of_backlog(
     quick: &[&RunnerPod],
     pods: &[&RunnerPod],
@@ -112,7 +112,7 @@ fn proofs_of_backlog(
     counted: &WaitingJobs,
     stored: &Demand,
 ) -> u32 {
-    // The first jobs of a new floor prove nothing: they are what it is there for.
+    // Runners that were listening before the pool's first job show no backlog, since the floor exists for such jobs.
     let first_job = pods.iter().filter_map(|pod| pod.busy_since).chain(stored.counted_until).min();
     let came_later = |pod: &RunnerPod| floor == 0 || pod.listening_since.or(pod.busy_since) > first_job;
     let proves = |pod: &&&RunnerPod| {
@@ -192,7 +192,7 @@ mod tests {
         for (spec, stored, pods, jobs, warm, cause) in [
             ("replicas: 2", grown(0, 0), "idle:9 slow:1", "", 2, Cause::Replicas),
             (&format!("replicas: 7, {always}"), grown(0, 0), "", "", 4, Cause::Schedule),
-            // The ramp doubles, is bounded, stops, and ignores a fresh runner's luck beside an idle one.
+            // The ramp doubles, is bounded, stops, and ignores a new runner's quick job while another is idle.
             ("replicas: 2", grown(2, 2), "slow:9 quick:1 quick:2 quick:0 quick:3", "", 8, Cause::MaxRunnerPods),
             ("replicas: 2", grown(0, 0), "slow:9 quick:1 quick:2", "", 4, Cause::Ramp),
             ("replicas: 2", grown(0, 0), "quick:1 quick:1", "", 2, Cause::Replicas),
@@ -203,7 +203,7 @@ mod tests {
             // Idle runners above the floor stay for the delay, unless it is the floor that was lowered.
             ("replicas: 1", grown(2, 0), "idle:5 idle:121+ idle:119+", "", 2, Cause::ScaleDownDelay),
             ("replicas: 1", grown(0, 0), "idle:5 idle:5+ idle:5+", "", 1, Cause::Replicas),
-            // Each waiting job gets one runner, and is counted once, whoever tells of its start first.
+            // Each waiting job gets one runner, and is counted once, whichever source reports its start first.
             ("replicas: 1", grown(0, 0), "idle:9", "1", 1, Cause::Replicas),
             ("replicas: 1", grown(0, 0), "", "1 1 1", 3, Cause::WaitingJobs),
             ("replicas: 0", grown(2, 0), "quick:0 starting", "5 5", 1, Cause::WaitingJobs),

@@ -1,4 +1,4 @@
-//! Says why a pod broke or is not getting anywhere, and names the cure.
+//! Explains why a pod failed or is stuck, and how to fix it.
 
 use chrono::TimeDelta;
 use paddock_api::{Explanation, Reason, Time, names::port};
@@ -15,7 +15,7 @@ const TIME_TO_GREET: TimeDelta = TimeDelta::seconds(15);
 const TIME_TO_START: TimeDelta = TimeDelta::minutes(10);
 
 impl RunnerPod {
-    /// Why it broke, or why it is not getting anywhere.
+    /// Why the pod failed, or why it is stuck.
     pub fn problem(&self, now: Time) -> Option<Explanation> {
         let name = &self.name;
         match (self.stage(), &self.report.ending, &self.container) {
@@ -48,7 +48,7 @@ impl RunnerPod {
         }
     }
 
-    /// When silence from this pod becomes trouble.
+    /// When the pod counts as stuck if its agent has still not said hello.
     pub fn overdue_at(&self) -> Option<Time> {
         match self.container {
             _ if self.agent.is_some() => None,

@@ -21,9 +21,9 @@ pub enum RunnerContainer {
     Running {
         since: Time,
     },
-    /// The agent exited, having been told to go; or it went unseen.
+    /// The agent exited normally, or the pod was deleted without its last state being seen.
     Stopped,
-    /// It was killed, or has been restarted. Either way its runner is gone for good.
+    /// The container was killed or restarted. Either way its runner is gone for good.
     Died {
         cause: String,
         interruption: Option<Interruption>,
@@ -60,7 +60,7 @@ fn end(pod: &Pod) -> Option<&ContainerStateTerminated> {
     [&runner.last_state, &runner.state].into_iter().find_map(|state| state.as_ref()?.terminated.as_ref())
 }
 
-/// The report that the agent leaves as its termination message, for when it has reached no gateway.
+/// The report in the container's termination message, which the agent writes in case the gateway is unreachable.
 pub fn last_report(pod: &Pod) -> Option<Report> {
     serde_json::from_str(end(pod).filter(|end| end.exit_code == 0)?.message.as_ref()?).ok()
 }
@@ -77,7 +77,7 @@ pub fn container(pod: &Pod) -> RunnerContainer {
         (Some(end), _) if end.exit_code == 0 => RunnerContainer::Stopped,
         (Some(end), _) => {
             let reason = one_line(end.reason.as_deref().unwrap_or("Error"), 64);
-            // Only the runtime's own message: any other is text that a job can have written.
+            // Only the container runtime's own message is quoted, because a job can have written any other.
             let why =
                 end.message.as_ref().filter(|_| reason == "StartError").map(|why| format!(" ({})", one_line(why, 300)));
             let (code, why) = (end.exit_code, why.unwrap_or_default());
@@ -108,10 +108,10 @@ pub fn disruption(pod: &Pod) -> Option<String> {
     Some(one_line(target.reason.as_ref()?, 64))
 }
 
-/// A pod is evicted for its node's taint whether or not the node is alive. But only the node
-/// controller, speaking for a silent kubelet, calls a pod unready while its containers and gate are ready.
+/// When a pod on an unreachable node counts as lost. A taint evicts pods from live nodes too, but only the node
+/// controller, acting for an unresponsive kubelet, marks a pod unready while its containers and gate are ready.
 pub fn lost_at(pod: &Pod) -> Option<Time> {
-    /// GitHub gives up on a silent runner's job after as long.
+    /// GitHub fails the job of an unresponsive runner after the same time.
     const SILENCE: TimeDelta = TimeDelta::minutes(10);
     let is = |kind, status| condition(pod, kind).filter(|condition| condition.status == status);
     disruption(pod).filter(|reason| reason == "DeletionByTaintManager")?;

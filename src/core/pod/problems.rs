@@ -1,4 +1,4 @@
-//! Turns what the kubelet, the agent and the API server say into a reason and a cure.
+//! Turns errors from the kubelet, the agent and the API server into a reason and a suggested fix.
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use kube::ResourceExt;
@@ -45,7 +45,7 @@ pub fn blocked(pod: &str, container: &ContainerStatus) -> Option<Explanation> {
     }
 }
 
-/// A dockerd that dies at once may do so before the agent starts or after, and both must read the same.
+/// Like [`blocked`], but a failed dockerd gets the same reason whether it exits before or after the agent starts.
 pub fn runner_blocked(pod: &str, container: &ContainerStatus) -> Option<Explanation> {
     let problem = blocked(pod, container)?;
     Some(match container.name == DOCKER_CONTAINER && problem.reason == Reason::ContainerFailed {
@@ -60,7 +60,7 @@ pub(super) fn no_docker(pod: &str) -> String {
     format!("has no Docker; see kubectl logs {pod} -c {DOCKER_CONTAINER}")
 }
 
-/// The API server would not take a pod, or the object that makes them.
+/// Explains why the API server rejected a pod, or the object that creates pods.
 pub fn refused(message: &str) -> Explanation {
     match message.contains("quota") {
         true => Explanation::new(

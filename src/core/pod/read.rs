@@ -16,15 +16,15 @@ use super::{
     sidecars::Sidecars,
 };
 
-/// Longer than any name or digest that Kubernetes or Paddock makes.
+/// This limit is longer than any name or hash that Kubernetes or Paddock makes.
 const LONGEST_NAME: usize = 253;
 
 impl RunnerPod {
-    /// Anybody who may create a pod chooses all of these texts, so each is cut to a bound.
+    /// Reads `pod`. Anybody who may create a pod controls its text fields, so each is truncated.
     pub fn of(pod: &Pod) -> Self {
         let whole = |key| pod.annotations().get(key);
         let note = |key| whole(key).map(|text| one_line(text, LONGEST_NAME));
-        // A time at the end of the calendar would overflow.
+        // The year is bounded, because arithmetic on a time far in the future would overflow.
         let time = |key| note(key)?.parse().ok().filter(|time: &Time| (1970..10_000).contains(&time.year()));
         let pool_uid = note(annotation::POOL_UID).unwrap_or_default();
         let owner = match controller_of(&pod.metadata) {

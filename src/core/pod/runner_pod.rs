@@ -1,4 +1,4 @@
-//! What we keep of a runner's pod: the agent's report, and what the kubelet knows that the agent cannot say.
+//! The controller's view of a runner's pod: the agent's report, and what only the kubelet knows.
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
@@ -23,36 +23,36 @@ pub struct RunnerPod {
     pub pool_uid: String,
     pub owner: Owner,
     pub warm_label: bool,
-    /// Whether it has the labels by which a ReplicaSet would adopt it.
+    /// Whether the pod has the labels by which a ReplicaSet would adopt it.
     pub is_adoptable: bool,
-    /// The gateway adds our finalizer before it hands out a registration.
+    /// The gateway adds Paddock's finalizer before it hands out a registration.
     pub has_finalizer: bool,
-    /// Whether the end of its job has been handed to every sink.
+    /// Whether the pod's finished job has been passed to every sink.
     pub is_recorded: bool,
-    /// `None` if its template does not say.
+    /// How the runner registers, or `None` if the pod's template does not say.
     pub registration: Option<RegistrationKind>,
     pub retiring_since: Option<Time>,
-    /// GitHub no longer has its runner, so no job can reach it.
+    /// Whether GitHub has deleted the runner, so that no job can reach the pod.
     pub is_retired: bool,
     pub revision: Revision,
     pub created_at: Time,
     pub node: Option<String>,
-    /// When its grace period ends, if it has been told to go.
+    /// When the grace period ends, if the pod is terminating.
     pub deadline: Option<Time>,
-    /// The digest of its agent's secret, once that has said hello.
+    /// The hash of the agent's secret, once the agent has said hello.
     pub agent: Option<String>,
     pub report: Report,
     pub listening_since: Option<Time>,
     pub busy_since: Option<Time>,
     pub finished_at: Option<Time>,
-    /// How long after its job somebody wants it kept.
+    /// How long after its job a user wants the pod held.
     pub hold_for: Option<Duration>,
     pub held_until: Option<Time>,
-    /// The kubelet will start none of its containers again.
+    /// Whether the pod's phase is Succeeded or Failed, so that the kubelet will not restart its containers.
     pub is_over: bool,
-    /// When it counts as lost, if its node has stopped answering.
+    /// When the pod counts as lost, if its node has stopped answering.
     pub lost_at: Option<Time>,
-    /// Why GitHub last refused to make its runner just in time.
+    /// Why GitHub last refused to create the pod's just-in-time runner.
     pub refusal: Option<Explanation>,
     pub container: RunnerContainer,
     pub sidecars: Option<Sidecars>,
@@ -86,7 +86,7 @@ pub enum Stage {
     Starting,
     Idle,
     Busy,
-    /// Broke before any job.
+    /// The pod failed before any job.
     Failed,
     Done,
 }
@@ -99,7 +99,7 @@ pub struct JobEnd {
 }
 
 impl RunnerPod {
-    /// Labels are not enough: they get copied. The gateway also checks the ReplicaSet's own owner.
+    /// Checks the pod's owner, because labels can be copied. The gateway also checks the ReplicaSet's own owner.
     pub fn belongs_to(&self, pool: &RunnerPool) -> bool {
         self.pool_uid == pool.id()
             && match &self.owner {
@@ -107,7 +107,7 @@ impl RunnerPod {
                 Owner::ReplicaSet { name, .. } => {
                     name.rsplit_once('-').map(|(deployment, _)| deployment) == pool.metadata.name.as_deref()
                 }
-                // Its ReplicaSet has let go of it, or somebody has taken it out.
+                // The pod was orphaned when its ReplicaSet was deleted, or a user removed it from the ReplicaSet.
                 Owner::Nobody => self.agent.is_some() || self.is_adoptable,
                 Owner::Other => false,
             }
@@ -116,7 +116,7 @@ impl RunnerPod {
     pub fn stage(&self) -> Stage {
         let dead = self.container.has_ended();
         match (self.report.state(), &self.report.ending) {
-            // A listener complains when its runner is deleted, which is no fault if we asked for that.
+            // A listener reports an error when its runner is deleted, which is expected if Paddock retired it.
             (_, ending) if self.is_retiring() && (self.is_retired || ending.is_some() || dead) => Stage::Done,
             (_, Some(Ending::Failed { .. })) => Stage::Failed,
             (State::Finished | State::Held, _) => Stage::Done,
@@ -136,7 +136,7 @@ impl RunnerPod {
         self.held_until.is_some() && self.stage() == Stage::Done && !self.is_terminating()
     }
 
-    /// No kubelet will ever report the end of a pod whose node is gone, so time has to.
+    /// Marks a busy pod as dead once `lost_at` has passed, because no kubelet reports for a node that is gone.
     pub fn as_of(self: Arc<Self>, now: Time) -> Arc<Self> {
         match self.stage() == Stage::Busy && self.lost_at.is_some_and(|at| at <= now) {
             true => {
@@ -146,17 +146,17 @@ impl RunnerPod {
         }
     }
 
-    /// Whether the controller has chosen to remove its runner, and no job has come first.
+    /// Whether the controller has chosen to retire the pod's runner, and no job arrived first.
     pub fn is_retiring(&self) -> bool {
         self.retiring_since.is_some() && self.report.job.is_none()
     }
 
-    /// Whether a ReplicaSet counts it.
+    /// Whether a ReplicaSet counts the pod as one of its replicas.
     pub fn is_attached(&self) -> bool {
         self.warm_label && matches!(self.owner, Owner::ReplicaSet { .. }) && !self.is_terminating() && !self.is_over
     }
 
-    /// Whether it is there to take a job.
+    /// Whether the pod is starting or idle, and is neither terminating nor retiring.
     pub fn is_warm(&self) -> bool {
         matches!(self.stage(), Stage::Starting | Stage::Idle) && !self.is_terminating() && !self.is_retiring()
     }
@@ -165,7 +165,7 @@ impl RunnerPod {
         (self.is_warm() && self.stage() == Stage::Idle).then(|| self.listening_since.unwrap_or(self.created_at))
     }
 
-    /// Whether it may have been given a registration. If not, it cannot get one without a write to the pod.
+    /// Whether the pod may have been given a registration. If not, it cannot get one without a write to the pod.
     pub fn is_registered(&self) -> bool {
         // A pod whose template names no registration may have got one from a gateway that left no finalizer.
         self.has_finalizer || self.report.listened || self.registration.is_none() && self.agent.is_some()
@@ -176,7 +176,7 @@ impl RunnerPod {
         self.deadline.map(|deadline| deadline + PAST_GRACE)
     }
 
-    /// From when only its sidecars can be what keeps the pod.
+    /// The time from which only its running sidecars can be keeping the terminating pod.
     pub fn lingers_from(&self) -> Option<Time> {
         let no_runner = matches!(self.stage(), Stage::Done | Stage::Failed) || self.agent.is_none();
         let sidecars = self.sidecars.as_ref().filter(|sidecars| no_runner && !sidecars.running.is_empty())?;
@@ -187,17 +187,17 @@ impl RunnerPod {
         self.lingers_from().is_some_and(|from| from <= now)
     }
 
-    /// Whether the deletion of its pool waits for it.
+    /// Whether the deletion of the pool waits for this pod.
     pub fn is_awaited(&self, now: Time) -> bool {
         self.has_finalizer || !self.lingers(now) && self.written_off_at().is_none_or(|at| now < at)
     }
 
-    /// Whether it shows that its template works.
+    /// Whether the pod shows that its template works.
     pub fn is_proof(&self) -> bool {
         self.report.listened && self.stage() != Stage::Failed
     }
 
-    /// How its job ended, if it had one and that is over.
+    /// How the pod's job ended, if it had a job and that job is over.
     pub fn job_end(&self) -> Option<JobEnd> {
         let (result, cause, interruption) = match (&self.report.ending, &self.container) {
             (Some(Ending::Job { result, cause, interruption }), _) => (*result, cause.clone(), *interruption),
@@ -228,11 +228,11 @@ impl RunnerPod {
         format!("{cause}; {who}{}", allowed.unwrap_or_default())
     }
 
-    /// Whether GitHub may still have a record of its runner once it is gone.
+    /// Whether GitHub may still have a record of the runner after the pod is gone.
     pub fn may_leave_a_runner(&self, pool: &RunnerPool) -> bool {
         match &self.report.ending {
             _ if self.is_retired && self.report.job.is_none() => false,
-            // It may have stopped waiting just as GitHub made its runner.
+            // The agent may have stopped waiting for its registration just as GitHub created the runner.
             Some(Ending::Retired) => {
                 !self.registration.unwrap_or(pool.spec.registration).capabilities().stores_token
                     && !self.report.listened
@@ -246,7 +246,7 @@ impl RunnerPod {
         }
     }
 
-    /// The pod once it no longer exists. `seen` says that this is its very last state.
+    /// The pod's state after its deletion. `seen` says that `self` is the last state that the pod had.
     pub fn after_deletion(&self, seen: bool) -> Self {
         let container = match &self.container {
             RunnerContainer::Pending(_) | RunnerContainer::Running { .. } if seen => RunnerContainer::force_deleted(),

@@ -1,5 +1,5 @@
-//! Sidecars that will not stop. Nothing can shorten a grace period that has begun, so such a pod is
-//! left out of every count and every wait, and its owner is told.
+//! Finds sidecars that ignore SIGTERM. Nothing can shorten a grace period that has begun, so such a pod is
+//! left out of every count and every wait, and the pool's status reports it.
 
 use std::fmt::Debug;
 
@@ -14,13 +14,13 @@ use paddock_api::{
 const MOST_NAMED: usize = 8;
 const SIGKILLED: i32 = 137;
 
-/// The sidecars of a pod that has been told to go.
+/// The sidecars of a terminating pod.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sidecars {
     pub running: Vec<String>,
-    /// At the end of the grace period.
+    /// The sidecars that were killed at the end of the grace period.
     pub killed: Vec<String>,
-    /// When the pod was told to go or its runner ended, whichever came last.
+    /// When the pod was deleted or its runner ended, whichever came last.
     pub signalled_at: Time,
 }
 
@@ -47,7 +47,7 @@ impl Sidecars {
                 .as_ref()
                 .is_some_and(|end| end.exit_code == SIGKILLED && end.reason.as_deref() != Some("OOMKilled"))
         });
-        // dockerd heeds the signal, but gives what a job has left running longer than we give dockerd.
+        // dockerd handles SIGTERM, but may wait for a job's leftover containers for longer than the grace period.
         killed.retain(|name| name != DOCKER_CONTAINER);
         let signalled_at = ended_at.map_or(told_at, |ended_at| ended_at.max(told_at));
         Some(Self { running: named(|state| state.running.is_some()), killed, signalled_at })

@@ -46,7 +46,7 @@ fn spec(pool: &str, covers_held: bool) -> PodDisruptionBudgetSpec {
             match_labels: Some(labels),
             match_expressions: covers_held.then(|| vec![busy_or_held]),
         }),
-        // `maxUnavailable: 0` would depend on the scale of each pod's owner. This holds for any.
+        // `maxUnavailable: 0` would depend on the scale of each pod's owner. This value works for any owner.
         min_available: Some(IntOrString::Int(i32::MAX)),
         ..PodDisruptionBudgetSpec::default()
     }

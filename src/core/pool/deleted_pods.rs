@@ -1,4 +1,4 @@
-//! Pods that have just been deleted. The ramp and the trial count what such a pod has shown, and a
+//! Recently deleted pods. The ramp and the trial still count the results of such a pod, and a
 //! deleted pool must be able to name the runners that it could not deregister.
 
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use paddock_api::{RunnerPool, Time};
 use crate::pod::RunnerPod;
 
 const KEEP_FOR: TimeDelta = TimeDelta::minutes(1);
-/// A pod that may have left a runner is kept for longer than the pool's finalizer goes on trying.
+/// A pod that may have left a runner at GitHub is kept for longer than the pool's finalizer keeps retrying.
 const KEEP_UNTIDY_FOR: TimeDelta = TimeDelta::minutes(30);
 const MAX_PODS: usize = 256;
 
@@ -31,7 +31,7 @@ impl DeletedPods {
         self.0.iter().filter(|(until, _)| now < *until).map(|(_, pod)| pod.clone()).collect()
     }
 
-    /// A pod that was deleted with no finalizer cannot carry the mark itself.
+    /// Marks the job as recorded in memory, because a pod that is gone cannot be annotated.
     pub fn mark_recorded(&mut self, uid: &str) {
         for (_, pod) in self.0.iter_mut().filter(|(_, pod)| pod.uid == uid) {
             Arc::make_mut(pod).is_recorded = true;

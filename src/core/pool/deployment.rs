@@ -1,4 +1,4 @@
-//! The Deployment that holds a pool's floor of warm pods: as we write it, and as we read it back.
+//! Renders and reads the Deployment that holds a pool's floor of warm pods.
 
 use std::{collections::BTreeMap, fmt::Debug};
 
@@ -20,21 +20,21 @@ use crate::{pod::problems, render::Template};
 #[derive(Clone, Debug, Default)]
 pub struct PoolDeployment {
     pub metadata: ObjectMeta,
-    /// `None` if our copy of it has been tampered with.
+    /// The template from Paddock's annotation, or `None` if that annotation has been tampered with.
     pub template: Option<Template>,
     pub replicas: u32,
     pub paused: bool,
-    /// Any change of this wakes the ReplicaSet.
+    /// Any change of this value makes the ReplicaSet retry creating pods.
     pub nudge: i64,
-    /// Someone else has changed it since our last write.
+    /// Whether someone else has changed the Deployment since Paddock's last write.
     pub edited: bool,
-    /// Kubernetes has acted on its last change.
+    /// Whether the Deployment controller has observed the latest generation.
     pub is_observed: bool,
     /// Why its ReplicaSet cannot create pods.
     pub refusal: Option<Explanation>,
 }
 
-/// What a Deployment that is paused or absent still has, or would adopt.
+/// The ReplicaSets and pods that a paused or absent Deployment still has, or would adopt.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Dependents {
     pub replica_sets: Vec<ReplicaSetRef>,
@@ -73,10 +73,10 @@ impl PoolDeployment {
     }
 }
 
-/// The Deployment that follows one of generation `after` (0 for none).
+/// Renders the Deployment that replaces one of generation `after` (0 for none).
 ///
-/// Any change to a Deployment's spec or annotations raises its generation by one. Noting the one
-/// that this write will give it shows every later edit, additions included, with no need to
+/// Any change to a Deployment's spec or annotations raises its generation by one. Recording the generation
+/// that this write will produce reveals every later edit, additions included, with no need to
 /// compare a template against one that the API server has defaulted and normalised.
 pub fn render(pool: &RunnerPool, template: &Template, replicas: u32, nudge: i64, after: i64) -> Deployment {
     // Kubernetes rolls the Deployment out only if somebody else edits it, and should then go slowly.

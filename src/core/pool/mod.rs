@@ -1,4 +1,4 @@
-//! The decisions about a pool: [`plan`] turns a [`Snapshot`] into writes, and [`status`] says what came of them.
+//! The decisions about a pool: [`plan`] turns a [`Snapshot`] into writes, and [`status`] computes its status.
 
 pub mod budget;
 mod deleted_pods;

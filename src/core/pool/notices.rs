@@ -5,7 +5,7 @@ use paddock_api::{ConditionType, Explanation, Reason, RunnerPool, RunnerPoolStat
 use super::status::finding;
 use crate::{notice::Notice, pod::RunnerPod};
 
-/// A Warning for each new kind of fault, and a word when the pool becomes ready.
+/// A Warning for each new kind of problem, and a Normal Event when the pool becomes ready.
 pub fn of_status(before: &RunnerPoolStatus, after: &RunnerPoolStatus) -> Vec<Notice> {
     let news = |kind| {
         let (now, earlier) = (after.condition(kind)?, before.condition(kind));

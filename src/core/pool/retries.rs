@@ -1,4 +1,4 @@
-//! Backoff for writes that keep failing. Each subject has its own, so the pool's other writes go on.
+//! Backoff for writes that keep failing. Each subject has its own backoff, so the pool's other writes go on.
 
 use std::collections::{BTreeMap, HashSet};
 

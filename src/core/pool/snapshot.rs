@@ -1,4 +1,4 @@
-//! All that a plan for a pool is made from.
+//! The inputs of a pool's plan.
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
@@ -18,13 +18,13 @@ pub struct Snapshot {
     /// The pod template that the spec asks for, or what is wrong with the spec.
     pub template: Result<Template, Vec<FieldError>>,
     pub deployment: Child<PoolDeployment>,
-    /// Known only while the Deployment can make no ReplicaSet, being paused or absent.
+    /// The Deployment's dependents, known only while it is paused or absent and so can make no ReplicaSet.
     pub dependents: Option<Dependents>,
     /// When a ResourceQuota of the namespace last changed, as far as this replica has seen.
     pub quota_changed_at: Time,
     pub budget: Child<DisruptionBudget>,
     pub pods: Vec<Arc<RunnerPod>>,
-    /// Pods that have just gone.
+    /// Recently deleted pods.
     pub deleted_pods: Vec<Arc<RunnerPod>>,
     pub signals: Signals,
     pub credential: Option<CredentialStatus>,
@@ -32,7 +32,7 @@ pub struct Snapshot {
     pub owner_label: Option<OwnerLabel>,
 }
 
-/// What stands under the name that one of the pool's objects should have.
+/// The object, if any, that has the name which one of the pool's children should have.
 #[derive(Clone, Debug)]
 pub enum Child<T> {
     Absent,
@@ -51,7 +51,7 @@ impl<T> Child<T> {
 }
 
 impl Snapshot {
-    /// The status as last stored, which is the controller's memory.
+    /// The status as last stored, which holds the state that the controller keeps between reconciles.
     pub fn stored(&self) -> &RunnerPoolStatus {
         self.pool.stored_status()
     }
@@ -60,7 +60,7 @@ impl Snapshot {
         self.decision.permit().is_some()
     }
 
-    /// A pool that has only ever registered by token, and never had one, never had a runner.
+    /// Returns false for a pool that has only ever used `Token` registration and never got a token.
     pub fn may_have_had_runners(&self) -> bool {
         let stored = self.stored();
         self.pool.any_provider(|it| !it.stores_token) && stored.grant.is_some()

@@ -75,7 +75,7 @@ pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanati
     status
 }
 
-/// A scale set's labels reach all of its runners at once, so it gains one only when no old pod can take a job.
+/// A scale set's labels apply to all of its runners at once, so it gains one only when no old pod can take a job.
 fn scale_set_labels(snapshot: &Snapshot, summary: &PlanSummary) -> Option<Vec<String>> {
     let mut labels = snapshot.pool.spec.labels.clone();
     let is_rolled_out =
@@ -100,7 +100,7 @@ fn while_serving(
     let healthy =
         pod_problem.cloned().map_or_else(|| Ok(Explanation::new(Reason::Healthy, "no pod is failing or stuck")), Err);
 
-    // While the token in hand lasts, pods register whether or not the API is answering.
+    // While the stored token is valid, pods can register even if GitHub's API is failing.
     let has_token = snapshot
         .credential
         .as_ref()
@@ -184,7 +184,7 @@ fn connected(snapshot: &Snapshot) -> Option<ConditionValue> {
         .then(|| finding.unwrap_or(Err(Explanation::new(Reason::Starting, "the scale set is being made"))))
 }
 
-/// The evidence is soon forgotten, so the finding stays until a pod is seen to go promptly.
+/// Deleted pods are soon forgotten, so the condition stays until a pod is seen to stop promptly.
 fn slow_to_stop(snapshot: &Snapshot, now: Time) -> Option<ConditionValue> {
     let fresh = snapshot.pods.iter().chain(&snapshot.deleted_pods).find_map(|pod| pod.ignored_sigterm(now));
     let prompt = |pod: &Arc<RunnerPod>| pod.sidecars.as_ref().is_some_and(|sidecars| sidecars.running.is_empty());
@@ -201,7 +201,7 @@ fn authenticated(snapshot: &Snapshot) -> ConditionValue {
             .problem
             .clone()
             .map_or_else(|| Ok(Explanation::new(reason, "GitHub accepts the credential")), Err),
-        // A new leader repeats the old one's finding until it has its own.
+        // A new leader keeps the stored condition until it has tested the credential itself.
         (None, Some(stored)) => finding(stored),
         (None, None) => Err(Explanation::new(Reason::Starting, "the credential has not been tried yet")),
     }

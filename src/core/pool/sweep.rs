@@ -10,7 +10,7 @@ use crate::{
     provider::RemoteRunner,
 };
 
-/// What the two lists disagree about. Either can be out of date, so a second, direct look must agree.
+/// Where the two lists disagree. Either list can be out of date, so a direct lookup must confirm each entry.
 pub struct Suspects<'a> {
     pub runners_without_a_pod: Vec<&'a RemoteRunner>,
     pub pods_without_a_runner: Vec<&'a RunnerPod>,

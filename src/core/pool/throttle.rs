@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use paddock_api::{Demand, RunnerPoolStatus};
 
-/// A pass looks at every pod. So a pool of 20 can have one each millisecond, and one of 5,000 four a second.
+/// A reconcile reads every pod, so the pause after it grows with the pool: 1 ms for 20 pods, 250 ms for 5,000.
 const REST_PER_POD: Duration = Duration::from_micros(50);
 /// How far the counts in a status may lag while pods come and go.
 const LONGEST_LAG: Duration = Duration::from_secs(3);
@@ -50,10 +50,10 @@ impl Throttle {
     }
 }
 
-/// No decision rests on these. The rest of a status is the controller's memory, or news that someone waits for.
+/// No decision depends on the counts, so they may lag. The controller or a user depends on the rest of the status.
 fn differs_only_in_counts(stored: &RunnerPoolStatus, fresh: &RunnerPoolStatus) -> bool {
     let RunnerPoolStatus { replicas, starting, idle, busy, .. } = *stored;
-    // Under a backlog this moves with every job. A proof that then earns a pod changes `earned`, which is stored at once.
+    // Under a backlog `countedUntil` changes with every job. It may lag, because a scale-up also changes `earned`.
     let counted_until = stored.demand.as_ref().and_then(|demand| demand.counted_until);
     let demand = fresh.demand.clone().map(|it| if it.earned > 0 { Demand { counted_until, ..it } } else { it });
     *stored == RunnerPoolStatus { replicas, starting, idle, busy, demand, ..fresh.clone() }
@@ -68,7 +68,7 @@ mod tests {
         RunnerPoolStatus { desired: 2, starting, idle, busy, demand: Some(Demand::default()), ..Default::default() }
     }
 
-    /// The milliseconds at which a status is stored, when passes at these times find these.
+    /// The milliseconds at which a status is stored, given the time of each reconcile and the status that it computes.
     fn writes(passes: impl IntoIterator<Item = (u64, RunnerPoolStatus)>) -> Vec<u64> {
         let (mut throttle, mut stored, zero) = (Throttle::default(), counts(0, 2, 0), Instant::now());
         let writes = passes.into_iter().filter_map(|(millis, fresh)| {
@@ -121,7 +121,7 @@ mod tests {
             RunnerPoolStatus { demand: Some(Demand { earned, counted_until, ..Demand::default() }), ..counts(1, 1, 1) }
         };
         let edited = RunnerPoolStatus { observed_generation: 2, ..ramp(1, 2) };
-        // A proof that is dismissed, one that earns a pod, one at the cap, and an edit.
+        // A quick job that adds no pod, one that adds a pod, one at the cap, and an edit.
         assert_eq!(writes([(0, ramp(0, 0)), (1, ramp(1, 1)), (2, ramp(1, 2)), (3, edited)]), [0, 1, 3]);
     }
 

@@ -67,7 +67,7 @@ fn variables(installation: &Installation) -> [EnvVar; 2] {
     [plain(layout::GATEWAY_VARIABLE, &installation.gateway), plain(layout::CA_VARIABLE, &installation.ca)]
 }
 
-/// Copies the agent in. It meets the `restricted` Pod Security Standard, and pins no uid.
+/// The init container that installs the agent. It meets the `restricted` Pod Security Standard, and pins no uid.
 pub fn installer(pod: &PodSpec, runner: &Container, installation: &Installation) -> Container {
     let pod_uid = pod.security_context.as_ref().and_then(|context| context.run_as_user);
     Container {
@@ -89,7 +89,7 @@ pub fn installer(pod: &PodSpec, runner: &Container, installation: &Installation)
 }
 
 /// The runner's own values pass whatever quota or LimitRange the runner does, and keep the pod's
-/// class of service. They cost nothing, since a pod needs only the most that it uses at one time.
+/// QoS class. They cost nothing, since an init container's requests are not added to the runner's.
 fn without_devices(runner: &ResourceRequirements) -> ResourceRequirements {
     let [requests, limits] = [&runner.requests, &runner.limits].map(|amounts| {
         let mut amounts = amounts.clone()?;

@@ -13,13 +13,13 @@ use super::{
 
 const SOCKET_VOLUME: &str = "paddock-docker-socket";
 const EXTERNALS_VOLUME: &str = "paddock-docker-externals";
-/// Overlay file systems do not stack, so images cannot be kept in the container's own.
+/// Overlay file systems do not stack, so images need a volume outside the container's own file system.
 const DATA_VOLUME: &str = "paddock-docker-data";
 
 pub fn add(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, installation: &Installation) {
     let sidecars = pod.init_containers.get_or_insert_default();
     let Some(docker) = &spec.docker else {
-        // A runner that has had to move into the agent's volume names its `externals` by way of that.
+        // A runner that runs from the agent's volume mounts `externals` by a path there, so dockerd needs it too.
         let externals = format!("{}/externals", spec.runner_directory());
         let is_dockerd = |it: &&mut Container| it.restart_policy.is_some() && mounted_at(it, &externals).is_some();
         for dind in sidecars.iter_mut().filter(is_dockerd) {
@@ -45,13 +45,13 @@ fn daemon(mut dind: Container, docker: &Docker, installation: &Installation) -> 
         .get_or_insert_with(|| ResourceRequirements { requests: quantities("25m", "128Mi"), ..Default::default() });
     let security = dind.security_context.get_or_insert_default();
     security.privileged.get_or_insert(true);
-    // Whatever the pod says for the runner's sake.
+    // dockerd must run as root, whichever user the pod's security context sets for the runner.
     (security.run_as_user, security.run_as_non_root) = (Some(0), Some(false));
 
     let mut flags: Vec<String> = docker.mtu.iter().map(|mtu| format!("--mtu={mtu}")).collect();
     flags.extend(docker.registry_mirrors.iter().map(|mirror| literal(&format!("--registry-mirror={mirror}"))));
     if installation.network.is_some() {
-        // The settings come by way of the runner's container, which a startup probe would hold back.
+        // The runner's container supplies the settings, and a startup probe on dockerd would keep it from starting.
         flags.push("--await-network".into());
         dind.startup_probe = None;
     }
@@ -70,7 +70,7 @@ fn share(runner: &mut Container, dind: &mut Container, directory: &str) -> Vec<&
     offer(runner, socket.clone());
     offer(dind, socket);
 
-    // The work directory, and whatever is mounted inside it, such as a tool cache.
+    // dockerd needs the work directory, and whatever is mounted inside it, such as a tool cache.
     let work = format!("{directory}/_work/");
     let is_work = |mount: &&VolumeMount| format!("{}/", mount.mount_path).starts_with(&work);
     for mount in runner.volume_mounts.iter().flatten().filter(is_work) {

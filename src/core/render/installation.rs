@@ -12,6 +12,6 @@ pub struct Installation {
     pub git_image: String,
     pub gateway: String,
     pub ca: String,
-    /// A digest of the proxy and CA settings that the gateway hands out, if there are any.
+    /// A hash of the proxy and CA settings that the gateway hands out, if there are any.
     pub network: Option<String>,
 }

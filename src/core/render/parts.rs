@@ -17,12 +17,12 @@ pub fn mount(volume: &str, path: &str) -> VolumeMount {
 }
 
 pub fn mounted_at<'a>(container: &'a Container, path: &str) -> Option<&'a VolumeMount> {
-    // In nearly every image one of these is a link to the other.
+    // In nearly every image, `/var/run` is a link to `/run`.
     let canonical = |path: &str| path.trim_end_matches('/').replacen("/var/run", "/run", 1);
     container.volume_mounts.iter().flatten().find(|mount| canonical(&mount.mount_path) == canonical(path))
 }
 
-/// Returns whether it was added, which it is not if something is mounted there already.
+/// Adds `mount` unless something is mounted at its path already, and returns whether it was added.
 pub fn offer(container: &mut Container, mount: VolumeMount) -> bool {
     let free = mounted_at(container, &mount.mount_path).is_none();
     if free {
@@ -44,7 +44,7 @@ pub fn quantities(cpu: &str, memory: &str) -> Option<BTreeMap<String, Quantity>>
     Some(BTreeMap::from([("cpu".into(), Quantity(cpu.into())), ("memory".into(), Quantity(memory.into()))]))
 }
 
-/// The kubelet would read `$(date)` as a variable of its own, and `$$` as `$`.
+/// Escapes `$`, because the kubelet would read `$(date)` as a variable reference, and `$$` as `$`.
 pub fn literal(argument: &str) -> String {
     argument.replace('$', "$$")
 }

@@ -1,4 +1,4 @@
-//! The runner's pod: the user's template, with the agent added. [`template`] is the whole of the
+//! The runner's pod: the user's template, with the agent added. [`template`] implements the whole
 //! table in `docs/pod.md`.
 
 use k8s_openapi::{
@@ -22,7 +22,7 @@ use super::{
 };
 
 const TMP_VOLUME: &str = "paddock-tmp";
-/// The user `runner` of GitHub's image, which names it in a way that `runAsNonRoot` cannot check.
+/// The uid of `runner` in GitHub's image. The image gives the user by name, which `runAsNonRoot` cannot check.
 pub const DEFAULT_IMAGE_UID: i64 = 1001;
 
 pub fn template(pool: Valid, installation: &Installation) -> Template {
@@ -48,7 +48,7 @@ fn metadata(theirs: ObjectMeta, pool: &RunnerPool, installation: &Installation) 
     ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() }
 }
 
-/// All that a runner and a task have in common: the pod with no container yet, and the runner's with no command.
+/// Renders what runners and tasks share: the pod without containers, and the runner's container without a command.
 /// `agent` is where a container of the runner's image finds the agent.
 pub fn environment(
     mut pod: PodSpec,
@@ -106,7 +106,7 @@ fn add_scratch_space(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoo
         let theirs = source.map(|source| Volume { name: names::WORK_VOLUME.into(), ..source.clone() });
         volumes.push(theirs.unwrap_or_else(|| empty_dir(names::WORK_VOLUME)));
     }
-    // Even if the template mounts it elsewhere too, since this is where the runner works.
+    // The volume is mounted at `_work` even if the template mounts it elsewhere too, since the runner works there.
     offer(runner, mount(names::WORK_VOLUME, &format!("{}/_work", spec.runner_directory())));
     let read_only = runner.security_context.as_ref().and_then(|context| context.read_only_root_filesystem);
     if read_only == Some(true) && offer(runner, mount(TMP_VOLUME, "/tmp")) {

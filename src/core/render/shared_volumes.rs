@@ -21,7 +21,7 @@ const SIDECAR: &str = "paddock-volumes";
 type Source = (String, Option<String>);
 
 fn source(mount: &VolumeMount) -> Option<Source> {
-    // A template with an expression of its own has divided the volume already.
+    // A mount with its own `subPathExpr` is assumed to give each pod its own directory already.
     mount.sub_path_expr.is_none().then(|| (mount.name.clone(), mount.sub_path.clone().filter(|path| !path.is_empty())))
 }
 
@@ -43,11 +43,11 @@ pub fn divide(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, 
     for container in containers.iter_mut().chain([runner]) {
         confine(container, &shared);
     }
-    // The first to start is the last to stop, and by then nothing writes to the directories.
+    // The first sidecar to start is the last to stop, and by then nothing writes to the directories.
     containers.insert(0, sidecar);
 }
 
-/// Kubernetes takes a volume with only a name for an emptyDir.
+/// Kubernetes treats a volume with only a name as an emptyDir.
 fn names_a_source(volume: &Volume) -> bool {
     *volume != Volume { name: volume.name.clone(), ..Volume::default() }
 }
@@ -66,7 +66,7 @@ fn confine(container: &mut Container, shared: &BTreeSet<Source>) {
     }
 }
 
-/// It has the runner's image, since only that knows whose files a job leaves. dockerd's are root's.
+/// The sidecar uses the runner's image and user so that it can remove a job's files, or root for dockerd's files.
 fn sidecar(runner: &Container, shared: &BTreeSet<Source>, agent: &str, has_docker: bool) -> Container {
     let mounts = shared.iter().enumerate().map(|(index, (volume, sub_path))| VolumeMount {
         sub_path: sub_path.clone(),
@@ -80,7 +80,7 @@ fn sidecar(runner: &Container, shared: &BTreeSet<Source>, agent: &str, has_docke
     // The kubelet starts no later container until this hook has ended.
     let post_start =
         LifecycleHandler { exec: Some(ExecAction { command: command(Some("--prepare")) }), ..Default::default() };
-    // A quota that asks for limits is met only if the runner has them.
+    // The sidecar sets limits only if the runner does, because only then can a quota be requiring them.
     let has_limits = runner.resources.as_ref().is_some_and(|resources| resources.limits.is_some());
     let amounts = if has_limits { quantities("100m", "64Mi") } else { quantities("5m", "16Mi") };
     let mut sidecar = Container {

@@ -1,4 +1,4 @@
-//! A rendered pod template, known by its digest.
+//! A rendered pod template, identified by its hash.
 
 use std::{fmt::Debug, sync::Arc};
 

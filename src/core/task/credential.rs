@@ -20,7 +20,7 @@ pub fn origin<'a>(task: &'a RunnerTask, pool: Option<&'a RunnerPool>) -> Option<
     if let Some(name) = &source.credential_secret_name {
         return Some(Origin::Secret(name));
     }
-    // A shared App is lent for runners, and not for reading code.
+    // A shared App credential is for managing runners only, and not for reading code.
     let (pool, url) =
         (pool.filter(|pool| matches!(pool.spec.credential(), CredentialSource::Own(_)))?, source.address()?);
     let path = url.path().trim_matches('/');
@@ -33,7 +33,7 @@ pub fn origin<'a>(task: &'a RunnerTask, pool: Option<&'a RunnerPool>) -> Option<
     }
 }
 
-/// Takes the keys of Kubernetes' own types of Secret, and Flux's. No message quotes a value.
+/// Accepts the keys that Kubernetes' built-in Secret types and Flux use. No message quotes a value.
 pub fn parse(secret: &str, data: &BTreeMap<String, ByteString>, address: &Url) -> Result<GitCredential, Explanation> {
     let value = |names: &[&str]| secret::value(data, names);
     let missing = |what: &str| Explanation::new(Reason::SecretKeyMissing, format!("Secret {secret} needs {what}"));

@@ -1,4 +1,4 @@
-//! The decisions about a task: [`plan`] turns a [`snapshot`] into writes, and [`status`] says what came of them.
+//! The decisions about a task: [`plan`] turns a [`snapshot`] into writes, and [`status`] computes its status.
 
 pub mod credential;
 pub mod plan;

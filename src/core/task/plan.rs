@@ -15,7 +15,7 @@ pub enum Action<'a> {
     /// End the run's last pod, which then counts as failed.
     StopSteps(&'a Run),
     Abandon(&'a Run, Explanation),
-    /// Let Kubernetes collect it after `ttlAfterFinished`.
+    /// Let Kubernetes delete the run's Job after `ttlAfterFinished`.
     Expire(&'a Run),
     Delete(&'a Run),
     ApplySchedule(&'a Work, Option<&'a ObjectMeta>),
@@ -33,7 +33,7 @@ pub struct Plan<'a> {
 pub fn plan<'a>(task: &RunnerTask, snapshot: &'a Snapshot, now: Time) -> Plan<'a> {
     let mut actions: Vec<_> = snapshot.runs.iter().filter_map(|run| of_run(task, run, now)).collect();
     let (of_secrets, refresh_at) = secrets(snapshot, now);
-    // Before the Secrets, whose failure must not keep an edit from the CronJob.
+    // The CronJob is written before the Secrets, so that a failure to write them cannot block an edit of it.
     actions.extend(schedule(task, snapshot));
     actions.extend(of_secrets);
     actions.extend(one_off(task, snapshot));
@@ -41,7 +41,7 @@ pub fn plan<'a>(task: &RunnerTask, snapshot: &'a Snapshot, now: Time) -> Plan<'a
     Plan { actions, wake_at: deadlines.chain(refresh_at).filter(|at| *at > now).min() }
 }
 
-/// The schedule first, or it could start another run.
+/// Deletes all of a task's objects. The CronJob is deleted first, because it could start another run.
 pub fn removal(snapshot: &Snapshot) -> Vec<Action<'_>> {
     let schedule = snapshot.schedule.iter().map(|schedule| Action::DeleteSchedule(&schedule.metadata));
     schedule
@@ -52,7 +52,7 @@ pub fn removal(snapshot: &Snapshot) -> Vec<Action<'_>> {
 
 fn of_run<'a>(task: &RunnerTask, run: &'a Run, now: Time) -> Option<Action<'a>> {
     if run.end.is_some() {
-        // Only once its result is safe, or has given way to a later run's.
+        // A Job may expire only once its result is stored in the status, or a later run has replaced it there.
         let stored = task.status.as_ref()?;
         let is_recorded = if stored.job.as_ref() == Some(&run.name) {
             stored.completion_time.is_some()
@@ -76,7 +76,7 @@ fn one_off<'a>(task: &RunnerTask, snapshot: &'a Snapshot) -> Option<Action<'a>> 
             snapshot.work.as_ref().ok().map(Action::CreateSuspendedJob)
         }
         (Some(run), Some(uid)) if run.suspended && run.uid == *uid => Some(Action::Start(run)),
-        // Made from a stale view of the task.
+        // The Job was created from a stale view of the task, which has already had its one run.
         (Some(run), Some(_)) if run.suspended => Some(Action::Delete(run)),
         _ => None,
     }
@@ -86,7 +86,7 @@ fn schedule<'a>(task: &RunnerTask, snapshot: &'a Snapshot) -> Option<Action<'a>>
     let live = snapshot.schedule.as_ref();
     let is_at_work = snapshot.runs.iter().any(|run| run.end.is_none() && run.name != task.name_any());
     match (&task.spec.schedule, &snapshot.work) {
-        // On every pass, which undoes others' edits, and changes nothing if there are none.
+        // The CronJob is applied on every reconcile, which reverts other users' edits and is otherwise a no-op.
         (Some(_), Ok(work)) => Some(Action::ApplySchedule(work, live.map(|live| &live.metadata))),
         (Some(_), Err(problem)) if problem.reason.is_transient() => None,
         (None, _) if !is_at_work => live.map(|live| Action::DeleteSchedule(&live.metadata)),
@@ -94,7 +94,7 @@ fn schedule<'a>(task: &RunnerTask, snapshot: &'a Snapshot) -> Option<Action<'a>>
     }
 }
 
-/// They exist only while a run does, and are filled anew for each.
+/// Plans the task's Secrets, which exist only during a run and are filled again for each run.
 fn secrets(snapshot: &Snapshot, now: Time) -> (Vec<Action<'_>>, Option<Time>) {
     let Some(newest) = snapshot.runs.iter().filter(|run| run.end.is_none()).max_by_key(|run| run.created_at) else {
         return (snapshot.secrets.iter().map(Action::DeleteSecret).collect(), None);

@@ -34,7 +34,7 @@ const NETWORK_VOLUME: &str = "paddock-network";
 /// A step is process 1, which ignores SIGTERM unless it sets a handler.
 const GRACE_SECONDS: i64 = 5;
 
-/// What one run of a task is.
+/// The rendered form of one run of a task.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Work {
     pub job: JobSpec,
@@ -81,7 +81,7 @@ pub fn work(task: &RunnerTask, pool: Option<&RunnerPool>, installation: &Install
         },
         backoff_limit: Some(spec.retries.into()),
         active_deadline_seconds: spec.timeout().as_secs().try_into().ok(),
-        // Never two pods of one run at a time.
+        // This policy keeps a run from having two pods at a time.
         pod_replacement_policy: Some("Failed".into()),
         ..JobSpec::default()
     };
@@ -89,7 +89,7 @@ pub fn work(task: &RunnerTask, pool: Option<&RunnerPool>, installation: &Install
 }
 
 fn base_of_steps(runner: Container, task: &RunnerTask, pod: &mut PodSpec, installation: &Installation) -> Container {
-    // What is about the runner's own process is left out, and its ports, which two steps could not share.
+    // Fields about the runner's own process are left out, and so are its ports, which two steps could not share.
     let Container {
         image,
         image_pull_policy,
@@ -126,7 +126,7 @@ fn base_of_steps(runner: Container, task: &RunnerTask, pod: &mut PodSpec, instal
     base
 }
 
-/// A variable is replaced whole, or one could end up with both a value and a source.
+/// Merges `over` into `base`. A variable is replaced whole, or it could end up with both `value` and `valueFrom`.
 fn lay_over(base: &mut Container, over: Container) {
     let is_replaced = |old: &EnvVar| over.env.iter().flatten().any(|new| new.name == old.name);
     base.env.iter_mut().for_each(|all| all.retain(|old| !is_replaced(old)));
@@ -150,7 +150,7 @@ fn variables(task: &RunnerTask) -> Vec<EnvVar> {
     known.chain([EnvVar { name: "PADDOCK_RUN_ID".into(), value: None, value_from: Some(job_uid) }]).collect()
 }
 
-/// A step that leaves its command to its image cannot be started by way of the agent.
+/// Renders a step. The agent can wrap only a step with a `command`, and not one that uses its image's entrypoint.
 fn step(own: Container, base: &Container, task: &RunnerTask, has_docker: bool) -> Container {
     let mut step = base.clone();
     lay_over(&mut step, own);
@@ -195,7 +195,7 @@ fn clone(
         ),
         ..agent::installer(pod, runner, installation)
     };
-    // A user that the image knows, or ssh will not start.
+    // ssh refuses to start unless the uid belongs to a user that the image knows.
     let pod_has_uid = pod.security_context.as_ref().is_some_and(|context| context.run_as_user.is_some());
     clone.security_context.get_or_insert_default().run_as_user =
         (!pod_has_uid).then_some(crate::render::DEFAULT_IMAGE_UID);
@@ -229,7 +229,7 @@ fn labels(task: &RunnerTask) -> BTreeMap<String, String> {
     all.map(|(key, value)| (key.into(), value.into())).into()
 }
 
-/// In another cluster, the garbage collector would delete an object at once for an owner that it cannot find.
+/// A child in another cluster has no owner reference, because the garbage collector there would delete it at once.
 pub fn child(task: &RunnerTask, name: &str) -> ObjectMeta {
     let owner = task.controller_owner_ref(&()).filter(|_| task.spec.cluster.is_none());
     ObjectMeta {

@@ -1,4 +1,4 @@
-//! What we need to know of one run: its Job, and the last of its pods.
+//! What the planner needs to know about one run: its Job, and the last of its pods.
 
 use std::fmt::Debug;
 
@@ -20,7 +20,7 @@ use crate::pod::problems;
 
 /// Long enough for the kubelet to try an image twice.
 const TIME_TO_MEND: TimeDelta = TimeDelta::seconds(30);
-/// Long enough for an autoscaler to add a node, and for a large image to come.
+/// Long enough for an autoscaler to add a node, and for a large image to be pulled.
 const TIME_TO_START: TimeDelta = TimeDelta::minutes(15);
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,7 +31,7 @@ pub struct Run {
     pub suspended: bool,
     pub has_ttl: bool,
     pub end: Option<(Time, End)>,
-    /// Why we ended it.
+    /// Why Paddock ended the run.
     pub abandoned: Option<Explanation>,
     pub attempts: u32,
     pub last: Option<Attempt>,
@@ -44,13 +44,13 @@ pub enum End {
     OutOfRetries,
 }
 
-/// One pod.
+/// One pod of a run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Attempt {
     pub name: String,
     pub uid: String,
     pub scheduled_at: Time,
-    /// It has neither ended nor been told to.
+    /// Whether the pod has not ended and is not being stopped.
     pub is_live: bool,
     pub has_begun: bool,
     /// What keeps a container from starting, or has failed before the steps.
@@ -92,13 +92,13 @@ impl Run {
             has_ttl: spec.is_some_and(|spec| spec.ttl_seconds_after_finished.is_some()),
             end,
             abandoned: abandoned.map(|stored| Explanation::new(stored.reason, stored.message)),
-            // A pod that was evicted or ran out of time is gone, and only the Job remembers it.
+            // A pod that was evicted or ran out of time is gone, and only the Job's status still counts it.
             attempts: counted.max(pods.len() as i32).cast_unsigned(),
             last: pods.into_iter().max_by_key(|pod| pod.creation_timestamp()).map(Attempt::of),
         }
     }
 
-    /// When to stop waiting for it to start, and what to say then.
+    /// When to stop waiting for the run to start, and what to report then.
     pub fn start_deadline(&self) -> Option<(Time, Explanation)> {
         if self.end.is_some() || self.suspended || self.abandoned.is_some() {
             return None;
@@ -131,7 +131,7 @@ impl Attempt {
         let (before, steps) =
             (status.init_container_statuses.unwrap_or_default(), status.container_statuses.unwrap_or_default());
         let end = |container: &ContainerStatus| container.state.as_ref()?.terminated.clone();
-        // The kubelet makes up an end for a container that never started.
+        // The kubelet reports a terminated state even for a container that never started.
         let has_run = |it: &ContainerStatus| it.container_id.as_ref().is_some_and(|id| !id.is_empty());
         let is_sidecar =
             |name: &str| spec.init_containers.iter().flatten().any(|it| it.name == name && it.restart_policy.is_some());
@@ -147,7 +147,7 @@ impl Attempt {
             }
         });
         let has_begun = steps.iter().any(has_run);
-        // Once the steps run, a sidecar's restarts are its own affair.
+        // Once the steps are running, a sidecar's restarts are not a problem of the run.
         let waiting = before.iter().filter(|_| !has_begun).chain(&steps).filter(|container| end(container).is_none());
         let step = |name: &String| {
             let status = steps.iter().find(|it| it.name == *name && has_run(it));

@@ -1,4 +1,4 @@
-//! All that a plan for a task is made from.
+//! The inputs of a task's plan.
 
 use std::fmt::Debug;
 
@@ -7,7 +7,7 @@ use paddock_api::{Explanation, Reason, Time};
 
 use super::{render::Work, run::Run};
 
-/// It holds only what is the task's own.
+/// A snapshot holds only the objects that belong to the task.
 pub struct Snapshot {
     /// What a run would be, or why none can start.
     pub work: Result<Work, Explanation>,

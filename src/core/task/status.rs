@@ -61,7 +61,7 @@ pub fn of(task: &RunnerTask, snapshot: Option<&Snapshot>, problem: Option<Explan
     RunnerTaskStatus { phase, conditions: conditions.into(), ..status }
 }
 
-/// Brings `status` up to the latest run. `None` if it has nothing new to say.
+/// Updates `status` to the latest run. Returns `None` if the phase and its reason stay as stored.
 fn follow(
     task: &RunnerTask,
     snapshot: &Snapshot,
@@ -146,7 +146,7 @@ fn verdict(task: &RunnerTask, run: &Run, status: &RunnerTaskStatus) -> (Phase, E
     }
 }
 
-/// A word for each run that ends, and a Warning for each new reason that none can start.
+/// An Event for each run that ends, and a Warning for each new reason that no run can start.
 pub fn notices(before: &RunnerTaskStatus, after: &RunnerTaskStatus) -> Vec<Notice> {
     let said = |kind: ConditionType, status: &RunnerTaskStatus| kind.find(&status.conditions).map(Explanation::from);
     let is_news = |problem: &Explanation| {

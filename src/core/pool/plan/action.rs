@@ -16,27 +16,27 @@ pub struct Held {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     AddFinalizer,
-    /// Hand the pod's job to the sinks, then mark the pod as recorded and remove our finalizer from it.
+    /// Pass the pod's job to the sinks, then mark the pod as recorded and remove Paddock's finalizer from it.
     RecordJob(Arc<RunnerPod>),
-    /// Remove our finalizer from a pod that has been deleted and whose runner has ended.
+    /// Remove Paddock's finalizer from a pod that has been deleted and whose runner has ended.
     Release(Arc<RunnerPod>),
     /// Delete a pod that can never again run a job.
     Discard(Arc<RunnerPod>),
-    /// Delete a pod that has no registration, unless it has changed since we looked.
+    /// Delete a pod that has no registration, unless it has changed since the snapshot.
     Cancel(Arc<RunnerPod>),
     /// Ask for the pod's runner to be deleted at GitHub, which refuses if it has a job.
     Retire(Arc<RunnerPod>),
-    /// Delete a pod, job or no job. A job then has `drainTimeout` to finish.
+    /// Delete a pod even if it has a job. The job then has `drainTimeout` to finish.
     Drain(Arc<RunnerPod>),
     /// Make the pool the pod's owner.
     Detach(Arc<RunnerPod>),
-    /// Say on a finished pod until when it stays.
+    /// Annotate a finished pod with the end of its hold.
     Hold(Held),
     /// Drop these records of jobs.
     ForgetJobs(Vec<String>),
     ApplyBudget,
     DeleteBudget,
-    /// Create, resume or grow the Deployment, unless it has changed since we looked.
+    /// Create, resume or grow the Deployment, unless it has changed since the snapshot.
     ApplyDeployment {
         template: Template,
         replicas: u32,
@@ -52,9 +52,9 @@ pub enum Action {
         name: String,
         template: Template,
     },
-    /// Stop unless the API server itself shows no pod to wait for: the cache may not have heard of the last ones.
+    /// Stop unless the API server itself shows no pod to wait for, because the cache may lack the newest pods.
     ConfirmPodsGone,
-    /// Deregister the runners, and delete all else that the providers have made. On the last try, a failure is reported and is no obstacle.
+    /// Deregister the runners, and delete all else that the providers made. The last try only reports a failure.
     Deregister {
         last_try: bool,
     },
@@ -69,9 +69,9 @@ pub enum Subject {
     NewPods,
     Trial,
     DisruptionBudget,
-    /// By UID.
+    /// A pod, identified by its UID.
     Pod(String),
-    /// Its actions come after all others, since the last of them lets the pool go.
+    /// The pool's own actions come after all others, because the last of them removes its finalizer.
     Pool,
 }
 

@@ -1,7 +1,7 @@
 //! Backoff for pods that fail before any job.
 //!
-//! A failed pod is parked, where its log can be read and its ReplicaSet sees no gap to fill. When the
-//! wait is over all such pods go together, and the first of their replacements to fail begins the
+//! A failed pod is kept, so that its log can be read and its ReplicaSet does not replace it. When the
+//! wait is over all such pods are deleted together, and the first of their replacements to fail begins the
 //! next round. Rounds are told apart by pod and not by time, so no two clocks need agree.
 
 use chrono::SubsecRound;
@@ -15,7 +15,7 @@ use crate::{
 };
 
 const AFTER_FAILURE: Backoff = Backoff::seconds(2, 300);
-/// Shorter, because a refusal costs no pod, and nothing tells us when a quota is raised.
+/// This backoff is shorter, because a refused create costs no pod, and a raised quota may go unnoticed.
 const AFTER_REFUSAL: Backoff = Backoff::seconds(2, 60);
 
 pub fn review(snapshot: &Snapshot, goal: &Goal, now: Time) -> Vec<TemplateBackoff> {
@@ -24,10 +24,10 @@ pub fn review(snapshot: &Snapshot, goal: &Goal, now: Time) -> Vec<TemplateBackof
 }
 
 /// Why `pod` counts as failed. A pod that is merely stuck is left to the kubelet's own retries,
-/// unless it is a trial that keeps a working runner out.
+/// unless it is a trial pod that takes the slot of a working runner.
 pub fn failure(pod: &RunnerPod, goal: &Goal, now: Time) -> Option<Explanation> {
     let problem = pod.problem(now).filter(|_| !pod.is_terminating())?;
-    // A node autoscaler needs the pod to stay, for as long as a node takes to come.
+    // An unschedulable pod must stay long enough for a node autoscaler to add a node for it.
     let hopeless = problem.reason != Reason::Unschedulable || pod.overdue_at().is_some_and(|at| at <= now);
     (pod.stage() == Stage::Failed || goal.is_trial(pod) && goal.trial_needs_slot && hopeless).then_some(problem)
 }

@@ -1,11 +1,11 @@
-//! Shares the cap out. The Deployment holds the floor, and the pool itself owns every other pod:
-//! those at work, the trial pod, the warm ones above the floor, and those that await a replacement.
+//! Divides the cap among the pods. The Deployment holds the floor, and the pool itself owns every other pod: busy
+//! and held pods, the trial pod, the warm pods above the floor, and those that await a replacement.
 //!
 //! ```text
 //! Deployment replicas + pods outside the Deployment <= maxRunnerPods
 //! ```
 //!
-//! A pod at work that leaves the Deployment is replaced, and so needs room. Without room it stays.
+//! A busy or held pod that leaves the Deployment is replaced, and so needs room. Without room it stays.
 
 use std::{cmp::Reverse, sync::Arc};
 
@@ -17,16 +17,16 @@ use crate::{
     pool::snapshot::Snapshot,
 };
 
-/// The share of the warm pods that is replaced at a time.
+/// One in this many warm pods is replaced at a time.
 const SURGE: u32 = 4;
 
 #[derive(Default)]
 pub struct Capacity<'a> {
     /// The idle runners that the cap leaves room for.
     pub desired: u32,
-    /// What the Deployment is to have. With `None`, it must first be emptied.
+    /// The replicas that the Deployment should have. With `None`, it must first be emptied.
     pub replicas: Option<u32>,
-    /// Pods at work that can leave the Deployment.
+    /// The busy and held pods that can leave the Deployment.
     pub detach: Vec<&'a Arc<RunnerPod>>,
     /// Warm pods outside the Deployment that are not needed.
     pub surplus: Vec<&'a Arc<RunnerPod>>,
@@ -39,12 +39,12 @@ pub struct Capacity<'a> {
 
 /// The pods that count against the cap, by where they are.
 struct PodCounts<'a> {
-    /// In the Deployment: busy or held, and listening.
+    /// The busy and held pods in the Deployment.
     working_inside: Vec<&'a Arc<RunnerPod>>,
     idle_inside: u32,
     inside: u32,
     working_outside: u32,
-    /// Warm or failed, and not the trial. The best to keep come first.
+    /// The warm or failed pods outside the Deployment, except the trial pod. The best to keep come first.
     warm_outside: Vec<&'a Arc<RunnerPod>>,
     outside: u32,
     has_trial: bool,
@@ -94,13 +94,13 @@ pub fn decide<'a>(
     let desired = goal.warm.min(not_at_work.saturating_sub(count(&counts.working_inside) + trial));
     let (replicas, can_grow) = present_size(state, goal, &counts, not_at_work.saturating_sub(trial));
 
-    // The free slots under the cap go to the trial pod first, then to replacing pods at work, then to new warm pods.
+    // The free slots under the cap go to the trial pod, then to replacing busy and held pods, then to new warm pods.
     let mut free = Slots(goal.cap.saturating_sub(counts.outside + replicas.max(counts.inside)));
     let create_trial = free.take(trial_is_due.into()) > 0;
     let detached = free.take(count(&counts.working_inside));
     let warm_inside = replicas.saturating_sub(count(&counts.working_inside) - detached);
 
-    // While a template awaits its trial, the Deployment leaves it a slot, so that no try needs another pause.
+    // While a template awaits its trial, the Deployment leaves it a slot, so that a retry needs no further pause.
     let most = goal.floor.min(not_at_work.saturating_sub(detached + u32::from(goal.trial.is_some())));
     let growth = if can_grow { most.saturating_sub(replicas) } else { 0 };
     let wanted_outside = desired.saturating_sub(warm_inside + growth);
@@ -166,8 +166,8 @@ impl<'a> WarmOutside<'a> {
         Self { kept, listening, outgoing, surplus }
     }
 
-    /// At the cap, an outgoing pod must go before its replacement can come. That is not worth it for
-    /// a pod that only has the wrong owner, since a job will use it up.
+    /// At the cap, an outgoing pod must be removed before its replacement can start. That is not worth it for
+    /// a pod that only has the wrong owner, since it will be gone after its next job.
     fn make_room(&mut self, goal: &Goal, is_stalled: bool, trial_has_no_slot: bool) {
         if self.surplus.is_empty() {
             let outdated =
@@ -178,7 +178,7 @@ impl<'a> WarmOutside<'a> {
     }
 }
 
-/// A number of places to give out.
+/// A number of free pod slots to allocate.
 struct Slots(u32);
 
 impl Slots {

@@ -1,4 +1,4 @@
-//! Deletion: let the jobs end, remove the pods, deregister what is left, let go. It creates nothing and always ends.
+//! Deletes a pool: waits for jobs, removes pods, deregisters runners, then removes the finalizer. It always ends.
 
 use std::time::Duration;
 
@@ -42,7 +42,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     for pod in &snapshot.pods {
         actions.extend(state.has_released(pod).then(|| Action::Detach(pod.clone())));
         actions.extend(match now < drain_at {
-            // A pod that went any sooner would be made again.
+            // A pod that its ReplicaSet still counts would be recreated if it were deleted.
             true => removal::step(pod).filter(|_| !state.replaces(pod) && !state.has_released(pod)),
             false => (!pod.is_terminating()).then(|| Action::Drain(pod.clone())),
         });

@@ -1,6 +1,6 @@
 //! What the pool should be: how many runners are warm, and from which template.
 //!
-//! The Deployment holds only a template that has worked, its very first excepted. A changed one
+//! The Deployment holds only a template that has worked, except for its very first. A changed template
 //! runs in a single trial pod until that pod listens.
 
 use chrono::TimeDelta;
@@ -14,7 +14,7 @@ use crate::{
     render::Template,
 };
 
-/// A pool that has had no job for this long is taken to have none waiting.
+/// A pool that has had no job for this long is assumed to have none waiting.
 const TIME_TO_REST: TimeDelta = TimeDelta::seconds(30);
 
 pub struct Goal<'a> {
@@ -22,7 +22,7 @@ pub struct Goal<'a> {
     pub warm: u32,
     /// How many of those are wanted whatever the demand.
     pub floor: u32,
-    /// How that comes about.
+    /// The sizing decision that `warm` and `floor` come from.
     pub size: Size,
     pub cap: u32,
     pub held: Vec<Held>,
@@ -30,11 +30,11 @@ pub struct Goal<'a> {
     pub deploy: Option<&'a Template>,
     pub trial: Option<&'a Template>,
     pub proven: Option<Revision>,
-    /// Whether a trial pod takes the place of a warm one.
+    /// Whether a trial pod takes the slot of a warm pod.
     pub trial_needs_slot: bool,
-    /// Whether a template that has failed before must leave that place to jobs.
+    /// Whether a template that has failed before must leave that slot to jobs.
     pub trial_yields: bool,
-    /// When that may change by itself.
+    /// When `trial_yields` may change without new input.
     pub rests_at: Option<Time>,
     /// The spec's template has worked, but the old one must first run the jobs that its scale set was given.
     pub awaits_promotion: bool,
@@ -105,14 +105,14 @@ impl<'a> Goal<'a> {
         }
     }
 
-    /// The ways of registering that must be kept working, beginning with the one that is to get new jobs.
+    /// The registration kinds that must be kept working, beginning with the one that is to get new jobs.
     pub fn registrations(&self, snapshot: &Snapshot) -> Vec<RegistrationKind> {
         let asked = snapshot.pool.spec.registration;
         let deployed = self.deploy.map(|template| template.registration);
         let serving = deployed.flatten().filter(|_| !self.awaits_promotion).unwrap_or(asked);
         let living = snapshot.pods.iter().filter(|pod| !matches!(pod.stage(), Stage::Done | Stage::Failed));
         let in_use: Vec<_> = living.map(|pod| pod.registration).chain(deployed).collect();
-        // Tenants can edit pods and Deployments, so these can keep a way in use and cannot add one.
+        // Tenants can edit pods and Deployments, so those objects may keep a kind in use but may not add one.
         let former = snapshot.stored().registrations.iter().copied();
         let mut kinds = vec![asked];
         kinds.extend(former.filter(|kind| *kind != asked && (in_use.contains(&Some(*kind)) || in_use.contains(&None))));

@@ -1,4 +1,4 @@
-//! Which finished pods are kept, and until when. Holds count against the cap, and give way to jobs.
+//! Which finished pods are held, and until when. Holds count against the cap, and end early if jobs need room.
 
 use chrono::{SubsecRound, TimeDelta};
 use paddock_api::Time;
@@ -6,7 +6,7 @@ use paddock_api::Time;
 use super::action::{Action, Held};
 use crate::{demand::Size, hold, pod::Stage, pool::snapshot::Snapshot};
 
-/// Between the clock of the replica that stamped a pod and ours.
+/// The allowed clock skew between this replica and the replica that annotated a pod.
 const SKEW: TimeDelta = TimeDelta::minutes(1);
 
 impl Held {
@@ -32,7 +32,7 @@ pub fn choose(snapshot: &Snapshot, size: &Size, cap: u32, now: Time) -> Vec<Held
     held
 }
 
-/// A pool that hears of no waiting jobs can rule them out only by having a runner that listens.
+/// The slots that holds must leave for jobs. With no demand source, one is kept for an idle runner.
 fn needed_by_jobs(snapshot: &Snapshot, size: &Size) -> u32 {
     let busy = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count() as u32;
     // A webhook that is turned on may be another organisation's, so only deliveries count.

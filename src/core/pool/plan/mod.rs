@@ -29,13 +29,13 @@ pub use self::{
     summary::{Phase, Plan, PlanSummary},
 };
 
-/// Objects that are not ours are not watched.
+/// How often a name conflict is rechecked, because objects that are not Paddock's are not watched.
 const CONFLICT_RECHECK: TimeDelta = TimeDelta::seconds(3);
-/// A ReplicaSet whose pods are refused backs off for up to 16 minutes, unless it is woken.
+/// A ReplicaSet whose pods are refused backs off for up to 16 minutes, unless a change makes it retry.
 const BETWEEN_NUDGES: TimeDelta = TimeDelta::seconds(30);
-/// A finished pod that is still in the Deployment after this long has refused to be deleted.
+/// A finished pod that is still in the Deployment after this long is detached, because its deletion is failing.
 const TIME_TO_DISCARD: TimeDelta = TimeDelta::seconds(3);
-/// More would delay the next look at the pool's other pods.
+/// Creating more pods in one reconcile would delay the handling of the pool's other pods.
 const MOST_CREATED_AT_ONCE: u32 = 10;
 
 pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
@@ -53,7 +53,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     let capacity = capacity::decide(snapshot, &goal, state, trial.is_some(), now);
 
     let mut actions = deployment(snapshot, &goal, state, &capacity, now);
-    // The Deployment has the first claim on a quota.
+    // While the Deployment's pods are refused, the pool creates none, so that freed quota goes to the Deployment.
     let is_refused = snapshot.deployment.ours().is_some_and(|live| live.refusal.is_some());
     if let Some(template) = goal.deploy.filter(|_| !is_refused) {
         actions.extend((0..capacity.create.min(MOST_CREATED_AT_ONCE)).map(|_| Action::CreatePod(template.clone())));

@@ -1,6 +1,6 @@
 //! Who owns the pods. One invariant holds: **no ReplicaSet is ever asked to shrink.**
 //!
-//! A ReplicaSet that shrinks chooses its victims from a cache, and so can delete a pod that has just
+//! A ReplicaSet that shrinks chooses the pods to delete from a cache, and so can delete a pod that has just
 //! taken a job. One that only grows deletes nothing, and a pod can then leave it at any time.
 //!
 //! So the Deployment gets fewer replicas, or another template, only while it has no ReplicaSet. It
@@ -25,13 +25,13 @@ const RECHECK: TimeDelta = TimeDelta::milliseconds(300);
 
 #[derive(Clone, Copy)]
 pub enum DeploymentState<'a> {
-    /// Its ReplicaSet may be replacing pods.
+    /// The Deployment's ReplicaSet may be replacing pods.
     Running(&'a PoolDeployment),
-    /// It makes no ReplicaSet, and those that it had are on their way out.
+    /// The Deployment is paused or absent, and its ReplicaSets or their orphaned pods are not gone yet.
     Emptying(&'a Dependents),
-    /// It may be given any size and any template.
+    /// The Deployment has no ReplicaSet, so it may be given any size and any template.
     Empty,
-    /// Its name is somebody else's, or it is being deleted.
+    /// Another object has the Deployment's name, or the Deployment is being deleted.
     Unusable,
 }
 
@@ -47,7 +47,7 @@ impl<'a> DeploymentState<'a> {
         }
     }
 
-    /// Whether a ReplicaSet would replace `pod` if it went.
+    /// Whether a ReplicaSet would replace `pod` if it were deleted.
     pub fn replaces(self, pod: &RunnerPod) -> bool {
         match self {
             Self::Running(_) => pod.is_attached(),
@@ -56,7 +56,7 @@ impl<'a> DeploymentState<'a> {
         }
     }
 
-    /// Whether `pod` is ours, and has lost its ReplicaSet or is about to.
+    /// Whether `pod`, which belongs to the pool, has lost its ReplicaSet or is about to.
     pub fn has_released(self, pod: &RunnerPod) -> bool {
         let is_losing_it = matches!(self, Self::Emptying(it) if replica_set_is_deleted(it, pod) == Some(true));
         !pod.is_terminating() && (pod.owner == Owner::Nobody || is_losing_it)

@@ -1,4 +1,4 @@
-//! Which pods go, and how. A pod is deleted only once no job can reach it.
+//! Which pods are removed, and how. A pod is deleted only once no job can reach it.
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ pub fn step(pod: &Arc<RunnerPod>) -> Option<Action> {
     }
 }
 
-/// Records each job that has ended, and removes our finalizer from the other pods that no longer need it.
+/// Records each job that has ended, and removes Paddock's finalizer from the other pods that are done with it.
 pub fn record_and_release(snapshot: &Snapshot) -> Vec<Action> {
     let unrecorded = snapshot.deleted_pods.iter().chain(&snapshot.pods).filter(|pod| pod.needs_recording());
     let is_releasable = |pod: &&Arc<RunnerPod>| {
@@ -32,7 +32,7 @@ pub fn record_and_release(snapshot: &Snapshot) -> Vec<Action> {
     unrecorded.cloned().map(Action::RecordJob).chain(releases).collect()
 }
 
-/// The pods that have ended or failed, and that nothing keeps.
+/// The pods that have ended or failed, and that no hold or backoff keeps.
 pub fn spent<'a>(
     snapshot: &'a Snapshot,
     goal: &Goal,
@@ -40,9 +40,9 @@ pub fn spent<'a>(
     now: Time,
 ) -> impl Iterator<Item = &'a Arc<RunnerPod>> {
     let released = move |pod: &RunnerPod| match backoffs.iter().find(|backoff| backoff.revision == pod.revision) {
-        // A ReplicaSet with an old template would only make another, with no backoff.
+        // A ReplicaSet with an old template would replace the pod with another like it, with no backoff.
         None => !pod.is_attached() || goal.is_current(pod),
-        // The pod is the evidence, so it stays until its round is stored.
+        // The pod is the only record of the failure, so it stays until its backoff round is stored in the status.
         Some(backoff) if snapshot.stored().backoff(&pod.revision) != Some(backoff) => false,
         Some(backoff) => backoff.retry_at <= now || goal.is_trial(pod) && goal.trial_needs_slot,
     };
@@ -56,7 +56,7 @@ pub fn spent<'a>(
     })
 }
 
-/// The idle pod that has passed `recreateDeadline`. One goes at a time, and only from a whole pool,
+/// The idle pod that has passed `recreateDeadline`. Pods are replaced one at a time, and only at full size,
 /// so that the rest keep serving if replacements fail.
 pub fn expired(snapshot: &Snapshot, desired: u32, now: Time) -> Option<&Arc<RunnerPod>> {
     let ages: Vec<_> = snapshot.pods.iter().filter_map(|pod| Some((recycle_at(snapshot, pod)?, pod))).collect();
@@ -64,7 +64,7 @@ pub fn expired(snapshot: &Snapshot, desired: u32, now: Time) -> Option<&Arc<Runn
     ages.into_iter().filter(|(at, _)| is_whole && *at <= now).min_by_key(|(at, _)| *at).map(|(_, pod)| pod)
 }
 
-/// When an idle pod reaches `recreateDeadline`, less up to a tenth of it that its UID decides.
+/// When an idle pod reaches `recreateDeadline`, less a jitter of up to a tenth that is derived from its UID.
 pub fn recycle_at(snapshot: &Snapshot, pod: &RunnerPod) -> Option<Time> {
     let deadline = TimeDelta::from_std(snapshot.pool.spec.recreate_deadline()).ok()?;
     let thousandths = pod.uid.bytes().fold(0, |sum, byte| (sum * 31 + i32::from(byte)) % 100);

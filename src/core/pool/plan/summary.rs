@@ -21,7 +21,7 @@ pub struct PlanSummary {
     pub size: demand::Size,
     pub proven: Option<Revision>,
     pub backoffs: Vec<TemplateBackoff>,
-    /// What is wrong with the pods, and with which template. The spec's own comes first.
+    /// What is wrong with the pods, and with which template. A problem with the spec's template takes priority.
     pub problem: Option<(Revision, Explanation)>,
     pub phase: Phase,
     pub registrations: Vec<RegistrationKind>,

@@ -36,7 +36,7 @@ pub struct ReplicaSet {
     pub owner: Option<String>,
     pub revision: Revision,
     pub replicas: u32,
-    /// It is being deleted, and its pods are to stay.
+    /// The ReplicaSet is being deleted, and its pods are to be orphaned.
     pub is_deleted: bool,
     /// Somebody else has scaled or deleted its Deployment, so what it does next is not Paddock's doing.
     pub is_edited: bool,
@@ -58,7 +58,7 @@ pub struct Cluster {
     budget: Child<DisruptionBudget>,
     /// Every pod with the pool's label, the pool's or not.
     pub pods: Vec<Arc<RunnerPod>>,
-    /// What the ReplicaSet controller has yet to hear: a pod, and whether it still exists.
+    /// The events that the ReplicaSet controller has yet to see: a pod, and whether it still exists.
     pub pod_events: VecDeque<(Arc<RunnerPod>, bool)>,
     /// The pods to whose runner GitHub has given a job.
     pub assigned: HashSet<String>,
@@ -90,7 +90,7 @@ impl Cluster {
 
     /// What the reconciler would see with each cache at another point of the history.
     pub fn snapshot(&self, pools: &Self, children: &Self, pods: &Self) -> Snapshot {
-        // A Deployment that is not in the cache, or is paused there, is asked for.
+        // The reconciler reads the Deployment from the API server if the cached one is missing or paused.
         let is_stopped = |live: &PoolDeployment| live.paused && live.is_observed;
         let trusted = children.deployment.ours().is_some_and(|cached| !is_stopped(cached));
         let deployment = if trusted { &children.deployment } else { &self.deployment };
@@ -104,7 +104,7 @@ impl Cluster {
             quota_changed_at: Time::default(),
             budget: children.budget.clone(),
             pods: pods.ours(),
-            // A pod's going is among the events that are never seen.
+            // Pod deletions are among the events that the model's reconciler never sees.
             deleted_pods: Vec::new(),
             credential: Some(CredentialStatus {
                 expires_at: Some(START + TimeDelta::days(1)),
@@ -212,7 +212,7 @@ impl Cluster {
         }
     }
 
-    /// Every deletion that follows from a write of Paddock's comes this way.
+    /// Every deletion that a write of Paddock's causes goes through this check.
     pub fn delete_unreachable(&mut self, uid: &str) {
         let Some(live) = self.pods.iter().find(|pod| pod.uid == uid) else { return };
         assert!(!self.can_get_a_job(live), "deleted a pod that has a job, or could get one: {live:?}");
@@ -236,7 +236,7 @@ impl Cluster {
         Some(())
     }
 
-    // The pool's owner, and others.
+    // Edits by the pool's owner and by other users.
 
     pub fn edit(&mut self, change: impl FnOnce(&mut RunnerPool)) {
         self.write_pool(|pool| {

@@ -1,5 +1,5 @@
 //! Kubernetes' own controllers. The ReplicaSet controller is modelled closely: it decides from a
-//! cache that lags, waits to see its own writes, and chooses its victims without asking anybody.
+//! cache that lags, waits to see its own writes, and chooses by itself which pods to delete.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -34,7 +34,7 @@ pub struct ReplicaSetController {
 }
 
 impl ReplicaSetController {
-    /// Takes in some of the events that are waiting, and acts on what it then believes.
+    /// Processes some of the pending events, and acts on the resulting cache.
     pub fn run_behind(&mut self, cluster: &mut Cluster, random: &mut Rng) {
         self.hear(random.usize(..=cluster.pod_events.len()), cluster);
         if random.bool() {

@@ -81,7 +81,7 @@ impl History {
         }
     }
 
-    /// A moment with no fault, in which the reconciler and Kubernetes each take a turn.
+    /// A step with no fault, in which the reconciler and each Kubernetes controller run once.
     fn pass(&mut self, time: TimeDelta) {
         self.cluster.now += time;
         self.reconcile(&self.cluster.present(), |_| true);
@@ -90,7 +90,7 @@ impl History {
         run_garbage_collector(&mut self.cluster);
     }
 
-    /// No more edits, jobs or faults.
+    /// Runs with no more edits, jobs or faults until the cluster is stable.
     fn settle(&mut self) {
         for _ in 0..80 {
             self.pass(TimeDelta::seconds(10));
@@ -98,7 +98,7 @@ impl History {
         }
     }
 
-    /// `may_write` comes before each write. If it says no, that write and the rest about its subject are lost.
+    /// `may_write` is called before each write. If it returns false, that write and the rest for its subject are lost.
     fn reconcile(&mut self, snapshot: &Snapshot, mut may_write: impl FnMut(&mut Self) -> bool) {
         let (plan, mut failed) = (plan(snapshot, self.cluster.now), BTreeSet::new());
         for action in &plan.actions {

@@ -13,7 +13,7 @@ pub fn advance_one(cluster: &mut Cluster, random: &mut Rng) {
     let Some(pod) = random.choice(cluster.ours()) else { return };
     match pod.stage() {
         Stage::Starting if random.u8(..12) == 0 => tell(cluster, &pod, Stage::Failed),
-        // A job can come before the idle report, and after the pod is told to go.
+        // A job can come before the idle report, and after the pod starts terminating.
         Stage::Starting | Stage::Idle if cluster.can_get_a_job(&pod) && !is_broken(&pod) && random.u8(..3) == 0 => {
             cluster.assigned.insert(pod.uid.clone());
         }
@@ -49,7 +49,7 @@ fn advance(cluster: &mut Cluster, pod: &RunnerPod) {
     }
 }
 
-/// The gateway turns away a pod whose ReplicaSet is gone.
+/// The gateway rejects a pod whose ReplicaSet is gone.
 fn register(cluster: &mut Cluster, pod: &RunnerPod) {
     if !matches!(pod.owner, Owner::ReplicaSet { .. }) || cluster.sets.iter().any(|set| set.as_owner() == pod.owner) {
         cluster.change(&pod.uid, |pod| pod.has_finalizer = true);
