@@ -70,15 +70,15 @@ pub async fn become_dockerd(settings: &Settings) -> anyhow::Result<ExitCode> {
 }
 
 fn flags(settings: &Settings, found: &Findings) -> Vec<String> {
-    let they_say = |words: &str| settings.theirs.iter().any(|flag| flag.contains(words));
+    let template_flags_contain = |words: &str| settings.theirs.iter().any(|flag| flag.contains(words));
     let mut ours = vec![("group", format!("--group={}", layout::DOCKER_GROUP))];
-    if !they_say("/run/docker.sock") {
+    if !template_flags_contain("/run/docker.sock") {
         ours.push(("hosts", format!("--host=unix://{}", layout::DOCKER_SOCKET)));
     }
     if let Some(mtu) = settings.mtu.or(found.mtu) {
         // `--mtu` applies only to the default bridge, and the runner gives each job a network of its own.
         ours.push(("mtu", format!("--mtu={mtu}")));
-        if found.has_network_defaults && !they_say("driver.mtu") {
+        if found.has_network_defaults && !template_flags_contain("driver.mtu") {
             ours.push((
                 "default-network-opts",
                 format!("{NETWORK_DEFAULTS}=bridge=com.docker.network.driver.mtu={mtu}"),

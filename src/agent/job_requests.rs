@@ -31,14 +31,14 @@ pub fn listen(inputs: mpsc::Sender<Input>) -> io::Result<()> {
     let socket = UnixListener::bind(layout::REQUEST_SOCKET)?;
     tokio::spawn(async move {
         while let Ok((mut caller, _)) = socket.accept().await {
-            let hear = async {
+            let receive = async {
                 let mut json = Vec::new();
                 (&mut caller).take(MAX_BYTES).read_to_end(&mut json).await?;
                 inputs.send(Input::Request(serde_json::from_slice(&json)?)).await?;
                 anyhow::Ok(caller.write_u8(b'\n').await?)
             };
             // The caller learns of a failure from the missing answer.
-            let _ = timeout(TIMEOUT, hear).await;
+            let _ = timeout(TIMEOUT, receive).await;
         }
     });
     Ok(())

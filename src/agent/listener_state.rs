@@ -122,7 +122,7 @@ impl ListenerState {
                 self.phase =
                     Phase::Draining(Draining { since: now, ask_at: Some(now), give_up_at: now + GATEWAY_TIMEOUT });
             }
-            Input::Answer(verdict) => return self.hear(verdict, now).or_else(|| self.act(now)),
+            Input::Answer(answer) => return self.on_retire_answer(answer, now).or_else(|| self.act(now)),
             Input::Terminating | Input::Alarm => {}
         }
         self.act(now)
@@ -182,10 +182,10 @@ impl ListenerState {
         self.report.job.get_or_insert_default()
     }
 
-    fn hear(&mut self, verdict: Option<RetireAnswer>, now: Instant) -> Option<Command> {
+    fn on_retire_answer(&mut self, answer: Option<RetireAnswer>, now: Instant) -> Option<Command> {
         // A job can start while the answer is in flight, and then the answer is ignored.
         let (Phase::Draining(mut draining), false) = (self.phase, self.has_job()) else { return None };
-        let pause = match verdict {
+        let pause = match answer {
             Some(RetireAnswer::Retired) => return self.stop(Stop::Retired, now),
             Some(RetireAnswer::Busy) => {
                 draining.give_up_at = now + AFTER_BUSY + GATEWAY_TIMEOUT;

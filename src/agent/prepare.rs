@@ -23,12 +23,12 @@ use crate::{
 /// Returns the directory to run the runner from, or the ending to report if the preparation fails.
 pub async fn container(settings: &Settings, network: &Network, children: &mut Children) -> Result<PathBuf, Ending> {
     let failed = |fault| move |detail| Ending::Failed { fault, detail };
-    let unfit = |error: anyhow::Error| Ending::Failed { fault: FailureKind::Crashed, detail: format!("{error:#}") };
+    let crashed = |error: anyhow::Error| Ending::Failed { fault: FailureKind::Crashed, detail: format!("{error:#}") };
 
-    children.variables = variables(settings, network).map_err(unfit)?;
+    children.variables = variables(settings, network).map_err(crashed)?;
     // Docker is awaited before the setup command, so that the command can pull images.
     if settings.docker {
-        network::pass_on(network).map_err(unfit)?;
+        network::pass_on(network).map_err(crashed)?;
         docker::await_ours().await.map_err(failed(FailureKind::Docker))?;
     } else {
         docker::await_theirs(children).await;
@@ -38,12 +38,12 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
     // These steps follow the setup command, which may install the runner or a certificate, or chown the work directory.
     directory::find_runner(&settings.runner_directory).map_err(failed(FailureKind::RunnerMissing))?;
     directory::check_work(&settings.runner_directory).map_err(failed(FailureKind::Crashed))?;
-    children.variables = variables(settings, network).map_err(unfit)?;
-    let home = move_in(settings.runner_directory.clone())
+    children.variables = variables(settings, network).map_err(crashed)?;
+    let home = copy_runner_files(settings.runner_directory.clone())
         .await
-        .map_err(|error| unfit(error.context("cannot copy the runner's files")))?;
-    save_for_shells(&children.variables).map_err(unfit)?;
-    children.variables.push(hook::install(&home).map_err(unfit)?);
+        .map_err(|error| crashed(error.context("cannot copy the runner's files")))?;
+    save_for_shells(&children.variables).map_err(crashed)?;
+    children.variables.push(hook::install(&home).map_err(crashed)?);
     Ok(home)
 }
 
@@ -71,7 +71,7 @@ fn variables(settings: &Settings, network: &Network) -> anyhow::Result<Vec<(Stri
     Ok(variables)
 }
 
-async fn move_in(image: PathBuf) -> anyhow::Result<PathBuf> {
+async fn copy_runner_files(image: PathBuf) -> anyhow::Result<PathBuf> {
     let copy = move || -> io::Result<PathBuf> {
         docker::share_externals(&image)?;
         directory::writable(&image, Path::new(layout::SPARE_RUNNER_DIRECTORY))

@@ -34,8 +34,8 @@ impl Docker {
         let is_plain = |url: Url| matches!(url.scheme(), "http" | "https") && !url.authority().contains('@');
         for (index, mirror) in self.registry_mirrors.iter().enumerate() {
             if !Url::parse(mirror).is_ok_and(is_plain) || mirror.trim() != mirror {
-                let cure = "must be an address with no password in it, such as https://mirror.example";
-                review.refuse(format!("spec.docker.registryMirrors[{index}]"), cure);
+                let message = "must be an address with no password in it, such as https://mirror.example";
+                review.refuse(format!("spec.docker.registryMirrors[{index}]"), message);
             }
         }
     }

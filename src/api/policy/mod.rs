@@ -128,10 +128,10 @@ fn grant(pool: &RunnerPool, max_runner_pods: Option<u32>) -> Grant {
 fn last_permit(pool: &RunnerPool) -> Option<Permit> {
     let status = pool.status.as_ref()?;
     let refused = [Reason::PolicyDenied, Reason::PolicyUnavailable].map(|reason| reason.to_string());
-    let let_in = status.condition(ConditionType::Accepted).is_none_or(|accepted| !refused.contains(&accepted.reason));
+    let passed = status.condition(ConditionType::Accepted).is_none_or(|accepted| !refused.contains(&accepted.reason));
     let stored = status.grant.clone()?;
     let unchanged = stored == grant(pool, stored.max_runner_pods);
-    Some(Permit { github: Some(pool.pinned_github().filter(|_| let_in && unchanged)?), grant: stored })
+    Some(Permit { github: Some(pool.pinned_github().filter(|_| passed && unchanged)?), grant: stored })
 }
 
 /// Adds the policy's errors and warnings to `review`, for the webhook and for `paddock validate`.

@@ -61,13 +61,13 @@ impl Policy {
             denial("spec.githubUrl", &format!("{url} is not among the policy's githubUrls ({})", listed.join(", ")))
         });
         let unlisted_namespace = self.unlisted_namespace(&namespace);
-        let is_lent = |name: &&String| entry.is_some_and(|entry| entry.shared_credentials.contains(name));
-        let loan = pool.spec.shared_credential.as_ref().filter(|name| !is_lent(name)).map(|name| {
+        let is_shared = |name: &&String| entry.is_some_and(|entry| entry.shared_credentials.contains(name));
+        let unshared_credential = pool.spec.shared_credential.as_ref().filter(|name| !is_shared(name)).map(|name| {
             let cause = format!("{name:?} is not among the policy's sharedCredentials for namespace {namespace}");
             denial("spec.sharedCredential", &cause)
         });
         let broken_rules = self.levels(&namespace).flat_map(|rules| rules.violations(pool));
-        [host, unlisted_namespace, loan].into_iter().flatten().chain(broken_rules).collect()
+        [host, unlisted_namespace, unshared_credential].into_iter().flatten().chain(broken_rules).collect()
     }
 }
 

@@ -28,7 +28,7 @@ impl Sidecars {
     pub fn of(pod: &Pod) -> Option<Self> {
         let (spec, status) = (pod.spec.as_ref()?, pod.status.as_ref()?);
         let grace = TimeDelta::try_seconds(pod.metadata.deletion_grace_period_seconds?)?;
-        let told_at = from_kubernetes(pod.metadata.deletion_timestamp.as_ref()?).checked_sub_signed(grace)?;
+        let deleted_at = from_kubernetes(pod.metadata.deletion_timestamp.as_ref()?).checked_sub_signed(grace)?;
         let gate = status.conditions.iter().flatten().find(|condition| condition.type_ == READINESS_GATE);
         let ended_at = gate.and_then(|gate| gate.last_transition_time.as_ref()).map(from_kubernetes);
 
@@ -49,7 +49,7 @@ impl Sidecars {
         });
         // dockerd handles SIGTERM, but may wait for a job's leftover containers for longer than the grace period.
         killed.retain(|name| name != DOCKER_CONTAINER);
-        let signalled_at = ended_at.map_or(told_at, |ended_at| ended_at.max(told_at));
+        let signalled_at = ended_at.map_or(deleted_at, |ended_at| ended_at.max(deleted_at));
         Some(Self { running: named(|state| state.running.is_some()), killed, signalled_at })
     }
 }

@@ -28,8 +28,8 @@ pub fn review(snapshot: &Snapshot, goal: &Goal, now: Time) -> Vec<TemplateBackof
 pub fn failure(pod: &RunnerPod, goal: &Goal, now: Time) -> Option<Explanation> {
     let problem = pod.problem(now).filter(|_| !pod.is_terminating())?;
     // An unschedulable pod must stay long enough for a node autoscaler to add a node for it.
-    let hopeless = problem.reason != Reason::Unschedulable || pod.overdue_at().is_some_and(|at| at <= now);
-    (pod.stage() == Stage::Failed || goal.is_trial(pod) && goal.trial_needs_slot && hopeless).then_some(problem)
+    let is_past_waiting = problem.reason != Reason::Unschedulable || pod.overdue_at().is_some_and(|at| at <= now);
+    (pod.stage() == Stage::Failed || goal.is_trial(pod) && goal.trial_needs_slot && is_past_waiting).then_some(problem)
 }
 
 fn of_revision(revision: &Revision, snapshot: &Snapshot, goal: &Goal, now: Time) -> Option<TemplateBackoff> {
@@ -42,11 +42,11 @@ fn of_revision(revision: &Revision, snapshot: &Snapshot, goal: &Goal, now: Time)
 
     let idle = pods().filter(|pod| pod.idle_since().is_some()).count();
     let at_full_strength = goal.warm > 0 && idle >= goal.warm as usize;
-    let overcome = |stored: &TemplateBackoff| {
+    let has_recovered = |stored: &TemplateBackoff| {
         let mut all = pods().chain(snapshot.deleted_pods.iter().filter(|pod| pod.revision == *revision));
         at_full_strength || all.any(|pod| pod.is_proof() && pod.created_at > stored.pod_created_at)
     };
-    let unbroken_run = stored.filter(|stored| !overcome(stored));
+    let unbroken_run = stored.filter(|stored| !has_recovered(stored));
     let Some((pod, problem)) = failed.into_iter().max_by_key(|(pod, _)| pod.created_at) else {
         return unbroken_run.cloned();
     };

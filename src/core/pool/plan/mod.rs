@@ -99,9 +99,9 @@ fn detachments(
 ) -> Vec<Action> {
     let must_leave = |pod: &&Arc<RunnerPod>| {
         let is_held = goal.hold_of(pod).is_some();
-        let passes_for_warm = pod.owner == Owner::Pool && pod.warm_label && (pod.stage() == Stage::Busy || is_held);
+        let has_stale_label = pod.owner == Owner::Pool && pod.warm_label && (pod.stage() == Stage::Busy || is_held);
         let blocks_a_place = state.replaces(pod) && !is_held && undeleted_at(pod).is_some_and(|at| at <= now);
-        state.has_released(pod) || passes_for_warm || blocks_a_place
+        state.has_released(pod) || has_stale_label || blocks_a_place
     };
     capacity
         .detach
