@@ -1,4 +1,4 @@
-//! Makes the container fit for a runner: all that comes between the hello and the registration.
+//! Prepares the container for a runner, between the hello and the registration.
 
 use std::{
     fs::File,
@@ -20,30 +20,30 @@ use crate::{
     settings::Settings,
 };
 
-/// Returns the directory to run the runner from. An error is how the pod's life ends instead.
+/// Returns the directory to run the runner from, or the ending to report if the preparation fails.
 pub async fn container(settings: &Settings, network: &Network, children: &mut Children) -> Result<PathBuf, Ending> {
     let failed = |fault| move |detail| Ending::Failed { fault, detail };
-    let unfit = |error: anyhow::Error| Ending::Failed { fault: FailureKind::Crashed, detail: format!("{error:#}") };
+    let crashed = |error: anyhow::Error| Ending::Failed { fault: FailureKind::Crashed, detail: format!("{error:#}") };
 
-    children.variables = variables(settings, network).map_err(unfit)?;
-    // Before the setup command, so that it can pull images.
+    children.variables = variables(settings, network).map_err(crashed)?;
+    // Docker is awaited before the setup command, so that the command can pull images.
     if settings.docker {
-        network::pass_on(network).map_err(unfit)?;
+        network::pass_on(network).map_err(crashed)?;
         docker::await_ours().await.map_err(failed(FailureKind::Docker))?;
     } else {
         docker::await_theirs(children).await;
     }
     set_up(settings, children).await.map_err(failed(FailureKind::Setup))?;
 
-    // After the setup command, which may be what installs the runner or a certificate, or hands over the work directory.
+    // These steps follow the setup command, which may install the runner or a certificate, or chown the work directory.
     directory::find_runner(&settings.runner_directory).map_err(failed(FailureKind::RunnerMissing))?;
     directory::check_work(&settings.runner_directory).map_err(failed(FailureKind::Crashed))?;
-    children.variables = variables(settings, network).map_err(unfit)?;
-    let home = move_in(settings.runner_directory.clone())
+    children.variables = variables(settings, network).map_err(crashed)?;
+    let home = copy_runner_files(settings.runner_directory.clone())
         .await
-        .map_err(|error| unfit(error.context("cannot copy the runner's files")))?;
-    save_for_shells(&children.variables).map_err(unfit)?;
-    children.variables.push(hook::install(&home).map_err(unfit)?);
+        .map_err(|error| crashed(error.context("cannot copy the runner's files")))?;
+    save_for_shells(&children.variables).map_err(crashed)?;
+    children.variables.push(hook::install(&home).map_err(crashed)?);
     Ok(home)
 }
 
@@ -59,9 +59,9 @@ fn save_for_shells(variables: &[(String, String)]) -> anyhow::Result<()> {
 
 fn variables(settings: &Settings, network: &Network) -> anyhow::Result<Vec<(String, String)>> {
     let mut variables = network::variables(network, layout::CA_BUNDLE)?;
-    // So that a step can say `paddock-agent hold`.
+    // The agent's directory is added to `PATH`, so that a step can run `paddock-agent hold`.
     variables.extend(std::env::var("PATH").ok().map(|path| ("PATH".into(), format!("{path}:{}", layout::DIRECTORY))));
-    // Under an arbitrary uid it is `/`. In GitHub's image it is the runner's directory.
+    // Under an arbitrary uid, `HOME` is `/`, which is not writable. In GitHub's image it is the runner's directory.
     if !std::env::var_os("HOME").is_some_and(|theirs| directory::is_writable(Path::new(&theirs))) {
         let own = Some(settings.runner_directory.as_path()).filter(|own| directory::is_writable(own));
         let home = own.unwrap_or(Path::new(layout::SPARE_RUNNER_DIRECTORY));
@@ -71,7 +71,7 @@ fn variables(settings: &Settings, network: &Network) -> anyhow::Result<Vec<(Stri
     Ok(variables)
 }
 
-async fn move_in(image: PathBuf) -> anyhow::Result<PathBuf> {
+async fn copy_runner_files(image: PathBuf) -> anyhow::Result<PathBuf> {
     let copy = move || -> io::Result<PathBuf> {
         docker::share_externals(&image)?;
         directory::writable(&image, Path::new(layout::SPARE_RUNNER_DIRECTORY))

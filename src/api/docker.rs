@@ -24,7 +24,7 @@ pub struct Docker {
 }
 
 impl Docker {
-    /// What a container's `command` and `args` say after the words that start dockerd.
+    /// The flags in a container's `command` and `args`, without the leading words that start dockerd.
     pub fn flags_of(dind: &Container) -> Vec<&String> {
         let starts_it = |word: &&String| matches!(word.rsplit('/').next(), Some("dockerd" | "dockerd-entrypoint.sh"));
         dind.command.iter().chain(&dind.args).flatten().skip_while(starts_it).collect()
@@ -34,8 +34,8 @@ impl Docker {
         let is_plain = |url: Url| matches!(url.scheme(), "http" | "https") && !url.authority().contains('@');
         for (index, mirror) in self.registry_mirrors.iter().enumerate() {
             if !Url::parse(mirror).is_ok_and(is_plain) || mirror.trim() != mirror {
-                let cure = "must be an address with no password in it, such as https://mirror.example";
-                review.refuse(format!("spec.docker.registryMirrors[{index}]"), cure);
+                let message = "must be an address with no password in it, such as https://mirror.example";
+                review.refuse(format!("spec.docker.registryMirrors[{index}]"), message);
             }
         }
     }

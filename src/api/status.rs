@@ -11,14 +11,14 @@ use crate::{ConditionType, Demand, Explanation, OwnerLabel, Reason, Registration
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-// Until the first status is written, `kubectl wait` and kstatus must not take the pool for settled.
+// The default keeps `kubectl wait` and kstatus from treating a pool with no status yet as reconciled.
 #[schemars(extend("default" = {"observedGeneration": 0}))]
 pub struct RunnerPoolStatus {
     /// The generation of the spec that this status describes.
     #[serde(default)]
     pub observed_generation: i64,
 
-    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. The others appear only while they have something to say.
+    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. The others appear only while they apply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -108,7 +108,7 @@ pub struct RunnerPoolStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Grant {
-    /// A digest of the labels and the runner group that were allowed.
+    /// A hash of the labels and the runner group that were allowed.
     pub claims: String,
     /// The credential that was lent.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -118,7 +118,7 @@ pub struct Grant {
     pub max_runner_pods: Option<u32>,
 }
 
-/// The digest of a rendered pod template.
+/// The hash of a rendered pod template.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Revision(pub String);
 
@@ -159,7 +159,7 @@ impl RunnerPoolStatus {
         kind.find(&self.conditions)
     }
 
-    /// The condition's reason and message, if it is there with that truth.
+    /// The condition's reason and message, if the condition exists and its status matches `truth`.
     pub fn finding(&self, kind: ConditionType, truth: bool) -> Option<Explanation> {
         self.condition(kind).filter(|condition| (condition.status == "True") == truth).map(Explanation::from)
     }

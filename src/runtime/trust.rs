@@ -82,7 +82,6 @@ impl ServerCertVerifier for Verifier {
 #[cfg(test)]
 mod tests {
 
-    use paddock_protocol::Network;
     use rcgen::{BasicConstraints, Certificate, CertificateParams, IsCa, Issuer, KeyPair, date_time_ymd};
     use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
     use tokio::{
@@ -92,7 +91,6 @@ mod tests {
     use tokio_rustls::TlsAcceptor;
 
     use super::*;
-    use crate::http_client;
 
     fn authority(name: &str, years: [i32; 2]) -> CertificateParams {
         let mut params = CertificateParams::new([name.to_owned()]).unwrap();

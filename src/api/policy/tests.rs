@@ -163,7 +163,8 @@ fn with_no_policy_only_existing_pools_run() {
     let none = PolicyInForce::default().after(None);
     let mut pool = pool_from_yaml("organization: acme");
     assert!(matches!(evaluate(&pool, &none), Decision::Unavailable(_)));
-    pool.status = Some(RunnerPoolStatus { github_url: Some("https://git.example".into()), ..Default::default() });
+    let (github_url, grant) = (Some("https://git.example".into()), Some(grant(&pool, None)));
+    pool.status = Some(RunnerPoolStatus { github_url, grant, ..Default::default() });
     assert!(matches!(evaluate(&pool, &none), Decision::Allowed(_)));
     assert!(none.destination(&pool).is_some());
     assert_eq!(none.after(Some("{}")).destination(&pool), None, "a host that is struck off gets no credential");

@@ -1,7 +1,7 @@
 //! Backoff for pods that fail before any job.
 //!
-//! A failed pod is parked, where its log can be read and its ReplicaSet sees no gap to fill. When the
-//! wait is over all such pods go together, and the first of their replacements to fail begins the
+//! A failed pod is kept, so that its log can be read and its ReplicaSet does not replace it. When the
+//! wait is over all such pods are deleted together, and the first of their replacements to fail begins the
 //! next round. Rounds are told apart by pod and not by time, so no two clocks need agree.
 
 use chrono::SubsecRound;
@@ -15,7 +15,7 @@ use crate::{
 };
 
 const AFTER_FAILURE: Backoff = Backoff::seconds(2, 300);
-/// Shorter, because a refusal costs no pod, and nothing tells us when a quota is raised.
+/// This backoff is shorter, because a refused create costs no pod, and a raised quota may go unnoticed.
 const AFTER_REFUSAL: Backoff = Backoff::seconds(2, 60);
 
 pub fn review(snapshot: &Snapshot, goal: &Goal, now: Time) -> Vec<TemplateBackoff> {
@@ -24,12 +24,12 @@ pub fn review(snapshot: &Snapshot, goal: &Goal, now: Time) -> Vec<TemplateBackof
 }
 
 /// Why `pod` counts as failed. A pod that is merely stuck is left to the kubelet's own retries,
-/// unless it is a trial that keeps a working runner out.
+/// unless it is a trial pod that takes the slot of a working runner.
 pub fn failure(pod: &RunnerPod, goal: &Goal, now: Time) -> Option<Explanation> {
     let problem = pod.problem(now).filter(|_| !pod.is_terminating())?;
-    // A node autoscaler needs the pod to stay, for as long as a node takes to come.
-    let hopeless = problem.reason != Reason::Unschedulable || pod.overdue_at().is_some_and(|at| at <= now);
-    (pod.stage() == Stage::Failed || goal.is_trial(pod) && goal.trial_needs_slot && hopeless).then_some(problem)
+    // An unschedulable pod must stay long enough for a node autoscaler to add a node for it.
+    let is_past_waiting = problem.reason != Reason::Unschedulable || pod.overdue_at().is_some_and(|at| at <= now);
+    (pod.stage() == Stage::Failed || goal.is_trial(pod) && goal.trial_needs_slot && is_past_waiting).then_some(problem)
 }
 
 fn of_revision(revision: &Revision, snapshot: &Snapshot, goal: &Goal, now: Time) -> Option<TemplateBackoff> {
@@ -42,11 +42,11 @@ fn of_revision(revision: &Revision, snapshot: &Snapshot, goal: &Goal, now: Time)
 
     let idle = pods().filter(|pod| pod.idle_since().is_some()).count();
     let at_full_strength = goal.warm > 0 && idle >= goal.warm as usize;
-    let overcome = |stored: &TemplateBackoff| {
+    let has_recovered = |stored: &TemplateBackoff| {
         let mut all = pods().chain(snapshot.deleted_pods.iter().filter(|pod| pod.revision == *revision));
         at_full_strength || all.any(|pod| pod.is_proof() && pod.created_at > stored.pod_created_at)
     };
-    let unbroken_run = stored.filter(|stored| !overcome(stored));
+    let unbroken_run = stored.filter(|stored| !has_recovered(stored));
     let Some((pod, problem)) = failed.into_iter().max_by_key(|(pod, _)| pod.created_at) else {
         return unbroken_run.cloned();
     };

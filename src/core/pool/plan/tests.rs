@@ -155,7 +155,7 @@ fn shares_out_the_cap() {
         ("replicas: 2", 2, "idle1 idle2 done-out", "record done-out, discard done-out"),
         ("replicas: 2, maxRunnerPods: 3", 2, "busy1 busy2", "detach busy1"),
         ("replicas: 2, maxRunnerPods: 3", 2, "idle busy busy-out", ""),
-        ("replicas: 2, maxRunnerPods: 3", 2, "idle busy done-out", "detach busy, record done-out, discard done-out"),
+        ("replicas: 2, maxRunnerPods: 3", 2, "idle busy done-out", "record done-out, detach busy, discard done-out"),
         ("replicas: 9, maxRunnerPods: 3", 2, "idle1 idle2", "deploy 3 old"),
         ("replicas: 2, maxRunnerPods: 2", 2, "idle starting busy-leaving", "pause"),
         ("replicas: 2, maxRunnerPods: 2", 2, "idle starting idle-leaving", ""),
