@@ -12,7 +12,7 @@ use reqwest::{NoProxy, Proxy};
 
 use crate::trust;
 
-const USER_AGENT: &str = concat!("paddock/", env!("CARGO_PKG_VERSION"));
+pub const USER_AGENT: &str = concat!("paddock/", env!("CARGO_PKG_VERSION"));
 const MAX_BODY: usize = 4 << 20;
 
 /// It holds only the root cause, because the address may contain a secret.

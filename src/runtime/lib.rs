@@ -29,7 +29,7 @@ pub use self::{
     clock::Clock,
     error::{Error, Retry},
     events::Events,
-    http_client::{Http, HttpClient, NoAnswer},
+    http_client::{Http, HttpClient, NoAnswer, USER_AGENT},
     index::{DeletionSource, Index, Update},
     keyed_mutex::KeyedMutex,
     lease::Lease,

@@ -42,7 +42,7 @@ use serde_json::json;
 
 use super::deregister;
 use crate::{
-    demand::{self, DemandSources},
+    demand::DemandSources,
     jobs::Recorder,
     pod_writer::PodWriter,
     state::{Cache, Pool},

@@ -29,7 +29,7 @@ use paddock_runtime::{
 };
 
 use crate::{
-    demand::{self, DemandSources},
+    demand::DemandSources,
     state::{Cache, Pool},
 };
 
