@@ -64,7 +64,7 @@ impl Flags {
 
 pub struct Cluster {
     pub client: Client,
-    /// For watches, logs and shells, which may be silent for any time.
+    /// A client with no read timeout, because watches, logs and shells may be silent for any length of time.
     pub streams: Client,
     pub namespace: String,
     pub namespace_was_given: bool,
@@ -77,19 +77,19 @@ impl Cluster {
         Api::namespaced(self.client.clone(), namespace)
     }
 
-    /// As a replica that started now would have it.
+    /// Reads the policy as a newly started controller would, with no earlier policy to fall back on.
     pub async fn policy(&self) -> kube::Result<PolicyInForce> {
         let map = self.api::<ConfigMap>(&self.home).get_opt(system::POLICY_CONFIG_MAP).await?;
         let text = map.and_then(|map| map.data?.remove(system::POLICY_KEY));
         Ok(PolicyInForce::default().after(text.as_deref()))
     }
 
-    /// With `None`, in every namespace.
+    /// Lists the objects in `namespace`, or in every namespace for `None`.
     pub async fn list<K: Namespaced>(&self, namespace: Option<&str>, params: &ListParams) -> kube::Result<Vec<K>> {
         Ok(namespace.map_or(Api::all(self.client.clone()), |name| self.api(name)).list(params).await?.items)
     }
 
-    /// For things whose name says no namespace: looks in all that the user may list, unless one was given.
+    /// Lists objects in all namespaces, or only in the current one if `-n` was given or the wider list is forbidden.
     pub async fn search<K: Namespaced>(&self, params: &ListParams) -> kube::Result<Vec<K>> {
         if !self.namespace_was_given {
             match self.list(None, params).await {
@@ -101,7 +101,7 @@ impl Cluster {
     }
 }
 
-/// kube's own text repeats itself, and prints a whole `Status`.
+/// Words an error for the user, because kube's own text repeats itself and prints a whole `Status`.
 pub fn explain(error: &anyhow::Error) -> String {
     match error.downcast_ref::<kube::Error>() {
         Some(kube::Error::Api(status)) if status.message.contains("404 page not found") => {

@@ -1,4 +1,4 @@
-//! `paddock doctor`: tries each part of the installation, and each pool's credential.
+//! `paddock doctor`: checks each part of the installation, and each pool's credential.
 
 use std::sync::Arc;
 
@@ -48,7 +48,7 @@ pub async fn run(cluster: &Cluster) -> anyhow::Result<Outcome> {
     Ok(report(&findings))
 }
 
-/// What this user or this machine cannot see is no fault of the installation's.
+/// A check that this user may not make, or this machine cannot, is reported as a note and not as a fault.
 fn finding(part: &str, outcome: anyhow::Result<String>) -> Finding {
     let out_of_sight = |error: &anyhow::Error| match (error.downcast_ref(), error.downcast_ref::<Error>()) {
         (Some(kube::Error::Api(status)), _) => status.is_forbidden(),
@@ -80,7 +80,7 @@ async fn controller(cluster: &Cluster) -> anyhow::Result<String> {
 async fn leader(cluster: &Cluster) -> anyhow::Result<String> {
     let lease =
         cluster.api::<Lease>(&cluster.home).get_opt(system::LEASE).await?.and_then(|it| it.spec).unwrap_or_default();
-    // Generous, because this machine's clock may be off.
+    // The margin is generous, because this machine's clock may be off.
     let fresh = lease.renew_time.is_some_and(|at| at.0.as_second() > (Utc::now() - TimeDelta::minutes(2)).timestamp());
     let holder = lease.holder_identity.filter(|_| fresh);
     let holder = holder.with_context(|| {
@@ -89,7 +89,7 @@ async fn leader(cluster: &Cluster) -> anyhow::Result<String> {
     Ok(holder.split('_').next().unwrap_or_default().into())
 }
 
-/// Offers the API server, as a dry run, a pool that only the webhook can fault.
+/// Tests the webhook with a dry run of a pool that only the webhook would reject.
 async fn webhook(example: Option<&RunnerPool>, cluster: &Cluster) -> anyhow::Result<String> {
     let probe = RunnerPool::new("paddock-doctor", serde_json::from_value(json!({"organization": "not a name"}))?);
     let pools = cluster.api(&example.map_or(cluster.namespace.clone(), |pool| pool.key().namespace));
@@ -134,7 +134,7 @@ async fn credential(pool: &RunnerPool, providers: &Providers) -> anyhow::Result<
     Ok(providers.admit(&Arc::new(pool.clone()), Purpose::Inspect)?.account.check().await.map_err(from_this_machine)?)
 }
 
-/// For the chart's hook. These need the controller to let go of them.
+/// Lists the objects whose finalizers need the controller. The Helm chart runs this before it is uninstalled.
 pub async fn before_uninstall(namespaces: &[String], cluster: &Cluster) -> anyhow::Result<Outcome> {
     let mut left = Vec::new();
     for namespace in namespaces.iter().map(|name| Some(name.as_str())).chain(namespaces.is_empty().then_some(None)) {

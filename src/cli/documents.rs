@@ -12,7 +12,7 @@ use serde_json::Value;
 
 const MAX_BYTES: u64 = 8 << 20;
 const MAX_DEPTH: usize = 64;
-/// Of what aliases expand to, too.
+/// This limit also counts the nodes that YAML aliases expand to.
 const MAX_NODES: usize = 1_000_000;
 
 pub struct Document {
@@ -54,7 +54,7 @@ pub fn text(path: &Path) -> anyhow::Result<String> {
 }
 
 pub fn parse(text: &str) -> anyhow::Result<Vec<Value>> {
-    // Files that were joined with `cat` have a mark at the start of each.
+    // Files that were joined with `cat` can each start with a byte order mark.
     let text = decoded(text.as_bytes()).replace("\n\u{feff}", "\n");
     let as_json = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<Value>, _>>();
     let options = serde_saphyr::options! {
@@ -65,7 +65,7 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<Value>> {
             max_documents: 10_000,
             enforce_alias_anchor_ratio: false,
         },
-        // As Kubernetes reads `defaultMode: 0755`.
+        // Kubernetes reads `defaultMode: 0755` as octal.
         legacy_octal_numbers: true,
         // A snippet could quote a secret.
         with_snippet: false,

@@ -96,7 +96,7 @@ enum Command {
         #[arg(last = true)]
         command: Vec<String>,
     },
-    /// Keep a job's pod for longer, or keep a running job's whatever its result
+    /// Keep a job's pod for longer, or hold a running job's pod whatever the result
     Hold {
         /// A pod's name, or the address of its run
         target: Target,
@@ -129,7 +129,7 @@ enum Command {
     },
     /// Print a script that completes commands in your shell
     Completion { shell: clap_complete::Shell },
-    /// Fail if anything exists that needs the controller to be deleted
+    /// Fail if any object exists that only the controller can clean up
     #[command(hide = true)]
     BeforeUninstall { namespaces: Vec<String> },
 }
@@ -156,7 +156,7 @@ pub fn main() -> ExitCode {
     // The work is mostly waiting. A thread for each core of a large node would only cost memory.
     let outcome = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map(|runtime| {
         let outcome = runtime.block_on(run(cli));
-        // A read of standard input cannot be cancelled.
+        // The runtime does not wait for its tasks, because a read of standard input cannot be cancelled.
         runtime.shutdown_background();
         outcome
     });
@@ -222,7 +222,7 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
 }
 
 fn start_log(format: LogFormat) {
-    // kube's own error lines repeat ours, and its spans would bury them.
+    // kube's own logs are off, because its errors repeat the controller's and its spans add noise.
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,paddock=info,kube_client=off".into());
     let log = tracing_subscriber::fmt().with_env_filter(filter);
     match format {

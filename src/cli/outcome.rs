@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-/// A line to standard output, with colour only on a terminal. A reader that has gone is no error.
+/// Prints a line to standard output, with colour only on a terminal. A closed pipe is not an error.
 macro_rules! say {
     ($($text:tt)*) => { anstream::println!($($text)*) };
 }
@@ -13,7 +13,7 @@ pub(crate) use say;
 pub enum Outcome {
     Good,
     Bad,
-    /// As the program that it ran did.
+    /// The exit code of the program that the command ran.
     Exit(u8),
 }
 

@@ -52,9 +52,9 @@ impl Cell {
     }
 }
 
-/// Its serialised fields are for scripts, so they may only be added to.
+/// A row of a listing. Scripts read its serialised fields, so fields may be added but never renamed or removed.
 pub trait Row: Serialize {
-    /// The first is the namespace.
+    /// The first column is the namespace, which is shown only with `-A`.
     const COLUMNS: &[&str];
     const PLURAL: &str;
 
@@ -63,7 +63,7 @@ pub trait Row: Serialize {
 }
 
 impl Listing {
-    /// `None` for every namespace.
+    /// Returns the namespace to list, or `None` for every namespace.
     pub fn namespace<'a>(&self, cluster: &'a Cluster) -> Option<&'a str> {
         (!self.all_namespaces).then_some(&cluster.namespace)
     }
@@ -80,7 +80,7 @@ impl Listing {
         watcher(api, config).default_backoff().map(drop).boxed()
     }
 
-    /// Prints the rows and, under `--watch`, looks again after each of `changes`, but not more often than `pause`.
+    /// Prints the rows. With `--watch`, it fetches them again after each of `changes`, at most once per `pause`.
     pub async fn show<R: Row>(
         &self,
         mut look: impl AsyncFnMut() -> anyhow::Result<Vec<R>>,

@@ -1,4 +1,4 @@
-//! Reaches a pool's provider as the controller does: with the pool's credential, which the user must be allowed to read.
+//! Calls a pool's provider as the controller does, with the pool's credential, which the user must be able to read.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use paddock_runtime::{Clock, Error, HttpClient, Live, network};
 use super::cluster::Cluster;
 
 pub async fn connect(cluster: &Cluster) -> anyhow::Result<Providers> {
-    // A tenant may not read the policy. Each pool's status then says what it was last allowed.
+    // A tenant may be unable to read the policy. Each pool's status then says what the policy last allowed.
     let policy = cluster.policy().await.unwrap_or_default();
     Ok(Providers::new(Config {
         client: cluster.client.clone(),
@@ -23,7 +23,7 @@ pub async fn connect(cluster: &Cluster) -> anyhow::Result<Providers> {
     }))
 }
 
-/// A failure to reach a server may be this machine's alone.
+/// Adds "from this machine" to a failure to reach a server, because the controller may still reach it.
 pub fn from_this_machine(error: Error) -> Error {
     match error.reason {
         Reason::GitHubUnavailable | Reason::KubernetesError => {

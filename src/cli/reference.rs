@@ -1,4 +1,4 @@
-//! `docs/reference.md`: every field of a resource, from its CRD.
+//! Generates `docs/reference.md`, which lists every field of each CRD.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSONSchemaProps};
 use paddock_api::crd;
@@ -24,7 +24,7 @@ pub fn markdown(crds: &[CustomResourceDefinition]) -> String {
     page
 }
 
-/// Fields with no description are Kubernetes' own, or the controller's notes.
+/// Fields with no description are left out, because they are Kubernetes' own or the controller's internal state.
 fn rows(prefix: &str, schema: &JSONSchemaProps) -> String {
     let row = |(name, field): (&String, &JSONSchemaProps)| {
         let inner = item(field)

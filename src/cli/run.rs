@@ -1,4 +1,4 @@
-//! `paddock run`: starts a task of its own, streams its steps' logs, and ends as it does.
+//! `paddock run`: creates a one-off task, streams its steps' logs, and exits with the task's result.
 
 use std::{collections::HashSet, path::PathBuf, time::Duration};
 
@@ -37,7 +37,7 @@ const INTERRUPTED: u8 = 130;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("what").required(true))]
 pub struct Flags {
-    /// Run a copy of this task now, as with one that has a schedule
+    /// Run a copy of this task now, even if it has a schedule
     #[arg(group = "what")]
     task: Option<String>,
     /// Run the RunnerTask in this file, or in - for standard input
@@ -126,7 +126,7 @@ async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Outcome>
         if let Some(live) = change {
             status = live.context("the task was deleted")?.status.unwrap_or_default();
         }
-        // The next change brings another look.
+        // A failed list is ignored, because the next change lists the pods again.
         let listed = cluster.api::<Pod>(&key.namespace).list(&ListParams::default().labels(&selector)).await;
         for pod in listed.into_iter().flatten() {
             let steps = pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());

@@ -34,7 +34,7 @@ struct RunnerRow {
     namespace: String,
     pool: String,
     name: String,
-    /// `leaked` for a runner that has no pod.
+    /// The pod's state, or `leaked` for a runner that has no pod.
     state: &'static str,
     github: Seen,
     job: Option<Job>,
@@ -121,7 +121,7 @@ fn compare(pool: &RunnerPool, pods: &[RunnerPod], runners: Option<&[RemoteRunner
 /// One list of each account's runners serves all of its pools.
 type Lists = HashMap<String, Vec<RemoteRunner>>;
 
-/// The pool's runners at GitHub, and the pods that were there after that was asked.
+/// The pool's runners at GitHub, and its pods, which are listed after the runners.
 struct Survey {
     runners: Result<Vec<RemoteRunner>, Error>,
     pods: Vec<RunnerPod>,
@@ -169,7 +169,7 @@ pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> a
         }
         Ok(rows)
     };
-    // Each look spends the pools' own quota.
+    // Refreshes are 5 s apart, because each one counts against the pools' rate limits at GitHub.
     let changes = listing.changes::<Pod>(watcher::Config::default().labels(label::POOL), cluster);
     listing.show(look, changes, Duration::from_secs(5)).await.map(|_| Outcome::Good)
 }

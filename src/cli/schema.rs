@@ -1,4 +1,4 @@
-//! What the API server would say of a manifest's shape, with no API server: unknown fields, types and ranges.
+//! Checks a manifest against its schema offline, as the API server would: unknown fields, types and ranges.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
@@ -11,7 +11,7 @@ pub fn item(schema: &JSONSchemaProps) -> Option<&JSONSchemaProps> {
     if let Some(JSONSchemaPropsOrArray::Schema(item)) = &schema.items { Some(item) } else { None }
 }
 
-/// Also drops the nulls, as the API server does. No message quotes a value, which could be a secret.
+/// Checks `value` and, like the API server, drops its nulls. No message quotes a value, which could be a secret.
 pub fn check(path: &str, value: &mut Value, schema: &JSONSchemaProps, faults: &mut Vec<FieldError>) {
     faults.extend(mismatch(value, schema).map(|message| FieldError::new(path, message)));
     match value {

@@ -19,7 +19,7 @@ use tokio::{
 
 use super::{cluster::Cluster, outcome::Outcome, target::Target};
 
-/// The environment's file, the workspace and the command come as arguments, so none is read as shell.
+/// The environment file, the workspace and the command are passed as arguments, so the shell does not expand them.
 const ENTER: &str = r#"[ ! -r "$1" ] || . "$1"
 [ -z "$2" ] || cd -- "$2" || echo "paddock: the job's workspace is gone" >&2
 shift 2
@@ -62,7 +62,7 @@ pub async fn run(target: &Target, command: &[String], cluster: &Cluster) -> anyh
     exit_code(status.flatten().context("the connection to the pod has ended; its hold may be over")?).map(Outcome::Exit)
 }
 
-/// Flushes each piece, since a prompt has no line end.
+/// Copies a stream and flushes after each read, because a prompt does not end with a newline.
 async fn forward(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> std::io::Result<()> {
     let mut buffer = vec![0; 16 << 10];
     while let length @ 1.. = from.read(&mut buffer).await? {
@@ -88,7 +88,7 @@ fn exit_code(status: Status) -> anyhow::Result<u8> {
     code.or((status.status.as_deref() == Some("Success")).then_some(0)).context(status.message.unwrap_or_default())
 }
 
-/// Passes every key on, Ctrl-C included, until it is dropped.
+/// Keeps the terminal in raw mode until it is dropped, so that every key reaches the pod, including Ctrl-C.
 struct RawMode(Termios);
 
 impl RawMode {
@@ -103,7 +103,7 @@ impl RawMode {
 
 impl Drop for RawMode {
     fn drop(&mut self) {
-        // Only a terminal that is gone refuses.
+        // An error is ignored, because it means that the terminal is gone.
         let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &self.0);
     }
 }

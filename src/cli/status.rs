@@ -91,7 +91,7 @@ pub async fn run(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> an
     Ok(Outcome::of(rows.iter().all(|row| row.ready)))
 }
 
-/// The pools that a listing is about.
+/// Returns the pools in the listing's namespaces, or only those called `name`.
 pub async fn pools(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Vec<RunnerPool>> {
     let mut pools: Vec<RunnerPool> = cluster.list(listing.namespace(cluster), &Default::default()).await?;
     if let Some(name) = name {

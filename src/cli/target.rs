@@ -77,7 +77,7 @@ impl FromStr for Target {
     }
 }
 
-/// A pod, with the pool that it is labelled for.
+/// Returns the pod's summary, with the pool that its label names.
 pub fn member(pod: &Pod) -> Option<(PoolKey, RunnerPod)> {
     Some((PoolKey::labelled_on(&pod.metadata)?, RunnerPod::of(pod)))
 }

@@ -48,7 +48,7 @@ const METADATA: [&str; 15] = [
 static POOL: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_pool);
 static TASK: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_task);
 
-/// `policy.yaml`, or its ConfigMap. The inner error is what is wrong with it.
+/// Reads `policy.yaml`, or its ConfigMap. The inner error says why the policy is invalid.
 fn read_policy(path: &Path) -> anyhow::Result<Result<PolicyInForce, Finding>> {
     let text = documents::text(path)?;
     let wrapped = documents::parse(&text)
@@ -84,7 +84,7 @@ pub fn files(paths: &[PathBuf], policy: Option<&Path>, namespace: Option<&str>) 
     Ok(report(&findings))
 }
 
-/// `None` for an object that is not Paddock's.
+/// Returns `None` for an object that is not Paddock's.
 pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Option<&str>) -> Option<Review> {
     let version = content["apiVersion"].as_str().unwrap_or_default();
     let kinds = [RunnerPool::kind(&()), RunnerTask::kind(&())];

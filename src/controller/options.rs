@@ -12,7 +12,7 @@ pub struct Options {
     /// Serve only these namespaces, which needs no cluster-wide rights to Secrets or pods [default: all]
     #[arg(long, env = "PADDOCK_NAMESPACES", value_name = "A,B", value_delimiter = ',', value_parser = namespace)]
     pub namespaces: Vec<String>,
-    /// A directory of certificates to trust, for the controller and the runners, beside the usual ones and ConfigMap paddock-trust
+    /// A directory of extra CAs for the controller and the runners to trust, in addition to ConfigMap paddock-trust
     #[arg(long, env = "PADDOCK_TRUST_DIRECTORY", default_value = "/etc/paddock/trust")]
     pub trust_directory: PathBuf,
     /// This replica's name, for the Lease and for Events
@@ -42,13 +42,13 @@ pub struct Options {
     /// How often GitHub's list of runners is compared with the pods
     #[arg(long, env = "PADDOCK_SWEEP_INTERVAL", default_value = "5m", value_parser = duration)]
     pub sweep_interval: Duration,
-    /// A runner that gets a job this soon after it starts listening proves a backlog. GitHub takes up to 8 s to hand one over
+    /// A runner that gets a job this soon after it starts listening adds a warm pod. GitHub takes up to 8 s to send one
     #[arg(long, env = "PADDOCK_RAMP_WINDOW", default_value = "12s", value_parser = duration)]
     pub ramp_window: Duration,
-    /// The address of Slack's Web API. GovSlack has another
+    /// The address of Slack's Web API. GovSlack has a different one
     #[arg(long, env = "PADDOCK_SLACK_URL", default_value = "https://slack.com/api")]
     pub slack_url: url::Url,
-    /// How long a deleted pool goes on trying to deregister its runners, and a task to delete its Jobs elsewhere
+    /// How long a deleted pool keeps trying to deregister its runners, and a deleted task to delete its remote Jobs
     #[arg(long, env = "PADDOCK_DEREGISTER_TIMEOUT", default_value = "15m", value_parser = duration)]
     pub deregister_timeout: Duration,
 }

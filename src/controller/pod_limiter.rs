@@ -1,5 +1,5 @@
-//! Bounds what one pod can make the controller spend on its behalf. The pod's owner may be a tenant
-//! who holds the agent's secret, and the quota at GitHub may be everybody's.
+//! Rate limits the calls that one pod can cause the controller to make. The pod's owner may be a tenant
+//! who holds the agent's secret, and the rate limit at GitHub may be shared with other tenants.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ pub struct PodRateLimiter {
 }
 
 impl Default for PodRateLimiter {
-    /// An agent needs one answer to register, and one to retire, or one every 90 s while GitHub says busy.
+    /// An agent needs one successful call to register and one to retire, or one every 90 s while its runner is busy.
     fn default() -> Self {
         Self {
             turns: KeyedMutex::default(),
@@ -31,7 +31,7 @@ impl PodRateLimiter {
         if !self.answers.allows(&pod.uid) || !self.failures.allows(&pod.uid) {
             return None;
         }
-        // A caller that hangs up cancels the call, so every call is charged as a failure in advance.
+        // A caller that disconnects cancels the call, so every call is charged as a failure in advance.
         self.failures.charge(&pod.uid);
         Some(call.await.inspect(|_| self.answers.charge(&pod.uid)))
     }

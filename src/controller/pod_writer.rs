@@ -1,4 +1,4 @@
-//! The controller's writes to a runner's pod. Each names the pod by UID, and feeds its answer back into the cache.
+//! The controller's writes to runner pods. Each has a precondition, and puts its response into the cache.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ use paddock_runtime::{
 use serde_json::{Value, json};
 use tracing::debug;
 
-/// For the sidecars of a pod that has no job. The agent itself exits at once.
+/// The grace period of a pod that has no job. Only its sidecars need the time, because the agent exits at once.
 const SHORT_GRACE: u32 = 5;
 
 const HOLD_ATTEMPTS: usize = 5;
@@ -41,7 +41,7 @@ impl PodWriter {
         self.delete(pod, write::only(&pod.uid, None).grace_period(SHORT_GRACE)).await
     }
 
-    /// Deletes a pod that has no registration. Getting one changes the pod's version, so this is refused then.
+    /// Deletes a pod that has no registration. The delete fails if the pod gets one first, which changes its version.
     pub async fn cancel(&self, pod: &RunnerPod) -> kube::Result<()> {
         self.delete(pod, write::only(&pod.uid, Some(&pod.version)).grace_period(SHORT_GRACE)).await
     }
@@ -56,7 +56,7 @@ impl PodWriter {
         self.patch(pod, json!({"annotations": {annotation::RETIRING_SINCE: self.clock.now()}})).await
     }
 
-    /// Notes that GitHub no longer has the pod's runner, unless the pod has reported anything meanwhile.
+    /// Marks the pod's runner as deleted at GitHub, unless the pod has changed since it was read.
     pub async fn mark_retired(&self, pod: &RunnerPod) -> kube::Result<()> {
         let metadata = json!({
             "resourceVersion": pod.version,
@@ -71,7 +71,7 @@ impl PodWriter {
         self.write(pod, Patch::Strategic(json!({"metadata": metadata}))).await
     }
 
-    /// Marks the job as recorded and removes our finalizer, unless another replica has written to the pod meanwhile.
+    /// Marks the job as recorded and removes Paddock's finalizer, unless the pod has changed since it was read.
     pub async fn mark_recorded(&self, pod: &RunnerPod) -> kube::Result<()> {
         let mut patch = json!({"metadata": {"resourceVersion": pod.version}});
         add_recorded_mark(&mut patch);
@@ -101,13 +101,13 @@ impl PodWriter {
     }
 }
 
-/// Adds to a strategic merge patch of a pod. One write both marks the job and lets the pod go.
+/// Extends a strategic merge patch of a pod, so that one write marks the job as recorded and removes the finalizer.
 pub fn add_recorded_mark(patch: &mut Value) {
     patch["metadata"]["annotations"][annotation::RECORDED] = "true".into();
     patch["metadata"]["$deleteFromPrimitiveList/finalizers"] = json!([POD_FINALIZER]);
 }
 
-/// Writes a person's request onto `pod`, by compare-and-swap so that two extensions add up. Returns `None` if the pod has gone.
+/// Writes a hold request by compare-and-swap, so that two extensions add up. Returns `None` if the pod is gone.
 pub async fn request_hold(
     client: &Client,
     pod: &RunnerPod,

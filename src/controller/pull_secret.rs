@@ -39,7 +39,7 @@ impl PoolController for AgentPullSecret {
     async fn reconcile(&self, pool: &Pool) -> Option<Duration> {
         let needs_one = pool.spec.agent_path.is_none() && !pool.is_deleting();
         evaluate(pool, &self.policy.load()).permit().filter(|_| needs_one)?;
-        // The pool's pods then report that they cannot pull.
+        // A failure is only logged and retried, because the pool's pods report that they cannot pull the image.
         self.copy_to(pool)
             .await
             .inspect_err(|error| warn!("the agent's pull secret cannot be copied: {error}"))
@@ -52,7 +52,7 @@ impl AgentPullSecret {
     /// Returns `None` if the installation has no pull secret.
     pub async fn copy(&self, metadata: ObjectMeta) -> Result<Option<Secret>, Error> {
         let Self { namespace: home, name: Some(name), .. } = self else { return Ok(None) };
-        // The type keeps a slip in the flag from handing every tenant a shared credential.
+        // The type is checked so that a wrong name in the flag cannot copy a shared credential to every tenant.
         let is_for_pulling =
             |secret: &Secret| secret.type_.as_ref().is_some_and(|kind| kind.starts_with("kubernetes.io/docker"));
         let original = Api::namespaced(self.client.clone(), home).get_opt(name).await?.filter(is_for_pulling);

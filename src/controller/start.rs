@@ -51,11 +51,11 @@ use crate::{
     task::{Clusters, RunSecrets, TaskObserver, TaskReconciler},
 };
 
-/// The replica goes on serving for this long after SIGTERM, while the Services drop it.
+/// The replica keeps serving for this long after SIGTERM, while it is removed from the Services' endpoints.
 const LINGER: Duration = Duration::from_secs(3);
 
 pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<()> {
-    // The proxy is for GitHub.
+    // The proxy in the environment is meant for GitHub, so calls to the API server bypass it.
     config.proxy_url = None;
     let mut terminate = signal(SignalKind::terminate())?;
     let replica = Replica::new(options, config).await?;
@@ -77,7 +77,7 @@ pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<(
         outcome = replica.lead_whenever_elected(&mut lease) => outcome,
         Some(ended) = tasks.join_next() => ended?.and(Err(anyhow::anyhow!("a watch has ended"))),
     };
-    // The controllers were dropped with their future, so the Lease is free to go.
+    // The controllers were dropped with their future, so it is safe to release the Lease.
     replica.set_leading(false);
     lease.release().await;
     info!("shutting down");
@@ -127,7 +127,7 @@ impl Replica {
             clock: clock.clone(),
         });
 
-        // A job's last report waits for its record, so that must not wait behind the reconcilers.
+        // Job records have their own client, so that a job's last report does not wait behind the reconcilers.
         let records = clients::for_calls(&config)?;
         let events = Events { client: records.clone(), instance: options.pod_name.clone(), clock: clock.clone() };
         let slack = SlackClient::new(&options.slack_url, http.clone(), slack_tokens.clone());
@@ -227,7 +227,7 @@ impl Replica {
         watches.listed().await;
     }
 
-    /// Checking new agents must delay no report, and neither may wait for a reconciler. So each has its own client.
+    /// Authentication and reports each have their own client, so that neither waits for the other or for a reconciler.
     fn gateway(&self) -> kube::Result<Gateway> {
         let authenticator = Authenticator { client: clients::for_calls(&self.config)?, cache: self.cache.clone() };
         let reports =
@@ -373,7 +373,7 @@ async fn installation(client: &Client, options: &Options, authority: &Authority)
     })
 }
 
-/// The image is read from the pod, so that it follows whatever rewrites the manifest's image.
+/// The agent's image is read from the controller's pod, so that it follows any tool that rewrites image names.
 async fn agent_image(client: &Client, options: &Options) -> anyhow::Result<String> {
     if let Some(image) = &options.agent_image {
         return Ok(image.clone());

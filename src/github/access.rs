@@ -19,11 +19,11 @@ use crate::{
     transport::NotModified,
 };
 
-/// A refusal is cured at GitHub, which tells us nothing. So we ask often while somebody is likely to be at work on it.
+/// GitHub does not announce that a permission was fixed. So a refusal is retried often at first, when a fix is likely.
 const CLOSE_WATCH: TimeDelta = TimeDelta::minutes(15);
 const WHILE_WATCHING: TimeDelta = TimeDelta::seconds(2);
 const AFTERWARDS: TimeDelta = TimeDelta::minutes(1);
-/// This is longer than any rate limit, so that one does not restart the close watch.
+/// A refusal is remembered for longer than any rate limit lasts, so that one does not restart the fast retries.
 const REMEMBER_REFUSAL: TimeDelta = TimeDelta::hours(2);
 
 #[derive(Clone)]
@@ -34,22 +34,22 @@ pub struct Access {
     pub(crate) priority: Priority,
     /// How many of the calls so far have cost quota.
     pub(crate) paid_calls: Arc<AtomicU32>,
-    /// It changes whenever the credential Secret does.
+    /// This version changes whenever the credential Secret does.
     pub secret_version: String,
 }
 
 impl Access {
-    /// Two with the same id get the same lists out of the same quota.
+    /// Two `Access` values with the same id see the same lists and share a rate limit.
     pub fn id(&self) -> String {
         format!("{} {} {}", self.client.github, self.scope.api_path(), self.client.credential.identity())
     }
 
-    /// Fails, with no call, while GitHub has told us to wait.
+    /// Fails while a rate limit is in force. It does not call GitHub.
     pub fn check_rate(&self) -> Result<(), Error> {
         self.check_endpoint(None)
     }
 
-    /// Fails, with no call, while GitHub has told us to wait before we register a just-in-time runner.
+    /// Fails while a rate limit on just-in-time registration is in force. It does not call GitHub.
     pub fn check_registration_rate(&self) -> Result<(), Error> {
         self.check_endpoint(Some(JIT_ENDPOINT))
     }
@@ -74,7 +74,7 @@ impl Access {
         })
     }
 
-    /// Returns a token that may have just been minted for another pool. Pools that share one renew together.
+    /// Returns a token that may have been minted recently for another pool. Pools that share a token renew together.
     pub async fn recent_registration_token(&self) -> Result<RegistrationToken, Error> {
         let mint = async {
             let token = self.registration_token().await?;
@@ -84,7 +84,7 @@ impl Access {
         self.client.registration_tokens.get_or_fetch(&self.scope.api_path(), mint).await
     }
 
-    /// Pools that share a refusal take turns, so that only one of them asks whether it is cured.
+    /// Mints a registration token. After a refusal, pools with this credential take turns, so that only one retries.
     pub(crate) async fn mint(&self) -> Result<RegistrationToken, ApiError> {
         let (refusals, scope) = (&self.client.refusals, self.scope.api_path());
         let since = refusals.get(&scope).map(|earlier| earlier.since);

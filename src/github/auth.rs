@@ -1,4 +1,4 @@
-//! One credential's standing with one GitHub: App JWT, then installation, then installation token.
+//! Authenticates one credential to one GitHub. An App signs a JWT, finds its installation, and mints a token for it.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -26,12 +26,12 @@ use crate::{
 
 /// GitHub may refuse a new installation token for a few seconds.
 const TOKEN_WARM_UP: TimeDelta = TimeDelta::seconds(5);
-/// Calls with no credential are limited to 60 an hour.
+/// Whether an owner exists is cached this long, because unauthenticated calls are limited to 60 an hour.
 const OWNER_RECHECK: TimeDelta = TimeDelta::minutes(10);
 /// An installation that is removed sooner is noticed when GitHub answers 404.
 const INSTALLATION_RECHECK: TimeDelta = TimeDelta::days(1);
 
-/// It also remembers what one pool has learnt with the credential, so that others need not ask again.
+/// The client for one credential. It caches tokens and lookups, so that pools with that credential share them.
 pub struct GithubClient {
     pub github: GithubUrl,
     pub credential: Credential,
@@ -51,7 +51,7 @@ pub struct GithubClient {
     pub service_auths: TtlCache<String, ServiceAuth>,
     /// The ids of runner groups, by scope and name.
     pub groups: TtlCache<(String, String), RunnerGroupId>,
-    /// By runner version.
+    /// The deprecation date of each runner version.
     pub deprecations: TtlCache<String, Option<Time>>,
 }
 
@@ -61,7 +61,7 @@ struct InstallationToken {
     minted_at: Time,
 }
 
-/// Both times are by our clock.
+/// Both times are by the controller's clock, and not by GitHub's.
 #[derive(Clone)]
 pub struct RegistrationToken {
     pub value: SecretString,
@@ -110,7 +110,7 @@ impl GithubClient {
         self.transport.clock.now()
     }
 
-    /// This quota has the scope's pauses before its installation is known. An App has one for each account.
+    /// Returns the quota that has the scope's pauses, even before its installation is known. An App has one per owner.
     pub fn quota(&self, scope: &Scope) -> Arc<Quota> {
         match &self.credential {
             Credential::Personal(_) => self.own_quota.clone(),
@@ -128,7 +128,7 @@ impl GithubClient {
             }
             Credential::App(app) => {
                 let outcome = self.call_as_installation(app, scope, request).await;
-                // The App may have been reinstalled, or the repository taken out of its reach.
+                // After a 404 the installation is looked up again: the App may have been reinstalled, or lost access.
                 self.installations
                     .remove_if(scope, |_| matches!(outcome, Err(ApiError::NotFound | ApiError::NotInstalled)));
                 outcome
@@ -136,8 +136,8 @@ impl GithubClient {
         }
     }
 
-    /// Whether GitHub denies that the scope's owner exists. It answers 404 both to that and to a
-    /// credential that cannot see the scope, and only a call with no credential tells them apart.
+    /// Whether GitHub says that the scope's owner does not exist. GitHub also answers 404 to a credential
+    /// that cannot see the scope, and only an unauthenticated call tells the two cases apart.
     pub async fn denies_owner(&self, scope: &Scope) -> bool {
         let name = scope.owner().to_lowercase();
         let ask = async {
@@ -224,7 +224,7 @@ impl GithubClient {
         };
         let believed = self.transport.skew();
         let outcome = match send(believed).await {
-            // The refusal's own Date header has shown that we signed by the wrong clock.
+            // The 401's Date header shows that the JWT was signed with the wrong time, so it is signed again.
             Err(ApiError::Unauthorized(_)) if (self.transport.skew() - believed).abs() > TimeDelta::seconds(5) => {
                 send(self.transport.skew()).await
             }

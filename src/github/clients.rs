@@ -13,7 +13,7 @@ use crate::{
     access::Access, auth::GithubClient, credential::Credential, quota::Quotas, request::Priority, transport::Transport,
 };
 
-/// This is longer than any token or rate-limit pause lasts, so nothing of use is forgotten with a client.
+/// An unused client is kept for longer than any token or rate-limit pause lasts, so dropping it loses nothing.
 const UNUSED_FOR: TimeDelta = TimeDelta::minutes(70);
 
 pub struct Clients {

@@ -1,4 +1,4 @@
-//! A token that can read one repository, and do nothing else.
+//! Mints a token that can read one repository, and do nothing else.
 
 use octocrab::models::apps::CreateInstallationAccessToken;
 use paddock_api::{Explanation, Reason};
@@ -7,7 +7,7 @@ use paddock_runtime::Error;
 use crate::{access::Access, credential::Credential, error::ApiError};
 
 impl Access {
-    /// `repository` is without its owner.
+    /// `repository` is the name alone, without its owner.
     pub async fn read_only_token(&self, repository: &str) -> Result<secrecy::SecretString, Error> {
         let Credential::App(app) = &self.client.credential else {
             let cause = "the pool has a personal token, which cannot be narrowed to one repository";

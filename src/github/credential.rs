@@ -1,4 +1,4 @@
-//! Reads a credential Secret as people really fill it in. No message ever quotes a value.
+//! Reads a credential Secret, and tolerates common mistakes in filling it in. No message ever quotes a value.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use paddock_protocol::text::{decoded, fingerprint};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 
-/// Our name for each key, then ARC's.
+/// Each key has two names: Paddock's, and then ARC's.
 const APP_ID: [&str; 2] = ["app-id", "github_app_id"];
 const PRIVATE_KEY: [&str; 2] = ["app-private-key", "github_app_private_key"];
 const INSTALLATION_ID: [&str; 2] = ["app-installation-id", "github_app_installation_id"];
@@ -82,11 +82,11 @@ impl Credential {
         }
     }
 
-    /// Equal for copies of one credential, however each is written.
+    /// Returns a hash that is the same for all copies of one credential, however each is written.
     pub fn identity(&self) -> String {
         match self {
             Self::Personal(token) => fingerprint(&["token", token.expose_secret()], 64),
-            // RS256 is deterministic, so a signature stands for the key.
+            // RS256 is deterministic, so the signature of a fixed JWT identifies the key.
             Self::App(app) => {
                 fingerprint(&[app.jwt(Time::UNIX_EPOCH).expose_secret(), &format!("{:?}", app.installation)], 64)
             }
@@ -95,9 +95,9 @@ impl Credential {
 }
 
 impl App {
-    /// `now` is by GitHub's clock. The margins are those that its docs and its own clients use.
+    /// `now` is by GitHub's clock. The margins on `iat` and `exp` are those of GitHub's docs and its own clients.
     pub fn jwt(&self, now: Time) -> SecretString {
-        // The key signed once when it was read, so it cannot fail now.
+        // Signing cannot fail, because the key was tested when it was read.
         sign(&self.id, now, &self.key).unwrap_or_default().into()
     }
 }
@@ -113,7 +113,7 @@ fn sign(issuer: &str, now: Time, key: &EncodingKey) -> Option<String> {
     jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, key).ok()
 }
 
-/// The first of `names` that has a value.
+/// Returns the first of `names` that has a value, with that value.
 fn find<'a>(data: &'a BTreeMap<String, ByteString>, names: [&str; 2]) -> Option<(&'a str, String)> {
     secret::entries(data, &names).map(|(key, text)| (key, unquoted(&text))).find(|(_, text)| !text.is_empty())
 }
@@ -122,7 +122,7 @@ fn unquoted(text: &str) -> String {
     text.trim().trim_matches(['"', '\'']).trim().to_owned()
 }
 
-/// Undoes a second layer of base64, which `stringData` filled with an encoded value gives.
+/// Undoes a second layer of base64, which results from putting an encoded value into `stringData`.
 fn decoded_if(text: String, looks_right: impl Fn(&str) -> bool) -> String {
     if looks_right(&text) {
         return text;

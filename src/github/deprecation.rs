@@ -1,4 +1,4 @@
-//! When GitHub will stop taking a version of the runner.
+//! Looks up when GitHub will stop accepting a version of the runner.
 
 use std::convert::Infallible;
 
@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::{access::Access, error::ApiError, request::Priority};
 
-/// GitHub gives 30 days' notice.
+/// A few checks a day are enough, because GitHub gives 30 days' notice.
 const RECHECK: TimeDelta = TimeDelta::hours(6);
 const AFTER_FAILURE: TimeDelta = TimeDelta::minutes(20);
 
@@ -20,10 +20,10 @@ struct Dates {
 }
 
 impl Access {
-    /// `None` if no date is set, or if this GitHub has no such endpoint, as Enterprise Server has not.
-    /// While GitHub does not answer, it is `last_known`.
+    /// Returns `None` if no date is set, or if this GitHub lacks the endpoint, as Enterprise Server does.
+    /// Returns `last_known` if the call fails.
     pub async fn deprecation(&self, version: &str, last_known: Option<Time>) -> Option<Time> {
-        // An agent reported it, and it goes into a URL.
+        // The version is checked because it comes from an agent, and goes into a URL.
         let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
         version.split('.').all(is_number).then_some(())?;
 

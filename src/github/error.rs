@@ -11,18 +11,18 @@ use crate::credential::Credential;
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{self:?}")]
 pub(crate) enum ApiError {
-    /// No answer, a 5xx, or one that makes no sense.
+    /// GitHub gave no response, a 5xx, or a response that cannot be parsed.
     Unavailable(String),
     RateLimited {
         until: Time,
     },
-    /// By us, to stay within the limits.
+    /// Paddock itself held the call back, to stay within GitHub's rate limits.
     HeldBack {
         until: Time,
     },
     Unauthorized(String),
     Forbidden(String),
-    /// Also what GitHub says of things that the credential may not see.
+    /// GitHub also answers 404 for things that the credential may not see.
     NotFound,
     Unprocessable(String),
     Conflict(String),
@@ -53,7 +53,7 @@ impl From<http::Error> for ApiError {
 }
 
 impl ApiError {
-    /// Serde's own message can quote the body, which may hold a token.
+    /// Serde's own message is left out, because it can quote the body, which may hold a token.
     pub(crate) fn unreadable() -> Self {
         Self::Unavailable("its answer is not the JSON of GitHub's API".into())
     }

@@ -17,7 +17,7 @@ const GROUP_RECHECK: TimeDelta = TimeDelta::hours(6);
 const DEFAULT_GROUP_ID: RunnerGroupId = RunnerGroupId(1);
 const MAX_GROUP_PAGES: u32 = 100;
 
-/// octocrab's model includes the runner, and so refuses the same labels as its list does.
+/// octocrab's model of this response includes the runner, and fails on labels that have no `id` or `type`.
 #[derive(Deserialize)]
 struct Generated {
     #[serde(alias = "encodedJITConfig")]

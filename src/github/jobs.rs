@@ -28,7 +28,7 @@ pub struct WorkflowJob {
     pub labels: Vec<String>,
     pub runner_name: Option<String>,
     pub started_at: Option<Time>,
-    /// `None` until it has ended.
+    /// The conclusion is `None` until the job has ended.
     pub conclusion: Option<Conclusion>,
     #[serde(default)]
     pub steps: Vec<Concluded>,
@@ -64,14 +64,14 @@ pub enum Rerun {
 }
 
 impl Access {
-    /// Of the run's latest attempt, or `None` while that goes on.
+    /// Returns the conclusion of the run's latest attempt, or `None` while that attempt is in progress.
     pub async fn conclusion(&self, repository: &Scope, run: u64) -> Result<Option<Conclusion>, Error> {
         let route = format!("{}/actions/runs/{run}", repository.api_path());
         let run: Result<Concluded, _> = self.rest_with_etags().get(route, None::<&()>).await;
         run.map(|run| run.conclusion).map_err(|error| self.explain_for_jobs(error.into(), repository))
     }
 
-    /// Of every attempt.
+    /// Lists the jobs of every attempt of the run.
     pub async fn jobs(&self, repository: &Scope, run: u64) -> Result<Vec<WorkflowJob>, Error> {
         let path = format!("{}/actions/runs/{run}/jobs?filter=all&per_page=100", repository.api_path());
         let jobs = all_pages(&self.rest(), path).await;
@@ -89,7 +89,7 @@ impl Access {
         }
     }
 
-    /// `None` for a personal token, of which GitHub does not say.
+    /// Whether the App may re-run jobs. Returns `None` for a personal token, whose permissions GitHub does not report.
     pub async fn may_rerun(&self) -> Result<Option<bool>, Error> {
         let Credential::App(app) = &self.client.credential else { return Ok(None) };
         let installation = self.client.as_app(app, &self.scope).apps().get_org_installation(SCOPE).await;

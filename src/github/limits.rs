@@ -1,4 +1,4 @@
-//! GitHub's rules on rate, for one quota. Calling on through a refusal risks a ban.
+//! Tracks GitHub's rate limits for one quota. Calling while rate limited risks a ban.
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
@@ -15,9 +15,9 @@ use crate::{
     request::{Priority, Request},
 };
 
-/// The longest pause that we take from a header, which bounds the harm of a wrong one.
+/// A pause from a header is cut to this length, which limits the harm of a wrong header.
 const LONGEST: TimeDelta = TimeDelta::minutes(65);
-/// The share of the hourly quota that is kept for urgent calls: a fifth.
+/// One part in this many of the hourly quota is reserved for urgent calls.
 const RESERVE: i64 = 5;
 /// An endpoint allows 900 points a minute, a write costs 5, and there are two replicas.
 const WRITES_A_MINUTE: usize = 90;
@@ -25,7 +25,7 @@ const AFTER_STRIKE: Backoff = Backoff::seconds(60, 32 * 60);
 const MINUTE: TimeDelta = TimeDelta::minutes(1);
 pub const JIT_ENDPOINT: &str = "generate-jitconfig";
 
-/// One of the hourly allowances that GitHub counts separately for a credential.
+/// One of the primary rate limits that GitHub counts separately for a credential, and calls a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Bucket {
     Core,
@@ -33,7 +33,7 @@ pub enum Bucket {
 }
 
 impl Bucket {
-    /// As `x-ratelimit-resource` has it.
+    /// Returns the bucket's name in the `x-ratelimit-resource` header.
     pub fn name(self) -> &'static str {
         match self {
             Self::Core => "core",
@@ -74,7 +74,7 @@ pub struct Hourly {
 impl RateLimitHeaders {
     /// `github_now` is GitHub's clock, which the reset time is given in.
     pub fn read(status: StatusCode, headers: &HeaderMap, message: &str, github_now: Time) -> Self {
-        // A rejected call counts as an anonymous one, so its headers describe the quota of our address.
+        // GitHub counts a 401 as an unauthenticated call, so its headers describe the IP address's rate limit.
         if status == StatusCode::UNAUTHORIZED {
             return Self::default();
         }
@@ -83,7 +83,7 @@ impl RateLimitHeaders {
         });
         let number = |name| headers.get(name)?.to_str().ok()?.trim().parse::<u32>().ok().map(i64::from);
         let retry_after = number("retry-after").map(TimeDelta::seconds);
-        // Enterprise Server has limits off by default, and then sends none of these.
+        // Enterprise Server has rate limits off by default, and then sends none of these headers.
         let hourly =
             number("x-ratelimit-remaining").zip(number("x-ratelimit-reset")).map(|(remaining, reset)| Hourly {
                 remaining,
@@ -102,20 +102,20 @@ impl RateLimitHeaders {
 pub struct Limits {
     /// When each pause ends. The one with no bucket stops all calls.
     pauses: BTreeMap<Option<Bucket>, Time>,
-    /// The bucket that GitHub last named for each endpoint that we write to.
+    /// The bucket that GitHub last named for each endpoint that Paddock writes to.
     buckets: HashMap<String, Bucket>,
-    /// When `core` is refilled, while only its reserve is left.
+    /// When `core` resets. This is set only while no more than its reserve is left.
     low_until: Option<Time>,
-    /// The last word on `core`, and when that lapses.
+    /// The level of `core` that GitHub last reported, and when it resets.
     level: Option<(Hourly, Time)>,
-    /// Refusals in a row that came with no time to wait.
+    /// How many rate-limit responses in a row gave no time to wait.
     strikes: u32,
-    /// The last minute's writes, each with its endpoint. A token bucket would let twice the limit through in one minute.
+    /// The last minute's writes and their endpoints. A token bucket would let twice the limit through in a minute.
     writes: VecDeque<(Time, String)>,
 }
 
 impl Limits {
-    /// Those in force.
+    /// Returns the pauses that are in force.
     pub fn pauses(&self, now: Time) -> Vec<(Option<Bucket>, Time)> {
         self.pauses.iter().map(|(bucket, until)| (*bucket, *until)).filter(|(_, until)| *until > now).collect()
     }
@@ -160,7 +160,7 @@ impl Limits {
         Ok(())
     }
 
-    /// Takes note of a response, and fails if it was a refusal for rate.
+    /// Updates the limits from a response, and fails if the call was rate limited.
     pub fn record(&mut self, endpoint: Option<&str>, reported: RateLimitHeaders, now: Time) -> Result<(), ApiError> {
         if let (Some(endpoint), Resource::Known(bucket)) = (endpoint, reported.resource) {
             self.buckets.insert(endpoint.into(), bucket);
@@ -176,11 +176,11 @@ impl Limits {
         if let Some(pause) = empty_for {
             self.pause_for(Some(bucket), pause.max(TimeDelta::seconds(1)), now);
         }
-        // Any other refusal is for a secondary limit, which is on all calls.
+        // A refusal with quota left is for a secondary rate limit, which applies to all calls.
         match (reported.retry_after, reported.refused) {
             (Some(pause), _) => self.pause_for(None, pause.max(TimeDelta::seconds(1)), now),
             (None, true) if empty_for.is_some() => {}
-            // Calls that were under way together earn one strike between them.
+            // Concurrent calls that are refused together raise the backoff only once.
             (None, true) if self.pauses.get(&None).is_some_and(|until| *until > now) => {}
             (None, true) => {
                 self.strikes += 1;
@@ -191,19 +191,19 @@ impl Limits {
         if reported.refused { self.check(bucket, now) } else { Ok(()) }
     }
 
-    /// With no bucket, it pauses all calls.
+    /// Pauses the calls of `bucket`, or all calls for `None`.
     pub fn pause_for(&mut self, bucket: Option<Bucket>, length: TimeDelta, now: Time) {
         let until = now + length.min(LONGEST);
         self.pauses.entry(bucket).and_modify(|end| *end = until.max(*end)).or_insert(until);
     }
 
-    /// Takes on the pauses of `other`, and what it has learnt of the endpoints.
+    /// Copies the pauses of `other`, and its record of each endpoint's bucket.
     pub fn follow(&mut self, other: &Self, now: Time) {
         self.buckets.clone_from(&other.buckets);
         other.pauses(now).into_iter().for_each(|(bucket, until)| self.pause_for(bucket, until - now, now));
     }
 
-    /// Whether anything would be lost by forgetting it.
+    /// Whether this state is recent enough that dropping it would lose anything.
     pub fn matters_at(&self, now: Time) -> bool {
         let last_write = self.writes.back().map(|(at, _)| *at);
         let last_pause = self.pauses.values().max().copied();

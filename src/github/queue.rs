@@ -1,5 +1,5 @@
 //! Looks for queued jobs. GitHub has no list of them for an organization, so this goes repository by
-//! repository and run by run, and one look covers only part of a large organization.
+//! repository and run by run, and one poll covers only part of a large organization.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,13 +11,13 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{access::Access, error::ApiError, jobs::WorkflowJob};
 
-/// Small enough that a page is kept for its ETag.
+/// Pages are kept small, so that they fit in the ETag cache.
 const REPOSITORIES_A_PAGE: usize = 10;
 const RUNS_A_PAGE: usize = 15;
 const MOST_RUNS: usize = 20;
 
 impl Access {
-    /// `watched` are looked at whatever else is. `None` means that the credential may not list jobs.
+    /// The `watched` runs are searched first. Returns `None` if the credential may not list jobs.
     pub async fn queued_jobs(
         &self,
         search: &mut QueueSearch,
@@ -41,7 +41,7 @@ impl Access {
             for repository in &repositories {
                 found.extend(self.runs(repository, status).await?);
             }
-            // Where there are too many runs, each has its chance at a later look.
+            // The runs are shuffled, so that if there are too many for one poll, a later poll can reach the others.
             fastrand::shuffle(&mut found);
             found.retain(|run| !runs.contains(run));
             runs.extend(found);

@@ -24,7 +24,7 @@ use crate::{
 /// GitHub allows 100 calls at once and asks for far fewer.
 const AT_ONCE: usize = 8;
 
-/// A digest of whatever GitHub keeps a quota for. It is stored in a ConfigMap, so it reveals nothing.
+/// A hash of whatever GitHub keeps a quota for. It is hashed because it is stored in a ConfigMap.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct QuotaId(String);
 
@@ -34,7 +34,7 @@ impl QuotaId {
     }
 }
 
-/// What a pause stops: `DIGEST.BUCKET` for one bucket of a quota, and `DIGEST` alone for all of its calls.
+/// What a pause stops: `HASH.BUCKET` for one bucket of a quota, and `HASH` alone for all of its calls.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PauseKey(QuotaId, Option<Bucket>);
 
@@ -61,11 +61,11 @@ pub(crate) struct Quota {
     pub permits: Semaphore,
     on_pause: Arc<dyn Fn() + Send + Sync>,
     calls: Arc<Calls>,
-    /// The first account that it was spent on, to tell it by.
+    /// The first account that the quota was used for, which labels it in the metrics.
     owner: OnceLock<String>,
 }
 
-/// REST calls, by their answer's status. `None` is no answer.
+/// Counts of REST calls by response status. `None` counts the calls that got no response.
 type Calls = Mutex<BTreeMap<Option<StatusCode>, u64>>;
 
 /// How much of the hourly quota `core` is left.
@@ -85,7 +85,7 @@ impl Quota {
         *self.calls.lock().entry(status).or_default() += 1;
     }
 
-    /// Takes note of a response, and fails if it was a refusal for rate.
+    /// Updates the limits from a response, and fails if the call was rate limited.
     pub fn record(&self, endpoint: Option<&str>, reported: RateLimitHeaders, now: Time) -> Result<(), ApiError> {
         self.change(now, |limits| limits.record(endpoint, reported, now))
     }
@@ -147,7 +147,7 @@ impl Quotas {
         all.entry(id).or_insert_with(|| Arc::new(new())).clone()
     }
 
-    /// The pauses in force, each rounded up to a second.
+    /// Returns the pauses in force, with each end rounded up to a second.
     pub fn pauses(&self, now: Time) -> BTreeMap<PauseKey, Time> {
         let rounded = |end: Time| (end + TimeDelta::nanoseconds(999_999_999)).trunc_subsecs(0);
         let mut pauses = BTreeMap::new();
@@ -158,7 +158,7 @@ impl Quotas {
         pauses
     }
 
-    /// Takes on a pause that another replica, or an earlier life of this one, was given.
+    /// Applies a pause that GitHub gave to another replica, or to this one before a restart.
     pub fn adopt(&self, PauseKey(id, bucket): PauseKey, until: Time, now: Time) {
         self.get(id).limits.lock().pause_for(bucket, until - now, now);
     }

@@ -13,7 +13,7 @@ pub type Response = http::Response<Bytes>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Priority {
-    /// A job or a pod is waiting for it.
+    /// A job or a pod is waiting for the call.
     Urgent,
     Background,
 }
@@ -21,13 +21,13 @@ pub enum Priority {
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: Method,
-    /// A path below the API's base, or a whole URL that GitHub gave us.
+    /// A path below the API's base, or a whole URL from one of GitHub's responses.
     pub target: String,
     pub json: Bytes,
     /// The scheme of the Authorization header.
     pub scheme: &'static str,
     pub priority: Priority,
-    /// Whether to keep the answer and ask next time only if it has changed, which costs no quota.
+    /// Whether to cache the response and send its ETag next time. A 304 response costs no quota.
     pub conditional: bool,
 }
 
@@ -43,7 +43,7 @@ impl Request {
         }
     }
 
-    /// Tells the endpoints that we write to apart. GitHub limits each by itself.
+    /// Returns a name for a write's endpoint, or `None` for a GET. GitHub limits each endpoint separately.
     pub fn written_endpoint(&self) -> Option<&str> {
         let last = self.target.rsplit('/').next().filter(|_| self.method != Method::GET)?;
         Some(if self.method == Method::DELETE { "delete" } else { last })

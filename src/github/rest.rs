@@ -1,7 +1,7 @@
-//! octocrab, on top of our own authentication, rate limits and ETags.
+//! Runs octocrab on top of Paddock's own authentication, rate limits and ETags.
 //!
-//! Where one of octocrab's models refuses an answer that GitHub's OpenAPI description allows, the
-//! call is octocrab's generic one with a smaller model of ours. Each such model says what it differs in.
+//! Where an octocrab model rejects a response that GitHub's OpenAPI description allows, Paddock uses
+//! octocrab's generic call with a smaller model. The comment on each such model says how it differs.
 
 use http_body_util::{BodyExt, Full};
 use octocrab::{AuthState, OctoBody, Octocrab, OctocrabBuilder, Page};
@@ -16,8 +16,8 @@ use crate::{
 /// This many pages hold twenty full runner groups.
 const MAX_PAGES: usize = 2000;
 
-/// Stands for the scope in octocrab's calls for an organization. GitHub has the same routes below a
-/// repository and an enterprise, and octocrab has none for the latter.
+/// A placeholder organization in octocrab's calls, which is replaced with the real scope. GitHub has the same
+/// routes for repositories and enterprises, but octocrab has no calls for enterprises.
 pub const SCOPE: &str = "-";
 
 /// Returns an octocrab whose every request goes to `send`.

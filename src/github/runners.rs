@@ -24,7 +24,7 @@ pub struct Runner {
     busy: bool,
     #[serde(default)]
     labels: Vec<Label>,
-    /// Only the Actions service tells this.
+    /// Only the Actions service returns this field.
     #[serde(rename = "runnerScaleSetId")]
     scale_set: Option<ScaleSetId>,
 }

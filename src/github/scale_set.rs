@@ -1,4 +1,4 @@
-//! A scale set and its runners.
+//! Finds, creates, updates and deletes scale sets.
 
 use std::fmt::Debug;
 
@@ -20,9 +20,9 @@ use crate::{
 pub struct ScaleSetSpec {
     pub name: String,
     pub group: Option<String>,
-    /// The name comes first, because an old Enterprise Server keeps no other.
+    /// The scale set's name is the first label, because an old Enterprise Server keeps only that one.
     labels: Vec<String>,
-    /// Those that workflows ask for: the name, and the pool's `spec.labels`.
+    /// The labels that workflows ask for: the scale set's name, and the pool's `spec.labels`.
     required: Vec<String>,
     owner: OwnerLabel,
 }
@@ -39,7 +39,7 @@ impl ScaleSetSpec {
         self.labels.iter().map(|name| json!({"type": "System", "name": name})).collect()
     }
 
-    /// All of a set but its labels.
+    /// Returns the request body for a scale set, without its labels.
     fn settings(&self, group: u64) -> Value {
         json!({"name": self.name, "runnerGroupId": group, "RunnerSetting": {"disableUpdate": true}})
     }
@@ -49,7 +49,7 @@ impl ScaleSetSpec {
 #[derive(Clone, Debug)]
 pub struct FoundScaleSet {
     pub id: ScaleSetId,
-    /// Whether it has the pool's owner label.
+    /// Whether the scale set has the pool's owner label.
     pub is_marked: bool,
     name: String,
     group: u64,
@@ -78,12 +78,12 @@ impl Set {
     }
 }
 
-/// Those of `labels` that are not among `others`. GitHub ignores case.
+/// Returns the `labels` that are not among `others`, ignoring case as GitHub does.
 fn difference<'a>(labels: &'a [String], others: &[String]) -> Vec<&'a str> {
     labels.iter().map(String::as_str).filter(|label| !others.iter().any(|it| it.eq_ignore_ascii_case(label))).collect()
 }
 
-/// The service may give null for any empty list, whether of items or within one.
+/// Parses a list. The Actions service may send null for any empty list, including one inside an item.
 fn items<T: DeserializeOwned>(response: &Response) -> Result<Vec<T>, ApiError> {
     #[derive(Deserialize)]
     struct List {
@@ -97,7 +97,7 @@ fn items<T: DeserializeOwned>(response: &Response) -> Result<Vec<T>, ApiError> {
 }
 
 impl Access {
-    /// The set with id `known` if that exists, or else the one with the spec's name and group, whoever made it.
+    /// Finds the set with id `known`, or else the one with the spec's name and group, whoever created it.
     pub async fn find_scale_set(
         &self,
         known: Option<ScaleSetId>,
@@ -107,14 +107,14 @@ impl Access {
         Ok(set.map(|set| set.found_for(spec)))
     }
 
-    /// GitHub may drop labels without a word, which [`Self::update_scale_set`] finds out.
+    /// GitHub may silently drop labels, which [`Self::update_scale_set`] detects.
     pub async fn create_scale_set(&self, spec: &ScaleSetSpec) -> Result<FoundScaleSet, Error> {
         let mut body = spec.settings(self.service_group(spec).await.map_err(|error| self.explain(error))?);
         body["labels"] = spec.labels_as_json();
         self.write_set(Method::POST, SETS, body, spec).await
     }
 
-    /// Makes `live` as `spec` says, with no write if it is so already.
+    /// Updates `live` to match `spec`, and writes nothing if it already does.
     pub async fn update_scale_set(&self, live: &FoundScaleSet, spec: &ScaleSetSpec) -> Result<(), Error> {
         let path = format!("{SETS}/{}", live.id.0);
         let group = self.service_group(spec).await.map_err(|error| self.explain(error))?;
@@ -124,12 +124,12 @@ impl Access {
         if difference(&spec.labels, &live.labels).is_empty() && difference(&live.labels, &spec.labels).is_empty() {
             return Ok(());
         }
-        // GitHub answers 200 to a PATCH of the labels, and leaves them as they were.
+        // The labels need a PUT, because GitHub answers 200 to a PATCH of them and changes nothing.
         let written = self.write_set(Method::PUT, &path, json!({"labels": spec.labels_as_json()}), spec).await?;
         Ok(self.check_labels(&written, spec)?)
     }
 
-    /// `session` is one of ours that may still be open.
+    /// `session` is the pool's last session, which is closed first in case it is still open.
     pub async fn delete_scale_set(&self, id: ScaleSetId, session: Option<&str>) -> Result<(), Error> {
         if let Some(session) = session {
             self.close_session(id, session).await;

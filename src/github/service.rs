@@ -1,5 +1,5 @@
-//! The Actions service, where scale sets live. It has an address and tokens of its own, which GitHub
-//! gives in exchange for a registration token. No App's or person's credential goes there.
+//! A client for the Actions service, which manages scale sets. It has its own address and tokens, which GitHub
+//! gives in exchange for a registration token. The pool's own credential is never sent to it.
 
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ impl ServiceAuth {
         url
     }
 
-    /// By GitHub's clock.
+    /// Returns the token's expiry, by GitHub's clock.
     fn expires_at(&self) -> Option<Time> {
         let claims = BASE64_URL_SAFE_NO_PAD.decode(self.token.expose_secret().split('.').nth(1)?).ok()?;
         Time::from_timestamp(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_i64()?, 0)
@@ -48,7 +48,7 @@ impl Access {
             let request = Request::new(Method::POST, "/actions/runner-registration");
             let request = Request { scheme: "RemoteAuth", json: body.to_string().into(), ..request };
             let token = self.mint().await?.value;
-            // GitHub's own client expects a new registration token to be refused at first.
+            // A new registration token can be refused at first, so this retries, as GitHub's own client does.
             let send = || self.client.transport.send(&request, Some(&token), &self.client.service_quota);
             let too_soon = |error: &ApiError| matches!(error, ApiError::Unauthorized(_) | ApiError::Forbidden(_));
             let auth: ServiceAuth =
@@ -60,7 +60,7 @@ impl Access {
         self.client.service_auths.get_or_fetch(&self.scope.api_path(), exchange).await
     }
 
-    /// A call with the token that administers the scope.
+    /// Calls the Actions service with the scope's admin token.
     pub(crate) async fn administer(
         &self,
         method: Method,
@@ -79,7 +79,7 @@ impl Access {
             });
             Ok::<_, ApiError>(outcome)
         };
-        // The token can die before it says so. A 401 means that nothing was done, so even a POST is safe to send again.
+        // The token can be refused before it expires. A 401 means that nothing was done, so even a POST can be resent.
         match attempt().await? {
             Err(ApiError::Unauthorized(_)) => attempt().await?,
             outcome => outcome,
@@ -106,7 +106,7 @@ impl Access {
     }
 }
 
-/// Like GitHub's own client, this names the type even with no body, and gives the length of an empty write.
+/// Builds a request as GitHub's own client does: always with a Content-Type, and with a Content-Length on writes.
 pub fn service_call(method: Method, url: Url, body: Option<&Value>) -> http::Result<http::Request<Bytes>> {
     let body = body.map(Value::to_string).unwrap_or_default();
     let mut call = http::Request::builder().uri(url.as_str()).header(header::CONTENT_TYPE, "application/json");
@@ -130,5 +130,5 @@ fn refusal(response: &Response) -> ApiError {
     }
 }
 
-/// The service answers after 50 to 90 s if it has nothing to say. GitHub's own client waits this long.
+/// The service ends a poll with no message after 50 to 90 s. This timeout is that of GitHub's own client.
 pub const LONG_POLL: Duration = Duration::from_mins(5);

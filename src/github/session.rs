@@ -1,4 +1,4 @@
-//! The one session that a scale set allows, and the messages that come by it.
+//! A scale set's message session, of which GitHub allows one at a time, and the messages that it delivers.
 
 use std::{fmt::Debug, time::Duration};
 
@@ -31,24 +31,24 @@ pub struct Session {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Message {
     pub id: u64,
-    /// Each with its job's id.
+    /// What has happened to each job, with the job's id.
     pub jobs: Vec<(String, JobNews)>,
-    /// By the statistics.
+    /// How many jobs are waiting, according to the message's statistics.
     pub waiting: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum JobNews {
-    /// It is ours only once this request is acquired.
+    /// The job is offered, and the scale set gets it only by acquiring this request id.
     Available(u64),
     Assigned,
-    /// It has started.
+    /// The job has started.
     Taken {
         runner: Option<String>,
-        /// By GitHub's clock.
+        /// When the job was queued, by GitHub's clock.
         queued_at: Option<Time>,
     },
-    /// It has ended, or GitHub has withdrawn the assignment.
+    /// The job has ended, or GitHub has withdrawn the assignment.
     Completed,
 }
 
@@ -76,12 +76,12 @@ impl Statistics {
 }
 
 impl Access {
-    /// If this fails and that matters, the next call says so.
+    /// Errors are ignored, because the next call fails too if the session is still in the way.
     pub(crate) async fn close_session(&self, set: ScaleSetId, session: &str) {
         let _ = self.administer(Method::DELETE, &format!("{SETS}/{}/sessions/{session}", set.0), &[], None).await;
     }
 
-    /// `former` is a session of ours that may still be open, and would otherwise block this one for minutes.
+    /// `former` is the pool's last session. It is closed first, because it would block the new one for minutes.
     pub async fn open_session(
         &self,
         set: ScaleSetId,
@@ -111,7 +111,7 @@ impl Access {
 }
 
 impl Session {
-    /// Tells GitHub how many jobs the pool can hold, and waits. `None` means that there was no news.
+    /// Reports how many jobs the pool can hold, and waits for a message. Returns `None` if the poll ends without one.
     pub async fn next(&mut self, capacity: u32, access: &Access) -> Result<Option<Message>, Error> {
         let poll = |session: &Self| {
             let mut url = session.queue.clone();
@@ -121,7 +121,7 @@ impl Session {
             let call = http::Request::get(url.as_str()).header("X-ScaleSetMaxCapacity", capacity);
             call.header("accept", format!("application/json; api-version={VERSION}")).body(Bytes::new())
         };
-        // A poll that something on the way cuts short must not become a tight loop.
+        // An empty poll takes at least a second, so that a proxy which ends polls early causes no tight loop.
         let earliest_next = tokio::time::sleep(Duration::from_secs(1));
         let response = self.call(poll, LONG_POLL, access).await?;
         if response.status() == StatusCode::OK {
@@ -155,7 +155,7 @@ impl Session {
         Ok(())
     }
 
-    /// A 401 means that the queue's token has expired, and that nothing was done.
+    /// Renews the queue's token and retries after a 401, which means that the token expired and nothing was done.
     async fn call(
         &mut self,
         build: impl Fn(&Self) -> http::Result<http::Request<Bytes>>,
@@ -179,7 +179,7 @@ impl Session {
     }
 }
 
-/// What cannot be understood is skipped, or it would be sent again for ever.
+/// Items that cannot be parsed are skipped, because GitHub would resend an unacknowledged message for ever.
 fn read(response: &Response) -> Result<Message, ApiError> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
@@ -202,13 +202,13 @@ fn read(response: &Response) -> Result<Message, ApiError> {
     let job = |item: Item| {
         let stated = |text: Option<String>| text.filter(|text| !text.is_empty()).map(|text| one_line(&text, 64));
         let request = item.runner_request_id.unwrap_or_default();
-        // A time that is not set comes as the year 1.
+        // GitHub sends an unset time as the year 1.
         let queued_at = item.queue_time.and_then(|text| text.parse().ok()).filter(|at| *at > Time::UNIX_EPOCH);
         let news = match item.message_type.as_str() {
             "JobAvailable" => JobNews::Available(request),
             "JobAssigned" => JobNews::Assigned,
             "JobStarted" => JobNews::Taken { runner: stated(item.runner_name), queued_at },
-            // It may name a runner that never had the job, and that is still free.
+            // The runner's name is ignored here, because it may be a runner that never had the job and is still idle.
             "JobCompleted" => JobNews::Completed,
             _ => return None,
         };

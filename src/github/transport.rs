@@ -1,5 +1,5 @@
-//! One HTTP exchange with a GitHub: bounded in time and size, within the rate budget, never
-//! repeated, and never to another host.
+//! One HTTP exchange with GitHub. It is bounded in time and size, stays within the rate limits, is never
+//! retried, and never goes to another host.
 
 use std::{
     sync::{
@@ -25,10 +25,10 @@ use crate::{
     request::{Request, Response, error_message},
 };
 
-/// GitHub cuts its own work off after 10 s.
+/// The timeout is a little longer than the 10 s after which GitHub ends a request itself.
 pub const TIMEOUT: Duration = Duration::from_secs(12);
 const MAX_REDIRECTS: usize = 3;
-/// An ETag lapses with the token that it was given to.
+/// Pages are cached for an installation token's lifetime, because an ETag is valid only with the same token.
 const KEEP_PAGES_FOR: TimeDelta = TimeDelta::hours(1);
 /// A full page of runners has about 50 KiB.
 const LARGEST_KEPT_PAGE: usize = 256 << 10;
@@ -37,12 +37,12 @@ pub struct Transport {
     pub http: Arc<dyn Http>,
     pub clock: Clock,
     api: String,
-    /// How many seconds GitHub's clock is ahead of ours.
+    /// How many seconds GitHub's clock is ahead of the local clock.
     skew: AtomicI64,
     pages: TtlCache<Url, Response>,
 }
 
-/// Marks an answer that was kept from before, because GitHub said that it has not changed.
+/// Marks a response that came from the cache, because GitHub answered 304 Not Modified.
 #[derive(Clone)]
 pub struct NotModified;
 

@@ -1,4 +1,4 @@
-//! A pool that the gate has admitted, and the work that is the same for every provider.
+//! A pool that [`crate::Providers::admit`] has admitted, and the work that is the same for every provider.
 
 use std::{sync::Arc, time::Duration};
 
@@ -33,7 +33,7 @@ impl Admitted {
         self.select(move |it| it == kind).next().expect("every kind has a provider")
     }
 
-    /// The providers that may have runners. There are two while a change of `spec.registration` rolls out.
+    /// Returns the providers that may have runners. There are two while a change of `spec.registration` rolls out.
     pub fn with_runners(&self) -> impl Iterator<Item = &dyn Provider> {
         self.select(|kind| {
             self.pool.uses(kind) || kind.capabilities().has_scale_set && self.pool.scale_set_id().is_some()

@@ -1,5 +1,5 @@
-//! A scale set's jobs, from its messages and its statistics. Each can be wrong: a session does not
-//! repeat what an earlier one was told, and the counts are known to stray in both directions.
+//! Tracks a scale set's jobs from its messages and its statistics. Either can be wrong: a new session does not
+//! get an earlier session's messages, and the statistics can be too high or too low.
 
 use std::fmt::Debug;
 
@@ -7,7 +7,7 @@ use paddock_api::Time;
 use paddock_core::demand::{JobProgress, KnownJobs};
 use paddock_github::{JobNews, Message};
 
-/// Starts the ids of jobs that the statistics count and no message has named.
+/// The prefix of the ids of jobs that the statistics count but no message has named.
 const UNNAMED: &str = "unnamed-";
 const MAX_RECORDS: usize = 20_000;
 
@@ -28,7 +28,7 @@ impl AssignedJobs {
                 // A job that nobody picked up is assigned again, and these messages come in order.
                 JobNews::Assigned => self.records.insert(id.clone(), queued.clone()),
                 JobNews::Taken { runner, queued_at } => {
-                    // GitHub's own time includes the wait for room in the set, which no message tells of.
+                    // GitHub's queue time is preferred: it includes the wait for capacity, which no message reports.
                     let queued_at = queued_at.filter(|at| *at <= now).or_else(|| self.records.get(id)?.queued_at);
                     let taken =
                         JobProgress { queued_at: queued_at.or(Some(now)), taken_at: Some(now), runner: runner.clone() };
@@ -66,7 +66,7 @@ mod tests {
 
     use super::*;
 
-    /// Hears of these assignments and starts, and returns how many jobs then wait.
+    /// Applies a message with these assignments and starts, and returns how many jobs are then waiting.
     fn apply(jobs: &mut AssignedJobs, assigned: &str, taken: &str, counted: usize) -> usize {
         let news = |ids: &str, news: JobNews| ids.chars().map(|id| (id.to_string(), news.clone())).collect::<Vec<_>>();
         let all =

@@ -29,9 +29,9 @@ pub enum Purpose {
     ReadSource,
     /// Deleting runners and all else that a pool has made.
     CleanUp,
-    /// The same for runners that no event told us about.
+    /// Deleting leftover runners that the periodic sweep finds.
     Sweep,
-    /// Answering a person who may read the credential anyway.
+    /// Answering a CLI user, who is allowed to read the credential anyway.
     Inspect,
 }
 
@@ -99,7 +99,7 @@ impl Providers {
         Ok(Admitted { pool: pool.clone(), providers, account, clock: self.github.clock.clone() })
     }
 
-    /// Groups the pools by their account. A pool with no usable credential is left out, since its conditions already say so.
+    /// Groups the pools by account. A pool with no usable credential is left out, since its conditions report that.
     pub async fn admit_by_account<P>(
         &self,
         pools: Vec<P>,
@@ -116,7 +116,7 @@ impl Providers {
     }
 
     pub fn owner_label(&self, pool: &RunnerPool) -> OwnerLabel {
-        // A scale set's status has no label, and no runner has the one that then stands in for it.
+        // A scale set pool's status has no owner label. The CLI then gets a placeholder, which no runner has.
         let stored = pool.stored_status().owner_label.clone().filter(|_| self.cluster.is_none());
         stored
             .unwrap_or_else(|| OwnerLabel::new(self.cluster.as_ref().unwrap_or(&ClusterId(String::new())), &pool.key()))
@@ -133,7 +133,7 @@ impl Providers {
             || is_beside_pool && name.strip_prefix(names::TOKEN_SECRET_PREFIX) == pool.metadata.name.as_deref()
     }
 
-    /// An error here shows only once the credential is needed, since some cleaning up needs none.
+    /// An error from here is reported only when the credential is used, because some cleanup needs no credential.
     fn locate_credential(&self, pool: &RunnerPool, policy: &PolicyInForce) -> Result<CredentialRef, Error> {
         let (Some(github), Some(scope)) = (policy.destination(pool), pool.spec.scope()) else {
             return Err(denied(

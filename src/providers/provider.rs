@@ -1,4 +1,4 @@
-//! What a provider must be able to do.
+//! The [`Provider`] and [`Account`] traits, which a CI service must implement.
 
 use std::fmt::Debug;
 
@@ -22,7 +22,7 @@ pub trait Provider: Send + Sync {
     /// Tests the credential, and renews whatever registration needs. Returns when to do that again.
     async fn maintain(&self, state: &mut CredentialState) -> Result<Time, Error>;
 
-    /// Puts news of the pool's jobs into `state` until `stop` resolves. A provider that has no such news returns at once.
+    /// Updates the pool's jobs in `state` until `stop` resolves. A provider that assigns no jobs returns at once.
     async fn listen(&self, _state: &ProviderState, _stop: BoxFuture<'_, ()>) -> Result<(), Error> {
         Ok(())
     }
@@ -49,7 +49,7 @@ pub trait Provider: Send + Sync {
 /// What a pool's credential can see and do, whichever provider registers the runners.
 #[async_trait]
 pub trait Account: Send + Sync {
-    /// Accounts with the same id get the same lists out of the same quota, so one list serves them all.
+    /// Accounts with the same id see the same lists and share a rate limit, so one list serves them all.
     async fn id(&self) -> Result<String, Error>;
 
     /// Lists the runners of the whole scope, whoever made them.
@@ -57,7 +57,7 @@ pub trait Account: Send + Sync {
 
     async fn delete_runner(&self, runner: &RemoteRunner) -> Result<Deletion, Error>;
 
-    /// Searches part of the queue, and always `watched`. `None` means that the credential may not list jobs.
+    /// Searches the `watched` runs and some others for queued jobs. `None` means that the credential may not list jobs.
     async fn queued_jobs(
         &self,
         search: &mut QueueSearch,
@@ -80,7 +80,7 @@ pub trait Account: Send + Sync {
 /// A runner as its pod's template describes it, which may differ from the pool's present spec.
 pub struct RunnerIdentity {
     pub name: String,
-    /// These do not include the default labels or the owner label.
+    /// The runner's labels, without the default labels and the owner label.
     pub labels: Vec<String>,
     pub default_labels: bool,
     pub group: Option<String>,
@@ -90,7 +90,7 @@ pub struct RunnerIdentity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ownership {
     Foreign,
-    /// Only [`Provider::find_runner`] can tell.
+    /// The list does not show whether the runner is the pool's. Only [`Provider::find_runner`] can tell.
     Unconfirmed,
     Ours,
 }

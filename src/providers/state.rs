@@ -13,7 +13,7 @@ use crate::assigned_jobs::AssignedJobs;
 pub struct ProviderState {
     pub(crate) credential: Mutex<Option<CredentialState>>,
     listener: Mutex<ListenerState>,
-    /// Whoever listens or deletes the scale set holds this lock, so the two never overlap.
+    /// Listening and deleting the scale set both hold this lock, so the two never overlap.
     pub(crate) session: tokio::sync::Mutex<Option<Session>>,
     pub(crate) on_change: Box<dyn Fn() + Send + Sync>,
 }
@@ -36,7 +36,7 @@ pub struct RefreshState {
 #[derive(Default)]
 pub(crate) struct ListenerState {
     pub status: Option<ListenerStatus>,
-    /// This is `None` until the provider has been heard from.
+    /// The jobs are `None` until the provider's first message.
     pub jobs: Option<AssignedJobs>,
     pub failures: u32,
 }

@@ -33,7 +33,7 @@ fn providers(world: &World) -> Providers {
     })
 }
 
-/// A pool, and the leader's memory of it.
+/// A pool, and the leader's state for it.
 struct Served {
     providers: Providers,
     pool: Arc<RunnerPool>,

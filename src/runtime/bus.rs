@@ -1,7 +1,7 @@
 //! Tells each controller of the changes that concern it.
 //!
-//! A subscriber maps each change to its own keys, and those wait in a set. So no change is lost, a
-//! slow subscriber holds up no other, and a queue is no longer than the number of keys.
+//! A subscriber maps each change to its own keys, which are queued in a set. So no change is lost, a
+//! slow subscriber delays no other, and a queue is never longer than the number of keys.
 
 use std::{
     any::Any,
@@ -46,13 +46,13 @@ impl<C: 'static> Bus<C> {
         Subscription { queue, _receiver: receiver }
     }
 
-    /// For a subscriber that only needs to know that such a change has happened.
+    /// Subscribes a caller that only needs to know that a change passing `test` has happened.
     pub fn subscribe_if(&self, test: impl Fn(&C) -> bool + Send + Sync + 'static) -> Subscription<()> {
         self.subscribe(move |change| Vec::from_iter(test(change).then_some(())))
     }
 }
 
-/// It ends when it is dropped.
+/// A subscriber's queue of keys. Dropping it unsubscribes.
 pub struct Subscription<K> {
     queue: Arc<Queue<K>>,
     _receiver: Arc<dyn Any + Send + Sync>,
@@ -73,7 +73,7 @@ impl<K: Ord> Queue<K> {
 }
 
 impl<K: Ord> Subscription<K> {
-    /// Waits until there are any keys, and takes them all. It is safe to cancel.
+    /// Waits until there are any keys, and takes them all. Cancelling the wait loses no key.
     pub async fn next(&self) -> BTreeSet<K> {
         loop {
             let keys = std::mem::take(&mut *self.queue.keys.lock());

@@ -48,7 +48,7 @@ pub struct Authority {
 }
 
 impl Authority {
-    /// Replicas that start together all try to create the Secret, and all use the winner's.
+    /// Replicas that start together all try to create the Secret, and all use the CA that was stored first.
     pub async fn create_or_read(client: &Client, namespace: &str, now: Time) -> anyhow::Result<Self> {
         let name = system::CA_SECRET;
         let secret = Self::generate(now)?
@@ -66,7 +66,7 @@ impl Authority {
         &self.certificate
     }
 
-    /// A digest that every replica agrees on, and that is no help in guessing `text`.
+    /// Returns a hash that is the same on every replica. It is keyed with the CA's key, so it does not reveal `text`.
     pub fn keyed_digest(&self, text: &str) -> String {
         fingerprint(&[&self.key.serialize_pem(), text], 16)
     }
@@ -80,8 +80,8 @@ impl Authority {
         Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(Arc::new(certificate))))
     }
 
-    /// Makes sure that the Secret exists and that the webhook's `caBundle` is ours, and says whether
-    /// that worked. An error is fatal: the Secret holds another CA, which only a restart adopts.
+    /// Makes sure that the Secret exists and that the webhook's `caBundle` is this CA, and returns whether
+    /// that worked. An error is fatal: the Secret holds another CA, which only a restart loads.
     pub async fn publish(&self, client: &Client, namespace: &str) -> anyhow::Result<bool> {
         let attempt = async {
             let stored =
@@ -171,7 +171,7 @@ impl Authority {
     }
 }
 
-/// Serving certificates name their issuer from this, and not from the stored certificate, so it can never change.
+/// These parameters must never change: serving certificates take their issuer from them, and not from the stored CA.
 fn ca_params() -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, "Paddock CA");
@@ -182,7 +182,7 @@ fn ca_params() -> CertificateParams {
 
 fn valid_for(mut params: CertificateParams, now: Time, life: TimeDelta) -> CertificateParams {
     let midnight = |time: Time| rcgen::date_time_ymd(time.year(), time.month() as u8, time.day() as u8);
-    // From yesterday, for peers whose clocks are behind.
+    // The certificate is valid from yesterday, so that peers whose clocks are behind accept it.
     (params.not_before, params.not_after) = (midnight(now - TimeDelta::days(1)), midnight(now + life));
     params
 }

@@ -1,14 +1,14 @@
-//! Clients of an API server.
+//! Builds the clients for the Kubernetes API server.
 
 use std::time::Duration;
 
 use kube::{Client, Config, client::ClientBuilder};
 use tower::limit::ConcurrencyLimitLayer;
 
-/// Each takes a connection. A new leader has a call for every pool, and would open hundreds at once.
+/// Each call takes a connection. A new leader has a call for every pool, and would otherwise open hundreds at once.
 const CALLS_AT_ONCE: usize = 16;
 
-/// Its calls have a time limit, and wait their turn. Those of another such client do not wait for them.
+/// Returns a client whose calls have a timeout and a concurrency limit. Clients do not share that limit.
 pub fn for_calls(config: &Config) -> kube::Result<Client> {
     let mut config = prepared(config);
     config.read_timeout = Some(Duration::from_secs(15));
@@ -16,7 +16,7 @@ pub fn for_calls(config: &Config) -> kube::Result<Client> {
     Ok(ClientBuilder::try_from(config)?.with_layer(&ConcurrencyLimitLayer::new(CALLS_AT_ONCE)).build())
 }
 
-/// With no time limit, since a watch is meant to stay quiet.
+/// Returns a client with no read timeout, because a watch can be silent for a long time.
 pub fn for_watches(config: &Config) -> kube::Result<Client> {
     prepared(config).try_into()
 }
@@ -25,7 +25,7 @@ fn prepared(config: &Config) -> Config {
     let mut config = config.clone();
     config.connect_timeout = Some(Duration::from_secs(5));
     config.write_timeout = Some(Duration::from_secs(15));
-    // kube's own retries can wait for minutes. Every caller here has its own.
+    // kube's built-in retries can wait for minutes, and every caller in Paddock does its own retrying.
     config.default_retry = false;
     config
 }

@@ -1,4 +1,4 @@
-//! Decides which connections a server takes, so that one caller cannot crowd out the rest.
+//! Limits the connections that a server accepts, so that one caller cannot use them all.
 
 use std::{collections::HashMap, net::IpAddr, sync::Arc, time::Duration};
 
@@ -8,7 +8,7 @@ use crate::rate_limiter::RateLimiter;
 
 const MAX_CONNECTIONS: usize = 1024;
 const MAX_PER_ADDRESS: usize = 64;
-/// Behind a proxy one address has every connection, and each may hold a body of 1 MiB.
+/// Behind a proxy all callers share one address, so only the total is limited. Each may hold a body of 1 MiB.
 const MAX_BEHIND_A_PROXY: usize = 200;
 
 pub struct ConnectionLimiter {
@@ -17,7 +17,7 @@ pub struct ConnectionLimiter {
     is_behind_a_proxy: bool,
 }
 
-/// An open connection.
+/// A permit counts as one open connection until it is dropped.
 pub struct Permit(Arc<ConnectionLimiter>, IpAddr);
 
 impl ConnectionLimiter {
@@ -42,7 +42,7 @@ impl ConnectionLimiter {
 }
 
 impl Permit {
-    /// Behind a proxy this does nothing, because one caller's bad requests would shut out everybody.
+    /// Behind a proxy this does nothing, because one caller's bad requests would block every caller.
     pub fn note_bad_request(&self) {
         let Self(limiter, address) = self;
         if !limiter.is_behind_a_proxy {

@@ -1,4 +1,4 @@
-//! The one error type of everything that does I/O. It says what the condition shows, and when to try again.
+//! The error type of all code that does I/O. An error gives a condition's reason and message, and when to retry.
 
 use std::{fmt::Debug, time::Duration};
 
@@ -15,20 +15,20 @@ const AFTER_CONFLICT: Duration = Duration::from_millis(300);
 #[error("{reason}: {message}")]
 pub struct Error {
     pub reason: Reason,
-    /// It names the object, the cause and the cure, and never holds a secret.
+    /// The message names the object, the cause and the fix, and never contains a secret.
     pub message: String,
     pub retry: Retry,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Retry {
-    /// The object changed or went after it was read. That is no fault, and a fresh look cures it.
+    /// The object was changed or deleted after it was read. Reading it again is enough.
     Conflict,
     /// Nothing is wrong, but something else must happen first.
     NotReady,
-    /// Time or an administrator may cure it.
+    /// The error may clear with time, or when an administrator acts.
     Backoff,
-    /// The other side must be left alone until then.
+    /// The server must not be called again before this time.
     At(Time),
     /// The same call would fail again.
     Never,
@@ -47,7 +47,7 @@ impl Error {
         Self { retry, ..self }
     }
 
-    /// When to try again after this error, which is the last of `failures` in a row.
+    /// Returns when to retry after this error, which is the last of `failures` in a row.
     pub fn retry_at(&self, backoff: Backoff, failures: u32, now: Time) -> Time {
         match self.retry {
             Retry::Conflict => now + AFTER_CONFLICT,
@@ -56,7 +56,7 @@ impl Error {
         }
     }
 
-    /// What a condition says of this error while the controller goes on trying.
+    /// Returns the reason and message that a condition shows while the controller keeps retrying.
     pub fn condition(&self) -> Explanation {
         let only_waits = matches!(self.reason, Reason::GitHubUnavailable | Reason::KubernetesError);
         let cure = if only_waits { "; Paddock keeps trying" } else { "" };

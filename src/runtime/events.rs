@@ -1,4 +1,4 @@
-//! Publishes Events. They are best effort: nothing waits or fails for want of one.
+//! Publishes Kubernetes Events. They are best effort: an Event that cannot be created is not retried, and is no error.
 
 use k8s_openapi::{api::events::v1::Event, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{Api, Client, Resource, ResourceExt, api::PostParams};
@@ -22,7 +22,7 @@ impl Events {
     }
 
     /// Publishes at most one Event for each `id`, whichever replica asks. `extra` gives the Event's
-    /// annotations and its related object. kube's own recorder would fold different jobs' Events together.
+    /// annotations and its related object. kube's own recorder would merge different jobs' Events into one.
     pub async fn publish_once(&self, on: &impl Resource<DynamicType = ()>, notice: &Notice, id: &str, extra: Event) {
         let (kind, Explanation { reason, message }) = match notice {
             Notice::Normal(what) => ("Normal", what),
@@ -41,7 +41,7 @@ impl Events {
             ..extra
         };
         let events = Api::namespaced(self.client.clone(), &on.namespace().unwrap_or_default());
-        // A namespace that is being deleted takes no Events, so the log has each one too.
+        // A namespace that is being deleted accepts no Events, so each Event is also logged.
         match (events.create(&PostParams::default(), &event).await, notice) {
             (Err(kube::Error::Api(status)), _) if status.is_already_exists() => {}
             (_, Notice::Normal(_)) => info!(%reason, "{message}"),

@@ -1,5 +1,5 @@
 //! The controller's calls to servers outside the cluster. Each is bounded in time and size, follows
-//! no redirect, and is never repeated.
+//! no redirect, and is never retried.
 
 use std::{env, fmt::Debug, time::Duration};
 
@@ -15,7 +15,7 @@ use crate::trust;
 const USER_AGENT: &str = concat!("paddock/", env!("CARGO_PKG_VERSION"));
 const MAX_BODY: usize = 4 << 20;
 
-/// It holds only the root cause, because the address may contain a secret.
+/// A call that got no response. The error holds only the root cause, because the URL may contain a secret.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct NoAnswer(pub String);
@@ -32,12 +32,12 @@ impl HttpClient {
         Ok(Self(RwLock::new(build(network)?)))
     }
 
-    /// Takes on another proxy, or other roots of trust.
+    /// Switches later calls to the proxy and the private CAs in `network`.
     pub fn reconfigure(&self, network: &Network) -> anyhow::Result<()> {
         build(network).map(|client| *self.0.write() = client)
     }
 
-    /// For a WebSocket, whose connection outlives its answer.
+    /// Returns the underlying client. A WebSocket needs it, because its connection stays open after the response.
     pub fn reqwest(&self) -> reqwest::Client {
         self.0.read().clone()
     }

@@ -1,6 +1,6 @@
-//! A cache of the little that we need of a kind of object, by pool and by UID.
+//! A cache of summaries of one kind of object, indexed by pool and by UID.
 //!
-//! Our own writes are put into it at once, so a plan is never made from a view older than them.
+//! The controller's own writes go into the cache at once, so a plan is never made from a view older than them.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 
 use crate::watch::WatchScope;
 
-/// More objects than can be deleted in the time that it takes to hear the answer to a write.
+/// This many deleted UIDs are remembered, which is more than can be deleted while one write is in flight.
 const REMOVALS_KEPT: usize = 512;
 
 /// Holds a summary `T` of each object `K`.
@@ -26,7 +26,7 @@ pub struct Index<K, T> {
 struct Tables<T> {
     by_uid: HashMap<String, Entry<T>>,
     by_pool: HashMap<PoolKey, BTreeMap<String, Arc<T>>>,
-    /// The UIDs of the objects that were deleted last.
+    /// The UIDs of the most recently deleted objects.
     removed: VecDeque<String>,
 }
 
@@ -47,7 +47,7 @@ pub struct Update<T> {
 pub enum DeletionSource {
     /// The watch delivered the object's last state.
     Watch,
-    /// A new list lacked the object, so its last state is unknown.
+    /// The object was missing from a relist, so its last state is unknown.
     Relist,
 }
 
@@ -74,14 +74,14 @@ impl<K: Resource, T> Index<K, T> {
         self.tables.read().by_uid.len()
     }
 
-    /// Takes in the answer to a write. It adds no object, since the watch may have delivered its deletion already.
+    /// Stores the response to a write. It adds no object, since the watch may have delivered its deletion already.
     pub fn refresh(&self, object: &K) {
         self.put(object, |_, _| false);
     }
 
-    /// Takes in an object that we have just created, so that the next plan does not create it again.
+    /// Stores an object that the controller has just created, so that the next plan does not create it again.
     pub fn add_created(&self, object: &K) {
-        // The watch can have told of its deletion before the answer to its creation came.
+        // The watch may have delivered the object's deletion before the response to its creation arrived.
         self.put(object, |tables, uid| !tables.removed.iter().any(|removed| removed == uid));
     }
 
@@ -101,7 +101,7 @@ impl<K: Resource, T> Index<K, T> {
                 }
                 Event::Init => {
                     relisted.clear();
-                    // A new list must be believed even if etcd was restored and versions went back.
+                    // A relist must replace the cache even if etcd was restored and resource versions went back.
                     let entries = &mut self.tables.write().by_uid;
                     entries.values_mut().filter(|it| scope.covers(&it.pool)).for_each(|it| it.version = None);
                     Vec::new()
@@ -167,7 +167,7 @@ mod tests {
         Pod { metadata, ..Pod::default() }
     }
 
-    /// An index of the pods' versions, and the handler of its watch.
+    /// Returns an index of the pods' versions, and the handler of its watch.
     fn watched() -> (Arc<Index<Pod, String>>, impl FnMut(Event<Pod>)) {
         let index = Index::new(|pod: &Pod| PoolKey::labelled_on(&pod.metadata).zip(pod.resource_version()));
         (index.clone(), index.handler(WatchScope::Cluster, drop))

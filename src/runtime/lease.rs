@@ -1,7 +1,7 @@
 //! Leader election. Every write is a compare-and-swap, and every deadline is by the local monotonic
 //! clock, so the replicas' clocks need not agree.
 //!
-//! A leader steps down [`RENEW_DEADLINE`] after it *began* its last good renewal. A rival waits
+//! A leader steps down [`RENEW_DEADLINE`] after it *began* its last successful renewal. Another replica waits
 //! [`DURATION`] after it *saw* that renewal. So the two never lead together.
 
 use std::time::Duration;
@@ -29,9 +29,9 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 pub struct Lease {
     calls: Api<coordination::Lease>,
     watches: Api<coordination::Lease>,
-    /// New in each process: a restarted container must not take its dead self for a live leader.
+    /// The identity is new in each process, so a restarted container does not mistake its old Lease for one it holds.
     identity: String,
-    /// When the last good renewal began.
+    /// When the last successful renewal began.
     renewed: Option<Instant>,
     clock: Clock,
 }
@@ -47,7 +47,7 @@ impl Lease {
         }
     }
 
-    /// Returns once we hold the Lease. It is watched, so one that is released is taken at once.
+    /// Returns once this replica holds the Lease. The Lease is watched, so it is taken as soon as it is released.
     pub async fn acquire(&mut self) {
         let mut changes = watch_object(self.watches.clone(), LEASE).default_backoff().boxed();
         let (mut seen, mut try_at) = (None::<coordination::Lease>, Instant::now() + DURATION);
@@ -56,7 +56,7 @@ impl Lease {
                 Some(change) = changes.next() => match change {
                     Ok(lease) if lease.is_some() && lease == seen => {}
                     Ok(lease) => {
-                        // The holder of a Lease that was deleted has not heard yet.
+                        // The holder of a deleted Lease may not have noticed yet, so that Lease still counts as taken.
                         let rivals = |lease: &coordination::Lease| holder(lease).is_some_and(|holder| holder != self.identity);
                         let taken = lease.as_ref().or(seen.as_ref()).is_some_and(rivals);
                         try_at = Instant::now() + if taken { DURATION } else { Duration::ZERO };
@@ -77,7 +77,7 @@ impl Lease {
         }
     }
 
-    /// Renews the Lease, and returns when we can no longer be sure of holding it.
+    /// Renews the Lease, and returns when this replica cannot be sure that it still holds it.
     pub async fn keep(&mut self) {
         while let Some(renewed) = self.renewed {
             let renew = async {
@@ -96,10 +96,10 @@ impl Lease {
         }
     }
 
-    /// Hands over at once, if we lead. On failure the Lease simply runs out.
+    /// Releases the Lease if this replica holds it, so that another can lead at once. On failure the Lease expires.
     pub async fn release(&mut self) {
         let release = async {
-            // A renewal that was cancelled can still land, and overtake the first attempt.
+            // A cancelled renewal can still reach the API server and cause a conflict, so the release is retried.
             loop {
                 let Some(mut lease) =
                     self.calls.get_opt(LEASE).await?.filter(|lease| holder(lease) == Some(&self.identity))
@@ -118,7 +118,7 @@ impl Lease {
         }
     }
 
-    /// Writes our name over exactly the version that we saw.
+    /// Writes this replica as the holder. The write fails if the Lease has changed since `seen`.
     async fn claim(&mut self, seen: Option<coordination::Lease>) -> kube::Result<()> {
         let (began, now) = (Instant::now(), Some(to_kubernetes_micro(self.clock.now())));
         let exists = seen.is_some();

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use paddock_protocol::{Network, text::decoded};
 use rustls::RootCertStore;
 
-/// Every agent is sent them all.
+/// The size of the private CAs is limited, because every agent is sent all of them.
 const MAX_AUTHORITIES: usize = 1 << 20;
 
 pub fn from_environment() -> anyhow::Result<Network> {
@@ -12,7 +12,7 @@ pub fn from_environment() -> anyhow::Result<Network> {
 }
 
 pub fn proxies(setting: impl Fn(&str) -> Option<String>) -> anyhow::Result<Network> {
-    // Lower case first, as the runner has it.
+    // The lower-case variable takes precedence, as it does in GitHub's runner.
     let variable = |name: &str| {
         let text = setting(name).or_else(|| setting(&name.to_uppercase()))?;
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
@@ -30,7 +30,7 @@ pub fn proxies(setting: impl Fn(&str) -> Option<String>) -> anyhow::Result<Netwo
     })
 }
 
-/// The runner ignores an address with no scheme, which other programs take for `http`.
+/// Adds `http://` to an address with no scheme. Other programs assume that, but the runner ignores such an address.
 fn proxy_url(text: &str) -> Option<String> {
     let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
     let url = url::Url::parse(&text).ok()?;
@@ -48,7 +48,7 @@ pub fn authorities(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> anyhow
     Ok(all)
 }
 
-/// The file's certificates and nothing else, so that a key stored beside one goes no further.
+/// Returns only the file's certificates, so that a private key stored in the same file is never passed on.
 fn as_pem(file: &[u8]) -> Option<String> {
     let mut blocks = pem::parse_many(decoded(file)).ok()?;
     if blocks.is_empty() {

@@ -1,4 +1,4 @@
-//! A rate limit for each key, on things whose cost is known only afterwards.
+//! A rate limit for each key. Checking and charging are separate, because a cost may be known only afterwards.
 
 use std::{
     collections::HashMap,

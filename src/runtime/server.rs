@@ -1,4 +1,4 @@
-//! An HTTP server that jobs can reach, and so one that bounds everything a caller can hold.
+//! An HTTP server that limits each caller's connections, time and header size, because jobs can reach it.
 //!
 //! A connection carries one request. That makes the limits simple, and spreads an agent's retries
 //! over the replicas.
@@ -35,7 +35,7 @@ use tracing::{debug, warn};
 use crate::connections::ConnectionLimiter;
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
-/// For the TLS handshake, and again for the request's head.
+/// This timeout applies to the TLS handshake, and again to the request's headers.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const WHOLE_EXCHANGE: Duration = Duration::from_secs(30);
 
@@ -47,7 +47,7 @@ pub struct Server {
 
 impl Server {
     pub fn bind(only: Option<IpAddr>, port: u16, tls: Option<Arc<ServerConfig>>) -> anyhow::Result<Self> {
-        // The first takes both families, where the node has IPv6 at all.
+        // The IPv6 address accepts IPv4 too. The IPv4 address is the fallback for a node with no IPv6.
         let everywhere = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
         let addresses = everywhere.map(|any: IpAddr| (only.unwrap_or(any), port).into());
         let listener =
@@ -60,7 +60,7 @@ impl Server {
         })
     }
 
-    /// Through an Ingress all callers have its address, so addresses cannot tell them apart.
+    /// Turns off the limits for each address, because behind an Ingress all callers have the Ingress's address.
     pub fn behind_a_proxy(self) -> Self {
         Self { is_behind_a_proxy: true, ..self }
     }
@@ -76,7 +76,7 @@ impl Server {
                     continue;
                 }
             };
-            // Past a limit, the connection is closed before it has cost a handshake.
+            // A connection over a limit is closed before it costs a TLS handshake.
             let Some(permit) = limiter.admit(peer.ip()) else { continue };
             let (tls, routes) = (self.tls.clone(), routes.clone());
             tokio::spawn(async move {
@@ -90,7 +90,7 @@ impl Server {
     }
 }
 
-/// Returns whether the caller sent a request that was not refused as its own mistake.
+/// Returns whether the caller sent a request, and the response was not a 4xx.
 async fn serve_connection(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) -> anyhow::Result<bool> {
     stream.set_nodelay(true)?;
     match tls {

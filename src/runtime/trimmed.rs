@@ -1,6 +1,6 @@
-//! Reads objects that somebody else can write. One that cannot be read is skipped, so it cannot end a
-//! list or a watch for everybody. `managedFields` is never parsed: its author can nest it deeper than
-//! the parser goes, and with a pod's containers it would be nearly all of the controller's memory.
+//! Parses objects that other people can write. An unreadable object is skipped, so that it cannot fail a
+//! whole list or watch. `managedFields` is never parsed: its author can nest it deeper than the
+//! parser allows, and together with a pod's containers it would take nearly all of the controller's memory.
 
 use std::{borrow::Cow, collections::BTreeMap, fmt::Debug};
 
@@ -17,7 +17,7 @@ use serde::{
 use serde_json::value::{RawValue, to_raw_value};
 use tracing::error;
 
-/// A page is parsed whole before it is summarized, so its size sets the controller's peak of memory.
+/// A page is parsed whole before it is summarized, so its size sets the controller's peak memory use.
 pub const PAGE: u32 = 25;
 
 #[derive(Clone, Debug)]
@@ -90,7 +90,7 @@ impl<K: Resource<DynamicType = ()>> Trimmed<K> {
     }
 }
 
-/// The same event about the object itself, if that can be read.
+/// Unwraps the object in a watch event. Returns `None` if the object cannot be read.
 pub fn readable<K: Trim>(event: Event<Trimmed<K>>) -> Option<Event<K>> {
     Some(match event {
         Event::Apply(object) => Event::Apply(object.read()?),
@@ -101,12 +101,12 @@ pub fn readable<K: Trim>(event: Event<Trimmed<K>>) -> Option<Event<K>> {
     })
 }
 
-/// For the pools and tasks that are kept whole. Nothing reads these parts, and their size has no bound.
+/// Shrinks a pool or task that is cached whole. Nothing reads this metadata, and its size has no bound.
 pub fn drop_unused_metadata(metadata: &mut ObjectMeta) {
     (metadata.labels, metadata.annotations, metadata.owner_references) = (None, None, None);
 }
 
-/// Lets a handler of whole objects take trimmed ones.
+/// Adapts a watch handler to [`Trimmed`] objects, skipping those that cannot be read.
 pub fn skipping_unreadable<K: Trim>(mut handle: impl FnMut(Event<K>)) -> impl FnMut(Event<Trimmed<K>>) {
     move |event| readable(event).into_iter().for_each(&mut handle)
 }

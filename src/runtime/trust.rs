@@ -1,5 +1,5 @@
-//! Which servers the controller believes: those that the system's CAs or the private ones vouch for,
-//! and one whose own certificate is among the private ones.
+//! Decides which servers the controller trusts: those whose certificate a system CA or a private CA has signed,
+//! and those whose own certificate is among the private CAs.
 
 use std::{fmt::Debug, sync::Arc};
 
@@ -44,7 +44,7 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         match self.standard.verify_server_cert(certificate, intermediates, name, ocsp_response, now) {
-            // webpki has checked the dates before it makes this objection, and has yet to check the name.
+            // webpki checks the dates before it returns this error, but not the name, so the name is checked here.
             Err(Error::InvalidCertificate(CertificateError::Other(OtherError(cause))))
                 if matches!(cause.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity))
                     && self.trusted.contains(certificate) =>

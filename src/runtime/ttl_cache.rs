@@ -37,7 +37,7 @@ impl<K: Clone + Eq + Hash, V: Clone> TtlCache<K, V> {
         self.entries.insert(key, (value, until));
     }
 
-    /// Callers that ask for one key together share one `fetch`, and hold up no other key.
+    /// Concurrent callers for one key share one `fetch`, and do not block callers for other keys.
     pub async fn get_or_fetch<E>(&self, key: &K, fetch: impl Future<Output = Result<(V, Time), E>>) -> Result<V, E> {
         self.drop_expired();
         self.entries.get_or_insert_async(key, fetch).await.map(|(value, _)| value)

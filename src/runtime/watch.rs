@@ -1,4 +1,4 @@
-//! Runs watches, and turns their events into calls.
+//! Runs watches, and passes their events to handlers.
 
 use std::{collections::BTreeSet, fmt::Debug};
 
@@ -45,7 +45,7 @@ impl WatchScope {
     }
 }
 
-/// Tasks that never end by themselves, so that one which does takes the process with it.
+/// Tasks that should run for ever. The process exits if one of them ends.
 pub type BackgroundTasks = JoinSet<anyhow::Result<()>>;
 
 pub fn all() -> watcher::Config {
@@ -81,7 +81,7 @@ where
     listed
 }
 
-/// Turns a watch on one name into calls with the object as it now is, if it exists.
+/// Adapts a watch on one name: `load` gets the object's latest version, or `None` if it does not exist.
 pub fn one_object<K>(mut load: impl FnMut(Option<K>)) -> impl FnMut(Event<K>) {
     let mut listed = None;
     move |event| match event {

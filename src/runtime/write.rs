@@ -1,4 +1,4 @@
-//! Writes that cannot land on an object that merely has the right name.
+//! Writes with preconditions, so that none can change a different object that has the same name.
 
 use std::fmt::Debug;
 
@@ -21,17 +21,17 @@ pub fn as_paddock() -> PatchParams {
     PatchParams::apply(FIELD_MANAGER)
 }
 
-/// Server-side apply to the object with `uid`, or with `None` to one that does not exist yet.
+/// Makes a server-side apply to the object with `uid`. With `None`, the object must not exist yet.
 pub async fn apply<K: Object>(api: &Api<K>, mut object: K, uid: Option<&str>) -> kube::Result<K> {
     match uid {
         Some(uid) => object.meta_mut().uid = Some(uid.into()),
-        // Apply has no create-only form. But creation ignores this version, and no object has it.
+        // Apply has no create-only form. A create ignores this version, and an update conflicts with it.
         None => object.meta_mut().resource_version = Some("1".into()),
     }
     api.patch(&object.name_any(), &as_paddock().force(), &Patch::Apply(&object)).await
 }
 
-/// Applies `wanted` over `live`, or in its place if that cannot be altered.
+/// Applies `wanted` over `live`. If `live` is immutable or of another type, it is deleted first.
 pub async fn secret(api: &Api<Secret>, wanted: Secret, mut live: Option<Secret>) -> kube::Result<()> {
     let is_fixed =
         |live: &mut Secret| live.immutable == Some(true) || wanted.type_.is_some() && live.type_ != wanted.type_;
@@ -41,7 +41,7 @@ pub async fn secret(api: &Api<Secret>, wanted: Secret, mut live: Option<Secret>)
     apply(api, wanted, live.as_ref().and_then(|live| live.metadata.uid.as_deref())).await.map(drop)
 }
 
-/// A status is also our memory, so it is not written over one that we have not seen.
+/// The controller keeps state in the status, so this write fails if the object has changed since `seen`.
 pub async fn status<K: Object<DynamicType = ()>>(api: &Api<K>, seen: &K, status: &impl Serialize) -> kube::Result<()> {
     let metadata = json!({"resourceVersion": seen.resource_version()});
     let patch =
@@ -61,7 +61,7 @@ pub async fn delete<K: Object>(api: &Api<K>, object: &ObjectMeta) -> kube::Resul
     delete_with(api, name, only(uid, None)).await.map(drop)
 }
 
-/// Returns the object if it lingers. One that is gone already counts as deleted.
+/// Returns the object if it is still terminating. An object that is already gone counts as deleted.
 pub async fn delete_with<K: Object>(api: &Api<K>, name: &str, params: DeleteParams) -> kube::Result<Option<K>> {
     match api.delete(name, &params).await {
         Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
@@ -74,7 +74,7 @@ pub fn only(uid: &str, version: Option<&str>) -> DeleteParams {
         .preconditions(Preconditions { uid: Some(uid.into()), resource_version: version.map(Into::into) })
 }
 
-/// Whether a write failed only because the object has changed or gone since we looked.
+/// Whether a write failed only because the object was changed or deleted after it was read.
 pub fn is_conflict(error: &kube::Error) -> bool {
     matches!(error, kube::Error::Api(status) if matches!(status.code, 404 | 409))
 }

@@ -1,4 +1,4 @@
-//! A RunnerPool in the making, with the notes on how it differs from its source.
+//! A RunnerPool that is being built by an import, with notes on how it differs from its source.
 
 use paddock_api::names::MAX_POOL_NAME;
 use paddock_protocol::text::{fingerprint, one_line};
@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{Imported, fields::Fields, secrets};
 use crate::cli::validate;
 
-/// What tools put on an object that they manage. The new pool is not theirs.
+/// The labels and annotations that tools put on objects that they manage. They are not copied to the new pool.
 const BOOKKEEPING: [&str; 9] = [
     "kubectl.kubernetes.io/",
     "helm.sh/",
@@ -39,7 +39,7 @@ impl Draft {
         }
     }
 
-    /// Does nothing for `None`.
+    /// Sets a field of the spec, unless the value is `None` or null.
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
         self.spec.extend(Some(value.into()).filter(|value| !value.is_null()).map(|value| (key.into(), value)));
     }

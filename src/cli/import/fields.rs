@@ -1,4 +1,4 @@
-//! A map in someone else's format, from which fields are taken one by one.
+//! A map in another operator's format, from which an importer takes fields one by one.
 
 use serde_json::{Map, Value};
 
@@ -26,7 +26,7 @@ impl Fields {
         format!("{}.{key}", self.path)
     }
 
-    /// A value of another type stays, and so gets its note.
+    /// A value of the wrong type is left in the map, so that it is reported as not carried over.
     fn take_as<T>(&mut self, key: &str, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
         let value = read(self.left.get(key).filter(|value| !says_nothing(value))?)?;
         self.left.remove(key);
@@ -41,7 +41,7 @@ impl Fields {
         self.take_as(key, |value| value.as_str().map(Into::into))
     }
 
-    /// Helm's `--set` and Argo CD's parameters make text of numbers.
+    /// Also accepts a number in a string, which is what Helm's `--set` and Argo CD's parameters can produce.
     pub fn number(&mut self, key: &str) -> Option<u64> {
         self.take_as(key, |value| value.as_u64().or_else(|| value.as_str()?.parse().ok()))
     }
@@ -61,12 +61,12 @@ impl Fields {
         }
     }
 
-    /// Those of `keys` that mean the same to us.
+    /// Takes the fields in `keys`, which mean the same in a RunnerPool.
     pub fn copy(&mut self, keys: &[&str]) -> Map<String, Value> {
         keys.iter().filter_map(|key| Some((key.to_string(), self.take(key)?))).collect()
     }
 
-    /// The paths of what nobody has taken.
+    /// Returns the paths of the fields that no importer has taken.
     pub fn leftovers(self) -> Vec<String> {
         self.left.iter().filter(|(_, value)| !says_nothing(value)).map(|(key, _)| self.path_of(key)).collect()
     }

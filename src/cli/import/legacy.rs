@@ -1,4 +1,4 @@
-//! ARC's RunnerDeployment, with its HorizontalRunnerAutoscaler.
+//! Imports ARC's RunnerDeployment, with its HorizontalRunnerAutoscaler.
 
 use chrono::{DateTime, Datelike, TimeDelta, Timelike, Utc};
 use paddock_api::go_text;
@@ -29,7 +29,7 @@ const POD_FIELDS: [&str; 16] = [
     "enableServiceLinks",
 ];
 
-/// What the entrypoint of ARC's images does, which keep the runner elsewhere until the pod starts.
+/// This script copies the runner into `/runner` when the pod starts, as the entrypoint of ARC's images does.
 const MOVE_IN: &str = "from=/runnertmp; [ -d $from ] || from=/home/runner; cp -r $from/. /runner
 if [ -d /runner/externalstmp ]; then mkdir -p /runner/externals && mv /runner/externalstmp/* /runner/externals; fi";
 
@@ -121,7 +121,7 @@ fn pod(theirs: &mut Fields, draft: &mut Draft) -> Map<String, Value> {
         for (from, to) in
             [("dockerEnv", "env"), ("dockerdContainerResources", "resources"), ("dockerVolumeMounts", "volumeMounts")]
         {
-            // What the container has of its own wins, and the other gets its note.
+            // The container's own field wins, and the other field is reported as not carried over.
             if !dind.contains_key(to) {
                 dind.extend(theirs.take(from).map(|value| (to.into(), value)));
             }

@@ -1,4 +1,4 @@
-//! meows' RunnerPool.
+//! Imports meows' RunnerPool.
 
 use paddock_api::{GoDuration, Hold, names::MAX_POOL_NAME};
 use serde_json::{Value, json};
@@ -61,7 +61,7 @@ fn template(mut template: Fields, draft: &mut Draft) {
         "serviceAccountName",
         "automountServiceAccountToken",
     ]);
-    // Where the image's job-started, job-success and job-failure write.
+    // The image's job-started, job-success and job-failure commands write to this directory.
     append(&mut runner, "volumeMounts", [json!({"name": "var-dir", "mountPath": "/var/meows"})]);
     append(&mut pod, "volumes", [json!({"name": "var-dir", "emptyDir": {}})]);
     pod.entry("serviceAccountName").or_insert("default".into());

@@ -1,4 +1,4 @@
-//! `paddock import`: other operators' resources, as RunnerPools.
+//! `paddock import`: converts other operators' resources into RunnerPools.
 //!
 //! Each importer takes the fields that it understands out of its input. Whatever is left is named in
 //! a note, so nothing can be dropped silently. No note quotes a value that could be a secret.
@@ -26,7 +26,7 @@ use super::{
     output::{BAD, DOUBTFUL},
 };
 
-/// What has become of one object.
+/// The result of importing one object.
 struct Imported {
     source: String,
     /// The pool's namespace and name.

@@ -7,7 +7,7 @@ use crate::cli::documents;
 
 const CHART: &str = "gha-runner-scale-set";
 
-/// Also gives `draft` the release's name and namespace.
+/// Returns the chart's values from `document`, and gives `draft` the release's name and namespace.
 pub fn unwrap(document: &Value, release: Option<&str>, draft: &mut Draft) -> Option<Value> {
     let (spec, mut is_the_chart) = (&document["spec"], false);
     let text = |value: &Value| value.as_str().map(str::to_owned);
@@ -43,7 +43,7 @@ pub fn unwrap(document: &Value, release: Option<&str>, draft: &mut Draft) -> Opt
             document.clone()
         }
     };
-    // An umbrella chart has them under its dependency's name.
+    // An umbrella chart has the values under its dependency's name.
     if values[CHART].is_object() {
         values = values[CHART].take();
     }
@@ -60,7 +60,7 @@ pub fn unwrap(document: &Value, release: Option<&str>, draft: &mut Draft) -> Opt
     Some(values)
 }
 
-/// In Argo CD's order of precedence.
+/// Merges an Application's Helm values in Argo CD's order of precedence.
 fn argo_values(helm: &Value, draft: &mut Draft) -> Value {
     for key in ["valueFiles", "fileParameters"].into_iter().filter(|key| !helm[key].is_null()) {
         draft.note(format!("helm.{key} is not read; to have those values too, import the AutoscalingRunnerSet itself"));

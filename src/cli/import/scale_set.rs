@@ -1,4 +1,4 @@
-//! ARC's AutoscalingRunnerSet, and the values of its chart, which have nearly the same fields.
+//! Imports ARC's AutoscalingRunnerSet, and the values of its chart, which have nearly the same fields.
 
 use paddock_api::{GithubUrl, names::DEFAULT_GROUP};
 use serde_json::{Value, json};
@@ -87,7 +87,7 @@ fn credential(spec: &mut Fields, draft: &mut Draft) {
     draft.set("credentialSecretName", name);
 }
 
-/// Takes out what is ARC's own way of running a runner.
+/// Removes the pod settings that are specific to how ARC runs a runner.
 pub fn adapt_pod(pod: &mut Value, draft: &mut Draft) {
     let Some(pod) = pod.as_object_mut() else { return };
     pod.remove("restartPolicy");
@@ -99,7 +99,7 @@ pub fn adapt_pod(pod: &mut Value, draft: &mut Draft) {
     if pod.remove("activeDeadlineSeconds").is_some() {
         draft.note("activeDeadlineSeconds is not carried over: use timeout-minutes in the workflow");
     }
-    // The chart made these, and takes them with it.
+    // ARC's chart created this service account, and uninstalling the chart deletes it.
     if pod.get("serviceAccountName").and_then(Value::as_str).is_some_and(|name| name.contains("-gha-rs-")) {
         pod.remove("serviceAccountName");
         draft.note("the chart's service account is not carried over: the pod gets no API token");

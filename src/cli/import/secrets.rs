@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)token|secret|passw(or)?d|passphrase|credential|(^|_)(pat|pass|pwd|auth)(_|$)|(api|access|private|license|_)key(_|$)").expect("it is fixed")
 });
-/// Tokens of GitHub, GitLab and Slack, private keys, and a password in a flag or an address.
+/// Matches tokens of GitHub, GitLab and Slack, private keys, and a password in a flag or an address.
 static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
         r"\b(gh[pousr]_|github_pat_|xox[a-z]-|xapp-|glpat-)[\w.-]{6,}|hooks\.slack\.com/\S+|(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*",
@@ -16,7 +16,7 @@ static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     )).expect("it is fixed")
 });
 
-/// The name or place of a secret, or a switch.
+/// Whether the variable holds only the name or path of a secret, or a boolean.
 fn is_harmless(name: &str, value: &Value) -> bool {
     let is_plain = |text: &str| {
         text.starts_with('/') && text.len() < 200 && text[1..].contains(['/', '.']) || matches!(text, "true" | "false")
@@ -24,7 +24,7 @@ fn is_harmless(name: &str, value: &Value) -> bool {
     ["_FILE", "_PATH", "_NAME", "_DIR"].iter().any(|end| name.ends_with(end)) || value.as_str().is_some_and(is_plain)
 }
 
-/// Moves such variables into Secret `holder`, blanks any other, and says what to do about each.
+/// Points secret variables at Secret `holder`, redacts other secrets, and returns what the user must do about each.
 pub fn withhold(value: &mut Value, holder: &str) -> Vec<String> {
     let is_secret = |text: &str| SECRET_TEXT.find_iter(text).any(|found| !found.as_str().contains("@sha256"));
     let variable = value["name"].as_str().zip(

@@ -73,7 +73,7 @@ async fn of_run(run: &RunUrl, pools: &[RunnerPool], cluster: &Cluster) -> anyhow
     Ok(findings)
 }
 
-/// Any pool's credential will do, if it may read the repository's runs.
+/// Tries up to three pools' credentials, because any that may read the repository's runs will do.
 async fn waiting_jobs(
     run: &RunUrl,
     repository: &Scope,

@@ -1,4 +1,4 @@
-//! Why a job waits, or what ended it, in plain words and with the cure.
+//! Explains why a job waits, or what ended it, and what to do about that.
 
 use k8s_openapi::api::events::v1::Event;
 use kube::ResourceExt;
@@ -11,13 +11,13 @@ use paddock_protocol::{Architecture, Interruption, text::nearest};
 
 use crate::cli::{findings::Finding, target::RunUrl};
 
-/// As `runs-on` has them, with or without its brackets and quotes.
+/// Parses labels as they are written in `runs-on`, with or without brackets and quotes.
 pub fn labels(text: &str) -> Vec<String> {
     let trimmed = text.split(',').map(|label| label.trim_matches(|c: char| c.is_whitespace() || "[]\"'".contains(c)));
     trimmed.filter(|label| !label.is_empty()).map(Into::into).collect()
 }
 
-/// This machine's architecture says nothing of the cluster's, so the job's own is believed.
+/// Returns the wanted labels that the pool lacks. The CLI cannot know the nodes' architecture, so it assumes the job's.
 pub fn lacks<'a>(pool: &RunnerPool, wanted: &'a [String]) -> Vec<&'a str> {
     let named = [Architecture::Arm64, Architecture::Arm]
         .into_iter()
@@ -107,7 +107,7 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
     faults.iter().map(|fault| Finding::Fault(of_it(fault))).chain(outlook).collect()
 }
 
-/// What the cluster still knows of the run's jobs.
+/// Reports what the cluster's pods and Events still show of the run's jobs.
 pub fn of_run(run: &RunUrl, pods: &[(PoolKey, RunnerPod)], events: &[Event]) -> Vec<Finding> {
     let with_job = events.iter().filter_map(|event| {
         let job: FinishedJob = serde_json::from_str(event.annotations().get(annotation::JOB)?).ok()?;

@@ -1,4 +1,4 @@
-//! Notes on a busy pod who is deleting it, which Kubernetes records nowhere that we can read. It refuses nothing.
+//! Annotates a busy pod with who is deleting it, which Paddock cannot learn otherwise. Every deletion is allowed.
 
 use std::sync::Arc;
 
@@ -70,7 +70,7 @@ pub async fn note(
             grace_seconds: asked.or(request.old_object.spec.termination_grace_period_seconds).filter(|it| *it > 0),
         };
         let write = writer.patch(&pod, json!({"annotations": {annotation::DELETED_BY: json!(deletion).to_string()}}));
-        // A job can call this port about its own pod, so the writes are rationed. Without one, the cause names nobody.
+        // A job can call this port about its own pod, so writes are rate limited. A skipped one loses only this note.
         let _ = limiter.call(&pod, write).await;
     }
     let response = json!({"uid": request.uid, "allowed": true});

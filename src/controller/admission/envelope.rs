@@ -1,4 +1,4 @@
-//! The little that we read of an AdmissionReview, and our answer to it.
+//! The parts of an AdmissionReview that the webhook reads, and the webhook's response.
 //!
 //! Any pod can reach the webhook, and a few bytes of JSON can become kilobytes of pod template. So
 //! the spec is measured before it is parsed, and the rest of each object is skipped.
@@ -48,7 +48,7 @@ struct Names {
     name: String,
 }
 
-/// Only a status that was stored counts. One in a new manifest is the author's own claim.
+/// The status is read from the old object only, because the author of a manifest can put anything in the new one.
 #[derive(Deserialize)]
 struct Old<'a> {
     #[serde(borrow)]

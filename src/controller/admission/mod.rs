@@ -28,9 +28,9 @@ use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter, state::Cache};
 
 /// An update carries the object twice, and etcd holds objects of up to 1.5 MiB.
 const MAX_BODY: usize = 4 << 20;
-/// The deletion of a larger pod goes ahead unnoted.
+/// The deletion of a larger pod is allowed, but Paddock does not record who asked for it.
 const MAX_POD: usize = 256 << 10;
-/// Nearly all are smaller. The others take turns, or every connection could hold `MAX_BODY`.
+/// Only a few larger bodies are read at once, because otherwise every connection could hold `MAX_BODY` in memory.
 const LARGE_BODY: u64 = 64 << 10;
 static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
 
@@ -91,7 +91,7 @@ fn review_task(request: &Request, admission: &Admission) -> Result<Review, Field
     let mut review = task::review(&task, pool.as_ref().and_then(|pool| Some(&pool.as_ref()?.spec)));
     review.faults.extend(unserved(&task.key().namespace, &admission.namespaces));
     review.faults.extend(evaluate_task(&task, &admission.policy.load()).err());
-    // It may be next in the same file.
+    // A missing pool is only a warning, because the pool may come later in the same manifest.
     review.warnings.extend(
         matches!(pool, Some(None))
             .then(|| FieldError::new("spec.pool", "there is no such pool yet, and the task waits for it")),
@@ -99,7 +99,7 @@ fn review_task(request: &Request, admission: &Admission) -> Result<Review, Field
     Ok(review)
 }
 
-/// Such an object would be stored and then never hear from anybody.
+/// Refuses an object in a namespace that the controller does not watch, because it would never be reconciled.
 fn unserved(namespace: &str, served: &[String]) -> Option<FieldError> {
     let cure = format!("Paddock does not watch {namespace}; ask an administrator to add it to --namespaces");
     (!served.is_empty() && served.iter().all(|name| name != namespace))

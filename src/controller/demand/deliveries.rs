@@ -1,7 +1,7 @@
 //! Keeps what webhook deliveries have said of each pool's jobs, in a ConfigMap of the controller's namespace.
 //!
-//! Whichever replica gets a delivery stores it before it answers, so the news reaches the leader, and
-//! any later one, by the watch. Patches of different keys can be applied in any order.
+//! The replica that gets a delivery stores it before it responds, so the leader, and any later leader,
+//! sees it through the watch. Patches of different keys can be applied in any order.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -26,7 +26,7 @@ use crate::state::{Cache, Change, Pool};
 /// These keys hold the pool's `namespace/name` and its UID. No job's id looks like them.
 const POOL_KEY: &str = "pool";
 const POOL_UID_KEY: &str = "poolUid";
-/// GitHub sends nothing twice, so a write is worth repeating.
+/// GitHub does not resend a failed delivery, so a failed write is retried.
 const WRITE_RETRY: Backoff = Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(4) };
 
 pub struct Deliveries {
@@ -49,8 +49,8 @@ impl Deliveries {
         self.index.of(&pool.key()).into_iter().find(|delivered| delivered.pool_uid == pool.id())
     }
 
-    /// The API server retries each of several patches that race, which a matrix of jobs would turn into
-    /// seconds. So news that comes during a write waits, and goes out together in the next one.
+    /// The API server retries concurrent patches of one object, which takes seconds for a matrix of jobs.
+    /// So deliveries that arrive during a write are batched into the next write.
     pub async fn add(&self, pool: &Pool, id: String, news: JobProgress) -> Result<(), Error> {
         let batch = {
             let next = pool.state.next_deliveries.lock();
@@ -115,7 +115,7 @@ fn name_for(pool_uid: &str) -> String {
     format!("paddock-jobs-{pool_uid}")
 }
 
-/// Each fact has a key of its own, so that two replicas' news of one job add up.
+/// Each field of a job has its own key, so that two replicas' patches for one job do not overwrite each other.
 fn keys_of(id: &str, job: &JobProgress) -> impl Iterator<Item = (String, String)> {
     let time = |at: Option<Time>| at.map(|at| at.timestamp_millis().to_string());
     let facts = [("queued", time(job.queued_at)), ("taken", time(job.taken_at)), ("runner", job.runner.clone())];

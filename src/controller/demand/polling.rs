@@ -1,4 +1,4 @@
-//! Asks for the queued jobs of pools that have no warm runner, in case there is no webhook or a delivery was lost.
+//! Polls for the queued jobs of pools that have no warm runner, in case there is no webhook or a delivery was lost.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,7 +15,7 @@ use crate::state::{Cache, Change, Pool};
 
 const INTERVAL: Duration = Duration::from_secs(30);
 const LONGEST_LOOK: Duration = Duration::from_mins(1);
-/// Looks are spaced so that they cost an account at most 360 calls an hour. An unchanged answer is free.
+/// Polls are spaced so that they cost an account at most 360 calls an hour. A 304 response costs nothing.
 const CALL_COSTS: TimeDelta = TimeDelta::seconds(10);
 const MOST_DEBT: TimeDelta = TimeDelta::minutes(10);
 

@@ -1,4 +1,4 @@
-//! Puts together what all sources know of a pool's jobs.
+//! Merges what deliveries, polling and the provider know of a pool's jobs.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,7 +20,7 @@ impl DemandSources {
     pub fn signals(&self, pool: &Pool) -> Signals {
         let PolledJobs { mut jobs, queue_is_hidden, .. } = pool.leader_state().polled.clone();
         let delivered = self.deliveries.of(pool);
-        // A delivery knows more of its job than polling does.
+        // A delivery has more detail than polling, so it replaces the polled record of the same job.
         jobs.extend(delivered.iter().flat_map(|delivered| delivered.jobs.clone()));
         let provider = pool.provider_state();
         let assigned = provider.assigned_jobs();
@@ -39,7 +39,7 @@ impl DemandSources {
         }
     }
 
-    /// Drops these jobs, whichever source they came from. The provider's state asks for the next pass.
+    /// Drops these jobs, whichever source they came from. Changing the provider's state triggers the next reconcile.
     pub async fn forget(&self, pool: &Pool, ids: &[String], now: Time) -> Result<(), Error> {
         self.deliveries.forget(pool, ids).await?;
         pool.leader_state().polled.dismiss(ids, now);

@@ -1,4 +1,4 @@
-//! Takes GitHub's `workflow_job` deliveries.
+//! Receives GitHub's `workflow_job` webhook deliveries.
 
 use std::sync::Arc;
 
@@ -19,9 +19,9 @@ use super::deliveries::Deliveries;
 use crate::state::Cache;
 
 const ROUTE: &str = "/github";
-/// A delivery has some 20 KiB, and grows with the job's steps.
+/// A delivery is about 20 KiB, and grows with the job's steps.
 const MAX_BODY: usize = 1 << 20;
-/// A pool may have this many waiting jobs, and as many taken ones, so that old jobs never bar new ones.
+/// Waiting jobs and taken jobs each have this limit in a pool, so that old jobs never keep new ones out.
 const MAX_RECORDS: usize = 2000;
 
 /// Whether `header` is the signature of `body` under any of `keys`. The comparison takes constant time.
@@ -43,7 +43,7 @@ impl DeliveryServer {
     }
 }
 
-/// GitHub shows the answer's text beside each delivery.
+/// GitHub shows the response's text beside each delivery, so the text is written for the webhook's administrator.
 async fn receive(
     State(server): State<Arc<DeliveryServer>>,
     headers: HeaderMap,
@@ -76,7 +76,7 @@ async fn receive(
     if known.is_none() && delivered.as_ref().is_some_and(|delivered| is_full(&delivered.jobs, &news)) {
         return (StatusCode::OK, "the pool has too many jobs on record to note this one");
     }
-    // The write is a task of its own, so that it goes on if the caller hangs up.
+    // The write runs in its own task, so that it continues if the caller disconnects.
     match tokio::spawn(async move { server.deliveries.add(&pool, id, news).await }).await {
         Ok(Ok(())) => (StatusCode::OK, "noted"),
         failure => {

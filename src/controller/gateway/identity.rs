@@ -1,5 +1,5 @@
-//! Who is calling. A pod proves itself once, with its service account token; after that its agent's
-//! secret does, because the kubelet stops refreshing a terminating pod's token.
+//! Authenticates agents. A pod proves its identity once, with its service account token. Later calls use
+//! the agent's secret, because the kubelet stops refreshing a terminating pod's token.
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ pub struct AuthenticatedPod {
     pub pod: Arc<RunnerPod>,
 }
 
-/// What is stored of a secret. Anyone who can read pods can read this, so comparing it leaks nothing.
+/// Returns the hash of the agent's secret. Anyone who can read pods can read the hash, so comparing it leaks nothing.
 pub fn digest(caller: &Caller) -> String {
     fingerprint(&[&caller.secret], 64)
 }
@@ -34,14 +34,14 @@ pub struct Authenticator {
 }
 
 impl Authenticator {
-    /// For a pod that has said hello. It costs no call.
+    /// Authenticates a pod that has already sent `Hello`. This reads only the cache.
     pub fn authenticate(&self, caller: &Caller) -> Result<AuthenticatedPod, Rejection> {
         self.claimed_by(caller)
             .filter(|sender| sender.pod.agent == Some(digest(caller)))
             .ok_or(Rejection::Unauthenticated)
     }
 
-    /// A pod that has said hello already is not checked again. The write of the greeting compares its secret.
+    /// Authenticates a `Hello`. A repeated one is not checked here, because `ReportWriter::greeting` checks its secret.
     pub async fn first_contact(&self, caller: &Caller, token: &str) -> Result<AuthenticatedPod, Rejection> {
         let sender = self.claimed_by(caller).ok_or(Rejection::Unauthenticated)?;
         let is_proven = sender.pod.agent.is_some()
@@ -70,7 +70,7 @@ impl Authenticator {
         let Owner::ReplicaSet { name, uid } = &pod.owner else { return Ok(pod.owner == Owner::Pool) };
         let key = pool.key();
         let set = Api::<ReplicaSet>::namespaced(self.client.clone(), &key.namespace).get_metadata_opt(name).await?;
-        // The garbage collector may delete the pod of a ReplicaSet that is going, until the pool has taken that pod.
+        // A terminating ReplicaSet is refused: the garbage collector may delete its pod until that pod is detached.
         let set = set.filter(|set| set.uid().as_ref() == Some(uid) && set.metadata.deletion_timestamp.is_none());
         let Some(set) = set else { return Ok(false) };
         let ours = |uid: &str| {

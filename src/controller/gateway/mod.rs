@@ -1,7 +1,7 @@
-//! The gateway: where agents prove who they are, fetch their registration, report, and retire.
+//! The gateway, which agents call to authenticate, fetch their registration, report their state, and retire.
 //!
-//! Every replica serves it, and what it learns goes onto the pod. Jobs
-//! can reach it, so a caller that is not known from the cache costs no call to anything.
+//! Every replica serves the gateway, and stores what agents report on their pods. Jobs can reach it, so a
+//! caller that is not in the cache is rejected without a call to Kubernetes or GitHub.
 
 mod identity;
 mod registration;
@@ -60,7 +60,7 @@ fn probation_seconds(AuthenticatedPod { pool, pod }: &AuthenticatedPod) -> u8 {
         status.proven_revision.as_ref() == Some(&pod.revision) && status.backoff(&pod.revision).is_none()
     };
     match pod.warm_label {
-        // Working runners are replaced on a trial pod's word.
+        // A trial pod's probation is the longest, because its success replaces working runners.
         false => 3,
         true if pool.status.as_ref().is_some_and(trusted) => 0,
         true => 1,

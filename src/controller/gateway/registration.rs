@@ -29,13 +29,13 @@ use crate::{
 };
 
 const LONGEST_WAIT: Duration = Duration::from_secs(12);
-/// Looking at a failure that is remembered costs no call.
+/// This retry can be quick, because an attempt that finds a cached failure does not call the provider.
 const AFTER_FAILURE: Duration = Duration::from_millis(500);
 const BACKOFF: Backoff = Backoff::seconds(1, 30);
-/// Each call that is held open takes a connection, and other pools' agents need those too.
+/// Waiting requests are limited, because each takes a connection that other pools' agents need too.
 static HELD_OPEN: Semaphore = Semaphore::const_new(256);
 
-/// A pod's annotations say which labels, group and way of registering its template has.
+/// A pod's annotations record the labels, runner group and `spec.registration` of its template.
 type Annotations = BTreeMap<String, String>;
 
 pub struct Registrar {
@@ -48,17 +48,17 @@ pub struct Registrar {
 }
 
 impl Registrar {
-    /// While there is no registration to give, the call is held open, so that pods neither poll nor lag.
+    /// The request is held open until a registration is ready, so that a pod gets it at once without polling.
     pub async fn register(&self, caller: &Caller, request: RegisterRequest) -> Result<Registration, Rejection> {
         let sender = self.starting_pod(caller)?;
-        // The labels can be long, so no cache keeps them.
+        // The annotations are fetched because the runner labels in them can be long, and so are not cached.
         let pods = Api::<Pod>::namespaced(self.authenticator.client.clone(), &sender.pod.namespace);
         let annotations = pods.get_metadata(&sender.pod.name).await?.metadata.annotations.unwrap_or_default();
         let costs_a_call = !sender.pool.as_annotated(&annotations).spec.provider().stores_token;
         let changed = self.changes_of(sender.pool.object.clone());
         let deadline = Instant::now() + LONGEST_WAIT;
         loop {
-            // With no room to wait, a pod is still served if it can be at once.
+            // If too many requests are waiting, this pod gets one attempt and does not wait.
             let permit = HELD_OPEN.try_acquire();
             let deadline = if permit.is_ok() { deadline } else { Instant::now() };
             let attempt = self.attempt(caller, &annotations, request);
@@ -118,8 +118,8 @@ impl Registrar {
         self.providers.admit(&pool.object, Purpose::Serve)?.provider(original.spec.registration).register(&runner).await
     }
 
-    /// A pool's pods call the provider one after another. When it refuses, the others hear that
-    /// refusal for a while, and do not each ask again.
+    /// Makes a pool's pods call the provider one at a time. A failure is cached for a while and returned to
+    /// the other pods, so that they do not each call again.
     async fn in_turn(
         &self,
         caller: &Caller,
@@ -140,7 +140,7 @@ impl Registrar {
                 let mut all = state.registration_failures.lock();
                 all.retain(|key, failure| *key != revision && now < failure.retry_at + BACKOFF.longest);
                 let error = match outcome {
-                    // These two are about the pod or its pool, and the provider was not asked.
+                    // `NotReady` and `PolicyDenied` do not come from a call to GitHub, so they are not cached.
                     Err(error) if error.retry != Retry::NotReady && error.reason != Reason::PolicyDenied => error,
                     outcome => return Ok(outcome),
                 };
@@ -157,7 +157,7 @@ impl Registrar {
         self.reports.refusal(&sender, &error.condition()).await.map(|()| Err(error))
     }
 
-    /// GitHub refuses to delete a runner that has a job, so a deletion that works closes the race.
+    /// GitHub refuses to delete a runner that has a job, so after a successful deletion no job can reach the pod.
     pub async fn retire(&self, AuthenticatedPod { pool, pod }: &AuthenticatedPod) -> Result<RetireAnswer, Rejection> {
         // A job that has got hold of its agent's secret must not be able to spend the quota.
         if pod.report.job.is_some() {
@@ -178,7 +178,7 @@ impl Registrar {
     }
 }
 
-/// Whether the spec, the leader's word on the credential, or the scale set has changed since a failure.
+/// Whether the spec, the `Authenticated` condition or the scale set has changed since a failure.
 fn may_be_cured(then: &RunnerPool, now: &RunnerPool) -> bool {
     let inputs = |pool: &RunnerPool| {
         let authenticated = pool.stored_status().condition(ConditionType::Authenticated);

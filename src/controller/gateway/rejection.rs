@@ -1,4 +1,4 @@
-//! Why the gateway does not do as an agent asks.
+//! The gateway's error responses.
 
 use std::fmt::Debug;
 
@@ -7,10 +7,10 @@ use http::StatusCode;
 use paddock_runtime::Error;
 use tracing::debug;
 
-/// An agent tries again after any of these but the last.
+/// An agent retries after every rejection except `AlreadyGreeted`.
 #[derive(Debug)]
 pub enum Rejection {
-    /// Also what a true agent hears while this replica's cache catches up.
+    /// A genuine agent also gets this rejection while this replica's cache catches up.
     Unauthenticated,
     NotNow(String),
     Forbidden(&'static str),

@@ -1,4 +1,4 @@
-//! Puts what an agent says onto its pod, by compare-and-swap, since either replica may hear it.
+//! Writes an agent's reports onto its pod. Each write is a compare-and-swap, because any replica may get a report.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -31,7 +31,7 @@ const ATTEMPTS: usize = 5;
 
 #[derive(Clone)]
 pub struct ReportWriter {
-    /// It has a client of its own, so that marking a pod busy never waits behind the reconcilers.
+    /// This writer has its own client, so that marking a pod busy never waits behind the reconcilers.
     pub pods: PodWriter,
     pub recorder: Recorder,
 }
@@ -48,8 +48,8 @@ impl ReportWriter {
         self.swap(sender, change).await.map(drop)
     }
 
-    /// Notes that the pod is about to get a registration. The controller deletes a pod outright only in a
-    /// version from before this write, and the finalizer keeps the pod until its job is recorded.
+    /// Adds the finalizer before the pod gets a registration, which keeps the pod until its job is recorded.
+    /// The write also changes the pod's resource version, so a concurrent [`PodWriter::cancel`] fails.
     pub async fn registration(&self, sender: &AuthenticatedPod) -> Result<(), Rejection> {
         let change = |pod: &RunnerPod| match pod.is_warm() {
             true => Ok((!pod.has_finalizer).then(|| json!({"metadata": {"finalizers": [POD_FINALIZER]}}))),
@@ -58,7 +58,7 @@ impl ReportWriter {
         self.swap(sender, change).await.map(drop)
     }
 
-    /// Notes why the pod has no runner, since the replica that writes the pool's status may be the other one.
+    /// Annotates the pod with why it has no runner, because another replica may be the one that writes the status.
     pub async fn refusal(&self, sender: &AuthenticatedPod, problem: &Explanation) -> Result<(), Rejection> {
         let is_news = |pod: &RunnerPod| pod.refusal.as_ref() != Some(problem);
         let change =
@@ -66,7 +66,7 @@ impl ReportWriter {
         self.swap(sender, change).await.map(drop)
     }
 
-    /// A report of a job's end is recorded here, so that its one write also marks the job as recorded.
+    /// Stores a report. If it ends a job, the job is recorded first, and the same write marks the pod as recorded.
     pub async fn report(&self, sender: &AuthenticatedPod, report: Report) -> Result<(), Rejection> {
         let now = self.pods.clock.now();
         let change = |pod: &RunnerPod| {
@@ -92,7 +92,7 @@ impl ReportWriter {
         change: impl Fn(&RunnerPod) -> Result<Option<Value>, Rejection>,
     ) -> Result<Option<Arc<RunnerPod>>, Rejection> {
         let (api, cached) = (self.pods.api(&sender.pod), &self.pods.pods);
-        // The kubelet may have written while the caller was being checked.
+        // The pod is read from the cache again, because the kubelet may have updated it during authentication.
         let mut pod = cached.get(&sender.pod.uid).map_or_else(|| sender.pod.clone(), |(_, pod)| pod);
         for _ in 0..ATTEMPTS {
             let Some(mut patch) = change(&pod)? else { return Ok(None) };
@@ -123,7 +123,7 @@ fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
     let mut annotations = BTreeMap::from([(annotation::REPORT, serde_json::to_string(report).unwrap_or_default())]);
     let stamp = now.to_rfc3339_opts(SecondsFormat::Millis, true);
     annotations.extend((report.job.is_some() && before.job.is_none()).then(|| (annotation::BUSY_SINCE, stamp.clone())));
-    // If somebody scales the Deployment down by hand, its cheapest pods go first: those still starting, then the longest idle.
+    // If somebody scales the Deployment down, these costs make starting pods go first, then those idle the longest.
     match state {
         State::Starting => {}
         State::Idle => annotations.extend([

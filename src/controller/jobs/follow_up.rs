@@ -1,4 +1,4 @@
-//! What a notifier must be able to do, and what it is given for one job.
+//! The [`Notifier`] trait, and the [`FollowUp`] that a notifier is given for one job.
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
@@ -21,17 +21,17 @@ use super::sinks::event_about;
 use crate::state::{Cache, Change};
 
 pub const BACKOFF: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };
-/// Briefer trouble is not worth a Warning.
+/// A shorter run of failures gets no Warning Event.
 const FAILURES_BEFORE_WARNING: usize = 3;
 const GIVE_UP_AFTER: TimeDelta = TimeDelta::hours(24);
-/// The reconciler holds or deletes a pod right after its job is recorded.
+/// Notifiers wait this long for the reconciler to hold or delete a pod, which it does right after its job is recorded.
 const TIME_TO_DECIDE: Duration = Duration::from_secs(1);
 
 /// Work for a finished job that must outlast a change of leader.
 pub trait Notifier: Send + Sync + 'static {
     /// The notifier's key in an outbox entry. It is stored, so it can never change.
     const KEY: &str;
-    /// When the outbox is full, an essential notifier still has as much room again.
+    /// An essential notifier's work is still accepted when the outbox is full, up to twice the limit.
     const IS_ESSENTIAL: bool = false;
     type State: Serialize + DeserializeOwned + Send;
 
@@ -85,7 +85,7 @@ impl FollowUp {
         timeout(TIME_TO_DECIDE, self.hold_state_other_than(HoldState::Undecided)).await.unwrap_or(HoldState::Undecided)
     }
 
-    /// Repeats `attempt` until it works, cannot work, or a day has passed. `missed` completes "job X ..." in the Warnings.
+    /// Retries `attempt` until it succeeds, fails for good, or a day passes. Warnings read "job X `missed`".
     pub async fn retry<T, F>(&self, reason: Reason, missed: &str, mut attempt: impl FnMut() -> F) -> Option<T>
     where
         F: Future<Output = Result<T, Error>>,
@@ -137,7 +137,7 @@ impl FollowUp {
     }
 }
 
-/// `test` gets `None` once the pod is gone.
+/// Waits until `test` passes for the pod. `test` gets `None` once the pod is gone.
 pub async fn wait_for_pod(cache: &Cache, uid: &str, test: impl Fn(Option<&RunnerPod>) -> bool) {
     let awaited = uid.to_owned();
     let changed = cache.bus.subscribe_if(

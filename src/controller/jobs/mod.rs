@@ -1,9 +1,9 @@
-//! What follows a job's end.
+//! Records finished jobs, and sends their notifications and re-runs.
 //!
 //! The [`Recorder`] hands each finished job to the sinks: an Event, the metrics, and the [`Outbox`].
 //! The outbox is for work that must outlast a change of leader, and its notifiers do that work: a
 //! Slack message, a signed webhook, a re-run. A message is sent at least once, and twice only if its
-//! answer is lost or the leader dies before noting it. A job is re-run at most once.
+//! response is lost or the leader dies before saving that it was sent. A job is re-run at most once.
 
 mod follow_up;
 mod outbox;

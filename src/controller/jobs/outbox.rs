@@ -1,7 +1,7 @@
 //! Stores the notifiers' work for each job in a ConfigMap, and has the leader do it.
 //!
 //! The ConfigMap is in the controller's namespace, where no tenant can forge one. Each notifier has a
-//! key of its own in it, which goes when that notifier is done.
+//! key of its own in it, which is removed when that notifier is done.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -119,7 +119,7 @@ impl Outbox {
         let deliveries: Vec<_> =
             pending.into_iter().map(|(notifier, state)| self.deliver_one(&entry, notifier, state, &left)).collect();
         join_all(deliveries).await;
-        // Until the pod is marked, its job may be recorded again, and only this entry stops a second delivery.
+        // Until the pod is marked as recorded, its job may be recorded again, and only this entry prevents a repeat.
         wait_for_pod(&self.cache, &entry.job.id, |pod| pod.is_none_or(|pod| pod.is_recorded)).await;
         until_written(|| async {
             write::delete_with(&self.maps, &entry.name, DeleteParams::default()).await.map(drop)
@@ -137,7 +137,7 @@ impl Outbox {
             key: notifier.key(),
         };
         notifier.deliver(&follow_up, state).await;
-        // The last key goes with the ConfigMap.
+        // The last notifier does not remove its key, because the whole ConfigMap is deleted next.
         if left.fetch_sub(1, Relaxed) > 1 {
             follow_up.save(None::<&()>).await;
         }
@@ -179,7 +179,7 @@ impl Sink for Outbox {
             .map_err(Error::from)
         {
             Ok(_) | Err(Error { retry: Retry::Conflict, .. }) => {}
-            // Waiting would not cure this, and would keep the pod for ever.
+            // A retry would fail the same way, and the finalizer would keep the pod for ever.
             Err(Error { retry: Retry::Never, message, .. }) => {
                 self.warn(pool, job, &format!("gets no notification or re-run: {message}")).await
             }

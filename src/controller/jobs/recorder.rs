@@ -1,7 +1,7 @@
 //! Hands a finished job to every sink, once.
 //!
 //! First each sink stores what it needs. Then one compare-and-swap marks the pod as recorded and
-//! removes its finalizer. Until that write the pod cannot go, so after a crash the job is recorded again.
+//! removes its finalizer. The pod stays until that write, so after a crash the job is recorded again.
 
 use std::sync::Arc;
 
@@ -13,12 +13,12 @@ use crate::state::Pool;
 
 #[async_trait]
 pub trait Sink: Send + Sync {
-    /// This comes before the mark, and may be repeated for one job. An error keeps the pod.
+    /// Runs before the pod is marked as recorded, and may run again for the same job. An error keeps the pod.
     async fn store(&self, _pool: &Pool, _job: &FinishedJob) -> Result<(), Error> {
         Ok(())
     }
 
-    /// This comes after the mark, on the one replica that made it.
+    /// Runs after the pod is marked as recorded, and only on the replica that marked it.
     fn count(&self, _pool: &Pool, _job: &FinishedJob) {}
 }
 

@@ -42,7 +42,7 @@ impl RerunNotifier {
         let Some(pool) = cache.pool(&job.pool_key()).filter(|pool| pool.spec.rerun_interrupted) else {
             return Ok(RerunOutcome::NotNeeded);
         };
-        // A pod that was given up for lost can still report how its job really ended.
+        // A pod that seemed lost can still report that its job failed by itself, and such a job is not re-run.
         let deleted = pool.state.deleted_pods.lock().at(events.clock.now()).into_iter().find(|pod| pod.uid == job.id);
         let last_word = cache.pods.get(&job.id).map(|(_, pod)| pod).or(deleted).and_then(|pod| pod.job_end());
         if last_word.is_some_and(|end| end.result == JobResult::Failure) {

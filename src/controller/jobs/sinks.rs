@@ -24,7 +24,7 @@ impl Sink for EventSink {
     }
 }
 
-/// The parts of an Event that name its job. `paddock why` reads the record from here.
+/// Returns the parts of an Event that identify its job. `paddock why` reads the job's record from the annotation.
 pub fn event_about(job: &FinishedJob) -> Event {
     let related = Some(ObjectReference {
         api_version: Some("v1".into()),

@@ -72,13 +72,13 @@ impl Controller {
         Self { pool: cache.pools().remove(0), world, cache, outbox, recorder }
     }
 
-    /// `marked` is what the write to the pod gives.
+    /// `marked` is the result of the write that marks the pod as recorded.
     async fn record(&self, job: &FinishedJob, marked: Result<bool, Error>) {
         let expected = marked.is_ok();
         assert_eq!(self.recorder.record(&self.pool, job, async { marked }).await.is_ok(), expected);
     }
 
-    /// Lists the outbox as the watch would, and then leads for so long.
+    /// Lists the outbox as the watch would, and then runs it as the leader for `seconds`.
     async fn lead_for(&self, seconds: u64) {
         let mut handle = self.outbox.index.clone().handler(WatchScope::Cluster, drop);
         handle(watcher::Event::Init);
@@ -153,7 +153,7 @@ async fn a_job_whose_mark_keeps_failing_is_announced_once() {
         controller.cache.pods.refresh(&pod);
         controller.cache.bus.publish(Change::Pod(controller.pool.key(), Arc::new(RunnerPod::of(&pod))));
     };
-    // The pod is not held, and goes once it is marked.
+    // The pod is not held, so it is deleted once it is marked as recorded.
     let _ = tokio::join!(leading, recording);
     let state = controller.world.testbed.state();
     assert_eq!((state.slack.len(), state.notifications.len(), controller.notes("JobFailed").len()), (1, 1, 1));

@@ -22,7 +22,7 @@ pub struct WebhookNotifier {
     pub policy: Live<PolicyInForce>,
     /// The Secrets of the controller's namespace.
     pub secrets: Api<Secret>,
-    /// A pool's documents for one webhook keep their order, and only the first probes an outage.
+    /// One lock for each pool and webhook keeps requests in order. During an outage only the first is retried.
     pub turns: KeyedMutex,
 }
 

@@ -125,7 +125,7 @@ fn github(out: &mut DescriptorEncoder, quotas: &Quotas, now: Time) -> fmt::Resul
     )
 }
 
-/// One series for each value of one more label.
+/// Returns one series for each of the `values` of an extra `label`.
 fn split<'a, M, const N: usize>(
     pool: Labels<'a>,
     label: &'static str,

@@ -1,4 +1,4 @@
-//! Prometheus metrics. Labels never hold text that a job chooses, and a pool's series go with the pool.
+//! Prometheus metrics. Labels never hold text that a job chooses, and a pool's series are dropped with the pool.
 
 mod encode;
 mod values;

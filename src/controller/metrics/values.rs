@@ -1,4 +1,4 @@
-//! What the metrics count.
+//! The counters, gauges and histograms of each replica and each pool.
 
 use std::{
     collections::HashSet,
@@ -32,12 +32,12 @@ impl Default for ReplicaMetrics {
 
 #[derive(Debug)]
 pub struct PoolMetrics {
-    /// Any replica can record a job, so every replica exports these two from the start.
+    /// Any replica can record a job, so every replica exports `jobs` and `durations` from the start.
     pub(super) jobs: [u64; JobResult::ALL.len()],
     pub(super) durations: Histogram,
-    /// The rest is exported only by a replica that has reconciled the pool.
+    /// The fields below are exported only by a replica that has reconciled the pool.
     pub(super) was_reconciled: bool,
-    /// This is `None` unless the replica leads, so that a sum over the replicas is right.
+    /// Only the leader has gauges, so that a sum over the replicas is right.
     pub(super) gauges: Option<Gauges>,
     pub(super) pod_seconds: [f64; STATES.len()],
     pub(super) warm_hits: u64,
@@ -56,7 +56,7 @@ pub struct Gauges {
     pub ready: bool,
     pub saturated: bool,
     pub token_expires_at: Option<Time>,
-    /// Hashes of the moments that the last pass found, so that each is counted once.
+    /// Hashes of the runner starts, job starts and waits that the last reconcile saw, so that each is counted once.
     seen: HashSet<u64>,
 }
 
@@ -100,7 +100,7 @@ impl PoolMetrics {
         self.add_pod_seconds();
         let before = self.gauges.take().map(|gauges| gauges.seen);
         let mut seen = HashSet::new();
-        // What a new leader finds in its first pass was the old leader's to count.
+        // A new leader's first reconcile counts nothing, because the previous leader has counted what it finds.
         let mut is_news = |moment: (&str, &str)| {
             let hash = HASHER.hash_one(moment);
             seen.insert(hash);

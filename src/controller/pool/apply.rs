@@ -1,4 +1,4 @@
-//! Makes a plan's writes. Each names its object by UID, and feeds its answer back into the cache.
+//! Makes a plan's writes. Each names its object by UID, and puts its response into the cache.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -48,7 +48,7 @@ use crate::{
     state::{Cache, Pool},
 };
 
-/// Half of the calls that the reconcilers may have under way, so that one pool leaves room for others.
+/// One pool gets half of the client's concurrent calls at most, so that it leaves room for other pools.
 const SUBJECTS_AT_ONCE: usize = 8;
 
 pub struct PoolWriter {
@@ -63,7 +63,7 @@ pub struct PoolWriter {
 }
 
 impl PoolWriter {
-    /// Returns how it went for each subject.
+    /// Performs the actions, and returns the outcome for each subject.
     pub async fn apply(
         &self,
         actions: Vec<Action>,
@@ -87,7 +87,7 @@ impl PoolWriter {
         outcomes
     }
 
-    /// Stores `status` if it differs, and then publishes what has changed.
+    /// Stores `status` if it differs, and then publishes Events for what has changed.
     pub async fn store_status(&self, pool: &RunnerPool, status: &RunnerPoolStatus) -> kube::Result<()> {
         if pool.status.as_ref() != Some(status) {
             write::status(&Api::namespaced(self.client.clone(), &pool.key().namespace), pool, status).await?;
@@ -99,7 +99,7 @@ impl PoolWriter {
     }
 }
 
-/// The writes of one pass over one pool.
+/// The writes of one reconcile of one pool.
 struct Pass<'a> {
     with: &'a PoolWriter,
     pool: &'a Pool,
@@ -240,7 +240,7 @@ impl Pass<'_> {
             Some(live) if live.edited => {
                 render(self.undo_edits(&render(0), &live.metadata).await?.generation.unwrap_or_default())
             }
-            // Made over a later version, the same write could shrink the ReplicaSet.
+            // The write has a precondition, because on a newer Deployment it could scale the ReplicaSet down.
             Some(live) => {
                 let mut wanted = render(live.metadata.generation.unwrap_or_default());
                 wanted.metadata.resource_version.clone_from(&live.metadata.resource_version);
@@ -263,7 +263,7 @@ impl Pass<'_> {
     async fn pause_deployment(&self) -> kube::Result<()> {
         let Some(live) = self.snapshot.deployment.ours() else { return Ok(()) };
         let mut metadata = json!({"uid": live.metadata.uid, "resourceVersion": live.metadata.resource_version});
-        // An edit by somebody else must still show as one when the Deployment resumes.
+        // The generation is noted only if nobody else has edited the Deployment, so that an edit is still detected.
         if let Some(generation) = live.metadata.generation.filter(|_| !live.edited) {
             metadata["annotations"] = json!({annotation::GENERATION: (generation + 1).to_string()});
         }
@@ -298,8 +298,8 @@ impl Pass<'_> {
         }
     }
 
-    /// Apply restores our fields, but leaves those that others have added. This replaces the whole
-    /// spec, then disowns what it wrote, so that a later apply can still remove any of it.
+    /// Server-side apply restores Paddock's fields, but leaves those that others have added. So this replaces
+    /// the whole spec, then drops its own `managedFields` entry, so that a later apply can still remove any field.
     async fn undo_edits<K>(&self, wanted: &K, live: &ObjectMeta) -> kube::Result<ObjectMeta>
     where
         K: Namespaced,
@@ -324,7 +324,7 @@ impl Pass<'_> {
     }
 }
 
-/// For writes that carry the user's template, which the API server may be the first to fault.
+/// Reports a rejected write as a problem with the user's template, which the API server may be the first to find.
 fn blame_the_template(error: kube::Error) -> Error {
     match &error {
         kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => problems::refused(&status.message).into(),

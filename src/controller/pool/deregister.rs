@@ -1,5 +1,5 @@
-//! The finalizer's work at the provider: delete every runner that is the pool's, and no other, and
-//! then all else that its providers have made.
+//! Cleans up at the provider for a deleted pool. It deletes the pool's runners, and no others, and
+//! then everything else that the pool's providers have created.
 
 use paddock_api::{Explanation, Reason};
 use paddock_core::{notice::Notice, pool::Snapshot, provider::Deletion};
@@ -15,7 +15,7 @@ pub async fn run(
     last_try: bool,
 ) -> Result<Option<Notice>, Error> {
     let is_final = |error: &Error| last_try || !error.reason.is_transient();
-    // Until GitHub has been heard, the pods that did not end tidily are our best knowledge.
+    // Until GitHub lists the runners, the best guess is the pods that may not have deregistered theirs.
     let untidy =
         snapshot.pods.iter().chain(&snapshot.deleted_pods).filter(|pod| pod.may_leave_a_runner(&snapshot.pool));
     let mut remaining: Vec<String> = untidy.map(|pod| pod.name.clone()).collect();
@@ -43,7 +43,7 @@ async fn delete_runners(admitted: &Admitted, remaining: &mut Vec<String>) -> Res
     for listed in admitted.account.runners().await? {
         runners.extend(admitted.confirm(&listed).await?);
     }
-    // A list that is paged under churn can miss a runner, so those that we expect are asked for by name.
+    // Paging can miss a runner while the list changes, so each expected runner is also looked up by name.
     for name in remaining.iter() {
         if runners.iter().all(|runner| runner.name != *name) {
             runners.extend(admitted.find_runner(name).await?);

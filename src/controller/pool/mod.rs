@@ -1,4 +1,4 @@
-//! The reconciler of pools. It takes a snapshot, has the core plan, makes the plan's writes, and stores the status.
+//! Reconciles pools: takes a snapshot, gets a plan from `paddock_core`, makes its writes, and stores the status.
 //!
 //! Any write may be the last before a crash, and any read may be old. So a pod is deleted only once
 //! no job can reach it, and no ReplicaSet is ever left to choose which pods go.
@@ -29,7 +29,7 @@ use crate::{
 
 pub use self::{apply::PoolWriter, observe::Observer};
 
-/// Watches drive the work. This only bounds the harm of a bug that misses an event.
+/// Watches trigger reconciles. This periodic resync only limits the harm of a bug that misses an event.
 const RESYNC: Duration = Duration::from_mins(10);
 const AFTER_FAILURE: Backoff = Backoff::seconds(4, 4);
 
@@ -93,7 +93,7 @@ impl PoolReconciler {
         }
 
         let failure = pool.leader_state().retries.failure();
-        // A write to the pool itself has outdated the snapshot, and its event brings the next pass.
+        // A write to the pool makes the snapshot stale, so the status is left to the reconcile that the write triggers.
         if failure.is_some() || !writes_the_pool {
             pauses.extend(
                 self.store_status(pool, &snapshot, status::of(&snapshot, &summary, failure.as_ref(), now)).await?,
@@ -103,7 +103,7 @@ impl PoolReconciler {
         Ok(timers.chain(pauses).min().unwrap_or(RESYNC))
     }
 
-    /// Returns how long the write is put off for, if it is.
+    /// Stores the status, unless the throttle delays the write. In that case it returns the delay.
     async fn store_status(
         &self,
         pool: &Pool,

@@ -1,4 +1,4 @@
-//! Gathers all that a plan needs, from the caches wherever they can be trusted to know.
+//! Builds the snapshot that a pool's plan needs, from the caches where they are reliable and otherwise from the API.
 
 use std::{sync::Arc, time::Duration};
 
@@ -47,7 +47,7 @@ pub struct Observer {
 impl Observer {
     pub async fn snapshot(&self, pool: &Pool) -> kube::Result<Snapshot> {
         let key = pool.key();
-        // A Deployment that is paused is about to be rewritten, and that is safe only on a fresh look.
+        // A paused Deployment is about to be rewritten, which is safe only after a live read, so the cache is skipped.
         let mut cached = self.cache.deployments.of(&key);
         cached.retain(|deployment| !(deployment.paused && deployment.is_observed));
         let deployment = self.child(pool, cached, true, PoolDeployment::of, |it| &it.metadata).await?;
@@ -82,7 +82,7 @@ impl Observer {
         })
     }
 
-    /// The cache holds only what carries our label, so absence from it proves nothing.
+    /// The cache holds only objects with the pool label, so a wanted child that is not cached is read from the API.
     async fn child<K: Namespaced + Trim, T>(
         &self,
         pool: &RunnerPool,

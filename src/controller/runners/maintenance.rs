@@ -1,4 +1,4 @@
-//! Keeps each pool's providers working, and listens to those that tell of jobs.
+//! The controllers that maintain each pool's credential, and listen for the jobs that a provider assigns.
 
 use std::{sync::Arc, time::Duration};
 
@@ -33,7 +33,7 @@ impl PoolController for Maintenance {
     }
 }
 
-/// A pass of this controller lasts until the pool or the policy changes, or the provider fails.
+/// Listens for each pool's jobs. One reconcile lasts until the pool or the policy changes, or the provider fails.
 pub struct Listening {
     pub providers: Providers,
     pub cache: Arc<Cache>,
@@ -55,7 +55,7 @@ impl PoolController for Listening {
             Change::PoolSpec(pool) => *pool == key,
             other => matches!(other, Change::Policy),
         });
-        // The pool is read again, since a change from before the subscription would not end this pass.
+        // The pool is read again, since a change from before the subscription would not end this reconcile.
         let pool = self.cache.pool(&pool.key())?;
         let admitted = self.providers.admit(&pool.object, Purpose::Serve).ok()?;
         let retry_at = admitted.listen(&pool.provider_state(), changed.next().map(drop)).await?;

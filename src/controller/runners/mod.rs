@@ -1,4 +1,4 @@
-//! The controllers that call a provider. They are apart from the pool's own, so that a slow provider never holds up a pool's pods.
+//! The controllers that call a provider. They run apart from the pool reconciler, so a slow provider delays no pod.
 
 mod maintenance;
 mod retirement;

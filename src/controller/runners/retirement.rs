@@ -1,6 +1,6 @@
 //! Deletes at GitHub the runners that the reconciler has chosen to remove, and then marks their pods
 //! as retired. GitHub refuses to delete a runner that has a job, so no job can reach a retired pod.
-//! Until GitHub answers, the runner goes on listening, and a job that it gets is like any other.
+//! Until GitHub responds, the runner keeps listening, and runs any job that it gets.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -25,9 +25,9 @@ use crate::{
     state::{Cache, Change, Pool, PoolController},
 };
 
-/// A pod that is registering listens by then as a rule, and one call to GitHub will do.
+/// Retirement waits this long for a starting runner to listen, so that one attempt at GitHub is usually enough.
 const TIME_TO_LISTEN: TimeDelta = TimeDelta::seconds(10);
-/// Before this, a runner that GitHub does not know yet may be about to register.
+/// For this long, a runner that GitHub does not list may still be about to register.
 const TIME_TO_REGISTER: TimeDelta = TimeDelta::minutes(2);
 const BACKOFF: Backoff = Backoff::seconds(2, 60);
 const AT_ONCE: usize = 4;
@@ -65,9 +65,9 @@ impl PoolController for Retirement {
 }
 
 impl Retirement {
-    /// Takes and returns the count of failures and the time of the next attempt. `None` means that the pod is retired.
+    /// Takes and returns the failure count and the time of the next attempt. Returns `None` once the pod is retired.
     async fn attempt_if_due(&self, pool: &Pool, pod: &RunnerPod, earlier: Option<(u32, Time)>) -> Option<(u32, Time)> {
-        // A pod that has only waited to listen is due as soon as it does.
+        // A pod with no failures was only waiting for its runner to listen, so it is due as soon as that happens.
         let (failures, retry_at) = earlier.filter(|(failures, _)| *failures > 0).unwrap_or_default();
         let due_at = registering_since(pod).map_or(retry_at, |since| retry_at.max(since + TIME_TO_LISTEN));
         if self.clock.now() < due_at {
@@ -85,7 +85,7 @@ impl Retirement {
             Ok(None) if registering_since(pod).is_some_and(|at| self.clock.now() < at + TIME_TO_REGISTER) => {
                 Err(Error::not_ready("the runner may be about to register"))
             }
-            // The listener can hear of the deletion, and report its end, before GitHub has answered us.
+            // The agent may report the runner's exit before GitHub responds, so the pod is read from the cache again.
             Ok(None | Some(Deletion::Gone)) => match self.cache.pods.get(&pod.uid).filter(|(_, pod)| pod.is_retiring())
             {
                 Some((_, current)) => Ok(self.pods.mark_retired(&current).await?),
@@ -97,8 +97,8 @@ impl Retirement {
         }
     }
 
-    /// A pool that may have no runner at all cannot wait for a credential that does not work, and a
-    /// deleted one cannot wait for ever. Its pods are then deleted with their whole grace period.
+    /// Whether to delete the pod, with its whole grace period, although its runner cannot be retired. A suspended, denied
+    /// or deleted pool does not wait for a broken credential. A deleted pool waits out an outage for `deregister_timeout`.
     fn must_stop_anyway(&self, pool: &RunnerPool, error: &Error) -> bool {
         let deleted_at = pool.metadata.deletion_timestamp.as_ref().map(from_kubernetes);
         match error.reason.is_transient() {
@@ -110,7 +110,7 @@ impl Retirement {
     }
 }
 
-/// When the pod was chosen for removal, if it has not listened yet.
+/// Returns when the pod was chosen for removal, if its runner has not listened yet.
 fn registering_since(pod: &RunnerPod) -> Option<Time> {
     pod.retiring_since.filter(|_| pod.stage() == Stage::Starting)
 }

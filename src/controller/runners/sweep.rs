@@ -1,7 +1,7 @@
-//! The sweep compares GitHub's runners with our pods, and mends what no event told us about.
+//! The sweep compares GitHub's runners with the pools' pods, and repairs differences that no event reported.
 //!
 //! One listing serves all the pools that share a scope and a credential. Both lists can be out of
-//! date, so nothing is deleted on their word alone: a second, direct look must agree.
+//! date, so nothing is deleted until a direct lookup confirms the difference.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -25,12 +25,12 @@ use crate::{
     state::{Cache, Change, Pool},
 };
 
-/// A pod that leaves untidily brings its pool's sweep forward, but not more often than this.
+/// A deleted pod that may have left its runner behind triggers an early sweep, but not more often than this.
 const SHORTEST_GAP: Duration = Duration::from_secs(10);
 const LONGEST_SWEEP: Duration = Duration::from_mins(2);
-/// As GitHub asks of writes in bulk.
+/// GitHub's documentation asks for a second between writes that are made in bulk.
 const BETWEEN_WRITES: Duration = Duration::from_secs(1);
-/// GitHub holds on to the runner of a killed job for many minutes, so retries slow down.
+/// GitHub treats the runner of a killed job as busy for many minutes, so retries back off.
 const RETRY: Backoff = Backoff::seconds(10, 60);
 
 pub struct Sweep {
@@ -42,7 +42,7 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// Runs for as long as this replica leads, beginning with all that happened while none did.
+    /// Runs for as long as this replica leads. The first sweep covers every pool, to catch up on time with no leader.
     pub async fn run(&self) {
         let cache = self.cache.clone();
         let untidy = self.cache.bus.subscribe(move |change| match change {
@@ -81,7 +81,7 @@ impl Sweep {
         }
     }
 
-    /// A pool whose finalizer was removed by hand has nobody to remove those of its pods.
+    /// Removes the finalizer from pods whose pool is gone, as happens when the pool's finalizer is removed by hand.
     async fn release_abandoned_pods(&self) {
         for (key, pod) in self.cache.pods.filter(|pod| pod.has_finalizer) {
             if self.cache.pool(&key).is_none_or(|pool| !pod.belongs_to(&pool))
@@ -96,7 +96,7 @@ impl Sweep {
     async fn sweep_account(&self, group: &[(Pool, Admitted)]) -> Vec<PoolKey> {
         let Some((first, Admitted { account, .. })) = group.first() else { return Vec::new() };
         let sweep = async {
-            // The pods are read before the list, so that a pod which was idle by then must be in it.
+            // The pods are read before the runners, so that every idle pod's runner must be in the list.
             let pods: Vec<_> = group.iter().map(|(pool, _)| self.cache.pods_of(pool)).collect();
             let listed = account.runners().await?;
             let mut unfinished = Vec::new();
@@ -104,7 +104,7 @@ impl Sweep {
                 let runners = listed.iter().filter(|runner| admitted.ownership(runner) != Ownership::Foreign).collect();
                 match self.repair(pool, admitted, sweep::compare(runners, &pods, self.clock.now())).await {
                     Ok(true) => {}
-                    // One pool's objects must not keep the others from being swept.
+                    // A Kubernetes error in one pool must not keep the other pools from being swept.
                     Ok(false) | Err(Error { reason: Reason::KubernetesError, .. }) => unfinished.push(pool.key()),
                     Err(error) => return Err(error),
                 }
@@ -125,7 +125,7 @@ impl Sweep {
         let (key, mut finished) = (pool.key(), true);
         let pods = Api::<Pod>::namespaced(self.pods.client.clone(), &key.namespace);
         for runner in suspects.runners_without_a_pod {
-            // Whoever has the token can give a runner any name, and this one goes into a URL.
+            // Anyone with a registration token can choose a runner's name, so it is checked before use in a URL.
             let could_be_a_pod = runner.name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'));
             if could_be_a_pod && pods.get_metadata_opt(&runner.name).await?.is_some() {
                 continue;

@@ -1,4 +1,4 @@
-//! The pools and their objects, as the watches last showed them. Every replica keeps this, so a new leader starts warm.
+//! The pools and their objects, as the watches last showed them. Every replica keeps this, so any can lead at once.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -24,7 +24,7 @@ pub struct Cache {
     pub bus: Bus<Change>,
     pub(super) objects: Store<RunnerPool>,
     writer: Mutex<Writer<RunnerPool>>,
-    /// By UID. Only [`Self::put_pool`] adds a state, and only [`Self::remove_pool`] drops one.
+    /// Each pool's state, by UID. Only [`Self::put_pool`] adds a state, and only [`Self::remove_pool`] drops one.
     states: RwLock<HashMap<String, Arc<PoolState>>>,
     pub pods: Arc<Index<Pod, RunnerPod>>,
     pub deployments: Arc<Index<Deployment, PoolDeployment>>,
@@ -34,7 +34,7 @@ pub struct Cache {
 impl Cache {
     pub fn new() -> Arc<Self> {
         let (objects, mut writer) = reflector::store();
-        // Several watches may feed the store, so none may relist it. It starts out complete and empty.
+        // Several watches may feed the store, so none may replace its contents. It is marked ready while still empty.
         writer.apply_watcher_event(&Event::InitDone);
         Arc::new(Self {
             bus: Bus::default(),
@@ -76,7 +76,7 @@ impl Cache {
         Some(Pool { object, state })
     }
 
-    /// Returns the pods that are the pool's, and not merely labelled so.
+    /// Returns the pods that belong to the pool, leaving out those that only have its label.
     pub fn pods_of(&self, pool: &RunnerPool) -> Vec<Arc<RunnerPod>> {
         let mut pods = self.pods.of(&pool.key());
         pods.retain(|pod| pod.belongs_to(pool));

@@ -7,7 +7,7 @@ use paddock_core::pod::RunnerPod;
 
 #[derive(Clone, Debug)]
 pub enum Change {
-    /// A pool was created or deleted, or a part of it has changed that its providers go by.
+    /// A pool was created or deleted, or a field that its providers read has changed.
     PoolSpec(PoolKey),
     /// Any other part of a pool has changed, as its status does with every job.
     PoolStatus(PoolKey),
@@ -15,13 +15,13 @@ pub enum Change {
     PodDeleted(PoolKey, Arc<RunnerPod>),
     /// A pool's Deployment or PodDisruptionBudget has changed.
     Child(PoolKey),
-    /// There is news of a pool's waiting jobs.
+    /// A pool's waiting jobs may have changed.
     Demand(PoolKey),
-    /// A pool's credential has been tested, or its listener has news.
+    /// The state of a pool's credential or of its listener has changed.
     Provider(PoolKey),
     /// A Job, CronJob or pod of this task has changed.
     TaskChild(PoolKey),
-    /// The outbox has an entry with this UID.
+    /// The outbox entry with this UID was created, changed or deleted.
     Outbox(String),
     Secret {
         namespace: String,
@@ -36,8 +36,8 @@ pub enum Change {
     Network,
     WebhookSecrets,
     SlackTokens,
-    /// GitHub has told this replica to pause.
+    /// GitHub has rate limited this replica.
     RateLimited,
-    /// The pauses that the replicas share have changed.
+    /// The rate-limit pauses that the replicas share have changed.
     SharedRateLimits,
 }

@@ -10,15 +10,15 @@ use tracing::{Instrument, info_span};
 use super::{cache::Cache, change::Change, pool_state::Pool};
 
 pub trait PoolController: Send + Sync + 'static {
-    /// Returns the pools that need another pass after `change`.
+    /// Returns the pools that need another reconcile after `change`.
     fn concerned(&self, change: &Change, cache: &Cache) -> Vec<PoolKey>;
 
-    /// Returns how long to wait for the next pass if nothing changes, or `None` to wait for a change.
+    /// Returns how long to wait for the next reconcile if nothing changes, or `None` to wait for a change.
     fn reconcile(&self, pool: &Pool) -> impl Future<Output = Option<Duration>> + Send;
 }
 
-/// Reconciles every pool now, and each again whenever it is concerned or asks for it. Pools run side
-/// by side, so none waits for another's pass to end.
+/// Reconciles every pool at the start, and again after each change that concerns it and each requeue.
+/// Pools are reconciled concurrently, so none waits for another.
 pub async fn run_for_pools<C: PoolController>(controller: Arc<C>, cache: Arc<Cache>) {
     let shared = Arc::new((controller, cache.clone()));
     let subscriber = shared.clone();
@@ -33,7 +33,7 @@ pub async fn run_for_pools<C: PoolController>(controller: Arc<C>, cache: Arc<Cac
     Controller::for_stream(stream::pending(), cache.objects.clone())
         .reconcile_on(keys.map(|key| ObjectRef::new(&key.name).within(&key.namespace)))
         .run(reconcile, |_, never: &Infallible, _| match *never {}, shared)
-        // The only error left is a pass for a pool that has gone since.
+        // The only possible error is a reconcile request for a pool that has since been deleted.
         .for_each(async |_| {})
         .await;
 }

@@ -15,7 +15,7 @@ use tokio::sync::OnceCell;
 use super::change::Change;
 use crate::metrics::PoolMetrics;
 
-/// A pool as it was last seen, and its state. A handle may outlive the pool, and its writes then reach nobody.
+/// A pool as it was last seen, and its state. A handle may outlive the pool, and changes to the state are then lost.
 #[derive(Clone)]
 pub struct Pool {
     pub object: Arc<RunnerPool>,
@@ -44,7 +44,7 @@ pub struct PoolState {
     pub(super) leader: Mutex<LeaderState>,
     pub deleted_pods: Mutex<DeletedPods>,
     pub metrics: Arc<Mutex<PoolMetrics>>,
-    /// These two are by template revision, so that a trial of a wrong runner group holds up no old pod.
+    /// The locks and the failures are kept by template revision, so that a failing trial pod delays no older pod.
     pub registration_turns: KeyedMutex,
     pub registration_failures: Mutex<HashMap<String, RegistrationFailure>>,
     /// The deliveries that wait for the next write, and the lock that a write holds.
@@ -52,7 +52,7 @@ pub struct PoolState {
     pub delivery_write: tokio::sync::Mutex<()>,
 }
 
-/// This part starts empty whenever the replica gains or loses the Lease.
+/// The part of a pool's state that is reset whenever the replica gains or loses the Lease.
 pub struct LeaderState {
     pub throttle: Throttle,
     pub retries: Retries,
@@ -60,7 +60,7 @@ pub struct LeaderState {
     /// For each pod by UID: how often retiring its runner has failed, and when to try again.
     pub retirements: HashMap<String, (u32, Time)>,
     pub polled: PolledJobs,
-    /// The first pool of those that share an account keeps these two for all of them.
+    /// Among pools that share an account, the first keeps `queue_search` and `polling_paid_at` for all.
     pub queue_search: QueueSearch,
     pub polling_paid_at: Time,
     provider: Arc<ProviderState>,
@@ -71,7 +71,7 @@ pub struct RegistrationFailure {
     pub error: Error,
     pub failures: u32,
     pub retry_at: Time,
-    /// The pool as it was then, because a change of it may be the cure.
+    /// The pool at the time of the failure, because a change to the pool may fix the failure.
     pub pool: Arc<RunnerPool>,
 }
 

@@ -30,7 +30,7 @@ pub struct Settings {
     pub http: Arc<HttpClient>,
     /// The proxy and the private CAs that the process was started with.
     fixed_network: Network,
-    /// Two watches change the network settings, and each keeps the other's part.
+    /// Two watches change the network settings, and this lock keeps one from overwriting the other's change.
     network_change: Mutex<()>,
     authority: Arc<Authority>,
     bus: Bus<Change>,
@@ -38,13 +38,13 @@ pub struct Settings {
 
 pub struct SlackTokens {
     pub bot: SecretString,
-    /// Socket Mode needs this, and the buttons need Socket Mode.
+    /// The app-level token. The buttons need Socket Mode, which needs this token.
     pub app: Option<SecretString>,
     pub channel: Option<String>,
 }
 
 impl SlackTokens {
-    /// Each key may also have meows' name for it.
+    /// Reads each key under Paddock's name for it, or under meows' name.
     pub fn read(secret: &Secret) -> Option<Self> {
         let value = |names: [&str; 2]| secret::value(secret.data.as_ref()?, &names);
         Some(Self {
@@ -104,7 +104,7 @@ impl Settings {
         self.bus.publish(Change::Policy);
     }
 
-    /// Every value is a secret that is accepted, so that a new one can stand beside the old.
+    /// Every value in the Secret is accepted as a webhook secret, so that the old and the new both work in a rotation.
     pub fn load_webhook_keys(&self, live: Option<Secret>) {
         let texts = live.iter().flat_map(|secret| secret.data.iter().flatten()).map(|(_, value)| secret::text(value));
         let keys: Vec<_> = texts

@@ -31,7 +31,7 @@ use tokio::sync::oneshot;
 
 use super::{cache::Cache, change::Change, settings::Settings};
 
-/// Only the names of Secrets and ResourceQuotas are watched, and none is kept.
+/// Pages of Secrets and ResourceQuotas can be larger, because only their metadata is watched and none is cached.
 const PAGE_OF_NAMES: u32 = 50;
 
 pub struct Watches<'a> {
@@ -94,7 +94,7 @@ impl<'a> Watches<'a> {
     }
 
     pub async fn pools(&mut self, cache: &Arc<Cache>, mut scopes: BTreeSet<WatchScope>, clock: &Clock) {
-        // Pools come first, because only the Deployments and budgets of pools that exist are kept.
+        // Pools are listed first, because a Deployment or PodDisruptionBudget is cached only if its pool is.
         for scope in &scopes {
             self.trimmed(scope, watch::all(), on_pool(cache.clone(), scope.clone()));
         }
@@ -163,7 +163,7 @@ fn on_child<K: Resource, T>(cache: Arc<Cache>, index: Arc<Index<K, T>>, scope: W
     }
 }
 
-/// A quota that has changed may now have room for the pods that it refused.
+/// Retries a pool's refused pods early when a ResourceQuota changes, because it may have room for them.
 fn on_quota(cache: Arc<Cache>, clock: Clock) -> impl FnMut(Event<PartialObjectMeta<ResourceQuota>>) {
     move |event| {
         let (Event::Apply(quota) | Event::Delete(quota)) = event else { return };

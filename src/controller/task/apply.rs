@@ -50,7 +50,7 @@ pub async fn actions(
                 patch_job(cluster, run, json!({"spec": {"ttlSecondsAfterFinished": seconds}})).await
             }
             Action::Delete(run) => {
-                // By default a Job's pods would be orphaned, and go on.
+                // By default a Job's pods would be orphaned, and would keep running.
                 let params = DeleteParams {
                     propagation_policy: Some(PropagationPolicy::Background),
                     ..write::only(&run.uid, None)
@@ -93,7 +93,7 @@ where
 {
     change["metadata"]["uid"] = uid.into();
     match cluster.api::<K>().patch(name, &write::as_paddock(), &Patch::Merge(change)).await {
-        // Its going brings the next pass.
+        // The object was deleted or replaced, and that event triggers the next reconcile.
         Err(error) if write::is_conflict(&error) => Ok(()),
         outcome => outcome.map(drop),
     }

@@ -1,4 +1,4 @@
-//! Where a task's Jobs are: in its own namespace, or in one of another cluster. Each place is watched.
+//! Connects to and watches the namespace of a task's Jobs, which is the task's own or one in another cluster.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -36,7 +36,7 @@ use crate::state::Change;
 pub struct TargetCluster {
     client: Client,
     namespace: String,
-    /// `None` is this one.
+    /// The cluster's name in the policy, or `None` for the controller's own cluster.
     cluster: Option<String>,
 }
 
@@ -65,14 +65,14 @@ pub struct Clusters {
     namespace: String,
     policy: Live<PolicyInForce>,
     bus: Bus<Change>,
-    /// By cluster and namespace.
+    /// The connections to other clusters, by cluster name and namespace.
     remote: Mutex<HashMap<(String, String), Remote>>,
 }
 
 struct Remote {
     cluster: TargetCluster,
     kubeconfig_version: String,
-    /// The UIDs of the tasks that need it.
+    /// The UIDs of the tasks that use this connection.
     users: HashSet<String>,
     _watch: AbortOnDropHandle<()>,
 }
@@ -82,7 +82,7 @@ impl Clusters {
         Self { client, namespace: namespace.into(), policy, bus, remote: Mutex::default() }
     }
 
-    /// `None` for a task of another cluster whose namespace there has yet to be stored.
+    /// Returns `None` for a task in another cluster until its status has the remote namespace.
     pub async fn of(&self, task: &RunnerTask) -> Result<Option<TargetCluster>, Error> {
         let Some(name) = &task.spec.cluster else {
             return Ok(Some(TargetCluster {
@@ -94,7 +94,7 @@ impl Clusters {
         let Some(namespace) = task.status.as_ref().and_then(|status| status.remote_namespace.clone()) else {
             return Ok(None);
         };
-        // Whatever its rule now says, so that a task which has lost the right can still be stopped and cleaned up.
+        // The policy's rules are not checked here, so that a task which they deny can still be stopped and cleaned up.
         let in_force = self.policy.load_full();
         let declared = in_force.policy.iter().flat_map(|policy| &policy.clusters).find(|cluster| cluster.name == *name);
         let secret_name = &declared.ok_or_else(|| unreachable(name, "the policy does not declare it"))?.secret_name;
@@ -109,7 +109,7 @@ impl Clusters {
             known.users.insert(task.id().into());
             return Ok(Some(known.cluster.clone()));
         }
-        // A parser's own message could quote a token.
+        // The parser's error is not shown, because it could quote a token.
         let unusable = || {
             unreachable(
                 name,
@@ -137,7 +137,7 @@ impl Clusters {
 
 async fn clients(secret: &Secret) -> Option<(Client, Client)> {
     let kubeconfig = Kubeconfig::from_yaml(&secret::value(secret.data.as_ref()?, &["kubeconfig"])?).ok()?;
-    // It could make the controller run a program, or hand over a file such as its own token.
+    // A kubeconfig could make the controller run a program, or send a file such as its own token, so those are refused.
     let mut users = kubeconfig.auth_infos.iter().filter_map(|user| user.auth_info.as_ref());
     if users.any(|user| user.exec.is_some() || user.auth_provider.is_some() || user.token_file.is_some()) {
         return None;
@@ -157,7 +157,7 @@ pub fn watch_children(scope: &WatchScope, client: &Client, bus: Bus<Change>) -> 
     })))
 }
 
-/// The task of each object that changes. A failure shows in the status of the tasks whose reads fail with it.
+/// Yields the task of each object that changes. Watch errors are dropped, because the tasks' own reads report them.
 fn owners<K>(scope: &WatchScope, client: &Client) -> BoxStream<'static, PoolKey>
 where
     K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + Send + 'static,

@@ -1,6 +1,6 @@
-//! The reconciler of tasks. It takes a snapshot, has the core plan, makes the plan's writes, and stores the status.
+//! Reconciles tasks: takes a snapshot, gets a plan from `paddock_core`, makes its writes, and stores the status.
 //!
-//! Tasks are few and change seldom, so watches only wake them and every read of their Jobs is live.
+//! Tasks are few and seldom change, so watches only trigger reconciles, and Jobs are always read from the API.
 //! A one-off Job is created suspended, and started only once the task's status has its UID. So no
 //! crash and no stale read can run a task twice.
 
@@ -44,7 +44,7 @@ use crate::state::Change;
 
 pub use self::{clusters::Clusters, observe::TaskObserver, secrets::RunSecrets};
 
-/// Secrets, quotas and other people's Jobs are not watched.
+/// A task that is not accepted is rechecked this often, because Secrets, quotas and others' Jobs are not watched.
 const RECHECK: Duration = Duration::from_secs(5);
 const RESYNC: Duration = Duration::from_mins(10);
 
@@ -127,7 +127,7 @@ impl TaskReconciler {
         Ok(wake_at.map_or(longest, |at| self.clock.until(at).min(longest)))
     }
 
-    /// Only a task in another cluster has a finalizer. In this one, owner references clean up.
+    /// Only a task in another cluster has a finalizer. In the local cluster, owner references clean up.
     async fn finalize(&self, task: &RunnerTask) -> Result<Duration, Error> {
         let clean_up = async {
             let Some(cluster) = self.observer.clusters.of(task).await? else { return Ok(()) };
@@ -153,7 +153,7 @@ impl TaskReconciler {
         Ok(RESYNC)
     }
 
-    /// Stores `status` if it differs, but never over one that we have not seen.
+    /// Stores `status` if it differs. The write fails if the task has changed since it was read.
     async fn store_status(&self, task: &RunnerTask, status: &RunnerTaskStatus) -> kube::Result<()> {
         if task.status.as_ref() != Some(status) {
             write::status(&self.api(task), task, status).await?;

@@ -1,4 +1,4 @@
-//! Gathers all that a task's plan needs.
+//! Builds the snapshot that a task's plan needs.
 
 use std::sync::Arc;
 
@@ -49,7 +49,7 @@ pub struct TaskObserver {
 }
 
 impl TaskObserver {
-    /// Until the task has a cluster, nothing may be written.
+    /// The cluster is `None` until a remote task's namespace is in its status, and no action may be applied until then.
     pub async fn snapshot(&self, task: &RunnerTask) -> Result<(Option<TargetCluster>, Snapshot), Error> {
         let policy = self.policy.load_full();
         let reason = if policy.policy.is_some() { Reason::PolicyDenied } else { Reason::PolicyUnavailable };
@@ -81,7 +81,7 @@ impl TaskObserver {
             );
             return Err(Error::new(Reason::NameConflict, message));
         }
-        // Whether its App can read the source depends on which GitHub it is bound to.
+        // Whether the pool's App can read the source depends on the GitHub URL in the pool's status.
         if pool.as_ref().is_some_and(|pool| pool.status.as_ref().is_none_or(|status| status.observed_generation == 0)) {
             return Err(Error::new(Reason::Starting, "its pool is new, and has not been looked at yet"));
         }
@@ -107,7 +107,7 @@ pub async fn children(task: &RunnerTask, cluster: &TargetCluster) -> kube::Resul
         ours
     };
     let labelled = ListParams::default().labels(&format!("{}={}", label::TASK_UID, task.id()));
-    // In this order, so that a Job which has ended comes with its pods' last word.
+    // Jobs are listed before pods, so that a finished Job comes with its pods' final status.
     let jobs = cluster.api::<Job>().list(&labelled).await?.items;
     let pods = cluster.api::<Pod>().list(&labelled).await?.items;
     let is_scheduled = task.spec.schedule.is_some();
@@ -131,7 +131,7 @@ pub async fn children(task: &RunnerTask, cluster: &TargetCluster) -> kube::Resul
     Ok(Snapshot { runs, schedule, secrets, obstacle, ..Snapshot::default() })
 }
 
-/// A Job whose pods are refused says so only in Events, and tries for ever. The name is fixed, because a refusal quotes it.
+/// Dry-runs the pod, because a Job retries refused pods for ever. The name is fixed to keep the error text stable.
 async fn dry_run(task: &RunnerTask, work: &Work, cluster: &TargetCluster) -> Result<(), Error> {
     let template = work.job.template.clone();
     let metadata =
@@ -139,7 +139,7 @@ async fn dry_run(task: &RunnerTask, work: &Work, cluster: &TargetCluster) -> Res
     let params = PostParams { dry_run: true, ..PostParams::default() };
     match cluster.api().create(&params, &Pod { metadata, spec: template.spec, status: None }).await {
         Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 404 | 422) => {
-            // A quota that is full now says nothing of the time of the next run.
+            // A full ResourceQuota does not fail a scheduled task, because it may have room by the next run.
             let is_passing = task.spec.schedule.is_some() && status.message.contains("exceeded quota");
             if is_passing { Ok(()) } else { Err(problems::refused(&status.message).into()) }
         }

@@ -1,4 +1,4 @@
-//! What a run needs that must not be in its pod's spec: the clone's credential, the proxy, and the agent's pull secret.
+//! Builds the Secrets for what must not be in a run's pod spec: the Git credential, the proxy, and the pull secret.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -23,7 +23,7 @@ use serde_json::json;
 
 use crate::{pull_secret::AgentPullSecret, state::Cache};
 
-/// A run's Secret is filled again at half of a token's life, for the sake of a retry's clone.
+/// A run's Secret is refreshed at half of a token's lifetime, so that a retried pod can still clone.
 const REFILL_AFTER: Duration = Duration::from_mins(30);
 
 pub struct RunSecrets {
@@ -36,7 +36,7 @@ pub struct RunSecrets {
 }
 
 impl RunSecrets {
-    /// The Secret that says which run they are for comes last.
+    /// Returns the run's Secrets. The one annotated with the run's UID is last, so that it is written last.
     pub async fn for_run(&self, task: &RunnerTask, run: &Run) -> Result<Vec<Secret>, Error> {
         let name = task.name_any();
         let pull_secret = self.pull_secret.copy(render::child(task, &names::task_pull_secret(&name))).await?;

@@ -1,4 +1,4 @@
-//! A pool's credential at GitHub, and what the three providers do with it alike.
+//! A pool's GitHub credential, and the operations that all three providers share.
 
 use std::sync::Arc;
 
@@ -35,7 +35,7 @@ pub struct Shared {
     pub clock: Clock,
 }
 
-/// The credential that the gate has allowed, and the one server that it may be sent to.
+/// The credential that `Providers::admit` has allowed, and the one server that it may be sent to.
 #[derive(Clone)]
 pub struct CredentialRef {
     pub namespace: String,
@@ -79,7 +79,7 @@ impl GithubAccount {
         self.shared.clients.access(github, scope, secret, &shown, self.priority)
     }
 
-    /// Returns the last test, unless the credential has changed since.
+    /// Returns the last successful test of the credential, unless its Secret has changed since.
     pub async fn last_test(&self, state: &CredentialState) -> Result<Option<RefreshState>, Error> {
         let version = &self.access().await?.secret_version;
         Ok(state.refresh.clone().filter(|last| last.credential_version == *version))
@@ -97,7 +97,7 @@ impl GithubAccount {
         let refresh = match self.last_test(state).await? {
             Some(last) if last.refresh_at > self.shared.clock.now() => last,
             last => {
-                // A credential that is new to this pool must itself show that it works.
+                // A new credential mints its own token, because a cached token would not show that it works.
                 let token = match last {
                     Some(_) => access.recent_registration_token().await?,
                     None => access.registration_token().await?,
@@ -134,8 +134,8 @@ impl GithubAccount {
         format!("those labelled {}", self.owner.as_str())
     }
 
-    /// Calls `generate`, which returns `None` if the runner's name is taken. That means that the answer
-    /// to an earlier call was lost. A configuration cannot be fetched again, so that runner is replaced.
+    /// Calls `generate`, which returns `None` if the runner's name is taken. That means that the response to an
+    /// earlier call was lost. A JIT configuration cannot be fetched again, so that runner is deleted and recreated.
     pub async fn just_in_time<F>(
         &self,
         provider: &dyn Provider,

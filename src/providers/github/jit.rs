@@ -22,7 +22,7 @@ impl Provider for Jit {
         let access = self.0.access().await?;
         access.check_registration_rate()?;
         match access.check_rate() {
-            // Registration draws on a quota of its own, so the next test can wait.
+            // JIT registration has its own rate limit, so the pool still works and the next test can wait.
             Err(Error { retry: Retry::At(at), .. }) if self.0.last_test(state).await?.is_some() => Ok(at),
             _ => self.0.test_credential(state, None).await,
         }

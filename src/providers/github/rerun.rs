@@ -19,7 +19,7 @@ enum Next {
     Rerun {
         job: u64,
     },
-    /// It passed, failed by itself, was cancelled, went to another runner, or has been re-run.
+    /// The job passed, failed by itself, was cancelled, went to another runner, or has been re-run.
     Nothing,
 }
 
@@ -46,7 +46,7 @@ pub async fn attempt(
     reported_by: ReportedBy,
 ) -> Result<RerunOutcome, Error> {
     let too_early = || Error::not_ready("its run is still under way");
-    // A person has cancelled the run, or a newer push has, whose run the old one would now cancel in turn.
+    // A cancelled run is not re-run: a person cancelled it, or a newer run did, which the re-run would cancel in turn.
     if access.conclusion(&run.repository, run.id).await?.ok_or_else(too_early)? == Conclusion::Cancelled {
         return Ok(RerunOutcome::NotNeeded);
     }
@@ -87,7 +87,7 @@ mod tests {
 
     use super::*;
 
-    /// Each word is `NAME/ATTEMPT/RUNNER/END`. A job's id is its place, and it began when its runner's name says.
+    /// Each word is `NAME/ATTEMPT/RUNNER/END`. A job's id is its position, and its runner's name gives its start time.
     fn jobs(text: &str) -> Vec<WorkflowJob> {
         let job = |(id, word): (u64, &str)| {
             let [name, attempt, runner, end] = word.split('/').collect::<Vec<_>>()[..] else { panic!("{word}") };

@@ -18,13 +18,13 @@ use crate::{
     state::{CredentialState, ListenerState, ProviderState},
 };
 
-/// A session survives this many failures in a row, and with it the messages that it has yet to deliver.
+/// A session is kept through this many failures in a row, so that its undelivered messages are not lost.
 const FAILURES_A_SESSION_SURVIVES: u32 = 2;
 
 pub struct ScaleSet(pub Arc<GithubAccount>);
 
 impl ScaleSet {
-    /// The set as this leader last saw it, or else as the status has it.
+    /// Returns the scale set as this leader last saw it, or else as the pool's status has it.
     fn known(&self, state: &ProviderState) -> Option<ScaleSetStatus> {
         match state.listener() {
             Some(status) if status.is_deleted => None,
@@ -32,8 +32,8 @@ impl ScaleSet {
         }
     }
 
-    /// Makes sure of the set and of a session on it. If the set cannot be edited, it serves on as it was,
-    /// and this returns `false`.
+    /// Makes sure that the scale set and a session on it exist. Returns `false` if the set could not be updated
+    /// to match the spec, in which case it keeps working with its old settings.
     async fn connect(&self, state: &ProviderState, session: &mut Option<Session>) -> Result<bool, Error> {
         let GithubAccount { pool, owner, shared, .. } = &*self.0;
         let access = self.0.access().await?;
@@ -44,7 +44,7 @@ impl ScaleSet {
         let spec = ScaleSetSpec::of(&rolled_out, owner.clone());
         let known = self.known(state);
         let live = set_ownership::find_or_create(&self.0, known.as_ref().map(|set| set.id), &spec).await?;
-        // Once the spec asks for another provider, the set only has its last runners and is left as it is.
+        // A pool that has switched to another provider keeps the set only for its last runners, so it is not updated.
         let edited = match pool.spec.registration {
             RegistrationKind::ScaleSet => access.update_scale_set(&live, &spec).await,
             _ => Ok(()),
@@ -85,20 +85,20 @@ impl Provider for ScaleSet {
 
     async fn listen(&self, state: &ProviderState, mut stop: BoxFuture<'_, ()>) -> Result<(), Error> {
         let access = self.0.access().await?;
-        // A suspended pool keeps its session, with no room in it.
+        // A suspended pool keeps its session, and reports a capacity of zero.
         let takes_jobs = !self.0.pool.spec.suspend && self.0.pool.serving_provider().assigns_jobs;
         let capacity = if takes_jobs { self.0.cap } else { 0 };
         let mut slot = state.session.lock().await;
         slot.take_if(|_| *state.listener_failures() > FAILURES_A_SESSION_SURVIVES);
         let mut is_up_to_date = self.connect(state, &mut slot).await?;
         while let Some(session) = slot.as_mut() {
-            // Only the poll may be cut short. A session whose id is lost blocks the next one for minutes.
+            // Only the poll may be cancelled, because a session whose id is lost blocks the next one for minutes.
             let message = tokio::select! {
                 message = session.next(capacity, access) => message?,
                 () = &mut stop => break,
             };
             match message {
-                // A message is acted on before it is acknowledged, so a crash in between only has it sent again.
+                // A message is handled before it is acknowledged, so after a crash in between GitHub sends it again.
                 Some(message) => {
                     self.take_in(&message, state);
                     session.acquire(&message, access).await?;
@@ -118,7 +118,7 @@ impl Provider for ScaleSet {
         self.0.just_in_time(self, &runner.name, || access.generate_member_config(&runner.name, set)).await
     }
 
-    /// The REST API does not show membership. The prefix of the name only narrows down whom to ask about.
+    /// The REST API does not show a runner's scale set, so the name's prefix only selects the runners to look up.
     fn ownership(&self, listed: &RemoteRunner) -> Ownership {
         let has_prefix = listed.name.starts_with(&format!("{}-", self.0.pool.name_any()));
         if has_prefix { Ownership::Unconfirmed } else { Ownership::Foreign }

@@ -1,8 +1,8 @@
-//! Which scale set is a pool's. A set is ours if the pool's status has its id, or if it has our owner label.
+//! Decides which scale set is a pool's: the one whose id is in the pool's status, or that has its owner label.
 //!
 //! Enterprise Server before 3.21 drops that label, and a status can be lost. So a claim is stored
-//! before a set is created, in the controller's namespace, where no tenant can forge one. It stays
-//! only for a set that has come back without the label.
+//! in a ConfigMap before a set is created, in the controller's namespace, where no tenant can forge one. The
+//! claim is kept only if GitHub returns the set without the label.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ use paddock_runtime::{Error, write};
 
 use super::account::GithubAccount;
 
-/// Holds the set's id, or before that is known its group and name.
+/// This key holds the scale set's id or, until that is known, its group and name.
 const CLAIM_KEY: &str = "scaleSet";
 
 struct Claim {
@@ -56,7 +56,7 @@ impl Claim {
         Ok(())
     }
 
-    /// The inner error is somebody else's set of the same name.
+    /// The inner error means that somebody else's scale set has the same name.
     async fn find(
         &self,
         known: Option<ScaleSetId>,
@@ -75,7 +75,7 @@ fn by_name(spec: &ScaleSetSpec) -> String {
     format!("{}/{}", spec.group.as_deref().unwrap_or_default(), spec.name)
 }
 
-/// The pool's set, which is created if there is none.
+/// Returns the pool's scale set, and creates it if there is none.
 pub async fn find_or_create(
     account: &GithubAccount,
     known: Option<ScaleSetId>,

@@ -19,7 +19,7 @@ use crate::{
     state::{CredentialState, ProviderState},
 };
 
-/// This much of a token's life must be left for `configure` to get through with it.
+/// A token must be valid for this much longer, so that the runner's `configure` has time to use it.
 const MARGIN: TimeDelta = TimeDelta::seconds(2);
 
 pub struct Token(pub Arc<GithubAccount>);
@@ -33,7 +33,7 @@ impl Token {
 #[async_trait]
 impl Provider for Token {
     async fn maintain(&self, state: &mut CredentialState) -> Result<Time, Error> {
-        // A token from a shared credential would let this namespace administer every team's runners.
+        // A shared credential's token is not stored, because it would let this namespace manage every team's runners.
         if self.0.pool.spec.shared_credential.is_some() {
             return self.0.test_credential(state, None).await;
         }

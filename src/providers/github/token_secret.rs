@@ -1,4 +1,4 @@
-//! The Secret that holds a pool's registration token. It says all that a new leader needs, so none is minted needlessly.
+//! The Secret that holds a pool's registration token. Its annotations let a new leader keep using that token.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -67,7 +67,7 @@ impl StoredToken {
         }
     }
 
-    /// `None` unless `secret` is the pool's, and is as we wrote it.
+    /// Returns `None` unless `secret` is the pool's, and is unchanged since Paddock wrote it.
     fn read(pool: &RunnerPool, secret: &Secret) -> Option<Self> {
         let note = |key| secret.annotations().get(key);
         let stored = Self {
@@ -102,10 +102,10 @@ impl StoredToken {
     }
 }
 
-/// Returns a time between 45% and 55% of the token's life, so that pools made together drift apart.
+/// Returns a time between 45% and 55% of the token's lifetime, so that pools created together refresh apart.
 /// `chance` is a random number from 0 to 1.
 fn refresh_at(minted_at: Time, expires_at: Time, chance: f64) -> Time {
-    // The lower bound keeps a GitHub that issues dead tokens from being called in a tight loop.
+    // The lower bound prevents a tight loop if GitHub issues tokens that have already expired.
     let life = until(expires_at, minted_at).clamp(Duration::from_secs(4), Duration::from_hours(2));
     minted_at + life.mul_f64(0.45 + chance / 10.0)
 }

@@ -1,4 +1,4 @@
-//! Slack's Web API. It reports most failures as `ok: false` in a 200, and limits each method by itself.
+//! A client for Slack's Web API, which reports most failures as `ok: false` in a 200, and rate limits each method.
 
 use std::{
     collections::HashMap,
@@ -62,7 +62,7 @@ impl SlackClient {
         })
     }
 
-    /// First waits out any pause that Slack has asked for.
+    /// Calls `method`, after waiting out any `Retry-After` that Slack has given for it.
     pub(super) async fn call<T: DeserializeOwned>(&self, method: Method, body: &Value) -> Result<T, Error> {
         #[derive(Deserialize)]
         struct Answer {

@@ -1,4 +1,4 @@
-//! Extend and Release. A press only asks, on the pod; the message changes when the hold does.
+//! Handles the Extend and Release buttons. A press only annotates the pod; the message changes when the hold does.
 
 use paddock_api::go_text;
 use paddock_core::hold::{Granted, Request};
@@ -16,7 +16,7 @@ use crate::{
     state::Cache,
 };
 
-/// The part of a `block_actions` payload that we read.
+/// The part of a `block_actions` payload that Paddock reads.
 #[derive(Deserialize)]
 pub struct Press {
     user: Named,

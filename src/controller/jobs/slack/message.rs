@@ -1,4 +1,4 @@
-//! The message. Whatever a job or its author chooses goes into `plain_text`, where Slack reads no markup.
+//! Renders a job's Slack message. Text that a job or its author chooses goes into `plain_text`, which has no markup.
 
 use std::fmt::Debug;
 
@@ -69,7 +69,7 @@ pub fn render(finished: &FinishedJob, pod: PodState) -> Value {
     let headline = plain(&format!("{sign} Job {} {verb}", finished.job.name));
     let mut blocks = vec![json!({"type": "section", "text": headline, "fields": fields})];
 
-    // All of these were checked as names, so they hold no markup.
+    // The namespace, the pod's name and the run's URL consist of validated names, so they contain no markup.
     let FinishedJob { namespace, pod: name, .. } = finished;
     blocks.extend(finished.run_url.as_ref().map(|url| markup(&format!("<{url}|Open the run>"))));
     match pod {
@@ -80,12 +80,12 @@ pub fn render(finished: &FinishedJob, pod: PodState) -> Value {
         ]),
         PodState::NoLongerHeld => blocks.push(markup(&format!("The hold has ended, and pod `{name}` is gone."))),
     }
-    // The text is for notifications, and Slack would find links and mentions even in an escaped name.
+    // Notifications show this text. It omits the job's name, in which Slack would find links and mentions.
     let text = format!("A job {verb} in pool {}", finished.pool_key());
     json!({"text": text, "blocks": blocks, "unfurl_links": false, "unfurl_media": false})
 }
 
-/// Each reader sees it in their own time zone.
+/// Formats a time so that Slack shows it in each reader's time zone.
 pub fn local_time(time: Time) -> String {
     format!("<!date^{}^{{date_short_pretty}} at {{time}}|{}>", time.timestamp(), rfc3339(time))
 }

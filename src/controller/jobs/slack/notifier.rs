@@ -1,4 +1,4 @@
-//! Posts a job's message once, and keeps it true for as long as the job's pod is held.
+//! Posts a job's message once, and keeps it up to date for as long as the job's pod is held.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::jobs::follow_up::{FollowUp, HoldState, Notifier};
 pub struct SlackNotifier {
     pub client: Arc<SlackClient>,
     pub policy: Live<PolicyInForce>,
-    /// A channel's messages keep their order, and only the first probes an outage.
+    /// One lock for each channel keeps its messages in order. During an outage only the first message is retried.
     pub turns: KeyedMutex,
 }
 
@@ -33,7 +33,7 @@ pub enum SlackState {
 pub struct Posted {
     channel: String,
     ts: String,
-    /// What the message says of the hold.
+    /// The end of the hold, as the message shows it.
     held_until: Option<Time>,
 }
 
@@ -74,7 +74,7 @@ impl Notifier for SlackNotifier {
 }
 
 impl SlackNotifier {
-    /// Posts to `channel`, or else to the installation's. Returns the state of the hold that the message shows.
+    /// Posts to `channel`, or else to the default channel. Returns the state of the hold that the message shows.
     async fn post(&self, follow_up: &FollowUp, channel: Option<&str>) -> Option<(HoldState, Posted)> {
         let _turn = self.turns.lock(channel.unwrap_or_default()).await;
         let attempt = || async {

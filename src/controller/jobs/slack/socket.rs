@@ -1,7 +1,7 @@
-//! Socket Mode: an outbound WebSocket on which Slack sends the presses of buttons.
+//! Slack's Socket Mode: an outbound WebSocket on which Slack sends button presses.
 //!
-//! Every replica keeps one, and Slack sends each press to any of them, so buttons work through a
-//! change of leader and while the other is being refreshed.
+//! Every replica keeps a connection, and Slack sends each press to any of them. So buttons work during a
+//! change of leader, and while one replica reconnects.
 
 use std::{sync::Arc, time::Duration};
 
@@ -37,9 +37,9 @@ use crate::{
 
 type Socket = WebSocketStream<reqwest::Upgraded>;
 
-/// After so much silence we ping, and after as much again the connection counts as dead.
+/// After this much silence the controller sends a ping, and after as much again it drops the connection.
 const QUIET: Duration = Duration::from_secs(15);
-/// A connection that lasted this long was a good one, and the next is opened at once.
+/// A connection that lasted this long counts as a success, so the next one is opened with no backoff.
 const SETTLED: Duration = Duration::from_secs(10);
 const MAX_MESSAGE: usize = 1 << 20;
 static PRESSES: Semaphore = Semaphore::const_new(32);
@@ -97,7 +97,7 @@ impl SlackSocket {
     }
 }
 
-/// The upgrade goes through our HTTP client, which knows the proxy and the private CAs.
+/// The upgrade goes through the controller's HTTP client, which has the proxy and the private CAs.
 async fn connect(slack: &SlackClient, http: &HttpClient) -> anyhow::Result<Socket> {
     #[derive(Deserialize)]
     struct Opened {
@@ -107,7 +107,7 @@ async fn connect(slack: &SlackClient, http: &HttpClient) -> anyhow::Result<Socke
     let request =
         http.reqwest().get(url.replacen("ws", "http", 1)).timeout(QUIET).header(header::CONNECTION, "Upgrade");
     let request = request.header(header::UPGRADE, "websocket").header(header::SEC_WEBSOCKET_VERSION, "13");
-    // The address holds a ticket.
+    // The URL contains a secret ticket, so it is removed from errors.
     let answer =
         request.header(header::SEC_WEBSOCKET_KEY, generate_key()).send().await.map_err(reqwest::Error::without_url)?;
     ensure!(answer.status() == StatusCode::SWITCHING_PROTOCOLS, "its WebSocket answers {}", answer.status());
@@ -131,7 +131,7 @@ async fn serve(mut socket: Socket, this: &Arc<SlackSocket>) -> anyhow::Result<()
         pinged = false;
         let Message::Text(json) = message else { continue };
         let envelope: Envelope = serde_json::from_str(&json).unwrap_or_default();
-        // At once: after 3 s Slack shows the user an error.
+        // The envelope is acknowledged first, because after 3 s Slack shows the user an error.
         if let Some(id) = envelope.envelope_id {
             timeout(QUIET, socket.send(Message::text(json!({"envelope_id": id}).to_string()))).await??;
         }
