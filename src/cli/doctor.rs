@@ -50,7 +50,7 @@ pub async fn run(cluster: &Cluster) -> anyhow::Result<Outcome> {
 
 /// A check that this user may not make, or this machine cannot, is reported as a note and not as a fault.
 fn finding(part: &str, outcome: anyhow::Result<String>) -> Finding {
-    let out_of_sight = |error: &anyhow::Error| match (error.downcast_ref(), error.downcast_ref::<Error>()) {
+    let is_uncheckable = |error: &anyhow::Error| match (error.downcast_ref(), error.downcast_ref::<Error>()) {
         (Some(kube::Error::Api(status)), _) => status.is_forbidden(),
         (_, problem) => {
             problem.is_some_and(|it| matches!(it.reason, Reason::KubernetesError | Reason::GitHubUnavailable))
@@ -58,7 +58,7 @@ fn finding(part: &str, outcome: anyhow::Result<String>) -> Finding {
     };
     match outcome {
         Ok(text) => Finding::Fine(format!("{part}: {text}")),
-        Err(error) if out_of_sight(&error) => Finding::Note(format!("{part}: not checked: {}", explain(&error))),
+        Err(error) if is_uncheckable(&error) => Finding::Note(format!("{part}: not checked: {}", explain(&error))),
         Err(error) => Finding::Fault(format!("{part}: {}", explain(&error))),
     }
 }

@@ -83,13 +83,13 @@ impl Listing {
     /// Prints the rows. With `--watch`, it fetches them again after each of `changes`, at most once per `pause`.
     pub async fn show<R: Row>(
         &self,
-        mut look: impl AsyncFnMut() -> anyhow::Result<Vec<R>>,
+        mut fetch: impl AsyncFnMut() -> anyhow::Result<Vec<R>>,
         mut changes: BoxStream<'static, ()>,
         pause: Duration,
     ) -> anyhow::Result<Vec<R>> {
         let (mut shown, mut widths) = (BTreeMap::new(), Vec::new());
         loop {
-            let rows = look().await?;
+            let rows = fetch().await?;
             let now: BTreeMap<_, _> = rows.iter().map(|row| (row.key(), serde_json::json!(row))).collect();
             let news: Vec<&R> = rows.iter().filter(|row| shown.get(&row.key()) != now.get(&row.key())).collect();
             match (self.output, self.watch) {

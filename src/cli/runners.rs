@@ -156,7 +156,7 @@ impl Survey {
 
 pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let (providers, mut warned) = (providers::connect(cluster).await?, Vec::new());
-    let look = async || {
+    let fetch = async || {
         let (mut rows, mut lists) = (Vec::new(), Lists::new());
         for pool in status::pools(name, listing, cluster).await? {
             let admitted = providers.admit(&Arc::new(pool.clone()), Purpose::Inspect)?;
@@ -171,7 +171,7 @@ pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> a
     };
     // Refreshes are 5 s apart, because each one counts against the pools' rate limits at GitHub.
     let changes = listing.changes::<Pod>(watcher::Config::default().labels(label::POOL), cluster);
-    listing.show(look, changes, Duration::from_secs(5)).await.map(|_| Outcome::Good)
+    listing.show(fetch, changes, Duration::from_secs(5)).await.map(|_| Outcome::Good)
 }
 
 pub async fn prune(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::Result<Outcome> {

@@ -85,9 +85,9 @@ impl Row for PoolRow {
 }
 
 pub async fn run(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Outcome> {
-    let look = async || Ok(pools(name, listing, cluster).await?.iter().map(PoolRow::of).collect());
+    let fetch = async || Ok(pools(name, listing, cluster).await?.iter().map(PoolRow::of).collect());
     let changes = listing.changes::<RunnerPool>(Default::default(), cluster);
-    let rows: Vec<PoolRow> = listing.show(look, changes, Duration::from_millis(250)).await?;
+    let rows: Vec<PoolRow> = listing.show(fetch, changes, Duration::from_millis(250)).await?;
     Ok(Outcome::of(rows.iter().all(|row| row.ready)))
 }
 

@@ -20,9 +20,9 @@ use crate::{
 };
 
 /// GitHub does not announce that a permission was fixed. So a refusal is retried often at first, when a fix is likely.
-const CLOSE_WATCH: TimeDelta = TimeDelta::minutes(15);
-const WHILE_WATCHING: TimeDelta = TimeDelta::seconds(2);
-const AFTERWARDS: TimeDelta = TimeDelta::minutes(1);
+const FAST_RETRY_PERIOD: TimeDelta = TimeDelta::minutes(15);
+const FAST_RETRY: TimeDelta = TimeDelta::seconds(2);
+const SLOW_RETRY: TimeDelta = TimeDelta::minutes(1);
 /// A refusal is remembered for longer than any rate limit lasts, so that one does not restart the fast retries.
 const REMEMBER_REFUSAL: TimeDelta = TimeDelta::hours(2);
 
@@ -68,7 +68,7 @@ impl Access {
             }
             Err(error) => self.explain(error),
         };
-        Err(match self.standing_refusal() {
+        Err(match self.cached_refusal() {
             Some(refused) => error.with_retry(Retry::At(refused.retry_at)),
             None => error,
         })
@@ -89,14 +89,14 @@ impl Access {
         let (refusals, scope) = (&self.client.refusals, self.scope.api_path());
         let since = refusals.get(&scope).map(|earlier| earlier.since);
         let _turn = if since.is_some() { Some(self.client.retry_turns.lock(&scope).await) } else { None };
-        if let Some(refused) = self.standing_refusal() {
+        if let Some(refused) = self.cached_refusal() {
             return Err(refused.error);
         }
         let outcome = self.rest().actions().create_org_runner_registration_token(SCOPE).await.map_err(ApiError::from);
         let now = self.client.now();
         if let Err(error @ (ApiError::Forbidden(_) | ApiError::NotFound | ApiError::NotInstalled)) = &outcome {
             let since = since.unwrap_or(now);
-            let retry_at = now + if now - since < CLOSE_WATCH { WHILE_WATCHING } else { AFTERWARDS };
+            let retry_at = now + if now - since < FAST_RETRY_PERIOD { FAST_RETRY } else { SLOW_RETRY };
             refusals.insert(scope.clone(), Refused { error: error.clone(), since, retry_at }, now + REMEMBER_REFUSAL);
         }
         let minted = outcome?;
@@ -109,7 +109,7 @@ impl Access {
         })
     }
 
-    fn standing_refusal(&self) -> Option<Refused> {
+    fn cached_refusal(&self) -> Option<Refused> {
         self.client.refusals.get(&self.scope.api_path()).filter(|refused| self.client.now() < refused.retry_at)
     }
 

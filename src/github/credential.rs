@@ -256,11 +256,11 @@ mod tests {
 
     proptest! {
         #[test]
-        fn a_key_with_bytes_cut_out_is_refused_without_a_panic(at in 32usize..1500, cut in 1usize..60, junk in any::<Vec<u8>>()) {
+        fn a_key_with_bytes_cut_out_is_refused_without_a_panic(at in 32usize..1500, cut in 1usize..60, noise in any::<Vec<u8>>()) {
             let mut key = PEMS[0].replace('\n', "").into_bytes();
             key.drain(at..at + cut);
             prop_assert!(parse(&[("app-id", b"1".to_vec()), ("app-private-key", key)]).is_err());
-            prop_assert!(parse(&[("app-id", junk.clone()), ("app-private-key", junk)]).is_err());
+            prop_assert!(parse(&[("app-id", noise.clone()), ("app-private-key", noise)]).is_err());
         }
     }
 }

@@ -97,8 +97,8 @@ mod tests {
 
     proptest! {
         #[test]
-        fn a_proxy_that_is_read_can_be_used(text in "(https?://)?[a1:@./ %]{1,8}", junk in any::<Vec<u8>>()) {
-            prop_assert!(proxy_url(&text).is_none_or(|url| Proxy::https(url).is_ok()) && as_pem(&junk).is_none());
+        fn a_proxy_that_is_read_can_be_used(text in "(https?://)?[a1:@./ %]{1,8}", bytes in any::<Vec<u8>>()) {
+            prop_assert!(proxy_url(&text).is_none_or(|url| Proxy::https(url).is_ok()) && as_pem(&bytes).is_none());
         }
     }
 }

@@ -30,7 +30,7 @@ const POD_FIELDS: [&str; 16] = [
 ];
 
 /// This script copies the runner into `/runner` when the pod starts, as the entrypoint of ARC's images does.
-const MOVE_IN: &str = "from=/runnertmp; [ -d $from ] || from=/home/runner; cp -r $from/. /runner
+const COPY_RUNNER: &str = "from=/runnertmp; [ -d $from ] || from=/home/runner; cp -r $from/. /runner
 if [ -d /runner/externalstmp ]; then mkdir -p /runner/externals && mv /runner/externalstmp/* /runner/externals; fi";
 
 pub fn scales(autoscaler: &Value, deployment: &Value) -> bool {
@@ -97,7 +97,7 @@ fn pod(theirs: &mut Fields, draft: &mut Draft) -> Map<String, Value> {
         Some(image) if image.starts_with("ghcr.io/actions/actions-runner") => {}
         Some(_) => {
             draft.set("runnerDirectory", "/runner");
-            draft.set("setupCommand", ["sh", "-ec", MOVE_IN]);
+            draft.set("setupCommand", ["sh", "-ec", COPY_RUNNER]);
             if !runner.get("volumeMounts").and_then(Value::as_array).is_some_and(|all| all.iter().any(|it| it["mountPath"] == "/runner")) {
                 append(&mut runner, "volumeMounts", [json!({"name": "runner-home", "mountPath": "/runner"})]);
                 append(&mut pod, "volumes", [json!({"name": "runner-home", "emptyDir": {}})]);

@@ -89,7 +89,7 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
     }
 
     let of_it = |text: &str| format!("pool {key}: {text}");
-    let outlook = match (status.idle, status.starting) {
+    let summary = match (status.idle, status.starting) {
         (0, _) if !faults.is_empty() => None,
         (0, 0) if let Some(slow) = status.finding(ConditionType::NoDemandSource, true) => {
             Some(Finding::Note(of_it(&slow.message)))
@@ -104,7 +104,7 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
             status.scope.as_deref().unwrap_or("its scope")
         )))),
     };
-    faults.iter().map(|fault| Finding::Fault(of_it(fault))).chain(outlook).collect()
+    faults.iter().map(|fault| Finding::Fault(of_it(fault))).chain(summary).collect()
 }
 
 /// Reports what the cluster's pods and Events still show of the run's jobs.

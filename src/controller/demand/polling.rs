@@ -14,7 +14,7 @@ use tracing::warn;
 use crate::state::{Cache, Change, Pool};
 
 const INTERVAL: Duration = Duration::from_secs(30);
-const LONGEST_LOOK: Duration = Duration::from_mins(1);
+const POLL_TIMEOUT: Duration = Duration::from_mins(1);
 /// Polls are spaced so that they cost an account at most 360 calls an hour. A 304 response costs nothing.
 const CALL_COSTS: TimeDelta = TimeDelta::seconds(10);
 const MOST_DEBT: TimeDelta = TimeDelta::minutes(10);
@@ -32,12 +32,12 @@ impl Polling {
             let mut pools = self.cache.pools();
             pools.retain(|pool| polled::is_at_zero(pool));
             let groups = self.providers.admit_by_account(pools, |pool: &Pool| &pool.object, Purpose::FindJobs).await;
-            join_all(groups.iter().map(|group| timeout(LONGEST_LOOK, self.look(group)))).await;
+            join_all(groups.iter().map(|group| timeout(POLL_TIMEOUT, self.poll(group)))).await;
             sleep(INTERVAL).await;
         }
     }
 
-    async fn look(&self, group: &[(Pool, Admitted)]) -> Option<()> {
+    async fn poll(&self, group: &[(Pool, Admitted)]) -> Option<()> {
         let (first, admitted) = group.iter().min_by_key(|(pool, _)| pool.key())?;
         let began = self.clock.now();
         let paid_at = Some(first.leader_state().polling_paid_at).filter(|at| *at <= began + MOST_DEBT)?;

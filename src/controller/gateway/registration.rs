@@ -131,7 +131,7 @@ impl Registrar {
         let turn = timeout_at(deadline, state.registration_turns.lock(&revision)).await;
         let turn = turn.map_err(|_| Rejection::NotNow("the pool's other pods are ahead".into()))?;
         let last = state.registration_failures.lock().get(&revision).cloned();
-        let last = last.filter(|last| !may_be_cured(&last.pool, &sender.pool));
+        let last = last.filter(|last| !inputs_changed(&last.pool, &sender.pool));
         let error = match last {
             Some(last) if self.clock.now() < last.retry_at => last.error,
             last => {
@@ -179,7 +179,7 @@ impl Registrar {
 }
 
 /// Whether the spec, the `Authenticated` condition or the scale set has changed since a failure.
-fn may_be_cured(then: &RunnerPool, now: &RunnerPool) -> bool {
+fn inputs_changed(then: &RunnerPool, now: &RunnerPool) -> bool {
     let inputs = |pool: &RunnerPool| {
         let authenticated = pool.stored_status().condition(ConditionType::Authenticated);
         (pool.metadata.generation, authenticated.map(|condition| condition.reason.clone()), pool.scale_set_id())

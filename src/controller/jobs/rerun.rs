@@ -44,8 +44,8 @@ impl RerunNotifier {
         };
         // A pod that seemed lost can still report that its job failed by itself, and such a job is not re-run.
         let deleted = pool.state.deleted_pods.lock().at(events.clock.now()).into_iter().find(|pod| pod.uid == job.id);
-        let last_word = cache.pods.get(&job.id).map(|(_, pod)| pod).or(deleted).and_then(|pod| pod.job_end());
-        if last_word.is_some_and(|end| end.result == JobResult::Failure) {
+        let job_end = cache.pods.get(&job.id).map(|(_, pod)| pod).or(deleted).and_then(|pod| pod.job_end());
+        if job_end.is_some_and(|end| end.result == JobResult::Failure) {
             return Ok(RerunOutcome::NotNeeded);
         }
         self.0.admit(&pool.object, Purpose::Rerun)?.account.rerun(job, reported_by).await

@@ -133,14 +133,14 @@ impl Pass<'_> {
             Action::ApplyBudget => self.apply_budget().await?,
             Action::DeleteBudget => self.delete_budget().await?,
             Action::ApplyDeployment { template, replicas, nudge } => {
-                self.apply_deployment(template, *replicas, *nudge).await.map_err(blame_the_template)?
+                self.apply_deployment(template, *replicas, *nudge).await.map_err(as_template_error)?
             }
             Action::PauseDeployment => self.pause_deployment().await?,
             Action::DeleteReplicaSet(set) => self.delete_replica_set(set).await?,
             Action::DeleteDeployment => self.delete_deployment().await?,
-            Action::CreatePod(template) => self.create_pod(template, None).await.map_err(blame_the_template)?,
+            Action::CreatePod(template) => self.create_pod(template, None).await.map_err(as_template_error)?,
             Action::CreateTrial { name, template } => {
-                self.create_pod(template, Some(name)).await.map_err(blame_the_template)?
+                self.create_pod(template, Some(name)).await.map_err(as_template_error)?
             }
             Action::ConfirmPodsGone => self.confirm_pods_gone().await?,
             Action::Deregister { last_try } => self.deregister(*last_try).await?,
@@ -325,7 +325,7 @@ impl Pass<'_> {
 }
 
 /// Reports a rejected write as a problem with the user's template, which the API server may be the first to find.
-fn blame_the_template(error: kube::Error) -> Error {
+fn as_template_error(error: kube::Error) -> Error {
     match &error {
         kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => problems::refused(&status.message).into(),
         _ => error.into(),

@@ -45,7 +45,7 @@ impl Sweep {
     /// Runs for as long as this replica leads. The first sweep covers every pool, to catch up on time with no leader.
     pub async fn run(&self) {
         let cache = self.cache.clone();
-        let untidy = self.cache.bus.subscribe(move |change| match change {
+        let leaks = self.cache.bus.subscribe(move |change| match change {
             Change::PodDeleted(key, pod)
                 if cache.pool(key).is_some_and(|pool| pod.belongs_to(&pool) && pod.may_leave_a_runner(&pool)) =>
             {
@@ -57,7 +57,7 @@ impl Sweep {
         let (mut unfinished, mut retries) = (BTreeSet::new(), 0);
         loop {
             let until = if unfinished.is_empty() { everything_at } else { everything_at.min(retry_at) };
-            let mut due = timeout_at(until, untidy.next()).await.unwrap_or_default();
+            let mut due = timeout_at(until, leaks.next()).await.unwrap_or_default();
             let began = Instant::now();
             if began >= everything_at {
                 due.extend(self.cache.all_keys());

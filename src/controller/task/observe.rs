@@ -140,8 +140,8 @@ async fn dry_run(task: &RunnerTask, work: &Work, cluster: &TargetCluster) -> Res
     match cluster.api().create(&params, &Pod { metadata, spec: template.spec, status: None }).await {
         Err(kube::Error::Api(status)) if matches!(status.code, 400 | 403 | 404 | 422) => {
             // A full ResourceQuota does not fail a scheduled task, because it may have room by the next run.
-            let is_passing = task.spec.schedule.is_some() && status.message.contains("exceeded quota");
-            if is_passing { Ok(()) } else { Err(problems::refused(&status.message).into()) }
+            let is_transient = task.spec.schedule.is_some() && status.message.contains("exceeded quota");
+            if is_transient { Ok(()) } else { Err(problems::refused(&status.message).into()) }
         }
         outcome => outcome.map(drop).map_err(|error| cluster.explain(error)),
     }

@@ -25,16 +25,16 @@ enum Next {
 
 /// Returns the job's run, if the job is one that may be re-run at all.
 pub fn run_of(job: &FinishedJob, pool: &RunnerPool) -> Result<RunRef, Error> {
-    let hopeless =
+    let permanent =
         |cause| Error::new(Reason::RerunFailed, format!("{cause}; re-run it at GitHub")).with_retry(Retry::Never);
-    let run = job.job.run.as_ref().ok_or_else(|| hopeless("it ended before its run was known"))?;
+    let run = job.job.run.as_ref().ok_or_else(|| permanent("it ended before its run was known"))?;
     if run.attempt > 1 {
-        return Err(hopeless("it is part of a re-run already"));
+        return Err(permanent("it is part of a re-run already"));
     }
     let repository =
         Scope::repository(&run.repository).filter(|it| pool.spec.scope().is_some_and(|scope| scope.covers(it)));
     Ok(RunRef {
-        repository: repository.ok_or_else(|| hopeless("its repository is outside the pool's scope"))?,
+        repository: repository.ok_or_else(|| permanent("its repository is outside the pool's scope"))?,
         id: run.id,
     })
 }

@@ -62,7 +62,7 @@ impl ScaleSet {
             let name = format!("paddock/{}/{}", shared.replica, pool.name_any());
             let (opened, first) = access.open_session(id, &name, former.as_deref()).await?;
             *session = Some(opened);
-            self.take_in(&first, state);
+            self.apply_message(&first, state);
         }
         let set = Some(ScaleSetStatus { id, session: session.as_ref().map(|session| session.id.clone()) });
         let problem = edited.as_ref().err().map(Error::condition);
@@ -70,7 +70,7 @@ impl ScaleSet {
         Ok(edited.is_ok())
     }
 
-    fn take_in(&self, message: &Message, state: &ProviderState) {
+    fn apply_message(&self, message: &Message, state: &ProviderState) {
         state.change_listener(|listener| {
             listener.jobs.get_or_insert_default().apply(message, self.0.shared.clock.now())
         });
@@ -100,7 +100,7 @@ impl Provider for ScaleSet {
             match message {
                 // A message is handled before it is acknowledged, so after a crash in between GitHub sends it again.
                 Some(message) => {
-                    self.take_in(&message, state);
+                    self.apply_message(&message, state);
                     session.acquire(&message, access).await?;
                     session.acknowledge(&message, access).await?;
                 }

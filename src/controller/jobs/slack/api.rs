@@ -87,9 +87,9 @@ impl SlackClient {
             self.pauses.lock().insert(method, Instant::now() + pause);
             return Err(Error::not_ready("Slack has rate limited the app"));
         }
-        let nonsense = |_| unavailable(format!("{status}, and not the JSON of its API"));
-        match serde_json::from_slice(answer.body()).map_err(nonsense)? {
-            Answer { ok: true, .. } => serde_json::from_slice(answer.body()).map_err(nonsense),
+        let unreadable = |_| unavailable(format!("{status}, and not the JSON of its API"));
+        match serde_json::from_slice(answer.body()).map_err(unreadable)? {
+            Answer { ok: true, .. } => serde_json::from_slice(answer.body()).map_err(unreadable),
             _ if status.is_server_error() => Err(unavailable(status)),
             Answer { error, .. } => {
                 Err(refused(&one_line(&error, 80), method, body["channel"].as_str().unwrap_or_default()))

@@ -41,7 +41,7 @@ pub async fn answer(
     cache: &Cache,
     pods: &PodWriter,
 ) {
-    let text = match obey(&pressed, &user, cache, pods).await {
+    let text = match apply_press(&pressed, &user, cache, pods).await {
         Ok(Some(text)) => text,
         Ok(None) => "Sorry, that pod is gone already. Re-run the job to get another.".into(),
         Err(error) => {
@@ -55,7 +55,7 @@ pub async fn answer(
     }
 }
 
-async fn obey(pressed: &Pressed, user: &Named, cache: &Cache, pods: &PodWriter) -> kube::Result<Option<String>> {
+async fn apply_press(pressed: &Pressed, user: &Named, cache: &Cache, pods: &PodWriter) -> kube::Result<Option<String>> {
     let Some((key, pod)) = cache.pods.get(&pressed.value).filter(|(_, pod)| pod.is_held()) else { return Ok(None) };
     let Some(hold) = cache.pool(&key).and_then(|pool| pool.spec.hold.clone()) else { return Ok(None) };
     let request = match pressed.action_id {
