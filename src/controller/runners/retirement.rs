@@ -97,8 +97,8 @@ impl Retirement {
         }
     }
 
-    /// Whether to delete the pod, with its whole grace period, although its runner cannot be retired. A suspended, denied
-    /// or deleted pool does not wait for a broken credential. A deleted pool waits out an outage for `deregister_timeout`.
+    /// Whether to drain the pod although its runner cannot be retired. A suspended, denied or deleted pool does
+    /// not wait for a broken credential, and a deleted pool waits out an outage only for `deregister_timeout`.
     fn must_stop_anyway(&self, pool: &RunnerPool, error: &Error) -> bool {
         let deleted_at = pool.metadata.deletion_timestamp.as_ref().map(from_kubernetes);
         match error.reason.is_transient() {
