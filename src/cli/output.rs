@@ -52,9 +52,9 @@ impl Cell {
     }
 }
 
-/// Its serialised fields are for scripts, so they may only be added to.
+/// A row of a listing. Scripts read its serialised fields, so fields may be added but never renamed or removed.
 pub trait Row: Serialize {
-    /// The first is the namespace.
+    /// The first column is the namespace, which is shown only with `-A`.
     const COLUMNS: &[&str];
     const PLURAL: &str;
 
@@ -63,7 +63,7 @@ pub trait Row: Serialize {
 }
 
 impl Listing {
-    /// `None` for every namespace.
+    /// Returns the namespace to list, or `None` for every namespace.
     pub fn namespace<'a>(&self, cluster: &'a Cluster) -> Option<&'a str> {
         (!self.all_namespaces).then_some(&cluster.namespace)
     }
@@ -80,16 +80,16 @@ impl Listing {
         watcher(api, config).default_backoff().map(drop).boxed()
     }
 
-    /// Prints the rows and, under `--watch`, looks again after each of `changes`, but not more often than `pause`.
+    /// Prints the rows. With `--watch`, it fetches them again after each of `changes`, at most once per `pause`.
     pub async fn show<R: Row>(
         &self,
-        mut look: impl AsyncFnMut() -> anyhow::Result<Vec<R>>,
+        mut fetch: impl AsyncFnMut() -> anyhow::Result<Vec<R>>,
         mut changes: BoxStream<'static, ()>,
         pause: Duration,
     ) -> anyhow::Result<Vec<R>> {
         let (mut shown, mut widths) = (BTreeMap::new(), Vec::new());
         loop {
-            let rows = look().await?;
+            let rows = fetch().await?;
             let now: BTreeMap<_, _> = rows.iter().map(|row| (row.key(), serde_json::json!(row))).collect();
             let news: Vec<&R> = rows.iter().filter(|row| shown.get(&row.key()) != now.get(&row.key())).collect();
             match (self.output, self.watch) {

@@ -34,7 +34,7 @@ struct RunnerRow {
     namespace: String,
     pool: String,
     name: String,
-    /// `leaked` for a runner that has no pod.
+    /// The pod's state, or `leaked` for a runner that has no pod.
     state: &'static str,
     github: Seen,
     job: Option<Job>,
@@ -121,7 +121,7 @@ fn compare(pool: &RunnerPool, pods: &[RunnerPod], runners: Option<&[RemoteRunner
 /// One list of each account's runners serves all of its pools.
 type Lists = HashMap<String, Vec<RemoteRunner>>;
 
-/// The pool's runners at GitHub, and the pods that were there after that was asked.
+/// The pool's runners at GitHub, and its pods, which are listed after the runners.
 struct Survey {
     runners: Result<Vec<RemoteRunner>, Error>,
     pods: Vec<RunnerPod>,
@@ -156,7 +156,7 @@ impl Survey {
 
 pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let (providers, mut warned) = (providers::connect(cluster).await?, Vec::new());
-    let look = async || {
+    let fetch = async || {
         let (mut rows, mut lists) = (Vec::new(), Lists::new());
         for pool in status::pools(name, listing, cluster).await? {
             let admitted = providers.admit(&Arc::new(pool.clone()), Purpose::Inspect)?;
@@ -169,9 +169,9 @@ pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> a
         }
         Ok(rows)
     };
-    // Each look spends the pools' own quota.
+    // Refreshes are 5 s apart, because each one counts against the pools' rate limits at GitHub.
     let changes = listing.changes::<Pod>(watcher::Config::default().labels(label::POOL), cluster);
-    listing.show(look, changes, Duration::from_secs(5)).await.map(|_| Outcome::Good)
+    listing.show(fetch, changes, Duration::from_secs(5)).await.map(|_| Outcome::Good)
 }
 
 pub async fn prune(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::Result<Outcome> {

@@ -19,11 +19,11 @@ use crate::{
     transport::NotModified,
 };
 
-/// A refusal is cured at GitHub, which tells us nothing. So we ask often while somebody is likely to be at work on it.
-const CLOSE_WATCH: TimeDelta = TimeDelta::minutes(15);
-const WHILE_WATCHING: TimeDelta = TimeDelta::seconds(2);
-const AFTERWARDS: TimeDelta = TimeDelta::minutes(1);
-/// This is longer than any rate limit, so that one does not restart the close watch.
+/// GitHub does not announce that a permission was fixed. So a refusal is retried often at first, when a fix is likely.
+const FAST_RETRY_PERIOD: TimeDelta = TimeDelta::minutes(15);
+const FAST_RETRY: TimeDelta = TimeDelta::seconds(2);
+const SLOW_RETRY: TimeDelta = TimeDelta::minutes(1);
+/// A refusal is remembered for longer than any rate limit lasts, so that one does not restart the fast retries.
 const REMEMBER_REFUSAL: TimeDelta = TimeDelta::hours(2);
 
 #[derive(Clone)]
@@ -34,22 +34,22 @@ pub struct Access {
     pub(crate) priority: Priority,
     /// How many of the calls so far have cost quota.
     pub(crate) paid_calls: Arc<AtomicU32>,
-    /// It changes whenever the credential Secret does.
+    /// This version changes whenever the credential Secret does.
     pub secret_version: String,
 }
 
 impl Access {
-    /// Two with the same id get the same lists out of the same quota.
+    /// Two `Access` values with the same id see the same lists and share a rate limit.
     pub fn id(&self) -> String {
         format!("{} {} {}", self.client.github, self.scope.api_path(), self.client.credential.identity())
     }
 
-    /// Fails, with no call, while GitHub has told us to wait.
+    /// Fails while a rate limit is in force. It does not call GitHub.
     pub fn check_rate(&self) -> Result<(), Error> {
         self.check_endpoint(None)
     }
 
-    /// Fails, with no call, while GitHub has told us to wait before we register a just-in-time runner.
+    /// Fails while a rate limit on just-in-time registration is in force. It does not call GitHub.
     pub fn check_registration_rate(&self) -> Result<(), Error> {
         self.check_endpoint(Some(JIT_ENDPOINT))
     }
@@ -68,13 +68,13 @@ impl Access {
             }
             Err(error) => self.explain(error),
         };
-        Err(match self.standing_refusal() {
+        Err(match self.cached_refusal() {
             Some(refused) => error.with_retry(Retry::At(refused.retry_at)),
             None => error,
         })
     }
 
-    /// Returns a token that may have just been minted for another pool. Pools that share one renew together.
+    /// Returns a token that may have been minted recently for another pool. Pools that share a token renew together.
     pub async fn recent_registration_token(&self) -> Result<RegistrationToken, Error> {
         let mint = async {
             let token = self.registration_token().await?;
@@ -84,19 +84,19 @@ impl Access {
         self.client.registration_tokens.get_or_fetch(&self.scope.api_path(), mint).await
     }
 
-    /// Pools that share a refusal take turns, so that only one of them asks whether it is cured.
+    /// Mints a registration token. After a refusal, pools with this credential take turns, so that only one retries.
     pub(crate) async fn mint(&self) -> Result<RegistrationToken, ApiError> {
         let (refusals, scope) = (&self.client.refusals, self.scope.api_path());
         let since = refusals.get(&scope).map(|earlier| earlier.since);
         let _turn = if since.is_some() { Some(self.client.retry_turns.lock(&scope).await) } else { None };
-        if let Some(refused) = self.standing_refusal() {
+        if let Some(refused) = self.cached_refusal() {
             return Err(refused.error);
         }
         let outcome = self.rest().actions().create_org_runner_registration_token(SCOPE).await.map_err(ApiError::from);
         let now = self.client.now();
         if let Err(error @ (ApiError::Forbidden(_) | ApiError::NotFound | ApiError::NotInstalled)) = &outcome {
             let since = since.unwrap_or(now);
-            let retry_at = now + if now - since < CLOSE_WATCH { WHILE_WATCHING } else { AFTERWARDS };
+            let retry_at = now + if now - since < FAST_RETRY_PERIOD { FAST_RETRY } else { SLOW_RETRY };
             refusals.insert(scope.clone(), Refused { error: error.clone(), since, retry_at }, now + REMEMBER_REFUSAL);
         }
         let minted = outcome?;
@@ -109,7 +109,7 @@ impl Access {
         })
     }
 
-    fn standing_refusal(&self) -> Option<Refused> {
+    fn cached_refusal(&self) -> Option<Refused> {
         self.client.refusals.get(&self.scope.api_path()).filter(|refused| self.client.now() < refused.retry_at)
     }
 

@@ -19,22 +19,22 @@ enum Next {
     Rerun {
         job: u64,
     },
-    /// It passed, failed by itself, was cancelled, went to another runner, or has been re-run.
+    /// The job passed, failed by itself, was cancelled, went to another runner, or has been re-run.
     Nothing,
 }
 
 /// Returns the job's run, if the job is one that may be re-run at all.
 pub fn run_of(job: &FinishedJob, pool: &RunnerPool) -> Result<RunRef, Error> {
-    let hopeless =
+    let permanent =
         |cause| Error::new(Reason::RerunFailed, format!("{cause}; re-run it at GitHub")).with_retry(Retry::Never);
-    let run = job.job.run.as_ref().ok_or_else(|| hopeless("it ended before its run was known"))?;
+    let run = job.job.run.as_ref().ok_or_else(|| permanent("it ended before its run was known"))?;
     if run.attempt > 1 {
-        return Err(hopeless("it is part of a re-run already"));
+        return Err(permanent("it is part of a re-run already"));
     }
     let repository =
         Scope::repository(&run.repository).filter(|it| pool.spec.scope().is_some_and(|scope| scope.covers(it)));
     Ok(RunRef {
-        repository: repository.ok_or_else(|| hopeless("its repository is outside the pool's scope"))?,
+        repository: repository.ok_or_else(|| permanent("its repository is outside the pool's scope"))?,
         id: run.id,
     })
 }
@@ -46,7 +46,7 @@ pub async fn attempt(
     reported_by: ReportedBy,
 ) -> Result<RerunOutcome, Error> {
     let too_early = || Error::not_ready("its run is still under way");
-    // A person has cancelled the run, or a newer push has, whose run the old one would now cancel in turn.
+    // A cancelled run is not re-run: a person cancelled it, or a newer run did, which the re-run would cancel in turn.
     if access.conclusion(&run.repository, run.id).await?.ok_or_else(too_early)? == Conclusion::Cancelled {
         return Ok(RerunOutcome::NotNeeded);
     }
@@ -87,7 +87,7 @@ mod tests {
 
     use super::*;
 
-    /// Each word is `NAME/ATTEMPT/RUNNER/END`. A job's id is its place, and it began when its runner's name says.
+    /// Each word is `NAME/ATTEMPT/RUNNER/END`. A job's id is its position, and its runner's name gives its start time.
     fn jobs(text: &str) -> Vec<WorkflowJob> {
         let job = |(id, word): (u64, &str)| {
             let [name, attempt, runner, end] = word.split('/').collect::<Vec<_>>()[..] else { panic!("{word}") };

@@ -1,4 +1,4 @@
-//! Slack's Web API. It reports most failures as `ok: false` in a 200, and limits each method by itself.
+//! A client for Slack's Web API, which reports most failures as `ok: false` in a 200, and rate limits each method.
 
 use std::{
     collections::HashMap,
@@ -62,7 +62,7 @@ impl SlackClient {
         })
     }
 
-    /// First waits out any pause that Slack has asked for.
+    /// Calls `method`, after waiting out any `Retry-After` that Slack has given for it.
     pub(super) async fn call<T: DeserializeOwned>(&self, method: Method, body: &Value) -> Result<T, Error> {
         #[derive(Deserialize)]
         struct Answer {
@@ -87,9 +87,9 @@ impl SlackClient {
             self.pauses.lock().insert(method, Instant::now() + pause);
             return Err(Error::not_ready("Slack has rate limited the app"));
         }
-        let nonsense = |_| unavailable(format!("{status}, and not the JSON of its API"));
-        match serde_json::from_slice(answer.body()).map_err(nonsense)? {
-            Answer { ok: true, .. } => serde_json::from_slice(answer.body()).map_err(nonsense),
+        let unreadable = |_| unavailable(format!("{status}, and not the JSON of its API"));
+        match serde_json::from_slice(answer.body()).map_err(unreadable)? {
+            Answer { ok: true, .. } => serde_json::from_slice(answer.body()).map_err(unreadable),
             _ if status.is_server_error() => Err(unavailable(status)),
             Answer { error, .. } => {
                 Err(refused(&one_line(&error, 80), method, body["channel"].as_str().unwrap_or_default()))
