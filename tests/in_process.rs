@@ -27,7 +27,11 @@ struct Simulators(InProcess);
 
 #[async_trait::async_trait]
 impl Http for Simulators {
-    async fn send(&self, mut request: http::Request<Bytes>, limit: Duration) -> Result<http::Response<Bytes>, NoAnswer> {
+    async fn send(
+        &self,
+        mut request: http::Request<Bytes>,
+        limit: Duration,
+    ) -> Result<http::Response<Bytes>, NoAnswer> {
         // The real client adds this header, and GitHub refuses a request without it.
         request.headers_mut().entry(http::header::USER_AGENT).or_insert(paddock_runtime::USER_AGENT.parse().unwrap());
         tokio::time::timeout(limit, self.0.send(request)).await.map_err(|_| NoAnswer("timed out".into()))

@@ -23,7 +23,7 @@ use crate::{
     gateway::{GatewayClient, GatewayConfig},
     jit,
     own_process::become_undumpable,
-    process::{Children, Exit, Wiring},
+    process::{ChildStdio, Children, Exit},
 };
 
 const WORK: &str = "_work";
@@ -48,7 +48,7 @@ pub async fn run(
         let (input, mut stdin_pipe) = std::io::pipe()?;
         writeln!(stdin_pipe, "{}", serde_json::to_string(&(gateway.secret(), GatewayConfig::of_this_pod()?))?)?;
         let mut copy = Command::new(std::env::current_exe()?);
-        Ok((children.spawn(copy.arg("configure").arg(directory), Wiring::PipesAndInput(input))?, stdin_pipe))
+        Ok((children.spawn(copy.arg("configure").arg(directory), ChildStdio::PipesAndInput(input))?, stdin_pipe))
     };
     let (mut child, stdin_pipe) = match start() {
         Ok(started) => started,

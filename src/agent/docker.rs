@@ -12,7 +12,7 @@ use tracing::warn;
 
 use crate::{
     directory,
-    process::{Children, Wiring},
+    process::{ChildStdio, Children},
 };
 
 const WAIT_VARIABLE: &str = "RUNNER_WAIT_FOR_DOCKER_IN_SECONDS";
@@ -23,7 +23,7 @@ fn stated_wait() -> Option<Duration> {
 }
 
 /// Waits for the dockerd of `spec.docker`. The image needs no Docker client for this.
-pub async fn await_ours() -> Result<(), String> {
+pub async fn await_managed_dockerd() -> Result<(), String> {
     let (limit, mut last) = (stated_wait().unwrap_or(DEFAULT_WAIT), "it accepts calls and does not answer".to_owned());
     let ask = async {
         while let Err(error) = ping().await {
@@ -43,10 +43,10 @@ async fn ping() -> io::Result<()> {
 }
 
 /// Waits for a dockerd that the template defines. Like `run.sh`, it waits only if asked, and ignores a timeout.
-pub async fn await_theirs(children: &Children) {
+pub async fn await_template_dockerd(children: &Children) {
     let Some(limit) = stated_wait() else { return };
     let ask = async {
-        while !children.spawn(Command::new("docker").arg("ps"), Wiring::Pipes)?.finish().await.succeeded() {
+        while !children.spawn(Command::new("docker").arg("ps"), ChildStdio::Pipes)?.finish().await.succeeded() {
             sleep(Duration::from_millis(500)).await;
         }
         io::Result::Ok(())

@@ -5,7 +5,7 @@ use std::{fmt::Debug, io, sync::Arc, time::Duration};
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use paddock_protocol::{
-    Architecture, Call, Caller, Hello, RegisterRequest, Registration, Report, RetireAnswer, Welcome, layout,
+    Architecture, Call, Caller, Hello, HelloResponse, RegisterRequest, Registration, Report, RetireAnswer, layout,
     text::{one_line, root_cause},
 };
 use reqwest::{ClientBuilder, StatusCode};
@@ -80,7 +80,7 @@ impl GatewayClient {
     }
 
     /// `None` means that an earlier agent in this pod has already said hello.
-    pub async fn hello(&self, token: impl Fn() -> io::Result<String>) -> Option<Welcome> {
+    pub async fn hello(&self, token: impl Fn() -> io::Result<String>) -> Option<HelloResponse> {
         retry_for_ever("hello", || async {
             // The token is read on each attempt, because the kubelet rotates it.
             match self.call(paddock_protocol::HELLO, Hello { service_account_token: token()? }).await {

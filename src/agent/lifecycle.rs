@@ -40,16 +40,16 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     let token = || std::fs::read_to_string(Path::new(layout::IDENTITY_DIRECTORY).join(layout::IDENTITY_FILE));
     let greet = async { if first_run { gateway.hello(token).await } else { None } };
     let Some(greeting) = terminating.run_until_cancelled(greet).await else { return Ok(ExitCode::SUCCESS) };
-    let Some(welcome) = greeting else {
+    let Some(answer) = greeting else {
         warn!("this container has run before, so its volumes are not fresh; waiting for the pod to be replaced");
         terminating.cancelled().await;
         return Ok(ExitCode::SUCCESS);
     };
 
     let reporter = Reporter::start(gateway.clone());
-    let last = match register(settings, &welcome.network, &mut children, &gateway, &terminating).await {
+    let last = match register(settings, &answer.network, &mut children, &gateway, &terminating).await {
         Ok(directory) => {
-            let probation = Duration::from_secs(welcome.probation_seconds.into());
+            let probation = Duration::from_secs(answer.probation_seconds.into());
             let state = ListenerState::new(probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
             listener::serve(&directory, &children, Supervisor::new(state, gateway, reporter.clone(), &terminating))
                 .await
@@ -58,7 +58,7 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     };
     info!(ending = ?last.ending, "finished");
     leave_in_pod_status(&last);
-    park(last, &reporter, &terminating).await;
+    await_deletion(last, &reporter, &terminating).await;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -72,7 +72,7 @@ fn leave_in_pod_status(last: &Report) {
 
 /// Waits for the controller to delete the pod, since exiting only makes the kubelet restart the
 /// container. If the last report cannot be delivered, the agent exits, so that the pod's status carries it.
-pub async fn park(last: Report, reporter: &Reporter, terminating: &CancellationToken) {
+pub async fn await_deletion(last: Report, reporter: &Reporter, terminating: &CancellationToken) {
     reporter.send(last);
     let grace = async {
         terminating.cancelled().await;
@@ -96,7 +96,7 @@ async fn register(
     let prepared = terminating.run_until_cancelled(prepare::container(settings, network, children)).await;
     let directory = prepared.unwrap_or(Err(Ending::Retired))?;
     match configure::run(&directory, children, gateway, terminating).await {
-        Configured::Yes if terminating.is_cancelled() => Err(withdraw(gateway).await),
+        Configured::Yes if terminating.is_cancelled() => Err(retire_before_listening(gateway).await),
         Configured::Yes => Ok(directory),
         Configured::NeverTried => Err(Ending::Retired),
         Configured::Failed(detail) => Err(Ending::Failed { fault: FailureKind::Registration, detail }),
@@ -104,6 +104,6 @@ async fn register(
 }
 
 /// Retires a runner whose pod is terminated after the runner has registered but before it listens.
-pub async fn withdraw(gateway: &GatewayClient) -> Ending {
+pub async fn retire_before_listening(gateway: &GatewayClient) -> Ending {
     if gateway.retire().await == Some(RetireAnswer::Retired) { Ending::Retired } else { Ending::Stopped }
 }

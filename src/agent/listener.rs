@@ -11,7 +11,7 @@ use crate::{
     diagnostics::{self, Diagnostics},
     directory::listener_path,
     ending, hook, job_processes, job_requests,
-    process::{Child, ChildEvent, Children, Exit, Wiring},
+    process::{Child, ChildEvent, ChildStdio, Children, Exit},
     supervisor::{Listener, Supervisor},
     worker_log,
 };
@@ -46,7 +46,7 @@ async fn run(directory: &Path, children: &Children, supervisor: &mut Supervisor)
     loop {
         let mut command = Command::new(listener_path(directory));
         command.arg("run").current_dir(directory).envs(ending::SWITCHES);
-        let finished = supervisor.supervise(children.spawn(&mut command, Wiring::Sockets)?).await;
+        let finished = supervisor.supervise(children.spawn(&mut command, ChildStdio::Sockets)?).await;
         // The worker outlives a listener that is killed, and finishes the job by itself.
         while matches!(finished.exit, Exit::Signal(_)) && job_processes::worker_is_running() {
             sleep(WORKER_POLL).await;
@@ -69,7 +69,7 @@ impl Listener for Child {
         self.signal(Signal::SIGINT);
     }
 
-    fn tell_job(&self, error: &str) {
+    fn log_to_job(&self, error: &str) {
         job_processes::print(&format!("\n::error::{error}\n"));
     }
 

@@ -239,7 +239,7 @@ impl ListenerState {
 #[cfg(test)]
 mod tests {
 
-    use proptest::{prelude::*};
+    use proptest::prelude::*;
 
     use super::{Command::*, *};
 

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use crate::{
     directory, docker, hook, network,
-    process::{Children, Wiring},
+    process::{ChildStdio, Children},
     settings::Settings,
 };
 
@@ -29,9 +29,9 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
     // Docker is awaited before the setup command, so that the command can pull images.
     if settings.docker {
         network::pass_on(network).map_err(crashed)?;
-        docker::await_ours().await.map_err(failed(FailureKind::Docker))?;
+        docker::await_managed_dockerd().await.map_err(failed(FailureKind::Docker))?;
     } else {
-        docker::await_theirs(children).await;
+        docker::await_template_dockerd(children).await;
     }
     set_up(settings, children).await.map_err(failed(FailureKind::Setup))?;
 
@@ -82,7 +82,7 @@ async fn copy_runner_files(image: PathBuf) -> anyhow::Result<PathBuf> {
 async fn set_up(settings: &Settings, children: &Children) -> Result<(), String> {
     let Some((program, arguments)) = settings.setup_command.split_first() else { return Ok(()) };
     let mut child = children
-        .spawn(Command::new(program).args(arguments), Wiring::Pipes)
+        .spawn(Command::new(program).args(arguments), ChildStdio::Pipes)
         .map_err(|error| format!("{program} could not be started: {error}"))?;
     let limit = settings.setup_timeout_seconds;
     match timeout(Duration::from_secs(limit.into()), child.finish()).await {

@@ -60,7 +60,7 @@ impl fmt::Display for Finished {
     }
 }
 
-pub enum Wiring {
+pub enum ChildStdio {
     Pipes,
     PipesAndInput(PipeReader),
     /// A job can open a pipe through `/proc` and forge the listener's lines. It cannot open a socket.
@@ -102,10 +102,10 @@ impl Children {
     }
 
     /// Starts `command` in a process group of its own, with its output passed through.
-    pub fn spawn(&self, command: &mut Command, wiring: Wiring) -> io::Result<Child> {
+    pub fn spawn(&self, command: &mut Command, wiring: ChildStdio) -> io::Result<Child> {
         let (lines_in, lines) = mpsc::channel(64);
         let channel = |stream| -> io::Result<OwnedFd> {
-            if matches!(wiring, Wiring::Sockets) {
+            if matches!(wiring, ChildStdio::Sockets) {
                 let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
                 ours.set_nonblocking(true)?;
                 tokio::spawn(pass_through(UnixStream::from_std(ours)?, stream, lines_in.clone()));
@@ -122,7 +122,7 @@ impl Children {
             command.env_remove(name);
         }
         command.envs(self.variables.iter().cloned());
-        command.stdin(if let Wiring::PipesAndInput(input) = wiring { input.into() } else { Stdio::null() });
+        command.stdin(if let ChildStdio::PipesAndInput(input) = wiring { input.into() } else { Stdio::null() });
 
         // The lock is held across the spawn, so that the child cannot be reaped before it is in the table.
         let mut waiting = self.waiting.lock();

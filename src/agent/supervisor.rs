@@ -20,7 +20,7 @@ pub trait Listener {
     fn next(&mut self) -> impl Future<Output = ChildEvent> + Send;
     fn interrupt(&self);
     /// Adds an error to the log of the step that is running.
-    fn tell_job(&self, error: &str);
+    fn log_to_job(&self, error: &str);
     fn kill_job(&self);
     fn kill(&self);
 }
@@ -76,7 +76,7 @@ impl Supervisor {
                 Some(Command::InterruptListener) => {
                     info!(why = ?self.state.stopped(), "stopping the listener");
                     if let Some(why) = self.state.explanation() {
-                        listener.tell_job(&why);
+                        listener.log_to_job(&why);
                     }
                     listener.interrupt();
                 }

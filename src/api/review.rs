@@ -19,8 +19,8 @@ impl FieldError {
         Self { field: field.into(), message: message.into() }
     }
 
-    pub fn join(faults: &[Self]) -> String {
-        faults.iter().map(ToString::to_string).collect::<Vec<_>>().join(". ")
+    pub fn join(errors: &[Self]) -> String {
+        errors.iter().map(ToString::to_string).collect::<Vec<_>>().join(". ")
     }
 }
 
@@ -33,13 +33,13 @@ impl fmt::Display for FieldError {
 /// The errors in a spec, and warnings about what Paddock accepts but changes.
 #[derive(Debug, Default)]
 pub struct Review {
-    pub faults: Vec<FieldError>,
+    pub errors: Vec<FieldError>,
     pub warnings: Vec<FieldError>,
 }
 
 impl Review {
     pub(super) fn refuse(&mut self, field: impl Into<String>, message: impl Into<String>) {
-        self.faults.push(FieldError::new(field, message));
+        self.errors.push(FieldError::new(field, message));
     }
 
     pub(super) fn warn(&mut self, field: impl Into<String>, message: impl Into<String>) {

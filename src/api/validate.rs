@@ -16,8 +16,8 @@ pub struct Valid<'a>(&'a RunnerPool);
 
 impl<'a> Valid<'a> {
     pub fn new(pool: &'a RunnerPool) -> Result<Self, Vec<FieldError>> {
-        let faults = review(pool).faults;
-        if faults.is_empty() { Ok(Self(pool)) } else { Err(faults) }
+        let errors = review(pool).errors;
+        if errors.is_empty() { Ok(Self(pool)) } else { Err(errors) }
     }
 
     pub fn pool(self) -> &'a RunnerPool {
@@ -30,7 +30,7 @@ pub fn review(pool: &RunnerPool) -> Review {
     if pool.name_any().len() > names::MAX_POOL_NAME {
         review.refuse("metadata.name", format!("shorten it to at most {} characters", names::MAX_POOL_NAME));
     }
-    review.faults.extend(serde_json::to_string(spec).ok().and_then(|json| oversize(&json)));
+    review.errors.extend(serde_json::to_string(spec).ok().and_then(|json| oversize(&json)));
     check_github(spec, &mut review);
     check_combinations(spec, &mut review);
     check_credential(spec, &mut review);
@@ -93,7 +93,7 @@ fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
             "needs registration: ScaleSet",
         ),
     ] {
-        review.faults.extend(wrong.then(|| FieldError::new(field, cure)));
+        review.errors.extend(wrong.then(|| FieldError::new(field, cure)));
     }
 }
 
@@ -114,7 +114,7 @@ fn check_credential(spec: &RunnerPoolSpec, review: &mut Review) {
 pub fn has_valid_labels(pool: &RunnerPool) -> bool {
     let mut review = Review::default();
     check_labels(pool, &mut review);
-    review.faults.is_empty()
+    review.errors.is_empty()
 }
 
 fn check_labels(pool: &RunnerPool, review: &mut Review) {
@@ -179,8 +179,8 @@ mod tests {
     use super::*;
     use crate::fixtures::pool_from_yaml;
 
-    fn fields(faults: &[FieldError]) -> Vec<&str> {
-        faults.iter().map(|fault| fault.field.as_str()).collect()
+    fn fields(errors: &[FieldError]) -> Vec<&str> {
+        errors.iter().map(|fault| fault.field.as_str()).collect()
     }
 
     fn with(more: &str) -> Review {
@@ -200,7 +200,7 @@ mod tests {
             "template: {spec: {containers: [{name: dind, command: [sh, -c, dockerd]}]}}",
             "template: {spec: {containers: [{name: db, image: postgres, command: [postgres]}]}}",
         ] {
-            assert_eq!(with(more).faults, [], "{more}");
+            assert_eq!(with(more).errors, [], "{more}");
         }
     }
 
@@ -250,7 +250,7 @@ mod tests {
             (runner("envFrom: [{secretRef: {name: github-credentials}}]"), in_runner("envFrom[0]")),
         ] {
             let (more, field): (String, String) = (more, field);
-            assert_eq!(fields(&with(&more).faults), [field.as_str()], "{more}");
+            assert_eq!(fields(&with(&more).errors), [field.as_str()], "{more}");
         }
     }
 
@@ -259,7 +259,7 @@ mod tests {
         let review = with(
             "template: {spec: {restartPolicy: Never, containers: [{name: runner, command: [/home/runner/run.sh], env: [{name: ACTIONS_RUNNER_CONTAINER_HOOKS}]}]}}",
         );
-        assert_eq!(review.faults, []);
+        assert_eq!(review.errors, []);
         assert_eq!(
             fields(&review.warnings),
             [
@@ -272,6 +272,6 @@ mod tests {
 
     #[test]
     fn reports_all_faults_at_once() {
-        assert_eq!(with("labels: ['a,b', '']\nrunnerDirectory: x").faults.len(), 3);
+        assert_eq!(with("labels: ['a,b', '']\nrunnerDirectory: x").errors.len(), 3);
     }
 }

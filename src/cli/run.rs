@@ -93,7 +93,7 @@ async fn original(flags: &Flags, cluster: &Cluster) -> anyhow::Result<RunnerTask
                 bail!("{} has {} RunnerTasks; it needs exactly one", file.display(), all.len())
             };
             validate::typed(document.content.clone(), &crd::runner_task())
-                .map_err(|faults| anyhow::anyhow!("{}: {}", document.file, FieldError::join(&faults)))
+                .map_err(|errors| anyhow::anyhow!("{}: {}", document.file, FieldError::join(&errors)))
         }
         _ => Ok(RunnerTask::new(
             "run",

@@ -12,26 +12,26 @@ pub fn item(schema: &JSONSchemaProps) -> Option<&JSONSchemaProps> {
 }
 
 /// Checks `value` and, like the API server, drops its nulls. No message quotes a value, which could be a secret.
-pub fn check(path: &str, value: &mut Value, schema: &JSONSchemaProps, faults: &mut Vec<FieldError>) {
-    faults.extend(mismatch(value, schema).map(|message| FieldError::new(path, message)));
+pub fn check(path: &str, value: &mut Value, schema: &JSONSchemaProps, errors: &mut Vec<FieldError>) {
+    errors.extend(mismatch(value, schema).map(|message| FieldError::new(path, message)));
     match value {
         Value::Array(values) => {
             let Some(item) = item(schema) else { return };
             values
                 .iter_mut()
                 .enumerate()
-                .for_each(|(index, value)| check(&format!("{path}[{index}]"), value, item, faults));
+                .for_each(|(index, value)| check(&format!("{path}[{index}]"), value, item, errors));
         }
         Value::Object(fields) => {
             fields.retain(|_, value| !value.is_null());
             let missing = schema.required.iter().flatten().filter(|name| !fields.contains_key(*name));
-            faults.extend(missing.map(|name| FieldError::new(format!("{path}.{name}"), "is required; add it")));
+            errors.extend(missing.map(|name| FieldError::new(format!("{path}.{name}"), "is required; add it")));
             for (name, value) in fields {
                 let path = format!("{path}.{}", one_line(name, 100));
                 match (&schema.properties, &schema.additional_properties) {
-                    (Some(known), _) if known.contains_key(name) => check(&path, value, &known[name], faults),
-                    (_, Some(JSONSchemaPropsOrBool::Schema(each))) => check(&path, value, each, faults),
-                    (Some(known), _) => faults.push(unknown(&path, name, known.keys().map(String::as_str))),
+                    (Some(known), _) if known.contains_key(name) => check(&path, value, &known[name], errors),
+                    (_, Some(JSONSchemaPropsOrBool::Schema(each))) => check(&path, value, each, errors),
+                    (Some(known), _) => errors.push(unknown(&path, name, known.keys().map(String::as_str))),
                     (None, _) => {}
                 }
             }

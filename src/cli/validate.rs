@@ -72,9 +72,9 @@ pub fn files(paths: &[PathBuf], policy: Option<&Path>, namespace: Option<&str>) 
             content["kind"].as_str().unwrap_or_default(),
             content["metadata"]["name"].as_str().unwrap_or_default()
         );
-        let Some(Review { faults, warnings }) = review(content, policy.as_ref(), namespace) else { continue };
-        findings.extend(faults.is_empty().then(|| Finding::Fine(name.clone())));
-        findings.extend(faults.iter().map(|fault| Finding::Fault(format!("{name}: {fault}"))));
+        let Some(Review { errors, warnings }) = review(content, policy.as_ref(), namespace) else { continue };
+        findings.extend(errors.is_empty().then(|| Finding::Fine(name.clone())));
+        findings.extend(errors.iter().map(|fault| Finding::Fault(format!("{name}: {fault}"))));
         findings.extend(warnings.iter().map(|warning| Finding::Note(format!("{name}: {warning}"))));
     }
     ensure!(
@@ -100,7 +100,7 @@ pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Opt
     let reviewed = match is_task {
         true => typed::<RunnerTask>(content, &TASK).map(|task| {
             let mut review = task::review(&task, None);
-            review.faults.extend(policy.and_then(|policy| evaluate_task(&task, policy).err()));
+            review.errors.extend(policy.and_then(|policy| evaluate_task(&task, policy).err()));
             review
         }),
         false => typed::<RunnerPool>(content, &POOL).map(|pool| {
@@ -109,7 +109,7 @@ pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Opt
             review
         }),
     };
-    Some(reviewed.unwrap_or_else(|faults| Review { faults, warnings: Vec::new() }))
+    Some(reviewed.unwrap_or_else(|errors| Review { errors, warnings: Vec::new() }))
 }
 
 pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefinition) -> Result<K, Vec<FieldError>> {
@@ -118,33 +118,33 @@ pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefini
     let wrong = [("apiVersion", &version), ("kind", &crd.spec.names.kind)]
         .into_iter()
         .filter(|(key, right)| content[key] != **right);
-    let mut faults: Vec<_> = wrong.map(|(key, right)| FieldError::new(key, format!("must be {right}"))).collect();
+    let mut errors: Vec<_> = wrong.map(|(key, right)| FieldError::new(key, format!("must be {right}"))).collect();
     let strays =
         content.as_object().into_iter().flat_map(|fields| fields.keys()).filter(|key| !TOP.contains(&key.as_str()));
-    faults.extend(strays.map(|key| schema::unknown(key, key, TOP)));
+    errors.extend(strays.map(|key| schema::unknown(key, key, TOP)));
     let name = content["metadata"]["name"]
         .as_str()
         .or(content["metadata"]["generateName"].as_str().map(|it| it.trim_end_matches('-')));
     if !name.is_some_and(is_object_name) {
-        faults.push(FieldError::new("metadata.name", "must be lower-case letters, digits, - and ."));
+        errors.push(FieldError::new("metadata.name", "must be lower-case letters, digits, - and ."));
     }
     let strays = content["metadata"]
         .as_object()
         .into_iter()
         .flat_map(|fields| fields.keys())
         .filter(|key| !METADATA.contains(&key.as_str()));
-    faults.extend(strays.map(|key| schema::unknown(&format!("metadata.{key}"), key, METADATA)));
+    errors.extend(strays.map(|key| schema::unknown(&format!("metadata.{key}"), key, METADATA)));
     if !content["metadata"]["namespace"].as_str().is_none_or(is_dns_label) {
-        faults.push(FieldError::new("metadata.namespace", "must be lower-case letters, digits and -"));
+        errors.push(FieldError::new("metadata.namespace", "must be lower-case letters, digits and -"));
     }
     // A status in a manifest is ignored.
     content.as_object_mut().map(|fields| fields.remove("status"));
     let spec = crd::schema(crd).properties.as_ref().and_then(|fields| fields.get("spec"));
     spec.zip(content.get_mut("spec"))
-        .map(|(shape, spec)| schema::check("spec", spec, shape, &mut faults))
+        .map(|(shape, spec)| schema::check("spec", spec, shape, &mut errors))
         .unwrap_or_default();
-    if !faults.is_empty() {
-        return Err(faults);
+    if !errors.is_empty() {
+        return Err(errors);
     }
     serde_path_to_error::deserialize(content)
         .map_err(|error| vec![FieldError::new(error.path().to_string(), error.inner().to_string())])
@@ -160,8 +160,8 @@ pub async fn live_pools(policy: &Path, cluster: &Cluster) -> anyhow::Result<Outc
     let pools: Vec<RunnerPool> =
         cluster.list(namespace, &Default::default()).await.context("the pools cannot be listed")?;
     let effect = |pool: &RunnerPool| match evaluate(pool, &policy) {
-        Decision::Denied(faults) => {
-            Some(Finding::Fault(format!("pool {} would be drained: {}", pool.key(), FieldError::join(&faults))))
+        Decision::Denied(errors) => {
+            Some(Finding::Fault(format!("pool {} would be drained: {}", pool.key(), FieldError::join(&errors))))
         }
         other => other
             .clamp(pool)
@@ -203,21 +203,21 @@ mod tests {
                 "{{apiVersion: paddock.dev/v1alpha1, kind: RunnerPool, metadata: {{name: a}}, spec: {{organization: acme, {spec}}}}}"
             );
             let policy = PolicyInForce::default().after(Some("labelRule: self-hosted"));
-            let faults = FieldError::join(
-                &review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().faults,
+            let errors = FieldError::join(
+                &review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().errors,
             );
-            assert!(faults.starts_with(expected) && faults.is_empty() == expected.is_empty(), "{spec}: {faults}");
+            assert!(errors.starts_with(expected) && errors.is_empty() == expected.is_empty(), "{spec}: {errors}");
         }
     }
 
     #[test]
     fn a_slip_outside_the_spec_is_not_passed_over() {
         let pool = serde_json::json!({"apiVersion": "padock.dev/v1", "kind": "RunnerPool", "metadata": {"name": "a", "namespce": "b"}, "spec": {}});
-        let faults = FieldError::join(&review(pool, None, None).unwrap().faults);
+        let errors = FieldError::join(&review(pool, None, None).unwrap().errors);
         assert!(
-            faults.starts_with("apiVersion: must be paddock.dev/v1alpha1")
-                && faults.ends_with("did you mean namespace?"),
-            "{faults}"
+            errors.starts_with("apiVersion: must be paddock.dev/v1alpha1")
+                && errors.ends_with("did you mean namespace?"),
+            "{errors}"
         );
     }
 
@@ -232,10 +232,10 @@ mod tests {
             let text =
                 format!("{{apiVersion: paddock.dev/v1alpha1, kind: {kind}, metadata: {{name: a}}, spec: {spec}}}");
             let policy = PolicyInForce::default().after(Some("organizationRule: acme"));
-            let faults = FieldError::join(
-                &review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().faults,
+            let errors = FieldError::join(
+                &review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().errors,
             );
-            assert!(faults.starts_with(expected) && faults.is_empty() == expected.is_empty(), "{spec}: {faults}");
+            assert!(errors.starts_with(expected) && errors.is_empty() == expected.is_empty(), "{spec}: {errors}");
         }
     }
 }

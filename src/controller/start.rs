@@ -58,9 +58,15 @@ pub async fn run(options: Options, mut config: kube::Config) -> anyhow::Result<(
     // The proxy in the environment is meant for GitHub, so calls to the API server bypass it.
     config.proxy_url = None;
     let mut terminate = signal(SignalKind::terminate())?;
-    let replica = Replica::new(options, config).await?;
     let mut tasks = BackgroundTasks::new();
-    replica.serve(&mut tasks).await?;
+    let start = async {
+        let replica = Replica::new(options, config).await?;
+        replica.serve(&mut tasks).await.map(|()| replica)
+    };
+    let replica = tokio::select! {
+        replica = start => replica?,
+        _ = terminate.recv() => return Ok(()),
+    };
     info!(version = env!("CARGO_PKG_VERSION"), "serving");
 
     let Replica { options, config, watch_client, clock, .. } = &replica;
@@ -214,13 +220,13 @@ impl Replica {
         tasks.spawn(rate_limits.clone().keep_published());
         let mut watches = Watches::new(self.watch_client.clone(), &options.namespace, tasks);
         watches.settings(&self.settings, self.events.clone());
-        watches.object_at_home(system::PAUSES_CONFIG_MAP, move |live| rate_limits.adopt(live));
+        watches.own_object(system::PAUSES_CONFIG_MAP, move |live| rate_limits.adopt(live));
         let bus = cache.bus.clone();
-        watches.config_maps_at_home(label::DELIVERIES, self.deliveries.index.clone(), move |it| {
+        watches.own_config_maps(label::DELIVERIES, self.deliveries.index.clone(), move |it| {
             bus.publish(Change::Demand(it.pool))
         });
         let bus = cache.bus.clone();
-        watches.config_maps_at_home(label::OUTBOX, self.outbox.index.clone(), move |it| {
+        watches.own_config_maps(label::OUTBOX, self.outbox.index.clone(), move |it| {
             bus.publish(Change::Outbox(it.item.uid.clone()))
         });
         watches.pools(cache, WatchScope::of(&options.namespaces), clock).await;

@@ -33,7 +33,7 @@ pub struct Access {
     pub(crate) secret_name: String,
     pub(crate) priority: Priority,
     /// How many of the calls so far have cost quota.
-    pub(crate) paid_calls: Arc<AtomicU32>,
+    pub(crate) counted_calls: Arc<AtomicU32>,
     /// This version changes whenever the credential Secret does.
     pub secret_version: String,
 }
@@ -63,7 +63,7 @@ impl Access {
     pub async fn registration_token(&self) -> Result<RegistrationToken, Error> {
         let error = match self.mint().await {
             Ok(token) => return Ok(token),
-            Err(ApiError::NotInstalled | ApiError::NotFound) if self.client.denies_owner(&self.scope).await => {
+            Err(ApiError::NotInstalled | ApiError::NotFound) if self.client.owner_is_missing(&self.scope).await => {
                 self.explain(ApiError::OwnerUnknown)
             }
             Err(error) => self.explain(error),
@@ -88,7 +88,7 @@ impl Access {
     pub(crate) async fn mint(&self) -> Result<RegistrationToken, ApiError> {
         let (refusals, scope) = (&self.client.refusals, self.scope.api_path());
         let since = refusals.get(&scope).map(|earlier| earlier.since);
-        let _turn = if since.is_some() { Some(self.client.retry_turns.lock(&scope).await) } else { None };
+        let _turn = if since.is_some() { Some(self.client.retry_locks.lock(&scope).await) } else { None };
         if let Some(refused) = self.cached_refusal() {
             return Err(refused.error);
         }
@@ -125,11 +125,11 @@ impl Access {
     fn rest_with(&self, conditional: bool) -> Octocrab {
         let access = self.clone();
         rest::octocrab(&self.scope, move |request| {
-            let Self { client, scope, priority, paid_calls, .. } = access.clone();
+            let Self { client, scope, priority, counted_calls, .. } = access.clone();
             async move {
                 let outcome = client.call(&scope, &Request { priority, conditional, ..request }).await;
                 let is_free = outcome.as_ref().is_ok_and(|answer| answer.extensions().get::<NotModified>().is_some());
-                paid_calls.fetch_add((!is_free).into(), Relaxed);
+                counted_calls.fetch_add((!is_free).into(), Relaxed);
                 outcome
             }
         })

@@ -47,7 +47,7 @@ pub struct GithubClient {
     installation_tokens: TtlCache<InstallationId, InstallationToken>,
     pub registration_tokens: TtlCache<String, RegistrationToken>,
     pub refusals: TtlCache<String, Refused>,
-    pub retry_turns: KeyedMutex,
+    pub retry_locks: KeyedMutex,
     pub service_auths: TtlCache<String, ServiceAuth>,
     /// The ids of runner groups, by scope and name.
     pub groups: TtlCache<(String, String), RunnerGroupId>,
@@ -99,7 +99,7 @@ impl GithubClient {
             installation_tokens: TtlCache::new(clock),
             registration_tokens: TtlCache::new(clock),
             refusals: TtlCache::new(clock),
-            retry_turns: KeyedMutex::default(),
+            retry_locks: KeyedMutex::default(),
             service_auths: TtlCache::new(clock),
             groups: TtlCache::new(clock),
             deprecations: TtlCache::new(clock),
@@ -138,7 +138,7 @@ impl GithubClient {
 
     /// Whether GitHub says that the scope's owner does not exist. GitHub also answers 404 to a credential
     /// that cannot see the scope, and only an unauthenticated call tells the two cases apart.
-    pub async fn denies_owner(&self, scope: &Scope) -> bool {
+    pub async fn owner_is_missing(&self, scope: &Scope) -> bool {
         let name = scope.owner().to_lowercase();
         let ask = async {
             let anonymous = self.quotas.get(QuotaId::of(&[&self.github.to_string()]));

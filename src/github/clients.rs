@@ -59,7 +59,7 @@ impl Clients {
             secret_name: secret_name.into(),
             secret_version,
             priority,
-            paid_calls: Arc::default(),
+            counted_calls: Arc::default(),
         })
     }
 }

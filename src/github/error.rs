@@ -17,7 +17,7 @@ pub(crate) enum ApiError {
         until: Time,
     },
     /// Paddock itself held the call back, to stay within GitHub's rate limits.
-    HeldBack {
+    Throttled {
         until: Time,
     },
     Unauthorized(String),
@@ -97,7 +97,7 @@ impl ApiError {
                 Reason::RunnerGroupNotFound,
                 format!("{scope} has no runner group named {name:?}; correct spec.runnerGroup, or create the group"),
             ),
-            Self::HeldBack { until } => (
+            Self::Throttled { until } => (
                 Reason::RateLimited,
                 format!("{who} is close to a rate limit of {github}; Paddock resumes at {}", rfc3339(*until)),
             ),
@@ -138,7 +138,7 @@ impl ApiError {
             ),
         };
         match self {
-            Self::RateLimited { until } | Self::HeldBack { until } => {
+            Self::RateLimited { until } | Self::Throttled { until } => {
                 Error::new(reason, message).with_retry(Retry::At(until))
             }
             _ => Error::new(reason, message),

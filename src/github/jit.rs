@@ -53,7 +53,7 @@ impl Access {
     pub async fn generate_member_config(&self, name: &str, set: ScaleSetId) -> Result<Option<SecretString>, Error> {
         let path = format!("{SETS}/{}/generatejitconfig", set.0);
         let outcome =
-            match self.administer(Method::POST, &path, &[], Some(json!({"name": name, "workFolder": "_work"}))).await {
+            match self.admin_call(Method::POST, &path, &[], Some(json!({"name": name, "workFolder": "_work"}))).await {
                 Err(ApiError::NotFound) => {
                     Err(ApiError::Unavailable("the pool's scale set is gone, and is being made again".into()))
                 }

@@ -60,7 +60,7 @@ pub enum Conclusion {
 pub enum Rerun {
     Started,
     /// The run is under way, or has moved on to another attempt.
-    NotNow,
+    Unavailable,
 }
 
 impl Access {
@@ -79,11 +79,11 @@ impl Access {
     }
 
     pub async fn rerun(&self, repository: &Scope, job: u64) -> Result<Rerun, Error> {
-        let Scope::Repository { owner, name } = repository else { return Ok(Rerun::NotNow) };
+        let Scope::Repository { owner, name } = repository else { return Ok(Rerun::Unavailable) };
         match self.rest().workflows(owner, name).rerun_job(job.into()).await.map_err(ApiError::from) {
             Ok(_) => Ok(Rerun::Started),
             Err(ApiError::Forbidden(said)) if said.contains("already running") || said.contains("current attempt") => {
-                Ok(Rerun::NotNow)
+                Ok(Rerun::Unavailable)
             }
             Err(error) => Err(self.explain_for_jobs(error, repository)),
         }

@@ -39,5 +39,5 @@ pub use self::{
     quota::{PauseKey, Quotas},
     request::Priority,
     scale_set::{FoundScaleSet, ScaleSetSpec},
-    session::{JobNews, Message, Session},
+    session::{JobEvent, Message, Session},
 };

@@ -109,7 +109,7 @@ pub struct Limits {
     /// The level of `core` that GitHub last reported, and when it resets.
     level: Option<(Hourly, Time)>,
     /// How many rate-limit responses in a row gave no time to wait.
-    strikes: u32,
+    refusals_in_a_row: u32,
     /// The last minute's writes and their endpoints. A token bucket would let twice the limit through in a minute.
     writes: VecDeque<(Time, String)>,
 }
@@ -148,13 +148,13 @@ impl Limits {
         self.check(bucket, now)?;
         let spares_the_reserve = bucket == Bucket::Core && request.priority == Priority::Background;
         if let Some(until) = self.low_until.filter(|until| *until > now && spares_the_reserve) {
-            return Err(ApiError::HeldBack { until });
+            return Err(ApiError::Throttled { until });
         }
         let Some(endpoint) = request.written_endpoint() else { return Ok(()) };
         self.writes.retain(|(at, _)| now - *at < MINUTE);
         let mut latest_first = self.writes.iter().rev().filter(|(_, written)| written == endpoint);
         if let Some((at, _)) = latest_first.nth(WRITES_A_MINUTE - 1) {
-            return Err(ApiError::HeldBack { until: *at + MINUTE });
+            return Err(ApiError::Throttled { until: *at + MINUTE });
         }
         self.writes.push_back((now, endpoint.into()));
         Ok(())
@@ -183,10 +183,14 @@ impl Limits {
             // Concurrent calls that are refused together raise the backoff only once.
             (None, true) if self.pauses.get(&None).is_some_and(|until| *until > now) => {}
             (None, true) => {
-                self.strikes += 1;
-                self.pause_for(None, TimeDelta::from_std(AFTER_STRIKE.delay(self.strikes)).unwrap_or(LONGEST), now);
+                self.refusals_in_a_row += 1;
+                self.pause_for(
+                    None,
+                    TimeDelta::from_std(AFTER_STRIKE.delay(self.refusals_in_a_row)).unwrap_or(LONGEST),
+                    now,
+                );
             }
-            (None, false) => self.strikes = 0,
+            (None, false) => self.refusals_in_a_row = 0,
         }
         if reported.refused { self.check(bucket, now) } else { Ok(()) }
     }

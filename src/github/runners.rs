@@ -61,7 +61,7 @@ impl Access {
 
     pub async fn delete(&self, runner: &RemoteRunner) -> Result<Deletion, Error> {
         let outcome = match runner.scale_set {
-            Some(_) => self.administer(Method::DELETE, &format!("{AGENTS}/{}", runner.id), &[], None).await.map(drop),
+            Some(_) => self.admin_call(Method::DELETE, &format!("{AGENTS}/{}", runner.id), &[], None).await.map(drop),
             None => self.rest().actions().delete_org_runner(SCOPE, runner.id.into()).await.map_err(Into::into),
         };
         match outcome {

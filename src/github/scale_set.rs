@@ -134,7 +134,7 @@ impl Access {
         if let Some(session) = session {
             self.close_session(id, session).await;
         }
-        match self.administer(Method::DELETE, &format!("{SETS}/{}", id.0), &[], None).await {
+        match self.admin_call(Method::DELETE, &format!("{SETS}/{}", id.0), &[], None).await {
             Ok(_) | Err(ApiError::NotFound) => Ok(()),
             Err(ApiError::Unprocessable(why)) => Err(self.explain(ApiError::Unavailable(why))),
             Err(error) => Err(self.explain(error)),
@@ -173,7 +173,7 @@ impl Access {
 
     async fn find_set(&self, known: Option<ScaleSetId>, spec: &ScaleSetSpec) -> Result<Option<Set>, ApiError> {
         if let Some(id) = known {
-            match self.administer(Method::GET, &format!("{SETS}/{}", id.0), &[], None).await.and_then(|it| parse(&it)) {
+            match self.admin_call(Method::GET, &format!("{SETS}/{}", id.0), &[], None).await.and_then(|it| parse(&it)) {
                 Err(ApiError::NotFound) | Ok(None) => {}
                 outcome => return outcome,
             }
@@ -190,7 +190,7 @@ impl Access {
         body: Value,
         spec: &ScaleSetSpec,
     ) -> Result<FoundScaleSet, Error> {
-        match self.administer(method, path, &[], Some(body)).await.and_then(|response| parse::<Set>(&response)) {
+        match self.admin_call(method, path, &[], Some(body)).await.and_then(|response| parse::<Set>(&response)) {
             Ok(set) => Ok(set.found_for(spec)),
             Err(ApiError::Conflict(_)) => Err(self.scale_set_conflict(spec)),
             Err(error) => Err(self.explain(error)),
@@ -212,7 +212,7 @@ impl Access {
         path: &str,
         query: &[(&str, &str)],
     ) -> Result<Vec<T>, ApiError> {
-        items(&self.administer(Method::GET, path, query, None).await?)
+        items(&self.admin_call(Method::GET, path, query, None).await?)
     }
 }
 

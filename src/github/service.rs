@@ -61,7 +61,7 @@ impl Access {
     }
 
     /// Calls the Actions service with the scope's admin token.
-    pub(crate) async fn administer(
+    pub(crate) async fn admin_call(
         &self,
         method: Method,
         path: &str,

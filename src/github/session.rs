@@ -32,13 +32,13 @@ pub struct Session {
 pub struct Message {
     pub id: u64,
     /// What has happened to each job, with the job's id.
-    pub jobs: Vec<(String, JobNews)>,
+    pub jobs: Vec<(String, JobEvent)>,
     /// How many jobs are waiting, according to the message's statistics.
     pub waiting: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum JobNews {
+pub enum JobEvent {
     /// The job is offered, and the scale set gets it only by acquiring this request id.
     Available(u64),
     Assigned,
@@ -78,7 +78,7 @@ impl Statistics {
 impl Access {
     /// Errors are ignored, because the next call fails too if the session is still in the way.
     pub(crate) async fn close_session(&self, set: ScaleSetId, session: &str) {
-        let _ = self.administer(Method::DELETE, &format!("{SETS}/{}/sessions/{session}", set.0), &[], None).await;
+        let _ = self.admin_call(Method::DELETE, &format!("{SETS}/{}/sessions/{session}", set.0), &[], None).await;
     }
 
     /// `former` is the pool's last session. It is closed first, because it would block the new one for minutes.
@@ -92,7 +92,7 @@ impl Access {
         if let Some(former) = former {
             self.close_session(set, former).await;
         }
-        let opened: Opened = match self.administer(Method::POST, &sessions, &[], Some(body)).await {
+        let opened: Opened = match self.admin_call(Method::POST, &sessions, &[], Some(body)).await {
             Err(ApiError::Conflict(_)) => {
                 Err(ApiError::Unavailable("the scale set's last session has yet to time out".into()))
             }
@@ -132,8 +132,9 @@ impl Session {
     }
 
     pub async fn acquire(&mut self, message: &Message, access: &Access) -> Result<(), Error> {
-        let offered =
-            |(_, news): &(String, JobNews)| if let JobNews::Available(request) = news { Some(*request) } else { None };
+        let offered = |(_, news): &(String, JobEvent)| {
+            if let JobEvent::Available(request) = news { Some(*request) } else { None }
+        };
         let requests: Vec<u64> = message.jobs.iter().filter_map(offered).collect();
         if requests.is_empty() {
             return Ok(());
@@ -168,7 +169,7 @@ impl Session {
                 outcome => return outcome,
             }
             let path = format!("{SETS}/{}/sessions/{}", self.set.0, self.id);
-            let renewed: Opened = parse(&access.administer(Method::PATCH, &path, &[], None).await?)?;
+            let renewed: Opened = parse(&access.admin_call(Method::PATCH, &path, &[], None).await?)?;
             (self.queue, self.token) = (renewed.message_queue_url, renewed.message_queue_access_token);
             access.serve(build(self)?, &self.token, timeout).await
         };
@@ -205,11 +206,11 @@ fn read(response: &Response) -> Result<Message, ApiError> {
         // GitHub sends an unset time as the year 1.
         let queued_at = item.queue_time.and_then(|text| text.parse().ok()).filter(|at| *at > Time::UNIX_EPOCH);
         let news = match item.message_type.as_str() {
-            "JobAvailable" => JobNews::Available(request),
-            "JobAssigned" => JobNews::Assigned,
-            "JobStarted" => JobNews::Taken { runner: stated(item.runner_name), queued_at },
+            "JobAvailable" => JobEvent::Available(request),
+            "JobAssigned" => JobEvent::Assigned,
+            "JobStarted" => JobEvent::Taken { runner: stated(item.runner_name), queued_at },
             // The runner's name is ignored here, because it may be a runner that never had the job and is still idle.
-            "JobCompleted" => JobNews::Completed,
+            "JobCompleted" => JobEvent::Completed,
             _ => return None,
         };
         Some((stated(item.job_id).unwrap_or_else(|| request.to_string()), news))
@@ -235,10 +236,10 @@ mod tests {
         ]);
         let envelope = json!({"messageId": 3, "body": items.to_string(), "statistics": {"totalAssignedJobs": 1, "totalRunningJobs": 2}});
         let jobs = vec![
-            ("5".into(), JobNews::Available(5)),
-            ("b".into(), JobNews::Taken { runner: Some("pod".into()), queued_at: Time::from_timestamp(60, 0) }),
-            ("c".into(), JobNews::Taken { runner: None, queued_at: None }),
-            ("b".into(), JobNews::Completed),
+            ("5".into(), JobEvent::Available(5)),
+            ("b".into(), JobEvent::Taken { runner: Some("pod".into()), queued_at: Time::from_timestamp(60, 0) }),
+            ("c".into(), JobEvent::Taken { runner: None, queued_at: None }),
+            ("b".into(), JobEvent::Completed),
         ];
         let message = read(&Response::new(envelope.to_string().into())).unwrap();
         assert_eq!(message, Message { id: 3, jobs, waiting: Some(0) });

@@ -25,7 +25,7 @@ use crate::{
     quota::Quotas,
     request::Priority,
     scale_set::{FoundScaleSet, ScaleSetSpec},
-    session::JobNews,
+    session::JobEvent,
 };
 
 struct Github {
@@ -120,7 +120,7 @@ async fn a_list_of_several_pages_is_read_whole_and_costs_nothing_while_it_is_unc
         assert_eq!(github.access.runners().await.unwrap().len(), 250);
     }
     assert_eq!(github.world.statuses("/actions/runners"), [200, 200, 200, 304, 304, 304]);
-    assert_eq!(github.access.paid_calls.load(Relaxed), 3);
+    assert_eq!(github.access.counted_calls.load(Relaxed), 3);
 }
 
 #[tokio::test(start_paused = true)]
@@ -176,7 +176,7 @@ async fn a_session_outlives_its_token_and_its_successor_hears_what_was_not_ackno
     github.order::<Value>(Order::Queue { repository: "acme/app".into(), labels, script: String::new(), count: 1 });
     tokio::time::sleep(Duration::from_secs(9)).await;
     let message = first.next(1, access).await.unwrap().unwrap();
-    assert_eq!(message.jobs[0].1, JobNews::Assigned);
+    assert_eq!(message.jobs[0].1, JobEvent::Assigned);
 
     let (mut second, _) = access.open_session(set.id, "second", Some(&first.id)).await.unwrap();
     assert_eq!(second.next(1, access).await.unwrap().as_ref(), Some(&message));

@@ -35,7 +35,7 @@ pub struct Hello {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Welcome {
+pub struct HelloResponse {
     /// How long the runner must listen before the agent reports it as idle. A runner that GitHub finds too old
     /// prints that it is listening, and then exits.
     pub probation_seconds: u8,

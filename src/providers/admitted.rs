@@ -49,39 +49,54 @@ impl Admitted {
     pub async fn maintain(&self, state: &ProviderState) -> Time {
         let mut credential = state.credential.lock().clone().unwrap_or_default();
         credential.status.expires_at.take_if(|_| !self.pool.any_provider(|it| it.stores_token));
-        let outcome = async {
+        let maintained = async {
             let mut next = Time::MAX_UTC;
             for provider in self.select(|kind| self.pool.uses(kind)) {
                 next = next.min(provider.maintain(&mut credential).await?);
             }
             Ok::<_, Error>(next)
         };
-        let outcome = outcome.await;
-        credential.status.problem = outcome.as_ref().err().map(Error::condition);
-        let torn_down = self.tear_down_each(self.select(|kind| !self.pool.uses(kind)), state).await;
-        let outcome = outcome.and_then(|next| torn_down.map(|()| next));
-        credential.failures = if outcome.is_ok() { 0 } else { credential.failures.saturating_add(1) };
+        let maintained = maintained.await;
+        let unused = self.select(|kind| !self.pool.uses(kind) && !kind.capabilities().assigns_jobs);
+        let torn_down = self.tear_down_each(unused, state).await.map(|()| Time::MAX_UTC);
+        credential.status.problem = maintained.as_ref().err().map(Error::condition);
+        let has_failed = maintained.is_err() || torn_down.is_err();
+        credential.failures = if has_failed { credential.failures.saturating_add(1) } else { 0 };
 
         let before = state.credential.lock().replace(credential.clone());
         if before.is_none_or(|before| before.status != credential.status) {
             credential.status.problem.iter().for_each(|problem| warn!("the credential cannot be used: {problem}"));
             (state.on_change)();
         }
-        outcome.unwrap_or_else(|error| error.retry_at(AFTER_FAILED_TEST, credential.failures, self.clock.now()))
+        let retry_at = |error| self.retry_at(&error, AFTER_FAILED_TEST, credential.failures);
+        maintained.unwrap_or_else(retry_at).min(torn_down.unwrap_or_else(retry_at))
     }
 
     /// Listens for the pool's jobs until `stop` resolves. After a failure, it returns when to listen again.
+    ///
+    /// A provider that listens is also torn down here, so that this never overlaps with its next use.
     pub async fn listen(&self, state: &ProviderState, stop: impl Future<Output = ()> + Send) -> Option<Time> {
-        let provider = self.select(|kind| self.pool.uses(kind) && kind.capabilities().assigns_jobs).next()?;
-        let error = provider.listen(state, Box::pin(stop)).await.err()?;
+        let listeners =
+            |is_used| self.select(move |it| it.capabilities().assigns_jobs && self.pool.uses(it) == is_used);
+        let torn_down = self.tear_down_each(listeners(false), state).await;
+        let error = match listeners(true).next() {
+            Some(provider) => provider.listen(state, Box::pin(stop)).await.err()?,
+            None => torn_down.err()?,
+        };
         state.change_listener(|listener| {
             let problem = Some(error.condition());
             if std::mem::replace(&mut listener.status.get_or_insert_default().problem, problem.clone()) != problem {
                 warn!("the pool's jobs are not listened for: {error}");
             }
             listener.failures = listener.failures.saturating_add(1);
-            Some(error.retry_at(AFTER_FAILED_LISTEN, listener.failures, self.clock.now()))
+            Some(self.retry_at(&error, AFTER_FAILED_LISTEN, listener.failures))
         })
+    }
+
+    /// The jitter keeps pools that failed together from all trying again together.
+    fn retry_at(&self, error: &Error, backoff: Backoff, failures: u32) -> Time {
+        let longest = backoff.delay(failures).mul_f64(1.0 - fastrand::f64() / 4.0);
+        error.retry_at(Backoff { longest, first: longest }, 1, self.clock.now())
     }
 
     pub async fn tear_down(&self, state: &ProviderState) -> Result<(), Error> {

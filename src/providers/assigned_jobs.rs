@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use paddock_api::Time;
 use paddock_core::demand::{JobProgress, KnownJobs};
-use paddock_github::{JobNews, Message};
+use paddock_github::{JobEvent, Message};
 
 /// The prefix of the ids of jobs that the statistics count but no message has named.
 const UNNAMED: &str = "unnamed-";
@@ -15,7 +15,7 @@ const MAX_RECORDS: usize = 20_000;
 pub struct AssignedJobs {
     pub records: KnownJobs,
     /// How many of the statistics' jobs have proved not to exist.
-    phantoms: usize,
+    overcount: usize,
     last_unnamed: u64,
 }
 
@@ -24,17 +24,17 @@ impl AssignedJobs {
         let queued = JobProgress { queued_at: Some(now), ..JobProgress::default() };
         for (id, news) in message.jobs.iter().take(MAX_RECORDS.saturating_sub(self.records.len())) {
             match news {
-                JobNews::Available(_) => None,
+                JobEvent::Available(_) => None,
                 // A job that nobody picked up is assigned again, and these messages come in order.
-                JobNews::Assigned => self.records.insert(id.clone(), queued.clone()),
-                JobNews::Taken { runner, queued_at } => {
+                JobEvent::Assigned => self.records.insert(id.clone(), queued.clone()),
+                JobEvent::Taken { runner, queued_at } => {
                     // GitHub's queue time is preferred: it includes the wait for capacity, which no message reports.
                     let queued_at = queued_at.filter(|at| *at <= now).or_else(|| self.records.get(id)?.queued_at);
                     let taken =
                         JobProgress { queued_at: queued_at.or(Some(now)), taken_at: Some(now), runner: runner.clone() };
                     self.records.insert(id.clone(), taken)
                 }
-                JobNews::Completed => {
+                JobEvent::Completed => {
                     self.records.entry(id.clone()).or_default().taken_at.get_or_insert(now);
                     None
                 }
@@ -44,8 +44,8 @@ impl AssignedJobs {
         let mut unnamed: Vec<String> = self.records.keys().filter(|id| id.starts_with(UNNAMED)).cloned().collect();
         let named = self.records.values().filter(|job| job.taken_at.is_none()).count() - unnamed.len();
         let excess = counted.min(MAX_RECORDS).saturating_sub(named);
-        self.phantoms = self.phantoms.min(excess);
-        let wanted = excess - self.phantoms;
+        self.overcount = self.overcount.min(excess);
+        let wanted = excess - self.overcount;
         for id in unnamed.drain(wanted.min(unnamed.len())..) {
             self.records.remove(&id);
         }
@@ -56,7 +56,7 @@ impl AssignedJobs {
     }
 
     pub fn forget(&mut self, ids: &[String]) {
-        self.phantoms +=
+        self.overcount +=
             ids.iter().filter_map(|id| self.records.remove(id)).filter(|job| job.taken_at.is_none()).count();
     }
 }
@@ -68,9 +68,9 @@ mod tests {
 
     /// Applies a message with these assignments and starts, and returns how many jobs are then waiting.
     fn apply(jobs: &mut AssignedJobs, assigned: &str, taken: &str, counted: usize) -> usize {
-        let news = |ids: &str, news: JobNews| ids.chars().map(|id| (id.to_string(), news.clone())).collect::<Vec<_>>();
-        let all =
-            [news(assigned, JobNews::Assigned), news(taken, JobNews::Taken { runner: None, queued_at: None })].concat();
+        let news = |ids: &str, news: JobEvent| ids.chars().map(|id| (id.to_string(), news.clone())).collect::<Vec<_>>();
+        let all = [news(assigned, JobEvent::Assigned), news(taken, JobEvent::Taken { runner: None, queued_at: None })]
+            .concat();
         jobs.apply(&Message { id: 1, jobs: all, waiting: Some(counted) }, Time::UNIX_EPOCH);
         jobs.records.values().filter(|job| job.taken_at.is_none()).count()
     }
@@ -90,8 +90,8 @@ mod tests {
         let second = |number| Time::from_timestamp(number, 0);
         for (stated, expected) in [(None, 10), (second(4), 4), (second(99), 10)] {
             let mut jobs = AssignedJobs::default();
-            let started = JobNews::Taken { runner: Some("pod".into()), queued_at: stated };
-            for (at, news) in [(10, JobNews::Assigned), (17, started), (60, JobNews::Completed)] {
+            let started = JobEvent::Taken { runner: Some("pod".into()), queued_at: stated };
+            for (at, news) in [(10, JobEvent::Assigned), (17, started), (60, JobEvent::Completed)] {
                 jobs.apply(&Message { jobs: vec![("a".into(), news)], ..Message::default() }, second(at).unwrap());
             }
             assert_eq!((jobs.records["a"].queued_at, jobs.records["a"].taken_at), (second(expected), second(17)));

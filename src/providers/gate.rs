@@ -115,6 +115,18 @@ impl Providers {
         groups.into_values().collect()
     }
 
+    /// Returns all of a pool that listening depends on. A listener goes on for as long as this stays the same.
+    pub fn listener_inputs(&self, pool: &RunnerPool) -> impl PartialEq + use<> {
+        let (status, decision) = (pool.stored_status(), evaluate(pool, &self.policy.load()));
+        (
+            pool.id().to_owned(),
+            pool.metadata.generation,
+            status.registrations.clone(),
+            status.scale_set_labels.clone(),
+            decision,
+        )
+    }
+
     pub fn owner_label(&self, pool: &RunnerPool) -> OwnerLabel {
         // A scale set pool's status has no owner label. The CLI then gets a placeholder, which no runner has.
         let stored = pool.stored_status().owner_label.clone().filter(|_| self.cluster.is_none());
@@ -143,7 +155,9 @@ impl Providers {
         let home = &self.github.namespace;
         let (namespace, name, shown) = match pool.spec.credential() {
             CredentialSource::Own(name) => (pool.key().namespace, name, name.to_owned()),
-            CredentialSource::Shared(name) if policy.lends_to(pool) => (home.clone(), name, format!("{home}/{name}")),
+            CredentialSource::Shared(name) if policy.allows_shared_credential(pool) => {
+                (home.clone(), name, format!("{home}/{name}"))
+            }
             CredentialSource::Shared(_) => {
                 return Err(denied("the policy does not lend spec.sharedCredential to this pool"));
             }

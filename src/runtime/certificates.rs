@@ -67,7 +67,7 @@ impl Authority {
     }
 
     /// Returns a hash that is the same on every replica. It is keyed with the CA's key, so it does not reveal `text`.
-    pub fn keyed_digest(&self, text: &str) -> String {
+    pub fn keyed_hash(&self, text: &str) -> String {
         fingerprint(&[&self.key.serialize_pem(), text], 16)
     }
 

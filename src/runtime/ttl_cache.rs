@@ -7,7 +7,7 @@ use quick_cache::sync::Cache;
 
 use crate::clock::Clock;
 
-const MAX_ENTRIES: usize = 4096;
+const MAX_ENTRIES: usize = 1024;
 
 pub struct TtlCache<K, V> {
     entries: Cache<K, (V, Time)>,

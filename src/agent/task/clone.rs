@@ -39,8 +39,6 @@ pub fn run(settings: &Settings) -> ExitCode {
     let Err(error) = clone(settings, credential.as_ref()) else { return ExitCode::SUCCESS };
     let message = match credential {
         Some(GitCredential::None { why }) => format!("{error:#}; it had no credential, because {why}"),
-        // The error quotes the server, which could echo the password.
-        Some(GitCredential::Password { password, .. }) => format!("{error:#}").replace(&password, "***"),
         _ => format!("{error:#}"),
     };
     eprintln!("paddock-agent: {message}");
@@ -57,8 +55,12 @@ fn clone(settings: &Settings, credential: Option<&GitCredential>) -> anyhow::Res
         let output =
             Command::new("git").args(arguments).envs(variables.clone()).current_dir(layout::WORKSPACE).output();
         let output = output.context("the image has no git; an administrator can name another with --git-image")?;
-        let stderr_tail = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "git {} failed: {}", arguments[0], one_line(&stderr_tail, 500));
+        let mut stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        // Git quotes the server, which could echo the password. It is masked before the text is cut.
+        if let Some(GitCredential::Password { password, .. }) = credential {
+            stderr = stderr.replace(password, "***");
+        }
+        ensure!(output.status.success(), "git {} failed: {}", arguments[0], one_line(&stderr, 500));
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     };
     let (reference, depth) = (settings.reference.as_str(), format!("--depth={}", settings.depth));

@@ -35,14 +35,15 @@ pub async fn become_step(settings: &Settings) -> anyhow::Result<ExitCode> {
     if settings.docker {
         // An error is ignored, because when steps run as different users, only the first can write the file.
         network::pass_on(&network).unwrap_or_default();
-        docker::await_ours().await.map_err(anyhow::Error::msg).context("Docker has not started")?;
+        docker::await_managed_dockerd().await.map_err(anyhow::Error::msg).context("Docker has not started")?;
     }
     if let Ok(commit) = fs::read_to_string(layout::COMMIT) {
         // Git distrusts a directory that another user owns.
-        let trust = [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "safe.directory"), ("GIT_CONFIG_VALUE_0", "*")];
-        let unset =
-            trust.into_iter().chain([("PADDOCK_COMMIT", &*commit)]).filter(|(name, _)| env::var_os(name).is_none());
-        variables.extend(unset.map(|(name, value)| (name.into(), value.into())));
+        let index: u32 = env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+        variables.push(("GIT_CONFIG_COUNT".into(), index.saturating_add(1).to_string()));
+        variables.push((format!("GIT_CONFIG_KEY_{index}"), "safe.directory".into()));
+        variables.push((format!("GIT_CONFIG_VALUE_{index}"), "*".into()));
+        variables.extend(env::var_os("PADDOCK_COMMIT").is_none().then(|| ("PADDOCK_COMMIT".into(), commit)));
     }
     let argv = match &settings.script {
         Some(script) => script_command(&format!("{}/{script}", layout::WORKSPACE), &own_file("script"))?,

@@ -52,7 +52,7 @@ impl PolicyInForce {
 
     /// Whether `pool` may use the shared credential that it names. If the policy stops sharing the credential, the
     /// pool keeps it to retire its runners. Such a pool is denied, so it registers no new ones.
-    pub fn lends_to(&self, pool: &RunnerPool) -> bool {
+    pub fn allows_shared_credential(&self, pool: &RunnerPool) -> bool {
         let granted = pool.status.as_ref().and_then(|status| status.grant.as_ref()?.shared_credential.as_ref());
         granted == pool.spec.shared_credential.as_ref() || matches!(evaluate(pool, self), Decision::Allowed(_))
     }
@@ -97,9 +97,9 @@ pub fn evaluate(pool: &RunnerPool, in_force: &PolicyInForce) -> Decision {
         );
         return last_permit(pool).map_or(Decision::Unavailable(refusal), Decision::Allowed);
     };
-    let faults = policy.violations(pool);
-    if !faults.is_empty() {
-        return Decision::Denied(faults);
+    let errors = policy.violations(pool);
+    if !errors.is_empty() {
+        return Decision::Denied(errors);
     }
     let limit = policy.entry(&pool.key().namespace).and_then(|entry| entry.max_runner_pods);
     Decision::Allowed(Permit { github: policy.github_for(pool), grant: grant(pool, limit.map(u32::from)) })
@@ -143,15 +143,15 @@ pub fn review(pool: &RunnerPool, policy: &PolicyInForce, review: &mut Review) {
             .push(FieldError::new("spec.maxRunnerPods", format!("the policy allows this pool only {limit} pods")));
     }
     match decision {
-        Decision::Denied(faults) => review.faults.extend(faults),
-        Decision::Unavailable(why) => review.faults.push(FieldError::new("policy", why)),
+        Decision::Denied(errors) => review.errors.extend(errors),
+        Decision::Unavailable(why) => review.errors.push(FieldError::new("policy", why)),
         Decision::Allowed(_) => {}
     }
     if let (Some(policy), Some(wanted)) = (&policy.policy, &pool.spec.notifications) {
         let namespace = pool.key().namespace;
         let channel = wanted.slack.as_ref().and_then(|slack| slack.channel.as_ref());
-        review.faults.extend(wanted.webhook.as_ref().and_then(|hook| policy.webhook(&namespace, &hook.name).err()));
-        review.faults.extend(channel.and_then(|channel| policy.slack_channel(&namespace, channel).err()));
+        review.errors.extend(wanted.webhook.as_ref().and_then(|hook| policy.webhook(&namespace, &hook.name).err()));
+        review.errors.extend(channel.and_then(|channel| policy.slack_channel(&namespace, channel).err()));
     }
     if let (Some(error), Some(_)) = (&policy.error, &policy.policy) {
         review.warnings.push(FieldError::new("policy", format!("the last good one is in force, because {error}")));

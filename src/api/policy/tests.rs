@@ -91,9 +91,9 @@ fn with_no_policy_a_pool_keeps_what_it_was_granted_and_gets_no_more() {
 #[test]
 fn a_withdrawn_loan_serves_only_the_pool_that_had_it() {
     let (withdrawn, mut pool) = (PolicyInForce::default().after(Some("{}")), admitted());
-    assert!(withdrawn.lends_to(&pool) && evaluate(&pool, &withdrawn).permit().is_none());
+    assert!(withdrawn.allows_shared_credential(&pool) && evaluate(&pool, &withdrawn).permit().is_none());
     pool.spec.shared_credential = Some("paddock-ca".into());
-    assert!(!withdrawn.lends_to(&pool));
+    assert!(!withdrawn.allows_shared_credential(&pool));
 }
 
 proptest! {

@@ -19,7 +19,7 @@ pub fn review(task: &RunnerTask, pool: Option<&RunnerPoolSpec>) -> Review {
     if task.name_any().len() > names::MAX_TASK_NAME {
         review.refuse("metadata.name", format!("shorten it to at most {} characters", names::MAX_TASK_NAME));
     }
-    review.faults.extend(serde_json::to_string(spec).ok().and_then(|json| oversize(&json)));
+    review.errors.extend(serde_json::to_string(spec).ok().and_then(|json| oversize(&json)));
     check_work(spec, &mut review);
     spec.source.iter().for_each(|source| check_source(source, &mut review));
     check_times(spec, &mut review);
@@ -31,7 +31,7 @@ pub fn review(task: &RunnerTask, pool: Option<&RunnerPoolSpec>) -> Review {
     let mut of_pod = Review::default();
     template::check(rules, &mut of_pod);
     // The template's warnings are dropped, because they apply only to runners.
-    review.faults.extend(of_pod.faults);
+    review.errors.extend(of_pod.errors);
     check_containers(spec, rules, &mut review);
     let runners = environment
         .template
@@ -259,11 +259,11 @@ mod tests {
             pool_from_yaml("{credentialSecretName: app, template: {spec: {containers: [{name: cache, image: a}]}}}");
         for (specs, field) in cases {
             for spec in specs {
-                let faults = review(&task_from_yaml(&spec), Some(&pool.spec)).faults;
+                let errors = review(&task_from_yaml(&spec), Some(&pool.spec)).errors;
                 assert_eq!(
-                    faults.iter().map(|fault| fault.field.as_str()).collect::<String>(),
+                    errors.iter().map(|fault| fault.field.as_str()).collect::<String>(),
                     field,
-                    "{spec}: {faults:?}"
+                    "{spec}: {errors:?}"
                 );
             }
         }

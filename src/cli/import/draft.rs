@@ -25,7 +25,7 @@ pub struct Draft {
     pub namespace: Option<String>,
     pub spec: Map<String, Value>,
     notes: Vec<String>,
-    hopeless: Option<String>,
+    failure: Option<String>,
 }
 
 impl Draft {
@@ -35,7 +35,7 @@ impl Draft {
             namespace: namespace.map(Into::into),
             spec: Map::new(),
             notes: Vec::new(),
-            hopeless: None,
+            failure: None,
         }
     }
 
@@ -60,11 +60,11 @@ impl Draft {
     }
 
     pub fn give_up(&mut self, why: &str) {
-        self.hopeless.get_or_insert(why.into());
+        self.failure.get_or_insert(why.into());
     }
 
     pub fn is_given_up(&self) -> bool {
-        self.hopeless.is_some()
+        self.failure.is_some()
     }
 
     /// `theirs` is the source's metadata.
@@ -73,32 +73,32 @@ impl Draft {
         if pod["nodeSelector"]["kubernetes.io/os"] == "windows" || pod["os"]["name"] == "windows" {
             self.give_up("its runners are for Windows, and Paddock runs only on Linux; keep it where it is");
         }
-        if let Some(why) = self.hopeless {
-            return Imported { source, key: None, manifest: None, notes: Vec::new(), faults: vec![why] };
+        if let Some(why) = self.failure {
+            return Imported { source, key: None, manifest: None, notes: Vec::new(), errors: vec![why] };
         }
         if self.spec.contains_key("repository") && self.spec.remove("runnerGroup").is_some() {
             self.note("its runner group is not carried over: a repository has no groups");
         }
         let name = self.pool_name();
         let mut spec = Value::Object(std::mem::take(&mut self.spec));
-        let mut faults = secrets::withhold(&mut spec, &format!("{name}-env"));
+        let mut errors = secrets::withhold(&mut spec, &format!("{name}-env"));
         let mut metadata = json!({"name": name, "namespace": self.namespace, "labels": own(&theirs["labels"]), "annotations": own(&theirs["annotations"])});
-        faults.extend(secrets::withhold(&mut metadata, ""));
+        errors.extend(secrets::withhold(&mut metadata, ""));
         metadata.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
 
         let pool =
             json!({"apiVersion": "paddock.dev/v1alpha1", "kind": "RunnerPool", "metadata": metadata, "spec": spec});
         let review = validate::review(pool.clone(), None, None).unwrap_or_default();
         review.warnings.iter().for_each(|warning| self.note(warning.to_string()));
-        faults.extend(review.faults.iter().map(|fault| format!("mend this before you apply it: {fault}")));
+        errors.extend(review.errors.iter().map(|fault| format!("mend this before you apply it: {fault}")));
         let comments: String =
-            self.notes.iter().chain(&faults).map(|note| format!("# {}\n", one_line(note, 700))).collect();
+            self.notes.iter().chain(&errors).map(|note| format!("# {}\n", one_line(note, 700))).collect();
         Imported {
             source,
             key: Some((self.namespace, name)),
             manifest: serde_saphyr::to_string(&pool).ok().map(|yaml| comments + &yaml),
             notes: self.notes,
-            faults,
+            errors,
         }
     }
 

@@ -34,24 +34,24 @@ struct Imported {
     manifest: Option<String>,
     notes: Vec<String>,
     /// Why there is no manifest, or why it would be refused.
-    faults: Vec<String>,
+    errors: Vec<String>,
 }
 
 pub fn run(paths: &[PathBuf], release: Option<&str>, namespace: Option<&str>) -> anyhow::Result<Outcome> {
     let all = import(&documents::read(paths)?, release, namespace);
-    for Imported { source, manifest, notes, faults, .. } in &all {
+    for Imported { source, manifest, notes, errors, .. } in &all {
         for (word, style, text) in
-            notes.iter().map(|it| ("note", DOUBTFUL, it)).chain(faults.iter().map(|it| ("fault", BAD, it)))
+            notes.iter().map(|it| ("note", DOUBTFUL, it)).chain(errors.iter().map(|it| ("fault", BAD, it)))
         {
             anstream::eprintln!("{style}{word:5}{style:#}  {}", one_line(&format!("{source}: {text}"), 1000));
         }
         manifest.iter().for_each(|manifest| say!("---\n{}", manifest.trim_end()));
     }
     ensure!(
-        all.iter().any(|it| it.manifest.is_some() || !it.faults.is_empty()),
+        all.iter().any(|it| it.manifest.is_some() || !it.errors.is_empty()),
         "the input has no RunnerPool of meows, AutoscalingRunnerSet, RunnerDeployment or values of gha-runner-scale-set"
     );
-    Ok(Outcome::of(all.iter().all(|it| it.faults.is_empty())))
+    Ok(Outcome::of(all.iter().all(|it| it.errors.is_empty())))
 }
 
 fn import(documents: &[Document], release: Option<&str>, namespace: Option<&str>) -> Vec<Imported> {
@@ -85,7 +85,7 @@ fn import(documents: &[Document], release: Option<&str>, namespace: Option<&str>
                         key: None,
                         manifest: None,
                         notes: vec!["describes no runners, and is left out".into()],
-                        faults: Vec::new(),
+                        errors: Vec::new(),
                     });
                 }
             },
@@ -94,7 +94,7 @@ fn import(documents: &[Document], release: Option<&str>, namespace: Option<&str>
     };
     let (mut imported, mut keys): (Vec<Imported>, _) = (documents.iter().filter_map(one).collect(), HashSet::new());
     for twin in imported.iter_mut().filter(|it| it.key.clone().is_some_and(|key| !keys.insert(key))) {
-        twin.faults.push("its pool has the name of an earlier one, and would replace it; rename one".into());
+        twin.errors.push("its pool has the name of an earlier one, and would replace it; rename one".into());
     }
     imported
 }

@@ -15,7 +15,7 @@ fn sample(name: &str) -> Vec<Document> {
 
 fn output(documents: &[Document]) -> String {
     let print = |it: Imported| {
-        it.manifest.unwrap_or_else(|| format!("# {}: {}\n", it.source, [it.notes, it.faults].concat().join("; ")))
+        it.manifest.unwrap_or_else(|| format!("# {}: {}\n", it.source, [it.notes, it.errors].concat().join("; ")))
     };
     import(documents, None, None).into_iter().map(print).collect::<Vec<_>>().join("---\n")
 }

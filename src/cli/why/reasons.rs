@@ -64,11 +64,11 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
     ];
     let problems =
         parts.into_iter().filter_map(|kind| status.finding(kind, false)).filter(|it| it.reason != Reason::Starting);
-    let mut faults: Vec<String> = problems.map(|problem| problem.to_string()).collect();
+    let mut errors: Vec<String> = problems.map(|problem| problem.to_string()).collect();
     if pool.is_deleting() {
-        faults.push("it is being deleted, and starts no runner".into());
+        errors.push("it is being deleted, and starts no runner".into());
     } else if pool.spec.suspend {
-        faults.push("it is suspended; set spec.suspend to false".into());
+        errors.push("it is suspended; set spec.suspend to false".into());
     } else if status.idle == 0 && status.finding(ConditionType::Saturated, true).is_some() {
         let clamp = status.finding(ConditionType::Clamped, true);
         let cure = if clamp.is_some() {
@@ -76,21 +76,21 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
         } else {
             "raise spec.maxRunnerPods"
         };
-        faults.push(format!(
+        errors.push(format!(
             "it is at its cap, with {} jobs running, so the next one waits for one to end; {cure}",
             status.busy
         ));
     } else if status.desired == 0 {
         let unready = status.finding(ConditionType::Ready, false);
-        faults.extend(unready.filter(|it| it.reason == Reason::NoDemandSource).map(|problem| problem.message));
+        errors.extend(unready.filter(|it| it.reason == Reason::NoDemandSource).map(|problem| problem.message));
     }
     if Some(status.observed_generation) != pool.metadata.generation {
-        faults.push("the controller has not seen its latest spec; if that lasts, run paddock doctor".into());
+        errors.push("the controller has not seen its latest spec; if that lasts, run paddock doctor".into());
     }
 
     let of_it = |text: &str| format!("pool {key}: {text}");
     let summary = match (status.idle, status.starting) {
-        (0, _) if !faults.is_empty() => None,
+        (0, _) if !errors.is_empty() => None,
         (0, 0) if let Some(slow) = status.finding(ConditionType::NoDemandSource, true) => {
             Some(Finding::Note(of_it(&slow.message)))
         }
@@ -104,7 +104,7 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
             status.scope.as_deref().unwrap_or("its scope")
         )))),
     };
-    faults.iter().map(|fault| Finding::Fault(of_it(fault))).chain(summary).collect()
+    errors.iter().map(|fault| Finding::Fault(of_it(fault))).chain(summary).collect()
 }
 
 /// Reports what the cluster's pods and Events still show of the run's jobs.

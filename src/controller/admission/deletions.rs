@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter};
 
 #[derive(Deserialize)]
-pub struct Question {
+pub struct AdmissionReview {
     request: Request,
 }
 
@@ -57,7 +57,7 @@ struct Spec {
 
 pub async fn note(
     State(shared): State<Arc<(PodWriter, PodRateLimiter)>>,
-    Json(Question { request }): Json<Question>,
+    Json(AdmissionReview { request }): Json<AdmissionReview>,
 ) -> Json<Value> {
     let (writer, limiter) = &*shared;
     let found = writer.pods.get(&request.old_object.metadata.uid);

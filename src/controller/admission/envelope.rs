@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{json, value::RawValue};
 
 #[derive(Deserialize)]
-pub struct Question<'a> {
+pub struct AdmissionReview<'a> {
     #[serde(borrow)]
     pub request: Request<'a>,
 }
@@ -78,19 +78,19 @@ impl Request<'_> {
         Ok(pool)
     }
 
-    pub fn answer(&self, Review { faults, warnings }: &Review) -> impl Serialize + use<> {
+    pub fn answer(&self, Review { errors, warnings }: &Review) -> impl Serialize + use<> {
         let kind = if self.is_for_a_task() { RunnerTask::kind(&()) } else { RunnerPool::kind(&()) };
         let key = PoolKey::new(&self.object.metadata.namespace, &self.object.metadata.name);
-        let lines: String = faults.iter().map(|fault| format!("\n* {fault}")).collect();
+        let lines: String = errors.iter().map(|fault| format!("\n* {fault}")).collect();
         let causes: Vec<_> =
-            faults.iter().map(|fault| json!({"field": fault.field, "message": fault.message})).collect();
+            errors.iter().map(|fault| json!({"field": fault.field, "message": fault.message})).collect();
         let refusal = json!({"message": format!("{kind} {key} is refused:{lines}"), "details": {"causes": causes}});
-        let refusal = (!faults.is_empty()).then_some(refusal);
+        let refusal = (!errors.is_empty()).then_some(refusal);
         let warnings: Vec<String> = warnings.iter().map(ToString::to_string).collect();
         json!({
             "apiVersion": "admission.k8s.io/v1",
             "kind": "AdmissionReview",
-            "response": {"uid": self.uid, "allowed": faults.is_empty(), "status": refusal, "warnings": warnings},
+            "response": {"uid": self.uid, "allowed": errors.is_empty(), "status": refusal, "warnings": warnings},
         })
     }
 }

@@ -23,7 +23,7 @@ use paddock_api::{
 use paddock_runtime::Live;
 use tokio::sync::Semaphore;
 
-use self::envelope::{Question, Request};
+use self::envelope::{AdmissionReview, Request};
 use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter, state::Cache};
 
 /// An update carries the object twice, and etcd holds objects of up to 1.5 MiB.
@@ -60,11 +60,11 @@ async fn admit(State(admission): State<Arc<Admission>>, body: Body) -> Result<Re
         _ => Some(LARGE_BODIES.try_acquire().map_err(|_| StatusCode::TOO_MANY_REQUESTS)?),
     };
     let json = axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
-    let Question { request } = serde_json::from_slice(&json).map_err(|_| StatusCode::BAD_REQUEST)?;
+    let AdmissionReview { request } = serde_json::from_slice(&json).map_err(|_| StatusCode::BAD_REQUEST)?;
     let webhook_is_on = !admission.webhook_keys.load().is_empty();
     let review = match request.is_for_a_task() {
         true => review_task(&request, &admission)
-            .unwrap_or_else(|fault| Review { faults: vec![fault], ..Review::default() }),
+            .unwrap_or_else(|fault| Review { errors: vec![fault], ..Review::default() }),
         false => review(&request, &admission.policy.load(), &admission.namespaces, webhook_is_on),
     };
     Ok(Json(request.answer(&review)).into_response())
@@ -73,10 +73,10 @@ async fn admit(State(admission): State<Arc<Admission>>, body: Body) -> Result<Re
 fn review(request: &Request, policy: &PolicyInForce, served: &[String], webhook_is_on: bool) -> Review {
     let pool = match request.pool() {
         Ok(pool) => pool,
-        Err(fault) => return Review { faults: vec![fault], ..Review::default() },
+        Err(fault) => return Review { errors: vec![fault], ..Review::default() },
     };
     let mut review = validate::review(&pool);
-    review.faults.extend(unserved(&pool.key().namespace, served));
+    review.errors.extend(unserved(&pool.key().namespace, served));
     review.warnings.extend(
         paddock_core::demand::missing_demand_source(&pool.spec, webhook_is_on, false)
             .map(|why| FieldError::new("spec.replicas", why)),
@@ -89,8 +89,8 @@ fn review_task(request: &Request, admission: &Admission) -> Result<Review, Field
     let task = request.read(RunnerTask::new)?;
     let pool = task.pool_key().map(|key| admission.cache.pool(&key));
     let mut review = task::review(&task, pool.as_ref().and_then(|pool| Some(&pool.as_ref()?.spec)));
-    review.faults.extend(unserved(&task.key().namespace, &admission.namespaces));
-    review.faults.extend(evaluate_task(&task, &admission.policy.load()).err());
+    review.errors.extend(unserved(&task.key().namespace, &admission.namespaces));
+    review.errors.extend(evaluate_task(&task, &admission.policy.load()).err());
     // A missing pool is only a warning, because the pool may come later in the same manifest.
     review.warnings.extend(
         matches!(pool, Some(None))
@@ -117,7 +117,7 @@ mod tests {
 
     fn create(pool: &impl serde::Serialize, policy: Option<&str>) -> Value {
         let json = json!({"request": {"uid": "1", "object": pool, "oldObject": null}}).to_string();
-        let Question { request } = serde_json::from_str(&json).unwrap();
+        let AdmissionReview { request } = serde_json::from_str(&json).unwrap();
         json!(request.answer(&review(&request, &PolicyInForce::default().after(policy), &[], false)))["response"].take()
     }
 

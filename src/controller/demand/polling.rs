@@ -40,11 +40,12 @@ impl Polling {
     async fn poll(&self, group: &[(Pool, Admitted)]) -> Option<()> {
         let (first, admitted) = group.iter().min_by_key(|(pool, _)| pool.key())?;
         let began = self.clock.now();
-        let paid_at = Some(first.leader_state().polling_paid_at).filter(|at| *at <= began + MOST_DEBT)?;
+        let paid_at = Some(first.leader_state().poll_budget_used_until).filter(|at| *at <= began + MOST_DEBT)?;
         let mut search = first.leader_state().queue_search.clone();
         let watched = group.iter().flat_map(|(pool, _)| pool.leader_state().polled.runs.clone()).collect();
         let outcome = admitted.account.queued_jobs(&mut search, watched).await;
-        first.leader_state().polling_paid_at = paid_at.max(began) + CALL_COSTS * search.paid_calls.cast_signed();
+        first.leader_state().poll_budget_used_until =
+            paid_at.max(began) + CALL_COSTS * search.counted_calls.cast_signed();
         first.leader_state().queue_search = search;
 
         let jobs = outcome
@@ -54,7 +55,7 @@ impl Polling {
             self.cache.pool(&pool.key()).is_some_and(|pool| pool.leader_state().polled.has_dismissed(id, began))
         };
         let github = first.pinned_github()?;
-        let mut shares = jobs.map(|jobs| polled::share_out(jobs, &github, &self.cache.objects(), has_dismissed));
+        let mut shares = jobs.map(|jobs| polled::assign_to_pools(jobs, &github, &self.cache.objects(), has_dismissed));
         for (pool, _) in group {
             let share = shares.as_mut().map(|shares| shares.remove(&pool.key()).unwrap_or_default());
             pool.leader_state().polled.replace(share, began);

@@ -23,7 +23,7 @@ pub struct AuthenticatedPod {
 }
 
 /// Returns the hash of the agent's secret. Anyone who can read pods can read the hash, so comparing it leaks nothing.
-pub fn digest(caller: &Caller) -> String {
+pub fn secret_hash(caller: &Caller) -> String {
     fingerprint(&[&caller.secret], 64)
 }
 
@@ -37,12 +37,12 @@ impl Authenticator {
     /// Authenticates a pod that has already sent `Hello`. This reads only the cache.
     pub fn authenticate(&self, caller: &Caller) -> Result<AuthenticatedPod, Rejection> {
         self.claimed_by(caller)
-            .filter(|sender| sender.pod.agent == Some(digest(caller)))
+            .filter(|sender| sender.pod.agent == Some(secret_hash(caller)))
             .ok_or(Rejection::Unauthenticated)
     }
 
     /// Authenticates a `Hello`. A repeated one is not checked here, because `ReportWriter::greeting` checks its secret.
-    pub async fn first_contact(&self, caller: &Caller, token: &str) -> Result<AuthenticatedPod, Rejection> {
+    pub async fn authenticate_hello(&self, caller: &Caller, token: &str) -> Result<AuthenticatedPod, Rejection> {
         let sender = self.claimed_by(caller).ok_or(Rejection::Unauthenticated)?;
         let is_proven = sender.pod.agent.is_some()
             || self.was_issued_to(&sender.pod, token).await? && self.descends_from_pool(&sender).await?;

@@ -16,7 +16,7 @@ use axum::{
     routing::post,
 };
 use paddock_api::RunnerPoolStatus;
-use paddock_protocol::{Call, Hello, Network, RegisterRequest, Registration, Report, RetireAnswer, Welcome};
+use paddock_protocol::{Call, Hello, HelloResponse, Network, RegisterRequest, Registration, Report, RetireAnswer};
 use paddock_runtime::Live;
 
 use self::{identity::AuthenticatedPod, rejection::Rejection};
@@ -46,10 +46,10 @@ impl Gateway {
 
 type Answer<T> = Result<Json<T>, Rejection>;
 
-async fn hello(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Hello>>) -> Answer<Welcome> {
-    let sender = gateway.authenticator.first_contact(&call.caller, &call.body.service_account_token).await?;
-    gateway.reports.greeting(&sender, &call.caller).await?;
-    Ok(Json(Welcome {
+async fn hello(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Hello>>) -> Answer<HelloResponse> {
+    let sender = gateway.authenticator.authenticate_hello(&call.caller, &call.body.service_account_token).await?;
+    gateway.reports.bind_agent(&sender, &call.caller).await?;
+    Ok(Json(HelloResponse {
         probation_seconds: probation_seconds(&sender),
         network: Network::clone(&gateway.network.load()),
     }))

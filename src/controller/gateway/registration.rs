@@ -67,15 +67,19 @@ impl Registrar {
                 Ok(registration) => return self.reports.registration(&sender).await.map(|()| registration),
                 Err(error) => error,
             };
+            let retry = error.retry;
             let news = async {
-                match error.retry {
+                match retry {
                     Retry::NotReady => drop(changed.next().await),
                     _ => sleep(AFTER_FAILURE).await,
                 }
             };
             if error.reason == Reason::PolicyDenied {
                 return Err(Rejection::Forbidden("the policy does not allow this runner"));
-            } else if timeout_at(deadline, news).await.is_err() {
+            }
+            // Only a failed call to the provider is cached, so after any other failure the agent must back off.
+            let may_retry = costs_a_call || retry == Retry::NotReady;
+            if !may_retry || timeout_at(deadline, news).await.is_err() {
                 return Err(error.into());
             }
         }
@@ -128,8 +132,8 @@ impl Registrar {
     ) -> Result<Result<Registration, Error>, Rejection> {
         let sender = self.starting_pod(caller)?;
         let (state, revision) = (&sender.pool.state, sender.pod.revision.to_string());
-        let turn = timeout_at(deadline, state.registration_turns.lock(&revision)).await;
-        let turn = turn.map_err(|_| Rejection::NotNow("the pool's other pods are ahead".into()))?;
+        let turn = timeout_at(deadline, state.registration_locks.lock(&revision)).await;
+        let turn = turn.map_err(|_| Rejection::Unavailable("the pool's other pods are ahead".into()))?;
         let last = state.registration_failures.lock().get(&revision).cloned();
         let last = last.filter(|last| !inputs_changed(&last.pool, &sender.pool));
         let error = match last {

@@ -12,9 +12,9 @@ use tracing::debug;
 pub enum Rejection {
     /// A genuine agent also gets this rejection while this replica's cache catches up.
     Unauthenticated,
-    NotNow(String),
+    Unavailable(String),
     Forbidden(&'static str),
-    AlreadyGreeted,
+    AlreadyBound,
 }
 
 impl IntoResponse for Rejection {
@@ -22,9 +22,9 @@ impl IntoResponse for Rejection {
         debug!(rejection = ?self);
         match self {
             Self::Unauthenticated => (StatusCode::UNAUTHORIZED, "the caller is not known as a pod of any pool".into()),
-            Self::NotNow(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
+            Self::Unavailable(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
             Self::Forbidden(why) => (StatusCode::FORBIDDEN, why.into()),
-            Self::AlreadyGreeted => (StatusCode::CONFLICT, "another agent has said hello for this pod".into()),
+            Self::AlreadyBound => (StatusCode::CONFLICT, "another agent has said hello for this pod".into()),
         }
         .into_response()
     }
@@ -32,12 +32,12 @@ impl IntoResponse for Rejection {
 
 impl Rejection {
     pub fn too_often() -> Self {
-        Self::NotNow("this pod has asked too often".into())
+        Self::Unavailable("this pod has asked too often".into())
     }
 }
 
 impl<E: Into<Error>> From<E> for Rejection {
     fn from(error: E) -> Self {
-        Self::NotNow(error.into().message)
+        Self::Unavailable(error.into().message)
     }
 }

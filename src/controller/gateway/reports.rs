@@ -38,12 +38,12 @@ pub struct ReportWriter {
 
 impl ReportWriter {
     /// Binds the pod to the caller's secret, unless it is bound to another.
-    pub async fn greeting(&self, sender: &AuthenticatedPod, caller: &Caller) -> Result<(), Rejection> {
-        let digest = identity::digest(caller);
+    pub async fn bind_agent(&self, sender: &AuthenticatedPod, caller: &Caller) -> Result<(), Rejection> {
+        let secret_hash = identity::secret_hash(caller);
         let change = |pod: &RunnerPod| match &pod.agent {
-            Some(known) if *known == digest => Ok(None),
-            Some(_) => Err(Rejection::AlreadyGreeted),
-            None => Ok(Some(annotated(annotation::AGENT, &digest))),
+            Some(known) if *known == secret_hash => Ok(None),
+            Some(_) => Err(Rejection::AlreadyBound),
+            None => Ok(Some(annotated(annotation::AGENT, &secret_hash))),
         };
         self.swap(sender, change).await.map(drop)
     }
@@ -110,7 +110,7 @@ impl ReportWriter {
                 Err(error) => return Err(error.into()),
             }
         }
-        Err(Rejection::NotNow("the pod keeps changing".into()))
+        Err(Rejection::Unavailable("the pod keeps changing".into()))
     }
 }
 

@@ -92,13 +92,14 @@ impl FollowUp {
     {
         let (mut pauses, mut failures) = (BACKOFF.builder().with_jitter().build(), 0);
         let cause = loop {
-            let Error { message, retry, .. } = match attempt().await {
+            let Error { message, retry, reason: failure } = match attempt().await {
                 Ok(done) => return Some(done),
                 Err(error) => error,
             };
             failures += usize::from(retry != Retry::NotReady);
             match retry {
-                Retry::Never => break message,
+                // An administrator can grant what Kubernetes has refused.
+                Retry::Never if failure != Reason::KubernetesError => break message,
                 _ if self.events.clock.now() - self.job.finished_at > GIVE_UP_AFTER => {
                     break format!("after a day, {message}");
                 }

@@ -137,8 +137,9 @@ impl Outbox {
             key: notifier.key(),
         };
         notifier.deliver(&follow_up, state).await;
-        // The last notifier does not remove its key, because the whole ConfigMap is deleted next.
-        if left.fetch_sub(1, Relaxed) > 1 {
+        // The last notifier need not remove its key if the whole ConfigMap is deleted next.
+        let is_marked = self.cache.pods.get(&entry.job.id).is_none_or(|(_, pod)| pod.is_recorded);
+        if left.fetch_sub(1, Relaxed) > 1 || !is_marked {
             follow_up.save(None::<&()>).await;
         }
     }

@@ -82,7 +82,7 @@ impl WebhookNotifier {
     }
 
     async fn key(&self, name: &str) -> Result<hmac::Key, Error> {
-        let secret = self.secrets.get_opt(name).await.map_err(|error| Error::from(error).with_retry(Retry::Backoff))?;
+        let secret = self.secrets.get_opt(name).await?;
         let is_text = |value: &String| !value.contains(char::REPLACEMENT_CHARACTER);
         let value =
             secret.and_then(|secret| secret::value(&secret.data?, &["secret"])).filter(is_text).ok_or_else(|| {

@@ -58,7 +58,7 @@ impl PoolController for PoolReconciler {
 
     async fn reconcile(&self, pool: &Pool) -> Option<Duration> {
         let began = Instant::now();
-        if let Some(rest) = pool.leader_state().throttle.rest_left(began.into_std()) {
+        if let Some(rest) = pool.leader_state().throttle.delay_left(began.into_std()) {
             return Some(rest);
         }
         let outcome = self.pass(pool).await;
@@ -73,7 +73,7 @@ impl PoolReconciler {
         let now = self.clock.now();
         let Plan { mut actions, mut summary, wake_at } = plan::plan(&snapshot, now);
         pool.leader_state().throttle.note_pass(snapshot.pods.len(), Instant::now().into_std());
-        pool.leader_state().retries.hold_back(&mut actions, now);
+        pool.leader_state().retries.drop_not_due(&mut actions, now);
         let writes_the_pool = actions.iter().any(Action::writes_the_pool);
 
         let mut pauses = vec![RESYNC];
@@ -111,12 +111,13 @@ impl PoolReconciler {
         status: RunnerPoolStatus,
     ) -> Result<Option<Duration>, Error> {
         pool.state.metrics.lock().observe(&status, &snapshot.pods, &snapshot.signals);
-        let put_off = pool.leader_state().throttle.put_off(snapshot.stored(), &status, Instant::now().into_std());
-        if put_off.is_none() {
+        let status_write_delay =
+            pool.leader_state().throttle.status_write_delay(snapshot.stored(), &status, Instant::now().into_std());
+        if status_write_delay.is_none() {
             self.writer.store_status(pool, &status).await?;
             pool.leader_state().throttle.note_stored(Instant::now().into_std());
         }
-        Ok(put_off)
+        Ok(status_write_delay)
     }
 
     /// Logs and counts the error unless it is a conflict, and returns how long to wait.

@@ -12,7 +12,7 @@ use paddock_api::{PoolKey, Reason};
 use paddock_core::{
     backoff::Backoff,
     pod::Stage,
-    pool::sweep::{self, Suspects},
+    pool::sweep::{self, Mismatches},
     provider::Deletion,
 };
 use paddock_providers::{Admitted, Ownership, Providers, Purpose};
@@ -121,10 +121,10 @@ impl Sweep {
     }
 
     /// Returns whether nothing is left to do.
-    async fn repair(&self, pool: &Pool, admitted: &Admitted, suspects: Suspects<'_>) -> Result<bool, Error> {
+    async fn repair(&self, pool: &Pool, admitted: &Admitted, mismatches: Mismatches<'_>) -> Result<bool, Error> {
         let (key, mut finished) = (pool.key(), true);
         let pods = Api::<Pod>::namespaced(self.pods.client.clone(), &key.namespace);
-        for runner in suspects.runners_without_a_pod {
+        for runner in mismatches.runners_without_a_pod {
             // Anyone with a registration token can choose a runner's name, so it is checked before use in a URL.
             let could_be_a_pod = runner.name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'));
             if could_be_a_pod && pods.get_metadata_opt(&runner.name).await?.is_some() {
@@ -137,7 +137,7 @@ impl Sweep {
             }
             sleep(BETWEEN_WRITES).await;
         }
-        for pod in suspects.pods_without_a_runner {
+        for pod in mismatches.pods_without_a_runner {
             if admitted.find_runner(&pod.name).await?.is_none() {
                 if pod.stage() == Stage::Busy {
                     self.pods.drain(pod).await?

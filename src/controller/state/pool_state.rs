@@ -45,7 +45,7 @@ pub struct PoolState {
     pub deleted_pods: Mutex<DeletedPods>,
     pub metrics: Arc<Mutex<PoolMetrics>>,
     /// The locks and the failures are kept by template revision, so that a failing trial pod delays no older pod.
-    pub registration_turns: KeyedMutex,
+    pub registration_locks: KeyedMutex,
     pub registration_failures: Mutex<HashMap<String, RegistrationFailure>>,
     /// The deliveries that wait for the next write, and the lock that a write holds.
     pub next_deliveries: Mutex<Arc<DeliveryBatch>>,
@@ -62,7 +62,7 @@ pub struct LeaderState {
     pub polled: PolledJobs,
     /// Among pools that share an account, the first keeps `queue_search` and `polling_paid_at` for all.
     pub queue_search: QueueSearch,
-    pub polling_paid_at: Time,
+    pub poll_budget_used_until: Time,
     provider: Arc<ProviderState>,
 }
 
@@ -87,7 +87,7 @@ impl PoolState {
             leader: Mutex::new(LeaderState::new(pool, bus.clone())),
             deleted_pods: Mutex::default(),
             metrics: Arc::default(),
-            registration_turns: KeyedMutex::default(),
+            registration_locks: KeyedMutex::default(),
             registration_failures: Mutex::default(),
             next_deliveries: Mutex::default(),
             delivery_write: Default::default(),
@@ -104,7 +104,7 @@ impl LeaderState {
             retirements: HashMap::new(),
             polled: PolledJobs::default(),
             queue_search: QueueSearch::default(),
-            polling_paid_at: Time::default(),
+            poll_budget_used_until: Time::default(),
             provider: Arc::new(ProviderState::new(move || bus.publish(Change::Provider(pool.clone())))),
         }
     }

@@ -156,7 +156,7 @@ impl Settings {
             return Ok(false);
         }
         self.http.reconfigure(&network)?;
-        let digest = (network != Network::default()).then(|| self.authority.keyed_digest(&json!(network).to_string()));
+        let digest = (network != Network::default()).then(|| self.authority.keyed_hash(&json!(network).to_string()));
         self.network.store(Arc::new(network));
         self.installation
             .store(Arc::new(Installation { network: digest, ..Installation::clone(&self.installation.load()) }));

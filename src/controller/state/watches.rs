@@ -52,7 +52,7 @@ impl<'a> Watches<'a> {
         join_all(self.unlisted.drain(..)).await;
     }
 
-    pub fn object_at_home<K: Namespaced + Send + 'static>(
+    pub fn own_object<K: Namespaced + Send + 'static>(
         &mut self,
         name: &str,
         load: impl FnMut(Option<K>) + Send + 'static,
@@ -62,7 +62,7 @@ impl<'a> Watches<'a> {
     }
 
     /// Indexes the controller's own ConfigMaps that have `label`.
-    pub fn config_maps_at_home<T: Send + Sync + 'static>(
+    pub fn own_config_maps<T: Send + Sync + 'static>(
         &mut self,
         label: &str,
         index: Arc<Index<ConfigMap, T>>,
@@ -86,11 +86,11 @@ impl<'a> Watches<'a> {
 
     pub fn settings(&mut self, settings: &Arc<Settings>, events: Events) {
         let [policy, webhook, slack, proxy, trust] = std::array::from_fn(|_| settings.clone());
-        self.object_at_home(system::POLICY_CONFIG_MAP, move |live| policy.load_policy(live, &events));
-        self.object_at_home(system::GITHUB_WEBHOOK_SECRET, move |live| webhook.load_webhook_keys(live));
-        self.object_at_home(system::SLACK_SECRET, move |live| slack.load_slack_tokens(live));
-        self.object_at_home(system::PROXY_SECRET, move |live| proxy.load_proxy(live));
-        self.object_at_home(system::TRUST_CONFIG_MAP, move |live| trust.load_trust(live));
+        self.own_object(system::POLICY_CONFIG_MAP, move |live| policy.load_policy(live, &events));
+        self.own_object(system::GITHUB_WEBHOOK_SECRET, move |live| webhook.load_webhook_keys(live));
+        self.own_object(system::SLACK_SECRET, move |live| slack.load_slack_tokens(live));
+        self.own_object(system::PROXY_SECRET, move |live| proxy.load_proxy(live));
+        self.own_object(system::TRUST_CONFIG_MAP, move |live| trust.load_trust(live));
     }
 
     pub async fn pools(&mut self, cache: &Arc<Cache>, mut scopes: BTreeSet<WatchScope>, clock: &Clock) {
@@ -171,7 +171,7 @@ fn on_quota(cache: Arc<Cache>, clock: Clock) -> impl FnMut(Event<PartialObjectMe
             if let Some(pool) = cache.pool(&key) {
                 let mut state = pool.leader_state();
                 state.quota_changed_at = clock.now();
-                state.retries.hasten_new_pods(clock.now());
+                state.retries.reset_new_pod_backoff(clock.now());
             }
             cache.bus.publish(Change::Quota(key));
         }

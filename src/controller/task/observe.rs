@@ -26,7 +26,7 @@ use paddock_core::{
     render::Installation,
     task::{
         credential::{self, Origin},
-        render::{self, Work},
+        render::{self, RenderedRun},
         run::Run,
         snapshot::{Schedule, Snapshot},
         status,
@@ -66,16 +66,21 @@ impl TaskObserver {
         Ok((Some(cluster), snapshot))
     }
 
-    async fn work(&self, task: &RunnerTask, snapshot: &Snapshot, cluster: &TargetCluster) -> Result<Work, Error> {
+    async fn work(
+        &self,
+        task: &RunnerTask,
+        snapshot: &Snapshot,
+        cluster: &TargetCluster,
+    ) -> Result<RenderedRun, Error> {
         let no_pool = |name| {
             Error::new(Reason::PoolNotFound, format!("there is no pool {name}; create it, or correct spec.pool"))
         };
         let pool = task.pool_key().map(|key| self.cache.pool(&key).ok_or_else(|| no_pool(key))).transpose()?;
-        let faults = task::review(task, pool.as_ref().map(|pool| &pool.spec)).faults;
-        if !faults.is_empty() {
-            return Err(Error::new(Reason::InvalidSpec, FieldError::join(&faults)));
+        let errors = task::review(task, pool.as_ref().map(|pool| &pool.spec)).errors;
+        if !errors.is_empty() {
+            return Err(Error::new(Reason::InvalidSpec, FieldError::join(&errors)));
         }
-        if let Some((kind, name)) = &snapshot.obstacle {
+        if let Some((kind, name)) = &snapshot.name_conflict {
             let message = format!(
                 "{kind} {name} already exists and does not belong to this task; delete it, or give the task another name"
             );
@@ -100,10 +105,11 @@ impl TaskObserver {
 }
 
 pub async fn children(task: &RunnerTask, cluster: &TargetCluster) -> kube::Result<Snapshot> {
-    let (name, mut obstacle) = (task.name_any(), None);
+    let (name, mut name_conflict) = (task.name_any(), None);
     let mut is_ours = |kind, object: &ObjectMeta, is_needed: bool| {
         let ours = object.labels.as_ref().and_then(|all| all.get(label::TASK_UID)).is_some_and(|uid| uid == task.id());
-        obstacle = obstacle.take().or((!ours && is_needed).then(|| (kind, object.name.clone().unwrap_or_default())));
+        name_conflict =
+            name_conflict.take().or((!ours && is_needed).then(|| (kind, object.name.clone().unwrap_or_default())));
         ours
     };
     let labelled = ListParams::default().labels(&format!("{}={}", label::TASK_UID, task.id()));
@@ -128,11 +134,11 @@ pub async fn children(task: &RunnerTask, cluster: &TargetCluster) -> kube::Resul
     });
     let runs =
         jobs.iter().filter(|job| job.metadata.deletion_timestamp.is_none()).map(|job| Run::of(job, &pods)).collect();
-    Ok(Snapshot { runs, schedule, secrets, obstacle, ..Snapshot::default() })
+    Ok(Snapshot { runs, schedule, secrets, name_conflict, ..Snapshot::default() })
 }
 
 /// Dry-runs the pod, because a Job retries refused pods for ever. The name is fixed to keep the error text stable.
-async fn dry_run(task: &RunnerTask, work: &Work, cluster: &TargetCluster) -> Result<(), Error> {
+async fn dry_run(task: &RunnerTask, work: &RenderedRun, cluster: &TargetCluster) -> Result<(), Error> {
     let template = work.job.template.clone();
     let metadata =
         ObjectMeta { name: Some(format!("{}-dry-run", task.name_any())), ..template.metadata.unwrap_or_default() };

@@ -50,5 +50,5 @@ pub struct QueueSearch {
     /// The page of repositories that the last poll read in addition to the first page.
     pub page: usize,
     /// How many calls of the last poll counted against the rate limit.
-    pub paid_calls: u32,
+    pub counted_calls: u32,
 }

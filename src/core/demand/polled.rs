@@ -63,7 +63,7 @@ pub fn is_at_zero(pool: &RunnerPool) -> bool {
 }
 
 /// Gives each job to the pool that its delivery would have gone to, leaving out pools that have dismissed it.
-pub fn share_out(
+pub fn assign_to_pools(
     jobs: Vec<QueuedJob>,
     github: &GithubUrl,
     pools: &[Arc<RunnerPool>],
@@ -103,7 +103,7 @@ mod tests {
         let mut look = |jobs: Option<Vec<QueuedJob>>, minute| {
             let now = Time::UNIX_EPOCH + TimeDelta::minutes(minute);
             let has_dismissed = |pool: &RunnerPool, id: &str| polled[&pool.key()].has_dismissed(id, now);
-            let mut shares = jobs.map(|jobs| share_out(jobs, &GithubUrl::dotcom(), &pools, has_dismissed));
+            let mut shares = jobs.map(|jobs| assign_to_pools(jobs, &GithubUrl::dotcom(), &pools, has_dismissed));
             pools.each_ref().map(|pool| {
                 let own = polled.get_mut(&pool.key()).unwrap();
                 own.replace(shares.as_mut().map(|shares| shares.remove(&pool.key()).unwrap_or_default()), now);

@@ -48,7 +48,7 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     let Some(cap) = cap else {
         let demand = Demand { cause: Cause::Stopped, counted_until, ..Demand::default() };
         return Size {
-            waiting: counted.waiting - counted.supposed,
+            waiting: counted.waiting - counted.assumed,
             demand,
             stale_jobs: counted.stale,
             ..Size::default()
@@ -81,7 +81,7 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     Size {
         warm: (floor + extra).min(cap),
         floor: floor.min(cap),
-        waiting: counted.waiting - counted.supposed,
+        waiting: counted.waiting - counted.assumed,
         saturated: busy + counted.waiting >= cap,
         demand: Demand { cause, schedule, extra: extra.min(room), earned, counted_until },
         changes_at: ages.chain(counted.times).chain(next_schedule).filter(|at| *at > now).min(),

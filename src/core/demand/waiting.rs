@@ -24,7 +24,7 @@ const DELIVERY_LAG: TimeDelta = TimeDelta::seconds(2);
 pub struct WaitingJobs<'a> {
     pub waiting: u32,
     /// How many of those jobs are only assumed to be waiting.
-    pub supposed: u32,
+    pub assumed: u32,
     /// The pods that took a job that was known to be waiting.
     pub expected: BTreeSet<&'a str>,
     /// The records to forget.
@@ -57,20 +57,20 @@ pub fn count<'a>(jobs: &'a KnownJobs, pods: &[&'a RunnerPod], idle_limit: TimeDe
     // GitHub can report that a pod has a job before the pod does. Until then the pod still counts as warm.
     let unaware = pods.iter().filter(|pod| pod.is_warm() && named.contains(pod.name.as_str())).count();
     let unnamed = pods.iter().filter(|pod| !named.contains(pod.name.as_str()));
-    let is_supposed = jobs.contains_key(PROBE);
+    let is_assumed = jobs.contains_key(PROBE);
     let mut claims: Vec<_> = unnamed.filter_map(|pod| Some((pod.busy_since?, pod.name.as_str()))).collect();
     claims.retain(|(since, _)| now < *since + CLAIM_LASTS);
     claims.sort();
     queued.sort_by(|a, b| b.cmp(a));
     for (since, pod) in claims {
         if queued.pop_if(|oldest| *oldest <= since + DELIVERY_LAG).is_some() {
-            counted.expected.extend((!is_supposed).then_some(pod));
+            counted.expected.extend((!is_assumed).then_some(pod));
             counted.times.push(since + CLAIM_LASTS);
         }
     }
     WaitingJobs {
         waiting: (queued.len() + unaware) as u32,
-        supposed: (is_supposed && !queued.is_empty()).into(),
+        assumed: (is_assumed && !queued.is_empty()).into(),
         ..counted
     }
 }

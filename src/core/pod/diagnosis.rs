@@ -62,7 +62,7 @@ impl RunnerPod {
         let sidecars = self.sidecars.as_ref()?;
         let names = match &self.container {
             RunnerContainer::Stopped if !sidecars.killed.is_empty() => &sidecars.killed,
-            _ if self.lingers(now) => &sidecars.running,
+            _ if self.is_blocked_by_sidecars(now) => &sidecars.running,
             _ => return None,
         };
         let message = format!(

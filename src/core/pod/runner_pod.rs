@@ -172,28 +172,28 @@ impl RunnerPod {
     }
 
     /// When a terminating pod stops counting, though Kubernetes has not reported its end.
-    pub fn written_off_at(&self) -> Option<Time> {
+    pub fn stops_counting_at(&self) -> Option<Time> {
         self.deadline.map(|deadline| deadline + PAST_GRACE)
     }
 
     /// The time from which only its running sidecars can be keeping the terminating pod.
-    pub fn lingers_from(&self) -> Option<Time> {
+    pub fn blocked_by_sidecars_from(&self) -> Option<Time> {
         let no_runner = matches!(self.stage(), Stage::Done | Stage::Failed) || self.agent.is_none();
         let sidecars = self.sidecars.as_ref().filter(|sidecars| no_runner && !sidecars.running.is_empty())?;
         Some(sidecars.signalled_at + TIME_TO_STOP)
     }
 
-    pub fn lingers(&self, now: Time) -> bool {
-        self.lingers_from().is_some_and(|from| from <= now)
+    pub fn is_blocked_by_sidecars(&self, now: Time) -> bool {
+        self.blocked_by_sidecars_from().is_some_and(|from| from <= now)
     }
 
     /// Whether the deletion of the pool waits for this pod.
     pub fn is_awaited(&self, now: Time) -> bool {
-        self.has_finalizer || !self.lingers(now) && self.written_off_at().is_none_or(|at| now < at)
+        self.has_finalizer || !self.is_blocked_by_sidecars(now) && self.stops_counting_at().is_none_or(|at| now < at)
     }
 
     /// Whether the pod shows that its template works.
-    pub fn is_proof(&self) -> bool {
+    pub fn proves_template(&self) -> bool {
         self.report.listened && self.stage() != Stage::Failed
     }
 

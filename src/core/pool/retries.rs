@@ -20,7 +20,7 @@ struct Retry {
 
 impl Retries {
     /// Takes out of `actions` those that are not due, and forgets failures of what is no longer wanted.
-    pub fn hold_back(&mut self, actions: &mut Vec<Action>, now: Time) {
+    pub fn drop_not_due(&mut self, actions: &mut Vec<Action>, now: Time) {
         if self.0.is_empty() {
             return;
         }
@@ -37,7 +37,7 @@ impl Retries {
         }
     }
 
-    pub fn hasten_new_pods(&mut self, now: Time) {
+    pub fn reset_new_pod_backoff(&mut self, now: Time) {
         if let Some(retry) = self.0.get_mut(&Subject::NewPods) {
             (retry.failures, retry.at) = (0, now);
         }
@@ -67,7 +67,7 @@ mod tests {
         for second in 0..100 {
             let now = Time::UNIX_EPOCH + TimeDelta::seconds(second);
             let mut actions = vec![Action::ApplyBudget, Action::PauseDeployment];
-            retries.hold_back(&mut actions, now);
+            retries.drop_not_due(&mut actions, now);
             assert_eq!(actions.last(), Some(&Action::PauseDeployment));
             if actions.contains(&Action::ApplyBudget) {
                 tries.push(second);
@@ -75,7 +75,7 @@ mod tests {
             }
         }
         assert_eq!(tries, [0, 1, 3, 7, 15, 31, 61, 91]);
-        retries.hold_back(&mut Vec::new(), Time::UNIX_EPOCH);
+        retries.drop_not_due(&mut Vec::new(), Time::UNIX_EPOCH);
         assert_eq!(retries.failure(), None);
     }
 }

@@ -74,9 +74,9 @@ impl Snapshot {
     pub fn spec_problem(&self) -> Option<Explanation> {
         let name = self.pool.key().name;
         match (&self.decision, &self.template) {
-            (Decision::Denied(faults), _) => Some(Explanation::new(Reason::PolicyDenied, FieldError::join(faults))),
+            (Decision::Denied(errors), _) => Some(Explanation::new(Reason::PolicyDenied, FieldError::join(errors))),
             (Decision::Unavailable(why), _) => Some(Explanation::new(Reason::PolicyUnavailable, why)),
-            (_, Err(faults)) => Some(Explanation::new(Reason::InvalidSpec, FieldError::join(faults))),
+            (_, Err(errors)) => Some(Explanation::new(Reason::InvalidSpec, FieldError::join(errors))),
             _ if self.deployment.is_foreign() => Some(Explanation::name_conflict("Deployment", &name)),
             _ if self.budget.is_foreign() => Some(Explanation::name_conflict("PodDisruptionBudget", &name)),
             _ => None,

@@ -11,17 +11,17 @@ use crate::{
 };
 
 /// Where the two lists disagree. Either list can be out of date, so a direct lookup must confirm each entry.
-pub struct Suspects<'a> {
+pub struct Mismatches<'a> {
     pub runners_without_a_pod: Vec<&'a RemoteRunner>,
     pub pods_without_a_runner: Vec<&'a RunnerPod>,
 }
 
 /// `runners` are the listed runners that may be the pool's.
-pub fn compare<'a>(runners: Vec<&'a RemoteRunner>, pods: &'a [Arc<RunnerPod>], now: Time) -> Suspects<'a> {
+pub fn compare<'a>(runners: Vec<&'a RemoteRunner>, pods: &'a [Arc<RunnerPod>], now: Time) -> Mismatches<'a> {
     let runner_names: BTreeSet<&str> = runners.iter().map(|runner| runner.name.as_str()).collect();
     let pod_names: BTreeSet<&str> = pods.iter().map(|pod| pod.name.as_str()).collect();
     let expected = pods.iter().map(Arc::as_ref).filter(|pod| should_be_listed(pod, now));
-    Suspects {
+    Mismatches {
         pods_without_a_runner: expected.filter(|pod| !runner_names.contains(pod.name.as_str())).collect(),
         runners_without_a_pod: runners.into_iter().filter(|runner| !pod_names.contains(runner.name.as_str())).collect(),
     }
@@ -60,8 +60,11 @@ mod tests {
         ];
         let runners = ["well", "orphan"].map(|name| RemoteRunner { name: name.into(), ..RemoteRunner::default() });
 
-        let suspects = compare(runners.iter().collect(), &pods, now);
-        assert_eq!(suspects.runners_without_a_pod.iter().map(|runner| &runner.name).collect::<Vec<_>>(), ["orphan"]);
-        assert_eq!(suspects.pods_without_a_runner.iter().map(|pod| &pod.name).collect::<Vec<_>>(), ["erased", "stuck"]);
+        let mismatches = compare(runners.iter().collect(), &pods, now);
+        assert_eq!(mismatches.runners_without_a_pod.iter().map(|runner| &runner.name).collect::<Vec<_>>(), ["orphan"]);
+        assert_eq!(
+            mismatches.pods_without_a_runner.iter().map(|pod| &pod.name).collect::<Vec<_>>(),
+            ["erased", "stuck"]
+        );
     }
 }

@@ -19,7 +19,7 @@ pub struct Throttle {
 }
 
 impl Throttle {
-    pub fn rest_left(&self, now: Instant) -> Option<Duration> {
+    pub fn delay_left(&self, now: Instant) -> Option<Duration> {
         self.rests_until.filter(|until| *until > now).map(|until| until - now)
     }
 
@@ -28,7 +28,12 @@ impl Throttle {
     }
 
     /// How long to put off storing `fresh`. With `None` it is to be stored now, if it differs at all.
-    pub fn put_off(&mut self, stored: &RunnerPoolStatus, fresh: &RunnerPoolStatus, now: Instant) -> Option<Duration> {
+    pub fn status_write_delay(
+        &mut self,
+        stored: &RunnerPoolStatus,
+        fresh: &RunnerPoolStatus,
+        now: Instant,
+    ) -> Option<Duration> {
         if stored == fresh {
             self.lagging_since = None;
             return None;
@@ -73,7 +78,7 @@ mod tests {
         let (mut throttle, mut stored, zero) = (Throttle::default(), counts(0, 2, 0), Instant::now());
         let writes = passes.into_iter().filter_map(|(millis, fresh)| {
             let now = zero + Duration::from_millis(millis);
-            let due = throttle.put_off(&stored, &fresh, now).is_none();
+            let due = throttle.status_write_delay(&stored, &fresh, now).is_none();
             if due {
                 throttle.note_stored(now);
             }
@@ -101,16 +106,20 @@ mod tests {
     #[test]
     fn what_is_put_off_asks_for_a_pass_when_it_is_due() {
         let (mut throttle, zero) = (Throttle::default(), Instant::now());
-        throttle.put_off(&counts(0, 2, 0), &counts(0, 1, 1), zero);
+        throttle.status_write_delay(&counts(0, 2, 0), &counts(0, 1, 1), zero);
         let later = zero + Duration::from_millis(500);
-        assert_eq!(throttle.put_off(&counts(0, 2, 0), &counts(1, 1, 1), later), Some(Duration::from_millis(2500)));
+        assert_eq!(
+            throttle.status_write_delay(&counts(0, 2, 0), &counts(1, 1, 1), later),
+            Some(Duration::from_millis(2500))
+        );
     }
 
     #[test]
     fn a_write_that_is_refused_stays_due() {
         let (mut throttle, zero) = (Throttle::default(), Instant::now());
-        let mut pass =
-            |millis| throttle.put_off(&counts(0, 2, 0), &counts(1, 1, 1), zero + Duration::from_millis(millis));
+        let mut pass = |millis| {
+            throttle.status_write_delay(&counts(0, 2, 0), &counts(1, 1, 1), zero + Duration::from_millis(millis))
+        };
         assert_eq!([pass(0), pass(3000), pass(3500)], [Some(LONGEST_LAG), None, None]);
     }
 
@@ -129,7 +138,7 @@ mod tests {
     fn a_pool_rests_in_proportion_to_its_size() {
         let (mut throttle, now) = (Throttle::default(), Instant::now());
         throttle.note_pass(5000, now);
-        assert_eq!(throttle.rest_left(now + Duration::from_millis(100)), Some(Duration::from_millis(150)));
-        assert_eq!(throttle.rest_left(now + Duration::from_millis(250)), None);
+        assert_eq!(throttle.delay_left(now + Duration::from_millis(100)), Some(Duration::from_millis(150)));
+        assert_eq!(throttle.delay_left(now + Duration::from_millis(250)), None);
     }
 }

@@ -8,7 +8,7 @@ use paddock_protocol::layout;
 use super::{
     agent,
     installation::Installation,
-    parts::{empty_dir, literal, mount, mounted_at, offer, quantities},
+    parts::{empty_dir, literal, mount, mount_if_free, mounted_at, quantities},
 };
 
 const SOCKET_VOLUME: &str = "paddock-docker-socket";
@@ -23,7 +23,7 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, ins
         let externals = format!("{}/externals", spec.runner_directory());
         let is_dockerd = |it: &&mut Container| it.restart_policy.is_some() && mounted_at(it, &externals).is_some();
         for dind in sidecars.iter_mut().filter(is_dockerd) {
-            offer(dind, mount(agent::VOLUME, layout::DIRECTORY));
+            mount_if_free(dind, mount(agent::VOLUME, layout::DIRECTORY));
         }
         return;
     };
@@ -67,20 +67,20 @@ fn share(runner: &mut Container, dind: &mut Container, directory: &str) -> Vec<&
     let theirs = mounted_at(dind, layout::DOCKER_RUN).or(mounted_at(runner, layout::DOCKER_RUN)).cloned();
     volumes.extend(theirs.is_none().then_some(SOCKET_VOLUME));
     let socket = theirs.unwrap_or_else(|| mount(SOCKET_VOLUME, layout::DOCKER_RUN));
-    offer(runner, socket.clone());
-    offer(dind, socket);
+    mount_if_free(runner, socket.clone());
+    mount_if_free(dind, socket);
 
     // dockerd needs the work directory, and whatever is mounted inside it, such as a tool cache.
     let work = format!("{directory}/_work/");
     let is_work = |mount: &&VolumeMount| format!("{}/", mount.mount_path).starts_with(&work);
     for mount in runner.volume_mounts.iter().flatten().filter(is_work) {
-        offer(dind, mount.clone());
+        mount_if_free(dind, mount.clone());
     }
-    if offer(dind, mount(EXTERNALS_VOLUME, &format!("{directory}/externals"))) {
-        offer(runner, mount(EXTERNALS_VOLUME, layout::EXTERNALS));
+    if mount_if_free(dind, mount(EXTERNALS_VOLUME, &format!("{directory}/externals"))) {
+        mount_if_free(runner, mount(EXTERNALS_VOLUME, layout::EXTERNALS));
         volumes.push(EXTERNALS_VOLUME);
     }
-    volumes.extend(offer(dind, mount(DATA_VOLUME, layout::DOCKER_DATA)).then_some(DATA_VOLUME));
-    offer(dind, mount(agent::VOLUME, layout::DIRECTORY));
+    volumes.extend(mount_if_free(dind, mount(DATA_VOLUME, layout::DOCKER_DATA)).then_some(DATA_VOLUME));
+    mount_if_free(dind, mount(agent::VOLUME, layout::DIRECTORY));
     volumes
 }

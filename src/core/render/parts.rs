@@ -21,13 +21,15 @@ pub fn mount(volume: &str, path: &str) -> VolumeMount {
 pub fn mounted_at<'a>(container: &'a Container, path: &str) -> Option<&'a VolumeMount> {
     // In nearly every image, `/var/run` is a link to `/run`.
     let canonical = |path: &str| {
-        Path::new(path).strip_prefix("/var/run").map_or_else(|_| PathBuf::from(path), |rest| Path::new("/run").join(rest))
+        Path::new(path)
+            .strip_prefix("/var/run")
+            .map_or_else(|_| PathBuf::from(path), |rest| Path::new("/run").join(rest))
     };
     container.volume_mounts.iter().flatten().find(|mount| canonical(&mount.mount_path) == canonical(path))
 }
 
 /// Adds `mount` unless something is mounted at its path already, and returns whether it was added.
-pub fn offer(container: &mut Container, mount: VolumeMount) -> bool {
+pub fn mount_if_free(container: &mut Container, mount: VolumeMount) -> bool {
     let free = mounted_at(container, &mount.mount_path).is_none();
     if free {
         container.volume_mounts.get_or_insert_default().push(mount);

@@ -16,7 +16,7 @@ use paddock_protocol::State;
 use super::{
     agent, docker,
     installation::Installation,
-    parts::{empty_dir, mount, offer, quantities},
+    parts::{empty_dir, mount, mount_if_free, quantities},
     shared_volumes,
     template::Template,
 };
@@ -107,9 +107,9 @@ fn add_scratch_space(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoo
         volumes.push(theirs.unwrap_or_else(|| empty_dir(names::WORK_VOLUME)));
     }
     // The volume is mounted at `_work` even if the template mounts it elsewhere too, since the runner works there.
-    offer(runner, mount(names::WORK_VOLUME, &format!("{}/_work", spec.runner_directory())));
+    mount_if_free(runner, mount(names::WORK_VOLUME, &format!("{}/_work", spec.runner_directory())));
     let read_only = runner.security_context.as_ref().and_then(|context| context.read_only_root_filesystem);
-    if read_only == Some(true) && offer(runner, mount(TMP_VOLUME, "/tmp")) {
+    if read_only == Some(true) && mount_if_free(runner, mount(TMP_VOLUME, "/tmp")) {
         volumes.push(empty_dir(TMP_VOLUME));
     }
 }

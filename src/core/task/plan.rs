@@ -6,11 +6,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
 use paddock_api::{Explanation, Time, names::annotation, task::RunnerTask};
 
-use super::{render::Work, run::Run, snapshot::Snapshot};
+use super::{render::RenderedRun, run::Run, snapshot::Snapshot};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action<'a> {
-    CreateSuspendedJob(&'a Work),
+    CreateSuspendedJob(&'a RenderedRun),
     Start(&'a Run),
     /// End the run's last pod, which then counts as failed.
     StopSteps(&'a Run),
@@ -18,7 +18,7 @@ pub enum Action<'a> {
     /// Let Kubernetes delete the run's Job after `ttlAfterFinished`.
     Expire(&'a Run),
     Delete(&'a Run),
-    ApplySchedule(&'a Work, Option<&'a ObjectMeta>),
+    ApplySchedule(&'a RenderedRun, Option<&'a ObjectMeta>),
     SuspendSchedule(&'a ObjectMeta),
     DeleteSchedule(&'a ObjectMeta),
     FillSecrets(&'a Run, &'a [ObjectMeta]),
@@ -146,7 +146,7 @@ mod tests {
             ("", true, Some(&running), None, "SuspendSchedule"),
             ("", true, None, None, "DeleteSchedule"),
         ] {
-            let work = problem.cloned().map_or(Ok(Work::default()), Err);
+            let work = problem.cloned().map_or(Ok(RenderedRun::default()), Err);
             let snapshot = Snapshot {
                 work,
                 runs: run.cloned().into_iter().collect(),
@@ -195,7 +195,7 @@ mod tests {
                 let is_calm = step >= 80;
                 let version = if is_calm { versions.len() - 1 } else { random.usize(..versions.len()) };
                 let snapshot = Snapshot {
-                    work: Ok(Work::default()),
+                    work: Ok(RenderedRun::default()),
                     runs: job.clone().into_iter().collect(),
                     ..Snapshot::default()
                 };

@@ -25,7 +25,7 @@ use paddock_protocol::layout;
 use super::credential;
 use crate::render::{
     Installation, agent,
-    parts::{empty_dir, literal, mount, offer},
+    parts::{empty_dir, literal, mount, mount_if_free},
 };
 
 const WORKSPACE_VOLUME: &str = "paddock-workspace";
@@ -36,12 +36,12 @@ const GRACE_SECONDS: i64 = 5;
 
 /// The rendered form of one run of a task.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Work {
+pub struct RenderedRun {
     pub job: JobSpec,
     pub needs_secrets: bool,
 }
 
-pub fn work(task: &RunnerTask, pool: Option<&RunnerPool>, installation: &Installation) -> Work {
+pub fn work(task: &RunnerTask, pool: Option<&RunnerPool>, installation: &Installation) -> RenderedRun {
     let (spec, environment) = (&task.spec, task.spec.environment(pool.map(|pool| &pool.spec)));
     let theirs = environment.template.as_ref().and_then(Lenient::get).cloned().unwrap_or_default();
     let mut pod = theirs.spec.unwrap_or_default();
@@ -51,7 +51,7 @@ pub fn work(task: &RunnerTask, pool: Option<&RunnerPool>, installation: &Install
     pod.init_containers
         .iter_mut()
         .flatten()
-        .for_each(|theirs| _ = offer(theirs, mount(WORKSPACE_VOLUME, layout::WORKSPACE)));
+        .for_each(|theirs| _ = mount_if_free(theirs, mount(WORKSPACE_VOLUME, layout::WORKSPACE)));
 
     let has_credential = credential::origin(task, pool).is_some();
     let clone = spec.source.as_ref().map(|source| clone(source, task, &runner, &mut pod, has_credential, installation));
@@ -85,7 +85,7 @@ pub fn work(task: &RunnerTask, pool: Option<&RunnerPool>, installation: &Install
         pod_replacement_policy: Some("Failed".into()),
         ..JobSpec::default()
     };
-    Work { job, needs_secrets: has_credential || installation.network.is_some() || installation.has_pull_secret }
+    RenderedRun { job, needs_secrets: has_credential || installation.network.is_some() || installation.has_pull_secret }
 }
 
 fn base_of_steps(runner: Container, task: &RunnerTask, pod: &mut PodSpec, installation: &Installation) -> Container {
@@ -117,11 +117,11 @@ fn base_of_steps(runner: Container, task: &RunnerTask, pod: &mut PodSpec, instal
     }
     let volumes = pod.volumes.get_or_insert_default();
     volumes.extend([agent::VOLUME, WORKSPACE_VOLUME].map(empty_dir));
-    offer(&mut base, mount(agent::VOLUME, layout::DIRECTORY));
-    offer(&mut base, mount(WORKSPACE_VOLUME, layout::WORKSPACE));
+    mount_if_free(&mut base, mount(agent::VOLUME, layout::DIRECTORY));
+    mount_if_free(&mut base, mount(WORKSPACE_VOLUME, layout::WORKSPACE));
     if installation.network.is_some() {
         volumes.push(one_key(NETWORK_VOLUME, layout::TASK_NETWORK.1, task));
-        offer(&mut base, mount(NETWORK_VOLUME, layout::TASK_NETWORK.0));
+        mount_if_free(&mut base, mount(NETWORK_VOLUME, layout::TASK_NETWORK.0));
     }
     base
 }
@@ -203,10 +203,10 @@ fn clone(
     let volumes = pod.volumes.get_or_insert_default();
     let in_memory = Some(EmptyDirVolumeSource { medium: Some("Memory".into()), ..Default::default() });
     volumes.push(Volume { empty_dir: in_memory, ..empty_dir(names::CLONE_CONTAINER) });
-    offer(&mut clone, mount(names::CLONE_CONTAINER, layout::CLONE_HOME));
+    mount_if_free(&mut clone, mount(names::CLONE_CONTAINER, layout::CLONE_HOME));
     if has_credential {
         volumes.push(one_key(CREDENTIAL_VOLUME, layout::GIT_CREDENTIAL.1, task));
-        offer(&mut clone, mount(CREDENTIAL_VOLUME, layout::GIT_CREDENTIAL.0));
+        mount_if_free(&mut clone, mount(CREDENTIAL_VOLUME, layout::GIT_CREDENTIAL.0));
     }
     clone
 }
@@ -240,7 +240,7 @@ pub fn child(task: &RunnerTask, name: &str) -> ObjectMeta {
     }
 }
 
-pub fn suspended_job(task: &RunnerTask, work: &Work) -> Job {
+pub fn suspended_job(task: &RunnerTask, work: &RenderedRun) -> Job {
     Job {
         metadata: child(task, &task.name_any()),
         spec: Some(JobSpec { suspend: Some(true), ..work.job.clone() }),
@@ -248,7 +248,7 @@ pub fn suspended_job(task: &RunnerTask, work: &Work) -> Job {
     }
 }
 
-pub fn cron_job(task: &RunnerTask, work: &Work) -> CronJob {
+pub fn cron_job(task: &RunnerTask, work: &RenderedRun) -> CronJob {
     let spec = &task.spec;
     let zone = spec.time_zone.as_deref().and_then(|name| schedule::zone(name).ok());
     let metadata = Some(ObjectMeta { labels: Some(labels(task)), ..ObjectMeta::default() });

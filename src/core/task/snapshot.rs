@@ -5,17 +5,17 @@ use std::fmt::Debug;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use paddock_api::{Explanation, Reason, Time};
 
-use super::{render::Work, run::Run};
+use super::{render::RenderedRun, run::Run};
 
 /// A snapshot holds only the objects that belong to the task.
 pub struct Snapshot {
     /// What a run would be, or why none can start.
-    pub work: Result<Work, Explanation>,
+    pub work: Result<RenderedRun, Explanation>,
     pub runs: Vec<Run>,
     pub schedule: Option<Schedule>,
     pub secrets: Vec<ObjectMeta>,
     /// The kind and name of someone else's object that has a name which the task needs.
-    pub obstacle: Option<(&'static str, String)>,
+    pub name_conflict: Option<(&'static str, String)>,
     pub remote_namespace: Option<String>,
 }
 
@@ -29,6 +29,13 @@ pub struct Schedule {
 impl Default for Snapshot {
     fn default() -> Self {
         let work = Err(Explanation::new(Reason::Starting, "its place in the other cluster is being noted"));
-        Self { work, runs: Vec::new(), schedule: None, secrets: Vec::new(), obstacle: None, remote_namespace: None }
+        Self {
+            work,
+            runs: Vec::new(),
+            schedule: None,
+            secrets: Vec::new(),
+            name_conflict: None,
+            remote_namespace: None,
+        }
     }
 }

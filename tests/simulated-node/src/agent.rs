@@ -36,11 +36,11 @@ pub async fn live(sandbox: &Sandbox) -> anyhow::Result<()> {
     let Some(greeting) = terminating.run_until_cancelled(gateway.hello(|| Ok(token.clone()))).await else {
         return Ok(());
     };
-    let welcome = greeting.context("another agent has said hello")?;
+    let answer = greeting.context("another agent has said hello")?;
     let reporter = Reporter::start(gateway.clone());
     let last = match become_a_runner(&settings, &gateway, sandbox).await {
         Ok(identity) => {
-            let probation = Duration::from_secs(welcome.probation_seconds.into());
+            let probation = Duration::from_secs(answer.probation_seconds.into());
             let state = ListenerState::new(probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
             let mut supervisor = Supervisor::new(state, gateway, reporter.clone(), terminating);
             let listener = runner::start(identity, &supervisor, sandbox);
@@ -50,7 +50,7 @@ pub async fn live(sandbox: &Sandbox) -> anyhow::Result<()> {
         }
         Err(ending) => Report { ending: Some(ending), ..Report::default() },
     };
-    lifecycle::park(last, &reporter, terminating).await;
+    lifecycle::await_deletion(last, &reporter, terminating).await;
     Ok(())
 }
 
@@ -80,5 +80,9 @@ async fn become_a_runner(settings: &Settings, gateway: &GatewayClient, sandbox: 
     };
     let identity =
         identity.map_err(|error| Ending::Failed { fault: FailureKind::Registration, detail: format!("{error:#}") })?;
-    if sandbox.terminating.is_cancelled() { Err(lifecycle::withdraw(gateway).await) } else { Ok(identity) }
+    if sandbox.terminating.is_cancelled() {
+        Err(lifecycle::retire_before_listening(gateway).await)
+    } else {
+        Ok(identity)
+    }
 }

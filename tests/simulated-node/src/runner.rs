@@ -43,7 +43,7 @@ impl Listener for Handle {
     }
 
     /// A simulated job has no processes, and ends with the interrupt.
-    fn tell_job(&self, _: &str) {}
+    fn log_to_job(&self, _: &str) {}
 
     fn kill_job(&self) {}
 
@@ -89,9 +89,9 @@ impl Runner {
             match self.hear(&session, "Online").await {
                 Heard::Cancellation => {}
                 Heard::Stop(stop) => break stop.last_words(),
-                Heard::Job(offer) => {
-                    if let Some(job) = session.acquire(&offer).await? {
-                        break self.run(&session, &offer, &job).await?;
+                Heard::Job(mount_if_free) => {
+                    if let Some(job) = session.acquire(&mount_if_free).await? {
+                        break self.run(&session, &mount_if_free, &job).await?;
                     }
                 }
             }
@@ -104,7 +104,7 @@ impl Runner {
         self.interrupted.run_until_cancelled(session.hear(status)).await.unwrap_or(Heard::Stop(Stop::Signalled(0)))
     }
 
-    async fn run(&self, session: &Session, offer: &Offer, job: &Assignment) -> anyhow::Result<(u8, String)> {
+    async fn run(&self, session: &Session, mount_if_free: &Offer, job: &Assignment) -> anyhow::Result<(u8, String)> {
         sleep(takes::TO_ANNOUNCE).await;
         let _stopwatch = self.time_the_marking();
         self.output.send(stamped(&format!("Running job: {}", job.name()))).await?;
@@ -112,7 +112,7 @@ impl Runner {
         let mut log = String::new();
         let (result, stop) = tokio::select! {
             code = self.work(job, &mut log) => (if code == 0 { JobResult::Succeeded } else { JobResult::Failed }, None),
-            never = session.keep_renewing(offer) => match never {},
+            never = session.keep_renewing(mount_if_free) => match never {},
             heard = self.hear(session, "Busy") => match heard {
                 Heard::Stop(stop) => (JobResult::Failed, Some(stop)),
                 Heard::Cancellation | Heard::Job(_) => (JobResult::Canceled, None),

@@ -72,7 +72,10 @@ impl Crate {
             module.visit_file(&syn::parse_file(&std::fs::read_to_string(&file).unwrap()).unwrap());
             for child in &module.children {
                 let places = [format!("{child}.rs"), format!("{child}/mod.rs")].map(|it| file.with_file_name(it));
-                files.push(([&path[..], std::slice::from_ref(child)].concat(), places.into_iter().find(|it| it.exists()).unwrap()));
+                files.push((
+                    [&path[..], std::slice::from_ref(child)].concat(),
+                    places.into_iter().find(|it| it.exists()).unwrap(),
+                ));
             }
             modules.insert(path, module);
         }

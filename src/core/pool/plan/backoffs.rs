@@ -44,7 +44,7 @@ fn of_revision(revision: &Revision, snapshot: &Snapshot, goal: &Goal, now: Time)
     let at_full_strength = goal.warm > 0 && idle >= goal.warm as usize;
     let has_recovered = |stored: &TemplateBackoff| {
         let mut all = pods().chain(snapshot.deleted_pods.iter().filter(|pod| pod.revision == *revision));
-        at_full_strength || all.any(|pod| pod.is_proof() && pod.created_at > stored.pod_created_at)
+        at_full_strength || all.any(|pod| pod.proves_template() && pod.created_at > stored.pod_created_at)
     };
     let unbroken_run = stored.filter(|stored| !has_recovered(stored));
     let Some((pod, problem)) = failed.into_iter().max_by_key(|(pod, _)| pod.created_at) else {

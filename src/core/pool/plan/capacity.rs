@@ -54,7 +54,7 @@ struct PodCounts<'a> {
 impl<'a> PodCounts<'a> {
     fn of(snapshot: &'a Snapshot, goal: &Goal, state: DeploymentState, now: Time) -> Self {
         let is_working = |pod: &RunnerPod| pod.stage() == Stage::Busy || goal.hold_of(pod).is_some();
-        let counts = |pod: &RunnerPod| match pod.written_off_at() {
+        let counts = |pod: &RunnerPod| match pod.stops_counting_at() {
             // A terminating pod is about to be gone, unless it has a job to finish.
             Some(at) => pod.stage() == Stage::Busy && now < at,
             None => pod.stage() != Stage::Done || pod.is_held() || is_working(pod),

@@ -50,7 +50,8 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
 
     let is_waiting = has_deployment || snapshot.pods.iter().any(|pod| pod.is_awaited(now));
     if is_waiting && now < stop_waiting_at {
-        let pods = snapshot.pods.iter().flat_map(|pod| [pod.lingers_from(), pod.written_off_at(), pod.lost_at]);
+        let pods =
+            snapshot.pods.iter().flat_map(|pod| [pod.blocked_by_sidecars_from(), pod.stops_counting_at(), pod.lost_at]);
         let times = pods.chain([state.recheck_at(now)]).flatten().chain([drain_at, stop_waiting_at]);
         return Plan { actions, summary: summary(Phase::Draining), wake_at: times.filter(|at| *at > now).min() };
     }

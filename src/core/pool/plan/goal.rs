@@ -33,9 +33,9 @@ pub struct Goal<'a> {
     /// Whether a trial pod takes the slot of a warm pod.
     pub trial_needs_slot: bool,
     /// Whether a template that has failed before must leave that slot to jobs.
-    pub trial_yields: bool,
+    pub trial_is_deferred: bool,
     /// When `trial_yields` may change without new input.
-    pub rests_at: Option<Time>,
+    pub quiet_at: Option<Time>,
     /// The spec's template has worked, but the old one must first run the jobs that its scale set was given.
     pub awaits_promotion: bool,
 }
@@ -56,7 +56,7 @@ impl<'a> Goal<'a> {
                 .pods
                 .iter()
                 .chain(&snapshot.deleted_pods)
-                .any(|pod| pod.revision == template.revision && pod.is_proof())
+                .any(|pod| pod.revision == template.revision && pod.proves_template())
         };
         let proven =
             asked.filter(has_worked).map(|template| &template.revision).or(snapshot.stored().proven_revision.as_ref());
@@ -88,7 +88,7 @@ impl<'a> Goal<'a> {
         // Where pods are slow to start, a pool with a backlog can go a long time with no job.
         let has_backlog = size.waiting > 0 || size.demand.earned > 0;
         let last_job = known.iter().filter_map(|pod| pod.busy_since.max(pod.busy_since.and(pod.finished_at))).max();
-        let rests_at = last_job.map(|at| at + TIME_TO_REST).filter(|at| is_retry && *at > now);
+        let quiet_at = last_job.map(|at| at + TIME_TO_REST).filter(|at| is_retry && *at > now);
         Self {
             warm,
             floor: size.floor,
@@ -97,8 +97,8 @@ impl<'a> Goal<'a> {
             trial,
             proven: proven.cloned(),
             trial_needs_slot,
-            trial_yields: is_retry && (busy > 0 || has_backlog || rests_at.is_some()),
-            rests_at,
+            trial_is_deferred: is_retry && (busy > 0 || has_backlog || quiet_at.is_some()),
+            quiet_at,
             awaits_promotion: trial.is_none() && running && asked.is_some_and(|asked| deploy != Some(asked)),
             size,
             held,

@@ -64,7 +64,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     actions.extend(removal::record_and_release(snapshot));
     actions.extend(detachments(snapshot, &goal, state, &capacity, now));
     actions.extend(goal.held.iter().filter_map(Held::action));
-    let leaving = removal::spent(snapshot, &goal, &backoffs, now)
+    let leaving = removal::finished_pods(snapshot, &goal, &backoffs, now)
         .chain(capacity.surplus.iter().copied())
         .chain(removal::expired(snapshot, capacity.desired, now));
     let mut chosen = HashSet::new();
@@ -76,7 +76,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
         None if capacity.rolling || goal.awaits_promotion => Phase::RollingOut,
         None => Phase::Steady,
     };
-    let changes = goal.held.iter().map(|held| held.until).chain(goal.size.changes_at).chain(goal.rests_at);
+    let changes = goal.held.iter().map(|held| held.until).chain(goal.size.changes_at).chain(goal.quiet_at);
     let wake_at = changes.chain(state.recheck_at(now)).chain(wake_at(snapshot, &backoffs, now)).min();
     let summary = PlanSummary {
         desired: capacity.desired,
@@ -155,7 +155,7 @@ fn last_nudge(now: Time) -> Time {
 
 /// The trial pod to create, if one is needed and its backoff is over.
 fn due_trial(snapshot: &Snapshot, goal: &Goal, backoffs: &[TemplateBackoff], now: Time) -> Option<Action> {
-    let template = goal.trial.filter(|_| !goal.trial_yields)?;
+    let template = goal.trial.filter(|_| !goal.trial_is_deferred)?;
     let backoff = backoffs.iter().find(|backoff| backoff.revision == template.revision);
     // The same inputs give the same name, so a plan made twice makes one pod.
     let attempt = format!("{:?}/{}", snapshot.pool.metadata.generation, backoff.map_or(0, |backoff| backoff.attempts));
@@ -193,10 +193,10 @@ fn wake_at(snapshot: &Snapshot, backoffs: &[TemplateBackoff], now: Time) -> Opti
     let pods = snapshot.pods.iter().flat_map(|pod| {
         [
             pod.overdue_at(),
-            pod.lingers_from(),
+            pod.blocked_by_sidecars_from(),
             pod.lost_at,
             removal::recycle_at(snapshot, pod),
-            pod.written_off_at(),
+            pod.stops_counting_at(),
             undeleted_at(pod),
         ]
     });

@@ -33,7 +33,7 @@ pub fn record_and_release(snapshot: &Snapshot) -> Vec<Action> {
 }
 
 /// The pods that have ended or failed, and that no hold or backoff keeps.
-pub fn spent<'a>(
+pub fn finished_pods<'a>(
     snapshot: &'a Snapshot,
     goal: &Goal,
     backoffs: &[TemplateBackoff],
@@ -50,7 +50,7 @@ pub fn spent<'a>(
         Stage::Done => goal.hold_of(pod).is_none(),
         Stage::Failed => released(pod),
         Stage::Starting if goal.is_trial(pod) => {
-            backoffs::failure(pod, goal, now).is_some() && released(pod) || goal.trial_yields
+            backoffs::failure(pod, goal, now).is_some() && released(pod) || goal.trial_is_deferred
         }
         Stage::Starting | Stage::Idle | Stage::Busy => false,
     })

@@ -182,7 +182,7 @@ fn a_pool_that_runs_dry_has_pods_again_within_seconds() {
 }
 
 #[test]
-fn each_waiting_job_gets_a_pod_although_no_write_to_one_pod_succeeds() {
+fn a_pod_that_cannot_be_written_to_costs_the_pool_only_its_own_place() {
     each_history(|mut history| {
         history.cluster.ask_for("working");
         history.cluster.edit(|pool| (pool.spec.replicas, pool.spec.max_runner_pods) = (1, 8));
@@ -191,7 +191,7 @@ fn each_waiting_job_gets_a_pod_although_no_write_to_one_pod_succeeds() {
         history.settle();
         history.cluster.protected = Some(history.cluster.ours()[0].uid.clone());
         runners::use_up_warm_pods(&mut history.cluster);
-        (0..4).for_each(|_| history.cluster.queue_job());
+        (0..5).for_each(|_| history.cluster.queue_job());
         (0..3).for_each(|_| history.pass(TimeDelta::seconds(1)));
         let pods = history.cluster.ours();
         assert!(pods.iter().filter(|pod| pod.is_warm()).count() >= 4, "{pods:#?}");
