@@ -33,7 +33,10 @@ check: ## Check formatting, Clippy, go vet and the generated files
 
 unit: ## Run the tests that need no cluster
 	$(SCRIPTS)/install-tools openapi kubectl helm actionlint lua prometheus go
-	cargo test --locked
+	cargo test --locked --no-run
+	@# The testbed's tests mostly wait, so they run beside the others.
+	cargo test --locked --quiet $(patsubst %.rs,--test %,$(notdir $(wildcard tests/testbed/tests/*.rs))) & \
+	  status=0; cargo test --locked --quiet --lib --bins || status=$$?; wait $$! && exit $$status
 
 scenarios: ## Run the tests on a local cluster; ONLY=word picks some
 	FOR_SCENARIOS=1 $(SCRIPTS)/with-cluster $(SCRIPTS)/scenarios $(ONLY)

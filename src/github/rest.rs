@@ -34,7 +34,8 @@ where
         }
         let send = send.clone();
         async move {
-            let json = body.collect().await?.to_bytes();
+            // GitHub's own clients send no body where octocrab sends an empty object.
+            let json = Some(body.collect().await?.to_bytes()).filter(|json| json != "{}").unwrap_or_default();
             send(Request { json, ..Request::new(head.method, target) }).await.map(|answer| answer.map(Full::new))
         }
     });

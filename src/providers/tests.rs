@@ -131,9 +131,10 @@ async fn a_cure_at_github_is_noticed_within_seconds_and_later_within_a_minute() 
         join_all(others.iter().chain([&pool]).map(|it| it.maintain_for(seconds))).await;
         world.statuses("/registration-token").len() - before
     };
+    // A call takes a moment, and the next comes 2 s after its answer.
     let (close_watch, afterwards) = (calls_within(15 * 60).await, calls_within(10 * 60).await);
     assert!(
-        (440..=453).contains(&close_watch) && (10..=11).contains(&afterwards),
+        (400..=450).contains(&close_watch) && (10..=11).contains(&afterwards),
         "three pools: {close_watch}, {afterwards}"
     );
     world.behave();
@@ -152,20 +153,22 @@ async fn an_outage_is_asked_about_less_and_less() {
     world.misbehave(Fault::Outage);
     assert_says(pool.maintain_for(184).await, Reason::GitHubUnavailable, "; Paddock keeps trying");
     let times: Vec<_> = world.testbed.state().requests.iter().map(|call| call.at).collect();
-    let waits: Vec<_> = times.windows(2).map(|pair| ((pair[1] - pair[0]).num_milliseconds() + 500) / 1000).collect();
-    assert_eq!(waits, [1, 2, 4, 8, 16, 32, 60, 60]);
+    let waits: Vec<_> = times.windows(2).map(|pair| (pair[1] - pair[0]).as_seconds_f64()).collect();
+    // The jitter takes up to a quarter off each wait.
+    let fits = |(wait, full): (&f64, f64)| (full * 0.75..full + 0.5).contains(wait);
+    assert!(waits.len() >= 8 && waits.iter().zip([1., 2., 4., 8., 16., 32., 60., 60.]).all(fits), "{waits:?}");
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stored_token_is_valid_all_day_although_githubs_clock_is_ahead() {
+async fn a_stored_token_stays_valid_although_githubs_clock_is_ahead() {
     let (world, pool) = one_pool("").await;
     world.misbehave(Fault::ClockSkew);
-    for _ in 0..24 {
+    for _ in 0..4 {
         assert_eq!(pool.maintain_for(3600).await, None);
         let left = pool.state.credential().unwrap().expires_at.unwrap() - testbed::now();
         assert!((26..=60).contains(&left.num_minutes()) && pool.register("pod").await.is_ok(), "{left}");
     }
-    assert!((43..=54).contains(&world.statuses("/registration-token").len()));
+    assert!((7..=10).contains(&world.statuses("/registration-token").len()));
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,8 +4,19 @@ use paddock_api::names::MAX_POOL_NAME;
 use paddock_protocol::text::{fingerprint, one_line};
 use serde_json::{Map, Value, json};
 
-use super::{Imported, fields::Fields, secrets};
+use super::{fields::Fields, secrets};
 use crate::cli::validate;
+
+/// The result of importing one object.
+pub struct Imported {
+    pub source: String,
+    /// The pool's namespace and name.
+    pub key: Option<(Option<String>, String)>,
+    pub manifest: Option<String>,
+    pub notes: Vec<String>,
+    /// Why there is no manifest, or why it would be refused.
+    pub errors: Vec<String>,
+}
 
 /// The labels and annotations that tools put on objects that they manage. They are not copied to the new pool.
 const BOOKKEEPING: [&str; 9] = [

@@ -150,7 +150,7 @@ fn scaling(mut spec: Fields, draft: &mut Draft) {
     );
     draft.cannot_carry(&mut spec, "githubAPICredentialsFrom", "scaling needs no credential of its own");
     if least == 0 {
-        draft.note("at zero, only Paddock's workflow_job webhook can wake this pool; turn that on, or set replicas: 1");
+        draft.note("at zero, a job waits 30 s or more unless Paddock's workflow_job webhook is on; turn that on, or set replicas: 1");
     }
     for (number, window) in (1..).zip(spec.list("scheduledOverrides")) {
         match schedule(number, &window) {

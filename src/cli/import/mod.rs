@@ -19,23 +19,15 @@ use anyhow::ensure;
 use paddock_protocol::text::one_line;
 use serde_json::Value;
 
-use self::{draft::Draft, fields::Fields};
+use self::{
+    draft::{Draft, Imported},
+    fields::Fields,
+};
 use super::{
     documents::{self, Document},
     outcome::{Outcome, say},
     output::{BAD, DOUBTFUL},
 };
-
-/// The result of importing one object.
-struct Imported {
-    source: String,
-    /// The pool's namespace and name.
-    key: Option<(Option<String>, String)>,
-    manifest: Option<String>,
-    notes: Vec<String>,
-    /// Why there is no manifest, or why it would be refused.
-    errors: Vec<String>,
-}
 
 pub fn run(paths: &[PathBuf], release: Option<&str>, namespace: Option<&str>) -> anyhow::Result<Outcome> {
     let all = import(&documents::read(paths)?, release, namespace);

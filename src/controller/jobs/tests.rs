@@ -183,8 +183,9 @@ async fn a_message_outlasts_an_outage_and_a_change_of_leader() {
 async fn a_message_is_given_up_after_a_day() {
     let controller = Controller::new("notifications: {slack: {channel: ci}}", "").await;
     controller.set_slack_fault(Some(SlackFault::Outage)).await;
-    controller.record(&job(JobResult::Failure), Ok(true)).await;
-    controller.lead_for(24 * 3600 + 120).await;
+    let finished_at = testbed::now() - Duration::from_mins(24 * 60 - 10);
+    controller.record(&FinishedJob { finished_at, ..job(JobResult::Failure) }, Ok(true)).await;
+    controller.lead_for(12 * 60).await;
     let notes = controller.notes("NotificationFailed");
     assert!(
         matches!(&notes[..], [first, last] if first.contains("keeps trying") && last.contains("after a day")),

@@ -113,7 +113,10 @@ async fn dependents(pool: &PoolKey, deployment: Option<&PoolDeployment>, client:
     let warm = format!("{}={}", label::WARM, pool.name);
     let sets = Api::<Trimmed<PartialObjectMeta<ReplicaSet>>>::namespaced(client.clone(), &pool.namespace);
     let is_ours = |set: &ObjectMeta| {
-        controller_of(set).is_none_or(|owner| Some(&owner.uid) == deployment.and_then(|it| it.metadata.uid.as_ref()))
+        let deployment = deployment.and_then(|it| it.metadata.uid.as_ref());
+        // A set that is releasing its pods counts even if its Deployment is gone, or the next set would adopt them.
+        let is_releasing = set.finalizers.iter().flatten().any(|finalizer| finalizer == "orphan");
+        is_releasing || controller_of(set).is_none_or(|owner| Some(&owner.uid) == deployment)
     };
     let listed = sets.list(&ListParams::default().labels(&warm)).await?;
     let replica_sets = listed.iter().filter(|set| is_ours(set.meta())).map(|set| ReplicaSetRef {

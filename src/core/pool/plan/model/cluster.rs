@@ -132,7 +132,7 @@ impl Cluster {
 
     fn dependents(&self) -> Dependents {
         let deployment = self.deployment.ours().and_then(|live| live.metadata.uid.clone());
-        let sets = self.sets.iter().filter(|set| set.owner == deployment);
+        let sets = self.sets.iter().filter(|set| set.owner == deployment || set.is_deleted);
         let replica_sets: Vec<_> = sets
             .map(|set| ReplicaSetRef { name: "build-1".into(), uid: set.uid.clone(), is_deleted: set.is_deleted })
             .collect();
@@ -282,7 +282,7 @@ impl Cluster {
         self.assigned.insert(pod.uid.clone());
     }
 
-    pub fn meddle(&mut self, random: &mut Rng) {
+    pub fn interfere(&mut self, random: &mut Rng) {
         let victim = random.choice(self.ours()).map(|pod| pod.uid.clone()).unwrap_or_default();
         match random.u8(..8) {
             0 if self.deployment.ours().is_some() => {

@@ -19,14 +19,14 @@ use crate::{
 const EXPECTATIONS_EXPIRE: TimeDelta = TimeDelta::minutes(5);
 
 /// The writes that a ReplicaSet must see before it acts again.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Expectations {
     creations: usize,
     deletions: BTreeSet<String>,
     until: Time,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ReplicaSetController {
     pods: BTreeMap<String, Arc<RunnerPod>>,
     sets: Vec<ReplicaSet>,

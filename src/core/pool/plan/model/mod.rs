@@ -9,7 +9,11 @@ mod cluster;
 mod kubernetes;
 mod runners;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::LazyLock,
+};
 
 use chrono::TimeDelta;
 use fastrand::Rng;
@@ -32,6 +36,7 @@ const HISTORIES: u64 = 400;
 const STEPS: usize = 400;
 const TEMPLATES: [&str; 4] = ["a", "b", "c", BROKEN];
 
+#[derive(Clone)]
 struct History {
     random: Rng,
     cluster: Cluster,
@@ -49,7 +54,7 @@ impl History {
         }
     }
 
-    fn stir(&mut self) {
+    fn take_random_step(&mut self) {
         self.past.push_front(self.cluster.clone());
         self.past.truncate(8);
         let (cluster, random) = (&mut self.cluster, &mut self.random);
@@ -61,7 +66,7 @@ impl History {
                 2 => cluster.edit(|pool| pool.spec.suspend = random.u8(..3) == 0),
                 _ => cluster.ask_for(TEMPLATES[random.usize(..TEMPLATES.len())]),
             },
-            1 => cluster.meddle(random),
+            1 => cluster.interfere(random),
             2 => (0..random.u8(1..4)).for_each(|_| cluster.queue_job()),
             3..=35 => self.let_others_act(),
             _ => {
@@ -122,15 +127,19 @@ impl History {
     }
 }
 
+fn with_seed<T>(seed: u64, work: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| panic!("with seed {seed}"))
+}
+
+/// Gives `check` a copy of each history. The histories are played once for all the tests.
 fn each_history(check: impl Fn(History)) {
-    for seed in 0..HISTORIES {
+    fn play(seed: u64) -> History {
         let mut history = History::new(seed);
-        let play = std::panic::AssertUnwindSafe(|| {
-            (0..STEPS).for_each(|_| history.stir());
-            check(history);
-        });
-        assert!(std::panic::catch_unwind(play).is_ok(), "with seed {seed}");
+        with_seed(seed, || (0..STEPS).for_each(|_| history.take_random_step()));
+        history
     }
+    static PLAYED: LazyLock<Vec<History>> = LazyLock::new(|| (0..HISTORIES).map(play).collect());
+    (0..).zip(PLAYED.iter()).for_each(|(seed, history)| with_seed(seed, || check(history.clone())));
 }
 
 #[test]
@@ -238,7 +247,7 @@ fn deletion_always_ends_and_leaves_nothing() {
     each_history(|mut history| {
         let now = history.cluster.now;
         history.cluster.edit(|pool| pool.metadata.deletion_timestamp = Some(to_kubernetes(now)));
-        (0..STEPS / 3).for_each(|_| history.stir());
+        (0..STEPS / 3).for_each(|_| history.take_random_step());
         history.settle();
         let snapshot = history.cluster.present();
         assert!(!snapshot.pool.has_finalizer());
