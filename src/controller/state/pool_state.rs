@@ -60,7 +60,7 @@ pub struct LeaderState {
     /// For each pod by UID: how often retiring its runner has failed, and when to try again.
     pub retirements: HashMap<String, (u32, Time)>,
     pub polled: PolledJobs,
-    /// Among pools that share an account, the first keeps `queue_search` and `polling_paid_at` for all.
+    /// Among pools that share an account, the first keeps `queue_search` and `poll_budget_used_until` for all.
     pub queue_search: QueueSearch,
     pub poll_budget_used_until: Time,
     provider: Arc<ProviderState>,
