@@ -206,11 +206,11 @@ spec:
                 minimum: 1.0
                 type: integer
               notifications:
-                description: Where to tell of jobs' results.
+                description: Where to send notifications of jobs' results.
                 nullable: true
                 properties:
                   results:
-                    description: The results to tell of. Defaults to `[failure, interrupted]`.
+                    description: The job results to send notifications for. Defaults to `[failure, interrupted]`.
                     items:
                       enum:
                       - success
@@ -4782,7 +4782,7 @@ spec:
                 minimum: 0.0
                 type: integer
               conditions:
-                description: "`Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. The others appear only while they have something to say."
+                description: "`Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. The others appear only while they apply."
                 items:
                   properties:
                     lastTransitionTime:
@@ -4823,7 +4823,7 @@ spec:
                     nullable: true
                     type: string
                   earned:
-                    description: The warm pods that the ramp has earned.
+                    description: The warm pods that the ramp has added.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -4856,7 +4856,7 @@ spec:
                 nullable: true
                 properties:
                   claims:
-                    description: A digest of the labels and the runner group that were allowed.
+                    description: A hash of the labels and the runner group that were allowed.
                     type: string
                   maxRunnerPods:
                     description: The policy's limit on the pool's pods.
@@ -4883,26 +4883,6 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
-              jobs:
-                additionalProperties:
-                  description: When we heard of each step, by our own clock.
-                  properties:
-                    queuedAt:
-                      format: date-time
-                      nullable: true
-                      type: string
-                    runner:
-                      nullable: true
-                      type: string
-                    takenAt:
-                      description: It has started or ended, and so waits no more.
-                      format: date-time
-                      nullable: true
-                      type: string
-                  type: object
-                description: What webhooks have told of recent jobs.
-                type: object
-                x-kubernetes-map-type: atomic
               observedGeneration:
                 default: 0
                 description: The generation of the spec that this status describes.
@@ -4987,7 +4967,7 @@ spec:
                       description: What went wrong.
                       type: string
                     podCreatedAt:
-                      description: When that pod was created. Only a later pod's success ends the setback.
+                      description: When that pod was created. Only a later pod's success ends the backoff.
                       format: date-time
                       type: string
                     podUid:
@@ -5001,7 +4981,7 @@ spec:
                       format: date-time
                       type: string
                     revision:
-                      description: The digest of a rendered pod template.
+                      description: The hash of a rendered pod template.
                       type: string
                   required:
                   - attempts

@@ -125,7 +125,6 @@ pub fn command(directory: &Path, work: &Path, registration: &Configure) -> Comma
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

@@ -1,7 +1,6 @@
 //! Reads from the runner's logs and the kernel what the exit code does not show about how a job ended.
 
 use std::{
-    fmt::Debug,
     fs::File,
     io::{Read, Seek, SeekFrom},
     path::Path,
@@ -62,7 +61,6 @@ fn tail(mut file: File) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

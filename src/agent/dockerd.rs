@@ -112,7 +112,6 @@ fn default_route(table: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     const JOB_NETWORKS: &str = "--default-network-opt=bridge=com.docker.network.driver.mtu";

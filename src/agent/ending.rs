@@ -100,7 +100,6 @@ fn without_a_job(state: &ListenerState, finished: &Finished) -> Ending {
 
 #[cfg(test)]
 mod tests {
-
     use std::time::{Duration, Instant};
 
     use nix::sys::signal::Signal;

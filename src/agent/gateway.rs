@@ -1,6 +1,6 @@
 //! The agent's side of the gateway protocol. A call is repeated until it is answered.
 
-use std::{fmt::Debug, io, sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};

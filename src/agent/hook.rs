@@ -132,7 +132,6 @@ fn bundled_node() -> Option<PathBuf> {
 
 #[cfg(test)]
 mod tests {
-
     use proptest::{collection::vec, prelude::*};
 
     use super::*;

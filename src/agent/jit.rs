@@ -38,7 +38,6 @@ pub fn decode(encoded: &str) -> Option<BTreeMap<String, Vec<u8>>> {
 
 #[cfg(test)]
 mod tests {
-
     use proptest::{collection::btree_map, prelude::*};
 
     use super::*;

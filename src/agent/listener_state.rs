@@ -3,10 +3,7 @@
 //! The listener has no way to drain: any signal fails its job. So it is stopped only once GitHub
 //! has deleted its runner, when the gateway does not answer, or when the grace period is about to end.
 
-use std::{
-    fmt::Debug,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use paddock_protocol::{Job, JobRequests, JobResult, Report, RetireAnswer, Run};
 
@@ -238,7 +235,6 @@ impl ListenerState {
 
 #[cfg(test)]
 mod tests {
-
     use proptest::prelude::*;
 
     use super::{Command::*, *};

@@ -92,7 +92,6 @@ fn proxy_variables(network: &Network, own: &Environment) -> Vec<(String, String)
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     fn given(own: &[(&str, &str)]) -> Environment {

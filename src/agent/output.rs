@@ -3,8 +3,6 @@
 //! Patterns are anchored at the start: the official image repeats each line inside trace output,
 //! and that also quotes the job's scripts.
 
-use std::fmt::Debug;
-
 use paddock_protocol::JobResult;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,7 +42,6 @@ pub fn job_result(word: &str) -> Option<JobResult> {
 
 #[cfg(test)]
 mod tests {
-
     use proptest::prelude::*;
 
     use super::*;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    fmt::{self, Debug},
+    fmt,
     io::{self, PipeReader, Write},
     os::{fd::OwnedFd, unix::process::CommandExt},
     process::{Command, Stdio},

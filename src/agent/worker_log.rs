@@ -55,7 +55,6 @@ fn parse(log: &str) -> Option<Run> {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

@@ -1,6 +1,6 @@
 //! Conditions, for pools and for tasks.
 
-use std::fmt::{self, Debug};
+use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 

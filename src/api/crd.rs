@@ -75,7 +75,6 @@ fn slim(schema: &mut JSONSchemaProps) {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

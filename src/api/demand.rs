@@ -1,7 +1,5 @@
 //! The parts of a pool's status that its size comes from.
 
-use std::fmt::Debug;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,5 @@
 //! The `docker` field, and its checks.
 
-use std::fmt::Debug;
-
 use k8s_openapi::api::core::v1::Container;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

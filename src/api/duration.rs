@@ -1,6 +1,6 @@
 //! Durations written as in Go: `90s`, `1h30m`.
 
-use std::{borrow::Cow, fmt::Debug, str::FromStr, sync::LazyLock, time::Duration};
+use std::{borrow::Cow, str::FromStr, sync::LazyLock, time::Duration};
 
 use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -74,7 +74,6 @@ impl JsonSchema for GoDuration {
 
 #[cfg(test)]
 mod tests {
-
     use proptest::prelude::*;
 
     use super::*;

@@ -1,6 +1,6 @@
 //! The `hold` field, and its checks.
 
-use std::{fmt::Debug, time::Duration};
+use std::time::Duration;
 
 use paddock_protocol::JobResult;
 use schemars::JsonSchema;

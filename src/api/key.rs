@@ -1,9 +1,6 @@
 //! What identifies a pool, in the cluster and at GitHub.
 
-use std::{
-    fmt::{self, Debug},
-    hash::Hash,
-};
+use std::{fmt, hash::Hash};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use paddock_protocol::text::fingerprint;
@@ -56,7 +53,6 @@ impl OwnerLabel {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     /// Registered runners carry this label, so the way it is computed can never change.

@@ -80,7 +80,6 @@ impl RunnerPool {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::fixtures::pool_from_yaml;
 

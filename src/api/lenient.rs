@@ -1,6 +1,6 @@
 //! A field whose value may fail to parse without making the whole object fail to parse.
 
-use std::{borrow::Cow, fmt::Debug};
+use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};

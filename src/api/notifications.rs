@@ -1,7 +1,5 @@
 //! The `notifications` field, and its checks.
 
-use std::fmt::Debug;
-
 use paddock_protocol::{JobResult, is_slack_channel};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! The RunnerPool resource. The comments on its fields are what `kubectl explain` prints.
 
-use std::{collections::BTreeMap, fmt::Debug, sync::LazyLock, time::Duration};
+use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
 
 use k8s_openapi::{
     api::core::v1::{PodTemplateSpec, Volume},

@@ -1,6 +1,6 @@
 //! The reasons that appear in the conditions and Events of pools and tasks.
 
-use std::fmt::{self, Debug};
+use std::fmt;
 
 use paddock_protocol::text::one_line;
 use serde::{Deserialize, Serialize};

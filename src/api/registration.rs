@@ -2,8 +2,6 @@
 //!
 //! Code outside the providers asks for a capability and never for a kind, so a new provider needs only a row here.
 
-use std::fmt::Debug;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

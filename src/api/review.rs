@@ -1,6 +1,6 @@
 //! What a check of a spec finds, and the checks that pools and tasks share.
 
-use std::fmt::{self, Debug};
+use std::fmt;
 
 use crate::Lenient;
 

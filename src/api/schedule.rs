@@ -1,7 +1,5 @@
 //! Windows of time in which a pool keeps another number of runners warm.
 
-use std::fmt::Debug;
-
 use croner::{
     Cron,
     parser::{CronParser, FixedTimeRule, Seconds, Year},
@@ -87,7 +85,6 @@ fn around(pattern: &str, zone: &TimeZone, now: Time) -> Result<[Time; 2], String
 
 #[cfg(test)]
 mod tests {
-
     use chrono::TimeDelta;
 
     use super::*;

@@ -1,10 +1,6 @@
 //! Where runners register: which GitHub, and which organisation, repository or enterprise on it.
 
-use std::{
-    fmt::{self, Debug},
-    hash::Hash,
-    str::FromStr,
-};
+use std::{fmt, hash::Hash, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -150,7 +146,6 @@ impl fmt::Display for GithubUrl {
 
 #[cfg(test)]
 mod tests {
-
     use proptest::prelude::*;
 
     use super::*;

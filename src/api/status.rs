@@ -1,6 +1,6 @@
 //! A pool's status: what users read, and the little that the controller must remember.
 
-use std::fmt::{self, Debug};
+use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;

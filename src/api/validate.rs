@@ -1,6 +1,6 @@
 //! Checks of a pool's spec that need no policy. The webhook and the reconciler share them.
 
-use std::{fmt::Debug, time::Duration};
+use std::time::Duration;
 
 use kube::ResourceExt;
 
@@ -175,7 +175,6 @@ fn is_tidy(name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::fixtures::pool_from_yaml;
 

@@ -109,7 +109,6 @@ fn unlisted(mut document: Value) -> Vec<Value> {
 
 #[cfg(test)]
 mod tests {
-
     use serde_json::json;
 
     use super::*;

@@ -1,7 +1,5 @@
 //! What `why` and `doctor` print: one line for each thing found.
 
-use std::fmt::Debug;
-
 use paddock_protocol::text::one_line;
 
 use super::{

@@ -1,7 +1,5 @@
 //! How a command ends, and how it prints.
 
-use std::fmt::Debug;
-
 /// Prints a line to standard output, with colour only on a terminal. A closed pipe is not an error.
 macro_rules! say {
     ($($text:tt)*) => { anstream::println!($($text)*) };

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    fmt::Debug,
     sync::Arc,
     time::Duration,
 };

@@ -1,9 +1,6 @@
 //! Finds a job's pod by its name or by the address of its run.
 
-use std::{
-    fmt::{self, Debug},
-    str::FromStr,
-};
+use std::{fmt, str::FromStr};
 
 use anyhow::{Context, bail};
 use k8s_openapi::api::core::v1::Pod;
@@ -117,7 +114,6 @@ impl Target {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

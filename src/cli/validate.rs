@@ -175,7 +175,6 @@ pub async fn live_pools(policy: &Path, cluster: &Cluster) -> anyhow::Result<Outc
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

@@ -1,6 +1,6 @@
 //! The flags of `paddock controller`.
 
-use std::{fmt::Debug, net::IpAddr, path::PathBuf, time::Duration};
+use std::{net::IpAddr, path::PathBuf, time::Duration};
 
 use paddock_api::{GoDuration, names::system, review::is_dns_label};
 

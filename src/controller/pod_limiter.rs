@@ -39,7 +39,6 @@ impl PodRateLimiter {
 
 #[cfg(test)]
 mod tests {
-
     use futures::future::join_all;
 
     use super::*;

@@ -1,6 +1,6 @@
 //! How long to wait after failures in a row.
 
-use std::{fmt::Debug, time::Duration};
+use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 

@@ -1,7 +1,7 @@
 //! How long a pod is kept after its job. People ask with one annotation, from the CLI or from Slack,
 //! and a job asks through its agent. The reconciler grants either within the pool's limits.
 
-use std::{fmt::Debug, time::Duration};
+use std::time::Duration;
 
 use paddock_api::{Hold, Time, time::until};
 use paddock_protocol::HoldRequest;
@@ -50,7 +50,6 @@ impl Request {
 
 #[cfg(test)]
 mod tests {
-
     use paddock_api::go_text;
     use paddock_protocol::{Ending, JobRequests, JobResult, Report};
 

@@ -1,8 +1,6 @@
 //! The record of a finished job, which every sink receives. It is the body of webhook notifications and
 //! the outbox stores it, so fields may only be added.
 
-use std::fmt::Debug;
-
 use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, Scope, Time};
 use paddock_protocol::{Interruption, Job, JobResult, text::one_line};
 use serde::{Deserialize, Serialize};

@@ -1,7 +1,5 @@
 //! The content of a Kubernetes Event.
 
-use std::fmt::Debug;
-
 use paddock_api::Explanation;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,7 +1,5 @@
 //! What a provider reports to the rest of Paddock, in types that are the same for every provider.
 
-use std::fmt::Debug;
-
 use paddock_api::{Explanation, ScaleSetId, ScaleSetStatus, Time};
 
 /// A runner as the provider lists it.

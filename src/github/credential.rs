@@ -169,7 +169,6 @@ fn private_key(text: String) -> Result<EncodingKey, &'static str> {
 
 #[cfg(test)]
 mod tests {
-
     use std::sync::LazyLock;
 
     use aws_lc_rs::{encoding::AsDer as _, rsa};

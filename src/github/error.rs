@@ -1,7 +1,5 @@
 //! What can go wrong with a call, and how to say so to the pool's owner.
 
-use std::fmt::Debug;
-
 use http::StatusCode;
 use paddock_api::{GithubUrl, Reason, Scope, Time, time::rfc3339};
 use paddock_runtime::{Error, NoAnswer, Retry};

@@ -1,7 +1,5 @@
 //! The jobs of a workflow run, and running one again.
 
-use std::fmt::Debug;
-
 use paddock_api::{Explanation, Reason, Scope, Time};
 use paddock_core::demand::{QueuedJob, RunRef};
 use paddock_runtime::Error;

@@ -1,9 +1,6 @@
 //! Tracks GitHub's rate limits for one quota. Calling while rate limited risks a ban.
 
-use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
-    fmt::Debug,
-};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use chrono::TimeDelta;
 use http::{HeaderMap, StatusCode};
@@ -21,7 +18,7 @@ const LONGEST: TimeDelta = TimeDelta::minutes(65);
 const RESERVE: i64 = 5;
 /// An endpoint allows 900 points a minute, a write costs 5, and there are two replicas.
 const WRITES_A_MINUTE: usize = 90;
-const AFTER_STRIKE: Backoff = Backoff::seconds(60, 32 * 60);
+const AFTER_REFUSAL: Backoff = Backoff::seconds(60, 32 * 60);
 const MINUTE: TimeDelta = TimeDelta::minutes(1);
 pub const JIT_ENDPOINT: &str = "generate-jitconfig";
 
@@ -186,7 +183,7 @@ impl Limits {
                 self.refusals_in_a_row += 1;
                 self.pause_for(
                     None,
-                    TimeDelta::from_std(AFTER_STRIKE.delay(self.refusals_in_a_row)).unwrap_or(LONGEST),
+                    TimeDelta::from_std(AFTER_REFUSAL.delay(self.refusals_in_a_row)).unwrap_or(LONGEST),
                     now,
                 );
             }
@@ -221,7 +218,6 @@ impl Limits {
 
 #[cfg(test)]
 mod tests {
-
     use http::Method;
     use proptest::prelude::*;
 

@@ -23,9 +23,9 @@ impl Access {
         search: &mut QueueSearch,
         watched: Vec<RunRef>,
     ) -> Result<Option<Vec<QueuedJob>>, Error> {
-        let paid_before = self.counted_calls.load(Relaxed);
+        let calls_before = self.counted_calls.load(Relaxed);
         let outcome = self.search_queue(search, watched).await;
-        search.counted_calls = self.counted_calls.load(Relaxed) - paid_before;
+        search.counted_calls = self.counted_calls.load(Relaxed) - calls_before;
         match outcome {
             Ok(jobs) => Ok(Some(jobs)),
             Err(ApiError::Forbidden(_) | ApiError::NotFound) => Ok(None),

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    fmt::Debug,
     hash::Hash,
     sync::{Arc, OnceLock},
 };
@@ -166,7 +165,6 @@ impl Quotas {
 
 #[cfg(test)]
 mod tests {
-
     use serde_json::json;
 
     use super::*;

@@ -1,7 +1,5 @@
 //! A call to GitHub's REST API.
 
-use std::fmt::Debug;
-
 use http::Method;
 use hyper::body::Bytes;
 use paddock_protocol::text::{decoded, one_line};

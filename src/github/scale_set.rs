@@ -1,7 +1,5 @@
 //! Finds, creates, updates and deletes scale sets.
 
-use std::fmt::Debug;
-
 use http::Method;
 use paddock_api::{Explanation, OwnerLabel, Reason, RunnerPool, ScaleSetId};
 use paddock_protocol::text::distinct;
@@ -218,7 +216,6 @@ impl Access {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::runners::Runner;
 

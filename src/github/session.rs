@@ -1,6 +1,6 @@
 //! A scale set's message session, of which GitHub allows one at a time, and the messages that it delivers.
 
-use std::{fmt::Debug, time::Duration};
+use std::time::Duration;
 
 use http::{Method, StatusCode};
 use hyper::body::Bytes;
@@ -221,7 +221,6 @@ fn read(response: &Response) -> Result<Message, ApiError> {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     #[test]

@@ -144,7 +144,6 @@ fn build(
 
 #[cfg(test)]
 mod tests {
-
     use paddock_protocol::Network;
     use paddock_runtime::HttpClient;
 

@@ -1,7 +1,5 @@
 //! The routes of the gateway, and the bodies that go to and from them.
 
-use std::fmt::Debug;
-
 use serde::{Deserialize, Serialize};
 
 pub const HELLO: &str = "/v1/hello";

@@ -1,9 +1,6 @@
 //! The report that an agent sends to the controller about its runner and its job.
 
-use std::{
-    fmt::{self, Debug},
-    hash::Hash,
-};
+use std::{fmt, hash::Hash};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -243,7 +240,6 @@ impl fmt::Display for Job {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     /// Running pods store reports in this form, so every later release must be able to parse it.

@@ -1,8 +1,6 @@
 //! Tracks a scale set's jobs from its messages and its statistics. Either can be wrong: a new session does not
 //! get an earlier session's messages, and the statistics can be too high or too low.
 
-use std::fmt::Debug;
-
 use paddock_api::Time;
 use paddock_core::demand::{JobProgress, KnownJobs};
 use paddock_github::{JobEvent, Message};
@@ -63,7 +61,6 @@ impl AssignedJobs {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     /// Applies a message with these assignments and starts, and returns how many jobs are then waiting.

@@ -1,6 +1,6 @@
 //! The one place that decides whether a pool may use its credential, for what, and where that may be sent.
 
-use std::{collections::BTreeMap, fmt::Debug, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use kube::Client;
 use paddock_api::{

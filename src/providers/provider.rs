@@ -1,7 +1,5 @@
 //! The [`Provider`] and [`Account`] traits, which a CI service must implement.
 
-use std::fmt::Debug;
-
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use paddock_api::Time;

@@ -91,7 +91,6 @@ impl<K: Ord> Subscription<K> {
 
 #[cfg(test)]
 mod tests {
-
     use futures::FutureExt;
 
     use super::*;

@@ -227,7 +227,6 @@ impl std::fmt::Debug for ServingCertificate {
 
 #[cfg(test)]
 mod tests {
-
     use rustls::{
         RootCertStore,
         client::WebPkiServerVerifier,

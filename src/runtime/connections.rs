@@ -63,7 +63,6 @@ impl Drop for Permit {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     fn address(last: u8) -> IpAddr {

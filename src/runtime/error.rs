@@ -1,6 +1,6 @@
 //! The error type of all code that does I/O. An error gives a condition's reason and message, and when to retry.
 
-use std::{fmt::Debug, time::Duration};
+use std::time::Duration;
 
 use paddock_api::{Explanation, Reason, Time};
 use paddock_core::backoff::Backoff;

@@ -1,7 +1,7 @@
 //! The controller's calls to servers outside the cluster. Each is bounded in time and size, follows
 //! no redirect, and is never retried.
 
-use std::{env, fmt::Debug, time::Duration};
+use std::{env, time::Duration};
 
 use async_trait::async_trait;
 use http_body_util::{BodyExt, Limited};

@@ -155,7 +155,6 @@ impl<T> Tables<T> {
 
 #[cfg(test)]
 mod tests {
-
     use k8s_openapi::api::core::v1::Pod;
 
     use super::*;

@@ -64,7 +64,6 @@ fn as_pem(file: &[u8]) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-
     use proptest::prelude::*;
     use reqwest::Proxy;
 

@@ -1,7 +1,7 @@
 //! Decides which servers the controller trusts: those whose certificate a system CA or a private CA has signed,
 //! and those whose own certificate is among the private CAs.
 
-use std::{fmt::Debug, sync::Arc};
+use std::sync::Arc;
 
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, OtherError, SignatureScheme,
@@ -81,7 +81,6 @@ impl ServerCertVerifier for Verifier {
 
 #[cfg(test)]
 mod tests {
-
     use rcgen::{BasicConstraints, Certificate, CertificateParams, IsCa, Issuer, KeyPair, date_time_ymd};
     use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
     use tokio::{

@@ -88,7 +88,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: paddock, namespace: paddock-system}
 rules:
-# The policy, the private CAs, the rate limits, claims on scale sets, and one for each job that has a notification or a re-run pending.
+# The policy, the private CAs, the rate limits, the owners of scale sets, each pool's waiting jobs,
+# and one for each job that has a notification or a re-run pending.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, create, update, patch, delete]

@@ -5083,12 +5083,12 @@ spec:
             properties:
               attempts:
                 default: 0
-                description: The pods that it has had.
+                description: How many pods the run has had.
                 format: uint32
                 minimum: 0.0
                 type: integer
               completionTime:
-                description: When it ended.
+                description: When the run ended.
                 format: date-time
                 nullable: true
                 type: string
@@ -5150,7 +5150,7 @@ spec:
                 - Error
                 type: string
               remoteNamespace:
-                description: Where its Jobs are, in `spec.cluster`.
+                description: The namespace of the task's Jobs in `spec.cluster`.
                 nullable: true
                 type: string
               startTime:
@@ -5159,16 +5159,16 @@ spec:
                 nullable: true
                 type: string
               steps:
-                description: The steps of its last pod.
+                description: The steps of the run's last pod.
                 items:
                   properties:
                     exitCode:
-                      description: Absent until it has ended.
+                      description: Absent until the step has ended.
                       format: int32
                       nullable: true
                       type: integer
                     finishedAt:
-                      description: When it ended.
+                      description: When the step ended.
                       format: date-time
                       nullable: true
                       type: string

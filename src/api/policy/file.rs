@@ -1,6 +1,6 @@
 //! The format of `policy.yaml`. Every typo is an error, because an ignored rule would allow too much.
 
-use std::{fmt::Debug, num::NonZeroU32};
+use std::num::NonZeroU32;
 
 use paddock_protocol::text::{decoded, nearest, one_line};
 use serde::{Deserialize, Deserializer};

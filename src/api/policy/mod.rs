@@ -7,8 +7,6 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::fmt::Debug;
-
 use paddock_protocol::text::fingerprint;
 
 use crate::{

@@ -1,7 +1,5 @@
 //! A regular expression that must match a whole name, in any letter case.
 
-use std::fmt::Debug;
-
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 

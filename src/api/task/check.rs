@@ -178,7 +178,6 @@ fn check_times(spec: &RunnerTaskSpec, review: &mut Review) {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::fixtures::{pool_from_yaml, task_from_yaml};
 

@@ -1,6 +1,6 @@
 //! The RunnerTask resource. The comments on its fields are what `kubectl explain` prints.
 
-use std::{fmt::Debug, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::{
     DeepMerge,

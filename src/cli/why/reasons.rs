@@ -152,7 +152,6 @@ fn cure_for(interruption: Option<Interruption>) -> &'static str {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::fixtures::{finished_job, pool_from_yaml};
 

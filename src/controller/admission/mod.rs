@@ -108,7 +108,6 @@ fn unserved(namespace: &str, served: &[String]) -> Option<FieldError> {
 
 #[cfg(test)]
 mod tests {
-
     use paddock_api::RunnerPoolStatus;
     use serde_json::{Value, json};
 

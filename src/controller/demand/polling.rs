@@ -17,7 +17,7 @@ const INTERVAL: Duration = Duration::from_secs(30);
 const POLL_TIMEOUT: Duration = Duration::from_mins(1);
 /// Polls are spaced so that they cost an account at most 360 calls an hour. A 304 response costs nothing.
 const CALL_COSTS: TimeDelta = TimeDelta::seconds(10);
-const MOST_DEBT: TimeDelta = TimeDelta::minutes(10);
+const MAX_BUDGET_AHEAD: TimeDelta = TimeDelta::minutes(10);
 
 pub struct Polling {
     pub cache: Arc<Cache>,
@@ -40,12 +40,13 @@ impl Polling {
     async fn poll(&self, group: &[(Pool, Admitted)]) -> Option<()> {
         let (first, admitted) = group.iter().min_by_key(|(pool, _)| pool.key())?;
         let began = self.clock.now();
-        let paid_at = Some(first.leader_state().poll_budget_used_until).filter(|at| *at <= began + MOST_DEBT)?;
+        let used_until =
+            Some(first.leader_state().poll_budget_used_until).filter(|at| *at <= began + MAX_BUDGET_AHEAD)?;
         let mut search = first.leader_state().queue_search.clone();
         let watched = group.iter().flat_map(|(pool, _)| pool.leader_state().polled.runs.clone()).collect();
         let outcome = admitted.account.queued_jobs(&mut search, watched).await;
         first.leader_state().poll_budget_used_until =
-            paid_at.max(began) + CALL_COSTS * search.counted_calls.cast_signed();
+            used_until.max(began) + CALL_COSTS * search.counted_calls.cast_signed();
         first.leader_state().queue_search = search;
 
         let jobs = outcome

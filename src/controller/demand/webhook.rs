@@ -93,7 +93,6 @@ fn is_full(jobs: &KnownJobs, news: &JobProgress) -> bool {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     /// The test vector is that of GitHub's documentation.

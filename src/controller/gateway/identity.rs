@@ -41,7 +41,7 @@ impl Authenticator {
             .ok_or(Rejection::Unauthenticated)
     }
 
-    /// Authenticates a `Hello`. A repeated one is not checked here, because `ReportWriter::greeting` checks its secret.
+    /// Authenticates a `Hello`. A repeated one is not checked here, because `ReportWriter::bind_agent` checks its secret.
     pub async fn authenticate_hello(&self, caller: &Caller, token: &str) -> Result<AuthenticatedPod, Rejection> {
         let sender = self.claimed_by(caller).ok_or(Rejection::Unauthenticated)?;
         let is_proven = sender.pod.agent.is_some()

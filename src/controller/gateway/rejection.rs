@@ -1,13 +1,11 @@
 //! The gateway's error responses.
 
-use std::fmt::Debug;
-
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use paddock_runtime::Error;
 use tracing::debug;
 
-/// An agent retries after every rejection except `AlreadyGreeted`.
+/// An agent retries after every rejection except `AlreadyBound`.
 #[derive(Debug)]
 pub enum Rejection {
     /// A genuine agent also gets this rejection while this replica's cache catches up.

@@ -162,7 +162,6 @@ fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
 
 #[cfg(test)]
 mod tests {
-
     use paddock_protocol::{Ending, Job, JobResult};
 
     use super::*;

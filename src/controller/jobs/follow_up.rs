@@ -1,6 +1,6 @@
 //! The [`Notifier`] trait, and the [`FollowUp`] that a notifier is given for one job.
 
-use std::{fmt::Debug, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, Retryable};
 use chrono::TimeDelta;

@@ -153,7 +153,6 @@ impl fmt::Debug for Scrape {
 
 #[cfg(test)]
 mod tests {
-
     use std::time::Duration;
 
     use paddock_api::RunnerPoolStatus;

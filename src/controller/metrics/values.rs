@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashSet,
-    fmt::Debug,
     hash::{BuildHasher, RandomState},
     sync::{Arc, LazyLock, atomic::AtomicBool},
 };

@@ -16,9 +16,8 @@ pub async fn run(
 ) -> Result<Option<Notice>, Error> {
     let is_final = |error: &Error| last_try || !error.reason.is_transient();
     // Until GitHub lists the runners, the best guess is the pods that may not have deregistered theirs.
-    let mismatches =
-        snapshot.pods.iter().chain(&snapshot.deleted_pods).filter(|pod| pod.may_leave_a_runner(&snapshot.pool));
-    let mut remaining: Vec<String> = mismatches.map(|pod| pod.name.clone()).collect();
+    let pods = snapshot.pods.iter().chain(&snapshot.deleted_pods).filter(|pod| pod.may_leave_a_runner(&snapshot.pool));
+    let mut remaining: Vec<String> = pods.map(|pod| pod.name.clone()).collect();
     let had_runners = snapshot.may_have_had_runners();
     let mut outcome = if had_runners { delete_runners(admitted, &mut remaining).await } else { Ok(()) };
     if outcome.as_ref().err().is_none_or(is_final) {

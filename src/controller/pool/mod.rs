@@ -111,13 +111,13 @@ impl PoolReconciler {
         status: RunnerPoolStatus,
     ) -> Result<Option<Duration>, Error> {
         pool.state.metrics.lock().observe(&status, &snapshot.pods, &snapshot.signals);
-        let status_write_delay =
+        let delay =
             pool.leader_state().throttle.status_write_delay(snapshot.stored(), &status, Instant::now().into_std());
-        if status_write_delay.is_none() {
+        if delay.is_none() {
             self.writer.store_status(pool, &status).await?;
             pool.leader_state().throttle.note_stored(Instant::now().into_std());
         }
-        Ok(status_write_delay)
+        Ok(delay)
     }
 
     /// Logs and counts the error unless it is a conflict, and returns how long to wait.

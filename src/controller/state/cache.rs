@@ -118,7 +118,6 @@ fn provider_inputs(pool: &RunnerPool) -> impl PartialEq {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::fixtures::pool_from_yaml;
 

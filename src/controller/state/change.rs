@@ -1,6 +1,6 @@
 //! Everything that can give a controller work. Each controller maps these to its own keys.
 
-use std::{fmt::Debug, sync::Arc};
+use std::sync::Arc;
 
 use paddock_api::PoolKey;
 use paddock_core::pod::RunnerPod;

@@ -1,6 +1,6 @@
 //! Parses a `workflow_job` webhook delivery, and finds the pool that it concerns.
 
-use std::{fmt::Debug, sync::Arc};
+use std::sync::Arc;
 
 use paddock_api::{ConditionType, GithubUrl, RunnerPool, Scope, Time};
 use paddock_protocol::{Architecture, text::one_line};
@@ -141,7 +141,6 @@ impl Delivery {
 
 #[cfg(test)]
 mod tests {
-
     use paddock_api::RunnerPoolStatus;
     use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! What is known of jobs before they end.
 
-use std::{collections::BTreeMap, fmt::Debug};
+use std::collections::BTreeMap;
 
 use paddock_api::{Scope, Time};
 use serde::{Deserialize, Serialize};

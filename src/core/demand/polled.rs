@@ -82,7 +82,6 @@ pub fn assign_to_pools(
 
 #[cfg(test)]
 mod tests {
-
     use paddock_api::{RunnerPoolStatus, Scope};
 
     use super::*;

@@ -1,6 +1,6 @@
 //! What is known of a pool's jobs from outside its pods.
 
-use std::{fmt::Debug, time::Duration};
+use std::time::Duration;
 
 use paddock_api::RunnerPoolSpec;
 

@@ -1,7 +1,7 @@
 //! Computes how many runners to keep warm: the floor, and on top of it as many as
 //! waiting jobs, the ramp or `scaleDownDelay` call for.
 
-use std::{fmt::Debug, sync::Arc};
+use std::sync::Arc;
 
 use chrono::TimeDelta;
 use paddock_api::{Cause, Demand, RunnerPool, RunnerPoolSpec, Time};
@@ -123,7 +123,6 @@ fn proofs_of_backlog(
 
 #[cfg(test)]
 mod tests {
-
     use std::time::Duration;
 
     use paddock_api::RunnerPoolStatus;

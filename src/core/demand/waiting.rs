@@ -1,7 +1,7 @@
 //! Counts the waiting jobs. Reports of a job can be late, lost or wrong, so the records are checked
 //! against what the pool's own pods have seen.
 
-use std::{collections::BTreeSet, fmt::Debug};
+use std::collections::BTreeSet;
 
 use chrono::{DurationRound, TimeDelta};
 use paddock_api::Time;

@@ -1,7 +1,5 @@
 //! What a pod's status says of its runner's container.
 
-use std::fmt::Debug;
-
 use chrono::TimeDelta;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 use kube::ResourceExt;

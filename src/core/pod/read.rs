@@ -91,7 +91,6 @@ impl PodDeletion {
 
 #[cfg(test)]
 mod tests {
-
     use std::sync::Arc;
 
     use chrono::TimeDelta;

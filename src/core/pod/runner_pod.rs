@@ -1,6 +1,6 @@
 //! The controller's view of a runner's pod: the agent's report, and what only the kubelet knows.
 
-use std::{fmt::Debug, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use chrono::TimeDelta;
 use paddock_api::{Explanation, RegistrationKind, Revision, RunnerPool, Time, go_text};

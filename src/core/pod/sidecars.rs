@@ -1,8 +1,6 @@
 //! Finds sidecars that ignore SIGTERM. Nothing can shorten a grace period that has begun, so such a pod is
 //! left out of every count and every wait, and the pool's status reports it.
 
-use std::fmt::Debug;
-
 use chrono::TimeDelta;
 use k8s_openapi::api::core::v1::{ContainerState, Pod};
 use paddock_api::{

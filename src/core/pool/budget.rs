@@ -1,6 +1,6 @@
 //! The PodDisruptionBudget that makes busy and held pods refuse eviction.
 
-use std::{collections::BTreeMap, fmt::Debug};
+use std::collections::BTreeMap;
 
 use k8s_openapi::{
     api::policy::v1::{PodDisruptionBudget, PodDisruptionBudgetSpec},

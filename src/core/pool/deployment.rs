@@ -1,6 +1,6 @@
 //! Renders and reads the Deployment that holds a pool's floor of warm pods.
 
-use std::{collections::BTreeMap, fmt::Debug};
+use std::collections::BTreeMap;
 
 use k8s_openapi::{
     api::apps::v1::{Deployment, DeploymentSpec, DeploymentStrategy, RollingUpdateDeployment},
@@ -108,7 +108,6 @@ pub fn render(pool: &RunnerPool, template: &Template, replicas: u32, nudge: i64,
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::fixtures::pool_from_yaml;
 

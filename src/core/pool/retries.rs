@@ -55,7 +55,6 @@ impl Retries {
 
 #[cfg(test)]
 mod tests {
-
     use chrono::TimeDelta;
     use paddock_api::Reason;
 

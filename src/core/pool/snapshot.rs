@@ -1,6 +1,6 @@
 //! The inputs of a pool's plan.
 
-use std::{fmt::Debug, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use paddock_api::{
     Explanation, OwnerLabel, Reason, RunnerPool, RunnerPoolStatus, Time, policy::Decision, review::FieldError,

@@ -37,7 +37,6 @@ fn should_be_listed(pod: &RunnerPod, now: Time) -> bool {
 
 #[cfg(test)]
 mod tests {
-
     use paddock_protocol::Report;
 
     use super::*;

@@ -66,7 +66,6 @@ fn differs_only_in_counts(stored: &RunnerPoolStatus, fresh: &RunnerPoolStatus) -
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
 
     fn counts(starting: u32, idle: u32, busy: u32) -> RunnerPoolStatus {

@@ -1,7 +1,5 @@
 //! What rendering a pod needs to know of the controller.
 
-use std::fmt::Debug;
-
 #[derive(Clone, Debug, Default)]
 pub struct Installation {
     pub agent_image: String,

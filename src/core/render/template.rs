@@ -1,6 +1,6 @@
 //! A rendered pod template, identified by its hash.
 
-use std::{fmt::Debug, sync::Arc};
+use std::sync::Arc;
 
 use k8s_openapi::{api::core::v1::PodTemplateSpec, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use paddock_api::{RegistrationKind, Revision, names::annotation};

@@ -58,7 +58,6 @@ pub fn parse(secret: &str, data: &BTreeMap<String, ByteString>, address: &Url) -
 
 #[cfg(test)]
 mod tests {
-
     use paddock_api::RunnerPoolStatus;
 
     use super::*;

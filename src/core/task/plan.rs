@@ -1,7 +1,5 @@
 //! Every decision about a task: a snapshot and the time go in, writes and the next wake-up come out.
 
-use std::fmt::Debug;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
 use paddock_api::{Explanation, Time, names::annotation, task::RunnerTask};
@@ -109,7 +107,6 @@ fn secrets(snapshot: &Snapshot, now: Time) -> (Vec<Action<'_>>, Option<Time>) {
 
 #[cfg(test)]
 mod tests {
-
     use chrono::TimeDelta;
     use fastrand::Rng;
     use paddock_api::{Reason, task::Phase};

@@ -1,6 +1,6 @@
 //! A task's Job and CronJob: the pool's environment, with steps in the runner's place.
 
-use std::{collections::BTreeMap, fmt::Debug};
+use std::collections::BTreeMap;
 
 use k8s_openapi::{
     DeepMerge,
@@ -268,7 +268,6 @@ pub fn cron_job(task: &RunnerTask, work: &RenderedRun) -> CronJob {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::fixtures::{pool_from_yaml, task_from_yaml};
 

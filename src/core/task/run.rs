@@ -1,7 +1,5 @@
 //! What the planner needs to know about one run: its Job, and the last of its pods.
 
-use std::fmt::Debug;
-
 use chrono::TimeDelta;
 use k8s_openapi::api::{
     batch::v1::Job,

@@ -1,7 +1,5 @@
 //! The inputs of a task's plan.
 
-use std::fmt::Debug;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use paddock_api::{Explanation, Reason, Time};
 

@@ -164,7 +164,6 @@ pub fn notices(before: &RunnerTaskStatus, after: &RunnerTaskStatus) -> Vec<Notic
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::{fixtures::task_from_yaml, task::run::Attempt};
 

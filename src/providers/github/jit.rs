@@ -56,7 +56,6 @@ fn labels(runner: &RunnerIdentity, owner: &OwnerLabel) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-
     use paddock_api::{ClusterId, PoolKey};
     use paddock_protocol::Architecture;
 

@@ -1,8 +1,6 @@
 //! Re-runs an interrupted job. Each attempt starts from what GitHub says of the run, and so none can
 //! repeat what an earlier leader, or a person, has done.
 
-use std::fmt::Debug;
-
 use paddock_api::{Reason, RunnerPool, Scope};
 use paddock_core::{
     demand::RunRef,
@@ -82,7 +80,6 @@ fn next(jobs: &[WorkflowJob], runner: &str, reported_by: ReportedBy) -> Next {
 
 #[cfg(test)]
 mod tests {
-
     use paddock_api::Time;
 
     use super::*;

@@ -112,7 +112,6 @@ fn refresh_at(minted_at: Time, expires_at: Time, chance: f64) -> Time {
 
 #[cfg(test)]
 mod tests {
-
     use chrono::TimeDelta;
 
     use super::*;

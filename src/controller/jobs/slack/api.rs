@@ -1,12 +1,6 @@
 //! A client for Slack's Web API, which reports most failures as `ok: false` in a 200, and rate limits each method.
 
-use std::{
-    collections::HashMap,
-    fmt::{self, Debug},
-    hash::Hash,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, fmt, hash::Hash, sync::Arc, time::Duration};
 
 use http::{StatusCode, header::RETRY_AFTER};
 use hyper::body::Bytes;

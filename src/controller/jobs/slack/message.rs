@@ -1,7 +1,5 @@
 //! Renders a job's Slack message. Text that a job or its author chooses goes into `plain_text`, which has no markup.
 
-use std::fmt::Debug;
-
 use paddock_api::{
     Time, go_text,
     time::{rfc3339, until},
@@ -114,7 +112,6 @@ fn markup(text: &str) -> Value {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
     use crate::fixtures::finished_job;
 

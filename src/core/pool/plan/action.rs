@@ -1,6 +1,6 @@
 //! The writes that a plan can ask for.
 
-use std::{fmt::Debug, hash::Hash, sync::Arc};
+use std::{hash::Hash, sync::Arc};
 
 use paddock_api::Time;
 

@@ -34,7 +34,7 @@ pub struct Goal<'a> {
     pub trial_needs_slot: bool,
     /// Whether a template that has failed before must leave that slot to jobs.
     pub trial_is_deferred: bool,
-    /// When `trial_yields` may change without new input.
+    /// When `trial_is_deferred` may change without new input.
     pub quiet_at: Option<Time>,
     /// The spec's template has worked, but the old one must first run the jobs that its scale set was given.
     pub awaits_promotion: bool,

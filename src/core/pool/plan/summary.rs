@@ -1,7 +1,5 @@
 //! What the planner returns.
 
-use std::fmt::Debug;
-
 use paddock_api::{Explanation, RegistrationKind, Revision, TemplateBackoff, Time};
 
 use super::{action::Action, backoffs};

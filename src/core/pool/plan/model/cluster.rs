@@ -2,7 +2,6 @@
 
 use std::{
     collections::{HashSet, VecDeque},
-    fmt::Debug,
     sync::Arc,
     time::Duration,
 };
