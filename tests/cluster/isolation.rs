@@ -40,7 +40,7 @@ fn a_job_finds_no_credential_and_cannot_register_again() {
         let pod = pool.pods().get(&name).await.unwrap();
         for secret in ["invented", &pod.annotations()["paddock.dev/agent"]] {
             assert_eq!(gateway(s, "hello", &pod, secret, identity_of(s, &name).await).await, 409);
-            assert_eq!(gateway(s, "register", &pod, secret, Value::Null).await, 401);
+            assert_eq!(gateway(s, "register", &pod, secret, gateway::register_request()).await, 401);
             assert_eq!(gateway(s, "retire", &pod, secret, Value::Null).await, 401);
         }
         assert_eq!(gateway(s, "report", &pod, "x", json!({"runnerVersion": "x".repeat(20_000)})).await, 413);
@@ -95,7 +95,7 @@ fn only_a_starting_pod_of_the_pool_gets_a_registration() {
         let (members_token, copys_token) =
             (identity_of(s, &member.name_any()).await, identity_of(s, &copy.name_any()).await);
         assert_eq!(gateway(s, "hello", &copy, "secret", copys_token.clone()).await, 401);
-        assert_eq!(gateway(s, "register", &copy, "secret", Value::Null).await, 401);
+        assert_eq!(gateway(s, "register", &copy, "secret", gateway::register_request()).await, 401);
         assert_eq!(gateway(s, "hello", &member, "secret", copys_token).await, 401);
 
         let answers = async |route, body: Value, wanted: u16| {
@@ -107,8 +107,8 @@ fn only_a_starting_pod_of_the_pool_gets_a_registration() {
             eventually(&format!("{route} answers {wanted}"), ask).await
         };
         answers("hello", members_token, 200).await;
-        answers("register", Value::Null, 200).await;
+        answers("register", gateway::register_request(), 200).await;
         answers("report", json!({"listened": true}), 200).await;
-        answers("register", Value::Null, 403).await;
+        answers("register", gateway::register_request(), 403).await;
     });
 }

@@ -51,13 +51,13 @@ fn a_tenant_on_a_shared_credential_gets_runners_and_nothing_else() {
             |group| format!("annotate --overwrite pod {} paddock.dev/runner-group{group}", puppet.name_any());
         s.kubectl(&in_group("=team-b")).await;
         gateway::greet(s, &puppet).await;
-        gateway::until(s, "register", &puppet, Value::Null, 403).await;
+        gateway::until(s, "register", &puppet, gateway::register_request(), 403).await;
         assert!(puppets.view().await.runners.is_empty());
         s.kubectl(&in_group("=team-a")).await;
-        let given = gateway::until(s, "register", &puppet, Value::Null, 200).await;
+        let given = gateway::until(s, "register", &puppet, gateway::register_request(), 200).await;
         assert_eq!(given.as_object().unwrap().keys().collect::<Vec<_>>(), ["jitConfig"]);
         // Nor can it spend the quota by asking again and again.
-        gateway::until(s, "register", &puppet, Value::Null, 503).await;
+        gateway::until(s, "register", &puppet, gateway::register_request(), 503).await;
         assert!(s.requests().await.iter().filter(|call| call.status == 409).count() < 10);
         s.kubectl("delete runnerpool puppet").await;
 

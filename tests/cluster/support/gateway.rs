@@ -9,6 +9,11 @@ use super::{Scenario, Value, eventually, json};
 pub const NEVER_RUNS: &str = "{spec: {schedulerName: nobody}}";
 const SECRET: &str = "the test's secret";
 
+/// The body that an agent sends to the route `register`.
+pub fn register_request() -> Value {
+    json!({"architecture": "x64"})
+}
+
 /// Returns the HTTP status and the body.
 pub async fn call(s: &Scenario, route: &str, pod: &Pod, secret: &str, body: Value) -> (u16, Value) {
     let call = json!({"caller": {"podUid": pod.uid(), "secret": secret}, "body": body});
