@@ -1,5 +1,6 @@
 //! What the scenarios share: a namespace and a GitHub App for each, and waiting with a deadline.
 
+mod changes;
 pub mod controllers;
 pub mod deliveries;
 pub mod gateway;
@@ -11,6 +12,7 @@ mod view;
 
 use std::{
     io::Write,
+    ops::RangeInclusive,
     panic::AssertUnwindSafe,
     path::{Path, PathBuf},
     process::Stdio,
@@ -18,14 +20,19 @@ use std::{
 };
 
 use futures::FutureExt;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use k8s_openapi::api::core::v1::{Namespace, Secret};
+use kube::{
+    Api,
+    api::PostParams,
+    config::{KubeConfigOptions, Kubeconfig},
+};
 use serde::de::DeserializeOwned;
 pub use serde_json::{Value, json};
 use testbed::control::{AccountId, Control, Kind, State};
 pub use testbed::control::{Conclusion, Credentials, Fault, Order, Presence, Request, ScaleSet, Status};
 use tokio::{io::AsyncWriteExt, process::Command};
 
-use self::scheduler::Sharing;
+use self::{changes::Changes, scheduler::Sharing};
 pub use self::{
     pool::{GATED, Pool},
     task::Task,
@@ -34,7 +41,7 @@ pub use self::{
 
 /// Generous, because a loaded machine is no fault. Times that matter are measured and reported.
 pub const DEADLINE: Duration = Duration::from_secs(120);
-const POLL: Duration = Duration::from_millis(200);
+const POLL: RangeInclusive<Duration> = Duration::from_millis(200)..=Duration::from_secs(1);
 
 pub struct Scenario {
     pub namespace: String,
@@ -42,6 +49,7 @@ pub struct Scenario {
     pub credentials: Credentials,
     node: Kind,
     github: Control,
+    changes: Changes,
 }
 
 pub fn scenario(name: &str, body: impl AsyncFnOnce(&Scenario)) {
@@ -75,19 +83,18 @@ fn run(name: &str, sharing: Sharing, body: impl AsyncFnOnce(&Scenario)) {
 impl Scenario {
     async fn begin(name: &str) -> Self {
         let github = Control::connect().unwrap();
-        let kubeconfig = Kubeconfig::read_from(testbed::cluster_directory().join("kubeconfig")).unwrap();
-        let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-        // A refused eviction is a 429, which kube would repeat.
-        (config.default_retry, config.proxy_url) = (false, None);
+        let (client, namespace) = (client().await, format!("{name}-{:04x}", fastrand::u16(..)));
+        let object = serde_json::from_value(json!({"metadata": {"name": namespace}})).unwrap();
+        Api::<Namespace>::all(client.clone()).create(&PostParams::default(), &object).await.unwrap();
         let scenario = Self {
-            namespace: format!("{name}-{:04x}", fastrand::u16(..)),
-            client: config.try_into().unwrap(),
+            changes: Changes::watch(&client, &namespace),
+            namespace,
+            client,
             credentials: github.order(&Order::NewApp).await.unwrap(),
             node: github.kind().await.unwrap().unwrap(),
             github,
         };
         scenario.dispatch_at_once(true).await;
-        scenario.kubectl(&format!("create namespace {}", scenario.namespace)).await;
         scenario.store("github-credentials", &json!(scenario.credentials.secret)).await;
         scenario
     }
@@ -97,13 +104,16 @@ impl Scenario {
         std::fs::remove_dir_all(self.scratch()).unwrap();
         self.behave().await;
         self.misbehave(Fault::ShortLocks).await;
-        for command in [
-            "delete runnerpools,runnertasks,deployments --all --wait=false",
-            "delete pods --all --grace-period=1 --wait=false",
+        let namespace = &self.namespace;
+        for url in [
+            format!("/apis/paddock.dev/v1alpha1/namespaces/{namespace}/runnerpools"),
+            format!("/apis/paddock.dev/v1alpha1/namespaces/{namespace}/runnertasks"),
+            format!("/apis/apps/v1/namespaces/{namespace}/deployments"),
+            format!("/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=1"),
+            format!("/api/v1/namespaces/{namespace}"),
         ] {
-            let _ = self.try_kubectl(&words(command), "").await;
+            let _ = self.client.request_text(http::Request::delete(url).body(Vec::new()).unwrap()).await;
         }
-        let _ = self.try_kubectl(&["delete", "namespace", &self.namespace, "--wait=false"], "").await;
     }
 
     async fn describe(&self) {
@@ -149,10 +159,10 @@ impl Scenario {
 
     /// Creates or replaces a Secret.
     pub async fn store(&self, name: &str, values: &Value) {
-        let secret =
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": values}).to_string();
-        if self.try_kubectl(&words("create -f -"), &secret).await.is_err() {
-            self.try_kubectl(&words("replace -f -"), &secret).await.unwrap();
+        let secrets = Api::<Secret>::namespaced(self.client.clone(), &self.namespace);
+        let secret = serde_json::from_value(json!({"metadata": {"name": name}, "stringData": values})).unwrap();
+        if secrets.create(&PostParams::default(), &secret).await.is_err() {
+            secrets.replace(name, &PostParams::default(), &secret).await.unwrap();
         }
     }
 
@@ -244,6 +254,15 @@ impl Scenario {
     }
 }
 
+/// A client for the cluster that the calling thread has reserved.
+async fn client() -> kube::Client {
+    let kubeconfig = Kubeconfig::read_from(testbed::cluster_directory().join("kubeconfig")).unwrap();
+    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
+    // A refused eviction is a 429, which kube would repeat.
+    (config.default_retry, config.proxy_url) = (false, None);
+    config.try_into().unwrap()
+}
+
 pub fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
@@ -299,11 +318,13 @@ pub async fn program(name: &str, arguments: &[&str], input: &str) -> Ran {
 pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Result<T, String>) -> T {
     let deadline = Instant::now() + deadline();
     loop {
+        let began = Instant::now();
         match look().await {
             Ok(found) => return found,
             Err(seen) => assert!(Instant::now() < deadline, "gave up waiting until {what}; last saw:\n{seen}"),
         }
-        tokio::time::sleep(POLL).await;
+        // A look that runs kubectl is costly, and repeating it at once would slow what it waits for.
+        tokio::time::sleep((began.elapsed() * 4).clamp(*POLL.start(), *POLL.end())).await;
     }
 }
 

@@ -16,6 +16,10 @@ pub const GATED: &str = "until [ -e /tmp/go ]; do sleep 0.3; done; echo passed t
 /// As `make scenarios` installs the controller.
 const RAMP_WINDOW: TimeDelta = TimeDelta::seconds(3);
 
+pub fn resource() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk("paddock.dev", "v1alpha1", "RunnerPool"))
+}
+
 pub struct Pool<'a> {
     scenario: &'a Scenario,
     pub name: String,
@@ -36,9 +40,10 @@ impl<'a> Pool<'a> {
 
     pub async fn view(&self) -> View {
         let Scenario { client, namespace, .. } = self.scenario;
-        let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("paddock.dev", "v1alpha1", "RunnerPool"));
-        let pool =
-            Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &kind).get_opt(&self.name).await.unwrap();
+        let pool = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &resource())
+            .get_opt(&self.name)
+            .await
+            .unwrap();
         let pods = self
             .pods()
             .list(&ListParams::default().labels(&format!("paddock.dev/pool={}", self.name)))
@@ -57,9 +62,18 @@ impl<'a> Pool<'a> {
     }
 
     pub async fn until(&self, what: &str, test: impl Fn(&View) -> bool) -> View {
+        let mut last: Option<(u64, View)> = None;
         let look = async || {
-            let view = self.view().await;
-            if test(&view) { Ok(view) } else { Err(view.to_string()) }
+            let changes = self.scenario.changes.count();
+            // Reading an unchanged pool again would take much of the machine's CPU time.
+            let view = match last.take() {
+                Some((seen, view)) if seen == changes => {
+                    let State { runners, jobs, .. } = self.github().await;
+                    View { runners, jobs, ..view }
+                }
+                _ => self.view().await,
+            };
+            if test(&view) { Ok(view) } else { Err(last.insert((changes, view)).1.to_string()) }
         };
         eventually(what, look).await
     }
