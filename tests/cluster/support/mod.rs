@@ -342,7 +342,7 @@ pub fn report(what: &str, figure: &str) {
     say(&format!("measured: {what}: {figure}"));
 }
 
-/// Writes straight to the descriptor, since the test harness hides what a passing test prints.
+/// Writes a whole line at once, so that the lines of different scenarios do not mix.
 fn say(line: &str) {
     std::io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
 }

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Two cores can carry this many scenarios on one cluster.
+/// Two cores can carry this many scenarios. With more, each takes longer and fewer finish in a minute.
 const SIDE_BY_SIDE: usize = 6;
 /// Every scenario has a thread from the start, and all have asked for a cluster by this time.
 const START_OF_THREADS: Duration = Duration::from_millis(500);
@@ -43,8 +43,9 @@ static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 impl Clusters {
     fn free_for(&self, sharing: Sharing) -> Option<usize> {
         let first = &self.all[0].running;
+        let running: usize = self.all.iter().map(|cluster| cluster.running.len()).sum();
         match sharing {
-            Sharing::Shared => (first.len() < SIDE_BY_SIDE && !first.contains(&Sharing::Alone)).then_some(0),
+            Sharing::Shared => (running < SIDE_BY_SIDE && !first.contains(&Sharing::Alone)).then_some(0),
             Sharing::Alone => (0..self.all.len())
                 .rfind(|index| self.all[*index].running.is_empty() && (*index > 0 || self.waiting_to_share == 0)),
         }
