@@ -210,7 +210,7 @@ mod tests {
     }
 
     #[test]
-    fn a_slip_outside_the_spec_is_not_passed_over() {
+    fn a_mistake_outside_the_spec_is_reported() {
         let pool = serde_json::json!({"apiVersion": "padock.dev/v1", "kind": "RunnerPool", "metadata": {"name": "a", "namespce": "b"}, "spec": {}});
         let errors = FieldError::join(&review(pool, None, None).unwrap().errors);
         assert!(

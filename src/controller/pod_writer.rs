@@ -71,10 +71,10 @@ impl PodWriter {
         self.write(pod, Patch::Strategic(json!({"metadata": metadata}))).await
     }
 
-    /// Marks the job as recorded and removes Paddock's finalizer, unless the pod has changed since it was read.
+    /// Marks the job as recorded, unless the pod has changed since it was read.
     pub async fn mark_recorded(&self, pod: &RunnerPod) -> kube::Result<()> {
         let mut patch = json!({"metadata": {"resourceVersion": pod.version}});
-        add_recorded_mark(&mut patch);
+        add_recorded_mark(&mut patch, pod);
         self.write(pod, Patch::Strategic(patch)).await
     }
 
@@ -102,9 +102,14 @@ impl PodWriter {
 }
 
 /// Extends a strategic merge patch of a pod, so that one write marks the job as recorded and removes the finalizer.
-pub fn add_recorded_mark(patch: &mut Value) {
+///
+/// A pod that has terminated keeps its finalizer until the next write. The API server deletes such a pod instead of
+/// storing the write that removes its last finalizer, so its deletion would show a job that is not yet recorded.
+pub fn add_recorded_mark(patch: &mut Value, pod: &RunnerPod) {
     patch["metadata"]["annotations"][annotation::RECORDED] = "true".into();
-    patch["metadata"]["$deleteFromPrimitiveList/finalizers"] = json!([POD_FINALIZER]);
+    if !pod.has_terminated() {
+        patch["metadata"]["$deleteFromPrimitiveList/finalizers"] = json!([POD_FINALIZER]);
+    }
 }
 
 /// Writes a hold request by compare-and-swap, so that two extensions add up. Returns `None` if the pod is gone.

@@ -57,9 +57,9 @@ mod tests {
 
     const END: Time = Time::from_timestamp(1_000_000, 0).unwrap();
 
-    fn pod(result: JobResult, wish: Option<Option<u32>>, minutes_asked: Option<u64>) -> RunnerPod {
+    fn pod(result: JobResult, request: Option<Option<u32>>, minutes_asked: Option<u64>) -> RunnerPod {
         let requests =
-            wish.map(|seconds| JobRequests { hold: Some(HoldRequest { seconds }), ..JobRequests::default() });
+            request.map(|seconds| JobRequests { hold: Some(HoldRequest { seconds }), ..JobRequests::default() });
         RunnerPod {
             report: Report {
                 ending: Some(Ending::Job { result, cause: None, interruption: None }),

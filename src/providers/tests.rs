@@ -273,3 +273,19 @@ async fn a_shared_credential_reads_no_source_and_goes_only_to_a_pool_that_it_is_
     world.set_policy("namespaces: [{match: ci, sharedCredentials: [app]}]");
     assert!(pool.register("pod").await.is_ok() && pool.providers.admit(&pool.pool, Purpose::ReadSource).is_err());
 }
+
+#[tokio::test(start_paused = true)]
+async fn failures_from_before_a_session_was_opened_do_not_end_it() {
+    let (world, pool) = one_pool("registration: ScaleSet").await;
+    let listen = async || pool.admit(Purpose::Serve).listen(&pool.state, sleep(Duration::from_secs(10))).await;
+    let session = || pool.state.listener().and_then(|listener| listener.set?.session);
+    world.misbehave(Fault::Outage);
+    for _ in 0..5 {
+        assert!(listen().await.is_some());
+    }
+    world.behave();
+    assert_eq!(listen().await, None);
+    let first = session();
+    assert_eq!(listen().await, None);
+    assert!(first.is_some() && session() == first, "{first:?} became {:?}", session());
+}

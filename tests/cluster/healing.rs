@@ -21,6 +21,7 @@ fn a_killed_job_is_reported_as_interrupted() {
                 "{note}"
             );
         }
+        pool.settled().await;
         assert_eq!(
             controllers::metric(&format!(
                 r#"paddock_jobs_total{{namespace="{}",pool="build",result="interrupted"}}"#,
@@ -29,7 +30,6 @@ fn a_killed_job_is_reported_as_interrupted() {
             .await,
             2
         );
-        pool.settled().await;
     });
 }
 

@@ -44,7 +44,7 @@ fn a_failed_job_is_debugged_where_it_failed() {
 
 #[test]
 fn a_job_gets_a_hold_only_within_its_pools_limits() {
-    scenario("wishes", async |s| {
+    scenario("requests", async |s| {
         let pool = s.warm_pool("replicas: 1").await;
         let refused = pool.run_and_discard("paddock-agent hold 1h").await;
         assert_eq!(refused.conclusion, Some(Conclusion::Success), "{refused:?}");

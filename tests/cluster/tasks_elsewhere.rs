@@ -37,10 +37,10 @@ impl Neighbour {
     fn connect(&self) -> JoinHandle<()> {
         let address = self.kubeconfig()["clusters"][0]["cluster"]["server"].as_str().unwrap().replace("https://", "");
         std::fs::remove_file(testbed::neighbour_socket()).unwrap_or_default();
-        let door = UnixListener::bind(testbed::neighbour_socket()).unwrap();
+        let listener = UnixListener::bind(testbed::neighbour_socket()).unwrap();
         tokio::spawn(async move {
             let mut connections = JoinSet::new();
-            while let Ok((mut inside, _)) = door.accept().await {
+            while let Ok((mut inside, _)) = listener.accept().await {
                 let mut outside = TcpStream::connect(&address).await.unwrap();
                 connections.spawn(async move { tokio::io::copy_bidirectional(&mut inside, &mut outside).await });
             }

@@ -125,7 +125,7 @@ fn reads_a_policy_as_editors_save_it() {
 }
 
 #[test]
-fn a_slip_is_an_error_and_never_an_open_door() {
+fn a_mistake_is_an_error_and_never_allows_more() {
     for (policy, named) in [
         ("", "empty"),
         ("# nothing", "empty"),

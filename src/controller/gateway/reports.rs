@@ -72,7 +72,7 @@ impl ReportWriter {
         let change = |pod: &RunnerPod| {
             let mut patch = json!(patch(&pod.report, &report, sender.pool.spec.deny_disruption, now));
             if report.ending.is_some() {
-                add_recorded_mark(&mut patch);
+                add_recorded_mark(&mut patch, pod);
             }
             Ok(report.supersedes(&pod.report).then_some(patch))
         };

@@ -1,7 +1,7 @@
 //! Hands a finished job to every sink, once.
 //!
-//! First each sink stores what it needs. Then one compare-and-swap marks the pod as recorded and
-//! removes its finalizer. The pod stays until that write, so after a crash the job is recorded again.
+//! First each sink stores what it needs. Then one compare-and-swap marks the pod as recorded.
+//! Its finalizer keeps the pod until that write, so after a crash the job is recorded again.
 
 use std::sync::Arc;
 

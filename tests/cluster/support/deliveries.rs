@@ -18,13 +18,13 @@ pub async fn subscribe(s: &Scenario, pool: &Pool<'_>, unreliable: bool) {
         .await;
     }
     let address = controllers::kubectl("get service paddock-deliveries -o jsonpath={.spec.clusterIP}").await;
-    let wish = Subscription {
+    let subscription = Subscription {
         url: format!("http://{address}/github"),
         secret: SECRET.into(),
         label: Some(pool.label()),
         unreliable,
     };
-    s.order::<()>(Order::Subscribe(wish)).await;
+    s.order::<()>(Order::Subscribe(subscription)).await;
 }
 
 /// Of a job that GitHub does not have.

@@ -56,9 +56,9 @@ impl Network {
 
     /// A proxy that leads to the pods, and nowhere else.
     pub async fn serve_api_server(self: &Arc<Self>, socket: &Path) -> anyhow::Result<()> {
-        let door = UnixListener::bind(socket)?;
+        let listener = UnixListener::bind(socket)?;
         loop {
-            tokio::spawn(self.clone().tunnel(door.accept().await?.0));
+            tokio::spawn(self.clone().tunnel(listener.accept().await?.0));
         }
     }
 

@@ -8,23 +8,23 @@ use tokio::net::TcpListener;
 use crate::{
     cluster_directory,
     control::Kind,
-    desk::Desk,
+    control_server::ControlServer,
     github::{Simulator, tls},
     slack::Slack,
 };
 
 pub async fn run(address: SocketAddr, hosts: Vec<String>) -> anyhow::Result<()> {
-    let door = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     let (github, authority) = (Simulator::start(), cluster_directory().join("github-ca.pem"));
     std::fs::create_dir_all(cluster_directory())?;
     std::fs::write(&authority, tls::authority())?;
-    let control_door = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    let desk = Desk::open(control_door, Kind::Github, github.clone(), Slack::default())?;
-    desk.announce_ready();
-    println!("serving on {}; its clients must trust {}", door.local_addr()?, authority.display());
+    let control_listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let control = ControlServer::open(control_listener, Kind::Github, github.clone(), Slack::default())?;
+    control.announce_ready();
+    println!("serving on {}; its clients must trust {}", listener.local_addr()?, authority.display());
     let outcome = tokio::select! {
-        outcome = tls::serve(door, hosts, github.routes()) => outcome,
-        outcome = desk.told_to_stop() => outcome,
+        outcome = tls::serve(listener, hosts, github.routes()) => outcome,
+        outcome = control.told_to_stop() => outcome,
     };
-    outcome.and(desk.close().await)
+    outcome.and(control.close().await)
 }

@@ -4,7 +4,7 @@
 
 pub mod alone;
 pub mod control;
-mod desk;
+mod control_server;
 pub mod flood;
 pub mod github;
 pub mod in_process;

@@ -1,8 +1,8 @@
-//! Starts a cluster, serves the simulators to it, and gives the user three doors on loopback: the API
+//! Starts a cluster, serves the simulators to it, and gives the user three ports on loopback: the API
 //! server, the control API and GitHub.
 //!
 //! For the real node this runs as root, in a network of its own. The simulated node needs no rights:
-//! all of its addresses are on loopback, and it reaches the simulators by taking the last door for a proxy.
+//! all of its addresses are on loopback, and it reaches the simulators by using the last port as a proxy.
 
 use std::{fs, io::ErrorKind, net::Ipv4Addr, path::Path, process::Stdio, time::Duration};
 
@@ -19,7 +19,7 @@ use tokio::{
 use crate::{
     NEIGHBOUR_PORT, NODE_IP, cluster_directory,
     control::Kind,
-    desk::{Desk, give_to_user},
+    control_server::{ControlServer, give_to_user},
     github::{Simulator, tls},
     slack::Slack,
 };
@@ -28,20 +28,20 @@ const API_PORT: u16 = 6443;
 
 pub fn run(kind: Kind, script: &Path) -> anyhow::Result<()> {
     // A socket stays in the network that it was made in, and threads inherit the one that we are in.
-    let door = || std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-    let doors = [door()?, door()?, door()?];
+    let bind = || std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+    let listeners = [bind()?, bind()?, bind()?];
     if kind == Kind::Real {
         unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace; this needs root")?;
     }
-    tokio::runtime::Runtime::new()?.block_on(supervise(kind, script, doors))
+    tokio::runtime::Runtime::new()?.block_on(supervise(kind, script, listeners))
 }
 
-async fn supervise(kind: Kind, script: &Path, doors: [std::net::TcpListener; 3]) -> anyhow::Result<()> {
-    let [api_door, control_door, github_door] =
-        doors.map(|door| door.set_nonblocking(true).and_then(|()| TcpListener::from_std(door)));
-    let (api_door, github_door) = (api_door?, github_door?);
+async fn supervise(kind: Kind, script: &Path, listeners: [std::net::TcpListener; 3]) -> anyhow::Result<()> {
+    let [api_listener, control_listener, github_listener] =
+        listeners.map(|listener| listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener)));
+    let (api_listener, github_listener) = (api_listener?, github_listener?);
     let (api_url, proxy) =
-        (format!("https://{}", api_door.local_addr()?), format!("http://{}", github_door.local_addr()?));
+        (format!("https://{}", api_listener.local_addr()?), format!("http://{}", github_listener.local_addr()?));
     let (token, directory) = (uuid::Uuid::new_v4().to_string(), cluster_directory().join("node"));
     let (github, slack) = (Simulator::start(), Slack::default());
     let simulators = slack.routes().merge(github.routes());
@@ -67,11 +67,11 @@ async fn supervise(kind: Kind, script: &Path, doors: [std::net::TcpListener; 3])
         .spawn()?;
     let leash = node.stdin.take();
 
-    tokio::spawn(forward(api_door, address));
+    tokio::spawn(forward(api_listener, address));
     // A client that takes it for a proxy reaches the simulators under any name.
     give_to_user(&cluster_directory().join("github-proxy"), &proxy)?;
-    tokio::spawn(axum::serve(github_door, simulators).into_future());
-    let desk = Desk::open(control_door?, kind, github, slack)?;
+    tokio::spawn(axum::serve(github_listener, simulators).into_future());
+    let control = ControlServer::open(control_listener?, kind, github, slack)?;
 
     let serve = async {
         while !directory.join("ready").exists() {
@@ -79,18 +79,18 @@ async fn supervise(kind: Kind, script: &Path, doors: [std::net::TcpListener; 3])
         }
         let kubeconfig = kubeconfig(&api_url, &fs::read(directory.join("ca.crt"))?, &token);
         give_to_user(&cluster_directory().join("kubeconfig"), &kubeconfig)?;
-        desk.announce_ready();
+        control.announce_ready();
         std::future::pending::<anyhow::Result<()>>().await
     };
     let outcome = tokio::select! {
         outcome = serve => outcome,
         status = node.wait() => Err(anyhow::anyhow!("the node ended by itself: {}", status?)),
-        outcome = desk.told_to_stop() => outcome,
+        outcome = control.told_to_stop() => outcome,
     };
     drop(leash);
     node.wait().await?;
     let cleaned = clean_up(kind);
-    outcome.and(cleaned).and(desk.close().await)
+    outcome.and(cleaned).and(control.close().await)
 }
 
 async fn serve_the_nodes_network(simulators: Router, github: &Simulator) -> anyhow::Result<()> {
@@ -109,8 +109,8 @@ fn free_part_of_loopback() -> anyhow::Result<Ipv4Addr> {
     free.with_context(|| format!("something listens on port {API_PORT} of all addresses; stop it"))
 }
 
-async fn forward(door: TcpListener, node: Ipv4Addr) {
-    while let Ok((mut outside, _)) = door.accept().await {
+async fn forward(listener: TcpListener, node: Ipv4Addr) {
+    while let Ok((mut outside, _)) = listener.accept().await {
         tokio::spawn(async move {
             let mut inside = TcpStream::connect((node, API_PORT)).await?;
             outside.set_nodelay(true).and(inside.set_nodelay(true))?;
@@ -120,8 +120,8 @@ async fn forward(door: TcpListener, node: Ipv4Addr) {
 }
 
 /// A socket in the file system is the one way out of this network. It leads nowhere unless a scenario listens on it.
-async fn forward_out(door: TcpListener) {
-    while let Ok((mut inside, _)) = door.accept().await {
+async fn forward_out(listener: TcpListener) {
+    while let Ok((mut inside, _)) = listener.accept().await {
         tokio::spawn(async move {
             tokio::io::copy_bidirectional(&mut inside, &mut UnixStream::connect(crate::neighbour_socket()).await?).await
         });

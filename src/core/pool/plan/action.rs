@@ -16,7 +16,8 @@ pub struct Held {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     AddFinalizer,
-    /// Pass the pod's job to the sinks, then mark the pod as recorded and remove Paddock's finalizer from it.
+    /// Pass the pod's job to the sinks, then mark the pod as recorded. A pod that has not terminated also loses
+    /// Paddock's finalizer.
     RecordJob(Arc<RunnerPod>),
     /// Remove Paddock's finalizer from a pod that has been deleted and whose runner has ended.
     Release(Arc<RunnerPod>),

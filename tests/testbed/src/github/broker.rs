@@ -94,9 +94,9 @@ fn open_session(world: &mut World, request: &Request) -> Handled {
     Ok(Reply::json(200, json!({"sessionId": runner.session.insert(Uuid::new_v4())})))
 }
 
-/// What tells a poll to look again. A ghost has none.
-pub fn bell(world: &mut World, request: &Request) -> Option<watch::Receiver<()>> {
-    Some(world.runner_with(bearer(request).ok()?)?.bell.subscribe())
+/// Returns what tells a poll to look again, or `None` if the runner has been deleted.
+pub fn wake_ups(world: &mut World, request: &Request) -> Option<watch::Receiver<()>> {
+    Some(world.runner_with(bearer(request).ok()?)?.wake_up.subscribe())
 }
 
 /// One look for a message. A job goes only to a runner that is asking at this moment.

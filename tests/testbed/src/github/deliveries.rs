@@ -9,34 +9,35 @@ use super::world::{Job, ORGANIZATION};
 use crate::control::{Status, Subscription};
 
 pub struct Subscriber {
-    wish: Subscription,
+    subscription: Subscription,
     http: reqwest::Client,
-    dice: fastrand::Rng,
+    random: fastrand::Rng,
 }
 
 impl Subscriber {
-    pub fn new(wish: Subscription) -> reqwest::Result<Self> {
+    pub fn new(subscription: Subscription) -> reqwest::Result<Self> {
         let http = crate::http_trusting(b"")?.no_proxy().timeout(Duration::from_secs(10)).build()?;
-        Ok(Self { wish, http, dice: fastrand::Rng::with_seed(1) })
+        Ok(Self { subscription, http, random: fastrand::Rng::with_seed(1) })
     }
 
     pub fn tell(&mut self, job: &Job) {
-        if self.wish.label.as_ref().is_some_and(|label| !job.view.labels.contains(label)) {
+        if self.subscription.label.as_ref().is_some_and(|label| !job.view.labels.contains(label)) {
             return;
         }
-        let late = Duration::from_millis(self.dice.u64(500..4000));
-        let delays = match self.dice.u8(..10) {
-            0 if self.wish.unreliable => vec![],
-            1 if self.wish.unreliable => vec![Duration::ZERO, late],
-            2 if self.wish.unreliable => vec![late],
+        let late = Duration::from_millis(self.random.u64(500..4000));
+        let delays = match self.random.u8(..10) {
+            0 if self.subscription.unreliable => vec![],
+            1 if self.subscription.unreliable => vec![Duration::ZERO, late],
+            2 if self.subscription.unreliable => vec![late],
             _ => vec![Duration::ZERO],
         };
         let body = payload(job);
         for delay in delays {
-            let request = self.http.post(&self.wish.url).header("content-type", "application/json").body(body.clone());
+            let request =
+                self.http.post(&self.subscription.url).header("content-type", "application/json").body(body.clone());
             let request = request
                 .header("x-github-event", "workflow_job")
-                .header("x-hub-signature-256", signature(&self.wish.secret, &body));
+                .header("x-hub-signature-256", signature(&self.subscription.secret, &body));
             tokio::spawn(async move {
                 tokio::time::sleep(delay).await;
                 request.send().await

@@ -19,7 +19,7 @@ pub struct Dispatch {
 
 impl World {
     /// Pairs jobs with runners, and wakes the polls that will find a job, a message or an outage.
-    pub fn ring_runners(&mut self) {
+    pub fn wake_runners(&mut self) {
         let now = crate::now();
         for runner in self.runners.values_mut() {
             let (is_polling, has_session) = (runner.is_polling(), runner.session.is_some());
@@ -33,7 +33,7 @@ impl World {
         let in_outage = self.faults.iter().any(|active| active.fault == Fault::Outage);
         for runner in self.runners.values().filter(|runner| runner.is_polling()) {
             if in_outage || !runner.inbox.is_empty() || runner.dispatch.is_some_and(|it| it.arrives_at <= now) {
-                runner.bell.send_replace(());
+                runner.wake_up.send_replace(());
             }
         }
     }

@@ -61,7 +61,7 @@ impl Simulator {
         tokio::spawn(async move {
             while let Some(shared) = shared.upgrade() {
                 shared.world.lock().let_time_pass();
-                shared.world.lock().ring_runners();
+                shared.world.lock().wake_runners();
                 sleep(TICK).await;
             }
         });
@@ -121,20 +121,20 @@ impl Simulator {
     }
 
     fn tell_of_a_change(&self) {
-        self.0.world.lock().ring_runners();
+        self.0.world.lock().wake_runners();
         self.0.changed.notify_waiters();
     }
 
     async fn poll_for_a_runner(&self, request: &Request) -> Reply {
-        let mut bell = broker::bell(&mut self.0.world.lock(), request);
+        let mut wake_ups = broker::wake_ups(&mut self.0.world.lock(), request);
         loop {
             if let Some(reply) = broker::poll(&mut self.0.world.lock(), request).unwrap_or_else(Some) {
                 return reply;
             }
-            let Some(ringing) = &mut bell else { return std::future::pending().await };
-            // It breaks when the runner is deleted, which the next look finds.
-            if ringing.changed().await.is_err() {
-                bell = None;
+            let Some(receiver) = &mut wake_ups else { return std::future::pending().await };
+            // The channel closes when the runner is deleted, which the next look finds.
+            if receiver.changed().await.is_err() {
+                wake_ups = None;
             }
         }
     }

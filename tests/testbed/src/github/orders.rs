@@ -51,7 +51,7 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
         }
         Order::DispatchAtOnce { account, at_once } => known(world, account)?.dispatches_at_once = at_once,
         Order::RequestShapes { account } => return Ok(json!(known(world, account)?.shapes)),
-        Order::Subscribe(wish) => world.subscribers.push(Subscriber::new(wish)?),
+        Order::Subscribe(subscription) => world.subscribers.push(Subscriber::new(subscription)?),
         Order::AddScaleSet { name } => {
             let mut set = ScaleSet::new(world.new_id(), Scope(ORGANIZATION.into()), None);
             (set.labels, set.name) = (vec![name.clone()], name);

@@ -113,7 +113,7 @@ pub struct Runner {
     pub online_since: Option<Time>,
     pub last_heard: Time,
     /// Its open polls wait on this, so that news for one runner does not wake thousands.
-    pub bell: watch::Sender<()>,
+    pub wake_up: watch::Sender<()>,
     pub dispatch: Option<Dispatch>,
     pub work: Work,
     pub inbox: VecDeque<serde_json::Value>,
@@ -153,7 +153,7 @@ impl Runner {
     }
 
     pub fn is_polling(&self) -> bool {
-        !self.bell.is_closed()
+        !self.wake_up.is_closed()
     }
 
     pub fn presence(&self) -> Presence {
@@ -239,7 +239,7 @@ impl World {
             client_id: Uuid::from_u64_pair(id, fastrand::u64(..)),
             session: None,
             online_since: None,
-            bell: watch::Sender::new(()),
+            wake_up: watch::Sender::new(()),
             last_heard: crate::now(),
             dispatch: None,
             work: Work::None,

@@ -174,7 +174,9 @@ impl Cluster {
             Action::RecordJob(pod) => {
                 let live = self.pods.iter().find(|live| (&live.uid, &live.version) == (&pod.uid, &pod.version))?;
                 assert!(!live.is_recorded, "recorded {pod:?} twice");
-                self.change(&pod.uid, |pod| (pod.is_recorded, pod.has_finalizer) = (true, false))?
+                self.change(&pod.uid, |pod| {
+                    (pod.is_recorded, pod.has_finalizer) = (true, pod.has_finalizer && pod.has_terminated())
+                })?
             }
             Action::Release(pod) => self.change(&pod.uid, |pod| pod.has_finalizer = false)?,
             Action::Discard(pod) => self.delete_unreachable(&pod.uid),

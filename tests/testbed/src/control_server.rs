@@ -37,37 +37,40 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq)]
-enum Life {
+enum Phase {
     Starting,
     Ready,
     Stopping,
     Gone,
 }
 
-pub struct Desk {
-    life: watch::Sender<Life>,
+pub struct ControlServer {
+    phase: watch::Sender<Phase>,
     server: JoinHandle<std::io::Result<()>>,
 }
 
-impl Desk {
-    pub fn open(door: TcpListener, kind: Kind, github: Simulator, slack: Slack) -> anyhow::Result<Self> {
-        let (token, life) = (uuid::Uuid::new_v4().to_string(), watch::Sender::new(Life::Starting));
-        let routes = routes(kind, github, slack, &token, life.clone());
-        give_to_user(&Endpoint::path(), &json!(Endpoint { url: format!("http://{}", door.local_addr()?), token }))?;
-        let mut now = life.subscribe();
-        let gone = async move { drop(now.wait_for(|life| *life == Life::Gone).await) };
-        Ok(Self { life, server: tokio::spawn(axum::serve(door, routes).with_graceful_shutdown(gone).into_future()) })
+impl ControlServer {
+    pub fn open(listener: TcpListener, kind: Kind, github: Simulator, slack: Slack) -> anyhow::Result<Self> {
+        let (token, phase) = (uuid::Uuid::new_v4().to_string(), watch::Sender::new(Phase::Starting));
+        let routes = routes(kind, github, slack, &token, phase.clone());
+        give_to_user(&Endpoint::path(), &json!(Endpoint { url: format!("http://{}", listener.local_addr()?), token }))?;
+        let mut now = phase.subscribe();
+        let gone = async move { drop(now.wait_for(|phase| *phase == Phase::Gone).await) };
+        Ok(Self {
+            phase,
+            server: tokio::spawn(axum::serve(listener, routes).with_graceful_shutdown(gone).into_future()),
+        })
     }
 
     pub fn announce_ready(&self) {
-        self.life.send_replace(Life::Ready);
+        self.phase.send_replace(Phase::Ready);
     }
 
     /// Returns on `testbed down` or a signal.
     pub async fn told_to_stop(&self) -> anyhow::Result<()> {
-        let (mut terminate, mut life) = (signal(SignalKind::terminate())?, self.life.subscribe());
+        let (mut terminate, mut phase) = (signal(SignalKind::terminate())?, self.phase.subscribe());
         tokio::select! {
-            _ = life.wait_for(|life| *life == Life::Stopping) => {}
+            _ = phase.wait_for(|phase| *phase == Phase::Stopping) => {}
             _ = terminate.recv() => {}
             _ = tokio::signal::ctrl_c() => {}
         }
@@ -77,13 +80,13 @@ impl Desk {
     /// Lets `testbed down` return.
     pub async fn close(self) -> anyhow::Result<()> {
         let removed = fs::remove_file(Endpoint::path());
-        self.life.send_replace(Life::Gone);
+        self.phase.send_replace(Phase::Gone);
         tokio::time::timeout(Duration::from_secs(5), self.server).await???;
         Ok(removed?)
     }
 }
 
-fn routes(kind: Kind, github: Simulator, slack: Slack, token: &str, life: watch::Sender<Life>) -> Router {
+fn routes(kind: Kind, github: Simulator, slack: Slack, token: &str, phase: watch::Sender<Phase>) -> Router {
     let failed = |error: anyhow::Error| (StatusCode::BAD_REQUEST, format!("{error:#}"));
     let obey = async move |body: Bytes| {
         let answer = async {
@@ -99,15 +102,15 @@ fn routes(kind: Kind, github: Simulator, slack: Slack, token: &str, life: watch:
         };
         answer.await.map(Json).map_err(failed)
     };
-    let now = life.subscribe();
+    let now = phase.subscribe();
     let shut_down = async move || {
-        life.send_replace(Life::Stopping);
-        drop(life.subscribe().wait_for(|life| *life == Life::Gone).await);
+        phase.send_replace(Phase::Stopping);
+        drop(phase.subscribe().wait_for(|phase| *phase == Phase::Gone).await);
     };
     Router::new()
         .route("/github", post(obey))
         .route("/images", post(async move |archive: Bytes| import(kind, &archive).await.map_err(failed)))
-        .route("/ready", post(async move || Json((*now.borrow() == Life::Ready).then_some(kind))))
+        .route("/ready", post(async move || Json((*now.borrow() == Phase::Ready).then_some(kind))))
         .route("/shutdown", post(shut_down))
         .layer(DefaultBodyLimit::max(4 << 30))
         .layer(middleware::from_fn_with_state(format!("Bearer {token}"), authorize))
