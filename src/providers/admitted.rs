@@ -79,9 +79,13 @@ impl Admitted {
         let listeners =
             |is_used| self.select(move |it| it.capabilities().assigns_jobs && self.pool.uses(it) == is_used);
         let torn_down = self.tear_down_each(listeners(false), state).await;
-        let error = match listeners(true).next() {
-            Some(provider) => provider.listen(state, Box::pin(stop)).await.err()?,
-            None => torn_down.err()?,
+        let outcome = match listeners(true).next() {
+            Some(provider) => provider.listen(state, Box::pin(stop)).await,
+            None => torn_down,
+        };
+        let Err(error) = outcome else {
+            *state.listener_failures() = 0;
+            return None;
         };
         state.change_listener(|listener| {
             let problem = Some(error.condition());
