@@ -90,4 +90,17 @@ mod tests {
         tokio::time::advance(Duration::from_secs(1)).await;
         assert_eq!(taken(), 10);
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn bad_requests_on_parallel_connections_are_all_charged() {
+        let limiter = ConnectionLimiter::new(false);
+        let mut taken = 0;
+        for _ in 0..600 {
+            let parallel: Vec<_> = std::iter::from_fn(|| limiter.admit(address(1))).collect();
+            parallel.iter().for_each(Permit::note_bad_request);
+            taken += parallel.len();
+            tokio::time::advance(Duration::from_millis(100)).await;
+        }
+        assert!((700..=700 + MAX_PER_ADDRESS).contains(&taken), "{taken} in a minute");
+    }
 }
