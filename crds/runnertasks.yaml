@@ -53,7 +53,9 @@ spec:
               begun.
             properties:
               cluster:
-                description: One of the policy's `clusters`, to run there and not here. Immutable.
+                description: >-
+                  The name of one of the policy's `clusters`, in which the task runs instead of
+                  in this cluster. Immutable.
                 maxLength: 63
                 minLength: 1
                 nullable: true
@@ -67,7 +69,10 @@ spec:
                 type: array
               concurrencyPolicy:
                 default: Forbid
-                description: "What happens when a run is due and the last still goes on: with `Forbid`, the default, it waits; with `Allow`, both run; with `Replace`, the last is ended."
+                description: >-
+                  What happens when a run is due while the previous run is still active. With
+                  `Forbid`, the default, the new run waits. With `Allow`, both run. With `Replace`,
+                  the previous run is ended.
                 enum:
                 - Allow
                 - Forbid
@@ -177,7 +182,7 @@ spec:
                 type: integer
               schedule:
                 description: >-
-                  Five cron fields, such as `0 4 * * *`, or `@daily` and its like. Without it,
+                  Five cron fields, such as `0 4 * * *`, or a macro such as `@daily`. Without it,
                   the task runs once.
                 maxLength: 100
                 minLength: 1
@@ -858,7 +863,7 @@ spec:
                     type: string
                   submodules:
                     default: false
-                    description: Whether to clone the submodules too, and theirs.
+                    description: Whether to clone the submodules too, recursively.
                     type: boolean
                   url:
                     description: >-
@@ -872,8 +877,8 @@ spec:
                 type: object
               steps:
                 description: >-
-                  Containers that run side by side, each laid over the runner's. The task
-                  succeeds if they all do.
+                  Containers that run in parallel. Each starts as a copy of the runner's
+                  container, and its own fields override that. The task succeeds if they all do.
                 items:
                   properties:
                     args:
@@ -1520,12 +1525,12 @@ spec:
                 type: integer
               suspend:
                 default: false
-                description: Starts no run. One that has begun goes on.
+                description: Keeps new runs from starting. A run that has begun continues.
                 type: boolean
               template:
                 description: >-
-                  A pod template, laid over the pool's. Containers, volumes and variables are
-                  merged by name.
+                  A pod template that is merged into the pool's. Containers, volumes and
+                  variables are merged by name.
                 nullable: true
                 properties:
                   metadata:

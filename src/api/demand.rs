@@ -11,14 +11,14 @@ pub struct Demand {
     /// What decides `desired`: `Replicas`, `Schedule`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods` or `Stopped`.
     #[schemars(with = "String")]
     pub cause: Cause,
-    /// The active schedule.
+    /// The name of the active schedule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schedule: Option<String>,
-    /// The warm pods wanted above `replicas` or the schedule's.
+    /// How many warm pods the pool wants beyond its floor, which is `spec.replicas` or the active schedule's `replicas`.
     pub extra: u32,
-    /// The warm pods that the ramp has added.
+    /// How many extra warm pods the ramp asks for, because new runners were given jobs almost at once.
     pub earned: u32,
-    /// When the last job that the ramp has counted began.
+    /// The ramp has counted the jobs that started up to this time, and does not count them again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counted_until: Option<Time>,
 }
@@ -39,8 +39,9 @@ pub enum Cause {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ScaleSetStatus {
+    /// The scale set's id at GitHub.
     pub id: ScaleSetId,
-    /// The leader's session, which the next leader closes.
+    /// The id of the leader's session with GitHub. A new leader closes it before it opens its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
 }

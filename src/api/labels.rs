@@ -16,7 +16,7 @@ impl RunnerPool {
 
     /// The label that reaches this pool and no other.
     pub fn runs_on(&self) -> String {
-        if self.spec.provider().has_scale_set { self.scale_set_name() } else { self.key().to_string() }
+        if self.spec.capabilities().has_scale_set { self.scale_set_name() } else { self.key().to_string() }
     }
 
     /// The pool's own label and `spec.labels`, without the runner's default labels.
@@ -56,7 +56,7 @@ impl RunnerPool {
 
     /// Every label that the pool's runners have on `architecture`.
     pub fn labels_on(&self, architecture: Architecture) -> Vec<String> {
-        let first = match self.spec.provider().has_scale_set {
+        let first = match self.spec.capabilities().has_scale_set {
             true => vec![self.scale_set_name()],
             false if self.spec.default_labels => architecture.default_labels().map(String::from).into(),
             false => Vec::new(),

@@ -97,7 +97,7 @@ pub mod annotation {
     /// The object's generation after Paddock's last write. Any other generation means that someone edited it.
     pub const GENERATION: &str = "paddock.dev/generation";
     /// Paddock changes this annotation while the Deployment's pods are refused, to make Kubernetes try again.
-    pub const NUDGE: &str = "paddock.dev/nudge";
+    pub const RETRY_STAMP: &str = "paddock.dev/nudge";
 
     pub const EXPIRES_AT: &str = "paddock.dev/expires-at";
     pub const REFRESH_AT: &str = "paddock.dev/refresh-at";

@@ -54,14 +54,12 @@ use crate::{
 #[x_kube(
     validation = Rule::new("[has(self.organization), has(self.repository), has(self.enterprise)].exists_one(set, set)")
         .message("set exactly one of organization, repository and enterprise"),
-    validation = Rule::new("!has(self.sharedCredential) || self.registration != 'Token'")
-        .message("sharedCredential needs registration: JIT or ScaleSet, because a registration token administers every team's runners"),
+    validation = needs_registration("sharedCredential", |it| !it.stores_token, ", because a registration token administers every team's runners"),
     validation = Rule::new("!(has(self.sharedCredential) && has(self.credentialSecretName))")
         .message("set either sharedCredential or credentialSecretName"),
     validation = Rule::new("!(has(self.runnerGroup) && has(self.repository))")
         .message("a repository has no runner groups; remove runnerGroup"),
-    validation = Rule::new("!has(self.scaleSetName) || self.registration == 'ScaleSet'")
-        .message("scaleSetName needs registration: ScaleSet"),
+    validation = needs_registration("scaleSetName", |it| it.has_scale_set, ""),
     validation = immutable("organization"),
     validation = immutable("repository"),
     validation = immutable("enterprise"),
@@ -123,7 +121,7 @@ pub struct RunnerPoolSpec {
     #[serde(default = "yes")]
     pub default_labels: bool,
 
-    /// How many idle runners to keep warm, on top of those at work. Defaults to 1. This is what `kubectl scale` sets.
+    /// How many idle runners to keep warm, in addition to the busy ones. Defaults to 1. This is what `kubectl scale` sets.
     #[serde(default = "default_replicas")]
     #[schemars(range(min = 0, max = 10000))]
     pub replicas: u32,
@@ -133,12 +131,12 @@ pub struct RunnerPoolSpec {
     #[schemars(range(min = 1, max = 10000))]
     pub max_runner_pods: u32,
 
-    /// Times at which another number takes the place of `replicas`. Where several are active, the highest wins.
+    /// Periods in which the pool keeps another number of idle runners than `replicas`. If several are active, the highest number applies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub schedules: Vec<Schedule>,
 
-    /// How long a runner that demand has added may idle. Defaults to `2m`.
+    /// How long a runner that was added for waiting jobs may stay idle before it is removed. Defaults to `2m`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scale_down_delay: Option<Lenient<GoDuration>>,
 
@@ -158,7 +156,7 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work_volume: Option<Lenient<Volume>>,
 
-    /// Where the runner's image keeps `paddock-agent`, if it has it. The pod then needs no init container, and no access to Paddock's image.
+    /// Where the runner's image keeps `paddock-agent`, if it has it. The pod then needs no access to Paddock's image, and has no init container unless the pool sets `docker`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_path: Option<String>,
 
@@ -174,7 +172,7 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup_timeout: Option<Lenient<GoDuration>>,
 
-    /// The age at which an idle pod is replaced, less up to a tenth so that pods do not all go together. Defaults to `24h`; at least `10s`.
+    /// The age at which an idle pod is replaced. Each pod is replaced up to a tenth earlier, so that they do not all go at once. Defaults to `24h`; at least `10s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recreate_deadline: Option<Lenient<GoDuration>>,
 
@@ -215,6 +213,13 @@ fn immutable(field: &str) -> kube::core::Rule {
     kube::core::Rule::new(unchanged).message(message.as_str())
 }
 
+/// Allows `field` only with the kinds of registration that have a capability.
+fn needs_registration(field: &str, has: fn(Capabilities) -> bool, reason: &str) -> kube::core::Rule {
+    let kinds = RegistrationKind::names_with(has);
+    let message = format!("{field} needs registration: {}{reason}", kinds.join(" or "));
+    kube::core::Rule::new(format!("!has(self.{field}) || self.registration in {kinds:?}")).message(message.as_str())
+}
+
 fn yes() -> bool {
     true
 }
@@ -228,7 +233,7 @@ fn default_max_runner_pods() -> u32 {
 }
 
 impl RunnerPoolSpec {
-    pub fn provider(&self) -> Capabilities {
+    pub fn capabilities(&self) -> Capabilities {
         self.registration.capabilities()
     }
 
@@ -305,12 +310,12 @@ impl RunnerPool {
     }
 
     /// Whether any provider that the pool uses has a capability.
-    pub fn any_provider(&self, has: impl Fn(Capabilities) -> bool) -> bool {
+    pub fn any_capability(&self, has: impl Fn(Capabilities) -> bool) -> bool {
         RegistrationKind::ALL.into_iter().any(|kind| self.uses(kind) && has(kind.capabilities()))
     }
 
     /// The provider of the runners that are to take new jobs.
-    pub fn serving_provider(&self) -> Capabilities {
+    pub fn serving_capabilities(&self) -> Capabilities {
         let serving = self.status.as_ref().and_then(|status| status.registrations.first());
         serving.unwrap_or(&self.spec.registration).capabilities()
     }

@@ -43,6 +43,10 @@ impl RegistrationKind {
         }
     }
 
+    pub fn names_with(has: fn(Capabilities) -> bool) -> Vec<&'static str> {
+        Self::ALL.into_iter().filter(|kind| has(kind.capabilities())).map(Self::as_str).collect()
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.as_str() == name)
     }

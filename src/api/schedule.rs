@@ -13,20 +13,20 @@ use crate::{GoDuration, Time, review::Review};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Schedule {
-    /// Shown in the status while the schedule sets the pool's size.
+    /// A name, which the status shows while this schedule sets the pool's size.
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
-    /// When it begins, as five cron fields, such as `0 8 * * MON-FRI`.
+    /// When the period begins, as five cron fields, such as `0 8 * * MON-FRI`.
     #[schemars(length(max = 100))]
     pub start: String,
-    /// When it ends, likewise.
+    /// When the period ends, as five cron fields, such as `0 18 * * MON-FRI`.
     #[schemars(length(max = 100))]
     pub end: String,
-    /// A zone such as `Europe/Berlin`. Defaults to UTC.
+    /// The time zone of `start` and `end`, such as `Europe/Berlin`. Defaults to UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub time_zone: Option<String>,
-    /// The idle runners to keep warm meanwhile.
+    /// How many idle runners to keep warm during the period.
     #[schemars(range(min = 0, max = 10000))]
     pub replicas: u32,
 }

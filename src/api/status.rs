@@ -18,7 +18,7 @@ pub struct RunnerPoolStatus {
     #[serde(default)]
     pub observed_generation: i64,
 
-    /// `Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. The others appear only while they apply.
+    /// `Ready` says whether the pool can run jobs. `Accepted`, `Authenticated` and `RunnersHealthy` describe its spec, its credential and its pods. The others appear only while they apply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -27,7 +27,7 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,
 
-    /// The GitHub that the pool is bound to for life.
+    /// The address of the GitHub that the pool uses, which never changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub github_url: Option<String>,
 
@@ -35,7 +35,7 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner_label: Option<OwnerLabel>,
 
-    /// What the policy last allowed the pool. It holds while there is no valid policy.
+    /// What the policy last allowed the pool. The pool keeps these rights while the policy is missing or invalid.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grant: Option<Grant>,
 
@@ -47,15 +47,15 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
 
-    /// The idle runners wanted now. `demand.cause` says why.
+    /// How many idle runners the pool wants now. `demand.cause` says why.
     #[serde(default)]
     pub desired: u32,
 
-    /// How `desired` comes about.
+    /// The inputs from which `desired` is worked out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub demand: Option<Demand>,
 
-    /// Jobs that a webhook, the scale set or a look at GitHub's queue has shown, and that no runner has yet.
+    /// How many jobs are waiting for a runner, as far as a webhook, the scale set or GitHub's queue has shown.
     #[serde(default)]
     pub waiting_jobs: u32,
 
@@ -63,11 +63,11 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scale_set: Option<ScaleSetStatus>,
 
-    /// Those of `spec.labels` that every warm pod's template has. A scale set has only these.
+    /// The labels that the scale set has. While a change of `spec.labels` rolls out, these are only the labels that the old and the new pods share.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scale_set_labels: Option<Vec<String>>,
 
-    /// The ways in which the pool's runners register, beginning with that of the runners which take new jobs. There are several only while a change of `spec.registration` rolls out.
+    /// How the pool's runners register. There are several values only while a change of `spec.registration` rolls out, and the runners of the first one take the new jobs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub registrations: Vec<RegistrationKind>,
 
@@ -95,7 +95,7 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token_expires_at: Option<Time>,
 
-    /// The latest pod template that has produced a listening runner.
+    /// The hash of the latest pod template that has produced a listening runner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proven_revision: Option<Revision>,
 
@@ -110,7 +110,7 @@ pub struct RunnerPoolStatus {
 pub struct Grant {
     /// A hash of the labels and the runner group that were allowed.
     pub claims: String,
-    /// The credential that was lent.
+    /// The shared credential that the pool may use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared_credential: Option<String>,
     /// The policy's limit on the pool's pods.
@@ -133,13 +133,13 @@ impl fmt::Display for Revision {
 #[serde(rename_all = "camelCase")]
 pub struct TemplateBackoff {
     pub revision: Revision,
-    /// Rounds of failures in a row. The wait doubles with each.
+    /// How many times in a row the template's pods have failed. The wait doubles each time.
     pub attempts: u32,
     /// When the failed pods are replaced.
     pub retry_at: Time,
     /// The UID of the pod whose failure began this round. Empty if the pod was refused.
     pub pod_uid: String,
-    /// When that pod was created. Only a later pod's success ends the backoff.
+    /// When the pod that `podUid` names was created. The backoff ends only when a later pod succeeds.
     pub pod_created_at: Time,
     /// The reason, as in conditions.
     #[schemars(with = "String")]

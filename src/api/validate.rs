@@ -5,7 +5,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 
 use crate::{
-    CredentialSource, GithubUrl, RunnerPool, RunnerPoolSpec, names,
+    CredentialSource, GithubUrl, RegistrationKind, RunnerPool, RunnerPoolSpec, names,
     review::{FieldError, Review, is_dns_label, is_object_name, oversize},
     template,
 };
@@ -75,8 +75,9 @@ fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
 /// The CRD has these rules too, so only `paddock validate` ever sees them fail.
 fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
     let shared = spec.shared_credential.is_some();
+    let needs = |has| format!("needs registration: {}", RegistrationKind::names_with(has).join(" or "));
     for (field, wrong, cure) in [
-        ("spec.sharedCredential", shared && spec.provider().stores_token, "needs registration: JIT or ScaleSet"),
+        ("spec.sharedCredential", shared && spec.capabilities().stores_token, needs(|it| !it.stores_token).as_str()),
         (
             "spec.sharedCredential",
             shared && spec.credential_secret_name.is_some(),
@@ -89,8 +90,8 @@ fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
         ),
         (
             "spec.scaleSetName",
-            spec.scale_set_name.is_some() && !spec.provider().has_scale_set,
-            "needs registration: ScaleSet",
+            spec.scale_set_name.is_some() && !spec.capabilities().has_scale_set,
+            &needs(|it| it.has_scale_set),
         ),
     ] {
         review.errors.extend(wrong.then(|| FieldError::new(field, cure)));

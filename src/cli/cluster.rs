@@ -57,7 +57,7 @@ impl Flags {
             streams,
             namespace,
             namespace_was_given: self.namespace.is_some(),
-            home: self.controller_namespace.clone(),
+            controller_namespace: self.controller_namespace.clone(),
         })
     }
 }
@@ -68,8 +68,7 @@ pub struct Cluster {
     pub streams: Client,
     pub namespace: String,
     pub namespace_was_given: bool,
-    /// The controller's namespace.
-    pub home: String,
+    pub controller_namespace: String,
 }
 
 impl Cluster {
@@ -79,7 +78,7 @@ impl Cluster {
 
     /// Reads the policy as a newly started controller would, with no earlier policy to fall back on.
     pub async fn policy(&self) -> kube::Result<PolicyInForce> {
-        let map = self.api::<ConfigMap>(&self.home).get_opt(system::POLICY_CONFIG_MAP).await?;
+        let map = self.api::<ConfigMap>(&self.controller_namespace).get_opt(system::POLICY_CONFIG_MAP).await?;
         let text = map.and_then(|map| map.data?.remove(system::POLICY_KEY));
         Ok(PolicyInForce::default().after(text.as_deref()))
     }

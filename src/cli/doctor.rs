@@ -64,27 +64,34 @@ fn finding(part: &str, outcome: anyhow::Result<String>) -> Finding {
 }
 
 async fn controller(cluster: &Cluster) -> anyhow::Result<String> {
-    let home = &cluster.home;
-    let live = cluster.api::<Deployment>(home).get_opt(system::DEPLOYMENT).await?;
-    let live =
-        live.with_context(|| format!("it is not in namespace {home}; install it, or pass --controller-namespace"))?;
+    let namespace = &cluster.controller_namespace;
+    let live = cluster.api::<Deployment>(namespace).get_opt(system::DEPLOYMENT).await?;
+    let live = live
+        .with_context(|| format!("it is not in namespace {namespace}; install it, or pass --controller-namespace"))?;
     let (ready, wanted) =
         (live.status.and_then(|it| it.ready_replicas).unwrap_or(0), live.spec.and_then(|it| it.replicas).unwrap_or(1));
     ensure!(
         ready >= wanted.max(1),
-        "{ready} of {wanted} replicas are ready; see kubectl -n {home} describe deployment,pods"
+        "{ready} of {wanted} replicas are ready; see kubectl -n {namespace} describe deployment,pods"
     );
     Ok(format!("{ready} replicas are ready"))
 }
 
 async fn leader(cluster: &Cluster) -> anyhow::Result<String> {
-    let lease =
-        cluster.api::<Lease>(&cluster.home).get_opt(system::LEASE).await?.and_then(|it| it.spec).unwrap_or_default();
+    let lease = cluster
+        .api::<Lease>(&cluster.controller_namespace)
+        .get_opt(system::LEASE)
+        .await?
+        .and_then(|it| it.spec)
+        .unwrap_or_default();
     // The margin is generous, because this machine's clock may be off.
     let fresh = lease.renew_time.is_some_and(|at| at.0.as_second() > (Utc::now() - TimeDelta::minutes(2)).timestamp());
     let holder = lease.holder_identity.filter(|_| fresh);
     let holder = holder.with_context(|| {
-        format!("no replica leads, so no pool is looked after; see kubectl -n {} logs deployment/paddock", cluster.home)
+        format!(
+            "no replica leads, so no pool is looked after; see kubectl -n {} logs deployment/paddock",
+            cluster.controller_namespace
+        )
     })?;
     Ok(holder.split('_').next().unwrap_or_default().into())
 }
@@ -119,11 +126,11 @@ async fn policy(cluster: &Cluster) -> anyhow::Result<String> {
 }
 
 async fn slack(cluster: &Cluster) -> anyhow::Result<String> {
-    let secret = cluster.api::<Secret>(&cluster.home).get_opt(system::SLACK_SECRET).await?;
+    let secret = cluster.api::<Secret>(&cluster.controller_namespace).get_opt(system::SLACK_SECRET).await?;
     let cure = || {
         format!(
             "pools want messages, so create Secret {}/{} with bot-token and app-token",
-            cluster.home,
+            cluster.controller_namespace,
             system::SLACK_SECRET
         )
     };

@@ -16,7 +16,7 @@ pub async fn connect(cluster: &Cluster) -> anyhow::Result<Providers> {
         http: Arc::new(HttpClient::new(&network::from_environment()?)?),
         quotas: Quotas::new(Clock::system(), || {}),
         policy: Live::new(Arc::new(policy).into()),
-        namespace: cluster.home.clone(),
+        namespace: cluster.controller_namespace.clone(),
         replica: String::new(),
         cluster: None,
         clock: Clock::system(),

@@ -35,7 +35,7 @@ struct RunnerRow {
     name: String,
     /// The pod's state, or `leaked` for a runner that has no pod.
     state: &'static str,
-    github: Seen,
+    github: RunnerStatus,
     job: Option<Job>,
     node: Option<String>,
     created_at: Option<Time>,
@@ -44,7 +44,7 @@ struct RunnerRow {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Seen {
+enum RunnerStatus {
     Online,
     Busy,
     Offline,
@@ -65,7 +65,8 @@ impl Row for RunnerRow {
 
     fn cells(&self, now: Time) -> Vec<Cell> {
         let at_odds = self.state == LEAKED
-            || self.state == State::Idle.as_str() && matches!(self.github, Seen::Offline | Seen::Absent);
+            || self.state == State::Idle.as_str()
+                && matches!(self.github, RunnerStatus::Offline | RunnerStatus::Absent);
         let github = Cell::from(format!("{:?}", self.github).to_lowercase());
         vec![
             self.namespace.as_str().into(),
@@ -94,11 +95,11 @@ fn state(pod: &RunnerPod) -> &'static str {
 /// `runners` is `None` if GitHub could not be asked.
 fn compare(pool: &RunnerPool, pods: &[RunnerPod], runners: Option<&[RemoteRunner]>) -> Vec<RunnerRow> {
     let seen = |name: &str| match runners.map(|all| all.iter().find(|runner| runner.name == name)) {
-        None => Seen::Unknown,
-        Some(None) => Seen::Absent,
-        Some(Some(runner)) if runner.busy => Seen::Busy,
-        Some(Some(runner)) if runner.online => Seen::Online,
-        Some(Some(_)) => Seen::Offline,
+        None => RunnerStatus::Unknown,
+        Some(None) => RunnerStatus::Absent,
+        Some(Some(runner)) if runner.busy => RunnerStatus::Busy,
+        Some(Some(runner)) if runner.online => RunnerStatus::Online,
+        Some(Some(_)) => RunnerStatus::Offline,
     };
     let mut names: BTreeMap<&str, Option<&RunnerPod>> =
         runners.into_iter().flatten().map(|runner| (&*runner.name, None)).collect();
@@ -121,12 +122,12 @@ fn compare(pool: &RunnerPool, pods: &[RunnerPod], runners: Option<&[RemoteRunner
 type Lists = HashMap<String, Vec<RemoteRunner>>;
 
 /// The pool's runners at GitHub, and its pods, which are listed after the runners.
-struct Survey {
+struct RunnersAndPods {
     runners: Result<Vec<RemoteRunner>, Error>,
     pods: Vec<RunnerPod>,
 }
 
-impl Survey {
+impl RunnersAndPods {
     async fn of(pool: &RunnerPool, admitted: &Admitted, lists: &mut Lists, cluster: &Cluster) -> anyhow::Result<Self> {
         let listed = async {
             let id = admitted.account.id().await?;
@@ -159,7 +160,7 @@ pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> a
         let (mut rows, mut lists) = (Vec::new(), Lists::new());
         for pool in status::pools(name, listing, cluster).await? {
             let admitted = providers.admit(&Arc::new(pool.clone()), Purpose::Inspect)?;
-            let Survey { runners, pods } = Survey::of(&pool, &admitted, &mut lists, cluster).await?;
+            let RunnersAndPods { runners, pods } = RunnersAndPods::of(&pool, &admitted, &mut lists, cluster).await?;
             if let (Err(error), false) = (&runners, warned.contains(&pool.key())) {
                 anstream::eprintln!("paddock: GitHub's view of pool {} is unknown: {error}", pool.key());
                 warned.push(pool.key());
@@ -179,7 +180,7 @@ pub async fn prune(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::Resu
         format!("namespace {} has no pool {name}; for a deleted pool's runners, make it again", cluster.namespace)
     })?;
     let admitted = providers::connect(cluster).await?.admit(&Arc::new(pool.clone()), Purpose::CleanUp)?;
-    let Survey { runners, pods } = Survey::of(&pool, &admitted, &mut Lists::new(), cluster).await?;
+    let RunnersAndPods { runners, pods } = RunnersAndPods::of(&pool, &admitted, &mut Lists::new(), cluster).await?;
     let mut leaked = runners?;
     leaked.retain(|runner| pods.iter().all(|pod| pod.name != runner.name));
     let mut all_gone = true;

@@ -8,7 +8,7 @@ use paddock_runtime::{KeyedMutex, RateLimiter};
 
 pub struct PodRateLimiter {
     /// A pod's calls are made one at a time, because each is charged only afterwards.
-    turns: KeyedMutex,
+    locks: KeyedMutex,
     answers: RateLimiter<String>,
     failures: RateLimiter<String>,
 }
@@ -17,7 +17,7 @@ impl Default for PodRateLimiter {
     /// An agent needs one successful call to register and one to retire, or one every 90 s while its runner is busy.
     fn default() -> Self {
         Self {
-            turns: KeyedMutex::default(),
+            locks: KeyedMutex::default(),
             answers: RateLimiter::new(3, Duration::from_mins(1)),
             failures: RateLimiter::new(45, Duration::from_secs(4)),
         }
@@ -27,7 +27,7 @@ impl Default for PodRateLimiter {
 impl PodRateLimiter {
     /// Returns `None`, with no call, if the pod has asked too often.
     pub async fn call<T, E>(&self, pod: &RunnerPod, call: impl Future<Output = Result<T, E>>) -> Option<Result<T, E>> {
-        let _turn = self.turns.lock(&pod.uid).await;
+        let _guard = self.locks.lock(&pod.uid).await;
         if !self.answers.allows(&pod.uid) || !self.failures.allows(&pod.uid) {
             return None;
         }

@@ -51,14 +51,14 @@ impl PoolController for AgentPullSecret {
 impl AgentPullSecret {
     /// Returns `None` if the installation has no pull secret.
     pub async fn copy(&self, metadata: ObjectMeta) -> Result<Option<Secret>, Error> {
-        let Self { namespace: home, name: Some(name), .. } = self else { return Ok(None) };
+        let Self { namespace, name: Some(name), .. } = self else { return Ok(None) };
         // The type is checked so that a wrong name in the flag cannot copy a shared credential to every tenant.
         let is_for_pulling =
             |secret: &Secret| secret.type_.as_ref().is_some_and(|kind| kind.starts_with("kubernetes.io/docker"));
-        let original = Api::namespaced(self.client.clone(), home).get_opt(name).await?.filter(is_for_pulling);
+        let original = Api::namespaced(self.client.clone(), namespace).get_opt(name).await?.filter(is_for_pulling);
         let Secret { type_, data, .. } = original.ok_or_else(|| {
-            let cure = format!("create it: kubectl -n {home} create secret docker-registry {name} ...");
-            Error::new(Reason::SecretNotFound, format!("there is no pull secret {home}/{name}; {cure}"))
+            let cure = format!("create it: kubectl -n {namespace} create secret docker-registry {name} ...");
+            Error::new(Reason::SecretNotFound, format!("there is no pull secret {namespace}/{name}; {cure}"))
         })?;
         Ok(Some(Secret { metadata, type_, data, ..Secret::default() }))
     }

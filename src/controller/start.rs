@@ -114,8 +114,8 @@ struct Replica {
 impl Replica {
     async fn new(options: Options, config: kube::Config) -> anyhow::Result<Self> {
         let (client, clock, cache) = (clients::for_calls(&config)?, Clock::system(), Cache::new());
-        let home = &options.namespace;
-        let authority = Arc::new(Authority::create_or_read(&client, home, clock.now()).await?);
+        let own_namespace = &options.namespace;
+        let authority = Arc::new(Authority::create_or_read(&client, own_namespace, clock.now()).await?);
         let installation = installation(&client, &options, &authority).await?;
         let settings =
             Arc::new(Settings::new(&options.trust_directory, installation, authority.clone(), cache.bus.clone())?);
@@ -127,7 +127,7 @@ impl Replica {
             http: http.clone(),
             quotas: quotas.clone(),
             policy: policy.clone(),
-            namespace: home.clone(),
+            namespace: own_namespace.clone(),
             replica: options.pod_name.clone(),
             cluster: Some(cluster_id(&client, &options).await?),
             clock: clock.clone(),
@@ -137,15 +137,15 @@ impl Replica {
         let records = clients::for_calls(&config)?;
         let events = Events { client: records.clone(), instance: options.pod_name.clone(), clock: clock.clone() };
         let slack = SlackClient::new(&options.slack_url, http.clone(), slack_tokens.clone());
-        let secrets = Api::namespaced(client.clone(), home);
-        let outbox = Outbox::new(Api::namespaced(records, home), cache.clone(), events.clone())
-            .with(SlackNotifier { client: slack.clone(), policy: policy.clone(), turns: KeyedMutex::default() })
-            .with(WebhookNotifier { http: http.clone(), policy: policy.clone(), secrets, turns: KeyedMutex::default() })
+        let secrets = Api::namespaced(client.clone(), own_namespace);
+        let outbox = Outbox::new(Api::namespaced(records, own_namespace), cache.clone(), events.clone())
+            .with(SlackNotifier { client: slack.clone(), policy: policy.clone(), locks: KeyedMutex::default() })
+            .with(WebhookNotifier { http: http.clone(), policy: policy.clone(), secrets, locks: KeyedMutex::default() })
             .with(RerunNotifier(providers.clone()));
         let outbox = Arc::new(outbox);
         Ok(Self {
             recorder: Recorder(vec![outbox.clone(), Arc::new(EventSink(events.clone())), Arc::new(MetricsSink)]),
-            deliveries: Deliveries::new(Api::namespaced(client.clone(), home)),
+            deliveries: Deliveries::new(Api::namespaced(client.clone(), own_namespace)),
             watch_client: clients::for_watches(&config)?,
             metrics: Arc::default(),
             options,

@@ -88,7 +88,7 @@ impl Access {
     pub(crate) async fn mint(&self) -> Result<RegistrationToken, ApiError> {
         let (refusals, scope) = (&self.client.refusals, self.scope.api_path());
         let since = refusals.get(&scope).map(|earlier| earlier.since);
-        let _turn = if since.is_some() { Some(self.client.retry_locks.lock(&scope).await) } else { None };
+        let _guard = if since.is_some() { Some(self.client.retry_locks.lock(&scope).await) } else { None };
         if let Some(refused) = self.cached_refusal() {
             return Err(refused.error);
         }

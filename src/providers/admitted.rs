@@ -48,7 +48,7 @@ impl Admitted {
     /// Maintains the providers in use, and tears down the others. Returns when to do that again.
     pub async fn maintain(&self, state: &ProviderState) -> Time {
         let mut credential = state.credential.lock().clone().unwrap_or_default();
-        credential.status.expires_at.take_if(|_| !self.pool.any_provider(|it| it.stores_token));
+        credential.status.expires_at.take_if(|_| !self.pool.any_capability(|it| it.stores_token));
         let maintained = async {
             let mut next = Time::MAX_UTC;
             for provider in self.select(|kind| self.pool.uses(kind)) {

@@ -152,11 +152,11 @@ impl Providers {
                 "the pool's GitHub is not among the policy's githubUrls, so its credential is not used",
             ));
         };
-        let home = &self.github.namespace;
+        let own_namespace = &self.github.namespace;
         let (namespace, name, shown) = match pool.spec.credential() {
             CredentialSource::Own(name) => (pool.key().namespace, name, name.to_owned()),
             CredentialSource::Shared(name) if policy.allows_shared_credential(pool) => {
-                (home.clone(), name, format!("{home}/{name}"))
+                (own_namespace.clone(), name, format!("{own_namespace}/{name}"))
             }
             CredentialSource::Shared(_) => {
                 return Err(denied("the policy does not lend spec.sharedCredential to this pool"));

@@ -128,7 +128,7 @@ fn chaos() {
         let was_deleted = |job: &&Job| job.runner.as_ref().is_some_and(|pod| deleted.contains(pod));
         println!("\nseed {seed}, {} s, {faults} faults: {tally:?}\n", began.elapsed().as_secs());
         println!(
-            "| pool | jobs run | ended with a pod that a fault deleted | lost otherwise | runners leaked | pods leaked |\n|---|---|---|---|---|---|"
+            "| pool | jobs run | ended because a fault deleted the pod | lost otherwise | runners leaked | pods leaked |\n|---|---|---|---|---|---|"
         );
         let (calm, mut views) = (Instant::now(), Vec::new());
         for pool in &pools {

@@ -70,7 +70,8 @@ spec:
               agentPath:
                 description: >-
                   Where the runner's image keeps `paddock-agent`, if it has it. The pod then
-                  needs no init container, and no access to Paddock's image.
+                  needs no access to Paddock's image, and has no init container unless the pool sets
+                  `docker`.
                 nullable: true
                 type: string
               credentialSecretName:
@@ -258,8 +259,8 @@ spec:
                 type: string
               recreateDeadline:
                 description: >-
-                  The age at which an idle pod is replaced, less up to a tenth so that pods do
-                  not all go together. Defaults to `24h`; at least `10s`.
+                  The age at which an idle pod is replaced. Each pod is replaced up to a tenth
+                  earlier, so that they do not all go at once. Defaults to `24h`; at least `10s`.
                 maxLength: 60
                 nullable: true
                 type: string
@@ -282,8 +283,8 @@ spec:
               replicas:
                 default: 1
                 description: >-
-                  How many idle runners to keep warm, on top of those at work. Defaults to 1.
-                  This is what `kubectl scale` sets.
+                  How many idle runners to keep warm, in addition to the busy ones. Defaults to
+                  1. This is what `kubectl scale` sets.
                 format: uint32
                 maximum: 10000.0
                 minimum: 0.0
@@ -312,7 +313,9 @@ spec:
                 nullable: true
                 type: string
               scaleDownDelay:
-                description: How long a runner that demand has added may idle. Defaults to `2m`.
+                description: >-
+                  How long a runner that was added for waiting jobs may stay idle before it is
+                  removed. Defaults to `2m`.
                 maxLength: 60
                 nullable: true
                 type: string
@@ -327,31 +330,31 @@ spec:
                 type: string
               schedules:
                 description: >-
-                  Times at which another number takes the place of `replicas`. Where several are
-                  active, the highest wins.
+                  Periods in which the pool keeps another number of idle runners than `replicas`.
+                  If several are active, the highest number applies.
                 items:
                   properties:
                     end:
-                      description: When it ends, likewise.
+                      description: When the period ends, as five cron fields, such as `0 18 * * MON-FRI`.
                       maxLength: 100
                       type: string
                     name:
-                      description: Shown in the status while the schedule sets the pool's size.
+                      description: A name, which the status shows while this schedule sets the pool's size.
                       maxLength: 63
                       minLength: 1
                       type: string
                     replicas:
-                      description: The idle runners to keep warm meanwhile.
+                      description: How many idle runners to keep warm during the period.
                       format: uint32
                       maximum: 10000.0
                       minimum: 0.0
                       type: integer
                     start:
-                      description: When it begins, as five cron fields, such as `0 8 * * MON-FRI`.
+                      description: When the period begins, as five cron fields, such as `0 8 * * MON-FRI`.
                       maxLength: 100
                       type: string
                     timeZone:
-                      description: A zone such as `Europe/Berlin`. Defaults to UTC.
+                      description: The time zone of `start` and `end`, such as `Europe/Berlin`. Defaults to UTC.
                       maxLength: 64
                       nullable: true
                       type: string
@@ -4747,13 +4750,13 @@ spec:
             - message: set exactly one of organization, repository and enterprise
               rule: "[has(self.organization), has(self.repository), has(self.enterprise)].exists_one(set, set)"
             - message: "sharedCredential needs registration: JIT or ScaleSet, because a registration token administers every team's runners"
-              rule: "!has(self.sharedCredential) || self.registration != 'Token'"
+              rule: "!has(self.sharedCredential) || self.registration in [\"JIT\", \"ScaleSet\"]"
             - message: set either sharedCredential or credentialSecretName
               rule: "!(has(self.sharedCredential) && has(self.credentialSecretName))"
             - message: a repository has no runner groups; remove runnerGroup
               rule: "!(has(self.runnerGroup) && has(self.repository))"
             - message: "scaleSetName needs registration: ScaleSet"
-              rule: "!has(self.scaleSetName) || self.registration == 'ScaleSet'"
+              rule: "!has(self.scaleSetName) || self.registration in [\"ScaleSet\"]"
             - message: >-
                 organization is immutable, because the pool's runners are registered there;
                 create another pool
@@ -4783,7 +4786,7 @@ spec:
                 minimum: 0.0
                 type: integer
               conditions:
-                description: "`Ready` sums up `Accepted`, `Authenticated` and `RunnersHealthy`. The others appear only while they apply."
+                description: "`Ready` says whether the pool can run jobs. `Accepted`, `Authenticated` and `RunnersHealthy` describe its spec, its credential and its pods. The others appear only while they apply."
                 items:
                   properties:
                     lastTransitionTime:
@@ -4812,29 +4815,35 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               demand:
-                description: How `desired` comes about.
+                description: The inputs from which `desired` is worked out.
                 nullable: true
                 properties:
                   cause:
                     description: "What decides `desired`: `Replicas`, `Schedule`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods` or `Stopped`."
                     type: string
                   countedUntil:
-                    description: When the last job that the ramp has counted began.
+                    description: >-
+                      The ramp has counted the jobs that started up to this time, and does not count
+                      them again.
                     format: date-time
                     nullable: true
                     type: string
                   earned:
-                    description: The warm pods that the ramp has added.
+                    description: >-
+                      How many extra warm pods the ramp asks for, because new runners were given jobs
+                      almost at once.
                     format: uint32
                     minimum: 0.0
                     type: integer
                   extra:
-                    description: The warm pods wanted above `replicas` or the schedule's.
+                    description: >-
+                      How many warm pods the pool wants beyond its floor, which is `spec.replicas` or
+                      the active schedule's `replicas`.
                     format: uint32
                     minimum: 0.0
                     type: integer
                   schedule:
-                    description: The active schedule.
+                    description: The name of the active schedule.
                     nullable: true
                     type: string
                 required:
@@ -4844,16 +4853,18 @@ spec:
                 type: object
               desired:
                 default: 0
-                description: The idle runners wanted now. `demand.cause` says why.
+                description: How many idle runners the pool wants now. `demand.cause` says why.
                 format: uint32
                 minimum: 0.0
                 type: integer
               githubUrl:
-                description: The GitHub that the pool is bound to for life.
+                description: The address of the GitHub that the pool uses, which never changes.
                 nullable: true
                 type: string
               grant:
-                description: What the policy last allowed the pool. It holds while there is no valid policy.
+                description: >-
+                  What the policy last allowed the pool. The pool keeps these rights while the
+                  policy is missing or invalid.
                 nullable: true
                 properties:
                   claims:
@@ -4866,7 +4877,7 @@ spec:
                     nullable: true
                     type: integer
                   sharedCredential:
-                    description: The credential that was lent.
+                    description: The shared credential that the pool may use.
                     nullable: true
                     type: string
                 required:
@@ -4896,14 +4907,14 @@ spec:
                 nullable: true
                 type: string
               provenRevision:
-                description: The latest pod template that has produced a listening runner.
+                description: The hash of the latest pod template that has produced a listening runner.
                 nullable: true
                 type: string
               registrations:
                 description: >-
-                  The ways in which the pool's runners register, beginning with that of the
-                  runners which take new jobs. There are several only while a change of
-                  `spec.registration` rolls out.
+                  How the pool's runners register. There are several values only while a change
+                  of `spec.registration` rolls out, and the runners of the first one take the new
+                  jobs.
                 items:
                   enum:
                   - Token
@@ -4926,11 +4937,14 @@ spec:
                 nullable: true
                 properties:
                   id:
+                    description: The scale set's id at GitHub.
                     format: uint32
                     minimum: 0.0
                     type: integer
                   session:
-                    description: The leader's session, which the next leader closes.
+                    description: >-
+                      The id of the leader's session with GitHub. A new leader closes it before it
+                      opens its own.
                     nullable: true
                     type: string
                 required:
@@ -4938,8 +4952,8 @@ spec:
                 type: object
               scaleSetLabels:
                 description: >-
-                  Those of `spec.labels` that every warm pod's template has. A scale set has only
-                  these.
+                  The labels that the scale set has. While a change of `spec.labels` rolls out,
+                  these are only the labels that the old and the new pods share.
                 items:
                   type: string
                 nullable: true
@@ -4960,7 +4974,9 @@ spec:
                   description: A run of failures of one pod template.
                   properties:
                     attempts:
-                      description: Rounds of failures in a row. The wait doubles with each.
+                      description: >-
+                        How many times in a row the template's pods have failed. The wait doubles each
+                        time.
                       format: uint32
                       minimum: 0.0
                       type: integer
@@ -4968,7 +4984,9 @@ spec:
                       description: What went wrong.
                       type: string
                     podCreatedAt:
-                      description: When that pod was created. Only a later pod's success ends the backoff.
+                      description: >-
+                        When the pod that `podUid` names was created. The backoff ends only when a
+                        later pod succeeds.
                       format: date-time
                       type: string
                     podUid:
@@ -5010,8 +5028,8 @@ spec:
               waitingJobs:
                 default: 0
                 description: >-
-                  Jobs that a webhook, the scale set or a look at GitHub's queue has shown, and
-                  that no runner has yet.
+                  How many jobs are waiting for a runner, as far as a webhook, the scale set or
+                  GitHub's queue has shown.
                 format: uint32
                 minimum: 0.0
                 type: integer

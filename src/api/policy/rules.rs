@@ -103,11 +103,11 @@ impl Rules<'_> {
         });
         let default = self
             .mismatch("labelRule", self.label, SELF_HOSTED)
-            .filter(|_| pool.spec.default_labels && !pool.spec.provider().has_scale_set);
+            .filter(|_| pool.spec.default_labels && !pool.spec.capabilities().has_scale_set);
         let default = default.map(|cause| FieldError::new("spec.defaultLabels", format!("{cause}; set this to false")));
         let set = self
             .mismatch("labelRule", self.label, &pool.scale_set_name())
-            .filter(|_| pool.spec.provider().has_scale_set);
+            .filter(|_| pool.spec.capabilities().has_scale_set);
         listed.chain(default).chain(set.map(|cause| denial("spec.scaleSetName", &cause))).collect()
     }
 

@@ -60,7 +60,7 @@ pub struct RunnerTaskSpec {
     #[schemars(length(min = 1))]
     pub command: Option<Vec<String>>,
 
-    /// Containers that run side by side, each laid over the runner's. The task succeeds if they all do.
+    /// Containers that run in parallel. Each starts as a copy of the runner's container, and its own fields override that. The task succeeds if they all do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<Lenient<Vec<Container>>>,
 
@@ -76,7 +76,7 @@ pub struct RunnerTaskSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<Lenient<Vec<EnvVar>>>,
 
-    /// A pod template, laid over the pool's. Containers, volumes and variables are merged by name.
+    /// A pod template that is merged into the pool's. Containers, volumes and variables are merged by name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template: Option<Lenient<PodTemplateSpec>>,
 
@@ -93,7 +93,7 @@ pub struct RunnerTaskSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttl_after_finished: Option<Lenient<GoDuration>>,
 
-    /// Five cron fields, such as `0 4 * * *`, or `@daily` and its like. Without it, the task runs once.
+    /// Five cron fields, such as `0 4 * * *`, or a macro such as `@daily`. Without it, the task runs once.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 100))]
     pub schedule: Option<String>,
@@ -103,11 +103,11 @@ pub struct RunnerTaskSpec {
     #[schemars(length(min = 1, max = 64))]
     pub time_zone: Option<String>,
 
-    /// Starts no run. One that has begun goes on.
+    /// Keeps new runs from starting. A run that has begun continues.
     #[serde(default)]
     pub suspend: bool,
 
-    /// What happens when a run is due and the last still goes on: with `Forbid`, the default, it waits; with `Allow`, both run; with `Replace`, the last is ended.
+    /// What happens when a run is due while the previous run is still active. With `Forbid`, the default, the new run waits. With `Allow`, both run. With `Replace`, the previous run is ended.
     #[serde(default)]
     pub concurrency_policy: Concurrency,
 
@@ -121,7 +121,7 @@ pub struct RunnerTaskSpec {
     #[schemars(range(min = 1, max = 100))]
     pub failed_jobs_history_limit: Option<u8>,
 
-    /// One of the policy's `clusters`, to run there and not here. Immutable.
+    /// The name of one of the policy's `clusters`, in which the task runs instead of in this cluster. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub cluster: Option<String>,
@@ -143,7 +143,7 @@ pub struct Source {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub depth: Option<u16>,
 
-    /// Whether to clone the submodules too, and theirs.
+    /// Whether to clone the submodules too, recursively.
     #[serde(default)]
     pub submodules: bool,
 

@@ -54,7 +54,7 @@ impl Admission {
 }
 
 async fn admit(State(admission): State<Arc<Admission>>, body: Body) -> Result<Response, StatusCode> {
-    let _turn = match body.size_hint().exact() {
+    let _guard = match body.size_hint().exact() {
         Some(length) if length <= LARGE_BODY => None,
         Some(length) if length > MAX_BODY as u64 => return Err(StatusCode::PAYLOAD_TOO_LARGE),
         _ => Some(LARGE_BODIES.try_acquire().map_err(|_| StatusCode::TOO_MANY_REQUESTS)?),

@@ -58,7 +58,7 @@ impl Deliveries {
             next.clone()
         };
         let write = || async {
-            let _turn = pool.state.delivery_write.lock().await;
+            let _guard = pool.state.delivery_write.lock().await;
             *pool.state.next_deliveries.lock() = Arc::default();
             let jobs = std::mem::take(&mut *batch.jobs.lock());
             (|| self.store(pool, &jobs)).retry(WRITE_RETRY.builder().with_max_times(6)).await

@@ -25,7 +25,7 @@ impl DemandSources {
         let provider = pool.provider_state();
         let assigned = provider.assigned_jobs();
         let has_assigned_jobs = assigned.iter().flatten().any(|(_, job)| job.taken_at.is_none());
-        let has_heard = assigned.is_some() || !pool.serving_provider().assigns_jobs;
+        let has_heard = assigned.is_some() || !pool.serving_capabilities().assigns_jobs;
         jobs.extend(assigned.into_iter().flatten());
         let webhook_is_on = !self.webhook_keys.load().is_empty();
         Signals {

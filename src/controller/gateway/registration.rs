@@ -54,7 +54,7 @@ impl Registrar {
         // The annotations are fetched because the runner labels in them can be long, and so are not cached.
         let pods = Api::<Pod>::namespaced(self.authenticator.client.clone(), &sender.pod.namespace);
         let annotations = pods.get_metadata(&sender.pod.name).await?.metadata.annotations.unwrap_or_default();
-        let costs_a_call = !sender.pool.as_annotated(&annotations).spec.provider().stores_token;
+        let costs_a_call = !sender.pool.as_annotated(&annotations).spec.capabilities().stores_token;
         let changed = self.changes_of(sender.pool.object.clone());
         let deadline = Instant::now() + LONGEST_WAIT;
         loop {
@@ -132,8 +132,8 @@ impl Registrar {
     ) -> Result<Result<Registration, Error>, Rejection> {
         let sender = self.starting_pod(caller)?;
         let (state, revision) = (&sender.pool.state, sender.pod.revision.to_string());
-        let turn = timeout_at(deadline, state.registration_locks.lock(&revision)).await;
-        let turn = turn.map_err(|_| Rejection::Unavailable("the pool's other pods are ahead".into()))?;
+        let guard = timeout_at(deadline, state.registration_locks.lock(&revision)).await;
+        let guard = guard.map_err(|_| Rejection::Unavailable("the pool's other pods are ahead".into()))?;
         let last = state.registration_failures.lock().get(&revision).cloned();
         let last = last.filter(|last| !inputs_changed(&last.pool, &sender.pool));
         let error = match last {
@@ -157,7 +157,7 @@ impl Registrar {
                 error
             }
         };
-        drop(turn);
+        drop(guard);
         self.reports.refusal(&sender, &error.condition()).await.map(|()| Err(error))
     }
 

@@ -19,7 +19,7 @@ pub trait Sink: Send + Sync {
     }
 
     /// Runs after the pod is marked as recorded, and only on the replica that marked it.
-    fn count(&self, _pool: &Pool, _job: &FinishedJob) {}
+    fn observe(&self, _pool: &Pool, _job: &FinishedJob) {}
 }
 
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl Recorder {
             sink.store(pool, job).await?;
         }
         if mark.await? {
-            self.0.iter().for_each(|sink| sink.count(pool, job));
+            self.0.iter().for_each(|sink| sink.observe(pool, job));
         }
         Ok(())
     }

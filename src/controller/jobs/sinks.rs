@@ -41,7 +41,7 @@ pub fn event_about(job: &FinishedJob) -> Event {
 pub struct MetricsSink;
 
 impl Sink for MetricsSink {
-    fn count(&self, pool: &Pool, job: &FinishedJob) {
+    fn observe(&self, pool: &Pool, job: &FinishedJob) {
         pool.state.metrics.lock().count_job(job);
     }
 }

@@ -57,12 +57,12 @@ impl Controller {
         let events = Events { client: client.clone(), instance: "leader".into(), clock: clock() };
         let secrets = Api::namespaced(client.clone(), "home");
         let outbox = Outbox::new(Api::namespaced(client.clone(), "home"), cache.clone(), events.clone())
-            .with(SlackNotifier { client: slack, policy: policy.clone(), turns: KeyedMutex::default() })
+            .with(SlackNotifier { client: slack, policy: policy.clone(), locks: KeyedMutex::default() })
             .with(WebhookNotifier {
                 http: http.clone(),
                 policy: policy.clone(),
                 secrets,
-                turns: KeyedMutex::default(),
+                locks: KeyedMutex::default(),
             });
         let (quotas, namespace, replica) = (Quotas::new(clock(), || {}), "home".into(), "leader".into());
         let providers =

@@ -23,7 +23,7 @@ pub struct WebhookNotifier {
     /// The Secrets of the controller's namespace.
     pub secrets: Api<Secret>,
     /// One lock for each pool and webhook keeps requests in order. During an outage only the first is retried.
-    pub turns: KeyedMutex,
+    pub locks: KeyedMutex,
 }
 
 #[derive(Serialize)]
@@ -46,7 +46,7 @@ impl Notifier for WebhookNotifier {
     async fn deliver(&self, follow_up: &FollowUp, name: String) {
         let job = &follow_up.job;
         let body = json!(Document { job, held_until: follow_up.decided_hold_state().await.held_until() }).to_string();
-        let _turn = self.turns.lock(&format!("{name} for {}", job.pool_key())).await;
+        let _guard = self.locks.lock(&format!("{name} for {}", job.pool_key())).await;
         let missed = format!("was not reported to webhook {name}");
         follow_up.retry(Reason::NotificationFailed, &missed, || self.attempt(job, &name, &body)).await;
     }
@@ -86,10 +86,10 @@ impl WebhookNotifier {
         let is_text = |value: &String| !value.contains(char::REPLACEMENT_CHARACTER);
         let value =
             secret.and_then(|secret| secret::value(&secret.data?, &["secret"])).filter(is_text).ok_or_else(|| {
-                let home = self.secrets.namespace().unwrap_or_default();
+                let namespace = self.secrets.namespace().unwrap_or_default();
                 Error::new(
                     Reason::SecretNotFound,
-                    format!("an administrator must create Secret {home}/{name}, with text under the key secret"),
+                    format!("an administrator must create Secret {namespace}/{name}, with text under the key secret"),
                 )
             })?;
         Ok(hmac::Key::new(hmac::HMAC_SHA256, value.as_bytes()))

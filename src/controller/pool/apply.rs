@@ -132,8 +132,8 @@ impl Pass<'_> {
             Action::ForgetJobs(ids) => self.with.demand.forget(pool, ids, self.with.clock.now()).await?,
             Action::ApplyBudget => self.apply_budget().await?,
             Action::DeleteBudget => self.delete_budget().await?,
-            Action::ApplyDeployment { template, replicas, nudge } => {
-                self.apply_deployment(template, *replicas, *nudge).await.map_err(as_template_error)?
+            Action::ApplyDeployment { template, replicas, retry_stamp } => {
+                self.apply_deployment(template, *replicas, *retry_stamp).await.map_err(as_template_error)?
             }
             Action::PauseDeployment => self.pause_deployment().await?,
             Action::DeleteReplicaSet(set) => self.delete_replica_set(set).await?,
@@ -233,9 +233,9 @@ impl Pass<'_> {
         write::delete(&self.api::<k8s_openapi::api::policy::v1::PodDisruptionBudget>(), &live.metadata).await
     }
 
-    async fn apply_deployment(&self, template: &Template, replicas: u32, nudge: i64) -> kube::Result<()> {
+    async fn apply_deployment(&self, template: &Template, replicas: u32, retry_stamp: i64) -> kube::Result<()> {
         let live = self.snapshot.deployment.ours();
-        let render = |after| deployment::render(self.pool, template, replicas, nudge, after);
+        let render = |after| deployment::render(self.pool, template, replicas, retry_stamp, after);
         let wanted = match live {
             Some(live) if live.edited => {
                 render(self.undo_edits(&render(0), &live.metadata).await?.generation.unwrap_or_default())

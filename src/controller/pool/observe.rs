@@ -78,7 +78,7 @@ impl Observer {
             signals: self.demand.signals(pool),
             credential: pool.provider_state().credential(),
             deregister_timeout: self.deregister_timeout,
-            owner_label: (!pool.spec.provider().has_scale_set).then(|| self.providers.owner_label(pool)),
+            owner_label: (!pool.spec.capabilities().has_scale_set).then(|| self.providers.owner_label(pool)),
         })
     }
 

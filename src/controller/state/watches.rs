@@ -37,14 +37,14 @@ const PAGE_OF_NAMES: u32 = 50;
 pub struct Watches<'a> {
     client: Client,
     /// The controller's namespace.
-    home: WatchScope,
+    own_namespace: WatchScope,
     tasks: &'a mut BackgroundTasks,
     unlisted: Vec<oneshot::Receiver<()>>,
 }
 
 impl<'a> Watches<'a> {
     pub fn new(client: Client, namespace: &str, tasks: &'a mut BackgroundTasks) -> Self {
-        Self { client, home: WatchScope::Namespace(namespace.into()), tasks, unlisted: Vec::new() }
+        Self { client, own_namespace: WatchScope::Namespace(namespace.into()), tasks, unlisted: Vec::new() }
     }
 
     /// Returns when each watch so far has had its first list.
@@ -58,7 +58,12 @@ impl<'a> Watches<'a> {
         load: impl FnMut(Option<K>) + Send + 'static,
     ) {
         let named = watch::all().fields(&format!("metadata.name={name}"));
-        self.unlisted.push(watch::spawn(self.tasks, self.home.api(&self.client), named, watch::one_object(load)));
+        self.unlisted.push(watch::spawn(
+            self.tasks,
+            self.own_namespace.api(&self.client),
+            named,
+            watch::one_object(load),
+        ));
     }
 
     /// Indexes the controller's own ConfigMaps that have `label`.
@@ -69,7 +74,12 @@ impl<'a> Watches<'a> {
         notify: impl FnMut(Update<T>) + Send + 'static,
     ) {
         let handler = index.handler(WatchScope::Cluster, notify);
-        self.unlisted.push(watch::spawn(self.tasks, self.home.api(&self.client), watch::all().labels(label), handler));
+        self.unlisted.push(watch::spawn(
+            self.tasks,
+            self.own_namespace.api(&self.client),
+            watch::all().labels(label),
+            handler,
+        ));
     }
 
     fn trimmed<K>(&mut self, scope: &WatchScope, config: watcher::Config, handle: impl FnMut(Event<K>) + Send + 'static)
@@ -112,7 +122,7 @@ impl<'a> Watches<'a> {
             self.trimmed(scope, names(), on_quota(cache.clone(), clock.clone()));
         }
         // Shared credentials are in the controller's namespace.
-        scopes.extend(Some(self.home.clone()).filter(|_| !scopes.contains(&WatchScope::Cluster)));
+        scopes.extend(Some(self.own_namespace.clone()).filter(|_| !scopes.contains(&WatchScope::Cluster)));
         for scope in &scopes {
             self.trimmed(scope, names(), on_secret(cache.bus.clone()));
         }

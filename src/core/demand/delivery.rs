@@ -94,7 +94,8 @@ impl Delivery {
         pools: &'a [Arc<RunnerPool>],
         knows_job: impl Fn(&RunnerPool) -> bool,
     ) -> Option<&'a Arc<RunnerPool>> {
-        let candidates = || pools.iter().filter(|pool| !pool.serving_provider().assigns_jobs && self.is_in_scope(pool));
+        let candidates =
+            || pools.iter().filter(|pool| !pool.serving_capabilities().assigns_jobs && self.is_in_scope(pool));
         // Pools that can start runners rank first, then the most specific, to keep special runners for special jobs.
         let rank = |pool: &&Arc<RunnerPool>| {
             let is_false = |kind| {

@@ -59,7 +59,7 @@ pub fn is_at_zero(pool: &RunnerPool) -> bool {
         return false;
     };
     let has_no_floor = status.desired <= demand.extra && !matches!(demand.cause, Cause::Stopped | Cause::MaxRunnerPods);
-    has_no_floor && status.idle == 0 && !pool.serving_provider().assigns_jobs
+    has_no_floor && status.idle == 0 && !pool.serving_capabilities().assigns_jobs
 }
 
 /// Gives each job to the pool that its delivery would have gone to, leaving out pools that have dismissed it.

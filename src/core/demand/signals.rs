@@ -27,7 +27,7 @@ pub struct Signals {
 pub fn missing_demand_source(spec: &RunnerPoolSpec, has_webhook: bool, queue_is_hidden: bool) -> Option<&'static str> {
     let reaches_zero = spec.replicas == 0 || spec.schedules.iter().any(|schedule| schedule.replicas == 0);
     match (has_webhook, queue_is_hidden) {
-        _ if !reaches_zero || spec.provider().assigns_jobs => None,
+        _ if !reaches_zero || spec.capabilities().assigns_jobs => None,
         (_, true) => Some(
             "the credential may not list queued jobs, so with no warm runner a job that no webhook announces waits up to an hour; grant the repository permission Actions (read), keep one runner warm, or use registration: ScaleSet",
         ),

@@ -11,7 +11,7 @@ use super::{
 };
 
 /// How long a running agent may take to say hello, and a scheduled pod to start.
-const TIME_TO_GREET: TimeDelta = TimeDelta::seconds(15);
+const HELLO_TIMEOUT: TimeDelta = TimeDelta::seconds(15);
 const TIME_TO_START: TimeDelta = TimeDelta::minutes(10);
 
 impl RunnerPod {
@@ -52,7 +52,7 @@ impl RunnerPod {
     pub fn overdue_at(&self) -> Option<Time> {
         match self.container {
             _ if self.agent.is_some() => None,
-            RunnerContainer::Running { since } => Some(since + TIME_TO_GREET),
+            RunnerContainer::Running { since } => Some(since + HELLO_TIMEOUT),
             RunnerContainer::Pending(_) => Some(self.created_at + TIME_TO_START),
             RunnerContainer::Stopped | RunnerContainer::Died { .. } => None,
         }

@@ -10,7 +10,7 @@ use crate::pod::RunnerPod;
 
 const KEEP_FOR: TimeDelta = TimeDelta::minutes(1);
 /// A pod that may have left a runner at GitHub is kept for longer than the pool's finalizer keeps retrying.
-const KEEP_UNTIDY_FOR: TimeDelta = TimeDelta::minutes(30);
+const KEEP_IF_RUNNER_LEFT_FOR: TimeDelta = TimeDelta::minutes(30);
 const MAX_PODS: usize = 256;
 
 /// Each pod has the time at which it is forgotten. The oldest comes first.
@@ -23,7 +23,7 @@ impl DeletedPods {
         if self.0.len() == MAX_PODS {
             self.0.remove(self.0.iter().position(|(_, pod)| !pod.needs_recording()).unwrap_or_default());
         }
-        let keep_for = if pod.may_leave_a_runner(pool) { KEEP_UNTIDY_FOR } else { KEEP_FOR };
+        let keep_for = if pod.may_leave_a_runner(pool) { KEEP_IF_RUNNER_LEFT_FOR } else { KEEP_FOR };
         self.0.push((now + keep_for, Arc::new(pod)));
     }
 

@@ -25,7 +25,7 @@ pub struct PoolDeployment {
     pub replicas: u32,
     pub paused: bool,
     /// Any change of this value makes the ReplicaSet retry creating pods.
-    pub nudge: i64,
+    pub retry_stamp: i64,
     /// Whether someone else has changed the Deployment since Paddock's last write.
     pub edited: bool,
     /// Whether the Deployment controller has observed the latest generation.
@@ -54,7 +54,8 @@ impl PoolDeployment {
     pub fn of(deployment: &Deployment) -> Self {
         let note = |key| deployment.annotations().get(key);
         let template = note(annotation::TEMPLATE).map(|json| Template::from_json(json));
-        let [generation, nudge] = [annotation::GENERATION, annotation::NUDGE].map(|key| note(key)?.parse().ok());
+        let [generation, retry_stamp] =
+            [annotation::GENERATION, annotation::RETRY_STAMP].map(|key| note(key)?.parse().ok());
         let (spec, status) = (deployment.spec.as_ref(), deployment.status.as_ref());
         let paused = spec.and_then(|spec| spec.paused).unwrap_or_default();
         let mut conditions = status.into_iter().flat_map(|status| status.conditions.iter().flatten());
@@ -65,7 +66,7 @@ impl PoolDeployment {
             template: template.filter(|template| Some(&template.revision.0) == note(annotation::REVISION)),
             replicas: spec.and_then(|spec| spec.replicas?.try_into().ok()).unwrap_or_default(),
             paused,
-            nudge: nudge.unwrap_or_default(),
+            retry_stamp: retry_stamp.unwrap_or_default(),
             edited: generation != deployment.metadata.generation,
             is_observed: status.and_then(|status| status.observed_generation) == deployment.metadata.generation,
             refusal: failure.map(|failure| problems::refused(failure.message.as_deref().unwrap_or_default())),
@@ -78,7 +79,7 @@ impl PoolDeployment {
 /// Any change to a Deployment's spec or annotations raises its generation by one. Recording the generation
 /// that this write will produce reveals every later edit, additions included, with no need to
 /// compare a template against one that the API server has defaulted and normalised.
-pub fn render(pool: &RunnerPool, template: &Template, replicas: u32, nudge: i64, after: i64) -> Deployment {
+pub fn render(pool: &RunnerPool, template: &Template, replicas: u32, retry_stamp: i64, after: i64) -> Deployment {
     // Kubernetes rolls the Deployment out only if somebody else edits it, and should then go slowly.
     let rolling_update = Some(RollingUpdateDeployment {
         max_surge: Some(IntOrString::Int(1)),
@@ -101,7 +102,7 @@ pub fn render(pool: &RunnerPool, template: &Template, replicas: u32, nudge: i64,
         (annotation::TEMPLATE.into(), template.json().into()),
         (annotation::REVISION.into(), template.revision.to_string()),
         (annotation::GENERATION.into(), (after + 1).to_string()),
-        (annotation::NUDGE.into(), nudge.to_string()),
+        (annotation::RETRY_STAMP.into(), retry_stamp.to_string()),
     ]);
     deployment
 }
@@ -117,7 +118,7 @@ mod tests {
         let mut live = render(&pool, &template, 3, 7, 4);
         live.metadata.generation = Some(5);
         let read = PoolDeployment::of(&live);
-        assert_eq!((read.template, read.replicas, read.nudge, read.edited), (Some(template), 3, 7, false));
+        assert_eq!((read.template, read.replicas, read.retry_stamp, read.edited), (Some(template), 3, 7, false));
         assert!(pool.has_child_metadata(&read.metadata));
 
         live.metadata.generation = Some(6);

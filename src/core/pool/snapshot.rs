@@ -63,7 +63,7 @@ impl Snapshot {
     /// Returns false for a pool that has only ever used `Token` registration and never got a token.
     pub fn may_have_had_runners(&self) -> bool {
         let stored = self.stored();
-        self.pool.any_provider(|it| !it.stores_token) && stored.grant.is_some()
+        self.pool.any_capability(|it| !it.stores_token) && stored.grant.is_some()
             || stored.scale_set.is_some()
             || stored.token_expires_at.is_some()
             || stored.runner_version.is_some()

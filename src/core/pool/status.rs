@@ -52,7 +52,7 @@ pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanati
         busy: count(&|pod| pod.stage() == Stage::Busy),
         held: count(&RunnerPod::is_held),
         runner_version: newest.map_or(&stored.runner_version, |pod| &pod.report.runner_version).clone(),
-        token_expires_at: token_expires_at.filter(|_| pool.any_provider(|it| it.stores_token)),
+        token_expires_at: token_expires_at.filter(|_| pool.any_capability(|it| it.stores_token)),
         proven_revision: summary.proven.clone(),
         backoffs: summary.backoffs.clone(),
     };
@@ -83,7 +83,7 @@ fn scale_set_labels(snapshot: &Snapshot, summary: &PlanSummary) -> Option<Vec<St
     if let Some(before) = snapshot.stored().scale_set_labels.as_ref().filter(|_| !is_rolled_out) {
         labels.retain(|label| before.contains(label));
     }
-    snapshot.pool.any_provider(|it| it.has_scale_set).then_some(labels)
+    snapshot.pool.any_capability(|it| it.has_scale_set).then_some(labels)
 }
 
 fn while_serving(
@@ -128,12 +128,12 @@ fn while_serving(
         .chain(parts)
         .chain(connected.map(|finding| (ConditionType::Connected, finding)))
         .chain(progress)
-        .chain(cautions(snapshot, summary, now))
+        .chain(warnings(snapshot, summary, now))
         .collect()
 }
 
 /// Conditions that are there only while true, and that leave the pool Ready.
-fn cautions(
+fn warnings(
     snapshot: &Snapshot,
     summary: &PlanSummary,
     now: Time,
@@ -179,7 +179,7 @@ fn connected(snapshot: &Snapshot) -> Option<ConditionValue> {
     snapshot
         .pool
         .spec
-        .provider()
+        .capabilities()
         .assigns_jobs
         .then(|| finding.unwrap_or(Err(Explanation::new(Reason::Starting, "the scale set is being made"))))
 }
@@ -195,7 +195,7 @@ fn slow_to_stop(snapshot: &Snapshot, now: Time) -> Option<ConditionValue> {
 
 fn authenticated(snapshot: &Snapshot) -> ConditionValue {
     let reason =
-        if snapshot.pool.spec.provider().stores_token { Reason::TokenIssued } else { Reason::CredentialTested };
+        if snapshot.pool.spec.capabilities().stores_token { Reason::TokenIssued } else { Reason::CredentialTested };
     match (&snapshot.credential, snapshot.stored().condition(ConditionType::Authenticated)) {
         (Some(credential), _) => credential
             .problem

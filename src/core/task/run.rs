@@ -17,7 +17,7 @@ use paddock_protocol::text::one_line;
 use crate::pod::problems;
 
 /// Long enough for the kubelet to try an image twice.
-const TIME_TO_MEND: TimeDelta = TimeDelta::seconds(30);
+const STEP_RETRY_TIMEOUT: TimeDelta = TimeDelta::seconds(30);
 /// Long enough for an autoscaler to add a node, and for a large image to be pulled.
 const TIME_TO_START: TimeDelta = TimeDelta::minutes(15);
 
@@ -114,7 +114,7 @@ impl Run {
         match pod.problem.clone() {
             _ if !pod.is_live => None,
             Some(problem) if matches!(problem.reason, Reason::ImagePullFailed | Reason::ContainerFailed) => {
-                Some((pod.scheduled_at + TIME_TO_MEND, problem))
+                Some((pod.scheduled_at + STEP_RETRY_TIMEOUT, problem))
             }
             _ if pod.has_begun => None,
             other => Some((pod.scheduled_at + TIME_TO_START, other.unwrap_or(silent(&format!("pod {}", pod.name))))),

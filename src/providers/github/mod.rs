@@ -1,4 +1,4 @@
-//! GitHub's three ways of registering a runner, and the account that they share.
+//! GitHub's ways of registering a runner, and the account that they share.
 
 mod account;
 mod jit;

@@ -86,7 +86,7 @@ impl Provider for ScaleSet {
     async fn listen(&self, state: &ProviderState, mut stop: BoxFuture<'_, ()>) -> Result<(), Error> {
         let access = self.0.access().await?;
         // A suspended pool keeps its session, and reports a capacity of zero.
-        let takes_jobs = !self.0.pool.spec.suspend && self.0.pool.serving_provider().assigns_jobs;
+        let takes_jobs = !self.0.pool.spec.suspend && self.0.pool.serving_capabilities().assigns_jobs;
         let capacity = if takes_jobs { self.0.cap } else { 0 };
         let mut slot = state.session.lock().await;
         slot.take_if(|_| *state.listener_failures() > FAILURES_A_SESSION_SURVIVES);

@@ -156,7 +156,8 @@ fn a_cycle_is_found_through_a_re_export_and_between_directories() {
 
 #[test]
 fn only_the_providers_name_a_kind_of_registration() {
-    let is_kind = |pair: &[String]| pair[0] == "RegistrationKind" && ["Token", "Jit", "ScaleSet"].contains(&&*pair[1]);
+    let is_variant = |name: &str| name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
+    let is_kind = |pair: &[String]| pair[0] == "RegistrationKind" && is_variant(&pair[1]);
     let mut naming = BTreeSet::new();
     for (name, Crate(modules)) in crates() {
         let modules = modules.iter().filter(|(_, module)| module.paths.iter().any(|path| path.windows(2).any(is_kind)));

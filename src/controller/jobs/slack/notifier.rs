@@ -18,7 +18,7 @@ pub struct SlackNotifier {
     pub client: Arc<SlackClient>,
     pub policy: Live<PolicyInForce>,
     /// One lock for each channel keeps its messages in order. During an outage only the first message is retried.
-    pub turns: KeyedMutex,
+    pub locks: KeyedMutex,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,7 +76,7 @@ impl Notifier for SlackNotifier {
 impl SlackNotifier {
     /// Posts to `channel`, or else to the default channel. Returns the state of the hold that the message shows.
     async fn post(&self, follow_up: &FollowUp, channel: Option<&str>) -> Option<(HoldState, Posted)> {
-        let _turn = self.turns.lock(channel.unwrap_or_default()).await;
+        let _guard = self.locks.lock(channel.unwrap_or_default()).await;
         let attempt = || async {
             let hold = follow_up.hold_state();
             let mut body = message::render(&follow_up.job, PodState::of(hold, false));

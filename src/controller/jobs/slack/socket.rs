@@ -139,12 +139,12 @@ async fn serve(mut socket: Socket, this: &Arc<SlackSocket>) -> anyhow::Result<()
             Kind::Hello => info!("connected to Slack"),
             Kind::Disconnect => return Ok(()),
             Kind::Interactive => {
-                let (Ok(press), Ok(turn)) = (serde_json::from_value(envelope.payload), PRESSES.try_acquire()) else {
+                let (Ok(press), Ok(permit)) = (serde_json::from_value(envelope.payload), PRESSES.try_acquire()) else {
                     continue;
                 };
                 let this = this.clone();
                 tokio::spawn(async move {
-                    (buttons::answer(press, &this.client, &this.cache, &this.pods).await, drop(turn))
+                    (buttons::answer(press, &this.client, &this.cache, &this.pods).await, drop(permit))
                 });
             }
             Kind::Other => {}

@@ -41,7 +41,7 @@ pub enum Action {
     ApplyDeployment {
         template: Template,
         replicas: u32,
-        nudge: i64,
+        retry_stamp: i64,
     },
     PauseDeployment,
     /// Delete a ReplicaSet and leave its pods running.

@@ -112,8 +112,8 @@ pub fn decide<'a>(
     let create = free.take(surge.take(wanted_outside - outside.kept));
 
     let is_stalled = can_grow && grown + create == 0 && outside.listening >= warm_inside + outside.kept;
-    let is_moving_in = growth > 0 && !outside.outgoing.is_empty() && !is_stalled;
-    let is_replacing = !can_grow || is_moving_in || snapshot.pods.iter().any(|pod| is_outdated(pod, goal));
+    let replaces_outgoing = growth > 0 && !outside.outgoing.is_empty() && !is_stalled;
+    let is_replacing = !can_grow || replaces_outgoing || snapshot.pods.iter().any(|pod| is_outdated(pod, goal));
     if !counts.has_retiring {
         outside.make_room(goal, is_stalled, trial_is_due && !create_trial);
     }

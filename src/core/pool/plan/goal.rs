@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// A pool that has had no job for this long is assumed to have none waiting.
-const TIME_TO_REST: TimeDelta = TimeDelta::seconds(30);
+const QUIET_PERIOD: TimeDelta = TimeDelta::seconds(30);
 
 pub struct Goal<'a> {
     /// The idle runners wanted, if the cap has room.
@@ -64,7 +64,7 @@ impl<'a> Goal<'a> {
         let deployed = snapshot.deployment.ours().and_then(|live| live.template.as_ref());
         let leaves_jobs_behind =
             deployed.and_then(|it| it.registration).is_some_and(|it| it.capabilities().assigns_jobs)
-                && !spec.provider().assigns_jobs
+                && !spec.capabilities().assigns_jobs
                 && running
                 && size.waiting > 0
                 && snapshot.signals.has_assigned_jobs;
@@ -88,7 +88,7 @@ impl<'a> Goal<'a> {
         // Where pods are slow to start, a pool with a backlog can go a long time with no job.
         let has_backlog = size.waiting > 0 || size.demand.earned > 0;
         let last_job = known.iter().filter_map(|pod| pod.busy_since.max(pod.busy_since.and(pod.finished_at))).max();
-        let quiet_at = last_job.map(|at| at + TIME_TO_REST).filter(|at| is_retry && *at > now);
+        let quiet_at = last_job.map(|at| at + QUIET_PERIOD).filter(|at| is_retry && *at > now);
         Self {
             warm,
             floor: size.floor,

@@ -37,7 +37,7 @@ fn needed_by_jobs(snapshot: &Snapshot, size: &Size) -> u32 {
     let busy = snapshot.pods.iter().filter(|pod| pod.stage() == Stage::Busy).count() as u32;
     // A webhook that is turned on may be another organization's, so only known jobs prove a source.
     let knows_of_jobs = snapshot.signals.jobs.as_ref().is_some_and(|jobs| !jobs.is_empty());
-    let has_source = knows_of_jobs || snapshot.pool.serving_provider().assigns_jobs;
+    let has_source = knows_of_jobs || snapshot.pool.serving_capabilities().assigns_jobs;
     let waiting = if has_source { size.waiting.max((busy == 0).into()) } else { size.demand.earned.max(1) };
     busy + waiting.min(size.warm)
 }

@@ -32,7 +32,7 @@ pub use self::{
 /// How often a name conflict is rechecked, because objects that are not Paddock's are not watched.
 const CONFLICT_RECHECK: TimeDelta = TimeDelta::seconds(3);
 /// A ReplicaSet whose pods are refused backs off for up to 16 minutes, unless a change makes it retry.
-const BETWEEN_NUDGES: TimeDelta = TimeDelta::seconds(30);
+const REFUSAL_RETRY_INTERVAL: TimeDelta = TimeDelta::seconds(30);
 /// A finished pod that is still in the Deployment after this long is detached, because its deletion is failing.
 const TIME_TO_DISCARD: TimeDelta = TimeDelta::seconds(3);
 /// Creating more pods in one reconcile would delay the handling of the pool's other pods.
@@ -135,22 +135,25 @@ fn deployment(snapshot: &Snapshot, goal: &Goal, state: DeploymentState, capacity
     let Some(replicas) = capacity.replicas else { return state.empty() };
     let Some(template) = goal.deploy else { return Vec::new() };
     let live = snapshot.deployment.ours();
-    let nudge = match live {
-        Some(live) if live.refusal.is_some() => last_nudge(now).max(snapshot.quota_changed_at).timestamp_millis(),
-        _ => live.map_or(0, |live| live.nudge),
+    let retry_stamp = match live {
+        Some(live) if live.refusal.is_some() => {
+            last_refusal_retry(now).max(snapshot.quota_changed_at).timestamp_millis()
+        }
+        _ => live.map_or(0, |live| live.retry_stamp),
     };
     match state {
         DeploymentState::Running(live)
-            if (live.replicas, live.nudge) == (replicas, nudge) && snapshot.pool.has_child_metadata(&live.metadata) =>
+            if (live.replicas, live.retry_stamp) == (replicas, retry_stamp)
+                && snapshot.pool.has_child_metadata(&live.metadata) =>
         {
             Vec::new()
         }
-        _ => vec![Action::ApplyDeployment { template: template.clone(), replicas, nudge }],
+        _ => vec![Action::ApplyDeployment { template: template.clone(), replicas, retry_stamp }],
     }
 }
 
-fn last_nudge(now: Time) -> Time {
-    now.duration_trunc(BETWEEN_NUDGES).unwrap_or(now)
+fn last_refusal_retry(now: Time) -> Time {
+    now.duration_trunc(REFUSAL_RETRY_INTERVAL).unwrap_or(now)
 }
 
 /// The trial pod to create, if one is needed and its backoff is over.
@@ -195,7 +198,7 @@ fn wake_at(snapshot: &Snapshot, backoffs: &[TemplateBackoff], now: Time) -> Opti
             pod.overdue_at(),
             pod.blocked_by_sidecars_from(),
             pod.lost_at,
-            removal::recycle_at(snapshot, pod),
+            removal::recreate_at(snapshot, pod),
             pod.stops_counting_at(),
             undeleted_at(pod),
         ]
@@ -203,7 +206,11 @@ fn wake_at(snapshot: &Snapshot, backoffs: &[TemplateBackoff], now: Time) -> Opti
     let others = [
         (snapshot.deployment.is_foreign() || snapshot.budget.is_foreign()).then(|| now + CONFLICT_RECHECK),
         snapshot.credential.as_ref().and_then(|credential| credential.expires_at),
-        snapshot.deployment.ours().and_then(|live| live.refusal.as_ref()).map(|_| last_nudge(now) + BETWEEN_NUDGES),
+        snapshot
+            .deployment
+            .ours()
+            .and_then(|live| live.refusal.as_ref())
+            .map(|_| last_refusal_retry(now) + REFUSAL_RETRY_INTERVAL),
     ];
     pods.chain(others).flatten().chain(backoffs.iter().map(|backoff| backoff.retry_at)).filter(|at| *at > now).min()
 }

@@ -57,13 +57,13 @@ pub fn finished_pods<'a>(
 /// The idle pod that has passed `recreateDeadline`. Pods are replaced one at a time, and only at full size,
 /// so that the rest keep serving if replacements fail.
 pub fn expired(snapshot: &Snapshot, desired: u32, now: Time) -> Option<&Arc<RunnerPod>> {
-    let ages: Vec<_> = snapshot.pods.iter().filter_map(|pod| Some((recycle_at(snapshot, pod)?, pod))).collect();
-    let is_whole = ages.len() >= desired as usize && !snapshot.pods.iter().any(|pod| pod.is_retiring());
-    ages.into_iter().filter(|(at, _)| is_whole && *at <= now).min_by_key(|(at, _)| *at).map(|(_, pod)| pod)
+    let ages: Vec<_> = snapshot.pods.iter().filter_map(|pod| Some((recreate_at(snapshot, pod)?, pod))).collect();
+    let is_full = ages.len() >= desired as usize && !snapshot.pods.iter().any(|pod| pod.is_retiring());
+    ages.into_iter().filter(|(at, _)| is_full && *at <= now).min_by_key(|(at, _)| *at).map(|(_, pod)| pod)
 }
 
 /// When an idle pod reaches `recreateDeadline`, less a jitter of up to a tenth that is derived from its UID.
-pub fn recycle_at(snapshot: &Snapshot, pod: &RunnerPod) -> Option<Time> {
+pub fn recreate_at(snapshot: &Snapshot, pod: &RunnerPod) -> Option<Time> {
     let deadline = TimeDelta::from_std(snapshot.pool.spec.recreate_deadline()).ok()?;
     let thousandths = pod.uid.bytes().fold(0, |sum, byte| (sum * 31 + i32::from(byte)) % 100);
     pod.idle_since().map(|_| pod.created_at + deadline - deadline / 1000 * thousandths)

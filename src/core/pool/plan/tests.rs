@@ -201,7 +201,8 @@ fn a_refused_replica_set_is_woken_as_soon_as_a_quota_changes() {
     let mut pool = snapshot("replicas: 2", "old", 2, "idle");
     let Child::Ours(live) = &mut pool.deployment else { unreachable!() };
     let live = Arc::make_mut(live);
-    (live.refusal, live.nudge) = (Some(Explanation::new(Reason::PodRefused, "")), last_nudge(START).timestamp_millis());
+    (live.refusal, live.retry_stamp) =
+        (Some(Explanation::new(Reason::PodRefused, "")), last_refusal_retry(START).timestamp_millis());
     assert_eq!(actions(&pool, START), "");
     pool.quota_changed_at = START;
     assert_eq!(actions(&pool, START), "deploy 2 old");
@@ -301,7 +302,7 @@ fn failed_pods_wait_twice_as_long_each_round() {
 }
 
 #[test]
-fn recycles_one_old_pod_at_a_time_and_only_from_a_whole_pool() {
+fn recreate_deadline_replaces_one_pod_at_a_time_and_only_in_a_full_pool() {
     let tomorrow = START + TimeDelta::hours(24);
     let whole = snapshot("replicas: 2", "old", 2, "idle1 idle2");
     assert_eq!(actions(&whole, START + TimeDelta::hours(21)), "");

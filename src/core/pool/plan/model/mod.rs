@@ -212,7 +212,7 @@ fn a_pod_that_cannot_be_written_to_costs_the_pool_only_its_own_place() {
 fn the_model_notices_a_deployment_that_is_scaled_down_in_place() {
     let mut history = History::new(0);
     history.settle();
-    let fewer = Action::ApplyDeployment { template: super::tests::template("a"), replicas: 1, nudge: 0 };
+    let fewer = Action::ApplyDeployment { template: super::tests::template("a"), replicas: 1, retry_stamp: 0 };
     history.cluster.perform(&fewer, &history.cluster.present());
     run_deployment_controller(&mut history.cluster);
     history.replica_sets.run_promptly(&mut history.cluster);
