@@ -103,11 +103,11 @@ impl PodWriter {
 
 /// Extends a strategic merge patch of a pod, so that one write marks the job as recorded and removes the finalizer.
 ///
-/// A pod that has terminated keeps its finalizer until the next write. The API server deletes such a pod instead of
-/// storing the write that removes its last finalizer, so its deletion would show a job that is not yet recorded.
+/// A terminating pod keeps its finalizer until the next write. If its grace period is zero, the API server deletes it
+/// instead of storing the write that removes its last finalizer, and the deletion would show a job that is not recorded.
 pub fn add_recorded_mark(patch: &mut Value, pod: &RunnerPod) {
     patch["metadata"]["annotations"][annotation::RECORDED] = "true".into();
-    if !pod.has_terminated() {
+    if !pod.is_terminating() {
         patch["metadata"]["$deleteFromPrimitiveList/finalizers"] = json!([POD_FINALIZER]);
     }
 }
@@ -131,6 +131,21 @@ pub async fn request_hold(
         match pods.patch(&pod.name, &PatchParams::default(), &Patch::Merge(patch)).await {
             Err(error) if is_conflict(&error) && attempts.next().is_some() => {}
             outcome => return outcome.map(|_| Some(granted)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_write_that_marks_a_terminating_pod_leaves_its_finalizer() {
+        for (deadline, removed) in [(None, json!([POD_FINALIZER])), (Some(Time::UNIX_EPOCH), Value::Null)] {
+            let mut patch = json!({});
+            add_recorded_mark(&mut patch, &RunnerPod { deadline, ..RunnerPod::default() });
+            assert_eq!(patch["metadata"]["annotations"][annotation::RECORDED], "true");
+            assert_eq!(patch["metadata"]["$deleteFromPrimitiveList/finalizers"], removed);
         }
     }
 }

@@ -62,7 +62,8 @@ impl Registrar {
             let permit = HELD_OPEN.try_acquire();
             let deadline = if permit.is_ok() { deadline } else { Instant::now() };
             let attempt = self.attempt(caller, &annotations, request);
-            let outcome = if costs_a_call { self.in_turn(caller, deadline, attempt).await? } else { attempt.await };
+            let outcome =
+                if costs_a_call { self.one_at_a_time(caller, deadline, attempt).await? } else { attempt.await };
             let error = match outcome {
                 Ok(registration) => return self.reports.registration(&sender).await.map(|()| registration),
                 Err(error) => error,
@@ -124,7 +125,7 @@ impl Registrar {
 
     /// Makes a pool's pods call the provider one at a time. A failure is cached for a while and returned to
     /// the other pods, so that they do not each call again.
-    async fn in_turn(
+    async fn one_at_a_time(
         &self,
         caller: &Caller,
         deadline: Instant,

@@ -87,8 +87,8 @@ impl Cache {
         trimmed::drop_unused_metadata(&mut pool.metadata);
         let key = pool.key();
         let before = self.pool(&key);
-        if let Some(namesake) = before.as_ref().filter(|before| before.id() != pool.id()) {
-            self.remove_pool(namesake);
+        if let Some(predecessor) = before.as_ref().filter(|before| before.id() != pool.id()) {
+            self.remove_pool(predecessor);
         }
         let only_status = before.is_some_and(|before| provider_inputs(&before) == provider_inputs(&pool));
         self.states.write().entry(pool.id().into()).or_insert_with(|| Arc::new(PoolState::new(key.clone(), &self.bus)));
@@ -122,7 +122,7 @@ mod tests {
     use crate::fixtures::pool_from_yaml;
 
     #[test]
-    fn a_pools_state_goes_with_it_and_a_namesake_gets_none_of_it() {
+    fn a_pools_state_goes_with_it_and_a_predecessor_gets_none_of_it() {
         let (cache, mut pool) = (Cache::new(), pool_from_yaml("organization: acme"));
         cache.put_pool(pool.clone());
         let state = Arc::downgrade(&cache.pool(&pool.key()).unwrap().state);

@@ -132,11 +132,6 @@ impl RunnerPod {
         self.deadline.is_some()
     }
 
-    /// The pod has been deleted and its runner has ended, so only a finalizer may still be keeping it.
-    pub fn has_terminated(&self) -> bool {
-        self.is_terminating() && self.container.has_ended()
-    }
-
     pub fn is_held(&self) -> bool {
         self.held_until.is_some() && self.stage() == Stage::Done && !self.is_terminating()
     }

@@ -16,10 +16,10 @@ pub struct Held {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     AddFinalizer,
-    /// Pass the pod's job to the sinks, then mark the pod as recorded. A pod that has not terminated also loses
+    /// Pass the pod's job to the sinks, then mark the pod as recorded. A pod that is not terminating also loses
     /// Paddock's finalizer.
     RecordJob(Arc<RunnerPod>),
-    /// Remove Paddock's finalizer from a pod that has been deleted and whose runner has ended.
+    /// Remove Paddock's finalizer from a terminating pod that has no job left to record.
     Release(Arc<RunnerPod>),
     /// Delete a pod that can never again run a job.
     Discard(Arc<RunnerPod>),

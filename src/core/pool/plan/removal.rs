@@ -25,7 +25,10 @@ pub fn step(pod: &Arc<RunnerPod>) -> Option<Action> {
 /// Records each job that has ended, and removes Paddock's finalizer from the other pods that are done with it.
 pub fn record_and_release(snapshot: &Snapshot) -> Vec<Action> {
     let unrecorded = snapshot.deleted_pods.iter().chain(&snapshot.pods).filter(|pod| pod.needs_recording());
-    let is_releasable = |pod: &&Arc<RunnerPod>| pod.has_finalizer && pod.has_terminated() && !pod.needs_recording();
+    let is_releasable = |pod: &&Arc<RunnerPod>| {
+        let has_nothing_to_record = pod.is_recorded || pod.container.has_ended() && !pod.needs_recording();
+        pod.has_finalizer && pod.is_terminating() && has_nothing_to_record
+    };
     let releases = snapshot.pods.iter().filter(is_releasable).cloned().map(Action::Release);
     unrecorded.cloned().map(Action::RecordJob).chain(releases).collect()
 }

@@ -105,6 +105,7 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
 fn actions(snapshot: &Snapshot, now: Time) -> String {
     let describe = |action: &Action| match action {
         Action::RecordJob(pod) => format!("record {}", pod.name),
+        Action::Release(pod) => format!("release {}", pod.name),
         Action::Discard(pod) => format!("discard {}", pod.name),
         Action::Retire(pod) => format!("retire {}", pod.name),
         Action::Drain(pod) => format!("drain {}", pod.name),
@@ -396,4 +397,18 @@ fn deletion_waits_for_jobs_but_never_for_ever() {
     store_status(&mut pool, overdue);
     let drained_at = from_kubernetes(&pool.stored().condition(ConditionType::Drained).unwrap().last_transition_time);
     assert!(actions(&pool, drained_at + TimeDelta::minutes(15)).starts_with("Deregister { last_try: true }"));
+}
+
+#[test]
+fn a_terminating_pod_is_released_once_its_job_is_recorded_although_its_container_runs() {
+    for (name, is_recorded, expected) in [
+        ("busy-out-leaving", false, ""),
+        ("done-out-leaving", false, "record done-out-leaving"),
+        ("done-out-leaving", true, "release done-out-leaving"),
+    ] {
+        let mut pool = snapshot("replicas: 1", "old", 1, &format!("{name} idle"));
+        let pod = Arc::make_mut(&mut pool.pods[0]);
+        (pod.has_finalizer, pod.is_recorded) = (true, is_recorded);
+        assert_eq!(actions(&pool, START), expected);
+    }
 }

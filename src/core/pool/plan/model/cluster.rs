@@ -175,7 +175,7 @@ impl Cluster {
                 let live = self.pods.iter().find(|live| (&live.uid, &live.version) == (&pod.uid, &pod.version))?;
                 assert!(!live.is_recorded, "recorded {pod:?} twice");
                 self.change(&pod.uid, |pod| {
-                    (pod.is_recorded, pod.has_finalizer) = (true, pod.has_finalizer && pod.has_terminated())
+                    (pod.is_recorded, pod.has_finalizer) = (true, pod.has_finalizer && pod.is_terminating())
                 })?
             }
             Action::Release(pod) => self.change(&pod.uid, |pod| pod.has_finalizer = false)?,

@@ -60,7 +60,7 @@ fn tell(cluster: &mut Cluster, pod: &RunnerPod, stage: Stage) {
     let now = cluster.now;
     cluster.change(&pod.uid, |pod| {
         pod.report = report(stage);
-        pod.has_finalizer = pod.report.ending.is_none() || pod.has_finalizer && pod.has_terminated();
+        pod.has_finalizer = pod.report.ending.is_none() || pod.has_finalizer && pod.is_terminating();
         pod.finished_at = pod.report.ending.as_ref().map(|_| now);
     });
 }
