@@ -13,8 +13,10 @@ use super::{Conclusion, Order, PodExt, Scenario, Status, Value, eventually, json
 /// A job that runs until [`Pool::finish`] lets it end.
 pub const GATED: &str = "until [ -e /tmp/go ]; do sleep 0.3; done; echo passed the gate";
 
-/// As `make scenarios` installs the controller.
-const RAMP_WINDOW: TimeDelta = TimeDelta::seconds(3);
+/// The scenarios' testbed shortens the controller's `--ramp-window`. The benchmark and the soak use its default.
+fn ramp_window() -> TimeDelta {
+    TimeDelta::seconds(if std::env::var_os("FOR_SCENARIOS").is_some() { 3 } else { 12 })
+}
 
 pub fn resource() -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk("paddock.dev", "v1alpha1", "RunnerPool"))
@@ -123,7 +125,7 @@ impl<'a> Pool<'a> {
                 pod.annotations().get("paddock.dev/listening-since").map(|at| at.parse::<DateTime<Utc>>().unwrap());
             pod.state() == "idle"
                 && !pod.is_terminating()
-                && since.is_some_and(|since| Utc::now() - since > RAMP_WINDOW)
+                && since.is_some_and(|since| Utc::now() - since > ramp_window())
         };
         self.until("a runner has rested", |view| view.pods.iter().any(has_rested)).await
     }
