@@ -131,10 +131,10 @@ async fn a_cure_at_github_is_noticed_within_seconds_and_later_within_a_minute() 
         join_all(others.iter().chain([&pool]).map(|it| it.maintain_for(seconds))).await;
         world.statuses("/registration-token").len() - before
     };
-    // A call takes a moment, and the next comes 2 s after its answer.
+    // Each pool makes its own first call. After those, the pools share one call every 2 s.
     let (close_watch, afterwards) = (calls_within(15 * 60).await, calls_within(10 * 60).await);
     assert!(
-        (400..=450).contains(&close_watch) && (10..=11).contains(&afterwards),
+        (400..=3 + 450).contains(&close_watch) && (10..=11).contains(&afterwards),
         "three pools: {close_watch}, {afterwards}"
     );
     world.behave();
