@@ -78,6 +78,8 @@ template:
       command: [sh, -c, 'sleep 6; exec "$@"', sh]
       args: [dockerd, "--host=unix:///var/run/docker.sock", "--group=$(DOCKER_GROUP_GID)"]
       env: [{name: DOCKER_GROUP_GID, value: "123"}]
+      # The other scenarios fill the node's CPUs, and dockerd gives its containerd only 15 s to start.
+      resources: {requests: {cpu: 100m}}
       securityContext: {privileged: true}
       volumeMounts:
       - {name: work, mountPath: /home/runner/_work}
