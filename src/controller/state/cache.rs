@@ -122,7 +122,7 @@ mod tests {
     use crate::fixtures::pool_from_yaml;
 
     #[test]
-    fn a_pools_state_goes_with_it_and_a_predecessor_gets_none_of_it() {
+    fn a_pools_state_goes_with_it_and_a_successor_gets_none_of_it() {
         let (cache, mut pool) = (Cache::new(), pool_from_yaml("organization: acme"));
         cache.put_pool(pool.clone());
         let state = Arc::downgrade(&cache.pool(&pool.key()).unwrap().state);
