@@ -38,7 +38,7 @@ unit: ## Run the tests that need no cluster
 	cargo test --locked --quiet $(patsubst %.rs,--test %,$(notdir $(wildcard tests/testbed/tests/*.rs))) & \
 	  status=0; cargo test --locked --quiet --lib --bins || status=$$?; wait $$! && exit $$status
 
-scenarios: ## Run the tests on a local cluster; ONLY=word picks some
+scenarios: ## Run the tests on a local cluster; ONLY=word picks some, NODES=3 those for several nodes
 	@# Batch scheduling halves the context switches between the cluster's many processes.
 	FOR_SCENARIOS=1 chrt --batch 0 $(SCRIPTS)/with-cluster $(SCRIPTS)/scenarios $(ONLY)
 
@@ -49,7 +49,7 @@ chaos: ## Soak the real cluster in jobs and faults; JOBS, FAULTS and SEED set th
 bench: ## Measure release builds at fleet scale; ONLY=part picks some
 	$(SCRIPTS)/bench $(ONLY)
 
-up: ## Start the testbed, or bring it up to date
+up: ## Start the testbed, or bring it up to date; NODES and KUBERNETES choose the cluster
 	@$(SCRIPTS)/up
 
 down: ## Stop the testbed and remove its state

@@ -25,6 +25,8 @@ patches:
         spec:
           containers:
           - name: controller
+            # The node is overcommitted, and CPU time is shared out by request.
+            resources: {requests: {cpu: 2}}
             env:
             - {name: PADDOCK_RUNNER_IMAGE, value: "testbed.invalid/runner:1"}
             - {name: PADDOCK_DOCKER_IMAGE, value: "testbed.invalid/services:1"}

@@ -4,6 +4,7 @@ scripts=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 checkout=$(readlink -f "$scripts/../../..")
 export PADDOCK_CACHE=${PADDOCK_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/paddock}
 tools=$PADDOCK_CACHE/tools
+newest_kubernetes=1.34.3
 # TESTBED names another testbed, beside the usual one.
 cluster=$PADDOCK_CACHE/cluster${TESTBED:+-$TESTBED} home=$checkout/.testbed${TESTBED:+-$TESTBED}
 export PATH=$home/bin:$tools/bin:$PATH:/usr/sbin:/sbin
@@ -35,8 +36,9 @@ can_run_a_kubelet() {
   as_root "for a real node; without it a simulated one is used" sh -c "{ $probe; } 2>/dev/null"
 }
 
-# Sets NODE to real or simulated, unless the user has. A testbed that is running keeps its kind.
+# Sets NODE, NODES and KUBERNETES, unless the user has. A testbed that is running keeps its own.
 choose_node() {
+  if testbed status >/dev/null 2>&1 && [ -f "$cluster/settings" ]; then . "$cluster/settings"; fi
   [ -n "${NODE:-}" ] || NODE=$(testbed status 2>/dev/null | grep -vx github) || true
   if [ -z "$NODE" ] && can_run_a_kubelet; then
     NODE=real
@@ -45,8 +47,22 @@ choose_node() {
     NODE=simulated
   fi
   [[ $NODE =~ ^(real|simulated)$ ]] || die "NODE is $NODE; make it real or simulated"
-  export NODE
+  export NODE NODES=${NODES:-1} KUBERNETES=${KUBERNETES:-$newest_kubernetes}
+  [[ $NODES =~ ^[1-9]$ ]] || die "NODES is $NODES; make it a number from 1 to 9"
+  [ "$NODES" = 1 ] || [ "$NODE" = real ] || die "NODES=$NODES needs real kubelets, and so root, namespaces and cgroups"
 }
+
+# The release of Kubernetes that KUBERNETES names, with or without its last number.
+kubernetes_release() {
+  case ${KUBERNETES:=$newest_kubernetes} in
+  1.30) echo 1.30.3 ;;
+  "${newest_kubernetes%.*}") echo $newest_kubernetes ;;
+  *) [[ $KUBERNETES =~ ^1\.[0-9]+\.[0-9]+$ ]] && echo "$KUBERNETES" || die "KUBERNETES is $KUBERNETES; make it 1.30, ${newest_kubernetes%.*} or a release such as 1.32.1" ;;
+  esac
+}
+
+# The programs that a cluster is started with.
+cluster_path() { echo "$tools/kubernetes-$(kubernetes_release):$tools/bin:$PATH"; }
 
 # binaries PROFILE: where Cargo puts that profile's programs.
 binaries() {

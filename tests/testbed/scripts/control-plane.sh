@@ -1,7 +1,7 @@
 # What both nodes start: the control plane of Kubernetes.
 
 : "${ADMIN_TOKEN:?}" "${NODE_IP:?}" "${TOOLS:?}"
-state=$PWD
+state=$PWD log=$PWD/../log NODES=${NODES:-1}
 export KUBECONFIG=$state/kubeconfig
 # Trades memory for much of the control plane's CPU time, which is what limits a small machine.
 # The bounds keep 10,000 pods within 12 GiB.
@@ -27,7 +27,7 @@ current-context: local
 END
 )
 
-start() { "$@" >"../log/${1##*/}" 2>&1 </dev/null & }
+start() { "$@" >"$log/${1##*/}" 2>&1 </dev/null & }
 
 # wait_for COMMAND...: gives up when standard input closes, which is how a start is called off.
 wait_for() {
@@ -64,9 +64,8 @@ END
   start kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port=0
 }
 
-serve_until_stopped() {
-  wait_for kubectl wait --for=condition=Ready node/node1 --timeout=1s
+announce_ready() {
+  for number in $(seq "$NODES"); do wait_for kubectl wait --for=condition=Ready "node/node$number" --timeout=1s; done
   wait_for kubectl get serviceaccount default
   touch ready
-  read -r || true
 }

@@ -19,7 +19,7 @@ pub async fn run(address: SocketAddr, hosts: Vec<String>) -> anyhow::Result<()> 
     std::fs::create_dir_all(cluster_directory())?;
     std::fs::write(&authority, tls::authority())?;
     let control_listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    let control = ControlServer::open(control_listener, Kind::Github, github.clone(), Slack::default())?;
+    let control = ControlServer::open(control_listener, Kind::Github, github.clone(), Slack::default(), None)?;
     control.announce_ready();
     println!("serving on {}; its clients must trust {}", listener.local_addr()?, authority.display());
     let outcome = tokio::select! {

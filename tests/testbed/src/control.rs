@@ -335,6 +335,18 @@ pub struct RequestShape {
     pub parts: BTreeSet<String>,
 }
 
+/// What can be done to one node of a cluster that has several.
+#[derive(Clone, Copy, Debug, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NodeAction {
+    /// End all of its processes at once, as a power cut would
+    Stop,
+    Start,
+    /// Cut it off from the API server, while its pods still reach GitHub
+    Disconnect,
+    Reconnect,
+}
+
 pub struct Control {
     http: reqwest::Client,
     endpoint: Endpoint,
@@ -353,6 +365,11 @@ impl Control {
     pub async fn load(&self, archive: &Path) -> anyhow::Result<()> {
         let image = std::fs::read(archive).with_context(|| format!("cannot read {}", archive.display()))?;
         self.post("images", image).await.map(drop)
+    }
+
+    /// Returns once the cluster has been told. `node` is a name such as `node2`.
+    pub async fn act_on_node(&self, action: NodeAction, node: &str) -> anyhow::Result<()> {
+        self.post("nodes", serde_json::to_vec(&(action, node))?).await.map(drop)
     }
 
     /// `None` while it is starting.

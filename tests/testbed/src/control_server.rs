@@ -4,7 +4,7 @@ use std::{
     fs,
     io::Write,
     os::unix::fs::{MetadataExt, OpenOptionsExt},
-    path::Path,
+    path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
 };
@@ -25,13 +25,13 @@ use tokio::{
     net::TcpListener,
     process::Command,
     signal::unix::{SignalKind, signal},
-    sync::watch,
+    sync::{mpsc, watch},
     task::JoinHandle,
 };
 
 use crate::{
     cluster_directory,
-    control::{Endpoint, Kind, Order},
+    control::{Endpoint, Kind, NodeAction, Order},
     github::Simulator,
     slack::Slack,
 };
@@ -50,9 +50,15 @@ pub struct ControlServer {
 }
 
 impl ControlServer {
-    pub fn open(listener: TcpListener, kind: Kind, github: Simulator, slack: Slack) -> anyhow::Result<Self> {
+    pub fn open(
+        listener: TcpListener,
+        kind: Kind,
+        github: Simulator,
+        slack: Slack,
+        commands: Commands,
+    ) -> anyhow::Result<Self> {
         let (token, phase) = (uuid::Uuid::new_v4().to_string(), watch::Sender::new(Phase::Starting));
-        let routes = routes(kind, github, slack, &token, phase.clone());
+        let routes = routes(kind, github, slack, &token, phase.clone(), commands);
         give_to_user(&Endpoint::path(), &json!(Endpoint { url: format!("http://{}", listener.local_addr()?), token }))?;
         let mut now = phase.subscribe();
         let gone = async move { drop(now.wait_for(|phase| *phase == Phase::Gone).await) };
@@ -86,7 +92,14 @@ impl ControlServer {
     }
 }
 
-fn routes(kind: Kind, github: Simulator, slack: Slack, token: &str, phase: watch::Sender<Phase>) -> Router {
+fn routes(
+    kind: Kind,
+    github: Simulator,
+    slack: Slack,
+    token: &str,
+    phase: watch::Sender<Phase>,
+    commands: Commands,
+) -> Router {
     let failed = |error: anyhow::Error| (StatusCode::BAD_REQUEST, format!("{error:#}"));
     let obey = async move |body: Bytes| {
         let answer = async {
@@ -107,8 +120,10 @@ fn routes(kind: Kind, github: Simulator, slack: Slack, token: &str, phase: watch
         phase.send_replace(Phase::Stopping);
         drop(phase.subscribe().wait_for(|phase| *phase == Phase::Gone).await);
     };
+    let act = async move |body: Bytes| act_on_node(&body, &commands).await.map_err(failed);
     Router::new()
         .route("/github", post(obey))
+        .route("/nodes", post(act))
         .route("/images", post(async move |archive: Bytes| import(kind, &archive).await.map_err(failed)))
         .route("/ready", post(async move || Json((*now.borrow() == Phase::Ready).then_some(kind))))
         .route("/shutdown", post(shut_down))
@@ -123,11 +138,31 @@ async fn authorize(State(expected): State<String>, request: Request, next: Next)
     }
 }
 
+/// Takes lines for the script that runs the cluster. It is `None` where there is no cluster.
+pub type Commands = Option<mpsc::Sender<String>>;
+
+/// The socket of each real node's containerd.
+fn nodes() -> Vec<PathBuf> {
+    let socket = |number| cluster_directory().join(format!("node/node{number}/containerd.sock"));
+    (1..).map(socket).take_while(|socket| socket.exists()).collect()
+}
+
+async fn act_on_node(body: &[u8], commands: &Commands) -> anyhow::Result<()> {
+    let ((action, name), count) = (serde_json::from_slice::<(NodeAction, String)>(body)?, nodes().len());
+    let commands = commands.as_ref().filter(|_| count > 1).context("this needs several nodes; run make up NODES=3")?;
+    let number = (1..=count).find(|number| name == format!("node{number}"));
+    let number = number.with_context(|| format!("there is no {name}; the nodes are node1 to node{count}"))?;
+    Ok(commands.send(format!("{} {number}\n", format!("{action:?}").to_lowercase())).await?)
+}
+
 async fn import(kind: Kind, archive: &[u8]) -> anyhow::Result<()> {
     ensure!(kind == Kind::Real, "only the real node runs images");
+    futures::future::try_join_all(nodes().iter().map(|socket| import_into(socket, archive))).await.map(drop)
+}
+
+async fn import_into(socket: &Path, archive: &[u8]) -> anyhow::Result<()> {
     let mut ctr = Command::new("ctr");
-    ctr.env("CONTAINERD_ADDRESS", cluster_directory().join("node/containerd.sock"))
-        .args(["-n", "k8s.io", "images", "import", "-"]);
+    ctr.env("CONTAINERD_ADDRESS", socket).args(["-n", "k8s.io", "images", "import", "-"]);
     let mut ctr = ctr.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
     let written = ctr.stdin.take().context("ctr has no input")?.write_all(archive).await;
     let output = ctr.wait_with_output().await?;

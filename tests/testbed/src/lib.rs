@@ -8,6 +8,7 @@ mod control_server;
 pub mod flood;
 pub mod github;
 pub mod in_process;
+pub mod injector;
 pub mod node;
 mod rsa_parameters;
 pub mod runner;

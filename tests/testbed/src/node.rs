@@ -12,8 +12,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use nix::sched::{CloneFlags, unshare};
 use serde_json::json;
 use tokio::{
+    io::AsyncWriteExt,
     net::{TcpListener, TcpStream, UnixStream},
     process::Command,
+    sync::mpsc,
 };
 
 use crate::{
@@ -21,6 +23,7 @@ use crate::{
     control::Kind,
     control_server::{ControlServer, give_to_user},
     github::{Simulator, tls},
+    injector,
     slack::Slack,
 };
 
@@ -65,13 +68,14 @@ async fn supervise(kind: Kind, script: &Path, listeners: [std::net::TcpListener;
         .process_group(0)
         .stdin(Stdio::piped())
         .spawn()?;
-    let leash = node.stdin.take();
+    let (commands, mut queued) = mpsc::channel::<String>(8);
+    let mut input = node.stdin.take().context("the node has no input")?;
 
     tokio::spawn(forward(api_listener, address));
     // A client that takes it for a proxy reaches the simulators under any name.
     give_to_user(&cluster_directory().join("github-proxy"), &proxy)?;
     tokio::spawn(axum::serve(github_listener, simulators).into_future());
-    let control = ControlServer::open(control_listener?, kind, github, slack)?;
+    let control = ControlServer::open(control_listener?, kind, github, slack, Some(commands))?;
 
     let serve = async {
         while !directory.join("ready").exists() {
@@ -80,14 +84,17 @@ async fn supervise(kind: Kind, script: &Path, listeners: [std::net::TcpListener;
         let kubeconfig = kubeconfig(&api_url, &fs::read(directory.join("ca.crt"))?, &token);
         give_to_user(&cluster_directory().join("kubeconfig"), &kubeconfig)?;
         control.announce_ready();
-        std::future::pending::<anyhow::Result<()>>().await
+        while let Some(line) = queued.recv().await {
+            input.write_all(line.as_bytes()).await?;
+        }
+        anyhow::Ok(())
     };
     let outcome = tokio::select! {
         outcome = serve => outcome,
         status = node.wait() => Err(anyhow::anyhow!("the node ended by itself: {}", status?)),
         outcome = control.told_to_stop() => outcome,
     };
-    drop(leash);
+    drop(input);
     node.wait().await?;
     let cleaned = clean_up(kind);
     outcome.and(cleaned).and(control.close().await)
@@ -98,6 +105,7 @@ async fn serve_the_nodes_network(simulators: Router, github: &Simulator) -> anyh
     // The real runner drops the port from the address that it is given.
     tokio::spawn(axum::serve(port(80).await?, simulators).into_future());
     tokio::spawn(tls::serve(port(443).await?, tls::HOSTS.map(String::from).into(), github.routes()));
+    tokio::spawn(tls::serve(port(injector::PORT).await?, vec![NODE_IP.into()], injector::routes()));
     tokio::spawn(forward_out(port(NEIGHBOUR_PORT).await?));
     Ok(())
 }

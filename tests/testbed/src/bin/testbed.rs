@@ -15,7 +15,7 @@ use clap::Parser;
 use serde_json::{Value, json};
 use testbed::{
     cluster_directory,
-    control::{Control, Credentials, Fault, Kind, Order, SlackOrder, State, Subscription},
+    control::{Control, Credentials, Fault, Kind, NodeAction, Order, SlackOrder, State, Subscription},
 };
 
 /// Drives the local cluster and its GitHub simulator.
@@ -69,7 +69,9 @@ enum Command {
         #[arg(long)]
         unreliable: bool,
     },
-    /// Import an image archive into the node
+    /// Stop or start one of several nodes, or cut it off from the API server
+    Machine { action: NodeAction, node: String },
+    /// Import an image archive into every node
     Load { archive: PathBuf },
     /// Serve the GitHub simulator alone, over TLS, until Ctrl-C
     Github {
@@ -153,6 +155,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
                 .order::<()>(&Order::Subscribe(Subscription { url, secret: key, label: None, unreliable }))
                 .await?;
         }
+        Command::Machine { action, node } => Control::connect()?.act_on_node(action, &node).await?,
         Command::Load { archive } => Control::connect()?.load(&archive).await?,
         Command::Status { wait } => {
             let deadline = Instant::now() + wait;

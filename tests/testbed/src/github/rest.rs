@@ -235,9 +235,12 @@ fn in_scope(world: &mut World, request: &Request, scope: Scope, rest: &[&str], c
         }
         ("GET", ["actions", "runs", run], Caller::Token(_)) => runs::show(world, request, &scope, run),
         ("GET", ["actions", "runs", run, "jobs"], Caller::Token(_)) => runs::list(world, request, &scope, run),
-        ("POST", ["actions", "jobs", _, "rerun"], _) if world.suffers(Fault::ReadOnlyActions, Some(account)) => {
+        ("POST", ["actions", "jobs", _, "rerun"] | ["actions", "runs", _, "force-cancel"], _)
+            if world.suffers(Fault::ReadOnlyActions, Some(account)) =>
+        {
             Err(no_permission())
         }
+        ("POST", ["actions", "runs", run, "force-cancel"], _) => runs::force_cancel(world, &scope, run),
         ("POST", ["actions", "jobs", job, "rerun"], _) => runs::rerun(world, &scope, job),
         _ => runners::serve(world, request, scope, rest, account),
     }

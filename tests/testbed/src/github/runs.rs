@@ -106,3 +106,16 @@ pub fn rerun(world: &mut World, repository: &Scope, id: &str) -> Handled {
     }
     Ok(Reply::json(201, json!({})))
 }
+
+/// Ends the run's jobs without waiting for their runners.
+pub fn force_cancel(world: &mut World, repository: &Scope, run: &str) -> Handled {
+    let run =
+        Run::of(of_run(world, repository, run.parse().unwrap_or_default(), false)).ok_or_else(Reply::not_found)?;
+    if run.status() == Status::Completed {
+        return Err(Reply::error(409, "Cannot cancel a workflow run that is completed."));
+    }
+    for id in run.jobs.iter().map(|job| job.view.id).collect::<Vec<_>>() {
+        world.conclude(id, Conclusion::Cancelled);
+    }
+    Ok(Reply::json(202, json!({})))
+}
