@@ -54,6 +54,10 @@ spec:
       name: Version
       priority: 1
       type: string
+    - jsonPath: .status.images[0].digest
+      name: Digest
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -91,8 +95,9 @@ spec:
               denyDisruption:
                 default: true
                 description: >-
-                  Whether a busy or held pod refuses eviction, and is marked so that Cluster
-                  Autoscaler and Karpenter leave its node alone. Defaults to true.
+                  Whether a busy or held pod refuses eviction and is marked so that Cluster
+                  Autoscaler and Karpenter leave its node alone, and whether a drain waits for an idle
+                  pod's replacement. Defaults to true.
                 type: boolean
               docker:
                 description: "`{}` adds dockerd, as a privileged sidecar. A container named `dind` in the template tunes it. The runner registers once Docker answers."
@@ -258,8 +263,9 @@ spec:
                 type: string
               recreateDeadline:
                 description: >-
-                  The age at which an idle pod is replaced. Each pod is replaced up to a tenth
-                  earlier, so that they do not all go at once. Defaults to `24h`; at least `10s`.
+                  The age at which an idle pod is replaced, and how often the images' tags are
+                  looked up again. Each pod is replaced up to a tenth earlier, so that they do not
+                  all go at once. Defaults to `24h`; at least `10s`.
                 maxLength: 60
                 nullable: true
                 type: string
@@ -4894,6 +4900,93 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              imageCheck:
+                description: The template that `images` describes, and when its tags were last looked up.
+                nullable: true
+                properties:
+                  at:
+                    format: date-time
+                    type: string
+                  revision:
+                    description: The hash of the template with its tags.
+                    type: string
+                required:
+                - at
+                - revision
+                type: object
+              images:
+                description: >-
+                  What the images of the last template that worked have resolved to. The runner's
+                  image comes first.
+                items:
+                  description: An image of the pod template, as a kubelet resolved it.
+                  properties:
+                    container:
+                      description: The first container that has the image.
+                      type: string
+                    digest:
+                      description: Its digest, or its ID on the node if it came from no registry.
+                      type: string
+                    image:
+                      description: The image as the template names it.
+                      type: string
+                    pinned:
+                      description: Whether Paddock adds the digest to the image's name in each pod.
+                      type: boolean
+                  required:
+                  - container
+                  - digest
+                  - image
+                  - pinned
+                  type: object
+                type: array
+              lastSetback:
+                description: >-
+                  The entry that left `setbacks` in the last ten minutes. If its failure comes
+                  back, the wait goes on doubling.
+                nullable: true
+                properties:
+                  attempts:
+                    description: >-
+                      How many times in a row the template's pods have failed. The wait doubles each
+                      time.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  message:
+                    description: What went wrong.
+                    type: string
+                  podCreatedAt:
+                    description: >-
+                      When the pod that `podUid` names was created. The backoff ends only when a
+                      later pod succeeds.
+                    format: date-time
+                    type: string
+                  podUid:
+                    description: The UID of the pod whose failure began this round. Empty if the pod was refused.
+                    type: string
+                  reason:
+                    description: The reason, as in conditions.
+                    type: string
+                  retryAt:
+                    description: When the failed pods are replaced.
+                    format: date-time
+                    type: string
+                  revision:
+                    description: The hash of a rendered pod template.
+                    type: string
+                required:
+                - attempts
+                - message
+                - podCreatedAt
+                - podUid
+                - reason
+                - retryAt
+                - revision
+                type: object
+              moreJobsMayWait:
+                description: The pool is at its cap, and is not told of the jobs that wait beyond that.
+                type: boolean
               observedGeneration:
                 default: 0
                 description: The generation of the spec that this status describes.
@@ -4905,6 +4998,13 @@ spec:
                   set's.
                 nullable: true
                 type: string
+              provenGeneration:
+                description: >-
+                  The latest generation of the spec whose pod template has produced a listening
+                  runner.
+                format: int64
+                nullable: true
+                type: integer
               provenRevision:
                 description: The hash of the latest pod template that has produced a listening runner.
                 nullable: true
@@ -4927,6 +5027,10 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              restartedAt:
+                description: The time of the last `kubectl rollout restart` of the pool's Deployment.
+                nullable: true
+                type: string
               runnerVersion:
                 description: The version that the newest runner reported.
                 nullable: true
@@ -5024,13 +5128,22 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
-              waitingJobs:
-                default: 0
+              usualStartSeconds:
                 description: >-
-                  How many jobs are waiting for a runner, as far as a webhook, the scale set or
-                  GitHub's queue has shown.
+                  About how many seconds a pod takes from being scheduled until its runner
+                  listens.
                 format: uint32
                 minimum: 0.0
+                nullable: true
+                type: integer
+              waitingJobs:
+                description: >-
+                  How many jobs are waiting for a runner, as far as a webhook, the scale set or
+                  GitHub's queue has shown. It is absent if none is known of and `moreJobsMayWait`
+                  is set.
+                format: uint32
+                minimum: 0.0
+                nullable: true
                 type: integer
             type: object
         required:

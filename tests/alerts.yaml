@@ -74,3 +74,20 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: ci, pool: build, severity: warning}
       exp_annotations: {summary: "Writes for a pool keep failing. Run: paddock why -n ci build"}
+- interval: 1m
+  input_series:
+  - {series: 'paddock_pool_warning{namespace="ci",pool="build",condition="Expiring"}', values: 0x10 1x50}
+  - {series: 'paddock_pool_warning{namespace="ci",pool="build",condition="NoDemandSource"}', values: 0x10 1x50}
+  alert_rule_test:
+  - {alertname: PaddockPoolNeedsAttention, eval_time: 35m}
+  - {alertname: PaddockPoolWakesSlowly, eval_time: 35m}
+  - alertname: PaddockPoolNeedsAttention
+    eval_time: 45m
+    exp_alerts:
+    - exp_labels: {namespace: ci, pool: build, condition: Expiring, severity: warning}
+      exp_annotations: {summary: "A pool's condition Expiring needs a person. Run: paddock why -n ci build"}
+  - alertname: PaddockPoolWakesSlowly
+    eval_time: 45m
+    exp_alerts:
+    - exp_labels: {namespace: ci, pool: build, severity: info}
+      exp_annotations: {summary: "A pool at zero is not told of its jobs. Run: paddock why -n ci build"}

@@ -1,1 +1,1 @@
-resources: [validating.yaml]
+resources: [validating.yaml, mutating.yaml]

@@ -65,3 +65,24 @@ webhooks:
   matchConditions:
   - name: first-deletion
     expression: "!has(oldObject.metadata.deletionTimestamp)"
+# This one takes the place of a PodDisruptionBudget. An Eviction has no labels to select by, so it sees those of all
+# pods, and must not block them while the controller is down. An evicted pod's job then has its grace period to finish.
+- name: evictions.paddock.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+  clientConfig:
+    service:
+      namespace: paddock-system
+      name: paddock-webhook
+      path: /validate/evictions
+  namespaceSelector:
+    matchExpressions:
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, kube-node-lease]}
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: [pods/eviction]
+    operations: [CREATE]
+    scope: Namespaced

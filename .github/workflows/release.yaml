@@ -21,6 +21,10 @@ jobs:
     steps:
     - uses: actions/checkout@v4
       with: {persist-credentials: false}
+    - name: Check that the programs will say the tag's version
+      run: |
+        grep --quiet --line-regexp --fixed-strings "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml ||
+          { echo "::error::Cargo.toml has another version than the tag; change it, and tag that commit"; exit 1; }
     - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
     - run: docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
       env:
@@ -52,4 +56,12 @@ jobs:
         sed -i "s|^image: .*|image: $image|" config/chart/values.yaml
         helm package config/chart --version "$version" --app-version "$version" --destination dist
         helm push "dist/paddock-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
-        gh release create "$GITHUB_REF_NAME" --generate-notes dist/*
+    # GitHub makes a new package private, and has no API to change that.
+    - name: Check that anybody can pull the image and the chart
+      run: |
+        docker logout ghcr.io
+        version=${GITHUB_REF_NAME#v}
+        { docker manifest inspect "ghcr.io/${GITHUB_REPOSITORY,,}:$version" &&
+          helm show chart "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts/paddock" --version "$version"; } ||
+          { echo "::error::make both packages public in their settings at GitHub, and run this job again"; exit 1; }
+    - run: gh release create "$GITHUB_REF_NAME" --generate-notes dist/*

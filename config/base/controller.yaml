@@ -41,7 +41,7 @@ spec:
         - {name: health, containerPort: 8080}
         - {name: deliveries, containerPort: 8081}
         - {name: gateway, containerPort: 8443}
-        - {name: webhook, containerPort: 9443}
+        - {name: webhook, containerPort: 10250}
         readinessProbe:
           httpGet: {path: /readyz, port: health}
           periodSeconds: 2

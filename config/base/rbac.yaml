@@ -28,9 +28,14 @@ rules:
 - apiGroups: [apps]
   resources: [replicasets]
   verbs: [get, list, delete]
+# The settings that a pool has worked with, for `paddock rollback`.
+- apiGroups: [apps]
+  resources: [controllerrevisions]
+  verbs: [list, create, patch, delete]
+# To remove the budgets that pools had in the last release.
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
-  verbs: [get, list, watch, create, patch, delete]
+  verbs: [list, delete]
 # create is for the pods above a pool's floor, for trial pods, and for dry runs of tasks' pods.
 - apiGroups: [""]
   resources: [pods]
@@ -42,14 +47,18 @@ rules:
 - apiGroups: [""]
   resources: [resourcequotas]
   verbs: [list, watch]
+# Their pull secrets are listed beside the agent's, if it has one.
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [list, watch]
 # Credentials are read, token Secrets are written, and the watch asks for names only.
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, patch, delete]
-# A job's Event shows a new leader that the job has been dealt with.
+# Only a pod's Events say why its volumes or its network cannot be set up.
 - apiGroups: [events.k8s.io]
   resources: [events]
-  verbs: [get, create]
+  verbs: [list, create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -75,6 +84,14 @@ rules:
   resources: [validatingwebhookconfigurations]
   resourceNames: [paddock]
   verbs: [get, list, watch, update]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  resourceNames: [zz-paddock-sidecars]
+  verbs: [get, list, watch, update]
+# To move warm pods off a node that is being drained, and to notice one that has died.
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -103,6 +120,11 @@ rules:
 # Its own, for the agent's image.
 - apiGroups: [""]
   resources: [pods]
+  verbs: [get]
+# Its address, for pods that do not use the cluster's DNS.
+- apiGroups: [""]
+  resources: [services]
+  resourceNames: [paddock-gateway]
   verbs: [get]
 # RBAC cannot narrow create by name.
 - apiGroups: [coordination.k8s.io]

@@ -61,5 +61,9 @@ tolerations: []
 affinity: {}
 priorityClassName: ""
 podAnnotations: {}
+# Set this where the API server cannot reach pod addresses, as on EKS with an overlay network. Each replica needs a node.
+hostNetwork: false
+# Where the API server calls the webhooks. With 0 it is 10250, or 9443 on the host's network.
+webhookPort: 0
 # More of its flags, as variables: {PADDOCK_SWEEP_INTERVAL: 10m}.
 env: {}

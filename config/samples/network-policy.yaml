@@ -14,11 +14,12 @@ spec:
     matchExpressions: [{key: paddock.dev/pool, operator: Exists}]
   policyTypes: [Egress]
   egress:
-  # DNS.
+  # DNS, at any address, because NodeLocal DNSCache and Cloud DNS are not pods. OpenShift's pods listen on 5353.
+  - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
   - to:
     - namespaceSelector:
-        matchLabels: {kubernetes.io/metadata.name: kube-system}
-    ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+        matchLabels: {kubernetes.io/metadata.name: openshift-dns}
+    ports: [{port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]
   # The gateway, by its pods' port and not its Service's.
   - to:
     - namespaceSelector:
@@ -31,6 +32,9 @@ spec:
     - ipBlock:
         cidr: 0.0.0.0/0
         except: [10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, 169.254.0.0/16]
+    - ipBlock:
+        cidr: ::/0
+        except: ["fc00::/7", "fe80::/10"]
     ports: [{port: 443}]
 ---
 apiVersion: paddock.dev/v1alpha1

@@ -8,7 +8,7 @@ spec:
     spec:
       securityContext:
         runAsNonRoot: true
-        # Any will do. Where the cluster assigns one, leave this out and name the image.
+        # Any will do. On OpenShift, which assigns one, leave this out.
         runAsUser: 100123
         seccompProfile: {type: RuntimeDefault}
       containers:

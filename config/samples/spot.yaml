@@ -11,10 +11,3 @@ spec:
   template:
     spec:
       nodeSelector: {karpenter.sh/capacity-type: spot}
-      # So that one reclaim does not take every warm runner.
-      topologySpreadConstraints:
-      - maxSkew: 1
-        topologyKey: kubernetes.io/hostname
-        whenUnsatisfiable: ScheduleAnyway
-        labelSelector:
-          matchLabels: {paddock.dev/pool: spot}

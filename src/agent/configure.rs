@@ -27,7 +27,7 @@ use crate::{
 };
 
 const WORK: &str = "_work";
-/// The exit code of the agent's copy when the pod was terminated before the copy had a token.
+/// The exit code of the agent's copy when the pod was terminated, or was no longer wanted, before the copy had a token.
 const NEVER_TRIED: u8 = 75;
 /// How long a registration that is under way may delay a terminating pod.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -38,8 +38,15 @@ pub enum Configured {
     Failed(String),
 }
 
+/// Whether a failed `configure` may work later in the same pod, as it does when the pod's network comes up late.
+pub fn is_worth_repeating(detail: &str) -> bool {
+    let answers_of_github = ["status code does not indicate success: 4", "runner group named", "same name"];
+    !answers_of_github.iter().chain(&["already configured"]).any(|words| detail.contains(words))
+}
+
 pub async fn run(
     directory: &Path,
+    is_repeat: bool,
     children: &Children,
     gateway: &GatewayClient,
     terminating: &CancellationToken,
@@ -48,7 +55,8 @@ pub async fn run(
         let (input, mut stdin_pipe) = std::io::pipe()?;
         writeln!(stdin_pipe, "{}", serde_json::to_string(&(gateway.secret(), GatewayConfig::of_this_pod()?))?)?;
         let mut copy = Command::new(std::env::current_exe()?);
-        Ok((children.spawn(copy.arg("configure").arg(directory), ChildStdio::PipesAndInput(input))?, stdin_pipe))
+        copy.arg("configure").arg(directory).args(is_repeat.then_some("--repeat"));
+        Ok((children.spawn(&mut copy, ChildStdio::PipesAndInput(input))?, stdin_pipe))
     };
     let (mut child, stdin_pipe) = match start() {
         Ok(started) => started,
@@ -75,7 +83,7 @@ pub async fn run(
 }
 
 /// Runs in the agent's copy. Standard input has the secret and the gateway's config, and closes on termination.
-pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
+pub async fn become_configure(directory: &Path, is_repeat: bool) -> anyhow::Result<ExitCode> {
     become_undumpable()?;
     let mut line = String::new();
     std::io::stdin().lock().take(64 * 1024).read_line(&mut line)?;
@@ -85,9 +93,10 @@ pub async fn become_configure(directory: &Path) -> anyhow::Result<ExitCode> {
     let (closed, on_close) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || closed.send(std::io::copy(&mut std::io::stdin(), &mut std::io::sink())));
     let registration = tokio::select! {
-        registration = gateway.register() => registration,
-        _ = on_close => return Ok(ExitCode::from(NEVER_TRIED)),
+        registration = gateway.register(is_repeat) => registration,
+        _ = on_close => None,
     };
+    let Some(registration) = registration else { return Ok(ExitCode::from(NEVER_TRIED)) };
     // In a mirror of the runner's directory, `_work` is a symlink, and git matches only resolved paths.
     let work = std::fs::read_link(directory.join(WORK)).ok().filter(|target| target.is_absolute());
     match registration {

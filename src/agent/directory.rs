@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nix::unistd::{AccessFlags, access, getuid};
+use nix::unistd::{AccessFlags, access};
 
 /// Images usually keep the runner in a child of one of these directories.
 const LIKELY_PARENTS: [&str; 7] = ["/", "/home", "/home/runner", "/opt", "/usr/local", "/srv", "/root"];
@@ -25,18 +25,6 @@ pub fn find_runner(directory: &Path) -> Result<(), String> {
     let found = likely.find(|candidate| listener_path(candidate).is_file());
     let hint = found.map(|found| format!(", but there is one in {}", found.display())).unwrap_or_default();
     Err(format!("{} has no bin/Runner.Listener{hint}", directory.display()))
-}
-
-/// Checks that `_work` is writable. Otherwise the runner would listen, but fail every job with an empty log.
-pub fn check_work(directory: &Path) -> Result<(), String> {
-    let work = directory.join("_work");
-    if is_writable(&work) {
-        return Ok(());
-    }
-    let (work, uid) = (work.display(), getuid());
-    Err(format!(
-        "uid {uid} may not write to {work}; make the work volume writable by that user, or set fsGroup for a claim"
-    ))
 }
 
 pub fn is_writable(path: &Path) -> bool {

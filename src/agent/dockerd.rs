@@ -17,6 +17,8 @@ use crate::{network, own_process::on_termination};
 /// The official image's entrypoint, which sets up cgroups and iptables before it starts dockerd.
 const ENTRYPOINT: &str = "dockerd-entrypoint.sh";
 const NETWORK_DEFAULTS: &str = "--default-network-opt";
+/// These are on a volume, so a dockerd that crashed has left them, and the next would take it for alive.
+const PID_FILES: [&str; 2] = ["/var/run/docker.pid", "/var/run/docker/containerd/containerd.pid"];
 
 #[derive(clap::Args, Default)]
 pub struct Settings {
@@ -60,6 +62,10 @@ pub async fn become_dockerd(settings: &Settings) -> anyhow::Result<ExitCode> {
     // SIGTERM is sent only once, so a dockerd started after it would run for the whole of drainTimeout.
     if terminating.is_cancelled() {
         return Ok(ExitCode::SUCCESS);
+    }
+    for file in PID_FILES {
+        // The file is absent unless the container has run before.
+        let _ = fs::remove_file(file);
     }
     let flags = flags(settings, &findings);
     let error = match Command::new(ENTRYPOINT).arg("dockerd").args(&flags).envs(variables.clone()).exec() {

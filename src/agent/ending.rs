@@ -55,6 +55,10 @@ pub fn conclude(state: &ListenerState, finished: &Finished, diagnostics: &Diagno
     let cause = match (state.stopped(), finished.exit) {
         _ if result == JobResult::Success => None,
         (Some(Stop::OutOfTime), _) => Some("drainTimeout ran out".into()),
+        (Some(Stop::ShortGrace), _) => Some("its pod's grace period ran out".into()),
+        (Some(Stop::Kubelet), _) => {
+            Some("the kubelet stopped the runner container, for an eviction, a node shutdown or a failed probe".into())
+        }
         (Some(_), _) => Some("it was assigned just as its idle runner was stopped".into()),
         _ if diagnostics.out_of_memory => Some("OOMKilled: a process of the job ran out of memory".into()),
         _ if diagnostics.worker_killed => Some("the runner's worker process was killed".into()),
@@ -76,11 +80,14 @@ pub fn conclude(state: &ListenerState, finished: &Finished, diagnostics: &Diagno
 }
 
 fn without_a_job(state: &ListenerState, finished: &Finished) -> Ending {
+    if let Some(unfit) = &state.unfit {
+        return unfit.clone().into();
+    }
     let says = |words| finished.stderr_tail.contains(words);
     let removed = says("no longer exists on the server") || says("registration has been deleted");
     let fault = match state.stopped() {
         Some(Stop::Retired) => return Ending::Retired,
-        Some(Stop::Unanswered | Stop::OutOfTime) => return Ending::Stopped,
+        Some(Stop::Unanswered | Stop::OutOfTime | Stop::ShortGrace | Stop::Kubelet) => return Ending::Stopped,
         Some(Stop::NeverListened) => {
             let detail = format!("Runner.Listener was not listening after 5 minutes, and {finished}");
             return Ending::Failed { fault: FailureKind::Crashed, detail };

@@ -5,7 +5,8 @@ use std::{io, sync::Arc, time::Duration};
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use paddock_protocol::{
-    Architecture, Call, Caller, Hello, HelloResponse, RegisterRequest, Registration, Report, RetireAnswer, layout,
+    Architecture, Call, Caller, Grace, Hello, HelloResponse, RegisterRequest, Registration, Report, RetireAnswer,
+    layout,
     text::{one_line, root_cause},
 };
 use reqwest::{ClientBuilder, StatusCode};
@@ -91,9 +92,20 @@ impl GatewayClient {
         .await
     }
 
-    pub async fn register(&self) -> Registration {
+    /// With `may_give_up`, this returns `None` once the gateway says that the pod may not register.
+    pub async fn register(&self, may_give_up: bool) -> Option<Registration> {
         let architecture = Architecture::named(std::env::consts::ARCH);
-        retry_for_ever("registration", || self.call(paddock_protocol::REGISTER, RegisterRequest { architecture })).await
+        retry_for_ever("registration", || async {
+            match self.call(paddock_protocol::REGISTER, RegisterRequest { architecture }).await {
+                Err(Unanswered::Refused(StatusCode::FORBIDDEN, _)) if may_give_up => Ok(None),
+                other => other.map(Some),
+            }
+        })
+        .await
+    }
+
+    pub async fn grace(&self) -> Grace {
+        retry_for_ever("grace period", || self.call(paddock_protocol::GRACE, ())).await
     }
 
     /// Makes a single attempt, because the caller has its own rules for retrying.

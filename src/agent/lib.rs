@@ -10,6 +10,7 @@ mod docker;
 mod dockerd;
 pub mod ending;
 pub mod gateway;
+mod health;
 pub mod hook;
 pub mod jit;
 mod job_processes;
@@ -68,7 +69,12 @@ enum Command {
     Step(step::Settings),
     /// Fetch the registration and exec `Runner.Listener configure`
     #[command(hide = true)]
-    Configure { runner_directory: PathBuf },
+    Configure {
+        runner_directory: PathBuf,
+        /// An earlier attempt has failed
+        #[arg(long)]
+        repeat: bool,
+    },
     /// Tell the agent about the job that is starting
     #[command(hide = true)]
     JobStarted { their_hook: Option<PathBuf> },
@@ -88,7 +94,9 @@ pub fn main() -> ExitCode {
                     Command::Install => install(),
                     Command::Dockerd(settings) => dockerd::become_dockerd(&settings).await,
                     Command::Run(settings) => lifecycle::run(&settings).await,
-                    Command::Configure { runner_directory } => configure::become_configure(&runner_directory).await,
+                    Command::Configure { runner_directory, repeat } => {
+                        configure::become_configure(&runner_directory, repeat).await
+                    }
                     Command::Hold { duration } => {
                         let request =
                             JobRequests { hold: Some(HoldRequest { seconds: duration }), ..JobRequests::default() };

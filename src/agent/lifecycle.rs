@@ -1,14 +1,9 @@
 //! The agent's steps in order: say hello, set up, register, listen, report, and wait for the pod's deletion.
 
-use std::{
-    fs::File,
-    path::{Path, PathBuf},
-    process::ExitCode,
-    time::Duration,
-};
+use std::{fs::File, path::Path, process::ExitCode, time::Duration};
 
-use paddock_protocol::{Ending, FailureKind, Network, Report, RetireAnswer, layout};
-use tokio::time::sleep;
+use paddock_protocol::{Ending, FailureKind, Report, RetireAnswer, layout};
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
@@ -16,9 +11,9 @@ use crate::{
     configure::{self, Configured},
     gateway::{GatewayClient, GatewayConfig, Reporter},
     listener,
-    listener_state::ListenerState,
+    listener_state::{ListenerState, Stop},
     own_process::{become_undumpable, on_termination},
-    prepare,
+    prepare::{self, Prepared},
     process::Children,
     settings::Settings,
     supervisor::Supervisor,
@@ -28,6 +23,9 @@ use crate::{
 const LAST_REPORT_GRACE: Duration = Duration::from_secs(10);
 /// How long the agent keeps trying when its pod is not terminating.
 const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(30);
+/// A pod's network can come up late. A new pod would wait for its own just as long, so registration is repeated here.
+const TIME_TO_REGISTER: Duration = Duration::from_mins(2);
+const BETWEEN_REGISTRATIONS: Duration = Duration::from_secs(5);
 
 pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     become_undumpable()?;
@@ -47,18 +45,27 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     };
 
     let reporter = Reporter::start(gateway.clone());
-    let last = match register(settings, &answer.network, &mut children, &gateway, &terminating).await {
-        Ok(directory) => {
+    let registered = async {
+        let prepared =
+            terminating.run_until_cancelled(prepare::container(settings, &answer.network, &mut children)).await;
+        let prepared = prepared.unwrap_or(Err(Ending::Retired))?;
+        register(&prepared.directory, &children, &gateway, &reporter, &terminating).await.map(|()| prepared)
+    };
+    let (last, stop) = match registered.await {
+        Ok(Prepared { directory, checks }) => {
             let probation = Duration::from_secs(answer.probation_seconds.into());
             let state = ListenerState::new(probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
-            listener::serve(&directory, &children, Supervisor::new(state, gateway, reporter.clone(), &terminating))
-                .await
+            let mut supervisor = Supervisor::new(state, gateway, reporter.clone(), &terminating);
+            (listener::serve(&directory, checks, &children, &mut supervisor).await, supervisor.state.stopped())
         }
-        Err(ending) => Report { ending: Some(ending), ..Report::default() },
+        Err(ending) => (Report { ending: Some(ending), ..Report::default() }, None),
     };
     info!(ending = ?last.ending, "finished");
     leave_in_pod_status(&last);
-    await_deletion(last, &reporter, &terminating).await;
+    // The kubelet gives its reason only once the container has ended, so the report must arrive together with that.
+    if stop != Some(Stop::Kubelet) {
+        await_deletion(last, &reporter, &terminating).await;
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -85,21 +92,29 @@ pub async fn await_deletion(last: Report, reporter: &Reporter, terminating: &Can
     }
 }
 
-/// Prepares the container and registers the runner. Returns the runner's directory, or the ending to report.
+/// Registers the runner. The error is the ending to report.
 async fn register(
-    settings: &Settings,
-    network: &Network,
-    children: &mut Children,
+    directory: &Path,
+    children: &Children,
     gateway: &GatewayClient,
+    reporter: &Reporter,
     terminating: &CancellationToken,
-) -> Result<PathBuf, Ending> {
-    let prepared = terminating.run_until_cancelled(prepare::container(settings, network, children)).await;
-    let directory = prepared.unwrap_or(Err(Ending::Retired))?;
-    match configure::run(&directory, children, gateway, terminating).await {
-        Configured::Yes if terminating.is_cancelled() => Err(retire_before_listening(gateway).await),
-        Configured::Yes => Ok(directory),
-        Configured::NeverTried => Err(Ending::Retired),
-        Configured::Failed(detail) => Err(Ending::Failed { fault: FailureKind::Registration, detail }),
+) -> Result<(), Ending> {
+    let failed = |detail| Ending::Failed { fault: FailureKind::Registration, detail };
+    let (give_up_at, mut last_error) = (Instant::now() + TIME_TO_REGISTER, None);
+    loop {
+        let detail = match configure::run(directory, last_error.is_some(), children, gateway, terminating).await {
+            Configured::Yes if terminating.is_cancelled() => return Err(retire_before_listening(gateway).await),
+            Configured::Yes => return Ok(()),
+            Configured::NeverTried => return Err(last_error.map_or(Ending::Retired, failed)),
+            Configured::Failed(detail) if configure::is_worth_repeating(&detail) && Instant::now() < give_up_at => {
+                detail
+            }
+            Configured::Failed(detail) => return Err(failed(detail)),
+        };
+        reporter.send(Report { registration_error: Some(detail.clone()), ..Report::default() });
+        terminating.run_until_cancelled(sleep(BETWEEN_REGISTRATIONS)).await.ok_or_else(|| failed(detail.clone()))?;
+        last_error = Some(detail);
     }
 }
 

@@ -5,12 +5,16 @@ use std::{io, path::Path, process::Command, time::Duration};
 use nix::sys::signal::Signal;
 use paddock_protocol::{Ending, FailureKind, Report};
 use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use crate::{
     diagnostics::{self, Diagnostics},
     directory::listener_path,
-    ending, hook, job_processes, job_requests,
+    ending,
+    health::Checks,
+    hook, job_processes, job_requests,
+    listener_state::Input,
     process::{Child, ChildEvent, ChildStdio, Children, Exit},
     supervisor::{Listener, Supervisor},
     worker_log,
@@ -22,18 +26,25 @@ const BEFORE_RESTART: Duration = Duration::from_secs(5);
 const WORKER_POLL: Duration = Duration::from_millis(500);
 
 /// Returns the last report.
-pub async fn serve(directory: &Path, children: &Children, mut supervisor: Supervisor) -> Report {
+pub async fn serve(directory: &Path, checks: Checks, children: &Children, supervisor: &mut Supervisor) -> Report {
     if let Err(error) = hook::listen(supervisor.inputs.clone(), supervisor.reporter.clone()) {
         warn!("jobs will be reported without their details: {error}");
     }
     if let Err(error) = job_requests::listen(supervisor.inputs.clone()) {
         warn!("jobs will not be able to ask for a hold: {error}");
     }
-    let ending = run(directory, children, &mut supervisor).await.unwrap_or_else(|error| Ending::Failed {
+    let (inputs, reporter) = (supervisor.inputs.clone(), supervisor.reporter.clone());
+    let _checks = AbortOnDropHandle::new(tokio::spawn(async move {
+        tokio::select! {
+            () = reporter.taken(|report| report.job.is_some()) => Ok(()),
+            unfit = checks.first_failure() => inputs.send(Input::Unfit(unfit)).await,
+        }
+    }));
+    let ending = run(directory, children, supervisor).await.unwrap_or_else(|error| Ending::Failed {
         fault: FailureKind::Crashed,
         detail: format!("Runner.Listener could not be started: {error}"),
     });
-    let mut report = Report { ending: Some(ending), ..supervisor.state.report };
+    let mut report = Report { ending: Some(ending), ..supervisor.state.report.clone() };
     // A job that fails in "Set up job" never runs the hook.
     if let Some(job) = report.job.as_mut().filter(|job| job.run.is_none()) {
         job.run = worker_log::run(directory);

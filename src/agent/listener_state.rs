@@ -1,11 +1,11 @@
-//! Decides when the listener may be stopped after the agent receives SIGTERM.
+//! Decides when the listener may be stopped, after the agent receives SIGTERM or finds its pod unfit for a job.
 //!
 //! The listener has no way to drain: any signal fails its job. So it is stopped only once GitHub
 //! has deleted its runner, when the gateway does not answer, or when the grace period is about to end.
 
 use std::time::{Duration, Instant};
 
-use paddock_protocol::{Job, JobRequests, JobResult, Report, RetireAnswer, Run};
+use paddock_protocol::{Ending, FailureKind, Grace, Job, JobRequests, JobResult, Report, RetireAnswer, Run};
 
 use crate::output::Line;
 
@@ -32,9 +32,24 @@ pub enum Input {
     Hook(Run),
     Request(JobRequests),
     Terminating,
+    Grace(Grace),
+    Unfit(Unfit),
     Answer(Option<RetireAnswer>),
     /// The time that [`ListenerState::alarm`] returned has come.
     Alarm,
+}
+
+/// The pod lacks something that a job would need.
+#[derive(Clone, Debug)]
+pub struct Unfit {
+    pub fault: FailureKind,
+    pub detail: String,
+}
+
+impl From<Unfit> for Ending {
+    fn from(Unfit { fault, detail }: Unfit) -> Self {
+        Self::Failed { fault, detail }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +66,12 @@ pub enum Command {
 pub enum Stop {
     Retired,
     Unanswered,
+    /// The pool's `drainTimeout` is about to end.
     OutOfTime,
+    /// The pod was deleted with a shorter grace period than that, which is about to end.
+    ShortGrace,
+    /// The kubelet is stopping the container of a pod that was not deleted.
+    Kubelet,
     NeverListened,
 }
 
@@ -75,12 +95,16 @@ pub struct ListenerState {
     pub report: Report,
     /// The result that the listener printed.
     pub printed: Option<JobResult>,
+    pub unfit: Option<Unfit>,
     probation: Duration,
     listening_since: Option<Instant>,
     probation_ends_at: Option<Instant>,
     listen_by: Option<Instant>,
     is_job_announced: bool,
     drain_timeout: Duration,
+    terminated_at: Option<Instant>,
+    /// How long the container has from SIGTERM, and why the listener is stopped when that is nearly over.
+    grace: (Duration, Stop),
     phase: Phase,
 }
 
@@ -89,12 +113,15 @@ impl ListenerState {
         Self {
             report: Report::default(),
             printed: None,
+            unfit: None,
             probation,
             listening_since: None,
             probation_ends_at: None,
             listen_by: None,
             is_job_announced: false,
             drain_timeout,
+            terminated_at: None,
+            grace: (drain_timeout, Stop::OutOfTime),
             phase: Phase::Serving,
         }
     }
@@ -115,12 +142,20 @@ impl ListenerState {
             }
             Input::Hook(run) => self.job(now).run = Some(run),
             Input::Request(request) => self.report.requests.get_or_insert_default().add(request),
-            Input::Terminating if matches!(self.phase, Phase::Serving) => {
-                self.phase =
-                    Phase::Draining(Draining { since: now, ask_at: Some(now), give_up_at: now + GATEWAY_TIMEOUT });
+            Input::Terminating => {
+                self.terminated_at.get_or_insert(now);
+                self.drain(now);
+            }
+            Input::Grace(Grace::Kubelet) => self.grace = (Duration::ZERO, Stop::Kubelet),
+            Input::Grace(Grace::Deleted { seconds }) if u64::from(seconds) < self.drain_timeout.as_secs() => {
+                self.grace = (Duration::from_secs(seconds.into()), Stop::ShortGrace);
+            }
+            Input::Unfit(unfit) if !self.has_job() => {
+                self.unfit = Some(unfit);
+                self.drain(now);
             }
             Input::Answer(answer) => return self.on_retire_answer(answer, now).or_else(|| self.act(now)),
-            Input::Terminating | Input::Alarm => {}
+            Input::Grace(Grace::Deleted { .. }) | Input::Unfit(_) | Input::Alarm => {}
         }
         self.act(now)
     }
@@ -129,9 +164,9 @@ impl ListenerState {
     pub fn alarm(&self) -> Option<Instant> {
         let phase = match self.phase {
             Phase::Serving => self.listen_by,
-            Phase::Draining(draining) if self.has_job() => Some(draining.since + self.allowance()),
-            Phase::Draining(Draining { since, ask_at, give_up_at }) => {
-                Some(ask_at.unwrap_or(give_up_at).min(give_up_at).min(since + self.allowance()))
+            Phase::Draining(_) if self.has_job() => self.deadline(),
+            Phase::Draining(Draining { ask_at, give_up_at, .. }) => {
+                [ask_at, Some(give_up_at), self.deadline()].into_iter().flatten().min()
             }
             Phase::Stopping { kill_job_at, kill_at, .. } => kill_job_at.or(kill_at),
         };
@@ -142,17 +177,28 @@ impl ListenerState {
         !matches!(self.phase, Phase::Serving)
     }
 
+    /// Whether a job depends on the grace period that the pod really has.
+    pub fn needs_grace(&self) -> bool {
+        self.terminated_at.is_some() && self.has_job()
+    }
+
     pub fn stopped(&self) -> Option<Stop> {
         if let Phase::Stopping { why, .. } = self.phase { Some(why) } else { None }
     }
 
     /// What the job's log should say of why the listener was stopped.
     pub fn explanation(&self) -> Option<String> {
-        let allowed = self.drain_timeout.as_secs();
+        let allowed = self.grace.0.as_secs();
         match self.stopped().filter(|_| self.has_job())? {
             Stop::OutOfTime => Some(format!(
                 "Paddock: the runner's pod was deleted, and this job did not end within the pool's drainTimeout of {allowed}s."
             )),
+            Stop::ShortGrace => Some(format!(
+                "Paddock: the runner's pod was deleted with a grace period of {allowed}s, and this job did not end in that time."
+            )),
+            Stop::Kubelet => Some(
+                "Paddock: Kubernetes is stopping the runner's container, for an eviction, a node shutdown or a failed probe.".into()
+            ),
             Stop::Retired | Stop::Unanswered | Stop::NeverListened => None,
         }
     }
@@ -162,10 +208,20 @@ impl ListenerState {
         (self.listen_by, self.probation_ends_at) = (Some(now + TIME_TO_LISTEN), None);
     }
 
-    /// How long the listener may keep running after SIGTERM.
-    fn allowance(&self) -> Duration {
-        let margin = (self.drain_timeout / 4).clamp(LEAST_NOTICE + TIME_TO_REPORT, TIME_TO_CANCEL);
-        self.drain_timeout.saturating_sub(margin)
+    fn drain(&mut self, now: Instant) {
+        if matches!(self.phase, Phase::Serving) {
+            self.phase = Phase::Draining(Draining { since: now, ask_at: Some(now), give_up_at: now + GATEWAY_TIMEOUT });
+        }
+    }
+
+    /// How much of the grace period is kept for stopping the listener.
+    fn margin(&self) -> Duration {
+        (self.grace.0 / 4).clamp(LEAST_NOTICE + TIME_TO_REPORT, TIME_TO_CANCEL).min(self.grace.0)
+    }
+
+    /// When the listener must be stopped, if the container is terminating.
+    fn deadline(&self) -> Option<Instant> {
+        Some(self.terminated_at? + (self.grace.0 - self.margin()))
     }
 
     fn has_job(&self) -> bool {
@@ -206,7 +262,7 @@ impl ListenerState {
         }
         match self.phase {
             Phase::Serving if self.listen_by.is_some_and(|at| at <= now) => self.stop(Stop::NeverListened, now),
-            Phase::Draining(draining) if now >= draining.since + self.allowance() => self.stop(Stop::OutOfTime, now),
+            Phase::Draining(_) if self.deadline().is_some_and(|at| at <= now) => self.stop(self.grace.1, now),
             Phase::Draining(_) if self.has_job() => None,
             Phase::Draining(draining) if now >= draining.give_up_at => self.stop(Stop::Unanswered, now),
             Phase::Draining(draining) if draining.ask_at.is_some_and(|at| at <= now) => {
@@ -226,8 +282,7 @@ impl ListenerState {
     }
 
     fn stop(&mut self, why: Stop, now: Instant) -> Option<Command> {
-        let notice = (self.drain_timeout - self.allowance()).saturating_sub(TIME_TO_REPORT);
-        let kill_job_at = (why == Stop::OutOfTime).then_some(now + notice);
+        let kill_job_at = (why == self.grace.1).then_some(now + self.margin().saturating_sub(TIME_TO_REPORT));
         self.phase = Phase::Stopping { why, kill_job_at, kill_at: Some(now + TIME_TO_CANCEL) };
         Some(Command::InterruptListener)
     }
@@ -290,6 +345,30 @@ mod tests {
             let orders = play_within(Duration::from_secs(drain_timeout), script, || unreachable!());
             assert_eq!(orders[..2], [(interrupted, InterruptListener), (killed, KillJob)]);
         }
+    }
+
+    #[test]
+    fn a_job_is_cancelled_within_the_grace_period_that_the_pod_really_has() {
+        for (grace, interrupted, killed) in [
+            (Grace::Deleted { seconds: 600 }, 580, 596),
+            (Grace::Deleted { seconds: 25 }, 18, 21),
+            (Grace::Deleted { seconds: 7200 }, 3580, 3596),
+            (Grace::Kubelet, 0, 0),
+        ] {
+            let orders = play(vec![(0, job()), (0, Input::Terminating), (0, Input::Grace(grace))], || unreachable!());
+            assert_eq!(orders[..2], [(interrupted, InterruptListener), (killed, KillJob)], "{grace:?}");
+        }
+    }
+
+    #[test]
+    fn an_unfit_pod_retires_its_runner_but_sets_no_time_limit_on_a_job_that_came_first() {
+        let unfit = || Input::Unfit(Unfit { fault: FailureKind::Docker, detail: String::new() });
+        assert_eq!(
+            play(vec![(5, unfit())], || Some(RetireAnswer::Retired))[..2],
+            [(5, AskToRetire), (5, InterruptListener)]
+        );
+        assert_eq!(play(vec![(0, unfit()), (3, job())], || Some(RetireAnswer::Busy)), [(0, AskToRetire)]);
+        assert_eq!(play(vec![(0, job()), (3, unfit())], || unreachable!()), []);
     }
 
     #[test]

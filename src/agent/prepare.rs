@@ -12,39 +12,55 @@ use std::{
 use anyhow::Context;
 use nix::sys::signal::Signal;
 use paddock_protocol::{Ending, FailureKind, Network, layout};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::{
-    directory, docker, hook, network,
+    directory, docker,
+    health::Checks,
+    hook, network,
     process::{ChildStdio, Children},
     settings::Settings,
 };
 
-/// Returns the directory to run the runner from, or the ending to report if the preparation fails.
-pub async fn container(settings: &Settings, network: &Network, children: &mut Children) -> Result<PathBuf, Ending> {
+/// ARC's images wait for this long before they start, which gives a service mesh's proxy time to come up.
+const DELAY_VARIABLE: &str = "STARTUP_DELAY_IN_SECONDS";
+
+pub struct Prepared {
+    /// The directory to run the runner from.
+    pub directory: PathBuf,
+    pub checks: Checks,
+}
+
+/// The error is the ending to report.
+pub async fn container(settings: &Settings, network: &Network, children: &mut Children) -> Result<Prepared, Ending> {
     let failed = |fault| move |detail| Ending::Failed { fault, detail };
     let crashed = |error: anyhow::Error| Ending::Failed { fault: FailureKind::Crashed, detail: format!("{error:#}") };
 
+    if let Some(seconds) = std::env::var(DELAY_VARIABLE).ok().and_then(|text| text.trim().parse::<u16>().ok()) {
+        sleep(Duration::from_secs(seconds.into())).await;
+    }
     children.variables = variables(settings, network).map_err(crashed)?;
     // Docker is awaited before the setup command, so that the command can pull images.
     if settings.docker {
         network::pass_on(network).map_err(crashed)?;
         docker::await_managed_dockerd().await.map_err(failed(FailureKind::Docker))?;
     } else {
-        docker::await_template_dockerd(children).await;
+        docker::await_template_dockerd(children).await.map_err(failed(FailureKind::Docker))?;
     }
     set_up(settings, children).await.map_err(failed(FailureKind::Setup))?;
 
     // These steps follow the setup command, which may install the runner or a certificate, or chown the work directory.
     directory::find_runner(&settings.runner_directory).map_err(failed(FailureKind::RunnerMissing))?;
-    directory::check_work(&settings.runner_directory).map_err(failed(FailureKind::Crashed))?;
+    let socket = if settings.docker { Some(layout::DOCKER_SOCKET.into()) } else { docker::working_socket().await };
+    let checks = Checks::new(&settings.runner_directory, socket);
+    checks.run().await?;
     children.variables = variables(settings, network).map_err(crashed)?;
     let home = copy_runner_files(settings.runner_directory.clone())
         .await
         .map_err(|error| crashed(error.context("cannot copy the runner's files")))?;
     save_for_shells(&children.variables).map_err(crashed)?;
     children.variables.push(hook::install(&home).map_err(crashed)?);
-    Ok(home)
+    Ok(Prepared { directory: home, checks })
 }
 
 /// A process that Kubernetes starts in the container gets only the variables of the pod's spec.

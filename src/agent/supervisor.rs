@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use futures::future::OptionFuture;
 use tokio::{sync::mpsc, time::sleep_until};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::info;
 
 use crate::{
@@ -32,6 +32,7 @@ pub struct Supervisor {
     pub inputs: mpsc::Sender<Input>,
     inbox: mpsc::Receiver<Input>,
     gateway: GatewayClient,
+    grace_request: Option<AbortOnDropHandle<bool>>,
 }
 
 impl Supervisor {
@@ -47,7 +48,7 @@ impl Supervisor {
             signal.await;
             sender.send(Input::Terminating).await
         });
-        Self { state, reporter, inputs, inbox, gateway }
+        Self { state, reporter, inputs, inbox, gateway, grace_request: None }
     }
 
     /// Returns when `listener`, which has just been started, has ended.
@@ -83,6 +84,11 @@ impl Supervisor {
                 Some(Command::KillJob) => listener.kill_job(),
                 Some(Command::KillListener) => listener.kill(),
                 None => {}
+            }
+            if self.state.needs_grace() && self.grace_request.is_none() {
+                let (gateway, sender) = (self.gateway.clone(), self.inputs.clone());
+                let ask = async move { sender.send(Input::Grace(gateway.grace().await)).await.is_ok() };
+                self.grace_request = Some(AbortOnDropHandle::new(tokio::spawn(ask)));
             }
             self.reporter.send(self.state.report.clone());
         }

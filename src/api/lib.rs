@@ -45,5 +45,5 @@ pub use reason::{Explanation, Reason};
 pub use registration::{Capabilities, RegistrationKind};
 pub use schedule::Schedule;
 pub use scope::{GithubUrl, Scope};
-pub use status::{Grant, Revision, RunnerPoolStatus, TemplateBackoff};
+pub use status::{Grant, ImageCheck, ResolvedImage, Revision, RunnerPoolStatus, TemplateBackoff};
 pub use time::Time;

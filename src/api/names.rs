@@ -73,6 +73,14 @@ pub mod annotation {
     /// When the controller chose to remove the pod's runner, and when GitHub had deleted it.
     pub const RETIRING_SINCE: &str = "paddock.dev/retiring-since";
     pub const RETIRED_AT: &str = "paddock.dev/retired-at";
+    /// Why the controller chose to remove the pod's runner, as JSON, if that was for a fault of the pod.
+    pub const FAULT: &str = "paddock.dev/fault";
+    /// When the controller concluded that the pod's job had died with its node.
+    pub const LOST_AT: &str = "paddock.dev/lost-at";
+    /// `kubectl rollout restart` and `paddock restart` set this on a pod template.
+    pub const KUBECTL_RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+    /// The last restart of the pool's Deployment, which Paddock keeps when it undoes that edit.
+    pub const RESTARTED_AT: &str = "paddock.dev/restarted-at";
     /// Who deleted the pod while it was busy, and with what grace period, as JSON.
     pub const DELETED_BY: &str = "paddock.dev/deleted-by";
     /// The hash of the secret of the pod's agent.
@@ -108,6 +116,8 @@ pub mod annotation {
 
     /// Why Paddock ended a task's Job, as JSON on that Job.
     pub const ABANDONED: &str = "paddock.dev/abandoned";
+    /// The name and the last status of a task that has had its one run. A backup keeps this, and drops the status.
+    pub const FINISHED_RUN: &str = "paddock.dev/finished-run";
     /// The UID of the Job that a task's Secret was last filled for.
     pub const FILLED_FOR: &str = "paddock.dev/filled-for";
 
@@ -133,6 +143,8 @@ pub mod system {
     pub const GATEWAY_SERVICE: &str = "paddock-gateway";
     pub const WEBHOOK_SERVICE: &str = "paddock-webhook";
     pub const WEBHOOK_CONFIGURATION: &str = "paddock";
+    /// Mutating webhooks are called in the order of their names, and this one must follow those that inject containers.
+    pub const SIDECAR_WEBHOOK_CONFIGURATION: &str = "zz-paddock-sidecars";
 }
 
 /// The ports of the controller's pods.
@@ -140,7 +152,8 @@ pub mod port {
     pub const PROBES: u16 = 8080;
     pub const DELIVERIES: u16 = 8081;
     pub const GATEWAY: u16 = 8443;
-    pub const ADMISSION: u16 = 9443;
+    /// The firewall of a private GKE cluster lets the control plane reach only this port and 443.
+    pub const ADMISSION: u16 = 10250;
 }
 
 pub fn token_secret(pool: &str) -> String {

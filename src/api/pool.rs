@@ -42,6 +42,7 @@ use crate::{
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Held", type_ = "integer", json_path = ".status.held", priority = "1"),
     printcolumn(name = "Version", type_ = "string", json_path = ".status.runnerVersion", priority = "1"),
+    printcolumn(name = "Digest", type_ = "string", json_path = ".status.images[0].digest", priority = "1"),
     printcolumn(
         name = "Message",
         type_ = "string",
@@ -172,7 +173,7 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup_timeout: Option<Lenient<GoDuration>>,
 
-    /// The age at which an idle pod is replaced. Each pod is replaced up to a tenth earlier, so that they do not all go at once. Defaults to `24h`; at least `10s`.
+    /// The age at which an idle pod is replaced, and how often the images' tags are looked up again. Each pod is replaced up to a tenth earlier, so that they do not all go at once. Defaults to `24h`; at least `10s`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recreate_deadline: Option<Lenient<GoDuration>>,
 
@@ -180,7 +181,7 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_timeout: Option<Lenient<GoDuration>>,
 
-    /// Whether a busy or held pod refuses eviction, and is marked so that Cluster Autoscaler and Karpenter leave its node alone. Defaults to true.
+    /// Whether a busy or held pod refuses eviction and is marked so that Cluster Autoscaler and Karpenter leave its node alone, and whether a drain waits for an idle pod's replacement. Defaults to true.
     #[serde(default = "yes")]
     pub deny_disruption: bool,
 
@@ -218,6 +219,10 @@ fn needs_registration(field: &str, has: fn(Capabilities) -> bool, reason: &str) 
     let kinds = RegistrationKind::names_with(has);
     let message = format!("{field} needs registration: {}{reason}", kinds.join(" or "));
     kube::core::Rule::new(format!("!has(self.{field}) || self.registration in {kinds:?}")).message(message.as_str())
+}
+
+fn pool_uid_of(object: &ObjectMeta) -> Option<&str> {
+    object.annotations.as_ref()?.get(annotation::POOL_UID).map(String::as_str)
 }
 
 fn yes() -> bool {
@@ -350,16 +355,19 @@ impl RunnerPool {
         }
     }
 
-    /// Whether Paddock made `object` for this pool. An object that has lost its owner reference still counts.
+    /// Whether Paddock made `object` for this pool. An object that has lost its owner reference still counts, and so
+    /// does one that was restored from a backup, although the pool then had another UID.
     pub fn controls(&self, object: &ObjectMeta) -> bool {
-        match controller_of(object) {
-            Some(owner) => owner.uid == self.id(),
-            None => object
-                .annotations
-                .as_ref()
-                .and_then(|all| all.get(annotation::POOL_UID))
-                .is_some_and(|uid| uid == self.id()),
+        match (controller_of(object), pool_uid_of(object)) {
+            (Some(owner), _) => owner.uid == self.id(),
+            (None, Some(uid)) => uid == self.id() || PoolKey::labelled_on(object) == Some(self.key()),
+            (None, None) => false,
         }
+    }
+
+    /// Whether `object` was made while a pool of this name had another UID.
+    pub fn is_successor_for(&self, object: &ObjectMeta) -> bool {
+        pool_uid_of(object).is_some_and(|uid| uid != self.id())
     }
 
     /// Whether `object` still has all of the metadata that [`Self::child`] gives.

@@ -47,12 +47,16 @@ pub enum Reason {
     // The pods.
     QuotaExceeded,
     PodRefused,
+    PodRejected,
+    DeploymentAltered,
     Unschedulable,
     ImagePullFailed,
     ContainerFailed,
+    SlowStart,
     GatewayUnreachable,
     RunnerNotFound,
     DockerUnavailable,
+    WorkspaceUnusable,
     SetupFailed,
     RegistrationFailed,
     RunnerOutdated,
@@ -82,6 +86,7 @@ pub enum Reason {
     NotificationFailed,
     PodHeld,
     TemplateProven,
+    ImageUpdated,
     DriftCorrected,
     Deregistered,
     RunnersRemain,
@@ -95,6 +100,11 @@ impl Reason {
     /// Whether the problem is likely to go away without any action.
     pub fn is_transient(self) -> bool {
         matches!(self, Self::RateLimited | Self::GitHubUnavailable | Self::KubernetesError | Self::ClusterUnreachable)
+    }
+
+    /// Whether the problem is only that there is no room for another pod, which a job that ends will make.
+    pub fn is_lack_of_room(self) -> bool {
+        matches!(self, Self::QuotaExceeded | Self::Unschedulable)
     }
 
     /// Whether only an edit of the pool or of the policy can fix the problem. kstatus calls that `Stalled`.

@@ -55,9 +55,13 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub demand: Option<Demand>,
 
-    /// How many jobs are waiting for a runner, as far as a webhook, the scale set or GitHub's queue has shown.
-    #[serde(default)]
-    pub waiting_jobs: u32,
+    /// How many jobs are waiting for a runner, as far as a webhook, the scale set or GitHub's queue has shown. It is absent if none is known of and `moreJobsMayWait` is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_jobs: Option<u32>,
+
+    /// The pool is at its cap, and is not told of the jobs that wait beyond that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub more_jobs_may_wait: bool,
 
     /// The pool's scale set at GitHub.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,6 +95,26 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runner_version: Option<String>,
 
+    /// What the images of the last template that worked have resolved to. The runner's image comes first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<ResolvedImage>,
+
+    /// The template that `images` describes, and when its tags were last looked up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_check: Option<ImageCheck>,
+
+    /// About how many seconds a pod takes from being scheduled until its runner listens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usual_start_seconds: Option<u32>,
+
+    /// The time of the last `kubectl rollout restart` of the pool's Deployment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restarted_at: Option<String>,
+
+    /// The latest generation of the spec whose pod template has produced a listening runner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proven_generation: Option<i64>,
+
     /// When the current registration token expires. It is replaced at about half of its life.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token_expires_at: Option<Time>,
@@ -102,6 +126,30 @@ pub struct RunnerPoolStatus {
     /// The pod templates whose pods are failing before any job, and when each is tried again.
     #[serde(default, rename = "setbacks", skip_serializing_if = "Vec::is_empty")]
     pub backoffs: Vec<TemplateBackoff>,
+
+    /// The entry that left `setbacks` in the last ten minutes. If its failure comes back, the wait goes on doubling.
+    #[serde(rename = "lastSetback", skip_serializing_if = "Option::is_none")]
+    pub last_backoff: Option<TemplateBackoff>,
+}
+
+/// An image of the pod template, as a kubelet resolved it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ResolvedImage {
+    /// The first container that has the image.
+    pub container: String,
+    /// The image as the template names it.
+    pub image: String,
+    /// Its digest, or its ID on the node if it came from no registry.
+    pub digest: String,
+    /// Whether Paddock adds the digest to the image's name in each pod.
+    pub pinned: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ImageCheck {
+    /// The hash of the template with its tags.
+    pub revision: Revision,
+    pub at: Time,
 }
 
 /// The policy's terms for one pool.
@@ -155,6 +203,23 @@ impl TemplateBackoff {
 }
 
 impl RunnerPoolStatus {
+    /// The conditions that need a person even while the pool is Ready, and the status at which each does.
+    pub const WARNINGS: [(ConditionType, bool); 5] = [
+        (ConditionType::Authenticated, false),
+        (ConditionType::RunnersHealthy, false),
+        (ConditionType::Expiring, true),
+        (ConditionType::SlowToStop, true),
+        (ConditionType::NoDemandSource, true),
+    ];
+
+    /// What each of [`Self::WARNINGS`] says, if it applies and is not what `Ready` says already.
+    pub fn warnings(&self) -> [Option<Explanation>; Self::WARNINGS.len()] {
+        let unready = self.finding(ConditionType::Ready, false);
+        Self::WARNINGS.map(|(kind, truth)| {
+            self.finding(kind, truth).filter(|it| it.reason != Reason::Starting && Some(it) != unready.as_ref())
+        })
+    }
+
     pub fn condition(&self, kind: ConditionType) -> Option<&Condition> {
         kind.find(&self.conditions)
     }

@@ -71,6 +71,10 @@ fn check_pod(pod: &PodSpec, rules: Rules, review: &mut Review) {
 
 pub(super) fn check_container(field: &str, container: &Container, rules: Rules, review: &mut Review) {
     check_name(field, &container.name, review);
+    // Kubernetes makes this check only of pods, and not of a Deployment's template.
+    if container.image.as_ref().is_some_and(|image| image.trim() != image) {
+        review.refuse(format!("{field}.image"), "has spaces around it; remove them");
+    }
     if rules.spec.docker.is_some() && container.name == names::DOCKER_CONTAINER {
         Docker::check_container(field, container, review);
     }
@@ -104,6 +108,12 @@ fn check_runner(field: &str, runner: &Container, review: &mut Review) {
             given_in,
             "Paddock starts the runner itself; remove this, and move any preparation to spec.setupCommand",
         ),
+    }
+    if runner.lifecycle.as_ref().is_some_and(|hooks| hooks.pre_stop.is_some()) {
+        review.warn(
+            format!("{field}.lifecycle.preStop"),
+            "is ignored: Paddock lets a job finish by itself, and the hook would keep an idle runner taking jobs",
+        );
     }
     for (index, mount) in runner.volume_mounts.iter().flatten().enumerate() {
         if mount.mount_path.trim_end_matches('/') == "/paddock" || mount.mount_path.starts_with("/paddock-") {

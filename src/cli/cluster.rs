@@ -9,7 +9,12 @@ use kube::{
     api::ListParams,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use paddock_api::{names::system, policy::PolicyInForce};
+use paddock_api::{
+    RunnerPool,
+    names::system,
+    policy::PolicyInForce,
+    review::{is_dns_label, is_object_name},
+};
 use paddock_protocol::text::root_cause;
 use paddock_runtime::write::Namespaced;
 
@@ -74,6 +79,14 @@ pub struct Cluster {
 impl Cluster {
     pub fn api<K: Namespaced>(&self, namespace: &str) -> Api<K> {
         Api::namespaced(self.client.clone(), namespace)
+    }
+
+    /// Reads the pool `NAME` or `NAMESPACE/NAME`.
+    pub async fn pool(&self, text: &str) -> anyhow::Result<RunnerPool> {
+        let (namespace, name) = text.trim().split_once('/').unwrap_or((&self.namespace, text.trim()));
+        let is_name = is_object_name(name) && is_dns_label(namespace);
+        let pool = if is_name { self.api(namespace).get_opt(name).await? } else { None };
+        pool.with_context(|| format!("namespace {namespace} has no pool {name}; see paddock status -A"))
     }
 
     /// Reads the policy as a newly started controller would, with no earlier policy to fall back on.

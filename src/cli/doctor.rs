@@ -44,6 +44,8 @@ pub async fn run(cluster: &Cluster) -> anyhow::Result<Outcome> {
             Reason::Starting | Reason::TryingTemplate | Reason::Deleting => Finding::Note(format!("{name}: {problem}")),
             _ => Finding::Fault(format!("{name}: {problem}")),
         }));
+        findings
+            .extend(status.warnings().into_iter().flatten().map(|warning| Finding::Note(format!("{name}: {warning}"))));
     }
     Ok(report(&findings))
 }
@@ -108,7 +110,7 @@ async fn webhook(example: Option<&RunnerPool>, cluster: &Cluster) -> anyhow::Res
         }
         Err(kube::Error::Api(status)) if !status.is_forbidden() => {
             anyhow::bail!(
-                "the API server must reach port {} of the controller's pods: {}",
+                "the API server must reach the webhook's port of the controller's pods, {} by default: {}",
                 port::ADMISSION,
                 status.message
             )

@@ -10,6 +10,7 @@ mod outcome;
 mod output;
 mod providers;
 mod reference;
+mod rollout;
 mod run;
 mod runners;
 mod schema;
@@ -109,6 +110,15 @@ enum Command {
         /// A pod's name, or the address of its run
         target: Target,
     },
+    /// Replace a pool's idle pods, with whatever its images' tags are now
+    Restart { pool: String },
+    /// Go back to the pod settings and images that a pool last worked with before its present ones
+    Rollback {
+        pool: String,
+        /// Only say what would change
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Run a task, show its steps' logs, and exit as it does
     Run(run::Flags),
     /// Run the controller, its webhook and its gateway
@@ -143,6 +153,8 @@ enum RunnersAction {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Delete an unused scale set that has the name which a pool needs
+    DeleteScaleSet { pool: String },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -177,6 +189,11 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
         Command::Runners { action: Some(RunnersAction::Prune { pool, dry_run }), .. } => {
             runners::prune(&pool, dry_run, &cluster.connect().await?).await
         }
+        Command::Runners { action: Some(RunnersAction::DeleteScaleSet { pool }), .. } => {
+            runners::delete_scale_set(&pool, &cluster.connect().await?).await
+        }
+        Command::Restart { pool } => rollout::restart(&pool, &cluster.connect().await?).await,
+        Command::Rollback { pool, dry_run } => rollout::rollback(&pool, dry_run, &cluster.connect().await?).await,
         Command::Runners { pool, listing, .. } => {
             runners::list(pool.as_deref(), &listing, &cluster.connect().await?).await
         }

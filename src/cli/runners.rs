@@ -200,3 +200,13 @@ pub async fn prune(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::Resu
     }
     Ok(Outcome::of(all_gone))
 }
+
+pub async fn delete_scale_set(name: &str, cluster: &Cluster) -> anyhow::Result<Outcome> {
+    let pool = Arc::new(cluster.pool(name).await?);
+    let admitted = providers::connect(cluster).await?.admit(&pool, Purpose::CleanUp)?;
+    match admitted.provider(pool.spec.registration).delete_namesake().await.map_err(from_this_machine)? {
+        Some(what) => say!("{what} is deleted, and pool {} now makes its own", pool.key()),
+        None => say!("no scale set is in the way of pool {}", pool.key()),
+    }
+    Ok(Outcome::Good)
+}

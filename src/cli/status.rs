@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use paddock_api::{ConditionType, Explanation, Reason, RunnerPool, Time};
+use paddock_api::{ConditionType, Explanation, Reason, ResolvedImage, RunnerPool, Time};
 use serde::Serialize;
 
 use super::{
@@ -24,10 +24,15 @@ struct PoolRow {
     idle: u32,
     busy: u32,
     held: u32,
-    waiting_jobs: u32,
+    /// This is `None` if the number is unknown.
+    waiting_jobs: Option<u32>,
+    more_jobs_may_wait: bool,
     max_runner_pods: u32,
     ready: bool,
     saturated: bool,
+    runner_version: Option<String>,
+    images: Vec<ResolvedImage>,
+    warnings: Vec<Explanation>,
     #[serde(flatten)]
     state: Explanation,
 }
@@ -48,6 +53,10 @@ impl PoolRow {
             busy: status.busy,
             held: status.held,
             waiting_jobs: status.waiting_jobs,
+            more_jobs_may_wait: status.more_jobs_may_wait,
+            runner_version: status.runner_version.clone(),
+            images: status.images.clone(),
+            warnings: status.warnings().into_iter().flatten().collect(),
             max_runner_pods: pool
                 .spec
                 .max_runner_pods
@@ -62,8 +71,21 @@ impl PoolRow {
 }
 
 impl Row for PoolRow {
-    const COLUMNS: &[&str] =
-        &["NAMESPACE", "NAME", "SCOPE", "RUNS-ON", "IDLE", "STARTING", "BUSY", "HELD", "WAITING", "MAX", "STATE"];
+    const COLUMNS: &[&str] = &[
+        "NAMESPACE",
+        "NAME",
+        "SCOPE",
+        "RUNS-ON",
+        "IDLE",
+        "STARTING",
+        "BUSY",
+        "HELD",
+        "WAITING",
+        "MAX",
+        "VERSION",
+        "DIGEST",
+        "STATE",
+    ];
     const PLURAL: &str = "pools";
 
     fn key(&self) -> (String, String) {
@@ -73,14 +95,30 @@ impl Row for PoolRow {
     fn cells(&self, _: Time) -> Vec<Cell> {
         let state = match (self.ready, self.saturated) {
             (false, _) => Cell::from(&self.state).styled(BAD),
+            _ if let Some(warning) = self.warnings.first() => {
+                Cell::from(format!("{}, but {warning}", self.state.reason)).styled(DOUBTFUL)
+            }
             (true, true) => Cell::from(ConditionType::Saturated).styled(DOUBTFUL),
             (true, false) => Cell::from(self.state.reason).styled(GOOD),
         };
         let texts =
             [&self.namespace, &self.name, &self.scope, &self.runs_on, &format!("{}/{}", self.idle, self.desired)]
                 .map(Cell::from);
-        let counts = [self.starting, self.busy, self.held, self.waiting_jobs, self.max_runner_pods].map(Cell::from);
-        texts.into_iter().chain(counts).chain([state]).collect()
+        let waiting = match self.waiting_jobs {
+            Some(known) => format!("{known}{}", if self.more_jobs_may_wait { "+" } else { "" }),
+            None => "unknown".into(),
+        };
+        let digest =
+            self.images.first().map(|image| image.digest.trim_start_matches("sha256:").chars().take(12).collect());
+        let runner = [self.runner_version.clone(), digest].map(|text| Cell::from(text.unwrap_or("-".into())));
+        let counts = [self.starting, self.busy, self.held].map(Cell::from);
+        texts
+            .into_iter()
+            .chain(counts)
+            .chain([Cell::from(waiting), Cell::from(self.max_runner_pods)])
+            .chain(runner)
+            .chain([state])
+            .collect()
     }
 }
 

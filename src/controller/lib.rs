@@ -7,11 +7,14 @@ mod demand;
 #[path = "../../tests/fixtures.rs"]
 mod fixtures;
 mod gateway;
+mod history;
 #[cfg(test)]
 #[path = "../../tests/in_process.rs"]
 mod in_process;
+mod installation;
 mod jobs;
 mod metrics;
+mod migration;
 mod options;
 mod pod_limiter;
 mod pod_writer;
@@ -24,4 +27,4 @@ mod start;
 mod state;
 mod task;
 
-pub use self::{options::Options, pod_writer::request_hold, start::run, state::SlackTokens};
+pub use self::{history::revisions, options::Options, pod_writer::request_hold, start::run, state::SlackTokens};

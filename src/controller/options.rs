@@ -2,7 +2,11 @@
 
 use std::{net::IpAddr, path::PathBuf, time::Duration};
 
-use paddock_api::{GoDuration, names::system, review::is_dns_label};
+use paddock_api::{
+    GoDuration,
+    names::{port, system},
+    review::is_dns_label,
+};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -21,6 +25,9 @@ pub struct Options {
     /// The one address to serve on [default: all]
     #[arg(long, env = "PADDOCK_LISTEN_ADDRESS", value_name = "IP")]
     pub listen_address: Option<IpAddr>,
+    /// The port of the admission webhooks
+    #[arg(long, env = "PADDOCK_WEBHOOK_PORT", default_value_t = port::ADMISSION)]
+    pub webhook_port: u16,
     /// The image that runner pods copy the agent from [default: that of the controller's own pod]
     #[arg(long, env = "PADDOCK_AGENT_IMAGE")]
     pub agent_image: Option<String>,

@@ -8,7 +8,7 @@ use kube::{
     api::{DeleteParams, Patch, PatchParams},
 };
 use paddock_api::{
-    Hold, Time, go_text,
+    Explanation, Hold, Time, go_text,
     names::{POD_FINALIZER, annotation, label},
 };
 use paddock_core::{
@@ -54,6 +54,19 @@ impl PodWriter {
     /// Marks a pod for the retirement controller.
     pub async fn retire(&self, pod: &RunnerPod) -> kube::Result<()> {
         self.patch(pod, json!({"annotations": {annotation::RETIRING_SINCE: self.clock.now()}})).await
+    }
+
+    /// Marks a pod for the retirement controller, with the fault that makes it count as failed.
+    pub async fn fail(&self, pod: &RunnerPod, fault: &Explanation) -> kube::Result<()> {
+        let annotations =
+            json!({annotation::RETIRING_SINCE: self.clock.now(), annotation::FAULT: json!(fault).to_string()});
+        self.patch(pod, json!({"annotations": annotations})).await
+    }
+
+    /// Marks the pod's job as having died with its node, unless the pod has changed since it was read.
+    pub async fn mark_lost(&self, pod: &RunnerPod) -> kube::Result<()> {
+        self.patch(pod, json!({"resourceVersion": pod.version, "annotations": {annotation::LOST_AT: self.clock.now()}}))
+            .await
     }
 
     /// Marks the pod's runner as deleted at GitHub, unless the pod has changed since it was read.

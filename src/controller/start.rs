@@ -10,13 +10,13 @@ use std::{
 };
 
 use anyhow::Context as _;
-use k8s_openapi::api::core::v1::{Namespace, Pod};
+use futures::FutureExt;
+use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client, ResourceExt};
 use paddock_api::{
     ClusterId,
     names::{label, port, system},
 };
-use paddock_core::render::Installation;
 use paddock_providers::{Config, Providers, Quotas};
 use paddock_runtime::{
     Clock, Events, KeyedMutex, Lease, Server,
@@ -31,14 +31,17 @@ use tokio::{
 use tracing::{info, warn};
 
 use crate::{
-    admission::Admission,
+    admission::{Admission, DryRun},
     demand::{Deliveries, DeliveryServer, DemandSources, Polling},
     gateway::{Authenticator, Gateway, Registrar, ReportWriter},
+    history::History,
+    installation,
     jobs::{
         EventSink, MetricsSink, Outbox, Recorder, RerunNotifier, WebhookNotifier,
         slack::{SlackClient, SlackNotifier, SlackSocket},
     },
     metrics::ReplicaMetrics,
+    migration,
     options::Options,
     pod_limiter::PodRateLimiter,
     pod_writer::PodWriter,
@@ -46,7 +49,7 @@ use crate::{
     probes,
     pull_secret::AgentPullSecret,
     rate_limits::RateLimitSharing,
-    runners::{Listening, Maintenance, Retirement, Sweep},
+    runners::{Listening, LostJobs, Maintenance, Retirement, Sweep},
     state::{Cache, Change, Settings, run_for_pools, watches::Watches},
     task::{Clusters, RunSecrets, TaskObserver, TaskReconciler},
 };
@@ -116,7 +119,7 @@ impl Replica {
         let (client, clock, cache) = (clients::for_calls(&config)?, Clock::system(), Cache::new());
         let own_namespace = &options.namespace;
         let authority = Arc::new(Authority::create_or_read(&client, own_namespace, clock.now()).await?);
-        let installation = installation(&client, &options, &authority).await?;
+        let installation = installation::discover(&client, &options, &authority).await?;
         let settings =
             Arc::new(Settings::new(&options.trust_directory, installation, authority.clone(), cache.bus.clone())?);
         let Settings { http, policy, slack_tokens, .. } = &*settings;
@@ -141,7 +144,7 @@ impl Replica {
         let outbox = Outbox::new(Api::namespaced(records, own_namespace), cache.clone(), events.clone())
             .with(SlackNotifier { client: slack.clone(), policy: policy.clone(), locks: KeyedMutex::default() })
             .with(WebhookNotifier { http: http.clone(), policy: policy.clone(), secrets, locks: KeyedMutex::default() })
-            .with(RerunNotifier(providers.clone()));
+            .with(RerunNotifier::new(providers.clone(), &clock));
         let outbox = Arc::new(outbox);
         Ok(Self {
             recorder: Recorder(vec![outbox.clone(), Arc::new(EventSink(events.clone())), Arc::new(MetricsSink)]),
@@ -183,8 +186,9 @@ impl Replica {
             policy: settings.policy.clone(),
             webhook_keys: settings.webhook_keys.clone(),
             namespaces: options.namespaces.clone(),
+            dry_run: DryRun::new(clients::for_calls(&self.config)?, settings.installation.clone()),
         };
-        tasks.spawn(bind(port::ADMISSION, Some(tls.clone()))?.serve(admission.routes(self.pod_writer(client))));
+        tasks.spawn(bind(options.webhook_port, Some(tls.clone()))?.serve(admission.routes(self.pod_writer(client))));
         tasks.spawn(bind(port::GATEWAY, Some(tls))?.serve(self.gateway()?.routes()));
         let (deliveries, keys) = (self.deliveries.clone(), settings.webhook_keys.clone());
         let deliveries = DeliveryServer { cache: cache.clone(), deliveries, keys, clock: clock.clone() };
@@ -229,6 +233,10 @@ impl Replica {
         watches.own_config_maps(label::OUTBOX, self.outbox.index.clone(), move |it| {
             bus.publish(Change::Outbox(it.item.uid.clone()))
         });
+        watches.nodes(cache, clock);
+        if options.agent_pull_secret.is_some() {
+            watches.service_accounts(&self.settings, &WatchScope::of(&options.namespaces));
+        }
         watches.pools(cache, WatchScope::of(&options.namespaces), clock).await;
         watches.listed().await;
     }
@@ -294,8 +302,13 @@ impl Replica {
         let pull_secret = Arc::new(AgentPullSecret { client: self.client.clone(), namespace, name, policy: policy() });
         let tasks = Arc::new(self.task_reconciler(pull_secret.clone())?);
         let scopes = WatchScope::of(&options.namespaces);
+        let lost_jobs = LostJobs { cache: cache(), providers: providers(), pods: pods(), clock: clock() };
+        let migrate = migration::delete_budgets(&self.client, &self.cache, &scopes).then(|()| std::future::pending());
         tokio::select! {
+            () = migrate => {}
             () = run_for_pools(Arc::new(self.pool_reconciler()), cache()) => {}
+            () = run_for_pools(Arc::new(lost_jobs), cache()) => {}
+            () = run_for_pools(Arc::new(History { client: self.client.clone() }), cache()) => {}
             () = run_for_pools(Arc::new(Maintenance { providers: providers(), clock: clock() }), cache()) => {}
             () = run_for_pools(Arc::new(Listening { providers: providers(), cache: cache(), clock: clock() }), cache()) => {}
             () = run_for_pools(Arc::new(retirement), cache()) => {}
@@ -364,30 +377,6 @@ impl Replica {
             clock: clock.clone(),
         })
     }
-}
-
-async fn installation(client: &Client, options: &Options, authority: &Authority) -> anyhow::Result<Installation> {
-    Ok(Installation {
-        network: None,
-        agent_image: agent_image(client, options).await?,
-        has_pull_secret: options.agent_pull_secret.is_some(),
-        docker_image: options.docker_image.clone(),
-        git_image: options.git_image.clone().unwrap_or(options.runner_image.clone()),
-        runner_image: options.runner_image.clone(),
-        gateway: format!("https://{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),
-        ca: authority.certificate().into(),
-    })
-}
-
-/// The agent's image is read from the controller's pod, so that it follows any tool that rewrites image names.
-async fn agent_image(client: &Client, options: &Options) -> anyhow::Result<String> {
-    if let Some(image) = &options.agent_image {
-        return Ok(image.clone());
-    }
-    let cure = "cannot find the image of container `controller` in this pod; pass --agent-image";
-    let pod = Api::<Pod>::namespaced(client.clone(), &options.namespace).get(&options.pod_name).await.context(cure)?;
-    let mut containers = pod.spec.into_iter().flat_map(|spec| spec.containers);
-    containers.find(|container| container.name == "controller").and_then(|container| container.image).context(cure)
 }
 
 async fn cluster_id(client: &Client, options: &Options) -> anyhow::Result<ClusterId> {

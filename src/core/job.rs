@@ -45,6 +45,16 @@ pub enum ReportedBy {
     Kubernetes,
 }
 
+/// What is known of an interrupted job's end. The outbox stores this until the job has been re-run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RerunState {
+    /// Paddock has cancelled the job's run, because the runner had died without telling GitHub.
+    CancelledRun,
+    #[serde(untagged)]
+    Reported(ReportedBy),
+}
+
 impl FinishedJob {
     /// Returns `None` unless the pod has had a job, and that job is over.
     pub fn of(pool: &RunnerPool, pod: &RunnerPod, now: Time) -> Option<Self> {

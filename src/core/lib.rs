@@ -3,11 +3,14 @@
 
 pub mod backoff;
 pub mod demand;
+pub mod eviction;
 #[cfg(test)]
 #[path = "../../tests/fixtures.rs"]
 mod fixtures;
+pub mod history;
 pub mod hold;
 pub mod job;
+pub mod nodes;
 pub mod notice;
 pub mod pod;
 pub mod pool;

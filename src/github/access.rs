@@ -44,6 +44,10 @@ impl Access {
         format!("{} {} {}", self.client.github, self.scope.api_path(), self.client.credential.identity())
     }
 
+    pub fn with_priority(self, priority: Priority) -> Self {
+        Self { priority, ..self }
+    }
+
     /// Fails while a rate limit is in force. It does not call GitHub.
     pub fn check_rate(&self) -> Result<(), Error> {
         self.check_endpoint(None)

@@ -72,7 +72,7 @@ impl Access {
     /// Lists the jobs of every attempt of the run.
     pub async fn jobs(&self, repository: &Scope, run: u64) -> Result<Vec<WorkflowJob>, Error> {
         let path = format!("{}/actions/runs/{run}/jobs?filter=all&per_page=100", repository.api_path());
-        let jobs = all_pages(&self.rest(), path).await;
+        let jobs = all_pages(&self.rest_with_etags(), path).await;
         jobs.map_err(|error| self.explain_for_jobs(error, repository))
     }
 
@@ -83,6 +83,16 @@ impl Access {
             Err(ApiError::Forbidden(said)) if said.contains("already running") || said.contains("current attempt") => {
                 Ok(Rerun::Unavailable)
             }
+            Err(error) => Err(self.explain_for_jobs(error, repository)),
+        }
+    }
+
+    /// Ends a run at once. An ordinary cancellation would wait five minutes for each job's runner to answer.
+    pub async fn force_cancel(&self, repository: &Scope, run: u64) -> Result<(), Error> {
+        let Scope::Repository { owner, name } = repository else { return Ok(()) };
+        match self.rest().workflows(owner, name).force_cancel_run(run.into()).await.map_err(ApiError::from) {
+            // A conflict means that the run has ended.
+            Ok(()) | Err(ApiError::Conflict(_)) => Ok(()),
             Err(error) => Err(self.explain_for_jobs(error, repository)),
         }
     }

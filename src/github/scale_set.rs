@@ -1,7 +1,7 @@
 //! Finds, creates, updates and deletes scale sets.
 
 use http::Method;
-use paddock_api::{Explanation, OwnerLabel, Reason, RunnerPool, ScaleSetId};
+use paddock_api::{Explanation, OwnerLabel, PoolKey, Reason, RunnerPool, ScaleSetId};
 use paddock_protocol::text::distinct;
 use paddock_runtime::Error;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -23,6 +23,7 @@ pub struct ScaleSetSpec {
     /// The labels that workflows ask for: the scale set's name, and the pool's `spec.labels`.
     required: Vec<String>,
     owner: OwnerLabel,
+    pool: PoolKey,
 }
 
 impl ScaleSetSpec {
@@ -30,7 +31,7 @@ impl ScaleSetSpec {
         let name = pool.scale_set_name();
         let labels = distinct([name.clone()].into_iter().chain(pool.runner_labels()).chain([owner.as_str().into()]));
         let required = distinct([name.clone()].into_iter().chain(pool.spec.labels.iter().cloned()));
-        Self { name, group: pool.spec.runner_group.clone(), labels, required, owner }
+        Self { name, group: pool.spec.runner_group.clone(), labels, required, owner, pool: pool.key() }
     }
 
     fn labels_as_json(&self) -> Value {
@@ -139,10 +140,19 @@ impl Access {
         }
     }
 
+    /// Deletes a scale set unless somebody has a session on it. GitHub allows one session, so opening one is the test.
+    pub async fn delete_unused_scale_set(&self, set: &FoundScaleSet) -> Result<(), Error> {
+        let (session, _) = self.open_session(set.id, "paddock/delete-scale-set", None).await.map_err(|error| {
+            let cure = "stop the controller that uses it, and try again in a few minutes";
+            Error::new(error.reason, format!("scale set {} may be in use ({}); {cure}", set.name, error.message))
+        })?;
+        self.delete_scale_set(set.id, Some(&session.id)).await
+    }
+
     pub fn scale_set_conflict(&self, spec: &ScaleSetSpec) -> Error {
         let message = format!(
-            "{} has a scale set named {} that is not this pool's; delete it, or set spec.scaleSetName",
-            self.scope, spec.name
+            "{} has a scale set named {} that is not this pool's; set spec.scaleSetName, or, if nothing uses that set any more, run: paddock runners delete-scale-set -n {} {}",
+            self.scope, spec.name, spec.pool.namespace, spec.pool.name
         );
         Error::new(Reason::NameConflict, message)
     }

@@ -6,6 +6,7 @@ pub const HELLO: &str = "/v1/hello";
 pub const REGISTER: &str = "/v1/register";
 pub const REPORT: &str = "/v1/report";
 pub const RETIRE: &str = "/v1/retire";
+pub const GRACE: &str = "/v1/grace";
 
 /// The audience of the service account token that an agent shows in its [`Hello`].
 pub const AUDIENCE: &str = "paddock";
@@ -145,4 +146,15 @@ pub enum RetireAnswer {
     Busy,
     /// GitHub is rate limiting the controller, so the agent must ask again later.
     Wait { seconds: u64 },
+}
+
+/// The gateway's answer to a busy agent that has received SIGTERM and asks how long it has left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "cause", rename_all = "camelCase")]
+pub enum Grace {
+    /// The pod was deleted with this grace period, which can be shorter than the one in its spec.
+    Deleted { seconds: u32 },
+    /// The pod was not deleted, so the kubelet is evicting it, shutting down, or acting on a failed probe.
+    /// It does not say how long it will wait, and that can be as little as two seconds.
+    Kubelet,
 }

@@ -49,3 +49,5 @@ pub const CLONE_HOME: &str = "/paddock-clone";
 pub const GATEWAY_VARIABLE: &str = "PADDOCK_GATEWAY";
 pub const CA_VARIABLE: &str = "PADDOCK_GATEWAY_CA";
 pub const POD_UID_VARIABLE: &str = "PADDOCK_POD_UID";
+/// GitHub's `run.sh` reads this variable, and so does the agent.
+pub const DOCKER_WAIT_VARIABLE: &str = "RUNNER_WAIT_FOR_DOCKER_IN_SECONDS";

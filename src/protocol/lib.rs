@@ -9,8 +9,8 @@ mod report;
 pub mod text;
 
 pub use calls::{
-    AUDIENCE, Architecture, Call, Caller, Configure, GitCredential, HELLO, Hello, HelloResponse, Network, REGISTER,
-    REPORT, RETIRE, RegisterRequest, Registration, RetireAnswer,
+    AUDIENCE, Architecture, Call, Caller, Configure, GRACE, GitCredential, Grace, HELLO, Hello, HelloResponse, Network,
+    REGISTER, REPORT, RETIRE, RegisterRequest, Registration, RetireAnswer,
 };
 pub use report::{
     Ending, FailureKind, HoldRequest, Interruption, Job, JobRequests, JobResult, Report, Run, State, is_slack_channel,

@@ -13,6 +13,9 @@ use crate::text::one_line;
 pub struct Report {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner_version: Option<String>,
+    /// Why the first attempt to register failed, while the agent tries again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub registration_error: Option<String>,
     #[serde(default)]
     pub listened: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -140,6 +143,7 @@ pub enum Interruption {
 pub enum FailureKind {
     RunnerMissing,
     Docker,
+    Workspace,
     Setup,
     Registration,
     Outdated,
@@ -161,7 +165,8 @@ impl Report {
     pub fn supersedes(&self, earlier: &Self) -> bool {
         let progress = |report: &Self| {
             let requests = report.requests.as_ref().map(|requests| requests.count.min(JobRequests::MOST_REPORTED));
-            (report.state(), report.job.as_ref().is_some_and(|job| job.run.is_some()), requests)
+            let has_run = report.job.as_ref().is_some_and(|job| job.run.is_some());
+            (report.state(), has_run, requests, report.registration_error.is_some())
         };
         progress(self) > progress(earlier) && earlier.ending.is_none()
     }
@@ -183,6 +188,7 @@ impl Report {
             }
         }
         names.into_iter().for_each(|name| *name = one_line(name, 160));
+        self.registration_error = self.registration_error.map(|text| one_line(&text, 500));
         self.requests.as_mut().and_then(|requests| requests.slack_channel.take_if(|name| !is_slack_channel(name)));
         if let Some(Ending::Failed { detail: text, .. } | Ending::Job { cause: Some(text), .. }) = &mut self.ending {
             *text = one_line(text, 500);
@@ -257,7 +263,8 @@ mod tests {
         let detailed = Report { ending: None, ..finished.clone() };
         let busy = Report { job: Some(Job::default()), ..detailed.clone() };
         let idle = Report { job: None, ..busy.clone() };
-        let life = [Report::default(), idle, busy, detailed, finished];
+        let retrying = Report { registration_error: Some("no route".into()), ..Report::default() };
+        let life = [Report::default(), retrying, idle, busy, detailed, finished];
         for (i, later) in life.iter().enumerate() {
             for (j, earlier) in life.iter().enumerate() {
                 assert_eq!(later.supersedes(earlier), i > j, "{i} after {j}");

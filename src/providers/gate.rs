@@ -8,7 +8,7 @@ use paddock_api::{
     policy::{PolicyInForce, evaluate},
 };
 use paddock_github::{Clients, Priority};
-use paddock_runtime::{Clock, Error, Http, Live};
+use paddock_runtime::{Clock, Error, Http, Live, TtlCache};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -29,7 +29,7 @@ pub enum Purpose {
     ReadSource,
     /// Deleting runners and all else that a pool has made.
     CleanUp,
-    /// Deleting leftover runners that the periodic sweep finds.
+    /// Comparing the provider's runners with the pods, and deleting those that are left over.
     Sweep,
     /// Answering a CLI user, who is allowed to read the credential anyway.
     Inspect,
@@ -59,7 +59,8 @@ pub struct Providers {
 impl Providers {
     pub fn new(Config { client, http, quotas, policy, namespace, replica, cluster, clock }: Config) -> Self {
         let clients = Clients::new(http, quotas, clock.clone());
-        Self { policy, cluster, github: Arc::new(Shared { client, clients, namespace, replica, clock }) }
+        let last_access = TtlCache::new(&clock);
+        Self { policy, cluster, github: Arc::new(Shared { client, clients, last_access, namespace, replica, clock }) }
     }
 
     /// A pool that the policy denies is admitted only to clean up, and to be inspected.

@@ -5,7 +5,7 @@ use futures::future::BoxFuture;
 use paddock_api::Time;
 use paddock_core::{
     demand::{QueueSearch, QueuedJob, RunRef},
-    job::{FinishedJob, ReportedBy},
+    job::{FinishedJob, RerunState},
     provider::{Deletion, RemoteRunner},
 };
 use paddock_protocol::{Architecture, Registration};
@@ -37,6 +37,11 @@ pub trait Provider: Send + Sync {
     /// Tells a person how to find the pool's runners, to complete "delete ...".
     fn describe_runners(&self) -> String;
 
+    /// Deletes what somebody has left at the provider under the pool's name, if it is unused. Returns what that was.
+    async fn delete_namesake(&self) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
+
     /// Deletes all that the provider has made for the pool, its runners aside. It is also called
     /// for a pool that does not use the provider, and must then be cheap.
     async fn tear_down(&self, _state: &ProviderState) -> Result<(), Error> {
@@ -66,7 +71,10 @@ pub trait Account: Send + Sync {
     async fn waiting_jobs(&self, run: &RunRef) -> Result<Vec<QueuedJob>, Error>;
 
     /// Runs an interrupted job again. Calling this twice for one job starts it only once.
-    async fn rerun(&self, job: &FinishedJob, reported_by: ReportedBy) -> Result<RerunOutcome, Error>;
+    async fn rerun(&self, job: &FinishedJob, state: RerunState) -> Result<RerunOutcome, Error>;
+
+    /// Ends the job's run, after [`RerunOutcome::RunIsStuck`].
+    async fn cancel_run(&self, job: &FinishedJob) -> Result<(), Error>;
 
     /// Returns a token that can read one repository of the scope's owner, and do nothing else.
     async fn source_token(&self, repository: &str) -> Result<SecretString, Error>;
@@ -96,6 +104,8 @@ pub enum Ownership {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RerunOutcome {
     Started,
+    /// The run waits only for runners that are dead, and would go on doing so for ten minutes.
+    RunIsStuck,
     /// The job passed, failed by itself, was cancelled, went to another runner, or has been re-run.
     NotNeeded,
 }

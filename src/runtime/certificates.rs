@@ -8,7 +8,12 @@ use chrono::{Datelike, TimeDelta};
 use futures::{StreamExt, stream};
 use k8s_openapi::{
     ByteString,
-    api::{admissionregistration::v1::ValidatingWebhookConfiguration, core::v1::Secret},
+    api::{
+        admissionregistration::v1::{
+            MutatingWebhookConfiguration, ValidatingWebhookConfiguration, WebhookClientConfig,
+        },
+        core::v1::Secret,
+    },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{
@@ -34,7 +39,10 @@ use rustls::{
 };
 use tracing::{error, info, warn};
 
-use crate::{clock::Clock, write::is_conflict};
+use crate::{
+    clock::Clock,
+    write::{Object, is_conflict},
+};
 
 const CA_LIFE: TimeDelta = TimeDelta::days(3653);
 const LEAF_LIFE: TimeDelta = TimeDelta::days(30);
@@ -80,7 +88,7 @@ impl Authority {
         Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(Arc::new(certificate))))
     }
 
-    /// Makes sure that the Secret exists and that the webhook's `caBundle` is this CA, and returns whether
+    /// Makes sure that the Secret exists and that each webhook's `caBundle` is this CA, and returns whether
     /// that worked. An error is fatal: the Secret holds another CA, which only a restart loads.
     pub async fn publish(&self, client: &Client, namespace: &str) -> anyhow::Result<bool> {
         let attempt = async {
@@ -88,7 +96,22 @@ impl Authority {
                 self.stored_or_this(client, namespace).await?.data.and_then(|mut data| data.remove(CERTIFICATE_KEY));
             let ours = stored.is_some_and(|stored| stored.0 == self.certificate.as_bytes());
             if ours {
-                self.patch_webhook(client).await?;
+                self.set_ca_bundles(
+                    client,
+                    system::WEBHOOK_CONFIGURATION,
+                    |it: &mut ValidatingWebhookConfiguration| {
+                        it.webhooks.iter_mut().flatten().map(|webhook| &mut webhook.client_config).collect()
+                    },
+                )
+                .await?;
+                self.set_ca_bundles(
+                    client,
+                    system::SIDECAR_WEBHOOK_CONFIGURATION,
+                    |it: &mut MutatingWebhookConfiguration| {
+                        it.webhooks.iter_mut().flatten().map(|webhook| &mut webhook.client_config).collect()
+                    },
+                )
+                .await?;
             }
             kube::Result::<bool>::Ok(ours)
         };
@@ -112,9 +135,15 @@ impl Authority {
     ) -> anyhow::Result<()> {
         let namespace = &namespace;
         let secret = watch_object(Api::<Secret>::namespaced(watches.clone(), namespace), system::CA_SECRET);
-        let webhook = watch_object(Api::<ValidatingWebhookConfiguration>::all(watches), system::WEBHOOK_CONFIGURATION);
-        let mut changes =
-            stream::select(secret.default_backoff().map(drop), webhook.default_backoff().map(drop)).boxed();
+        let validating =
+            watch_object(Api::<ValidatingWebhookConfiguration>::all(watches.clone()), system::WEBHOOK_CONFIGURATION);
+        let mutating =
+            watch_object(Api::<MutatingWebhookConfiguration>::all(watches), system::SIDECAR_WEBHOOK_CONFIGURATION);
+        let mut changes = stream::select_all([
+            secret.default_backoff().map(drop).boxed(),
+            validating.default_backoff().map(drop).boxed(),
+            mutating.default_backoff().map(drop).boxed(),
+        ]);
         while changes.next().await.is_some() {
             while !self.publish(&client, namespace).await? {
                 tokio::time::sleep(Duration::from_secs(1)).await;
@@ -141,17 +170,22 @@ impl Authority {
         }
     }
 
-    async fn patch_webhook(&self, client: &Client) -> kube::Result<()> {
-        let api = Api::<ValidatingWebhookConfiguration>::all(client.clone());
-        let Some(live) = api.get_opt(system::WEBHOOK_CONFIGURATION).await? else { return Ok(()) };
+    async fn set_ca_bundles<K: Object<DynamicType = ()> + PartialEq>(
+        &self,
+        client: &Client,
+        name: &str,
+        webhooks: fn(&mut K) -> Vec<&mut WebhookClientConfig>,
+    ) -> kube::Result<()> {
+        let api = Api::<K>::all(client.clone());
+        let Some(live) = api.get_opt(name).await? else { return Ok(()) };
         let mut wanted = live.clone();
-        for webhook in wanted.webhooks.iter_mut().flatten() {
-            webhook.client_config.ca_bundle = Some(ByteString(self.certificate.clone().into()));
+        for webhook in webhooks(&mut wanted) {
+            webhook.ca_bundle = Some(ByteString(self.certificate.clone().into()));
         }
         if wanted != live {
             let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() };
-            api.replace(system::WEBHOOK_CONFIGURATION, &params, &wanted).await?;
-            info!("set the webhook's caBundle");
+            api.replace(name, &params, &wanted).await?;
+            info!(name, "set the webhooks' caBundle");
         }
         Ok(())
     }

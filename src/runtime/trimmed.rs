@@ -5,11 +5,14 @@
 use std::{borrow::Cow, collections::BTreeMap, fmt::Debug};
 
 use k8s_openapi::{
-    api::{apps::v1::Deployment, core::v1::Pod, policy::v1::PodDisruptionBudget},
+    api::{
+        apps::v1::Deployment,
+        core::v1::{Pod, ServiceAccount},
+    },
     apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, OwnerReference, Time},
 };
 use kube::{Resource, core::PartialObjectMeta, runtime::watcher::Event};
-use paddock_api::{RunnerPool, task::RunnerTask};
+use paddock_api::{RunnerPool, names::annotation, task::RunnerTask};
 use serde::{
     Deserialize, Deserializer, Serialize,
     de::{DeserializeOwned, value::MapDeserializer},
@@ -41,11 +44,11 @@ impl Trim for RunnerTask {
     type Spec = Whole;
 }
 
-impl Trim for PodDisruptionBudget {
+impl<K: Resource<DynamicType = ()>> Trim for PartialObjectMeta<K> {
     type Spec = Whole;
 }
 
-impl<K: Resource<DynamicType = ()>> Trim for PartialObjectMeta<K> {
+impl Trim for ServiceAccount {
     type Spec = Whole;
 }
 
@@ -75,6 +78,18 @@ struct InitContainer {
 pub struct DeploymentSpec {
     replicas: Option<i32>,
     paused: Option<bool>,
+    #[serde(default)]
+    template: PodTemplate,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct PodTemplate {
+    metadata: Option<Annotated>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Annotated {
+    annotations: Option<BTreeMap<String, String>>,
 }
 
 impl<K: Resource<DynamicType = ()>> Trimmed<K> {
@@ -101,9 +116,13 @@ pub fn readable<K: Trim>(event: Event<Trimmed<K>>) -> Option<Event<K>> {
     })
 }
 
-/// Shrinks a pool or task that is cached whole. Nothing reads this metadata, and its size has no bound.
+/// Shrinks a pool or task that is cached whole. Nothing reads the rest of its metadata, whose size has no bound.
 pub fn drop_unused_metadata(metadata: &mut ObjectMeta) {
-    (metadata.labels, metadata.annotations, metadata.owner_references) = (None, None, None);
+    const LONGEST_STATUS: usize = 32 << 10;
+    (metadata.labels, metadata.owner_references) = (None, None);
+    for annotations in metadata.annotations.iter_mut() {
+        annotations.retain(|key, value| key == annotation::FINISHED_RUN && value.len() <= LONGEST_STATUS);
+    }
 }
 
 /// Adapts a watch handler to [`Trimmed`] objects, skipping those that cannot be read.
@@ -202,10 +221,7 @@ mod tests {
 
     use k8s_openapi::api::core::v1::Secret;
     use kube::core::{ObjectList, WatchEvent};
-    use paddock_core::{
-        pod::RunnerPod,
-        pool::{budget::DisruptionBudget, deployment::PoolDeployment},
-    };
+    use paddock_core::{pod::RunnerPod, pool::deployment::PoolDeployment};
 
     use super::*;
 
@@ -251,7 +267,7 @@ mod tests {
         }
         for read in [
             names::<PartialObjectMeta<Secret>>("{}"),
-            names::<PodDisruptionBudget>("{}"),
+            names::<Deployment>("{}"),
             names::<RunnerPool>(r#"{"organization": "acme"}"#),
             names::<RunnerTask>(r#"{"script": "true"}"#),
         ] {
@@ -270,9 +286,7 @@ mod tests {
         let owners = [serde_json::json!({"kind": "ReplicaSet", "name": huge, "uid": huge, "controller": true})];
         let metadata = serde_json::json!({"annotations": annotations, "ownerReferences": owners, "finalizers": [huge]});
         let json = serde_json::json!({"metadata": metadata, "spec": {}}).to_string();
-        for kept in
-            [summary(RunnerPod::of, &json), summary(PoolDeployment::of, &json), summary(DisruptionBudget::of, &json)]
-        {
+        for kept in [summary(RunnerPod::of, &json), summary(PoolDeployment::of, &json)] {
             assert!(kept.len() < 4000, "{} bytes", kept.len());
         }
     }

@@ -6,26 +6,10 @@ use crate::support::{controllers::HostPod, *};
 fn a_pod_that_may_not_be_deleted_holds_up_nothing_else() {
     scenario("undeletable", async |s| {
         let pool = s.warm_pool("replicas: 1").await;
-        let (pod, name) = (pool.view().await.one("idle"), &s.namespace);
-        let rules =
-            json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["DELETE"]}]);
-        let policy = json!({
-            "matchConstraints": {"resourceRules": rules},
-            "validations": [{"expression": format!("oldObject.metadata.name != '{pod}'"), "message": "kept for the auditors"}],
-        });
-        let here = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": name}}});
-        let binding = json!({"policyName": name, "validationActions": ["Deny"], "matchResources": here});
-        for (kind, spec) in [("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding)] {
-            let api_version = "admissionregistration.k8s.io/v1";
-            s.apply(
-                &json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}).to_string(),
-            )
-            .await;
-        }
-        eventually("the rule is in force", async || {
-            s.try_kubectl(&["delete", "pod", &pod, "--dry-run=server"], "").await.err().ok_or(String::new())
-        })
-        .await;
+        let pod = pool.view().await.one("idle");
+        let (rule, probe) =
+            (format!("oldObject.metadata.name != '{pod}'"), format!("delete pod {pod} --dry-run=server"));
+        admission::validate_pods(s, "DELETE", &rule, "kept for the auditors", &probe).await;
 
         for _ in 0..2 {
             assert_eq!(pool.run("true").await.conclusion, Some(Conclusion::Success));
@@ -35,7 +19,43 @@ fn a_pod_that_may_not_be_deleted_holds_up_nothing_else() {
             view.names("idle").len() == 2 && view.status("conditions").to_string().contains("kept for the auditors")
         })
         .await;
-        s.kubectl(&format!("delete validatingadmissionpolicybinding/{name} validatingadmissionpolicy/{name}")).await;
+        admission::remove(s).await;
+        pool.settled().await;
+    });
+}
+
+#[test]
+fn a_webhook_that_changes_the_deployment_is_lived_with_or_named_and_never_fought() {
+    scenario("mutated", async |s| {
+        let applies = || s.writes().iter().filter(|write| write.contains("deployments/build?")).count();
+        admission::mutate(
+            s,
+            "deployments",
+            json!([{"op": "add", "path": "/spec/strategy", "value": {"type": "Recreate"}}]),
+            "Recreate",
+        )
+        .await;
+        let pool = s.warm_pool("replicas: 1").await;
+        let before = applies();
+        assert_eq!(pool.run("true").await.conclusion, Some(Conclusion::Success));
+        pool.settled().await;
+        assert_eq!(applies(), before);
+
+        admission::mutate(
+            s,
+            "deployments",
+            json!([{"op": "add", "path": "/spec/replicas", "value": 3}]),
+            "replicas: 3",
+        )
+        .await;
+        pool.edit("replicas: 2").await;
+        assert!(pool.fault("RunnersHealthy", "DeploymentAltered").await.contains("admission webhook"));
+        let (began, before) = (std::time::Instant::now(), applies());
+        assert_eq!(pool.run("true").await.conclusion, Some(Conclusion::Success));
+        // A correction is a pause, an undo of two writes and an apply, and the first wait is 10 s.
+        assert!(applies() - before <= 4 * (1 + began.elapsed().as_secs() as usize / 10), "{:#?}", s.writes());
+        admission::remove(s).await;
+        pool.edit("replicas: 1").await;
         pool.settled().await;
     });
 }
@@ -64,22 +84,15 @@ fn deep_and_large_objects_neither_stop_the_controller_nor_fill_it() {
             let name = format!("large-{index}");
             let metadata =
                 json!({"name": name, "labels": {"paddock.dev/pool": name}, "annotations": {"a": "x".repeat(250_000)}});
-            create("/apis/policy/v1/namespaces/{}/poddisruptionbudgets", json!({"metadata": metadata}).to_string())
-                .await;
+            let spec = json!({"containers": [{"name": "a", "image": "a"}], "schedulingGates": [{"name": "never"}]});
+            create("/api/v1/namespaces/{}/pods", json!({"metadata": metadata, "spec": spec}).to_string()).await;
         }
 
         // A new replica lists them all.
         controllers::kubectl("delete pods --all --wait=false").await;
         controllers::steady().await;
         s.warm_pool("replicas: 1").await;
-        report(
-            "the controller's peak memory beside 50 MB of budgets",
-            &format!("{} MiB", host_pod.peak_memory().await),
-        );
+        report("the controller's peak memory beside 50 MB of pods", &format!("{} MiB", host_pod.peak_memory().await));
         s.kubectl("delete secret/deep --wait=false").await;
-        s.kubectl(
-            "delete --raw /apis/policy/v1/namespaces/{}/poddisruptionbudgets".replace("{}", &s.namespace).as_str(),
-        )
-        .await;
     });
 }

@@ -60,6 +60,7 @@ fn the_sweep_acts_on_a_list_that_is_unchanged() {
         s.order::<Vec<u64>>(job).await;
         // GitHub holds on to the runner of a killed job, so the sweep keeps coming back.
         let pod = pool.until("the job runs", |view| view.names("busy").len() == 1).await.one("busy");
+        pool.freeze(&pod).await;
         s.kubectl(&format!("delete pod {pod} --force --grace-period=0")).await;
         let calls = s.called("a list is unchanged", |call| call.status == 304).await;
         let unchanged_at = calls.iter().find(|call| call.status == 304).unwrap().at;

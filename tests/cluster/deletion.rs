@@ -24,10 +24,7 @@ fn a_deleted_pool_leaves_nothing_and_takes_nothing_else() {
         s.kubectl("delete runnerpool build").await;
         let view = pool.view().await;
         assert_eq!(view.runners.iter().map(|runner| &runner.name).collect::<Vec<_>>(), [&foreign]);
-        assert_eq!(
-            s.kubectl("get pods,deployments,replicasets,pdb,secrets -l paddock.dev/pool=build -o name").await,
-            ""
-        );
+        assert_eq!(s.kubectl("get pods,deployments,replicasets,secrets -l paddock.dev/pool=build -o name").await, "");
         assert_eq!(neighbour.settled().await.one("idle"), neighbours);
 
         for name in (0..100).map(|index| format!("{elsewhere}-{index}")).chain([foreign]) {
@@ -37,13 +34,57 @@ fn a_deleted_pool_leaves_nothing_and_takes_nothing_else() {
 }
 
 #[test]
-fn deletion_ends_when_the_credential_is_gone() {
+fn nothing_stays_at_github_whichever_is_deleted_first() {
     scenario("no-key", async |s| {
+        let pools = [s.pool("token", "replicas: 1").await, s.pool("set", "registration: ScaleSet").await];
+        let left_at_github = async |pool: &Pool<'_>| {
+            let state = pool.github().await;
+            state.runners.len() + state.scale_sets.len()
+        };
+        for pool in &pools {
+            pool.settled().await;
+        }
+        s.kubectl("delete secret github-credentials").await;
+        pools[0].fault("Authenticated", "SecretNotFound").await;
+        s.kubectl("delete runnerpools --all").await;
+        assert_eq!([left_at_github(&pools[0]).await, left_at_github(&pools[1]).await], [0, 0]);
+
+        s.store("github-credentials", &json!(s.credentials.secret)).await;
+        let pool = s.warm_pool("{registration: ScaleSet, replicas: 0}").await;
+        assert_eq!(left_at_github(&pool).await, 1);
+        s.kubectl(&format!("delete namespace {} --wait=false", s.namespace)).await;
+        pool.gone().await;
+        assert_eq!(left_at_github(&pool).await, 0);
+    });
+}
+
+#[test]
+fn a_scale_set_that_was_left_behind_can_be_deleted_unless_it_is_in_use() {
+    scenario("left-set", async |s| {
+        let (used, left) = (format!("{}-used", s.namespace), format!("{}-left", s.namespace));
+        let pool = |name| format!("{{registration: ScaleSet, replicas: 0, scaleSetName: {name}}}");
+        s.order::<()>(Order::AddScaleSet { name: left.clone() }).await;
+        s.warm_pool(&pool(&used)).await;
+        let (rival, heir) = (s.pool("rival", &pool(&used)).await, s.pool("heir", &pool(&left)).await);
+        rival.fault("Ready", "NameConflict").await;
+        let refusal = s.paddock("runners delete-scale-set rival").await;
+        assert!(refusal.code == 3 && refusal.err.contains("may be in use"), "{refusal:?}");
+
+        let message = heir.fault("Ready", "NameConflict").await;
+        program("paddock", &words(message.split_once("run: paddock ").unwrap().1), "").await.into_result().unwrap();
+        heir.settled().await;
+    });
+}
+
+#[test]
+fn deletion_ends_when_the_credential_is_unusable() {
+    scenario("bad-key", async |s| {
         let pool = s.warm_pool("replicas: 1").await;
         let pod = pool.view().await.one("idle");
-        s.kubectl("delete secret/github-credentials runnerpool/build --wait=false").await;
+        s.store("github-credentials", &json!({"token": "ghp_revoked"})).await;
+        s.kubectl("delete runnerpool build --wait=false").await;
         assert!(pool.gone().await.pods.is_empty());
-        assert!(pool.event("RunnersRemain", &pod).await.contains("SecretNotFound"));
+        assert!(pool.event("RunnersRemain", &pod).await.contains("CredentialRejected"));
     });
 }
 

@@ -19,7 +19,12 @@ async fn pools<'a>(s: &'a Scenario, spec: &str) -> [Pool<'a>; 2] {
     ];
     deliveries::subscribe(s, &pools[0], false).await;
     for pool in &pools {
-        pool.until("it is ready", View::is_ready).await;
+        // A pool whose pods never run is never Ready.
+        let is_connected = |view: &View| view.condition("Connected")["status"] != "False";
+        pool.until("it can hear of jobs", |view| {
+            view.condition("Authenticated")["status"] == "True" && is_connected(view)
+        })
+        .await;
     }
     pools
 }
@@ -28,6 +33,7 @@ async fn pools<'a>(s: &'a Scenario, spec: &str) -> [Pool<'a>; 2] {
 fn a_job_wakes_a_pool_from_zero_and_it_goes_back() {
     scenario("zero-one", async |s| {
         for pool in pools(s, "replicas: 0, scaleDownDelay: 10m").await {
+            pool.settled().await;
             let ours = WatchParams::default().labels(&format!("paddock.dev/pool={}", pool.name));
             let version = pool.pods().list(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
             let mut changes = pool.pods().watch(&ours, &version).await.unwrap().boxed();
@@ -61,8 +67,33 @@ fn a_burst_asks_for_the_whole_cap_with_no_runner_to_prove_it() {
             for job in jobs {
                 s.order::<()>(Order::Cancel { job }).await;
             }
-            assert!(pool.settled().await.condition("Saturated").is_null());
+            let view = pool
+                .until("only a trial pod is left", |view| *view.status("desired") == 0 && view.pods.len() == 1)
+                .await;
+            assert!(view.condition("Saturated").is_null());
         }
+    });
+}
+
+#[test]
+fn a_full_scale_set_does_not_claim_that_no_job_waits() {
+    scenario("unknown-wait", async |s| {
+        let pool = s.warm_pool("{registration: ScaleSet, maxRunnerPods: 1}").await;
+        let (running, _) = pool.start(GATED).await;
+        let waiting = pool.queue("true", 3).await;
+        pool.until("it says so", |view| {
+            *view.status("moreJobsMayWait") == true && view.status("waitingJobs").is_null()
+        })
+        .await;
+        assert!(s.paddock("status").await.out.contains(" unknown "));
+        for job in waiting {
+            s.order::<()>(Order::Cancel { job }).await;
+        }
+        pool.finish(running).await;
+        pool.until("it knows again", |view| {
+            *view.status("waitingJobs") == 0 && view.status("moreJobsMayWait").is_null()
+        })
+        .await;
     });
 }
 
@@ -138,10 +169,7 @@ fn only_a_signed_delivery_counts_and_the_secret_can_be_rotated() {
         controllers::kubectl("delete secret paddock-github-webhook --ignore-not-found").await;
         let spec = format!("{{replicas: 0, template: {}}}", gateway::NEVER_RUNS);
         let pool = s.pool("build", &spec).await;
-        pool.until("it has no source of demand", |view| {
-            view.is_ready() && view.condition("NoDemandSource")["status"] == "True"
-        })
-        .await;
+        pool.until("it has no source of demand", |view| view.condition("NoDemandSource")["status"] == "True").await;
         assert!(s.try_pool("other", &spec).await.unwrap().contains("Warning: spec.replicas"));
         assert_eq!(deliveries::send(s, Some(""), &deliveries::queued(&pool, 1)).await, 404);
 
@@ -171,7 +199,10 @@ fn only_a_signed_delivery_counts_and_the_secret_can_be_rotated() {
         let blind = Pool::new(s, "other");
         assert!(blind.fault("Ready", "NoDemandSource").await.contains("Actions (read)"));
         assert_eq!(
-            blind.until("it starts a runner to find out", |view| view.pods.len() == 1).await.status("waitingJobs"),
+            blind
+                .until("it starts a runner to find out", |view| *view.status("desired") == 1)
+                .await
+                .status("waitingJobs"),
             0
         );
     });

@@ -142,10 +142,7 @@ fn eviction_takes_an_idle_pod_and_waits_for_a_busy_one() {
         pool.until("the busy pod is gone", |view| view.pod(&busy).is_none()).await;
 
         pool.edit("denyDisruption: false").await;
-        eventually("the budget is gone", async || {
-            s.get::<Value>("pdb build").await.map_or(Ok(()), |budget| Err(budget.to_string()))
-        })
-        .await;
+        pool.settled().await;
         let (job, busy) = pool.start(GATED).await;
         assert_eq!(pool.evict(&busy).await, Ok(()));
         pool.finish(job).await;
@@ -164,6 +161,21 @@ fn github_hears_why_a_job_that_outlasts_drain_timeout_has_ended() {
         let note = pool.event("JobInterrupted", &pod).await;
         assert!(note.contains("drainTimeout ran out; admin deleted the pod, allowing 20s"), "{note}");
         pool.settled().await;
+    });
+}
+
+#[test]
+fn github_hears_of_a_job_whose_pod_gets_less_time_than_drain_timeout() {
+    scenario("short-grace", async |s| {
+        let pool = s.warm_pool("replicas: 1").await;
+        let (job, pod) = pool.start("trap '' INT TERM; sleep 600").await;
+        s.kubectl(&format!("delete pod {pod} --grace-period=15 --wait=false")).await;
+        assert!(pool.ended(job).await.log.contains("grace period of 15s"));
+        assert!(
+            pool.event("JobInterrupted", &pod)
+                .await
+                .contains("grace period ran out; admin deleted the pod, allowing 15s")
+        );
     });
 }
 

@@ -79,7 +79,7 @@ template:
       args: [dockerd, "--host=unix:///var/run/docker.sock", "--group=$(DOCKER_GROUP_GID)"]
       env: [{name: DOCKER_GROUP_GID, value: "123"}]
       # The other scenarios fill the node's CPUs, and dockerd gives its containerd only 15 s to start.
-      resources: {requests: {cpu: 100m}}
+      resources: {requests: {cpu: 1}}
       securityContext: {privileged: true}
       volumeMounts:
       - {name: work, mountPath: /home/runner/_work}
@@ -114,5 +114,21 @@ fn no_runner_registers_until_docker_answers() {
         for sign in ["https://mirror.invalid", "tuned=yes", r#"driver.mtu": "1300""#] {
             assert!(log.contains(sign), "{sign}: {log}");
         }
+    });
+}
+
+#[test]
+fn an_idle_pod_whose_docker_dies_is_replaced_before_it_takes_a_job() {
+    scenario("dead-docker", async |s| {
+        let pool =
+            s.warm_pool(&format!("{{docker: {{}}, template: {{spec: {{containers: [{{{WITH_CLIENT}}}]}}}}}}")).await;
+        // The kubelet sees the first death, and only the agent sees the second.
+        for death in ["kill -ABRT 1", "rm /var/run/docker.sock"] {
+            let pod = pool.settled().await.one("idle");
+            let _ = s.try_kubectl(&["exec", &pod, "-c", "dind", "--", "sh", "-c", death], "").await;
+            pool.event("DockerUnavailable", &pod).await;
+            pool.until("the pod is gone", |view| view.pod(&pod).is_none()).await;
+        }
+        assert_eq!(pool.run("docker ps").await.conclusion, Some(Conclusion::Success));
     });
 }

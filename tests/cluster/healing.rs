@@ -41,7 +41,7 @@ fn a_restarted_container_never_runs_a_second_job() {
         let pool = s
             .warm_pool(&format!("template: {{spec: {{containers: [{{name: runner, livenessProbe: {probe}}}]}}}}"))
             .await;
-        let (_, pod) = pool.start(&format!("rm /paddock/started; touch /tmp/sick; {GATED}")).await;
+        let (_, pod) = pool.start(&format!("rm /paddock/started; touch /tmp/sick; kill -STOP -1; {GATED}")).await;
         assert!(pool.event("JobInterrupted", &pod).await.contains("exited with code 137"));
         assert!(pool.settled().await.pod(&pod).is_none());
     });
@@ -88,10 +88,10 @@ fn a_new_pool_that_cannot_start_says_why() {
             ("slow", "{setupCommand: [sleep, '600'], setupTimeout: 1s}", "SetupFailed", "setupTimeout"),
             ("astray", "runnerDirectory: /runner", "RunnerNotFound", "there is one in /home/runner"),
             (
-                "invalid",
-                "template: {spec: {containers: [{name: runner, volumeMounts: [{name: none, mountPath: /x}]}]}}",
+                "no-class",
+                "template: {spec: {priorityClassName: missing}}",
                 "PodRefused",
-                "volumeMounts[0].name",
+                "no PriorityClass with name missing",
             ),
         ];
         for (name, spec, reason, cause) in cases {

@@ -1,31 +1,10 @@
 //! The chart: from the README's own commands to a first job, then an upgrade, a rollback and the way out.
 
-use std::{process::Stdio, time::Instant};
+use std::time::Instant;
 
 use testbed::control::State;
 
 use crate::support::*;
-
-/// The same `localhost:PORT` reaches it from here and from the node.
-async fn registry(s: &Scenario) -> (tokio::process::Child, String) {
-    let port = free_port();
-    let container = json!({
-        "name": "registry", "image": "testbed.invalid/services:1", "command": ["crane", "registry", "serve", "--address", format!("127.0.0.1:{port}")],
-        "readinessProbe": {"tcpSocket": {"host": "127.0.0.1", "port": port}, "periodSeconds": 1},
-    });
-    s.run_pod("registry", json!({"hostNetwork": true, "containers": [container]})).await;
-    let mut forward = tokio::process::Command::new(home().join("bin/kubectl"));
-    forward
-        .args(["-n", &s.namespace, "port-forward", "registry", &port.to_string()])
-        .stdout(Stdio::null())
-        .kill_on_drop(true);
-    let forward = forward.spawn().unwrap();
-    eventually("the port is forwarded", async || {
-        std::net::TcpStream::connect(("127.0.0.1", port)).map_err(|it| it.to_string())
-    })
-    .await;
-    (forward, format!("localhost:{port}"))
-}
 
 async fn helm(command: &str) -> Result<String, String> {
     program("helm", &words(&format!("-n paddock-system {command}")), "").await.into_result()
@@ -51,7 +30,7 @@ fn readme(s: &Scenario, image: &str) -> String {
 #[test]
 fn the_readme_leads_to_a_first_job_and_helm_loses_none() {
     scenario_alone("install", async |s| {
-        let ((_forward, registry), ()) = tokio::join!(registry(s), remove_paddock());
+        let ((_forward, registry), ()) = tokio::join!(registry::start(s), remove_paddock());
         let began = Instant::now();
         program("bash", &["-euo", "pipefail", "-c", &readme(s, &format!("{registry}/paddock:1"))], "")
             .await

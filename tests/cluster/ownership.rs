@@ -7,19 +7,18 @@ use crate::support::*;
 #[test]
 fn edits_to_the_pool_arrive_and_edits_by_others_are_undone() {
     scenario("edits", async |s| {
-        let pool = s.warm_pool("template: {spec: {nodeSelector: {kubernetes.io/os: linux}, containers: [{name: runner, env: [{name: OURS, value: a}]}]}}").await;
-        let specs = async || {
-            [s.get::<Value>("deployment build").await, s.get("pdb build").await]
-                .map(|object| object.unwrap_or_default()["spec"].take())
-        };
+        let pool = s
+            .warm_pool(
+                "template: {spec: {hostname: ours, containers: [{name: runner, env: [{name: OURS, value: a}]}]}}",
+            )
+            .await;
+        let specs = async || s.get::<Value>("deployment build").await.unwrap_or_default()["spec"].take();
         let wanted = specs().await;
         for edit in [
             "scale deployment build --replicas=3",
             "set env deployment/build -c runner OURS=changed THEIRS=added",
             "rollout pause deployment build",
             "label deployment build paddock.dev/pool-",
-            r#"patch pdb build --type=merge -p {"spec":{"minAvailable":null,"maxUnavailable":5}}"#,
-            "delete pdb build",
             "delete deployment build",
         ] {
             s.kubectl(edit).await;
@@ -43,8 +42,7 @@ fn edits_to_the_pool_arrive_and_edits_by_others_are_undone() {
         pool.settled().await;
         let pod = s.get::<Deployment>("deployment build").await.unwrap().spec.unwrap().template.spec.unwrap();
         assert!(
-            pod.node_selector.is_none()
-                && pod.containers[0].env.iter().flatten().all(|variable| variable.name != "OURS"),
+            pod.hostname.is_none() && pod.containers[0].env.iter().flatten().all(|variable| variable.name != "OURS"),
             "{pod:?}"
         );
     });
@@ -61,7 +59,10 @@ fn a_quiet_pool_causes_no_writes() {
         // Each of these wakes the reconciler, and none gives it anything to do.
         let pod = pool.view().await.one("idle");
         for round in 0..5 {
-            s.kubectl(&format!("label --overwrite runnerpool/build deployment/build pdb/build secret/runner-token-build pod/{pod} poke={round}")).await;
+            s.kubectl(&format!(
+                "label --overwrite runnerpool/build deployment/build secret/runner-token-build pod/{pod} poke={round}"
+            ))
+            .await;
         }
         // A change that does need a write shows that all the earlier ones have been handled.
         pool.edit("recreateDeadline: 12h").await;

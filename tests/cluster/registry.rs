@@ -60,6 +60,14 @@ fn the_agent_comes_from_a_private_registry_or_from_the_runners_image() {
 
         log_in(PASSWORD).await;
         assert_eq!(pulling.run("true").await.conclusion, Some(Conclusion::Success));
+
+        s.kubectl(r#"patch serviceaccount default -p {"imagePullSecrets":[{"name":"of-the-team"}]}"#).await;
+        pulling
+            .until("both secrets are listed", |view| {
+                let secrets = view.pods.first().map(|pod| json!(pod.spec)["imagePullSecrets"].take());
+                view.is_settled() && secrets == Some(json!([{"name": "of-the-team"}, {"name": "paddock-pull-pulling"}]))
+            })
+            .await;
         s.kubectl("delete runnerpools --all").await;
         eventually("the copy goes with its pool", async || {
             s.get::<Value>("secret paddock-pull-pulling").await.map_or(Ok(()), |_| Err(String::new()))

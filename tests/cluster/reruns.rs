@@ -12,6 +12,7 @@ pub async fn force_delete(s: &Scenario, pool: &Pool<'_>, pod: &str) {
         json!(view.pod(pod).map(|pod| &pod.metadata.annotations)).to_string().contains("gitRef")
     })
     .await;
+    pool.freeze(pod).await;
     s.kubectl(&format!("delete pod {pod} --force --grace-period=0")).await;
     pool.event("JobInterrupted", pod).await;
 }

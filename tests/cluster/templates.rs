@@ -45,14 +45,14 @@ fn parts(name: &str) -> Vec<(&'static str, &'static str, Value)> {
         ("/template/spec/tolerations", "dedicated", json!([{"key": "dedicated", "operator": "Exists"}])),
         (
             "/template/spec/topologySpreadConstraints",
-            "maxSkew",
-            json!([{"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}]),
+            r#""maxSkew":7"#,
+            json!([{"maxSkew": 7, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}]),
         ),
         ("/template/spec/priorityClassName", "priorityClassName", json!(name)),
         ("/template/spec/initContainers", "first-of-all", busybox("first-of-all", "true")),
         ("/template/spec/containers/1", "beside", busybox("beside", "trap exit TERM; sleep 3600 & wait")[0].take()),
         ("/template/spec/containers/0/envFrom", "configMapRef", json!([{"configMapRef": {"name": "settings"}}])),
-        ("/template/spec/containers/0/resources/requests", "500m", json!({"cpu": 0.5})),
+        ("/template/spec/containers/0/resources/requests", "250m", json!({"cpu": 0.25})),
         ("/template/spec/containers/0/resources/limits", r#""cpu":"2""#, json!({"cpu": 2})),
     ]
 }
@@ -105,7 +105,7 @@ fn a_rich_template_reaches_the_pod_intact_and_each_part_can_be_removed() {
         let (pod, value) = (json!(first.spec), |index: usize| &parts[index].2);
         let mut sidecar = value(6).clone();
         sidecar["restartPolicy"] = "Always".into();
-        let runner = json!({"envFrom": value(7), "resources": {"requests": {"cpu": "500m"}, "limits": {"cpu": "2"}}});
+        let runner = json!({"envFrom": value(7), "resources": {"requests": {"cpu": "250m"}, "limits": {"cpu": "2"}}});
         let expected = json!({
             "volumes": [value(0)], "affinity": value(1), "tolerations": value(2), "topologySpreadConstraints": value(3),
             "priorityClassName": value(4), "initContainers": [value(5)[0], sidecar], "containers": [runner],
@@ -152,6 +152,15 @@ fn a_sidecar_that_ignores_sigterm_is_reported_and_holds_nothing_up() {
             })
             .await;
         }
+        for command in ["status working", "why working", "doctor"] {
+            let said = s.paddock(command).await.out;
+            assert!(said.contains("SidecarIgnoresSigterm: container deaf"), "{command}: {said}");
+        }
+        let series =
+            format!(r#"paddock_pool_warning{{namespace="{}",pool="working",condition="SlowToStop"}}"#, s.namespace);
+        assert_eq!(controllers::metric(&series).await, 1);
+        working.edit("replicas: 0").await;
+        working.until("a pod that Paddock removes goes at once", |view| view.pods.is_empty()).await;
 
         s.kubectl("delete runnerpool shrunk").await;
         let view = shrunk.view().await;
@@ -213,7 +222,7 @@ fn argo_cd_and_flux_see_no_drift_and_no_strays() {
         s.try_kubectl(&words("apply --server-side -f -"), &manifest.to_string()).await.unwrap();
         let pool = Pool::new(s, "build");
         let (job, _) = pool.start(GATED).await;
-        let children = s.kubectl("get deployments,replicasets,pods,pdb,secrets -o yaml").await;
+        let children = s.kubectl("get deployments,replicasets,pods,controllerrevisions,secrets -o yaml").await;
         assert!(children.contains("runner-token-build") && !children.contains("tracked"), "{children}");
         pool.finish(job).await;
 

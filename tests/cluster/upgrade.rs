@@ -35,12 +35,17 @@ fn jobs_holds_notifications_and_tasks_outlive_an_upgrade() {
             (runs().await, s.kubectl("get deployments -o jsonpath={.items[*].metadata.uid}").await);
         assert!(!ran.is_empty() && slack::messages(s).await.is_empty());
 
+        let budgets = async || s.kubectl("get poddisruptionbudgets -o name").await;
+        assert_ne!(budgets().await, "");
+
         controllers::restore().await;
         slack::misbehave(s, None).await;
         join_all(before.iter().map(async |(pool, job, held, earlier)| {
             let old = earlier.one("idle");
             let is_rolled = |view: &View| view.pod(&old).is_none() && view.names("idle").len() == 1;
             pool.until("the release's idle pod is replaced", is_rolled).await;
+            assert_eq!(budgets().await, "");
+            assert_eq!([pool.evict(held).await, pool.evict(&earlier.one("busy")).await], [Err(429); 2]);
             pool.finish(*job).await;
             assert_eq!(pool.run("true").await.conclusion, Some(Conclusion::Success));
 

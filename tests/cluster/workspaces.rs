@@ -42,7 +42,8 @@ fn no_runner_takes_a_job_that_could_not_write_to_its_workspace() {
         s.kubectl("exec observer -- chown 0 /volume").await;
         let pool = s.pool("build", &json!({"workVolume": volume}).to_string()).await;
         let job = pool.queue("touch file", 1).await[0];
-        assert!(pool.fault("Ready", "RunnerCrashed").await.contains("uid 1001 may not write to /home/runner/_work"));
+        let message = pool.fault("Ready", "WorkspaceUnusable").await;
+        assert!(message.contains("uid 1001 may not write to /home/runner/_work") && message.contains("fsGroup"));
         s.kubectl("exec observer -- chown 1001 /volume").await;
         assert_eq!(pool.ended(job).await.conclusion, Some(Conclusion::Success));
     });

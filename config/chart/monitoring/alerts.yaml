@@ -13,6 +13,18 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "A pool is not ready. Run: paddock why -n {{ $labels.namespace }} {{ $labels.pool }}"
+  - alert: PaddockPoolNeedsAttention
+    expr: max by (namespace, pool, condition) (paddock_pool_warning{condition!="NoDemandSource"}) == 1
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "A pool's condition {{ $labels.condition }} needs a person. Run: paddock why -n {{ $labels.namespace }} {{ $labels.pool }}"
+  - alert: PaddockPoolWakesSlowly
+    expr: max by (namespace, pool) (paddock_pool_warning{condition="NoDemandSource"}) == 1
+    for: 30m
+    labels: {severity: info}
+    annotations:
+      summary: "A pool at zero is not told of its jobs. Run: paddock why -n {{ $labels.namespace }} {{ $labels.pool }}"
   - alert: PaddockPoolSaturated
     expr: max by (namespace, pool) (paddock_pool_saturated) == 1
     for: 30m

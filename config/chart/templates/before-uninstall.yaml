@@ -12,6 +12,10 @@ spec:
   backoffLimit: 0
   activeDeadlineSeconds: 120
   template:
+    metadata:
+      # An injected proxy would never exit, and the Job would never end.
+      labels: {sidecar.istio.io/inject: "false", kuma.io/sidecar-injection: disabled}
+      annotations: {linkerd.io/inject: disabled, consul.hashicorp.com/connect-inject: "false"}
     spec:
       {{- include "paddock.pod" . | nindent 6 }}
       restartPolicy: Never

@@ -1,3 +1,5 @@
+{{- /* On the node's network, 10250 is the kubelet's port. */}}
+{{- $webhookPort := .Values.webhookPort | default (ternary 9443 10250 .Values.hostNetwork) | int }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -9,9 +11,14 @@ spec:
     matchLabels: {app.kubernetes.io/name: paddock}
   # A Service routes to a pod a moment after it is ready. Until then no pool can be applied, so an install is not done.
   minReadySeconds: 3
-  # Both at once, so that the Lease moves only once.
   strategy:
+    {{- if .Values.hostNetwork }}
+    # A node has room for one replica's ports.
+    rollingUpdate: {maxUnavailable: 1, maxSurge: 0}
+    {{- else }}
+    # Both at once, so that the Lease moves only once.
     rollingUpdate: {maxUnavailable: 0, maxSurge: 2}
+    {{- end }}
   template:
     metadata:
       labels: {app.kubernetes.io/name: paddock}
@@ -20,6 +27,10 @@ spec:
       {{- end }}
     spec:
       {{- include "paddock.pod" . | nindent 6 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       terminationGracePeriodSeconds: 15
       topologySpreadConstraints:
       - maxSkew: 1
@@ -36,6 +47,9 @@ spec:
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
         - name: PADDOCK_POD_NAME
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
+        {{- if ne $webhookPort 10250 }}
+        - {name: PADDOCK_WEBHOOK_PORT, value: {{ quote $webhookPort }}}
+        {{- end }}
         {{- $flags := dict "PADDOCK_RUNNER_IMAGE" .Values.runnerImage "PADDOCK_DOCKER_IMAGE" .Values.dockerImage "PADDOCK_AGENT_PULL_SECRET" .Values.imagePullSecret "PADDOCK_NAMESPACES" (join "," .Values.namespaces) }}
         {{- range $name, $value := merge $flags .Values.env }}
         {{- if $value }}
@@ -46,7 +60,7 @@ spec:
         - {name: health, containerPort: 8080}
         - {name: deliveries, containerPort: 8081}
         - {name: gateway, containerPort: 8443}
-        - {name: webhook, containerPort: 9443}
+        - {name: webhook, containerPort: {{ $webhookPort }}}
         readinessProbe:
           httpGet: {path: /readyz, port: health}
           periodSeconds: 2

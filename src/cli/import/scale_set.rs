@@ -117,6 +117,9 @@ pub fn adapt_pod(pod: &mut Value, draft: &mut Draft) {
             draft.note("the runner's command is not carried over: Paddock starts the runner itself, so move any preparation to setupCommand");
         }
         let Some(Value::Array(variables)) = runner.get_mut("env") else { continue };
+        if variables.iter().any(|variable| variable["name"] == "STARTUP_DELAY_IN_SECONDS") {
+            draft.note("STARTUP_DELAY_IN_SECONDS still delays each pod, and is rarely needed: a runner keeps trying to register for 2 minutes");
+        }
         if variables.extract_if(.., |variable| HOOK_VARIABLES.iter().any(|name| variable["name"] == *name)).count() > 0
         {
             draft.note(format!("the variables of the container hooks are not carried over: {KUBERNETES_MODE}"));

@@ -91,9 +91,7 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
     let of_it = |text: &str| format!("pool {key}: {text}");
     let summary = match (status.idle, status.starting) {
         (0, _) if !errors.is_empty() => None,
-        (0, 0) if let Some(slow) = status.finding(ConditionType::NoDemandSource, true) => {
-            Some(Finding::Note(of_it(&slow.message)))
-        }
+        (0, 0) if status.finding(ConditionType::NoDemandSource, true).is_some() => None,
         (0, 0) => Some(Finding::Fine(of_it("it has no runner now, and starts one when it hears of a job"))),
         (0, starting) => Some(Finding::Note(of_it(&format!(
             "a job waits for one of its {starting} starting pods; raise spec.replicas to keep more warm"
@@ -104,7 +102,9 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
             status.scope.as_deref().unwrap_or("its scope")
         )))),
     };
-    errors.iter().map(|fault| Finding::Fault(of_it(fault))).chain(summary).collect()
+    let warnings = status.warnings().into_iter().flatten().map(|warning| warning.to_string());
+    let warnings = warnings.filter(|text| !errors.contains(text)).map(|text| Finding::Note(of_it(&text)));
+    errors.iter().map(|fault| Finding::Fault(of_it(fault))).chain(warnings).chain(summary).collect()
 }
 
 /// Reports what the cluster's pods and Events still show of the run's jobs.
@@ -173,7 +173,7 @@ mod tests {
             ("", "starting: 1", "", "Note(\"pool ci/build: a job waits for one of its 1 starting"),
             ("", "busy: 5", "Saturated=True AtMaxRunnerPods", "Fault(\"pool ci/build: it is at its cap, with 5 jobs"),
             ("suspend: true", "", "", "Fault(\"pool ci/build: it is suspended"),
-            ("", "", "NoDemandSource=True NoDemandSource", "Note(\"pool ci/build: cure"),
+            ("", "", "NoDemandSource=True NoDemandSource", "Note(\"pool ci/build: NoDemandSource: cure"),
             ("", "", "Ready=False NoDemandSource", "Fault(\"pool ci/build: cure"),
             ("", "starting: 1", "RunnersHealthy=False ImagePullFailed", "Fault(\"pool ci/build: ImagePullFailed: cure"),
             ("", "", "RunnersHealthy=False QuotaExceeded", "Fault(\"pool ci/build: QuotaExceeded: cure"),

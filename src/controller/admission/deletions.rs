@@ -9,6 +9,7 @@ use paddock_protocol::text::one_line;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::envelope::respond;
 use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter};
 
 #[derive(Deserialize)]
@@ -73,6 +74,5 @@ pub async fn note(
         // A job can call this port about its own pod, so writes are rate limited. A skipped one loses only this note.
         let _ = limiter.call(&pod, write).await;
     }
-    let response = json!({"uid": request.uid, "allowed": true});
-    Json(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
+    Json(respond(json!({"uid": request.uid, "allowed": true})))
 }

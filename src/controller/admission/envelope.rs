@@ -10,7 +10,7 @@ use paddock_api::{
     task::RunnerTask,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 #[derive(Deserialize)]
 pub struct AdmissionReview<'a> {
@@ -87,10 +87,10 @@ impl Request<'_> {
         let refusal = json!({"message": format!("{kind} {key} is refused:{lines}"), "details": {"causes": causes}});
         let refusal = (!errors.is_empty()).then_some(refusal);
         let warnings: Vec<String> = warnings.iter().map(ToString::to_string).collect();
-        json!({
-            "apiVersion": "admission.k8s.io/v1",
-            "kind": "AdmissionReview",
-            "response": {"uid": self.uid, "allowed": errors.is_empty(), "status": refusal, "warnings": warnings},
-        })
+        respond(json!({"uid": self.uid, "allowed": errors.is_empty(), "status": refusal, "warnings": warnings}))
     }
+}
+
+pub fn respond(response: Value) -> Value {
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
 }

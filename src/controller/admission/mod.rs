@@ -1,7 +1,10 @@
-//! The validating webhook. It runs the reconciler's own checks, so the two cannot disagree.
+//! The admission webhooks. Pools and tasks get the reconciler's own checks, so the two cannot disagree.
 
 mod deletions;
+mod dry_run;
 mod envelope;
+mod evictions;
+mod sidecars;
 
 use std::sync::Arc;
 
@@ -23,12 +26,17 @@ use paddock_api::{
 use paddock_runtime::Live;
 use tokio::sync::Semaphore;
 
-use self::envelope::{AdmissionReview, Request};
+use self::{
+    envelope::{AdmissionReview, Request},
+    evictions::Evictions,
+};
 use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter, state::Cache};
+
+pub use self::dry_run::DryRun;
 
 /// An update carries the object twice, and etcd holds objects of up to 1.5 MiB.
 const MAX_BODY: usize = 4 << 20;
-/// The deletion of a larger pod is allowed, but Paddock does not record who asked for it.
+/// The API server goes on without the webhook for a larger pod.
 const MAX_POD: usize = 256 << 10;
 /// Only a few larger bodies are read at once, because otherwise every connection could hold `MAX_BODY` in memory.
 const LARGE_BODY: u64 = 64 << 10;
@@ -40,15 +48,20 @@ pub struct Admission {
     pub webhook_keys: Live<Vec<hmac::Key>>,
     /// The namespaces that the controller serves. With none, it serves all.
     pub namespaces: Vec<String>,
+    pub dry_run: DryRun,
 }
 
 impl Admission {
     pub fn routes(self, pods: PodWriter) -> Router {
+        let evictions = Evictions { cache: self.cache.clone(), pods: pods.clone(), limiter: PodRateLimiter::default() };
+        let evictions = post(evictions::review).with_state(Arc::new(evictions));
         let deletions = post(deletions::note).with_state(Arc::new((pods, PodRateLimiter::default())));
         Router::new()
             .route("/validate/runnerpools", post(admit))
             .route("/validate/runnertasks", post(admit))
             .route("/observe/pods", deletions.layer(DefaultBodyLimit::max(MAX_POD)))
+            .route("/validate/evictions", evictions.layer(DefaultBodyLimit::max(LARGE_BODY as usize)))
+            .route("/mutate/pods", post(sidecars::make_native).layer(DefaultBodyLimit::max(MAX_POD)))
             .with_state(Arc::new(self))
     }
 }
@@ -62,11 +75,17 @@ async fn admit(State(admission): State<Arc<Admission>>, body: Body) -> Result<Re
     let json = axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
     let AdmissionReview { request } = serde_json::from_slice(&json).map_err(|_| StatusCode::BAD_REQUEST)?;
     let webhook_is_on = !admission.webhook_keys.load().is_empty();
-    let review = match request.is_for_a_task() {
+    let mut review = match request.is_for_a_task() {
         true => review_task(&request, &admission)
             .unwrap_or_else(|fault| Review { errors: vec![fault], ..Review::default() }),
         false => review(&request, &admission.policy.load(), &admission.namespaces, webhook_is_on),
     };
+    if review.errors.is_empty()
+        && !request.is_for_a_task()
+        && let Ok(pool) = request.pool()
+    {
+        review.errors = admission.dry_run.errors(&pool).await;
+    }
     Ok(Json(request.answer(&review)).into_response())
 }
 

@@ -7,7 +7,7 @@ use axum::{
     Router,
     body::Bytes,
     extract::{DefaultBodyLimit, State},
-    routing::post,
+    routing::{get, post},
 };
 use http::{HeaderMap, StatusCode};
 use paddock_api::RunnerPool;
@@ -39,7 +39,12 @@ pub struct DeliveryServer {
 
 impl DeliveryServer {
     pub fn routes(self) -> Router {
-        Router::new().route(ROUTE, post(receive)).layer(DefaultBodyLimit::max(MAX_BODY)).with_state(Arc::new(self))
+        // The load balancers of GKE, Azure and AWS send deliveries only to a backend that answers at its root.
+        Router::new()
+            .route("/", get(async || "ok\n"))
+            .route(ROUTE, post(receive))
+            .layer(DefaultBodyLimit::max(MAX_BODY))
+            .with_state(Arc::new(self))
     }
 }
 

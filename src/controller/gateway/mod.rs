@@ -16,7 +16,9 @@ use axum::{
     routing::post,
 };
 use paddock_api::RunnerPoolStatus;
-use paddock_protocol::{Call, Hello, HelloResponse, Network, RegisterRequest, Registration, Report, RetireAnswer};
+use paddock_protocol::{
+    Call, Grace, Hello, HelloResponse, Network, RegisterRequest, Registration, Report, RetireAnswer,
+};
 use paddock_runtime::Live;
 
 use self::{identity::AuthenticatedPod, rejection::Rejection};
@@ -39,6 +41,7 @@ impl Gateway {
             .route(paddock_protocol::REGISTER, post(register))
             .route(paddock_protocol::REPORT, post(report))
             .route(paddock_protocol::RETIRE, post(retire))
+            .route(paddock_protocol::GRACE, post(grace))
             .layer(DefaultBodyLimit::max(MAX_BODY))
             .with_state(Arc::new(self))
     }
@@ -81,4 +84,8 @@ async fn report(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Repor
 
 async fn retire(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<()>>) -> Answer<RetireAnswer> {
     gateway.registrar.retire(&gateway.authenticator.authenticate(&call.caller)?).await.map(Json)
+}
+
+async fn grace(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<()>>) -> Answer<Grace> {
+    gateway.registrar.grace(&gateway.authenticator.authenticate(&call.caller)?.pod).await.map(Json)
 }

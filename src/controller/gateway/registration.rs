@@ -9,8 +9,12 @@ use paddock_api::{
     policy::{PolicyInForce, evaluate},
     validate::has_valid_labels,
 };
-use paddock_core::{backoff::Backoff, pod::Stage, provider::Deletion};
-use paddock_protocol::{Caller, RegisterRequest, Registration, RetireAnswer};
+use paddock_core::{
+    backoff::Backoff,
+    pod::{RunnerPod, Stage},
+    provider::Deletion,
+};
+use paddock_protocol::{Caller, Grace, RegisterRequest, Registration, RetireAnswer};
 use paddock_providers::{Providers, Purpose, RunnerIdentity};
 use paddock_runtime::{Clock, Error, Live, Retry, Subscription};
 use tokio::{
@@ -51,6 +55,9 @@ impl Registrar {
     /// The request is held open until a registration is ready, so that a pod gets it at once without polling.
     pub async fn register(&self, caller: &Caller, request: RegisterRequest) -> Result<Registration, Rejection> {
         let sender = self.starting_pod(caller)?;
+        if let Some(problem) = &sender.pod.dead_sidecar {
+            return Err(Rejection::Unavailable(problem.message.clone()));
+        }
         // The annotations are fetched because the runner labels in them can be long, and so are not cached.
         let pods = Api::<Pod>::namespaced(self.authenticator.client.clone(), &sender.pod.namespace);
         let annotations = pods.get_metadata(&sender.pod.name).await?.metadata.annotations.unwrap_or_default();
@@ -160,6 +167,18 @@ impl Registrar {
         };
         drop(guard);
         self.reports.refusal(&sender, &error.condition()).await.map(|()| Err(error))
+    }
+
+    /// The agent cancels its job at once if its pod was not deleted, so that answer comes only from a live read.
+    pub async fn grace(&self, pod: &RunnerPod) -> Result<Grace, Rejection> {
+        let mut deletion = pod.deletion.clone();
+        if deletion.is_none() {
+            let pods = self.reports.pods.api(pod);
+            deletion =
+                RunnerPod::of(&self.limiter.call(pod, pods.get(&pod.name)).await.ok_or_else(Rejection::too_often)??)
+                    .deletion;
+        }
+        Ok(deletion.map_or(Grace::Kubelet, |it| Grace::Deleted { seconds: it.grace_seconds.unwrap_or_default() }))
     }
 
     /// GitHub refuses to delete a runner that has a job, so after a successful deletion no job can reach the pod.

@@ -70,7 +70,7 @@ impl ReportWriter {
     pub async fn report(&self, sender: &AuthenticatedPod, report: Report) -> Result<(), Rejection> {
         let now = self.pods.clock.now();
         let change = |pod: &RunnerPod| {
-            let mut patch = json!(patch(&pod.report, &report, sender.pool.spec.deny_disruption, now));
+            let mut patch = patch(&pod.report, &report, sender.pool.spec.deny_disruption, now);
             if report.ending.is_some() {
                 add_recorded_mark(&mut patch, pod);
             }
@@ -118,7 +118,7 @@ fn annotated(key: &str, value: &str) -> Value {
     json!({"metadata": {"annotations": {key: value}}})
 }
 
-fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
+fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Value {
     let state = report.state();
     let mut annotations = BTreeMap::from([(annotation::REPORT, serde_json::to_string(report).unwrap_or_default())]);
     let stamp = now.to_rfc3339_opts(SecondsFormat::Millis, true);
@@ -135,11 +135,6 @@ fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
             annotations.extend([(annotation::DELETION_COST, "-1".into()), (annotation::FINISHED_AT, stamp.clone())])
         }
     }
-    if protect && report.job.is_some() {
-        let busy = state == State::Busy;
-        annotations
-            .extend([(annotation::SAFE_TO_EVICT, (!busy).to_string()), (annotation::DO_NOT_DISRUPT, busy.to_string())]);
-    }
 
     let listens = |state| matches!(state, State::Idle | State::Busy);
     let gate = PodCondition {
@@ -148,7 +143,7 @@ fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
         last_transition_time: Some(to_kubernetes(now)),
         ..PodCondition::default()
     };
-    Pod {
+    let mut patch = json!(Pod {
         metadata: ObjectMeta {
             labels: Some(BTreeMap::from([(label::STATE.into(), state.as_str().into())])),
             annotations: Some(annotations.into_iter().map(|(key, value)| (key.into(), value)).collect()),
@@ -157,7 +152,14 @@ fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Pod {
         status: (listens(state) != listens(before.state()))
             .then(|| PodStatus { conditions: Some(vec![gate]), ..PodStatus::default() }),
         spec: None,
+    });
+    if protect && report.job.is_some() {
+        let (annotations, is_busy) = (&mut patch["metadata"]["annotations"], state == State::Busy);
+        annotations[annotation::SAFE_TO_EVICT] = (!is_busy).to_string().into();
+        // A null removes the annotation. Karpenter warns of the value "false".
+        annotations[annotation::DO_NOT_DISRUPT] = is_busy.then_some("true").into();
     }
+    patch
 }
 
 #[cfg(test)]

@@ -1,30 +1,45 @@
 //! Has the provider run an interrupted job again.
 
+use chrono::TimeDelta;
 use paddock_api::{Explanation, Reason, RunnerPoolSpec};
 use paddock_core::{
-    job::{FinishedJob, ReportedBy},
+    job::{FinishedJob, RerunState},
     notice::Notice,
 };
 use paddock_protocol::JobResult;
 use paddock_providers::{Providers, Purpose, RerunOutcome};
-use paddock_runtime::Error;
+use paddock_runtime::{Clock, Error, TtlCache};
 
 use super::follow_up::{FollowUp, Notifier};
 
-pub struct RerunNotifier(pub Providers);
+const REMEMBER_CANCELLED: TimeDelta = TimeDelta::hours(1);
+
+pub struct RerunNotifier {
+    providers: Providers,
+    /// The runs that this leader has cancelled, by their address. One run can have several interrupted jobs.
+    cancelled: TtlCache<Option<String>, ()>,
+}
 
 impl Notifier for RerunNotifier {
     const KEY: &str = "rerun";
     const IS_ESSENTIAL: bool = true;
-    type State = ReportedBy;
+    type State = RerunState;
 
-    fn plan(&self, spec: &RunnerPoolSpec, job: &FinishedJob) -> Option<ReportedBy> {
-        (spec.rerun_interrupted && job.result == JobResult::Interrupted).then_some(job.reported_by)
+    fn plan(&self, spec: &RunnerPoolSpec, job: &FinishedJob) -> Option<RerunState> {
+        (spec.rerun_interrupted && job.result == JobResult::Interrupted)
+            .then_some(RerunState::Reported(job.reported_by))
     }
 
-    async fn deliver(&self, follow_up: &FollowUp, reported_by: ReportedBy) {
-        let outcome =
-            follow_up.retry(Reason::RerunFailed, "was not re-run", || self.attempt(follow_up, reported_by)).await;
+    async fn deliver(&self, follow_up: &FollowUp, mut state: RerunState) {
+        let (failed, missed) = (Reason::RerunFailed, "was not re-run");
+        let mut outcome = follow_up.retry(failed, missed, || self.attempt(follow_up, state)).await;
+        if outcome == Some(RerunOutcome::RunIsStuck) {
+            // The state is stored first, or a new leader would take the cancellation for somebody else's.
+            state = RerunState::CancelledRun;
+            follow_up.save(Some(&state)).await;
+            let Some(()) = follow_up.retry(failed, missed, || self.cancel_run(follow_up)).await else { return };
+            outcome = follow_up.retry(failed, missed, || self.attempt(follow_up, state)).await;
+        }
         if outcome == Some(RerunOutcome::Started) {
             let message =
                 format!("job {} was interrupted in pod {}, and runs again", follow_up.job.job, follow_up.job.pod);
@@ -34,10 +49,24 @@ impl Notifier for RerunNotifier {
 }
 
 impl RerunNotifier {
+    pub fn new(providers: Providers, clock: &Clock) -> Self {
+        Self { providers, cancelled: TtlCache::new(clock) }
+    }
+
+    async fn cancel_run(&self, FollowUp { job, cache, events, .. }: &FollowUp) -> Result<(), Error> {
+        // A second cancellation would end the re-run of another of the run's jobs.
+        let Some(pool) = cache.pool(&job.pool_key()).filter(|_| self.cancelled.get(&job.run_url).is_none()) else {
+            return Ok(());
+        };
+        self.cancelled.insert(job.run_url.clone(), (), events.clock.now() + REMEMBER_CANCELLED);
+        let cancel = async { self.providers.admit(&pool.object, Purpose::Rerun)?.account.cancel_run(job).await };
+        cancel.await.inspect_err(|_| self.cancelled.remove_if(&job.run_url, |()| true))
+    }
+
     async fn attempt(
         &self,
         FollowUp { job, cache, events, .. }: &FollowUp,
-        reported_by: ReportedBy,
+        state: RerunState,
     ) -> Result<RerunOutcome, Error> {
         let Some(pool) = cache.pool(&job.pool_key()).filter(|pool| pool.spec.rerun_interrupted) else {
             return Ok(RerunOutcome::NotNeeded);
@@ -48,6 +77,12 @@ impl RerunNotifier {
         if job_end.is_some_and(|end| end.result == JobResult::Failure) {
             return Ok(RerunOutcome::NotNeeded);
         }
-        self.0.admit(&pool.object, Purpose::Rerun)?.account.rerun(job, reported_by).await
+        let outcome = self.providers.admit(&pool.object, Purpose::Rerun)?.account.rerun(job, state).await;
+        let was_cancelled_for_another_job =
+            state != RerunState::CancelledRun && self.cancelled.get(&job.run_url).is_some();
+        match outcome {
+            Ok(RerunOutcome::NotNeeded) if was_cancelled_for_another_job => Ok(RerunOutcome::RunIsStuck),
+            outcome => outcome,
+        }
     }
 }

@@ -67,7 +67,7 @@ impl Controller {
         let (quotas, namespace, replica) = (Quotas::new(clock(), || {}), "home".into(), "leader".into());
         let providers =
             Providers::new(Config { client, http, quotas, policy, namespace, replica, cluster: None, clock: clock() });
-        let outbox = Arc::new(outbox.with(RerunNotifier(providers)));
+        let outbox = Arc::new(outbox.with(RerunNotifier::new(providers, &clock())));
         let recorder = Recorder(vec![outbox.clone(), Arc::new(EventSink(events)), Arc::new(MetricsSink)]);
         Self { pool: cache.pools().remove(0), world, cache, outbox, recorder }
     }

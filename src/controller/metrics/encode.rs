@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-use paddock_api::{PoolKey, Time};
+use paddock_api::{PoolKey, RunnerPoolStatus, Time};
 use paddock_protocol::JobResult;
 use paddock_providers::Quotas;
 use parking_lot::Mutex;
@@ -81,10 +81,20 @@ fn pools(out: &mut DescriptorEncoder, pools: &[(&PoolKey, &PoolMetrics)]) -> fmt
         out,
         "waiting_jobs",
         "Jobs that have been announced and have no runner",
-        gauge(|it| Some(it.waiting.into())),
+        gauge(|it| it.waiting.map(Into::into)),
     )?;
     family(out, "pool_ready", "The condition Ready", gauge(|it| Some(it.ready.into())))?;
     family(out, "pool_saturated", "The condition Saturated", gauge(|it| Some(it.saturated.into())))?;
+    let conditions = RunnerPoolStatus::WARNINGS.map(|(kind, _)| kind.to_string());
+    let warnings = led().flat_map(|(pool, gauges)| {
+        split(
+            pool,
+            "condition",
+            conditions.each_ref().map(String::as_str),
+            gauges.warnings.map(|it| ConstGauge::new(i64::from(it))),
+        )
+    });
+    family(out, "pool_warning", "Whether a condition needs a person, apart from what Ready says", warnings)?;
     let expiry = gauge(|it| Some(it.token_expires_at?.timestamp()));
     family(out, "token_expiry_timestamp_seconds", "When the registration token expires", expiry)?;
 
@@ -129,7 +139,7 @@ fn github(out: &mut DescriptorEncoder, quotas: &Quotas, now: Time) -> fmt::Resul
 fn split<'a, M, const N: usize>(
     pool: Labels<'a>,
     label: &'static str,
-    values: [&'static str; N],
+    values: [&'a str; N],
     metrics: [M; N],
 ) -> impl Iterator<Item = (Labels<'a>, M)> {
     values.into_iter().map(move |value| [&pool[..], &[(label, value)]].concat()).zip(metrics)
@@ -155,7 +165,6 @@ impl fmt::Debug for Scrape {
 mod tests {
     use std::time::Duration;
 
-    use paddock_api::RunnerPoolStatus;
     use paddock_core::{
         demand::{JobProgress, Signals},
         job::FinishedJob,

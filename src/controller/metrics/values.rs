@@ -51,9 +51,11 @@ pub struct Gauges {
     as_of: Instant,
     pub pods: [u32; STATES.len()],
     pub desired: u32,
-    pub waiting: u32,
+    pub waiting: Option<u32>,
     pub ready: bool,
     pub saturated: bool,
+    /// Whether each of the status's warnings applies.
+    pub warnings: [bool; RunnerPoolStatus::WARNINGS.len()],
     pub token_expires_at: Option<Time>,
     /// Hashes of the runner starts, job starts and waits that the last reconcile saw, so that each is counted once.
     seen: HashSet<u64>,
@@ -126,6 +128,7 @@ impl PoolMetrics {
             pods: [status.starting, status.idle, status.busy, status.held],
             desired: status.desired,
             waiting: status.waiting_jobs,
+            warnings: status.warnings().map(|warning| warning.is_some()),
             ready: status.finding(ConditionType::Ready, true).is_some(),
             saturated: status.finding(ConditionType::Saturated, true).is_some(),
             token_expires_at: status.token_expires_at,

@@ -24,8 +24,8 @@ use paddock_core::{
     notice::Notice,
     pod::{Owner, RunnerPod, problems},
     pool::{
-        Snapshot, budget,
-        deployment::{self, ReplicaSetRef},
+        Snapshot,
+        deployment::{self, PoolDeployment, ReplicaSetRef},
         notices,
         plan::{Action, Held, Subject},
     },
@@ -126,12 +126,11 @@ impl Pass<'_> {
             Action::Discard(pod) => pods.discard(pod).await?,
             Action::Cancel(pod) => pods.cancel(pod).await?,
             Action::Retire(pod) => pods.retire(pod).await?,
+            Action::Fail(pod, fault) => pods.fail(pod, fault).await?,
             Action::Drain(pod) => pods.drain(pod).await?,
             Action::Detach(pod) => self.detach(pod).await?,
             Action::Hold(held) => self.hold(held).await?,
             Action::ForgetJobs(ids) => self.with.demand.forget(pool, ids, self.with.clock.now()).await?,
-            Action::ApplyBudget => self.apply_budget().await?,
-            Action::DeleteBudget => self.delete_budget().await?,
             Action::ApplyDeployment { template, replicas, retry_stamp } => {
                 self.apply_deployment(template, *replicas, *retry_stamp).await.map_err(as_template_error)?
             }
@@ -218,21 +217,6 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn apply_budget(&self) -> kube::Result<()> {
-        let (wanted, live) = (budget::render(self.pool), self.snapshot.budget.ours());
-        if let Some(live) = live.filter(|live| live.edited) {
-            self.undo_edits(&wanted, &live.metadata).await?;
-        }
-        let uid = live.and_then(|live| live.metadata.uid.as_deref());
-        self.with.cache.budgets.refresh(&write::apply(&self.api(), wanted, uid).await?);
-        Ok(())
-    }
-
-    async fn delete_budget(&self) -> kube::Result<()> {
-        let Some(live) = self.snapshot.budget.ours() else { return Ok(()) };
-        write::delete(&self.api::<k8s_openapi::api::policy::v1::PodDisruptionBudget>(), &live.metadata).await
-    }
-
     async fn apply_deployment(&self, template: &Template, replicas: u32, retry_stamp: i64) -> kube::Result<()> {
         let live = self.snapshot.deployment.ours();
         let render = |after| deployment::render(self.pool, template, replicas, retry_stamp, after);
@@ -249,7 +233,9 @@ impl Pass<'_> {
             None => render(0),
         };
         let uid = live.and_then(|live| live.metadata.uid.as_deref());
-        self.with.cache.deployments.refresh(&write::apply(&self.api(), wanted, uid).await?);
+        let written = write::apply(&self.api(), wanted, uid).await?;
+        self.with.cache.deployments.refresh(&written);
+        self.note_drift(&PoolDeployment::of(&written), template, replicas);
         if live.and_then(|live| live.template.as_ref()).is_some_and(|earlier| earlier != template) {
             let message = format!(
                 "template {} has produced a listening runner, and now replaces the idle pods",
@@ -258,6 +244,20 @@ impl Pass<'_> {
             self.publish(Notice::Normal(Explanation::new(Reason::TemplateProven, message))).await;
         }
         Ok(())
+    }
+
+    fn note_drift(&self, written: &PoolDeployment, template: &Template, replicas: u32) {
+        let is_intact = |live: &PoolDeployment| !live.edited && self.pool.has_child_metadata(&live.metadata);
+        let (drift, now) = (&mut self.pool.leader_state().drift, self.with.clock.now());
+        if !is_intact(written)
+            || written.paused
+            || written.replicas != replicas
+            || written.template.as_ref() != Some(template)
+        {
+            drift.note_altered_write(self.pool, now);
+        } else if self.snapshot.deployment.ours().is_some_and(|before| !is_intact(before)) {
+            drift.note_correction(self.pool, now);
+        }
     }
 
     async fn pause_deployment(&self) -> kube::Result<()> {
@@ -300,12 +300,9 @@ impl Pass<'_> {
 
     /// Server-side apply restores Paddock's fields, but leaves those that others have added. So this replaces
     /// the whole spec, then drops its own `managedFields` entry, so that a later apply can still remove any field.
-    async fn undo_edits<K>(&self, wanted: &K, live: &ObjectMeta) -> kube::Result<ObjectMeta>
-    where
-        K: Namespaced,
-    {
+    async fn undo_edits(&self, wanted: &Deployment, live: &ObjectMeta) -> kube::Result<ObjectMeta> {
         const UNDO: &str = "paddock-undo";
-        let (api, name) = (self.api::<K>(), wanted.name_any());
+        let (api, name) = (self.api::<Deployment>(), wanted.name_any());
         let replace = json!([
             {"op": "test", "path": "/metadata/uid", "value": live.uid},
             {"op": "replace", "path": "/metadata/resourceVersion", "value": live.resource_version},
@@ -318,9 +315,11 @@ impl Pass<'_> {
         let disown = json!({"metadata": {"uid": live.uid, "managedFields": replaced.managed_fields()}});
         api.patch(&name, &PatchParams::apply(UNDO), &Patch::Merge(disown)).await?;
 
-        let message = format!("undid an edit of {} {name}; make such changes in the RunnerPool", K::kind(&()));
+        let message = format!(
+            "undid an edit of Deployment {name}; make such changes in the RunnerPool, or with paddock restart and paddock rollback"
+        );
         self.publish(Notice::Warning(Explanation::new(Reason::DriftCorrected, message))).await;
-        Ok(replaced.meta().clone())
+        Ok(replaced.metadata)
     }
 }
 

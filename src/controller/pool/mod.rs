@@ -24,7 +24,7 @@ use tracing::warn;
 
 use crate::{
     metrics::ReplicaMetrics,
-    state::{Cache, Change, Pool, PoolController},
+    state::{Cache, Change, LeaderState, Pool, PoolController},
 };
 
 pub use self::{apply::PoolWriter, observe::Observer};
@@ -51,7 +51,9 @@ impl PoolController for PoolReconciler {
             | Change::Demand(pool)
             | Change::Provider(pool)
             | Change::Quota(pool) => vec![pool.clone()],
-            Change::Policy | Change::Network | Change::WebhookSecrets => cache.all_keys(),
+            Change::Policy | Change::Network | Change::WebhookSecrets | Change::Nodes | Change::PullSecrets => {
+                cache.all_keys()
+            }
             _ => Vec::new(),
         }
     }
@@ -74,15 +76,22 @@ impl PoolReconciler {
         let Plan { mut actions, mut summary, wake_at } = plan::plan(&snapshot, now);
         pool.leader_state().throttle.note_pass(snapshot.pods.len(), Instant::now().into_std());
         pool.leader_state().retries.drop_not_due(&mut actions, now);
+        pool.leader_state().drift.drop_not_due(&mut actions, pool, now);
         let writes_the_pool = actions.iter().any(Action::writes_the_pool);
+        let trial = actions.iter().find_map(|action| match action {
+            Action::CreateTrial { template, .. } => Some(template.revision.clone()),
+            _ => None,
+        });
 
         let mut pauses = vec![RESYNC];
         for (subject, outcome) in self.writer.apply(actions, pool, &snapshot).await {
             let mut failure = None;
-            match (outcome, &snapshot.template) {
+            match (outcome, &trial) {
                 (Ok(()), _) => {}
-                (Err(error), Ok(template)) if subject == Subject::Trial && error.reason != Reason::KubernetesError => {
-                    summary.note_refusal(template.revision.clone(), error.condition(), now);
+                (Err(error), Some(revision))
+                    if subject == Subject::Trial && error.reason != Reason::KubernetesError =>
+                {
+                    summary.note_refusal(revision.clone(), error.condition(), now);
                 }
                 (Err(error), _) => {
                     pauses.push(self.after_error(pool, &error));
@@ -92,14 +101,17 @@ impl PoolReconciler {
             pool.leader_state().retries.note(subject, failure, now);
         }
 
-        let failure = pool.leader_state().retries.failure();
+        let (failure, retry_at) = {
+            let LeaderState { retries, drift, .. } = &*pool.leader_state();
+            (retries.failure().or(drift.problem(pool, now)), [retries.next_at(), drift.next_at(now)])
+        };
         // A write to the pool makes the snapshot stale, so the status is left to the reconcile that the write triggers.
         if failure.is_some() || !writes_the_pool {
             pauses.extend(
                 self.store_status(pool, &snapshot, status::of(&snapshot, &summary, failure.as_ref(), now)).await?,
             );
         }
-        let timers = wake_at.into_iter().chain(pool.leader_state().retries.next_at()).map(|at| self.clock.until(at));
+        let timers = wake_at.into_iter().chain(retry_at.into_iter().flatten()).map(|at| self.clock.until(at));
         Ok(timers.chain(pauses).min().unwrap_or(RESYNC))
     }
 

@@ -3,20 +3,23 @@
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{
-    api::{apps::v1::ReplicaSet, core::v1::Pod},
+    api::{
+        apps::v1::{Deployment, ReplicaSet},
+        core::v1::Pod,
+    },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::{Api, Client, Resource, ResourceExt, api::ListParams, core::PartialObjectMeta};
 use paddock_api::{
-    PoolKey, RunnerPool, controller_of,
+    Explanation, PoolKey, RunnerPool, Time, controller_of,
     names::label,
     policy::{PolicyInForce, evaluate},
     validate::Valid,
 };
 use paddock_core::{
+    pod::{Owner, RunnerContainer, RunnerPod, problems},
     pool::{
         Child, Snapshot,
-        budget::DisruptionBudget,
         deployment::{Dependents, PoolDeployment, ReplicaSetRef},
     },
     render::{self, Installation},
@@ -24,14 +27,15 @@ use paddock_core::{
 use paddock_providers::Providers;
 use paddock_runtime::{
     Clock, Live,
-    trimmed::{Trim, Trimmed},
-    write::Namespaced,
+    trimmed::{PAGE, Trimmed},
 };
 
 use crate::{
     demand::DemandSources,
     state::{Cache, Pool},
 };
+
+const BETWEEN_EVENT_READS: Duration = Duration::from_secs(4);
 
 pub struct Observer {
     pub client: Client,
@@ -47,10 +51,7 @@ pub struct Observer {
 impl Observer {
     pub async fn snapshot(&self, pool: &Pool) -> kube::Result<Snapshot> {
         let key = pool.key();
-        // A paused Deployment is about to be rewritten, which is safe only after a live read, so the cache is skipped.
-        let mut cached = self.cache.deployments.of(&key);
-        cached.retain(|deployment| !(deployment.paused && deployment.is_observed));
-        let deployment = self.child(pool, cached, true, PoolDeployment::of, |it| &it.metadata).await?;
+        let deployment = self.deployment(pool).await?;
         let dependents = match &deployment {
             Child::Ours(live) if live.paused && live.is_observed => {
                 Some(dependents(&key, Some(live), &self.client).await?)
@@ -58,12 +59,12 @@ impl Observer {
             Child::Absent => Some(dependents(&key, None, &self.client).await?),
             Child::Ours(_) | Child::Foreign => None,
         };
-        let cached = self.cache.budgets.of(&key);
-        let budget =
-            self.child(pool, cached, pool.spec.deny_disruption, DisruptionBudget::of, |it| &it.metadata).await?;
         let now = self.clock.now();
         let quota_changed_at = pool.leader_state().quota_changed_at;
-        let pods = self.cache.pods_of(pool).into_iter().map(|pod| pod.as_of(now)).collect();
+        let (mut pods, mut restored_pods): (Vec<_>, Vec<_>) =
+            self.cache.pods.of(&key).into_iter().partition(|pod| pod.belongs_to(pool));
+        restored_pods.retain(|pod| pod.owner == Owner::Nobody && !pod.pool_uid.is_empty() && pod.pool_uid != pool.id());
+        self.explain_late_pods(pool, &mut pods, now).await;
         let deleted_pods = pool.state.deleted_pods.lock().at(now);
         Ok(Snapshot {
             pool: pool.object.clone(),
@@ -72,8 +73,9 @@ impl Observer {
             deployment,
             dependents,
             quota_changed_at,
-            budget,
+            nodes: self.cache.nodes(),
             pods,
+            restored_pods,
             deleted_pods,
             signals: self.demand.signals(pool),
             credential: pool.provider_state().credential(),
@@ -82,29 +84,42 @@ impl Observer {
         })
     }
 
-    /// The cache holds only objects with the pool label, so a wanted child that is not cached is read from the API.
-    async fn child<K: Namespaced + Trim, T>(
-        &self,
-        pool: &RunnerPool,
-        cached: Vec<Arc<T>>,
-        is_wanted: bool,
-        summarize: fn(&K) -> T,
-        metadata: fn(&T) -> &ObjectMeta,
-    ) -> kube::Result<Child<T>> {
-        let is_ours = |child: &Arc<T>| metadata(child).name == pool.metadata.name && pool.controls(metadata(child));
-        if let Some(child) = cached.into_iter().find(is_ours) {
-            return Ok(Child::Ours(child));
+    /// The cache holds only objects with the pool label, so a Deployment that is not cached is read from the API. So
+    /// is a paused one, because it is about to be rewritten, which is safe only after a live read.
+    async fn deployment(&self, pool: &RunnerPool) -> kube::Result<Child<PoolDeployment>> {
+        let mut cached = self.cache.deployments.of(&pool.key()).into_iter();
+        if let Some(ours) = cached.find(|it| pool.controls(&it.metadata) && !(it.paused && it.is_observed)) {
+            return Ok(Child::Ours(ours));
         }
-        if !is_wanted {
-            return Ok(Child::Absent);
-        }
-        let live =
-            Api::<Trimmed<K>>::namespaced(self.client.clone(), &pool.key().namespace).get_opt(&pool.name_any()).await?;
-        Ok(match live.map(|live| live.read().map(|live| Arc::new(summarize(&live)))) {
+        let api = Api::<Trimmed<Deployment>>::namespaced(self.client.clone(), &pool.key().namespace);
+        Ok(match api.get_opt(&pool.name_any()).await?.map(Trimmed::read) {
             None => Child::Absent,
-            Some(Some(child)) if is_ours(&child) => Child::Ours(child),
+            Some(Some(live)) if pool.controls(&live.metadata) => Child::Ours(Arc::new(PoolDeployment::of(&live))),
             Some(_) => Child::Foreign,
         })
+    }
+
+    /// Adds what its Events say to the oldest pod of each template that is late for no known reason.
+    async fn explain_late_pods(&self, pool: &Pool, pods: &mut [Arc<RunnerPod>], now: Time) {
+        let mut late: Vec<_> = pods.iter_mut().filter(|pod| pod.needs_events(now)).collect();
+        late.sort_by_key(|pod| (pod.revision.0.clone(), pod.created_at));
+        late.dedup_by_key(|pod| pod.revision.clone());
+        let mut earlier = std::mem::take(&mut pool.leader_state().pod_events);
+        for pod in late {
+            let (read_at, problem) = match earlier.remove(&pod.uid) {
+                Some((read_at, problem)) if now < read_at + BETWEEN_EVENT_READS => (read_at, problem),
+                // Events only explain, so a pool is still reconciled if they cannot be read.
+                known => (now, self.problem_in_events(pod).await.unwrap_or(known.and_then(|(_, problem)| problem))),
+            };
+            pool.leader_state().pod_events.insert(pod.uid.clone(), (read_at, problem.clone()));
+            Arc::make_mut(pod).container = RunnerContainer::Pending(problem);
+        }
+    }
+
+    async fn problem_in_events(&self, pod: &RunnerPod) -> kube::Result<Option<Explanation>> {
+        let of_pod = ListParams::default().fields(&format!("regarding.uid={}", pod.uid)).limit(PAGE);
+        let events = Api::namespaced(self.client.clone(), &pod.namespace).list(&of_pod).await?;
+        Ok(problems::from_events(&pod.name, &events.items))
     }
 }
 

@@ -51,7 +51,9 @@ impl PoolController for Retirement {
 
     async fn reconcile(&self, pool: &Pool) -> Option<Duration> {
         let mut pods = self.cache.pods_of(pool);
-        pods.retain(|pod| pod.is_retiring() && pod.stage() != Stage::Done && !pod.is_terminating());
+        pods.retain(|pod| {
+            pod.is_retiring() && matches!(pod.stage(), Stage::Starting | Stage::Idle) && !pod.is_terminating()
+        });
         let earlier = std::mem::take(&mut pool.leader_state().retirements);
         let attempts: Vec<_> =
             pods.iter().map(|pod| self.attempt_if_due(pool, pod, earlier.get(&pod.uid).copied())).collect();

@@ -2,16 +2,13 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod, policy::v1::PodDisruptionBudget};
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
 use kube::runtime::{
     reflector::{self, ObjectRef, Store, store::Writer},
     watcher::Event,
 };
 use paddock_api::{PoolKey, RunnerPool, RunnerPoolStatus};
-use paddock_core::{
-    pod::RunnerPod,
-    pool::{budget::DisruptionBudget, deployment::PoolDeployment},
-};
+use paddock_core::{nodes::Nodes, pod::RunnerPod, pool::deployment::PoolDeployment};
 use paddock_runtime::{Bus, Index, trimmed};
 use parking_lot::{Mutex, RwLock};
 
@@ -28,7 +25,7 @@ pub struct Cache {
     states: RwLock<HashMap<String, Arc<PoolState>>>,
     pub pods: Arc<Index<Pod, RunnerPod>>,
     pub deployments: Arc<Index<Deployment, PoolDeployment>>,
-    pub budgets: Arc<Index<PodDisruptionBudget, DisruptionBudget>>,
+    pub(super) nodes: RwLock<Arc<Nodes>>,
 }
 
 impl Cache {
@@ -45,14 +42,16 @@ impl Cache {
             deployments: Index::new(|it: &Deployment| {
                 Some((PoolKey::labelled_on(&it.metadata)?, PoolDeployment::of(it)))
             }),
-            budgets: Index::new(|it: &PodDisruptionBudget| {
-                Some((PoolKey::labelled_on(&it.metadata)?, DisruptionBudget::of(it)))
-            }),
+            nodes: RwLock::default(),
         })
     }
 
     pub fn pool(&self, key: &PoolKey) -> Option<Pool> {
         self.with_state(self.objects.get(&ObjectRef::new(&key.name).within(&key.namespace))?)
+    }
+
+    pub fn nodes(&self) -> Arc<Nodes> {
+        self.nodes.read().clone()
     }
 
     pub fn pools(&self) -> Vec<Pool> {

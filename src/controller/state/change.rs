@@ -13,7 +13,7 @@ pub enum Change {
     PoolStatus(PoolKey),
     Pod(PoolKey, Arc<RunnerPod>),
     PodDeleted(PoolKey, Arc<RunnerPod>),
-    /// A pool's Deployment or PodDisruptionBudget has changed.
+    /// A pool's Deployment has changed.
     Child(PoolKey),
     /// A pool's waiting jobs may have changed.
     Demand(PoolKey),
@@ -31,6 +31,10 @@ pub enum Change {
     AllSecrets,
     /// A ResourceQuota in this pool's namespace has changed.
     Quota(PoolKey),
+    /// A node has become usable or unreachable, or is being drained.
+    Nodes,
+    /// The pull secrets of a service account have changed.
+    PullSecrets,
     Policy,
     /// The proxy or the private CAs have changed.
     Network,

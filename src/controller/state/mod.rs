@@ -11,6 +11,6 @@ pub use self::{
     cache::Cache,
     change::Change,
     controller::{PoolController, run_for_pools},
-    pool_state::{Pool, RegistrationFailure},
+    pool_state::{LeaderState, Pool, RegistrationFailure},
     settings::{Settings, SlackTokens},
 };

@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, ops::Deref, sync::Arc};
 
-use paddock_api::{PoolKey, RunnerPool, Time};
+use paddock_api::{Explanation, PoolKey, Revision, RunnerPool, Time};
 use paddock_core::{
     demand::{KnownJobs, QueueSearch, polled::PolledJobs},
-    pool::{DeletedPods, Retries, Throttle},
+    pool::{DeletedPods, Drift, Retries, Throttle},
 };
 use paddock_providers::ProviderState;
 use paddock_runtime::{Bus, Error, KeyedMutex};
@@ -56,7 +56,12 @@ pub struct PoolState {
 pub struct LeaderState {
     pub throttle: Throttle,
     pub retries: Retries,
+    pub drift: Drift,
     pub quota_changed_at: Time,
+    /// For each late pod by UID: when its Events were last read, and the problem that they showed.
+    pub pod_events: HashMap<String, (Time, Option<Explanation>)>,
+    /// The proven generation and revision for which the pool's history is up to date.
+    pub history_saved_for: (Option<i64>, Option<Revision>),
     /// For each pod by UID: how often retiring its runner has failed, and when to try again.
     pub retirements: HashMap<String, (u32, Time)>,
     pub polled: PolledJobs,
@@ -100,7 +105,10 @@ impl LeaderState {
         Self {
             throttle: Throttle::default(),
             retries: Retries::default(),
+            drift: Drift::default(),
             quota_changed_at: Time::default(),
+            pod_events: HashMap::new(),
+            history_saved_for: (None, None),
             retirements: HashMap::new(),
             polled: PolledJobs::default(),
             queue_search: QueueSearch::default(),

@@ -11,7 +11,11 @@ use k8s_openapi::api::{
 };
 use kube::ResourceExt;
 use paddock_api::{Explanation, Reason, names::system, policy::PolicyInForce};
-use paddock_core::{notice::Notice, render::Installation, secret};
+use paddock_core::{
+    notice::Notice,
+    render::{AccountPullSecrets, Installation},
+    secret,
+};
 use paddock_protocol::Network;
 use paddock_runtime::{Bus, Events, HttpClient, Live, certificates::Authority, network};
 use parking_lot::Mutex;
@@ -148,6 +152,17 @@ impl Settings {
         log_network_change(outcome, "ConfigMap", system::TRUST_CONFIG_MAP);
     }
 
+    pub fn change_pull_secrets(&self, change: impl Fn(&mut AccountPullSecrets)) {
+        let before = self.installation.rcu(|present| {
+            let mut next = Installation::clone(present);
+            change(&mut next.account_pull_secrets);
+            next
+        });
+        if before.account_pull_secrets != self.installation.load().account_pull_secrets {
+            self.bus.publish(Change::PullSecrets);
+        }
+    }
+
     /// Returns whether anything has changed.
     fn change_network(&self, change: impl FnOnce(&Network) -> anyhow::Result<Network>) -> anyhow::Result<bool> {
         let _alone = self.network_change.lock();
@@ -158,8 +173,7 @@ impl Settings {
         self.http.reconfigure(&network)?;
         let digest = (network != Network::default()).then(|| self.authority.keyed_hash(&json!(network).to_string()));
         self.network.store(Arc::new(network));
-        self.installation
-            .store(Arc::new(Installation { network: digest, ..Installation::clone(&self.installation.load()) }));
+        self.installation.rcu(|present| Installation { network: digest.clone(), ..Installation::clone(present) });
         self.bus.publish(Change::Network);
         Ok(true)
     }

@@ -9,10 +9,10 @@ use std::{
 use futures::future::join_all;
 use k8s_openapi::{
     NamespaceResourceScope,
-    api::core::v1::{ConfigMap, ResourceQuota, Secret},
+    api::core::v1::{ConfigMap, Node, ResourceQuota, Secret, ServiceAccount},
 };
 use kube::{
-    Client, Resource, ResourceExt,
+    Api, Client, Resource, ResourceExt,
     core::PartialObjectMeta,
     runtime::watcher::{self, Event},
 };
@@ -20,7 +20,7 @@ use paddock_api::{
     PoolKey, RunnerPool,
     names::{label, system},
 };
-use paddock_core::pod::RunnerPod;
+use paddock_core::{nodes::NodeState, pod::RunnerPod};
 use paddock_runtime::{
     Bus, Clock, DeletionSource, Events, Index, Update,
     trimmed::{self, Trim},
@@ -103,8 +103,19 @@ impl<'a> Watches<'a> {
         self.own_object(system::TRUST_CONFIG_MAP, move |live| trust.load_trust(live));
     }
 
+    pub fn nodes(&mut self, cache: &Arc<Cache>, clock: &Clock) {
+        let handler = on_node(cache.clone(), clock.clone());
+        self.unlisted.push(watch::spawn(self.tasks, Api::all(self.client.clone()), watch::all(), handler));
+    }
+
+    pub fn service_accounts(&mut self, settings: &Arc<Settings>, scopes: &BTreeSet<WatchScope>) {
+        for scope in scopes {
+            self.trimmed(scope, watch::all(), on_service_account(settings.clone(), scope.clone()));
+        }
+    }
+
     pub async fn pools(&mut self, cache: &Arc<Cache>, mut scopes: BTreeSet<WatchScope>, clock: &Clock) {
-        // Pools are listed first, because a Deployment or PodDisruptionBudget is cached only if its pool is.
+        // Pools are listed first, because a Deployment is cached only if its pool is.
         for scope in &scopes {
             self.trimmed(scope, watch::all(), on_pool(cache.clone(), scope.clone()));
         }
@@ -118,7 +129,6 @@ impl<'a> Watches<'a> {
                 cache.pods.clone().handler(scope.clone(), on_pod(cache.clone(), clock.clone())),
             );
             self.trimmed(scope, ours(), on_child(cache.clone(), cache.deployments.clone(), scope.clone()));
-            self.trimmed(scope, ours(), on_child(cache.clone(), cache.budgets.clone(), scope.clone()));
             self.trimmed(scope, names(), on_quota(cache.clone(), clock.clone()));
         }
         // Shared credentials are in the controller's namespace.
@@ -185,6 +195,53 @@ fn on_quota(cache: Arc<Cache>, clock: Clock) -> impl FnMut(Event<PartialObjectMe
             }
             cache.bus.publish(Change::Quota(key));
         }
+    }
+}
+
+fn on_node(cache: Arc<Cache>, clock: Clock) -> impl FnMut(Event<Node>) {
+    let mut relisted = HashSet::new();
+    move |event| {
+        let mut guard = cache.nodes.write();
+        let nodes = Arc::make_mut(&mut guard);
+        match event {
+            Event::Apply(node) if !nodes.set(&node.name_any(), NodeState::of(&node), clock.now()) => return,
+            Event::Apply(_) => {}
+            Event::Delete(node) => nodes.retain(|name| Some(name) != node.metadata.name.as_deref()),
+            Event::Init => return relisted.clear(),
+            Event::InitApply(node) => {
+                nodes.set(&node.name_any(), NodeState::of(&node), clock.now());
+                relisted.insert(node.name_any());
+                return;
+            }
+            Event::InitDone => nodes.retain(|name| relisted.contains(name)),
+        }
+        drop(guard);
+        cache.bus.publish(Change::Nodes);
+    }
+}
+
+fn on_service_account(settings: Arc<Settings>, scope: WatchScope) -> impl FnMut(Event<ServiceAccount>) {
+    /// Anybody who may edit a service account could otherwise fill the controller's memory.
+    const MOST_SECRETS: usize = 16;
+    let key = |account: &ServiceAccount| (account.namespace().unwrap_or_default(), account.name_any());
+    let entry = move |account: &ServiceAccount| {
+        let names = account.image_pull_secrets.iter().flatten().map(|secret| secret.name.clone());
+        let names: Vec<_> = names.filter(|name| name.len() <= 253).take(MOST_SECRETS).collect();
+        (!names.is_empty()).then(|| (key(account), names))
+    };
+    let mut relisted = Vec::new();
+    move |event| match event {
+        Event::Apply(account) => settings.change_pull_secrets(|all| {
+            all.remove(&key(&account));
+            all.extend(entry(&account));
+        }),
+        Event::Delete(account) => settings.change_pull_secrets(|all| drop(all.remove(&key(&account)))),
+        Event::Init => relisted.clear(),
+        Event::InitApply(account) => relisted.extend(entry(&account)),
+        Event::InitDone => settings.change_pull_secrets(|all| {
+            all.retain(|(namespace, name), _| !scope.covers(&PoolKey::new(namespace, name)));
+            all.extend(relisted.iter().cloned());
+        }),
     }
 }
 

@@ -14,6 +14,7 @@ use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration}
 use futures::{StreamExt, TryStreamExt, future::join_all};
 use kube::{
     Api, Client, ResourceExt,
+    api::Patch,
     runtime::{
         Controller, WatchStreamExt,
         controller::Action,
@@ -23,14 +24,14 @@ use kube::{
 };
 use paddock_api::{
     Explanation, Reason,
-    names::TASK_FINALIZER,
+    names::{TASK_FINALIZER, annotation},
     task::{RunnerTask, RunnerTaskStatus},
     time::from_kubernetes,
 };
 use paddock_core::{
     backoff::Backoff,
     notice::Notice,
-    task::{plan, status},
+    task::{finished_run, plan, status},
 };
 use paddock_runtime::{
     Bus, Clock, Error, Events, Retry,
@@ -38,6 +39,7 @@ use paddock_runtime::{
     watch::{self, WatchScope},
     write,
 };
+use serde_json::json;
 use tracing::warn;
 
 use crate::state::Change;
@@ -76,7 +78,7 @@ impl TaskReconciler {
             match change {
                 Change::TaskChild(task) => vec![task.clone()],
                 Change::PoolSpec(pool) => keys(tasks.state_filter(|task| task.pool_key().as_ref() == Some(pool))),
-                Change::Policy | Change::Network => keys(tasks.state()),
+                Change::Policy | Change::Network | Change::PullSecrets => keys(tasks.state()),
                 _ => Vec::new(),
             }
         });
@@ -109,6 +111,18 @@ impl TaskReconciler {
     }
 
     async fn pass(&self, task: &RunnerTask) -> Result<Duration, Error> {
+        // Each of these writes triggers the next reconcile.
+        if let Some(status) = finished_run::restored_status(task) {
+            return Ok(write::status(&self.api(task), task, &status).await.map(|()| RECHECK)?);
+        }
+        if let Some(run) = finished_run::annotation(task) {
+            let patch = json!({"metadata": {"uid": task.id(), "annotations": {annotation::FINISHED_RUN: run}}});
+            return Ok(self
+                .api(task)
+                .patch(&task.name_any(), &write::as_paddock(), &Patch::Merge(patch))
+                .await
+                .map(|_| RECHECK)?);
+        }
         let now = self.clock.now();
         let (status, wake_at) = match self.observer.snapshot(task).await {
             Err(error) => (status::of(task, None, Some(error.condition()), now), None),

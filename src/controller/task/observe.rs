@@ -14,7 +14,7 @@ use kube::{
     api::{ListParams, PostParams},
 };
 use paddock_api::{
-    Explanation, Reason,
+    Explanation, Reason, controller_of,
     names::{self, label},
     policy::{PolicyInForce, evaluate_task},
     review::FieldError,
@@ -107,7 +107,7 @@ impl TaskObserver {
 pub async fn children(task: &RunnerTask, cluster: &TargetCluster) -> kube::Result<Snapshot> {
     let (name, mut name_conflict) = (task.name_any(), None);
     let mut is_ours = |kind, object: &ObjectMeta, is_needed: bool| {
-        let ours = object.labels.as_ref().and_then(|all| all.get(label::TASK_UID)).is_some_and(|uid| uid == task.id());
+        let ours = has_label(object, label::TASK_UID, task.id()) || is_restored(object, task);
         name_conflict =
             name_conflict.take().or((!ours && is_needed).then(|| (kind, object.name.clone().unwrap_or_default())));
         ours
@@ -117,8 +117,10 @@ pub async fn children(task: &RunnerTask, cluster: &TargetCluster) -> kube::Resul
     let jobs = cluster.api::<Job>().list(&labelled).await?.items;
     let pods = cluster.api::<Pod>().list(&labelled).await?.items;
     let is_scheduled = task.spec.schedule.is_some();
+    let mut restored_job = None;
     if !is_scheduled && task.status.as_ref().is_none_or(|status| status.one_off_uid.is_none()) {
-        cluster.api::<Job>().get_metadata_opt(&name).await?.map(|job| is_ours("Job", &job.metadata, true));
+        let namesake = cluster.api::<Job>().get_opt(&name).await?.filter(|job| is_ours("Job", &job.metadata, true));
+        restored_job = namesake.filter(|job| is_restored(&job.metadata, task)).map(|job| Run::of(&job, &[]));
     }
     let cron =
         cluster.api::<CronJob>().get_opt(&name).await?.filter(|cron| is_ours("CronJob", &cron.metadata, is_scheduled));
@@ -134,7 +136,21 @@ pub async fn children(task: &RunnerTask, cluster: &TargetCluster) -> kube::Resul
     });
     let runs =
         jobs.iter().filter(|job| job.metadata.deletion_timestamp.is_none()).map(|job| Run::of(job, &pods)).collect();
-    Ok(Snapshot { runs, schedule, secrets, name_conflict, ..Snapshot::default() })
+    Ok(Snapshot { runs, schedule, secrets, name_conflict, restored_job, ..Snapshot::default() })
+}
+
+fn has_label(object: &ObjectMeta, key: &str, value: &str) -> bool {
+    object.labels.as_ref().and_then(|all| all.get(key)).is_some_and(|it| it == value)
+}
+
+/// Whether `object` was restored from a backup together with the task, which then had another UID. In another
+/// cluster no object has an owner, so such an object could be that of a task that is still at work.
+fn is_restored(object: &ObjectMeta, task: &RunnerTask) -> bool {
+    task.spec.cluster.is_none()
+        && controller_of(object).is_none()
+        && has_label(object, label::TASK, &task.name_any())
+        && has_label(object, label::TASK_NAMESPACE, &task.key().namespace)
+        && !has_label(object, label::TASK_UID, task.id())
 }
 
 /// Dry-runs the pod, because a Job retries refused pods for ever. The name is fixed to keep the error text stable.

@@ -39,7 +39,7 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     let counted = match &signals.jobs {
         Some(jobs) => waiting::count(jobs, &pods, delay.max(SHORTEST_IDLE_LIMIT), now),
         None => WaitingJobs {
-            waiting: pool.status.as_ref().map_or(0, |status| status.waiting_jobs),
+            waiting: pool.status.as_ref().and_then(|status| status.waiting_jobs).unwrap_or_default(),
             ..WaitingJobs::default()
         },
     };

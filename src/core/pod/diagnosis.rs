@@ -13,25 +13,34 @@ use super::{
 /// How long a running agent may take to say hello, and a scheduled pod to start.
 const HELLO_TIMEOUT: TimeDelta = TimeDelta::seconds(15);
 const TIME_TO_START: TimeDelta = TimeDelta::minutes(10);
+const LATE_AFTER: TimeDelta = TimeDelta::seconds(15);
 
 impl RunnerPod {
     /// Why the pod failed, or why it is stuck.
     pub fn problem(&self, now: Time) -> Option<Explanation> {
         let name = &self.name;
         match (self.stage(), &self.report.ending, &self.container) {
+            (Stage::Failed, ..) if self.fault.is_some() => self.fault.clone(),
             (Stage::Failed, Some(Ending::Failed { fault, detail }), _) => Some(reported(self, *fault, detail)),
-            (Stage::Failed, _, container) => {
-                let cause = if let RunnerContainer::Died { cause, .. } = container {
-                    cause
-                } else {
-                    "its runner container ended"
-                };
-                Some(Explanation::new(
-                    Reason::RunnerCrashed,
-                    format!("pod {name} broke before any job: {cause}; see kubectl logs --previous {name}"),
-                ))
-            }
+            (Stage::Failed, _, RunnerContainer::Died { cause, .. }) if self.is_rejected() => Some(Explanation::new(
+                Reason::PodRejected,
+                format!("the kubelet would not run pod {name}; mend the template, or the node's settings: {cause}"),
+            )),
+            (Stage::Failed, _, RunnerContainer::Died { cause, .. }) => Some(Explanation::new(
+                Reason::RunnerCrashed,
+                format!("pod {name} broke before any job: {cause}; see kubectl logs --previous {name}"),
+            )),
+            (Stage::Failed, ..) => Some(Explanation::new(
+                Reason::RunnerCrashed,
+                format!(
+                    "the kubelet stopped container runner of pod {name} before any job; check its lifecycle.postStart, startupProbe and livenessProbe, and see kubectl describe pod {name}"
+                ),
+            )),
+            (Stage::Starting, ..) if self.dead_sidecar.is_some() => self.dead_sidecar.clone(),
             (Stage::Starting, _, RunnerContainer::Pending(Some(problem))) => Some(problem.clone()),
+            (Stage::Starting, ..) if let Some(error) = &self.report.registration_error => {
+                Some(reported(self, FailureKind::Registration, error))
+            }
             (Stage::Starting, ..) if self.refusal.is_some() => self.refusal.clone(),
             _ if self.overdue_at().is_none_or(|at| now < at) => None,
             (_, _, RunnerContainer::Running { .. }) => Some(Explanation::new(
@@ -43,9 +52,32 @@ impl RunnerPod {
             )),
             _ => Some(Explanation::new(
                 Reason::ContainerFailed,
-                format!("pod {name} has not started after 10 minutes; see kubectl describe pod {name}"),
+                format!("pod {name} has not started after 10 minutes; {}", self.hint_for_a_slow_start()),
             )),
         }
+    }
+
+    /// Says what the runner waits for, and where to look.
+    pub fn hint_for_a_slow_start(&self) -> String {
+        let name = &self.name;
+        match &self.start.waits_for {
+            Some(container) => format!(
+                "its runner waits for container {container} to end or to pass its startupProbe; see kubectl logs {name} -c {container}"
+            ),
+            None if self.agent.is_some() => format!("see kubectl logs {name}"),
+            None => format!("see kubectl describe pod {name}"),
+        }
+    }
+
+    /// When it is worth asking what holds the pod up, if its runner's container has not started.
+    pub fn late_at(&self) -> Option<Time> {
+        let is_pending = self.container == RunnerContainer::Pending(None) && self.agent.is_none() && self.is_warm();
+        Some(self.start.scheduled_at.filter(|_| is_pending)? + LATE_AFTER)
+    }
+
+    /// Whether only the pod's Events can say why it has not started.
+    pub fn needs_events(&self, now: Time) -> bool {
+        self.late_at().is_some_and(|at| at <= now) && self.start.waits_for.is_none()
     }
 
     /// When the pod counts as stuck if its agent has still not said hello.
@@ -80,6 +112,7 @@ fn reported(pod: &RunnerPod, fault: FailureKind, detail: &str) -> Explanation {
             (Reason::RunnerNotFound, "has no runner; set spec.runnerDirectory, or use an image that has one".into())
         }
         FailureKind::Docker => (Reason::DockerUnavailable, no_docker(&pod.name)),
+        FailureKind::Workspace => (Reason::WorkspaceUnusable, "has no workspace that a job could use".into()),
         FailureKind::Setup => (Reason::SetupFailed, "failed in spec.setupCommand; mend the command".into()),
         FailureKind::Registration if detail.contains("runner group named") => {
             (Reason::RunnerGroupNotFound, "could not register; correct spec.runnerGroup, or create the group".into())

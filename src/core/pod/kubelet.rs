@@ -1,16 +1,12 @@
 //! What a pod's status says of its runner's container.
 
-use chrono::TimeDelta;
+use chrono::SubsecRound;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 use kube::ResourceExt;
-use paddock_api::{
-    Explanation, Time,
-    names::{READINESS_GATE, RUNNER_CONTAINER},
-    time::from_kubernetes,
-};
+use paddock_api::{Explanation, Time, names::RUNNER_CONTAINER, time::from_kubernetes};
 use paddock_protocol::{Interruption, Report, text::one_line};
 
-use super::problems::{condition, runner_blocked, unschedulable};
+use super::problems::{condition, runner_blocked, sidecar_ended, unschedulable};
 
 /// The runner's container.
 #[derive(Clone, Debug, PartialEq)]
@@ -101,18 +97,24 @@ pub fn container(pod: &Pod) -> RunnerContainer {
     }
 }
 
+/// The first container other than the runner's that should keep running, and has ended. One that runs again counts
+/// only if it ended after `listening_since`, because it has then lost whatever was prepared for the job.
+pub fn dead_sidecar(pod: &Pod, listening_since: Option<Time>) -> Option<Explanation> {
+    let (spec, status) = (pod.spec.as_ref()?, pod.status.as_ref()?);
+    let is_native = |status: &&ContainerStatus| {
+        spec.init_containers.iter().flatten().any(|it| it.name == status.name && it.restart_policy.is_some())
+    };
+    let others = status.container_statuses.iter().flatten().filter(|it| it.name != RUNNER_CONTAINER);
+    status.init_container_statuses.iter().flatten().filter(is_native).chain(others).find_map(|sidecar| {
+        let state = sidecar.state.as_ref()?;
+        let end = state.terminated.as_ref().or_else(|| sidecar.last_state.as_ref()?.terminated.as_ref())?;
+        let ended_at = end.finished_at.as_ref().map(from_kubernetes);
+        let is_recent = listening_since.is_some_and(|since| ended_at >= Some(since.trunc_subsecs(0)));
+        (state.running.is_none() || is_recent).then(|| sidecar_ended(&pod.name_any(), &sidecar.name, end))
+    })
+}
+
 pub fn disruption(pod: &Pod) -> Option<String> {
     let target = condition(pod, "DisruptionTarget").filter(|condition| condition.status == "True")?;
     Some(one_line(target.reason.as_ref()?, 64))
-}
-
-/// When a pod on an unreachable node counts as lost. A taint evicts pods from live nodes too, but only the node
-/// controller, acting for an unresponsive kubelet, marks a pod unready while its containers and gate are ready.
-pub fn lost_at(pod: &Pod) -> Option<Time> {
-    /// GitHub fails the job of an unresponsive runner after the same time.
-    const SILENCE: TimeDelta = TimeDelta::minutes(10);
-    let is = |kind, status| condition(pod, kind).filter(|condition| condition.status == status);
-    disruption(pod).filter(|reason| reason == "DeletionByTaintManager")?;
-    is("ContainersReady", "True").and(is(READINESS_GATE, "True"))?;
-    from_kubernetes(is("Ready", "False")?.last_transition_time.as_ref()?).checked_add_signed(SILENCE)
 }

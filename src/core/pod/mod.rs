@@ -6,9 +6,11 @@ pub mod problems;
 mod read;
 mod runner_pod;
 mod sidecars;
+mod start;
 
 pub use self::{
     kubelet::RunnerContainer,
     runner_pod::{JobEnd, Owner, PAST_GRACE, PodDeletion, RunnerPod, Stage},
     sidecars::Sidecars,
+    start::{ContainerImage, Start},
 };

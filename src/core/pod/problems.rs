@@ -1,6 +1,7 @@
 //! Turns errors from the kubelet, the agent and the API server into a reason and a suggested fix.
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
+use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod, PodCondition};
+use k8s_openapi::api::events::v1::Event;
 use kube::ResourceExt;
 use paddock_api::{Explanation, Reason, names::DOCKER_CONTAINER};
 use paddock_protocol::text::one_line;
@@ -54,6 +55,41 @@ pub fn runner_blocked(pod: &str, container: &ContainerStatus) -> Option<Explanat
         }
         false => problem,
     })
+}
+
+pub(super) fn sidecar_ended(pod: &str, name: &str, end: &ContainerStateTerminated) -> Explanation {
+    let (code, reason) = (end.exit_code, one_line(end.reason.as_deref().unwrap_or("Error"), 64));
+    let ended = format!("container {name} of pod {pod} exited with code {code} ({reason})");
+    match code {
+        _ if name == DOCKER_CONTAINER => {
+            Explanation::new(Reason::DockerUnavailable, format!("pod {pod} {}: {ended}", no_docker(pod)))
+        }
+        0 => Explanation::new(
+            Reason::ContainerFailed,
+            format!(
+                "{ended}, but it must keep running beside the runner; move a container that runs once to initContainers"
+            ),
+        ),
+        _ => Explanation::new(Reason::ContainerFailed, format!("{ended}; see kubectl logs --previous {pod} -c {name}")),
+    }
+}
+
+/// Explains a pod whose volumes or network cannot be set up. The kubelet tells of that only in the pod's Events.
+pub fn from_events(pod: &str, events: &[Event]) -> Option<Explanation> {
+    let latest = |reasons: &[&str]| {
+        let matching = events.iter().filter(|event| event.reason.as_deref().is_some_and(|it| reasons.contains(&it)));
+        matching
+            .max_by_key(|event| &event.deprecated_last_timestamp)
+            .map(|event| event.note.as_deref().unwrap_or_default())
+    };
+    let volume = latest(&["FailedMount", "FailedAttachVolume", "FailedMapVolume"]).map(|note| {
+        format!("cannot mount a volume; create what the template's volumes refer to, or correct them: {note}")
+    });
+    let sandbox = latest(&["FailedCreatePodSandBox", "NetworkNotReady"])
+        .map(|note| format!("cannot be set up on its node; check the node's network and the template: {note}"));
+    // Images are pulled only once the volumes and the network are ready.
+    let cause = sandbox.or(volume).filter(|_| latest(&["Pulling", "Pulled"]).is_none())?;
+    Some(Explanation::new(Reason::ContainerFailed, format!("pod {pod} {cause}")))
 }
 
 pub(super) fn no_docker(pod: &str) -> String {

@@ -11,9 +11,10 @@ use paddock_api::{
 use paddock_protocol::{Report, text::one_line};
 
 use super::{
-    kubelet,
+    kubelet::{self, RunnerContainer},
     runner_pod::{Owner, PodDeletion, RunnerPod},
     sidecars::Sidecars,
+    start::Start,
 };
 
 /// This limit is longer than any name or hash that Kubernetes or Paddock makes.
@@ -38,6 +39,11 @@ impl RunnerPod {
         let heard: Report =
             whole(annotation::REPORT).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
         let report = kubelet::last_report(pod).filter(|last| last.supersedes(&heard)).unwrap_or(heard);
+        let explanation = |key| {
+            let stored: Explanation = serde_json::from_str(whole(key)?).ok()?;
+            Some(Explanation::new(stored.reason, stored.message))
+        };
+        let is_lost = time(annotation::LOST_AT).is_some();
         let warm_label = pod.labels().contains_key(label::WARM);
         Self {
             namespace: pod.namespace().unwrap_or_default(),
@@ -66,11 +72,15 @@ impl RunnerPod {
             hold_for: note(annotation::HOLD_FOR).and_then(|text| GoDuration::try_from(text).ok()).map(|it| it.length()),
             held_until: time(annotation::HELD_UNTIL),
             is_over: matches!(pod.status.as_ref().and_then(|it| it.phase.as_deref()), Some("Failed" | "Succeeded")),
-            lost_at: kubelet::lost_at(pod),
-            refusal: whole(annotation::REFUSAL)
-                .and_then(|json| serde_json::from_str::<Explanation>(json).ok())
-                .map(|stored| Explanation::new(stored.reason, stored.message)),
-            container: kubelet::container(pod),
+            is_lost,
+            start: Start::of(pod),
+            dead_sidecar: kubelet::dead_sidecar(pod, time(annotation::LISTENING_SINCE)),
+            fault: explanation(annotation::FAULT),
+            refusal: explanation(annotation::REFUSAL),
+            container: match kubelet::container(pod) {
+                container if is_lost && !container.has_ended() => RunnerContainer::died("its node stopped answering"),
+                container => container,
+            },
             sidecars: Sidecars::of(pod),
             disruption: kubelet::disruption(pod),
             deletion: PodDeletion::of(pod),
@@ -91,8 +101,6 @@ impl PodDeletion {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use chrono::TimeDelta;
     use paddock_api::Reason;
     use paddock_protocol::{Interruption, JobResult};
@@ -170,21 +178,11 @@ mod tests {
     }
 
     #[test]
-    fn a_job_is_lost_with_its_node_only_after_a_long_silence() {
-        let evicted = |containers: &str| {
-            let conditions = format!(
-                "[{{type: DisruptionTarget, status: 'True', reason: DeletionByTaintManager}}, {{type: ContainersReady, status: '{containers}'}},
-                  {{type: paddock.dev/listening, status: 'True'}}, {{type: Ready, status: 'False', lastTransitionTime: '1970-01-01T00:00:00Z'}}]"
-            );
-            Arc::new(pod(BUSY, &format!("{{conditions: {conditions}}}")))
-        };
-        let result = |containers, minutes| {
-            evicted(containers).as_of(Time::UNIX_EPOCH + TimeDelta::minutes(minutes)).job_end().map(|end| end.result)
-        };
-        assert_eq!(
-            [result("True", 9), result("True", 10), result("False", 10)],
-            [None, Some(JobResult::Interrupted), None]
-        );
+    fn the_kubelets_reason_for_an_eviction_wins_over_the_agents_guess() {
+        let report = r#"{"job":{"name":"build"},"ending":{"kind":"job","result":"interrupted","cause":"stopped"}}"#;
+        let JobEnd { cause, interruption, .. } =
+            pod(report, "{phase: Failed, reason: Evicted, message: no disk}").job_end().unwrap();
+        assert_eq!((cause.unwrap(), interruption), ("Evicted: no disk".into(), Some(Interruption::Evicted)));
     }
 
     #[test]
@@ -206,6 +204,9 @@ mod tests {
                 Some(Reason::GatewayUnreachable),
             ),
             (pod("{}", &runner("state: {running: {startedAt: '1970-01-01T00:00:10Z'}}")), None),
+            (pod("{}", "{phase: Failed, reason: SysctlForbidden}"), Some(Reason::PodRejected)),
+            (pod(r#"{"registrationError":"no route"}"#, "{}"), Some(Reason::RegistrationFailed)),
+            (pod(r#"{"listened":true,"ending":{"kind":"retired"}}"#, "{}"), Some(Reason::RunnerCrashed)),
             (pod("{}", &runner("restartCount: 1")), Some(Reason::RunnerCrashed)),
             (pod(r#"{"ending":{"kind":"failed","fault":"setup","detail":"x"}}"#, "{}"), Some(Reason::SetupFailed)),
         ] {

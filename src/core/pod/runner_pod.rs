@@ -1,13 +1,13 @@
 //! The controller's view of a runner's pod: the agent's report, and what only the kubelet knows.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use chrono::TimeDelta;
 use paddock_api::{Explanation, RegistrationKind, Revision, RunnerPool, Time, go_text};
 use paddock_protocol::{Ending, FailureKind, Interruption, JobResult, Report, State};
 use serde::{Deserialize, Serialize};
 
-use super::{kubelet::RunnerContainer, sidecars::Sidecars};
+use super::{kubelet::RunnerContainer, sidecars::Sidecars, start::Start};
 
 /// The grace period that Kubernetes gives by default.
 const TIME_TO_STOP: TimeDelta = TimeDelta::seconds(30);
@@ -32,6 +32,8 @@ pub struct RunnerPod {
     /// How the runner registers, or `None` if the pod's template does not say.
     pub registration: Option<RegistrationKind>,
     pub retiring_since: Option<Time>,
+    /// Why the controller is retiring the runner, if that is for a fault of the pod.
+    pub fault: Option<Explanation>,
     /// Whether GitHub has deleted the runner, so that no job can reach the pod.
     pub is_retired: bool,
     pub revision: Revision,
@@ -50,8 +52,11 @@ pub struct RunnerPod {
     pub held_until: Option<Time>,
     /// Whether the pod's phase is Succeeded or Failed, so that the kubelet will not restart its containers.
     pub is_over: bool,
-    /// When the pod counts as lost, if its node has stopped answering.
-    pub lost_at: Option<Time>,
+    /// Whether the controller has concluded that the pod's job died with its node.
+    pub is_lost: bool,
+    pub start: Start,
+    /// A container that should be running beside the runner, and is not.
+    pub dead_sidecar: Option<Explanation>,
     /// Why GitHub last refused to create the pod's just-in-time runner.
     pub refusal: Option<Explanation>,
     pub container: RunnerContainer,
@@ -117,7 +122,11 @@ impl RunnerPod {
         let dead = self.container.has_ended();
         match (self.report.state(), &self.report.ending) {
             // A listener reports an error when its runner is deleted, which is expected if Paddock retired it.
-            (_, ending) if self.is_retiring() && (self.is_retired || ending.is_some() || dead) => Stage::Done,
+            (_, ending) if self.is_retiring() && (self.is_retired || ending.is_some() || dead) => {
+                if self.fault.is_some() { Stage::Failed } else { Stage::Done }
+            }
+            // The agent got SIGTERM although nobody deleted the pod, so the kubelet is stopping the container.
+            (_, Some(Ending::Retired)) if !self.is_terminating() => Stage::Failed,
             (_, Some(Ending::Failed { .. })) => Stage::Failed,
             (State::Finished | State::Held, _) => Stage::Done,
             (State::Busy, _) if dead => Stage::Done,
@@ -136,14 +145,9 @@ impl RunnerPod {
         self.held_until.is_some() && self.stage() == Stage::Done && !self.is_terminating()
     }
 
-    /// Marks a busy pod as dead once `lost_at` has passed, because no kubelet reports for a node that is gone.
-    pub fn as_of(self: Arc<Self>, now: Time) -> Arc<Self> {
-        match self.stage() == Stage::Busy && self.lost_at.is_some_and(|at| at <= now) {
-            true => {
-                Arc::new(Self { container: RunnerContainer::died("its node stopped answering"), ..(*self).clone() })
-            }
-            false => self,
-        }
+    /// Whether the kubelet ended the pod before its agent ran. A ReplicaSet replaces such a pod with no backoff.
+    pub fn is_rejected(&self) -> bool {
+        self.is_over && self.agent.is_none() && !self.is_terminating()
     }
 
     /// Whether the controller has chosen to retire the pod's runner, and no job arrived first.
@@ -189,7 +193,8 @@ impl RunnerPod {
 
     /// Whether the deletion of the pool waits for this pod.
     pub fn is_awaited(&self, now: Time) -> bool {
-        self.has_finalizer || !self.is_blocked_by_sidecars(now) && self.stops_counting_at().is_none_or(|at| now < at)
+        let may_linger = self.is_blocked_by_sidecars(now) || self.is_lost && self.is_terminating();
+        self.has_finalizer || !may_linger && self.stops_counting_at().is_none_or(|at| now < at)
     }
 
     /// Whether the pod shows that its template works.
@@ -200,6 +205,11 @@ impl RunnerPod {
     /// How the pod's job ended, if it had a job and that job is over.
     pub fn job_end(&self) -> Option<JobEnd> {
         let (result, cause, interruption) = match (&self.report.ending, &self.container) {
+            // The agent knows only that it was told to stop, and the kubelet knows why.
+            (
+                Some(Ending::Job { result: JobResult::Interrupted, .. }),
+                RunnerContainer::Died { cause, interruption },
+            ) if self.is_over && !self.is_terminating() => (JobResult::Interrupted, Some(cause.clone()), *interruption),
             (Some(Ending::Job { result, cause, interruption }), _) => (*result, cause.clone(), *interruption),
             _ if self.report.state() != State::Busy => return None,
             (_, RunnerContainer::Stopped) => (JobResult::Unknown, None, None),

@@ -15,6 +15,8 @@ use paddock_api::{
     names::{annotation, label},
 };
 
+use paddock_protocol::text::one_line;
+
 use crate::{pod::problems, render::Template};
 
 #[derive(Clone, Debug, Default)]
@@ -28,6 +30,8 @@ pub struct PoolDeployment {
     pub retry_stamp: i64,
     /// Whether someone else has changed the Deployment since Paddock's last write.
     pub edited: bool,
+    /// The time that `kubectl rollout restart` has written into the Deployment's template.
+    pub restarted_at: Option<String>,
     /// Whether the Deployment controller has observed the latest generation.
     pub is_observed: bool,
     /// Why its ReplicaSet cannot create pods.
@@ -61,7 +65,13 @@ impl PoolDeployment {
         let mut conditions = status.into_iter().flat_map(|status| status.conditions.iter().flatten());
         // Kubernetes does not update this condition during a pause.
         let failure = conditions.find(|it| it.type_ == "ReplicaFailure" && it.status == "True" && !paused);
+        let restarted_at = spec
+            .and_then(|spec| {
+                spec.template.metadata.as_ref()?.annotations.as_ref()?.get(annotation::KUBECTL_RESTARTED_AT)
+            })
+            .filter(|at| template.as_ref().is_none_or(|ours| !ours.json().contains(*at)));
         Self {
+            restarted_at: restarted_at.map(|at| one_line(at, 40)),
             metadata: bounded_metadata(&deployment.metadata),
             template: template.filter(|template| Some(&template.revision.0) == note(annotation::REVISION)),
             replicas: spec.and_then(|spec| spec.replicas?.try_into().ok()).unwrap_or_default(),

@@ -1,8 +1,8 @@
 //! The decisions about a pool: [`plan`] turns a [`Snapshot`] into writes, and [`status`] computes its status.
 
-pub mod budget;
 mod deleted_pods;
 pub mod deployment;
+mod drift;
 pub mod notices;
 pub mod plan;
 mod retries;
@@ -13,6 +13,7 @@ mod throttle;
 
 pub use self::{
     deleted_pods::DeletedPods,
+    drift::Drift,
     retries::Retries,
     snapshot::{Child, Snapshot},
     throttle::Throttle,

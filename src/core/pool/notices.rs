@@ -1,6 +1,8 @@
 //! The Events of a pool.
 
-use paddock_api::{ConditionType, Explanation, Reason, RunnerPool, RunnerPoolStatus, Time, time::rfc3339};
+use paddock_api::{
+    ConditionType, Explanation, Reason, ResolvedImage, RunnerPool, RunnerPoolStatus, Time, time::rfc3339,
+};
 
 use super::status::finding;
 use crate::{notice::Notice, pod::RunnerPod};
@@ -32,7 +34,16 @@ pub fn of_status(before: &RunnerPoolStatus, after: &RunnerPoolStatus) -> Vec<Not
     ]
     .into_iter()
     .filter_map(news)
+    .chain(moved_tags(before, after))
     .collect()
+}
+
+fn moved_tags<'a>(before: &'a RunnerPoolStatus, after: &'a RunnerPoolStatus) -> impl Iterator<Item = Notice> + 'a {
+    after.images.iter().filter(|now| now.pinned).filter_map(|ResolvedImage { image, digest, .. }| {
+        let earlier = &before.images.iter().find(|it| it.image == *image && it.digest != *digest)?.digest;
+        let message = format!("image {image} has moved from {earlier} to {digest}, which has worked in a trial pod");
+        Some(Notice::Normal(Explanation::new(Reason::ImageUpdated, message)))
+    })
 }
 
 pub fn of_hold(pool: &RunnerPool, pod: &RunnerPod, until: Time) -> Notice {

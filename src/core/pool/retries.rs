@@ -65,12 +65,12 @@ mod tests {
         let (mut retries, mut tries) = (Retries::default(), Vec::new());
         for second in 0..100 {
             let now = Time::UNIX_EPOCH + TimeDelta::seconds(second);
-            let mut actions = vec![Action::ApplyBudget, Action::PauseDeployment];
+            let mut actions = vec![Action::AddFinalizer, Action::PauseDeployment];
             retries.drop_not_due(&mut actions, now);
             assert_eq!(actions.last(), Some(&Action::PauseDeployment));
-            if actions.contains(&Action::ApplyBudget) {
+            if actions.contains(&Action::AddFinalizer) {
                 tries.push(second);
-                retries.note(Subject::DisruptionBudget, Some(Explanation::new(Reason::KubernetesError, "no")), now);
+                retries.note(Subject::Pool, Some(Explanation::new(Reason::KubernetesError, "no")), now);
             }
         }
         assert_eq!(tries, [0, 1, 3, 7, 15, 31, 61, 91]);

@@ -6,11 +6,8 @@ use paddock_api::{
     Explanation, OwnerLabel, Reason, RunnerPool, RunnerPoolStatus, Time, policy::Decision, review::FieldError,
 };
 
-use super::{
-    budget::DisruptionBudget,
-    deployment::{Dependents, PoolDeployment},
-};
-use crate::{demand::Signals, pod::RunnerPod, provider::CredentialStatus, render::Template};
+use super::deployment::{Dependents, PoolDeployment};
+use crate::{demand::Signals, nodes::Nodes, pod::RunnerPod, provider::CredentialStatus, render::Template};
 
 pub struct Snapshot {
     pub pool: Arc<RunnerPool>,
@@ -22,8 +19,10 @@ pub struct Snapshot {
     pub dependents: Option<Dependents>,
     /// When a ResourceQuota of the namespace last changed, as far as this replica has seen.
     pub quota_changed_at: Time,
-    pub budget: Child<DisruptionBudget>,
+    pub nodes: Arc<Nodes>,
     pub pods: Vec<Arc<RunnerPod>>,
+    /// Pods with no owner that were made while the pool had another UID, as a restore from a backup leaves them.
+    pub restored_pods: Vec<Arc<RunnerPod>>,
     /// Recently deleted pods.
     pub deleted_pods: Vec<Arc<RunnerPod>>,
     pub signals: Signals,
@@ -56,6 +55,11 @@ impl Snapshot {
         self.pool.stored_status()
     }
 
+    /// The pool's pods, and those that were recently deleted.
+    pub fn known_pods(&self) -> impl Iterator<Item = &Arc<RunnerPod>> {
+        self.pods.iter().chain(&self.deleted_pods)
+    }
+
     pub fn is_allowed(&self) -> bool {
         self.decision.permit().is_some()
     }
@@ -78,7 +82,6 @@ impl Snapshot {
             (Decision::Unavailable(why), _) => Some(Explanation::new(Reason::PolicyUnavailable, why)),
             (_, Err(errors)) => Some(Explanation::new(Reason::InvalidSpec, FieldError::join(errors))),
             _ if self.deployment.is_foreign() => Some(Explanation::name_conflict("Deployment", &name)),
-            _ if self.budget.is_foreign() => Some(Explanation::name_conflict("PodDisruptionBudget", &name)),
             _ => None,
         }
     }

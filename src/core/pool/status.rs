@@ -28,6 +28,9 @@ pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanati
     let permit = snapshot.decision.permit();
     let token_expires_at =
         snapshot.credential.as_ref().and_then(|credential| credential.expires_at).or(stored.token_expires_at);
+    // A scale set is told only of the jobs that fit under its cap, and only deliveries tell a full pool of any.
+    let sees_all_jobs = snapshot.signals.has_deliveries && !pool.serving_capabilities().assigns_jobs;
+    let more_jobs_may_wait = summary.size.saturated && !sees_all_jobs;
 
     let mut status = RunnerPoolStatus {
         observed_generation: pool.metadata.generation.unwrap_or_default(),
@@ -40,7 +43,8 @@ pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanati
         selector: Some(format!("{}={}", label::WARM, pool.key().name)),
         desired: summary.desired,
         demand: Some(summary.size.demand.clone()).filter(|_| !pool.is_deleting()),
-        waiting_jobs: summary.size.waiting,
+        waiting_jobs: Some(summary.size.waiting).filter(|known| *known > 0 || !more_jobs_may_wait),
+        more_jobs_may_wait,
         scale_set: match &snapshot.signals.listener {
             Some(listener) if listener.is_deleted => None,
             listener => listener.as_ref().and_then(|listener| listener.set.clone()).or(stored.scale_set.clone()),
@@ -54,7 +58,17 @@ pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanati
         runner_version: newest.map_or(&stored.runner_version, |pod| &pod.report.runner_version).clone(),
         token_expires_at: token_expires_at.filter(|_| pool.any_capability(|it| it.stores_token)),
         proven_revision: summary.proven.clone(),
+        proven_generation: pool.metadata.generation.filter(|_| summary.spec_is_proven()).or(stored.proven_generation),
+        images: summary.images.as_ref().map_or(&stored.images, |(_, images)| images).clone(),
+        image_check: summary.images.as_ref().map(|(check, _)| check).or(stored.image_check.as_ref()).cloned(),
+        usual_start_seconds: summary.usual_start_seconds,
+        restarted_at: snapshot
+            .deployment
+            .ours()
+            .and_then(|live| live.restarted_at.clone())
+            .or(stored.restarted_at.clone()),
         backoffs: summary.backoffs.clone(),
+        last_backoff: summary.last_backoff.clone(),
     };
     let findings = match summary.phase {
         Phase::Draining | Phase::Deregistering => while_deleting(snapshot, summary.phase, failure),
@@ -96,7 +110,7 @@ fn while_serving(
         .spec_problem()
         .map_or_else(|| Ok(Explanation::new(Reason::Accepted, "the spec is valid, and the policy allows it")), Err);
     let authenticated = authenticated(snapshot);
-    let pod_problem = failure.or(summary.problem.as_ref().map(|(_, problem)| problem));
+    let pod_problem = failure.or(summary.problem.as_ref().map(|problem| &problem.explanation));
     let healthy =
         pod_problem.cloned().map_or_else(|| Ok(Explanation::new(Reason::Healthy, "no pod is failing or stuck")), Err);
 
@@ -209,30 +223,36 @@ fn authenticated(snapshot: &Snapshot) -> ConditionValue {
 
 fn runners_ready(snapshot: &Snapshot, summary: &PlanSummary, pod_problem: Option<&Explanation>) -> ConditionValue {
     let spec = &snapshot.pool.spec;
-    let asked = snapshot.template.as_ref().ok().map(|template| &template.revision);
+    let asked = summary.asked.as_ref();
+    let of_pods = summary.problem.as_ref().filter(|problem| Some(&problem.explanation) == pod_problem);
+    // A running job shows that the next one will run only if its pod is newer than the problem, or is what it waits for.
+    let is_a_good_sign = |pod: &RunnerPod| {
+        of_pods.is_none_or(|problem| problem.explanation.reason.is_lack_of_room() || pod.created_at > problem.since)
+    };
     let listening = snapshot
         .pods
         .iter()
-        .any(|pod| Some(&pod.revision) == asked && matches!(pod.stage(), Stage::Idle | Stage::Busy));
-    let of_the_old_template = summary
-        .problem
-        .as_ref()
-        .is_some_and(|(revision, problem)| Some(revision) != asked && Some(problem) == pod_problem);
+        .filter(|pod| Some(&pod.revision) == asked)
+        .any(|pod| pod.idle_since().is_some() || pod.stage() == Stage::Busy && is_a_good_sign(pod));
+    let of_another_template = of_pods.is_some_and(|problem| Some(&problem.revision) != asked);
+    let waits_for = summary.waits_for.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
     let say = Explanation::new;
     let runs_on = snapshot.pool.runs_on();
     let has_no_source = snapshot.signals.queue_is_hidden && !snapshot.signals.webhook_is_on;
     let never_woken = demand::missing_demand_source(spec, false, true).filter(|_| has_no_source);
     match pod_problem {
         _ if spec.suspend => Ok(say(Reason::Suspended, "spec.suspend is set, so no runner is started")),
-        Some(problem) if !listening && !of_the_old_template => Err(problem.clone()),
-        _ if summary.phase == Phase::Trying => Err(say(
+        Some(problem) if !listening && !of_another_template => Err(problem.clone()),
+        _ if summary.phase == Phase::Trying => Err(Explanation::new(
             Reason::TryingTemplate,
-            "the changed template is being tried in one pod; the old one serves meanwhile",
+            format!("the changed template is being tried in one pod; the old one serves meanwhile{waits_for}"),
         )),
         _ if summary.phase == Phase::RollingOut => Ok(say(Reason::RollingOut, "the idle pods are being replaced")),
         _ if let Some(why) = never_woken.filter(|_| summary.size.floor == 0) => Err(say(Reason::NoDemandSource, why)),
+        _ if !summary.spec_is_proven() => {
+            Err(Explanation::new(Reason::Starting, format!("no runner is listening yet{waits_for}")))
+        }
         _ if summary.size.warm == 0 => Ok(say(Reason::ScaledToZero, "no runner is wanted now")),
-        _ if summary.proven.as_ref() != asked => Err(say(Reason::Starting, "no runner is listening yet")),
         _ => Ok(Explanation::new(Reason::Listening, format!("workflows reach this pool with runs-on: {runs_on}"))),
     }
 }

@@ -1,8 +1,8 @@
 //! Gets the agent into the pod, and makes it the runner container's command.
 
 use k8s_openapi::api::core::v1::{
-    Capabilities, Container, EnvVar, LocalObjectReference, PodSpec, ProjectedVolumeSource, ResourceRequirements,
-    SeccompProfile, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeProjection,
+    Capabilities, Container, EnvVar, HostAlias, LocalObjectReference, PodSpec, ProjectedVolumeSource,
+    ResourceRequirements, SeccompProfile, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeProjection,
 };
 use kube::ResourceExt;
 use paddock_api::{RunnerPool, RunnerPoolSpec, names};
@@ -35,8 +35,16 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, install
     };
     pod.init_containers.get_or_insert_default().splice(..0, installer);
     if spec.agent_path.is_none() && installation.has_pull_secret {
-        let name = names::pull_secret(&pool.name_any());
-        pod.image_pull_secrets.get_or_insert_default().push(LocalObjectReference { name });
+        add_pull_secret(pod, &pool.key().namespace, names::pull_secret(&pool.name_any()), installation);
+    }
+    // The job keeps the DNS that the template asks for, which may not know the cluster's Services.
+    let has_own_dns = pod.host_network == Some(true)
+        || pod.dns_config.is_some()
+        || matches!(pod.dns_policy.as_deref(), Some("Default" | "None"));
+    if let Some(ip) = installation.gateway_ip.clone().filter(|_| has_own_dns) {
+        pod.host_aliases
+            .get_or_insert_default()
+            .push(HostAlias { ip, hostnames: Some(vec![installation.gateway_host.clone()]) });
     }
     pod.volumes.get_or_insert_default().extend([empty_dir(VOLUME), identity()]);
 
@@ -46,8 +54,19 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, install
     offer_pod_uid(runner);
     // The agent leaves its last report at the default path.
     runner.termination_message_path = None;
+    // The kubelet sends SIGTERM only after this hook, and until then an idle runner would go on taking jobs.
+    runner.lifecycle.iter_mut().for_each(|hooks| hooks.pre_stop = None);
     let mounts = [mount(VOLUME, layout::DIRECTORY), mount(IDENTITY_VOLUME, layout::IDENTITY_DIRECTORY)];
     runner.volume_mounts.get_or_insert_default().extend(mounts);
+}
+
+/// Kubernetes gives a pod its service account's pull secrets only if the pod lists none, so they are listed too.
+pub fn add_pull_secret(pod: &mut PodSpec, namespace: &str, name: String, installation: &Installation) {
+    let account = pod.service_account_name.as_deref().or(pod.service_account.as_deref()).unwrap_or("default");
+    let of_account = installation.account_pull_secrets.get(&(namespace.into(), account.into()));
+    let secrets = pod.image_pull_secrets.get_or_insert_default();
+    let inherited = of_account.filter(|_| secrets.is_empty()).into_iter().flatten().cloned();
+    secrets.extend(inherited.chain([name]).map(|name| LocalObjectReference { name }));
 }
 
 /// An agent in the user's image may be an old one, so a new flag goes only to pools that use it.
@@ -64,7 +83,8 @@ fn arguments(spec: &RunnerPoolSpec) -> Vec<String> {
 
 fn variables(installation: &Installation) -> [EnvVar; 2] {
     let plain = |name: &str, value: &str| EnvVar { name: name.into(), value: Some(value.into()), value_from: None };
-    [plain(layout::GATEWAY_VARIABLE, &installation.gateway), plain(layout::CA_VARIABLE, &installation.ca)]
+    let gateway = format!("https://{}", installation.gateway_host);
+    [plain(layout::GATEWAY_VARIABLE, &gateway), plain(layout::CA_VARIABLE, &installation.ca)]
 }
 
 /// The init container that installs the agent. It meets the `restricted` Pod Security Standard, and pins no uid.
@@ -73,6 +93,7 @@ pub fn installer(pod: &PodSpec, runner: &Container, installation: &Installation)
     Container {
         name: VOLUME.into(),
         image: Some(installation.agent_image.clone()),
+        image_pull_policy: installation.agent_pull_policy.clone(),
         command: Some(vec![layout::IN_IMAGE.into(), "install".into()]),
         volume_mounts: Some(vec![mount(VOLUME, layout::DIRECTORY)]),
         resources: runner.resources.as_ref().map(without_devices),

@@ -1,14 +1,14 @@
 //! dockerd as a native sidecar. It resolves a job's bind mounts in its own file system, so it needs
 //! the work directory and the runner's `externals` at the paths that the runner has them.
 
-use k8s_openapi::api::core::v1::{Container, PodSpec, ResourceRequirements, VolumeMount};
+use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, VolumeMount};
 use paddock_api::{Docker, RunnerPoolSpec, names};
 use paddock_protocol::layout;
 
 use super::{
     agent,
     installation::Installation,
-    parts::{empty_dir, literal, mount, mount_if_free, mounted_at, quantities},
+    parts::{empty_dir, literal, mount, mount_if_free, mounted_at, resources_for_jobs},
 };
 
 const SOCKET_VOLUME: &str = "paddock-docker-socket";
@@ -25,6 +25,9 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, ins
         for dind in sidecars.iter_mut().filter(is_dockerd) {
             mount_if_free(dind, mount(agent::VOLUME, layout::DIRECTORY));
         }
+        if sidecars.iter().any(|it| it.name == names::DOCKER_CONTAINER && it.restart_policy.is_some()) {
+            await_their_dockerd(runner);
+        }
         return;
     };
     let theirs = sidecars.iter().position(|container| container.name == names::DOCKER_CONTAINER);
@@ -37,12 +40,20 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, ins
     groups.extend(Some(layout::DOCKER_GROUP).filter(|group| !groups.contains(group)));
 }
 
+/// Has the agent wait for the template's own dockerd, if the runner's container is set up to reach it.
+fn await_their_dockerd(runner: &mut Container) {
+    let has = |name| runner.env.iter().flatten().any(|variable| variable.name == name);
+    if (has("DOCKER_HOST") || mounted_at(runner, layout::DOCKER_RUN).is_some()) && !has(layout::DOCKER_WAIT_VARIABLE) {
+        let wait = EnvVar { name: layout::DOCKER_WAIT_VARIABLE.into(), value: Some("120".into()), value_from: None };
+        runner.env.get_or_insert_default().push(wait);
+    }
+}
+
 fn daemon(mut dind: Container, docker: &Docker, installation: &Installation) -> Container {
     dind.name = names::DOCKER_CONTAINER.into();
     dind.restart_policy = Some("Always".into());
     dind.image.get_or_insert_with(|| installation.docker_image.clone());
-    dind.resources
-        .get_or_insert_with(|| ResourceRequirements { requests: quantities("25m", "128Mi"), ..Default::default() });
+    dind.resources.get_or_insert_with(resources_for_jobs);
     let security = dind.security_context.get_or_insert_default();
     security.privileged.get_or_insert(true);
     // dockerd must run as root, whichever user the pod's security context sets for the runner.

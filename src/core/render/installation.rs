@@ -1,14 +1,27 @@
 //! What rendering a pod needs to know of the controller.
 
+use std::collections::BTreeMap;
+
+/// The pull secrets of each service account that has any, by namespace and name.
+pub type AccountPullSecrets = BTreeMap<(String, String), Vec<String>>;
+
 #[derive(Clone, Debug, Default)]
 pub struct Installation {
     pub agent_image: String,
     /// Whether each pool has a copy of a pull secret for `agent_image`.
     pub has_pull_secret: bool,
+    /// These are known only if `has_pull_secret` is set.
+    pub account_pull_secrets: AccountPullSecrets,
+    /// The pull policy of the controller's own container, if the agent comes from that image.
+    pub agent_pull_policy: Option<String>,
+    /// Whether the cluster gives each pod a uid from its namespace's range and refuses any other, as OpenShift does.
+    pub assigns_uids: bool,
     pub runner_image: String,
     pub docker_image: String,
     pub git_image: String,
-    pub gateway: String,
+    /// The name of the gateway's Service, and its cluster IP.
+    pub gateway_host: String,
+    pub gateway_ip: Option<String>,
     pub ca: String,
     /// A hash of the proxy and CA settings that the gateway hands out, if there are any.
     pub network: Option<String>,

@@ -2,6 +2,7 @@
 
 pub mod agent;
 mod docker;
+pub mod field_errors;
 mod installation;
 pub mod parts;
 mod pod;
@@ -11,7 +12,7 @@ mod template;
 mod tests;
 
 pub use self::{
-    installation::Installation,
-    pod::{DEFAULT_IMAGE_UID, environment, template},
+    installation::{AccountPullSecrets, Installation},
+    pod::{default_uid, environment, template},
     template::Template,
 };

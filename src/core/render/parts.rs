@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use k8s_openapi::{
-    api::core::v1::{Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector, Volume, VolumeMount},
+    api::core::v1::{
+        Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector, ResourceRequirements, Volume,
+        VolumeMount,
+    },
     apimachinery::pkg::api::resource::Quantity,
 };
 use paddock_protocol::layout::POD_UID_VARIABLE;
@@ -48,6 +51,13 @@ pub fn offer_pod_uid(container: &mut Container) {
 
 pub fn quantities(cpu: &str, memory: &str) -> Option<BTreeMap<String, Quantity>> {
     Some(BTreeMap::from([("cpu".into(), Quantity(cpu.into())), ("memory".into(), Quantity(memory.into()))]))
+}
+
+/// The requests of a container that runs jobs and sets no resources. GKE Autopilot makes the disk a limit too.
+pub fn resources_for_jobs() -> ResourceRequirements {
+    let amounts = [("cpu", "500m"), ("memory", "1Gi"), ("ephemeral-storage", "5Gi")];
+    let requests = amounts.map(|(name, amount)| (name.into(), Quantity(amount.into())));
+    ResourceRequirements { requests: Some(requests.into()), ..ResourceRequirements::default() }
 }
 
 /// Escapes `$`, because the kubelet would read `$(date)` as a variable reference, and `$$` as `$`.

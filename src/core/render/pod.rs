@@ -2,8 +2,8 @@
 //! table in `docs/pod.md`.
 
 use k8s_openapi::{
-    api::core::v1::{Container, PodReadinessGate, PodSpec, PodTemplateSpec, ResourceRequirements, Volume},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+    api::core::v1::{Container, PodReadinessGate, PodSpec, PodTemplateSpec, TopologySpreadConstraint, Volume},
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
 };
 use kube::ResourceExt;
 use paddock_api::{
@@ -16,14 +16,19 @@ use paddock_protocol::State;
 use super::{
     agent, docker,
     installation::Installation,
-    parts::{empty_dir, mount, mount_if_free, quantities},
+    parts::{empty_dir, mount, mount_if_free, resources_for_jobs},
     shared_volumes,
     template::Template,
 };
 
 const TMP_VOLUME: &str = "paddock-tmp";
-/// The uid of `runner` in GitHub's image. The image gives the user by name, which `runAsNonRoot` cannot check.
-pub const DEFAULT_IMAGE_UID: i64 = 1001;
+
+/// The uid of `runner` in GitHub's image, unless the cluster would refuse it. The image gives the user by name, which
+/// `runAsNonRoot` cannot check.
+pub fn default_uid(pod: &PodSpec, installation: &Installation) -> Option<i64> {
+    let has_uid = pod.security_context.as_ref().is_some_and(|context| context.run_as_user.is_some());
+    (!has_uid && !installation.assigns_uids).then_some(1001)
+}
 
 pub fn template(pool: Valid, installation: &Installation) -> Template {
     let pool = pool.pool();
@@ -43,6 +48,7 @@ fn metadata(theirs: ObjectMeta, pool: &RunnerPool, installation: &Installation) 
     annotations.extend(pool.runner_annotations());
     annotations.insert(annotation::POOL_UID.into(), pool.id().into());
     annotations.extend(installation.network.clone().map(|digest| (annotation::NETWORK.into(), digest)));
+    annotations.extend(pool.stored_status().restarted_at.clone().map(|at| (annotation::RESTARTED_AT.into(), at)));
     // Without this, the pod's emptyDirs would keep Cluster Autoscaler from ever freeing its node.
     annotations.entry(annotation::SAFE_TO_EVICT.into()).or_insert_with(|| "true".into());
     ObjectMeta { labels: Some(labels), annotations: Some(annotations), ..ObjectMeta::default() }
@@ -69,13 +75,16 @@ pub fn environment(
     if pod.service_account_name.is_none() && pod.service_account.is_none() {
         pod.automount_service_account_token.get_or_insert(false);
     }
+    pod.node_selector.get_or_insert_default().entry("kubernetes.io/os".into()).or_insert_with(|| "linux".into());
     (pod, runner)
 }
 
 fn pod_spec(pod: PodSpec, pool: &RunnerPool, installation: &Installation) -> PodSpec {
     let spec = &pool.spec;
     let (mut pod, mut runner) = environment(pod, spec, agent::path(spec), installation);
+    runner.resources.get_or_insert_with(resources_for_jobs);
     agent::add(&mut pod, &mut runner, pool, installation);
+    pod.topology_spread_constraints.get_or_insert_with(|| vec![spread_over_nodes(pool)]);
     pod.containers = vec![runner];
     pod.init_containers.take_if(|containers| containers.is_empty());
     pod.readiness_gates.get_or_insert_default().push(PodReadinessGate { condition_type: names::READINESS_GATE.into() });
@@ -84,17 +93,28 @@ fn pod_spec(pod: PodSpec, pool: &RunnerPool, installation: &Installation) -> Pod
     pod
 }
 
+/// Keeps the loss of one node from taking all of a pool's warm pods.
+fn spread_over_nodes(pool: &RunnerPool) -> TopologySpreadConstraint {
+    let match_labels = Some([(label::WARM.into(), pool.name_any())].into());
+    TopologySpreadConstraint {
+        label_selector: Some(LabelSelector { match_labels, match_expressions: None }),
+        max_skew: 1,
+        topology_key: "kubernetes.io/hostname".into(),
+        when_unsatisfiable: "ScheduleAnyway".into(),
+        ..TopologySpreadConstraint::default()
+    }
+}
+
 fn runner(mut runner: Container, pod: &PodSpec, installation: &Installation) -> Container {
     runner.name = names::RUNNER_CONTAINER.into();
     if runner.image.is_none() {
         runner.image = Some(installation.runner_image.clone());
-        if pod.security_context.as_ref().is_none_or(|context| context.run_as_user.is_none()) {
-            runner.security_context.get_or_insert_default().run_as_user.get_or_insert(DEFAULT_IMAGE_UID);
+        let own = runner.security_context.as_ref().and_then(|context| context.run_as_non_root);
+        let needs_uid = own.or(pod.security_context.as_ref().and_then(|context| context.run_as_non_root)) == Some(true);
+        if let Some(uid) = default_uid(pod, installation).filter(|_| needs_uid) {
+            runner.security_context.get_or_insert_default().run_as_user.get_or_insert(uid);
         }
     }
-    runner
-        .resources
-        .get_or_insert_with(|| ResourceRequirements { requests: quantities("25m", "192Mi"), ..Default::default() });
     runner
 }
 

@@ -5,14 +5,13 @@ use crate::fixtures::pool_from_yaml;
 
 fn installation() -> Installation {
     Installation {
-        has_pull_secret: false,
-        git_image: String::new(),
         docker_image: "docker:dind".into(),
         agent_image: "paddock:1".into(),
         runner_image: "ghcr.io/actions/actions-runner:latest".into(),
-        gateway: "https://paddock-gateway.paddock-system.svc".into(),
+        gateway_host: "paddock-gateway.paddock-system.svc".into(),
+        gateway_ip: Some("10.96.0.7".into()),
         ca: "CA".into(),
-        network: None,
+        ..Installation::default()
     }
 }
 
@@ -126,5 +125,29 @@ fn only_what_reaches_the_pod_or_its_runner_changes_the_revision() {
         "runnerDirectory: /runner",
     ] {
         assert_ne!(render(other).revision, plain, "{other}");
+    }
+}
+
+#[test]
+fn the_agents_pull_secret_hides_none_of_the_service_accounts() {
+    let account_pull_secrets = [(("ci".into(), "default".into()), vec!["theirs".into()])].into();
+    let installation = Installation { has_pull_secret: true, account_pull_secrets, ..installation() };
+    for (spec, expected) in [
+        ("{}", "theirs paddock-pull-build"),
+        ("{serviceAccountName: other}", "paddock-pull-build"),
+        ("{imagePullSecrets: [{name: listed}]}", "listed paddock-pull-build"),
+    ] {
+        let pod = render_in(&installation, &format!("template: {{spec: {spec}}}")).pod().spec.unwrap();
+        let names: Vec<_> = pod.image_pull_secrets.unwrap().into_iter().map(|secret| secret.name).collect();
+        assert_eq!(names.join(" "), expected);
+    }
+}
+
+#[test]
+fn a_uid_is_pinned_only_where_the_kubelet_needs_one_and_the_cluster_gives_none() {
+    let non_root = "template: {spec: {securityContext: {runAsNonRoot: true}}}";
+    for (more, assigns_uids, expected) in [("", false, None), (non_root, false, Some(1001)), (non_root, true, None)] {
+        let runner = render_in(&Installation { assigns_uids, ..installation() }, more).containers().remove(0);
+        assert_eq!(runner.security_context.and_then(|context| context.run_as_user), expected, "{more} {assigns_uids}");
     }
 }

@@ -30,6 +30,7 @@ pub struct Plan<'a> {
 
 pub fn plan<'a>(task: &RunnerTask, snapshot: &'a Snapshot, now: Time) -> Plan<'a> {
     let mut actions: Vec<_> = snapshot.runs.iter().filter_map(|run| of_run(task, run, now)).collect();
+    actions.extend(snapshot.restored_job.as_ref().map(Action::Delete));
     let (of_secrets, refresh_at) = secrets(snapshot, now);
     // The CronJob is written before the Secrets, so that a failure to write them cannot block an edit of it.
     actions.extend(schedule(task, snapshot));

@@ -7,8 +7,8 @@ use k8s_openapi::{
     api::{
         batch::v1::{CronJob, CronJobSpec, Job, JobSpec, JobTemplateSpec},
         core::v1::{
-            Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, KeyToPath, LocalObjectReference,
-            ObjectFieldSelector, PodSpec, PodTemplateSpec, SecretVolumeSource, Volume,
+            Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, KeyToPath, ObjectFieldSelector, PodSpec,
+            PodTemplateSpec, ResourceRequirements, SecretVolumeSource, Volume,
         },
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -25,7 +25,7 @@ use paddock_protocol::layout;
 use super::credential;
 use crate::render::{
     Installation, agent,
-    parts::{empty_dir, literal, mount, mount_if_free},
+    parts::{empty_dir, literal, mount, mount_if_free, quantities},
 };
 
 const WORKSPACE_VOLUME: &str = "paddock-workspace";
@@ -65,9 +65,12 @@ pub fn work(task: &RunnerTask, pool: Option<&RunnerPool>, installation: &Install
     let steps = if spec.steps.is_some() { spec.steps().to_vec() } else { vec![main] };
     pod.containers = steps.into_iter().map(|own| step(own, &runner, task, environment.docker.is_some())).collect();
     if installation.has_pull_secret {
-        pod.image_pull_secrets
-            .get_or_insert_default()
-            .push(LocalObjectReference { name: names::task_pull_secret(&task.name_any()) });
+        agent::add_pull_secret(
+            &mut pod,
+            &task.key().namespace,
+            names::task_pull_secret(&task.name_any()),
+            installation,
+        );
     }
     pod.restart_policy = Some("Never".into());
     pod.termination_grace_period_seconds.get_or_insert(GRACE_SECONDS);
@@ -105,7 +108,9 @@ fn base_of_steps(runner: Container, task: &RunnerTask, pod: &mut PodSpec, instal
         image,
         image_pull_policy,
         env_from,
-        resources,
+        // Each step is a container, and their requests add up.
+        resources: resources
+            .or_else(|| Some(ResourceRequirements { requests: quantities("25m", "192Mi"), ..Default::default() })),
         security_context,
         volume_mounts,
         volume_devices,
@@ -187,6 +192,7 @@ fn clone(
     let mut clone = Container {
         name: names::CLONE_CONTAINER.into(),
         image: Some(installation.git_image.clone()),
+        image_pull_policy: None,
         command: Some(
             [layout::PROGRAM.into(), "clone".into()].into_iter().chain(flags.into_iter().flatten()).collect(),
         ),
@@ -196,9 +202,7 @@ fn clone(
         ..agent::installer(pod, runner, installation)
     };
     // ssh refuses to start unless the uid belongs to a user that the image knows.
-    let pod_has_uid = pod.security_context.as_ref().is_some_and(|context| context.run_as_user.is_some());
-    clone.security_context.get_or_insert_default().run_as_user =
-        (!pod_has_uid).then_some(crate::render::DEFAULT_IMAGE_UID);
+    clone.security_context.get_or_insert_default().run_as_user = crate::render::default_uid(pod, installation);
 
     let volumes = pod.volumes.get_or_insert_default();
     let in_memory = Some(EmptyDirVolumeSource { medium: Some("Memory".into()), ..Default::default() });

@@ -14,6 +14,8 @@ pub struct Snapshot {
     pub secrets: Vec<ObjectMeta>,
     /// The kind and name of someone else's object that has a name which the task needs.
     pub name_conflict: Option<(&'static str, String)>,
+    /// An unfinished Job that was restored from a backup. Its labels cannot be changed, so it is made again.
+    pub restored_job: Option<Run>,
     pub remote_namespace: Option<String>,
 }
 
@@ -33,6 +35,7 @@ impl Default for Snapshot {
             schedule: None,
             secrets: Vec::new(),
             name_conflict: None,
+            restored_job: None,
             remote_namespace: None,
         }
     }

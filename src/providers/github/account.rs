@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use chrono::TimeDelta;
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
 use paddock_api::{GithubUrl, OwnerLabel, Reason, RunnerPool, Scope, Time};
 use paddock_core::{
     demand::{QueueSearch, QueuedJob, RunRef},
-    job::{FinishedJob, ReportedBy},
+    job::{FinishedJob, RerunState},
     provider::{Deletion, Deprecation, RemoteRunner},
 };
 use paddock_github::{Access, Clients, Priority};
 use paddock_protocol::Registration;
-use paddock_runtime::{Clock, Error};
+use paddock_runtime::{Clock, Error, TtlCache};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::OnceCell;
 
@@ -26,10 +27,15 @@ use crate::{
     state::{CredentialState, RefreshState},
 };
 
+/// A pool's credential is read much more often than this, so only that of a pool that is gone expires.
+const REMEMBER_CREDENTIAL: TimeDelta = TimeDelta::hours(3);
+
 /// What all pools' accounts share.
 pub struct Shared {
     pub client: Client,
     pub clients: Clients,
+    /// Each pool's last credential, by UID. A pool must clean up even if its Secret, or its namespace, is deleted first.
+    pub last_access: TtlCache<String, Access>,
     pub namespace: String,
     pub replica: String,
     pub clock: Clock,
@@ -64,8 +70,14 @@ impl GithubAccount {
 
     async fn read_credential(&self) -> Result<Access, Error> {
         let CredentialRef { namespace, name, shown, github, scope } = self.credential.clone()?;
-        let Some(secret) = Api::<Secret>::namespaced(self.shared.client.clone(), &namespace).get_opt(&name).await?
-        else {
+        let Shared { client, clients, last_access, clock, .. } = &*self.shared;
+        let uid = self.pool.id().to_owned();
+        let remember =
+            |access: &Access| last_access.insert(uid.clone(), access.clone(), clock.now() + REMEMBER_CREDENTIAL);
+        let Some(secret) = Api::<Secret>::namespaced(client.clone(), &namespace).get_opt(&name).await? else {
+            if let Some(last) = last_access.get(&uid).inspect(remember).filter(|_| self.pool.is_deleting()) {
+                return Ok(last.with_priority(self.priority));
+            }
             let keys = match scope {
                 Scope::Enterprise(_) => "--from-file=token=FILE",
                 _ => "--from-literal=app-id=ID --from-file=app-private-key=KEY.pem",
@@ -76,7 +88,7 @@ impl GithubAccount {
                 format!("Secret {shown} does not exist; create it: {cure}"),
             ));
         };
-        self.shared.clients.access(github, scope, secret, &shown, self.priority)
+        clients.access(github, scope, secret, &shown, self.priority).inspect(remember)
     }
 
     /// Returns the last successful test of the credential, unless its Secret has changed since.
@@ -185,9 +197,14 @@ impl Account for GithubAccount {
         Ok(jobs.into_iter().map(|job| job.queued_in(run)).collect())
     }
 
-    async fn rerun(&self, job: &FinishedJob, reported_by: ReportedBy) -> Result<RerunOutcome, Error> {
+    async fn rerun(&self, job: &FinishedJob, state: RerunState) -> Result<RerunOutcome, Error> {
         let run = rerun::run_of(job, &self.pool)?;
-        rerun::attempt(self.access().await?, &run, &job.pod, reported_by).await
+        rerun::attempt(self.access().await?, &run, &job.pod, state).await
+    }
+
+    async fn cancel_run(&self, job: &FinishedJob) -> Result<(), Error> {
+        let run = rerun::run_of(job, &self.pool)?;
+        self.access().await?.force_cancel(&run.repository, run.id).await
     }
 
     async fn source_token(&self, repository: &str) -> Result<SecretString, Error> {

@@ -4,7 +4,8 @@
 use paddock_api::{Reason, RunnerPool, Scope};
 use paddock_core::{
     demand::RunRef,
-    job::{FinishedJob, ReportedBy},
+    job::{FinishedJob, ReportedBy, RerunState},
+    provider::RemoteRunner,
 };
 use paddock_github::{Access, Conclusion, Rerun, WorkflowJob};
 use paddock_runtime::{Error, Retry};
@@ -37,30 +38,40 @@ pub fn run_of(job: &FinishedJob, pool: &RunnerPool) -> Result<RunRef, Error> {
     })
 }
 
-pub async fn attempt(
-    access: &Access,
-    run: &RunRef,
-    runner: &str,
-    reported_by: ReportedBy,
-) -> Result<RerunOutcome, Error> {
+pub async fn attempt(access: &Access, run: &RunRef, runner: &str, state: RerunState) -> Result<RerunOutcome, Error> {
     let too_early = || Error::not_ready("its run is still under way");
-    // A cancelled run is not re-run: a person cancelled it, or a newer run did, which the re-run would cancel in turn.
-    if access.conclusion(&run.repository, run.id).await?.ok_or_else(too_early)? == Conclusion::Cancelled {
-        return Ok(RerunOutcome::NotNeeded);
+    match access.conclusion(&run.repository, run.id).await? {
+        // Somebody else's cancellation stands: a person made it, or a newer run, which the re-run would cancel in turn.
+        Some(Conclusion::Cancelled) if state != RerunState::CancelledRun => return Ok(RerunOutcome::NotNeeded),
+        Some(_) => {}
+        None if state == RerunState::Reported(ReportedBy::Kubernetes) => {
+            let jobs = access.jobs(&run.repository, run.id).await?;
+            return is_stuck(&jobs, runner, &access.runners().await?)
+                .then_some(RerunOutcome::RunIsStuck)
+                .ok_or_else(too_early);
+        }
+        None => return Err(too_early()),
     }
-    match next(&access.jobs(&run.repository, run.id).await?, runner, reported_by) {
+    match next(&access.jobs(&run.repository, run.id).await?, runner, state) {
         Next::Nothing => Ok(RerunOutcome::NotNeeded),
         Next::Rerun { job } if access.rerun(&run.repository, job).await? == Rerun::Started => Ok(RerunOutcome::Started),
         Next::Wait | Next::Rerun { .. } => Err(too_early()),
     }
 }
 
+/// Whether cancelling the run would end the job of `runner`, and no job that is alive or has yet to start.
+fn is_stuck(jobs: &[WorkflowJob], runner: &str, runners: &[RemoteRunner]) -> bool {
+    let mut unfinished = jobs.iter().filter(|job| job.conclusion.is_none()).map(|job| job.runner_name.as_deref());
+    let is_offline = |name| runners.iter().any(|it| Some(it.name.as_str()) == name && !it.online);
+    unfinished.clone().any(|name| name == Some(runner)) && unfinished.all(is_offline)
+}
+
 /// Only a job of the latest attempt can be re-run, and only once all of that attempt has ended.
-fn next(jobs: &[WorkflowJob], runner: &str, reported_by: ReportedBy) -> Next {
+fn next(jobs: &[WorkflowJob], runner: &str, state: RerunState) -> Next {
     let Some(ours) = jobs.iter().find(|job| job.runner_name.as_deref() == Some(runner)) else { return Next::Nothing };
     let mut after_a_failure =
         ours.steps.iter().map(|step| step.conclusion).skip_while(|end| *end != Some(Conclusion::Failure));
-    if reported_by == ReportedBy::Kubernetes && after_a_failure.any(|end| end == Some(Conclusion::Success)) {
+    if state != RerunState::Reported(ReportedBy::Agent) && after_a_failure.any(|end| end == Some(Conclusion::Success)) {
         return Next::Nothing;
     }
     let last_attempt = jobs.iter().map(|job| job.run_attempt).max();
@@ -70,9 +81,11 @@ fn next(jobs: &[WorkflowJob], runner: &str, reported_by: ReportedBy) -> Next {
             && job.started_at == ours.started_at
             && job.runner_name.as_deref().is_none_or(|name| name == runner)
     };
+    let was_interrupted =
+        |end| end == Conclusion::Failure || end == Conclusion::Cancelled && state == RerunState::CancelledRun;
     match latest().find(is_it).map(|job| (job.id, job.conclusion)) {
         None => Next::Nothing,
-        Some((_, Some(end))) if end != Conclusion::Failure => Next::Nothing,
+        Some((_, Some(end))) if !was_interrupted(end) => Next::Nothing,
         Some((job, _)) if latest().all(|job| job.conclusion.is_some()) => Next::Rerun { job },
         Some(_) => Next::Wait,
     }
@@ -118,8 +131,26 @@ mod tests {
             ("a/1/ours/failure b/1/x/failure a/2/ours/failure b/2/yy/success", Next::Rerun { job: 3 }),
             ("a/1/twin/failure a/1/ours/failure", Next::Rerun { job: 2 }),
         ] {
-            assert_eq!(next(&jobs(run), "ours", ReportedBy::Kubernetes), expected, "{run}");
+            assert_eq!(next(&jobs(run), "ours", RerunState::Reported(ReportedBy::Kubernetes)), expected, "{run}");
         }
+    }
+
+    #[test]
+    fn a_run_is_cancelled_only_if_it_waits_for_nothing_but_dead_runners() {
+        let runner =
+            |(name, online): (&str, bool)| RemoteRunner { name: name.into(), online, ..RemoteRunner::default() };
+        let runners = [("ours", false), ("dead", false), ("alive", true)].map(runner);
+        for (run, expected) in [
+            ("a/1/ours/ b/1/alive/success", true),
+            ("a/1/ours/ b/1/dead/", true),
+            ("a/1/ours/ b/1/alive/", false),
+            ("a/1/ours/ b/1/hosted/", false),
+            ("a/1/ours/ b/1//", false),
+            ("a/1/ours/failure b/1/dead/", false),
+        ] {
+            assert_eq!(is_stuck(&jobs(run), "ours", &runners), expected, "{run}");
+        }
+        assert_eq!(next(&jobs("a/1/ours/cancelled"), "ours", RerunState::CancelledRun), Next::Rerun { job: 1 });
     }
 
     #[test]
@@ -133,7 +164,7 @@ mod tests {
             run[0].steps =
                 serde_json::from_value(steps.iter().map(|end| serde_json::json!({"conclusion": end})).collect())
                     .unwrap();
-            assert_eq!(next(&run, "ours", reported_by), expected, "{steps:?}");
+            assert_eq!(next(&run, "ours", RerunState::Reported(reported_by)), expected, "{steps:?}");
         }
     }
 }

@@ -133,6 +133,13 @@ impl Provider for ScaleSet {
         format!("scale set {}", self.0.pool.scale_set_name())
     }
 
+    async fn delete_namesake(&self) -> Result<Option<String>, Error> {
+        let (access, spec) = (self.0.access().await?, ScaleSetSpec::of(&self.0.pool, self.0.owner.clone()));
+        let found = access.find_scale_set(None, &spec).await?;
+        let Some(set) = found.filter(|set| Some(set.id) != self.0.pool.scale_set_id()) else { return Ok(None) };
+        access.delete_unused_scale_set(&set).await.map(|()| Some(self.describe_runners()))
+    }
+
     async fn tear_down(&self, state: &ProviderState) -> Result<(), Error> {
         let pool = &self.0.pool;
         let may_have_made_one = pool.uses(RegistrationKind::ScaleSet) && pool.stored_status().grant.is_some();

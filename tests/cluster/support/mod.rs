@@ -1,10 +1,12 @@
 //! What the scenarios share: a namespace and a GitHub App for each, and waiting with a deadline.
 
+pub mod admission;
 mod changes;
 pub mod controllers;
 pub mod deliveries;
 pub mod gateway;
 mod pool;
+pub mod registry;
 mod scheduler;
 pub mod slack;
 mod task;
@@ -28,7 +30,7 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 pub use serde_json::{Value, json};
-use testbed::control::{AccountId, Control, Kind, State};
+use testbed::control::{AccountId, Control, Kind, NodeAction, State};
 pub use testbed::control::{Conclusion, Credentials, Fault, Order, Presence, Request, ScaleSet, Status};
 use tokio::{io::AsyncWriteExt, process::Command};
 
@@ -209,6 +211,10 @@ impl Scenario {
 
     pub async fn order<T: DeserializeOwned>(&self, order: Order) -> T {
         self.github.order(&order).await.unwrap()
+    }
+
+    pub async fn act_on_node(&self, action: NodeAction, node: &str) {
+        self.github.act_on_node(action, node).await.unwrap();
     }
 
     /// Makes GitHub misbehave towards this scenario alone, until [`Self::behave`].

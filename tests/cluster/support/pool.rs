@@ -177,6 +177,13 @@ impl<'a> Pool<'a> {
         self.until("the job has ended", |view| view.job(id).status == Status::Completed).await.job(id).clone()
     }
 
+    /// Stops the runner's processes, so that GitHub hears no more from it however its pod ends.
+    pub async fn freeze(&self, pod: &str) {
+        if self.scenario.node == Kind::Real {
+            self.scenario.kubectl(&format!("exec {pod} -c runner -- kill -STOP -1")).await;
+        }
+    }
+
     /// Returns the HTTP status of the refusal, if it is refused.
     pub async fn evict(&self, pod: &str) -> Result<(), u16> {
         match self.pods().evict(pod, &EvictParams::default()).await {

@@ -59,7 +59,7 @@ async fn become_a_runner(settings: &Settings, gateway: &GatewayClient, sandbox: 
         let words: Vec<&str> = settings.setup_command.iter().map(String::as_str).collect();
         let (setup, mut log) = (words.strip_prefix(&["sh", "-c"]).unwrap_or(&words).join(" "), String::new());
         match script::run(&setup, &mut log, sandbox.wanted.clone()).await {
-            0 => Ok(gateway.register().await),
+            0 => gateway.register(false).await.ok_or(Ending::Retired),
             code => Err(Ending::Failed {
                 fault: FailureKind::Setup,
                 detail: format!("{setup} exited with code {code}: {log}"),

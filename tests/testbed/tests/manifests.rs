@@ -65,7 +65,8 @@ fn the_chart_and_the_kustomize_base_install_the_same() {
 #[test]
 fn each_value_reaches_its_object_and_a_misspelt_one_is_refused() {
     let values = "namespaces={a,b} imagePullSecret=pull proxy.https=http://proxy trust.certificates=PEM slack.botToken=x deliveries.secret=s
-        deliveries.ingress.host=ci.example monitoring.podMonitor=true monitoring.rules=true monitoring.dashboard=true env.RUST_LOG=debug";
+        deliveries.ingress.host=ci.example monitoring.podMonitor=true monitoring.rules=true monitoring.dashboard=true env.RUST_LOG=debug
+        hostNetwork=true";
     let yaml = chart("elsewhere", values).unwrap();
     assert!(!yaml.contains("paddock-system") && chart("elsewhere", values).unwrap() == yaml);
     let all = objects(&yaml);
@@ -75,6 +76,8 @@ fn each_value_reaches_its_object_and_a_misspelt_one_is_refused() {
         ("Deployment elsewhere/paddock", r#"{"name":"PADDOCK_NAMESPACES","value":"a,b"}"#),
         ("Deployment elsewhere/paddock", r#"{"name":"PADDOCK_AGENT_PULL_SECRET","value":"pull"}"#),
         ("Deployment elsewhere/paddock", r#"{"name":"RUST_LOG","value":"debug"}"#),
+        ("Deployment elsewhere/paddock", r#"{"name":"PADDOCK_WEBHOOK_PORT","value":"9443"}"#),
+        ("Deployment elsewhere/paddock", r#"{"containerPort":9443,"name":"webhook"}"#),
         ("Secret elsewhere/paddock-proxy", "HTTPS_PROXY"),
         ("Secret elsewhere/paddock-slack", "bot-token"),
         ("Secret elsewhere/paddock-github-webhook", "secret"),

@@ -2,7 +2,7 @@
 
 use std::{hash::Hash, sync::Arc};
 
-use paddock_api::Time;
+use paddock_api::{Explanation, Time};
 
 use crate::{pod::RunnerPod, pool::deployment::ReplicaSetRef, render::Template};
 
@@ -27,6 +27,8 @@ pub enum Action {
     Cancel(Arc<RunnerPod>),
     /// Ask for the pod's runner to be deleted at GitHub, which refuses if it has a job.
     Retire(Arc<RunnerPod>),
+    /// Retire the runner of an idle pod that could not run a job, and count the pod as failed.
+    Fail(Arc<RunnerPod>, Explanation),
     /// Delete a pod even if it has a job. The job then has `drainTimeout` to finish.
     Drain(Arc<RunnerPod>),
     /// Make the pool the pod's owner.
@@ -35,8 +37,6 @@ pub enum Action {
     Hold(Held),
     /// Drop these records of jobs.
     ForgetJobs(Vec<String>),
-    ApplyBudget,
-    DeleteBudget,
     /// Create, resume or grow the Deployment, unless it has changed since the snapshot.
     ApplyDeployment {
         template: Template,
@@ -69,7 +69,6 @@ pub enum Subject {
     Deployment,
     NewPods,
     Trial,
-    DisruptionBudget,
     /// A pod, identified by its UID.
     Pod(String),
     /// The pool's own actions come after all others, because the last of them removes its finalizer.
@@ -84,10 +83,10 @@ impl Action {
             | Self::Discard(pod)
             | Self::Cancel(pod)
             | Self::Retire(pod)
+            | Self::Fail(pod, _)
             | Self::Drain(pod)
             | Self::Detach(pod)
             | Self::Hold(Held { pod, .. }) => Subject::Pod(pod.uid.clone()),
-            Self::ApplyBudget | Self::DeleteBudget => Subject::DisruptionBudget,
             Self::ApplyDeployment { .. }
             | Self::PauseDeployment
             | Self::DeleteReplicaSet(_)

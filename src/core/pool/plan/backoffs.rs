@@ -4,7 +4,7 @@
 //! wait is over all such pods are deleted together, and the first of their replacements to fail begins the
 //! next round. Rounds are told apart by pod and not by time, so no two clocks need agree.
 
-use chrono::SubsecRound;
+use chrono::{SubsecRound, TimeDelta};
 use paddock_api::{Explanation, Reason, Revision, TemplateBackoff, Time};
 
 use super::goal::Goal;
@@ -17,15 +17,30 @@ use crate::{
 const AFTER_FAILURE: Backoff = Backoff::seconds(2, 300);
 /// This backoff is shorter, because a refused create costs no pod, and a raised quota may go unnoticed.
 const AFTER_REFUSAL: Backoff = Backoff::seconds(2, 60);
+const REMEMBER_FOR: TimeDelta = TimeDelta::minutes(10);
 
 pub fn review(snapshot: &Snapshot, goal: &Goal, now: Time) -> Vec<TemplateBackoff> {
     let wanted = |revision: &&Revision| goal.warm > 0 || goal.trial.is_some_and(|trial| trial.revision == **revision);
     goal.revisions().filter(wanted).filter_map(|revision| of_revision(revision, snapshot, goal, now)).collect()
 }
 
+/// The backoff that has most recently ended. A template whose pods listen and then fail ends one in every round.
+pub fn last_ended(snapshot: &Snapshot, open: &[TemplateBackoff], now: Time) -> Option<TemplateBackoff> {
+    let stored = snapshot.stored();
+    let ended = stored
+        .backoffs
+        .iter()
+        .chain(&stored.last_backoff)
+        .find(|it| open.iter().all(|open| open.revision != it.revision));
+    ended.filter(|it| now < it.retry_at + REMEMBER_FOR).cloned()
+}
+
 /// Why `pod` counts as failed. A pod that is merely stuck is left to the kubelet's own retries,
 /// unless it is a trial pod that takes the slot of a working runner.
 pub fn failure(pod: &RunnerPod, goal: &Goal, now: Time) -> Option<Explanation> {
+    if let Some(hung) = goal.slow_starts.failure(pod, now) {
+        return Some(hung);
+    }
     let problem = pod.problem(now).filter(|_| !pod.is_terminating())?;
     // An unschedulable pod must stay long enough for a node autoscaler to add a node for it.
     let is_past_waiting = problem.reason != Reason::Unschedulable || pod.overdue_at().is_some_and(|at| at <= now);
@@ -50,7 +65,9 @@ fn of_revision(revision: &Revision, snapshot: &Snapshot, goal: &Goal, now: Time)
     let Some((pod, problem)) = failed.into_iter().max_by_key(|(pod, _)| pod.created_at) else {
         return unbroken_run.cloned();
     };
-    let round = next_round(revision, unbroken_run, problem, AFTER_FAILURE, now);
+    let mut earlier = stored.into_iter().chain(&snapshot.stored().last_backoff);
+    let relapse = earlier.find(|it| it.revision == *revision && it.reason == problem.reason);
+    let round = next_round(revision, unbroken_run.or(relapse), problem, AFTER_FAILURE, now);
     Some(TemplateBackoff { pod_uid: pod.uid.clone(), pod_created_at: pod.created_at, ..round })
 }
 

@@ -39,6 +39,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
         actions = vec![Action::DeleteDeployment];
     }
     actions.extend(removal::record_and_release(snapshot));
+    actions.extend(removal::restored_pods(snapshot));
     for pod in &snapshot.pods {
         actions.extend(state.has_released(pod).then(|| Action::Detach(pod.clone())));
         actions.extend(match now < drain_at {
@@ -50,8 +51,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
 
     let is_waiting = has_deployment || snapshot.pods.iter().any(|pod| pod.is_awaited(now));
     if is_waiting && now < stop_waiting_at {
-        let pods =
-            snapshot.pods.iter().flat_map(|pod| [pod.blocked_by_sidecars_from(), pod.stops_counting_at(), pod.lost_at]);
+        let pods = snapshot.pods.iter().flat_map(|pod| [pod.blocked_by_sidecars_from(), pod.stops_counting_at()]);
         let times = pods.chain([state.recheck_at(now)]).flatten().chain([drain_at, stop_waiting_at]);
         return Plan { actions, summary: summary(Phase::Draining), wake_at: times.filter(|at| *at > now).min() };
     }
@@ -61,7 +61,6 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     let give_up_at = drained.map_or(now, |condition| from_kubernetes(&condition.last_transition_time))
         + span(snapshot.deregister_timeout);
     actions.push(Action::Deregister { last_try: now >= give_up_at });
-    actions.extend(snapshot.budget.ours().map(|_| Action::DeleteBudget));
     actions.push(Action::RemoveFinalizer);
     Plan { actions, summary: summary(Phase::Deregistering), wake_at: None }
 }

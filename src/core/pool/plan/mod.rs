@@ -6,27 +6,37 @@ mod capacity;
 mod finalize;
 mod goal;
 mod holds;
+mod images;
 #[cfg(test)]
 mod model;
 mod ownership;
+mod problems;
 mod removal;
+mod slow_starts;
 mod summary;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod unwell_tests;
 
 use std::{collections::HashSet, sync::Arc};
 
 use chrono::{DurationRound, TimeDelta};
-use paddock_api::{Explanation, Revision, TemplateBackoff, Time};
+use paddock_api::{TemplateBackoff, Time};
 use paddock_protocol::text::fingerprint;
 
-use self::{capacity::Capacity, goal::Goal, ownership::DeploymentState};
-use super::snapshot::{Child, Snapshot};
+use self::{
+    capacity::Capacity,
+    goal::{Goal, TrialPurpose},
+    images::Templates,
+    ownership::DeploymentState,
+};
+use super::snapshot::Snapshot;
 use crate::pod::{Owner, RunnerPod, Stage};
 
 pub use self::{
     action::{Action, Held, Subject},
-    summary::{Phase, Plan, PlanSummary},
+    summary::{Phase, Plan, PlanSummary, PodProblem},
 };
 
 /// How often a name conflict is rechecked, because objects that are not Paddock's are not watched.
@@ -46,7 +56,8 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
         return Plan { actions: vec![Action::AddFinalizer], ..Plan::default() };
     }
 
-    let goal = Goal::of(snapshot, now);
+    let templates = Templates::of(snapshot, now);
+    let goal = Goal::of(snapshot, templates.as_ref(), now);
     let backoffs = backoffs::review(snapshot, &goal, now);
     let state = DeploymentState::of(snapshot);
     let trial = due_trial(snapshot, &goal, &backoffs, now);
@@ -59,11 +70,12 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
         actions.extend((0..capacity.create.min(MOST_CREATED_AT_ONCE)).map(|_| Action::CreatePod(template.clone())));
     }
     actions.extend(trial.filter(|_| capacity.create_trial));
-    actions.extend(budget(snapshot, &goal));
+    actions.extend(removal::restored_pods(snapshot));
     // Recording is a compare-and-swap, so it comes before any other write to the same pod.
     actions.extend(removal::record_and_release(snapshot));
     actions.extend(detachments(snapshot, &goal, state, &capacity, now));
     actions.extend(goal.held.iter().filter_map(Held::action));
+    actions.extend(removal::unfit_pods(snapshot));
     let leaving = removal::finished_pods(snapshot, &goal, &backoffs, now)
         .chain(capacity.surplus.iter().copied())
         .chain(removal::expired(snapshot, capacity.desired, now));
@@ -71,19 +83,24 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     actions.extend(leaving.filter(|pod| !state.has_released(pod) && chosen.insert(&pod.uid)).filter_map(removal::step));
     actions.extend(Some(goal.size.stale_jobs.clone()).filter(|ids| !ids.is_empty()).map(Action::ForgetJobs));
 
-    let phase = match goal.trial {
-        Some(_) => Phase::Trying,
-        None if capacity.rolling || goal.awaits_promotion => Phase::RollingOut,
-        None => Phase::Steady,
+    let phase = match goal.trial_purpose {
+        Some(TrialPurpose::Edit) => Phase::Trying,
+        Some(TrialPurpose::FirstTemplate) => Phase::Steady,
+        _ if capacity.rolling || goal.awaits_promotion => Phase::RollingOut,
+        _ => Phase::Steady,
     };
-    let changes = goal.held.iter().map(|held| held.until).chain(goal.size.changes_at).chain(goal.quiet_at);
-    let wake_at = changes.chain(state.recheck_at(now)).chain(wake_at(snapshot, &backoffs, now)).min();
+    let wake_at = state.recheck_at(now).into_iter().chain(wake_at(snapshot, &goal, &backoffs, now)).min();
     let summary = PlanSummary {
         desired: capacity.desired,
-        problem: problem(snapshot, &goal, &backoffs, now),
+        problem: problems::first(snapshot, &goal, &backoffs, now),
+        waits_for: problems::awaited_container(snapshot, &goal, now),
         registrations: goal.registrations(snapshot),
+        usual_start_seconds: goal.slow_starts.usual_seconds,
         size: goal.size,
         proven: goal.proven,
+        asked: templates.as_ref().map(|it| it.asked.revision.clone()),
+        images: templates.filter(|_| snapshot.spec_problem().is_none()).and_then(|it| it.images),
+        last_backoff: backoffs::last_ended(snapshot, &backoffs, now),
         backoffs,
         phase,
     };
@@ -116,19 +133,6 @@ fn detachments(
 fn undeleted_at(pod: &RunnerPod) -> Option<Time> {
     let ended_at = pod.finished_at.or(pod.retiring_since).or(pod.busy_since)?;
     (pod.is_attached() && pod.stage() == Stage::Done).then(|| ended_at + TIME_TO_DISCARD)
-}
-
-fn budget(snapshot: &Snapshot, goal: &Goal) -> Option<Action> {
-    let pool = &snapshot.pool;
-    match (&snapshot.budget, pool.spec.deny_disruption) {
-        (Child::Absent, true) if goal.deploy.is_some() => Some(Action::ApplyBudget),
-        (Child::Ours(live), true) if live.edited || !pool.has_child_metadata(&live.metadata) => {
-            Some(Action::ApplyBudget)
-        }
-        (Child::Ours(live), true) if live.covers_held != pool.spec.hold.is_some() => Some(Action::ApplyBudget),
-        (Child::Ours(live), false) if live.metadata.deletion_timestamp.is_none() => Some(Action::DeleteBudget),
-        _ => None,
-    }
 }
 
 fn deployment(snapshot: &Snapshot, goal: &Goal, state: DeploymentState, capacity: &Capacity, now: Time) -> Vec<Action> {
@@ -168,43 +172,25 @@ fn due_trial(snapshot: &Snapshot, goal: &Goal, backoffs: &[TemplateBackoff], now
     due.then(|| Action::CreateTrial { name, template: template.clone() })
 }
 
-fn problem(
-    snapshot: &Snapshot,
-    goal: &Goal,
-    backoffs: &[TemplateBackoff],
-    now: Time,
-) -> Option<(Revision, Explanation)> {
-    goal.revisions().find_map(|revision| {
-        let backoff = backoffs.iter().find(|backoff| backoff.revision == *revision).map(TemplateBackoff::problem);
-        let starting = snapshot
-            .pods
-            .iter()
-            .filter(|pod| pod.revision == *revision && pod.stage() == Stage::Starting && !pod.is_terminating());
-        let stuck = || {
-            starting
-                .filter_map(|pod| Some((pod.created_at, pod.problem(now)?)))
-                .min_by_key(|(at, _)| *at)
-                .map(|(_, problem)| problem)
-        };
-        let deployed = goal.deploy.is_some_and(|template| template.revision == *revision);
-        let refusal = || snapshot.deployment.ours().filter(|_| deployed && goal.warm > 0)?.refusal.clone();
-        Some((revision.clone(), refusal().or_else(stuck).or(backoff)?))
-    })
-}
-
-fn wake_at(snapshot: &Snapshot, backoffs: &[TemplateBackoff], now: Time) -> Option<Time> {
+fn wake_at(snapshot: &Snapshot, goal: &Goal, backoffs: &[TemplateBackoff], now: Time) -> Option<Time> {
     let pods = snapshot.pods.iter().flat_map(|pod| {
         [
             pod.overdue_at(),
             pod.blocked_by_sidecars_from(),
-            pod.lost_at,
+            pod.late_at(),
+            // Events are not watched, so they are read again, ever more seldom.
+            pod.needs_events(now).then(|| now + (now - pod.created_at) / 3),
+            goal::lacks_room_at(pod),
+            goal.slow_starts.overtake_at(pod),
+            goal.slow_starts.replace_at(pod),
             removal::recreate_at(snapshot, pod),
             pod.stops_counting_at(),
             undeleted_at(pod),
         ]
     });
     let others = [
-        (snapshot.deployment.is_foreign() || snapshot.budget.is_foreign()).then(|| now + CONFLICT_RECHECK),
+        goal.size.changes_at,
+        snapshot.deployment.is_foreign().then(|| now + CONFLICT_RECHECK),
         snapshot.credential.as_ref().and_then(|credential| credential.expires_at),
         snapshot
             .deployment
@@ -212,5 +198,6 @@ fn wake_at(snapshot: &Snapshot, backoffs: &[TemplateBackoff], now: Time) -> Opti
             .and_then(|live| live.refusal.as_ref())
             .map(|_| last_refusal_retry(now) + REFUSAL_RETRY_INTERVAL),
     ];
-    pods.chain(others).flatten().chain(backoffs.iter().map(|backoff| backoff.retry_at)).filter(|at| *at > now).min()
+    let ends = goal.held.iter().map(|held| held.until).chain(backoffs.iter().map(|backoff| backoff.retry_at));
+    pods.chain(others).flatten().chain(ends).chain(goal.changes_at.iter().copied()).filter(|at| *at > now).min()
 }

@@ -15,6 +15,8 @@ use crate::{
 pub fn step(pod: &Arc<RunnerPod>) -> Option<Action> {
     match pod.stage() {
         _ if pod.is_terminating() => None,
+        // If the node comes back with the job still running, the job gets to finish.
+        Stage::Done if pod.is_lost => Some(Action::Drain(pod.clone())),
         Stage::Done | Stage::Failed => Some(Action::Discard(pod.clone())),
         Stage::Starting if !pod.is_registered() => Some(Action::Cancel(pod.clone())),
         Stage::Starting | Stage::Idle => (!pod.is_retiring()).then(|| Action::Retire(pod.clone())),
@@ -31,6 +33,27 @@ pub fn record_and_release(snapshot: &Snapshot) -> Vec<Action> {
     };
     let releases = snapshot.pods.iter().filter(is_releasable).cloned().map(Action::Release);
     unrecorded.cloned().map(Action::RecordJob).chain(releases).collect()
+}
+
+/// Removes the pods that a restore has left. A busy one gets its grace period, in case it does have a job.
+pub fn restored_pods(snapshot: &Snapshot) -> impl Iterator<Item = Action> {
+    snapshot
+        .restored_pods
+        .iter()
+        .flat_map(|pod| {
+            let delete = if pod.stage() == Stage::Busy { Action::Drain } else { Action::Discard };
+            [
+                pod.has_finalizer.then(|| Action::Release(pod.clone())),
+                (!pod.is_terminating()).then(|| delete(pod.clone())),
+            ]
+        })
+        .flatten()
+}
+
+/// Fails the idle pods that have a dead sidecar, before a job can come to depend on it.
+pub fn unfit_pods(snapshot: &Snapshot) -> impl Iterator<Item = Action> {
+    let idle = snapshot.pods.iter().filter(|pod| pod.idle_since().is_some());
+    idle.filter_map(|pod| Some(Action::Fail(pod.clone(), pod.dead_sidecar.clone()?)))
 }
 
 /// The pods that have ended or failed, and that no hold or backoff keeps.
@@ -50,10 +73,9 @@ pub fn finished_pods<'a>(
     snapshot.pods.iter().filter(move |pod| match pod.stage() {
         Stage::Done => goal.hold_of(pod).is_none(),
         Stage::Failed => released(pod),
-        Stage::Starting if goal.is_trial(pod) => {
-            backoffs::failure(pod, goal, now).is_some() && released(pod) || goal.trial_is_deferred
-        }
-        Stage::Starting | Stage::Idle | Stage::Busy => false,
+        Stage::Starting if goal.is_trial(pod) && goal.trial_is_deferred => true,
+        Stage::Starting => backoffs::failure(pod, goal, now).is_some() && released(pod),
+        Stage::Idle | Stage::Busy => false,
     })
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use paddock_api::{
-    ConditionType, Reason, RegistrationKind, RunnerPool, RunnerPoolStatus,
+    ConditionType, Explanation, Reason, RegistrationKind, RunnerPool, RunnerPoolStatus,
     names::FINALIZER,
     policy::Decision,
     time::{from_kubernetes, to_kubernetes},
@@ -15,7 +15,7 @@ use crate::{
     fixtures::pool_from_yaml,
     pod::{Owner, Sidecars},
     pool::{
-        budget::DisruptionBudget,
+        Child,
         deployment::{Dependents, PoolDeployment, ReplicaSetRef},
         status,
     },
@@ -51,7 +51,7 @@ pub fn report(stage: Stage) -> Report {
 /// Each word of `pods` is a pod's name, and says what it is: `starting`, `idle`, `busy`, `failed` or
 /// `done`, and then any of `-out` (owned by the pool), `-new` (of the other template),
 /// `-retiring` and `-leaving`.
-fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
+pub fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
     let mut pool = pool_from_yaml(&format!("{{organization: acme, {spec}}}"));
     pool.metadata.finalizers = Some(vec![FINALIZER.into()]);
     pool.status = Some(RunnerPoolStatus { proven_revision: Some(template("old").revision), ..Default::default() });
@@ -85,10 +85,8 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
         })),
         dependents: None,
         quota_changed_at: Time::default(),
-        budget: Child::Ours(Arc::new(DisruptionBudget {
-            metadata: pool.child("build"),
-            ..DisruptionBudget::default()
-        })),
+        nodes: Arc::default(),
+        restored_pods: Vec::new(),
         pods: pods.split_whitespace().map(pod).collect(),
         deleted_pods: Vec::new(),
         credential: Some(CredentialStatus {
@@ -102,12 +100,13 @@ fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot {
     }
 }
 
-fn actions(snapshot: &Snapshot, now: Time) -> String {
+pub fn actions(snapshot: &Snapshot, now: Time) -> String {
     let describe = |action: &Action| match action {
         Action::RecordJob(pod) => format!("record {}", pod.name),
         Action::Release(pod) => format!("release {}", pod.name),
         Action::Discard(pod) => format!("discard {}", pod.name),
         Action::Retire(pod) => format!("retire {}", pod.name),
+        Action::Fail(pod, _) => format!("fail {}", pod.name),
         Action::Drain(pod) => format!("drain {}", pod.name),
         Action::Detach(pod) => format!("detach {}", pod.name),
         Action::Hold(held) => format!("hold {}", held.pod.name),
@@ -123,7 +122,7 @@ fn actions(snapshot: &Snapshot, now: Time) -> String {
 }
 
 /// The pool with its Deployment paused, and with that Deployment's ReplicaSet as `is_deleted` says, or gone.
-fn paused(mut snapshot: Snapshot, is_deleted: Option<bool>) -> Snapshot {
+pub fn paused(mut snapshot: Snapshot, is_deleted: Option<bool>) -> Snapshot {
     let Child::Ours(live) = &mut snapshot.deployment else { unreachable!() };
     Arc::make_mut(live).paused = true;
     let set = is_deleted.map(|is_deleted| ReplicaSetRef { name: "build-1".into(), uid: String::new(), is_deleted });
@@ -133,16 +132,16 @@ fn paused(mut snapshot: Snapshot, is_deleted: Option<bool>) -> Snapshot {
     }
 }
 
-fn edit(snapshot: &mut Snapshot, change: impl FnOnce(&mut RunnerPool)) {
+pub fn edit(snapshot: &mut Snapshot, change: impl FnOnce(&mut RunnerPool)) {
     change(Arc::make_mut(&mut snapshot.pool));
 }
 
-fn store_status(snapshot: &mut Snapshot, now: Time) {
+pub fn store_status(snapshot: &mut Snapshot, now: Time) {
     let status = status::of(snapshot, &plan(snapshot, now).summary, None, now);
     edit(snapshot, |pool| pool.status = Some(status));
 }
 
-fn ready(snapshot: &Snapshot) -> String {
+pub fn ready(snapshot: &Snapshot) -> String {
     let status = status::of(snapshot, &plan(snapshot, START).summary, None, START);
     let ready = status.condition(ConditionType::Ready).unwrap();
     format!("{} {}", ready.status, ready.reason)
@@ -164,7 +163,6 @@ fn shares_out_the_cap() {
         ("replicas: 2, suspend: true", 2, "idle busy", "pause, detach busy"),
         ("replicas: 1", 1, "idle starting-out idle-out", "retire idle-out, cancel starting-out"),
         ("replicas: 1", 1, "idle idle-out-retiring", ""),
-        ("replicas: 1, denyDisruption: false", 1, "idle", "DeleteBudget"),
     ] {
         assert_eq!(actions(&snapshot(spec, "old", replicas, pods), START), expected, "{spec}: {pods}");
     }
@@ -226,9 +224,8 @@ fn holds_give_way_to_jobs_and_to_newer_holds() {
         ("maxRunnerPods: 3", 3, 1, "busy done1-out done2-out", "detach busy, hold done2-out, discard done1-out"),
         ("replicas: 1", 3, 1, "idle done-out-leaving", ""),
     ] {
-        let hold = format!("denyDisruption: false, hold: {{results: [success], maxPods: {limit}}}");
-        let mut snapshot =
-            Snapshot { budget: Child::Absent, ..snapshot(&format!("{spec}, {hold}"), "old", replicas, pods) };
+        let hold = format!("hold: {{results: [success], maxPods: {limit}}}");
+        let mut snapshot = snapshot(&format!("{spec}, {hold}"), "old", replicas, pods);
         for (order, pod) in (0..).zip(&mut snapshot.pods) {
             Arc::make_mut(pod).finished_at = Some(START + TimeDelta::seconds(order));
             Arc::make_mut(pod).is_recorded = true;
@@ -392,7 +389,7 @@ fn deletion_waits_for_jobs_but_never_for_ever() {
 
     pool.pods = snapshot("replicas: 1", "old", 1, "busy-out-leaving").pods;
     let overdue = plan(&pool, drain_at).wake_at.unwrap();
-    assert_eq!(actions(&pool, overdue), "Deregister { last_try: false }, DeleteBudget, RemoveFinalizer");
+    assert_eq!(actions(&pool, overdue), "Deregister { last_try: false }, RemoveFinalizer");
 
     store_status(&mut pool, overdue);
     let drained_at = from_kubernetes(&pool.stored().condition(ConditionType::Drained).unwrap().last_transition_time);

@@ -8,14 +8,17 @@ use std::{
 
 use chrono::{SubsecRound, TimeDelta};
 use fastrand::Rng;
-use paddock_api::{RegistrationKind, Revision, RunnerPool, RunnerPoolStatus, Time, names::FINALIZER, policy::Decision};
+use paddock_api::{
+    Explanation, Reason, RegistrationKind, Revision, RunnerPool, RunnerPoolStatus, Time, names::FINALIZER,
+    policy::Decision,
+};
 
 use crate::{
     demand::{JobProgress, KnownJobs, Signals},
     fixtures::pool_from_yaml,
+    nodes::{NodeState, Nodes},
     pod::{Owner, RunnerContainer, RunnerPod, Stage},
     pool::{
-        budget::DisruptionBudget,
         deployment::{Dependents, PoolDeployment, ReplicaSetRef},
         plan::{
             action::Action,
@@ -55,7 +58,7 @@ pub struct Cluster {
     pub asked: &'static str,
     pub deployment: Child<PoolDeployment>,
     pub sets: Vec<ReplicaSet>,
-    budget: Child<DisruptionBudget>,
+    pub nodes: Arc<Nodes>,
     /// Every pod with the pool's label, the pool's or not.
     pub pods: Vec<Arc<RunnerPod>>,
     /// The events that the ReplicaSet controller has yet to see: a pod, and whether it still exists.
@@ -84,7 +87,7 @@ impl Cluster {
             asked: "a",
             deployment: Child::Absent,
             sets: Vec::new(),
-            budget: Child::Absent,
+            nodes: Arc::default(),
             pods: [("foreign-1", Owner::Other, Stage::Done), ("foreign-2", Owner::Nobody, Stage::Idle)]
                 .map(foreign)
                 .into(),
@@ -111,7 +114,8 @@ impl Cluster {
             deployment: deployment.clone(),
             dependents: makes_no_set.then(|| self.dependents()),
             quota_changed_at: Time::default(),
-            budget: children.budget.clone(),
+            nodes: children.nodes.clone(),
+            restored_pods: Vec::new(),
             pods: pods.ours(),
             deleted_pods: pods.deleted_pods.clone(),
             credential: Some(CredentialStatus {
@@ -147,6 +151,8 @@ impl Cluster {
         // With no room for a replacement, a pod stays with the pool until a job uses it.
         let is_at_the_cap = self.pool.spec.replicas >= self.pool.spec.max_runner_pods;
         (pod.is_attached() || is_at_the_cap)
+            && self.nodes.reason_to_move(pod).is_none()
+            && pod.dead_sidecar.is_none()
             && pod.stage() == Stage::Idle
             && pod.revision == template(self.asked).revision
     }
@@ -185,6 +191,9 @@ impl Cluster {
                 self.delete_unreachable(&pod.uid);
             }
             Action::Retire(pod) => self.change(&pod.uid, |pod| pod.retiring_since = Some(START))?,
+            Action::Fail(pod, fault) => {
+                self.change(&pod.uid, |pod| (pod.retiring_since, pod.fault) = (Some(START), Some(fault.clone())))?
+            }
             Action::Drain(pod) => panic!("drained {pod:?} before any job had run for six hours"),
             Action::Detach(seen) => self.change(&seen.uid, |pod| {
                 (pod.owner, pod.is_adoptable) = (Owner::Pool, false);
@@ -194,15 +203,6 @@ impl Cluster {
                 assert_eq!(pod.stage(), Stage::Done, "held {pod:?}");
                 (pod.finished_at, pod.held_until) = (Some(held.since), Some(held.until));
             })?,
-            Action::ApplyBudget => {
-                let covers_held = seen.pool.spec.hold.is_some();
-                self.budget = Child::Ours(Arc::new(DisruptionBudget {
-                    metadata: self.pool.child("build"),
-                    edited: false,
-                    covers_held,
-                }))
-            }
-            Action::DeleteBudget => self.budget = Child::Absent,
             Action::ApplyDeployment { template, replicas, .. } => self.write_deployment(seen, |live| {
                 (live.template, live.replicas) = (Some(template.clone()), *replicas);
                 (live.paused, live.edited) = (false, false);
@@ -285,7 +285,7 @@ impl Cluster {
 
     pub fn interfere(&mut self, random: &mut Rng) {
         let victim = random.choice(self.ours()).map(|pod| pod.uid.clone()).unwrap_or_default();
-        match random.u8(..8) {
+        match random.u8(..9) {
             0 if self.deployment.ours().is_some() => {
                 self.write_deployment(&self.present(), |live| (live.edited, live.replicas) = (true, random.u32(..4)));
             }
@@ -293,7 +293,14 @@ impl Cluster {
                 self.deployment = if random.bool() { Child::Absent } else { Child::Foreign };
                 self.sets.iter_mut().for_each(|set| set.is_edited = true);
             }
-            2 => self.budget = Child::Absent,
+            // Each pod has a node of its own, named after it.
+            2 => {
+                let state = if random.bool() { NodeState::Draining } else { NodeState::Unreachable };
+                for (name, state) in [("spare", NodeState::Usable), (&victim, state)] {
+                    Arc::make_mut(&mut self.nodes).set(name, state, self.now);
+                }
+            }
+            6 => _ = self.change(&victim, |pod| pod.dead_sidecar = Some(Explanation::new(Reason::ContainerFailed, ""))),
             3 => {
                 // Half of the deletions are among the events that are never seen.
                 let seen = self.pods.iter().filter(|pod| pod.uid == victim && random.bool());
@@ -354,6 +361,7 @@ impl Cluster {
         let pod = Arc::new(RunnerPod {
             name: trial.unwrap_or(&uid).clone(),
             version: uid.clone(),
+            node: Some(uid.clone()),
             uid,
             pool_uid: self.pool.id().into(),
             is_adoptable: owner != Owner::Pool,

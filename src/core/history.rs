@@ -1,0 +1,133 @@
+//! The settings that a pool's pods have worked with, and the edit that goes back to the previous ones.
+
+use paddock_api::{ResolvedImage, RunnerPool, names::annotation};
+use paddock_protocol::text::fingerprint;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+/// The fields of a spec whose change is tried in a pod and rolled out.
+pub const ROLLED_OUT_FIELDS: [&str; 13] = [
+    "template",
+    "registration",
+    "scaleSetName",
+    "labels",
+    "defaultLabels",
+    "runnerGroup",
+    "runnerDirectory",
+    "workVolume",
+    "docker",
+    "agentPath",
+    "setupCommand",
+    "setupTimeout",
+    "drainTimeout",
+];
+
+/// The data of one of a pool's ControllerRevisions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PodSettings {
+    pub spec: Map<String, Value>,
+    #[serde(default)]
+    pub images: Vec<ResolvedImage>,
+}
+
+impl PodSettings {
+    fn of(pool: &RunnerPool) -> Self {
+        let mut spec = json!(pool.spec).as_object().cloned().unwrap_or_default();
+        spec.retain(|field, _| ROLLED_OUT_FIELDS.contains(&field.as_str()));
+        Self { spec, images: pool.stored_status().images.iter().filter(|image| image.pinned).cloned().collect() }
+    }
+
+    /// The pool's settings, if they have produced a listening runner.
+    pub fn proven(pool: &RunnerPool) -> Option<Self> {
+        (pool.stored_status().proven_generation == pool.metadata.generation).then(|| Self::of(pool))
+    }
+
+    pub fn hash(&self) -> String {
+        fingerprint(&[&json!(self).to_string()], 10)
+    }
+
+    /// The settings to go back to from the pool's present ones. `history` begins with the newest.
+    ///
+    /// A tag that has moved since then is replaced by its earlier digest, or it would resolve to the new image again.
+    pub fn previous(pool: &RunnerPool, history: Vec<Self>) -> Option<Self> {
+        let (present, is_proven) = (Self::of(pool), Self::proven(pool).is_some());
+        history.into_iter().find_map(|mut earlier| {
+            earlier
+                .images
+                .retain(|then| present.images.iter().any(|now| now.image == then.image && now.digest != then.digest));
+            // A restart that has worked changed nothing to go back from, unless it found a moved tag.
+            let has_changed = if is_proven {
+                earlier.without_restart() != present.without_restart()
+            } else {
+                earlier.spec != present.spec
+            };
+            earlier.images.clone().iter().for_each(|image| earlier.pin(image));
+            (has_changed || !earlier.images.is_empty()).then_some(earlier)
+        })
+    }
+
+    fn without_restart(&self) -> Value {
+        let mut spec = Value::Object(self.spec.clone());
+        spec["template"]["metadata"]["annotations"][annotation::KUBECTL_RESTARTED_AT] = Value::Null;
+        spec
+    }
+
+    fn pin(&mut self, ResolvedImage { container, image, digest, .. }: &ResolvedImage) {
+        let (pod, pinned) =
+            (&mut self.spec.entry("template").or_insert(Value::Null)["spec"], format!("{image}@{digest}"));
+        let mut is_in_template = false;
+        for list in ["containers", "initContainers"] {
+            for theirs in pod.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+                if theirs["name"] == **container || theirs["image"] == **image {
+                    is_in_template |= theirs["name"] == **container;
+                    theirs["image"] = pinned.as_str().into();
+                }
+            }
+        }
+        if !is_in_template {
+            let others = pod["containers"].as_array().into_iter().flatten().cloned();
+            pod["containers"] = others.chain([json!({"name": container, "image": pinned})]).collect();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use paddock_api::RunnerPoolStatus;
+
+    use super::*;
+    use crate::fixtures::pool_from_yaml;
+
+    const RESTARTED: &str = "template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}";
+
+    /// A pool whose runner's tag has resolved to `digest`.
+    fn pool(spec: &str, digest: &str, is_proven: bool) -> RunnerPool {
+        let mut pool = pool_from_yaml(&format!("{{organization: acme, {spec}}}"));
+        let image = ResolvedImage {
+            container: "runner".into(),
+            image: "runner:latest".into(),
+            digest: digest.into(),
+            pinned: true,
+        };
+        let proven_generation = pool.metadata.generation.filter(|_| is_proven);
+        pool.status = Some(RunnerPoolStatus { images: vec![image], proven_generation, ..RunnerPoolStatus::default() });
+        pool
+    }
+
+    #[test]
+    fn goes_back_to_the_newest_settings_that_differ() {
+        let pinned = r#""template":{"spec":{"containers":[{"image":"runner:latest@1","name":"runner"}]}}"#;
+        for (present, history, expected) in [
+            (pool("labels: [c]", "1", false), [("labels: [b]", "1"), ("labels: [a]", "1")], Some(r#""labels":["b"]"#)),
+            (pool("labels: [b]", "1", true), [("labels: [b]", "1"), ("labels: [a]", "1")], Some(r#""labels":["a"]"#)),
+            (pool("replicas: 5", "2", true), [("", "2"), ("", "1")], Some(pinned)),
+            (pool(RESTARTED, "1", true), [(RESTARTED, "1"), ("", "1")], None),
+            (pool(RESTARTED, "1", false), [("", "1"), ("labels: [a]", "1")], Some(r#"true,"registration":"Token"}"#)),
+        ] {
+            let history = history.map(|(spec, digest)| PodSettings::proven(&pool(spec, digest, true)).unwrap());
+            let previous = PodSettings::previous(&present, history.into()).map(|it| json!(it.spec).to_string());
+            assert_eq!(previous.is_some(), expected.is_some(), "{previous:?}");
+            assert!(previous.as_deref().unwrap_or_default().contains(expected.unwrap_or_default()), "{previous:?}");
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What a pod's status says of its start: when it got a node, what its runner waits for, and which images it got.
+
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use paddock_api::{Time, time::from_kubernetes};
+use paddock_protocol::text::one_line;
+
+use super::problems::condition;
+
+const MOST_IMAGES: usize = 32;
+/// The scheduler's words for a node that would take the pod if another pod left.
+const SIGNS_OF_A_FULL_NODE: [&str; 5] =
+    ["Insufficient", "Too many pods", "anti-affinity", "free ports", "max volume count"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Start {
+    pub scheduled_at: Option<Time>,
+    /// Whether the pod is unschedulable, perhaps only because of other pods.
+    pub lacks_room: bool,
+    /// The init container or sidecar that is running, and that the runner's container waits for.
+    pub waits_for: Option<String>,
+    pub images: Vec<ContainerImage>,
+    /// Whether the kubelet has yet to say which image some container has.
+    pub awaits_images: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ContainerImage {
+    pub container: String,
+    /// This is `REPOSITORY@sha256:...` for an image from a registry.
+    pub id: String,
+}
+
+impl Start {
+    pub fn of(pod: &Pod) -> Self {
+        let Some(status) = &pod.status else { return Self::default() };
+        let scheduling = condition(pod, "PodScheduled");
+        let refusal = scheduling.filter(|it| it.status == "False").and_then(|it| it.message.as_deref());
+        let is_sidecar = |name: &str| {
+            let mut all = pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten());
+            all.any(|it| it.name == name && it.restart_policy.is_some())
+        };
+        let is_awaited = |it: &&ContainerStatus| {
+            it.state.as_ref().is_some_and(|state| state.running.is_some())
+                && !(is_sidecar(&it.name) && it.started == Some(true))
+        };
+        let containers = || status.container_statuses.iter().chain(&status.init_container_statuses).flatten();
+        let image = |it: &ContainerStatus| ContainerImage {
+            container: one_line(&it.name, 63),
+            id: one_line(&it.image_id, 400),
+        };
+        Self {
+            scheduled_at: scheduling
+                .filter(|it| it.status == "True")
+                .and_then(|it| it.last_transition_time.as_ref())
+                .map(from_kubernetes),
+            lacks_room: refusal.is_some_and(|message| SIGNS_OF_A_FULL_NODE.iter().any(|words| message.contains(words))),
+            waits_for: status
+                .init_container_statuses
+                .iter()
+                .flatten()
+                .find(is_awaited)
+                .map(|it| one_line(&it.name, 63)),
+            images: containers().filter(|it| !it.image_id.is_empty()).take(MOST_IMAGES).map(image).collect(),
+            awaits_images: containers().any(|it| it.image_id.is_empty()),
+        }
+    }
+}

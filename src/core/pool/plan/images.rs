@@ -1,0 +1,114 @@
+//! Pins each of a pool's images to one digest, and notices when a tag has moved.
+//!
+//! Paddock asks no registry, because only a kubelet has the credentials and the mirrors for that. A trial pod names the
+//! tags, and once its runner listens, the digests in its status go into the template of all later pods.
+
+use chrono::{SubsecRound, TimeDelta};
+use k8s_openapi::api::core::v1::Container;
+use paddock_api::{ConditionType, ImageCheck, Reason, ResolvedImage, Time};
+
+use crate::{
+    pod::RunnerPod,
+    pool::snapshot::Snapshot,
+    render::{Template, agent},
+};
+
+/// The tags are looked up this often while a newer image may be the cure for the pool's problem.
+const INTERVAL_WHILE_FAILING: TimeDelta = TimeDelta::minutes(5);
+
+/// The forms of the spec's template.
+pub struct Templates {
+    /// The template for the pool's pods. It names tags until a pod has resolved them.
+    pub asked: Template,
+    /// The template for a trial pod, which names the tags.
+    pub trial: Template,
+    /// What the tags have resolved to. This is known only once the template has produced a listening runner.
+    pub images: Option<(ImageCheck, Vec<ResolvedImage>)>,
+    /// When a trial pod is to look up the tags again, if any is pinned.
+    pub check_at: Option<Time>,
+}
+
+impl Templates {
+    /// Returns `None` if the spec is not valid.
+    pub fn of(snapshot: &Snapshot, now: Time) -> Option<Self> {
+        let (tagged, stored) = (snapshot.template.as_ref().ok()?, snapshot.stored());
+        let known = stored.image_check.clone().filter(|check| check.revision == tagged.revision);
+        let known = known.map(|check| (check, stored.images.clone()));
+        let pinned_at = |images: &Option<(ImageCheck, Vec<ResolvedImage>)>| {
+            images.as_ref().filter(|(_, all)| all.iter().any(|image| image.pinned)).map(|(check, _)| check.at)
+        };
+        // Each lookup has its own revision, so that the pod of an earlier one is not taken for its answer.
+        let trial_after = |pinned_at: Option<Time>| match (tagged.pulling(&stored.images), pinned_at) {
+            (template, Some(at)) => template.distinguished_by(&at.to_string()),
+            (template, None) => template,
+        };
+
+        let expected = trial_after(pinned_at(&known)).revision;
+        let shows_images =
+            |pod: &RunnerPod| pod.revision == expected && pod.proves_template() && !pod.start.awaits_images;
+        let witness = snapshot.known_pods().filter(|pod| shows_images(pod)).max_by_key(|pod| pod.created_at);
+        let images = match witness.map(|pod| resolve(tagged, pod)) {
+            // With nothing pinned every new pod is a witness, and the status must not change with each.
+            Some(shown) if pinned_at(&known).is_none() && known.as_ref().is_some_and(|(_, all)| *all == shown) => known,
+            Some(shown) => Some((ImageCheck { revision: tagged.revision.clone(), at: now.trunc_subsecs(0) }, shown)),
+            None => known,
+        };
+        Some(Self {
+            asked: images.as_ref().map_or_else(|| tagged.clone(), |(_, all)| tagged.pinned(all)),
+            trial: trial_after(pinned_at(&images)),
+            check_at: pinned_at(&images).and_then(|at| at.checked_add_signed(interval(snapshot))),
+            images,
+        })
+    }
+}
+
+fn interval(snapshot: &Snapshot) -> TimeDelta {
+    let usual = TimeDelta::from_std(snapshot.pool.spec.recreate_deadline()).unwrap_or(TimeDelta::MAX);
+    match snapshot.stored().finding(ConditionType::RunnersHealthy, false).map(|problem| problem.reason) {
+        Some(Reason::RunnerOutdated | Reason::ImagePullFailed) => usual.min(INTERVAL_WHILE_FAILING),
+        _ => usual,
+    }
+}
+
+/// The agent's own image is left out, because it must follow the controller's.
+fn resolve(template: &Template, pod: &RunnerPod) -> Vec<ResolvedImage> {
+    let mut all: Vec<ResolvedImage> = Vec::new();
+    for container in template.containers().iter().filter(|container| container.name != agent::VOLUME) {
+        let id = pod.start.images.iter().find(|it| it.container == container.name);
+        let resolved = id.and_then(|it| resolve_one(container, &it.id));
+        all.extend(resolved.filter(|new| all.iter().all(|known| known.image != new.image)));
+    }
+    all
+}
+
+fn resolve_one(container: &Container, id: &str) -> Option<ResolvedImage> {
+    let image = container.image.clone()?;
+    // An image that was loaded into the node has no digest that a registry knows, or has one under a made-up name.
+    let (repository, digest) = id.rsplit_once('@').unwrap_or(("", id));
+    let last_name =
+        |reference: &str| reference.rsplit('/').next().and_then(|name| name.split(':').next()).map(String::from);
+    let is_pulled =
+        last_name(repository) == last_name(&image) && container.image_pull_policy.as_deref() != Some("Never");
+    let pinned = is_pulled && !image.contains('@');
+    Some(ResolvedImage { container: container.name.clone(), image, digest: digest.into(), pinned })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_tag_that_a_registry_resolved_is_pinned() {
+        for (image, id, expected) in [
+            ("docker:dind", "docker.io/library/docker@sha256:1", true),
+            ("localhost:5000/runner", "localhost:5000/runner@sha256:1", true),
+            ("ghcr.io/actions/runner:2", "mirror.example/ghcr/actions/runner@sha256:1", true),
+            ("runner:2", "docker.io/library/import-2026-01-01@sha256:1", false),
+            ("runner:2", "sha256:1", false),
+            ("runner:2@sha256:1", "docker.io/library/runner@sha256:1", false),
+        ] {
+            let resolved = resolve_one(&Container { image: Some(image.into()), ..Container::default() }, id).unwrap();
+            assert_eq!((resolved.pinned, &*resolved.digest), (expected, "sha256:1"), "{image} {id}");
+        }
+    }
+}
