@@ -15,7 +15,7 @@ pub mod runner;
 pub mod scaleset_client;
 mod slack;
 
-use std::{cell::RefCell, path::PathBuf};
+use std::{cell::RefCell, path::PathBuf, sync::LazyLock, time::Instant};
 
 use chrono::{DateTime, Utc};
 
@@ -48,8 +48,10 @@ pub fn suffix() -> String {
 
 /// The simulators' clock. It is the time of day, unless a test has paused tokio's clock and moved that on.
 pub fn now() -> DateTime<Utc> {
-    let (tokios, real) = (tokio::time::Instant::now().into_std(), std::time::Instant::now());
-    Utc::now() + tokios.saturating_duration_since(real) - real.saturating_duration_since(tokios)
+    // The time of day is read once, so that time stands quite still while tokio's clock does.
+    static START: LazyLock<(DateTime<Utc>, Instant)> = LazyLock::new(|| (Utc::now(), Instant::now()));
+    let ((time_of_day, start), now) = (*START, tokio::time::Instant::now().into_std());
+    time_of_day + now.saturating_duration_since(start) - start.saturating_duration_since(now)
 }
 
 pub fn cluster_directory() -> PathBuf {
