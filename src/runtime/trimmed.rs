@@ -64,13 +64,16 @@ impl Trim for Deployment {
 #[serde(rename_all = "camelCase")]
 pub struct PodSpec {
     node_name: Option<String>,
-    init_containers: Option<Vec<InitContainer>>,
+    #[serde(default)]
+    containers: Vec<Container>,
+    init_containers: Option<Vec<Container>>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct InitContainer {
+struct Container {
     name: String,
+    image: Option<String>,
     restart_policy: Option<String>,
 }
 
@@ -241,8 +244,8 @@ mod tests {
         let pod = "
             metadata: {name: a, uid: u, deletionTimestamp: '2026-01-01T00:00:00Z', deletionGracePeriodSeconds: 5,
               labels: {paddock.dev/warm: a}, managedFields: [{manager: m}]}
-            spec: {nodeName: n1, containers: [{name: runner}], initContainers: [{name: dind, restartPolicy: Always}]}
-            status: {initContainerStatuses: [{name: dind, image: i, imageID: i, ready: true, restartCount: 0, state: {running: {}}}]}";
+            spec: {nodeName: n1, containers: [{name: runner}], initContainers: [{name: dind, image: i, restartPolicy: Always}]}
+            status: {initContainerStatuses: [{name: dind, image: i, imageID: i@d, ready: true, restartCount: 0, state: {running: {}}}]}";
         assert_same_summary(RunnerPod::of, pod, r#"running: ["dind"]"#);
         let deployment = "
             metadata: {name: a, generation: 2, managedFields: [{manager: m}]}

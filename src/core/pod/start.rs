@@ -26,8 +26,27 @@ pub struct Start {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ContainerImage {
     pub container: String,
-    /// This is `REPOSITORY@sha256:...` for an image from a registry.
-    pub id: String,
+    /// This is the image's ID on the node if it came from no registry.
+    pub digest: String,
+    /// Whether the repository that the pod names has that digest. If a node has the same image from two repositories,
+    /// or had it loaded from a file, the kubelet may report a digest that this one does not know.
+    pub can_be_pulled: bool,
+}
+
+impl ContainerImage {
+    /// `named` is the image in the pod's spec, and `id` is the `imageID` in its status.
+    pub fn new(container: &str, named: &str, id: &str) -> Self {
+        let (origin, digest) = id.rsplit_once('@').unwrap_or(("", id));
+        let can_be_pulled = !origin.is_empty() && repository(origin) == repository(named);
+        Self { container: one_line(container, 63), digest: one_line(digest, 200), can_be_pulled }
+    }
+}
+
+/// The repository of an image reference, in the short form that Docker Hub allows.
+fn repository(reference: &str) -> &str {
+    let name = reference.split('@').next().unwrap_or_default();
+    let name = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name);
+    name.trim_start_matches("docker.io/").trim_start_matches("library/")
 }
 
 impl Start {
@@ -44,9 +63,12 @@ impl Start {
                 && !(is_sidecar(&it.name) && it.started == Some(true))
         };
         let containers = || status.container_statuses.iter().chain(&status.init_container_statuses).flatten();
-        let image = |it: &ContainerStatus| ContainerImage {
-            container: one_line(&it.name, 63),
-            id: one_line(&it.image_id, 400),
+        let image = |it: &ContainerStatus| {
+            let mut all =
+                pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten().chain(&spec.containers));
+            let named =
+                all.find(|container| container.name == it.name).and_then(|container| container.image.as_deref());
+            ContainerImage::new(&it.name, named.unwrap_or_default(), &it.image_id)
         };
         Self {
             scheduled_at: scheduling

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Container;
 use paddock_api::{ConditionType, ImageCheck, Reason, ResolvedImage, Time};
 
 use crate::{
-    pod::RunnerPod,
+    pod::{ContainerImage, RunnerPod},
     pool::snapshot::Snapshot,
     render::{Template, agent},
 };
@@ -74,23 +74,17 @@ fn interval(snapshot: &Snapshot) -> TimeDelta {
 fn resolve(template: &Template, pod: &RunnerPod) -> Vec<ResolvedImage> {
     let mut all: Vec<ResolvedImage> = Vec::new();
     for container in template.containers().iter().filter(|container| container.name != agent::VOLUME) {
-        let id = pod.start.images.iter().find(|it| it.container == container.name);
-        let resolved = id.and_then(|it| resolve_one(container, &it.id));
+        let shown = pod.start.images.iter().find(|it| it.container == container.name);
+        let resolved = shown.and_then(|it| resolve_one(container, it));
         all.extend(resolved.filter(|new| all.iter().all(|known| known.image != new.image)));
     }
     all
 }
 
-fn resolve_one(container: &Container, id: &str) -> Option<ResolvedImage> {
+fn resolve_one(container: &Container, shown: &ContainerImage) -> Option<ResolvedImage> {
     let image = container.image.clone()?;
-    // An image that was loaded into the node has no digest that a registry knows, or has one under a made-up name.
-    let (repository, digest) = id.rsplit_once('@').unwrap_or(("", id));
-    let last_name =
-        |reference: &str| reference.rsplit('/').next().and_then(|name| name.split(':').next()).map(String::from);
-    let is_pulled =
-        last_name(repository) == last_name(&image) && container.image_pull_policy.as_deref() != Some("Never");
-    let pinned = is_pulled && !image.contains('@');
-    Some(ResolvedImage { container: container.name.clone(), image, digest: digest.into(), pinned })
+    let pinned = shown.can_be_pulled && container.image_pull_policy.as_deref() != Some("Never") && !image.contains('@');
+    Some(ResolvedImage { container: container.name.clone(), image, digest: shown.digest.clone(), pinned })
 }
 
 #[cfg(test)]
@@ -102,12 +96,14 @@ mod tests {
         for (image, id, expected) in [
             ("docker:dind", "docker.io/library/docker@sha256:1", true),
             ("localhost:5000/runner", "localhost:5000/runner@sha256:1", true),
-            ("ghcr.io/actions/runner:2", "mirror.example/ghcr/actions/runner@sha256:1", true),
+            ("docker.io/acme/runner", "docker.io/acme/runner@sha256:1", true),
+            ("ghcr.io/actions/runner:2", "other.example/actions/runner@sha256:1", false),
             ("runner:2", "docker.io/library/import-2026-01-01@sha256:1", false),
             ("runner:2", "sha256:1", false),
             ("runner:2@sha256:1", "docker.io/library/runner@sha256:1", false),
         ] {
-            let resolved = resolve_one(&Container { image: Some(image.into()), ..Container::default() }, id).unwrap();
+            let container = Container { image: Some(image.into()), ..Container::default() };
+            let resolved = resolve_one(&container, &ContainerImage::new("runner", image, id)).unwrap();
             assert_eq!((resolved.pinned, &*resolved.digest), (expected, "sha256:1"), "{image} {id}");
         }
     }

@@ -170,7 +170,7 @@ fn a_tag_is_pinned_and_a_moved_one_is_tried_before_it_is_rolled_out() {
     let tagged = Template::from_json(r#"{"spec":{"containers":[{"name":"runner","image":"runner:latest"}]}}"#);
     let pod = |name: &str, template: &Template, digest: &str, stage| {
         let mut pod = RunnerPod::clone(&snapshot("replicas: 1", "old", 1, name).pods[0]);
-        pod.start.images = vec![ContainerImage { container: "runner".into(), id: format!("runner@{digest}") }];
+        pod.start.images = vec![ContainerImage::new("runner", "runner:latest", &format!("runner@{digest}"))];
         Arc::new(RunnerPod { revision: template.revision.clone(), report: report(stage), ..pod })
     };
     let deploy = |pool: &mut Snapshot, now| {
