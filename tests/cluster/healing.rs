@@ -41,7 +41,9 @@ fn a_restarted_container_never_runs_a_second_job() {
         let pool = s
             .warm_pool(&format!("template: {{spec: {{containers: [{{name: runner, livenessProbe: {probe}}}]}}}}"))
             .await;
-        let (_, pod) = pool.start(&format!("rm /paddock/started; touch /tmp/sick; kill -STOP -1; {GATED}")).await;
+        let (_, pod) = pool
+            .start(&format!("rm /paddock/started; kill -STOP $(pidof Runner.Listener); touch /tmp/sick; {GATED}"))
+            .await;
         assert!(pool.event("JobInterrupted", &pod).await.contains("exited with code 137"));
         assert!(pool.settled().await.pod(&pod).is_none());
     });

@@ -2,13 +2,16 @@
 
 use crate::support::*;
 
-/// Pushes one of the testbed's runner images as `tag`, and returns its digest.
-async fn push(number: u8, tag: &str) -> String {
+/// Pushes one of the testbed's runner images as `tag`, and returns its digest. A label makes it new to the node.
+async fn push(s: &Scenario, number: u8, tag: &str) -> String {
     let archive = testbed::cluster_directory().join(format!("images/runner/runner-{number}.tar"));
-    let crane = testbed::cache().join("tools/bin/crane");
-    let pushed = program(crane.to_str().unwrap(), &["push", archive.to_str().unwrap(), tag], "").await;
-    assert_eq!(pushed.code, 0, "{pushed:?}");
-    pushed.out.trim().split_once('@').unwrap().1.into()
+    let crane = async |arguments: &[&str]| {
+        let crane = testbed::cache().join("tools/bin/crane");
+        program(crane.to_str().unwrap(), arguments, "").await.into_result().unwrap()
+    };
+    let (plain, label) = (format!("{tag}-plain"), format!("scenario={}", s.namespace));
+    crane(&["push", archive.to_str().unwrap(), &plain]).await;
+    crane(&["mutate", &plain, "--label", &label, "--tag", tag]).await.trim().split_once('@').unwrap().1.into()
 }
 
 async fn runs(pool: &Pool<'_>, digest: &str) -> View {
@@ -26,14 +29,14 @@ fn a_moved_tag_reaches_jobs_only_through_a_trial_and_can_be_rolled_back() {
     scenario("moved-tag", async |s| {
         let (_forward, registry) = registry::start(s).await;
         let tag = format!("{registry}/runner:latest");
-        let first = push(1, &tag).await;
+        let first = push(s, 1, &tag).await;
         let pool =
             s.pool("build", &format!("template: {{spec: {{containers: [{{name: runner, image: '{tag}'}}]}}}}")).await;
         runs(&pool, &first).await;
         let table = s.paddock("status").await.out;
         assert!(table.contains(&first[7..19]) && table.contains("2.336.0"), "{table}");
 
-        let second = push(2, &tag).await;
+        let second = push(s, 2, &tag).await;
         pool.run_and_discard("true").await;
         assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.log, "1\n", "a new pod has the digest that was tried");
 

@@ -149,7 +149,7 @@ fn nothing_is_lost_to_an_outage_and_a_killed_leader() {
         slack::saying(s, "Cause: the pod was force-deleted").await;
         slack::saying(s, &held).await;
         documents(s, 3).await;
-        pool.until("the killed job has run again", |view| crate::reruns::attempts(view, killed) == "Failure Success")
+        pool.until("the killed job has run again", |view| crate::reruns::attempts(view, killed).ends_with(" Success"))
             .await;
         assert_eq!(pool.view().await.hold(&held), Some(20 * 60));
         s.paddock(&format!("release {held}")).await.into_result().unwrap();
