@@ -16,7 +16,6 @@ mod jobs;
 mod metrics;
 mod migration;
 mod options;
-mod pod_events;
 mod pod_limiter;
 mod pod_writer;
 mod pool;

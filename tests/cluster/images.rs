@@ -11,7 +11,8 @@ async fn push(s: &Scenario, number: u8, tag: &str) -> String {
     };
     let (plain, label) = (format!("{tag}-plain"), format!("scenario={}", s.namespace));
     crane(&["push", archive.to_str().unwrap(), &plain]).await;
-    crane(&["mutate", &plain, "--label", &label, "--tag", tag]).await.trim().split_once('@').unwrap().1.into()
+    crane(&["mutate", &plain, "--label", &label, "--tag", tag]).await;
+    crane(&["digest", tag]).await.trim().into()
 }
 
 async fn runs(pool: &Pool<'_>, digest: &str) -> View {

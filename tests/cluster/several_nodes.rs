@@ -3,7 +3,7 @@
 use std::{cell::Cell, collections::BTreeSet, time::Instant};
 
 use chrono::{DateTime, Utc};
-use testbed::control::{NodeAction, Runner};
+use testbed::control::{NodeAction, Runner, State};
 
 use crate::{
     reruns::{ONLY_A_RERUN_ENDS, attempts},
@@ -20,8 +20,10 @@ fn idle_nodes(view: &View) -> BTreeSet<String> {
     view.names("idle").iter().map(|pod| node_of(view, pod)).collect()
 }
 
-fn listening(runners: &[Runner]) -> usize {
-    runners.iter().filter(|runner| runner.status == Presence::Online && !runner.busy).count()
+/// GitHub shows a runner as idle for a moment after its job, although it will take no other.
+fn listening(state: &State) -> usize {
+    let is_unused = |runner: &&Runner| state.jobs.iter().all(|job| job.runner.as_ref() != Some(&runner.name));
+    state.runners.iter().filter(|runner| runner.status == Presence::Online && !runner.busy).filter(is_unused).count()
 }
 
 /// Waits until Kubernetes has noticed that the node is silent, and returns when it did.
@@ -51,16 +53,13 @@ fn draining_each_node_in_turn_loses_no_job_and_leaves_no_pool_without_a_runner()
             while queued.get() < jobs || !are_drained.get() {
                 let (state, of_lone) = (pool.github().await, lone.github().await);
                 assert!(
-                    listening(&state.runners) > 0 && listening(&of_lone.runners) > 0,
+                    listening(&state) > 0 && listening(&of_lone) > 0,
                     "{:#?} {:#?}",
                     state.runners,
                     of_lone.runners
                 );
                 looks.set(looks.get() + 1);
-                if queued.get() < jobs
-                    && listening(&state.runners) >= 2
-                    && state.jobs.iter().all(|job| job.runner.is_some())
-                {
+                if queued.get() < jobs && listening(&state) >= 2 && state.jobs.iter().all(|job| job.runner.is_some()) {
                     pool.queue("sleep 5", 1).await;
                     queued.set(queued.get() + 1);
                 }

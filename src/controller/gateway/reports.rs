@@ -13,11 +13,8 @@ use paddock_api::{
     names::{POD_FINALIZER, READINESS_GATE, annotation, label},
     time::to_kubernetes,
 };
-use paddock_core::{
-    job::FinishedJob,
-    pod::{RunnerPod, problems},
-};
-use paddock_protocol::{Caller, Ending, Interruption, Report, State};
+use paddock_core::{job::FinishedJob, pod::RunnerPod};
+use paddock_protocol::{Caller, Report, State};
 use paddock_runtime::write::{self, is_conflict};
 use serde_json::{Value, json};
 
@@ -27,7 +24,6 @@ use super::{
 };
 use crate::{
     jobs::Recorder,
-    pod_events,
     pod_writer::{PodWriter, add_recorded_mark},
 };
 
@@ -71,10 +67,7 @@ impl ReportWriter {
     }
 
     /// Stores a report. If it ends a job, the job is recorded first, and the same write marks the pod as recorded.
-    pub async fn report(&self, sender: &AuthenticatedPod, mut report: Report) -> Result<(), Rejection> {
-        if report.supersedes(&sender.pod.report) {
-            self.name_eviction(&sender.pod, &mut report).await;
-        }
+    pub async fn report(&self, sender: &AuthenticatedPod, report: Report) -> Result<(), Rejection> {
         let now = self.pods.clock.now();
         let change = |pod: &RunnerPod| {
             let mut patch = patch(&pod.report, &report, sender.pool.spec.deny_disruption, now);
@@ -89,16 +82,6 @@ impl ReportWriter {
         match FinishedJob::of(&sender.pool, &reported, now).filter(|_| is_news) {
             Some(job) => self.recorder.record(&sender.pool, &job, write).await,
             None => write.await.map(drop),
-        }
-    }
-
-    /// An agent sees only that it is being stopped. If the kubelet has said why, that becomes the job's cause.
-    async fn name_eviction(&self, pod: &RunnerPod, report: &mut Report) {
-        if let Some(Ending::Job { cause: Some(cause), interruption: interruption @ None, .. }) = &mut report.ending
-            && let Ok(events) = pod_events::of(pod, &self.pods.client).await
-            && let Some(eviction) = problems::eviction(&events)
-        {
-            (*cause, *interruption) = (eviction, Some(Interruption::Evicted));
         }
     }
 

@@ -25,11 +25,13 @@ use paddock_core::{
     render::{self, Installation},
 };
 use paddock_providers::Providers;
-use paddock_runtime::{Clock, Live, trimmed::Trimmed};
+use paddock_runtime::{
+    Clock, Live,
+    trimmed::{PAGE, Trimmed},
+};
 
 use crate::{
     demand::DemandSources,
-    pod_events,
     state::{Cache, Pool},
 };
 
@@ -115,7 +117,9 @@ impl Observer {
     }
 
     async fn problem_in_events(&self, pod: &RunnerPod) -> kube::Result<Option<Explanation>> {
-        Ok(problems::from_events(&pod.name, &pod_events::of(pod, &self.client).await?))
+        let of_pod = ListParams::default().fields(&format!("regarding.uid={}", pod.uid)).limit(PAGE);
+        let events = Api::namespaced(self.client.clone(), &pod.namespace).list(&of_pod).await?;
+        Ok(problems::from_events(&pod.name, &events.items))
     }
 }
 

@@ -4,7 +4,7 @@ use chrono::SubsecRound;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 use kube::ResourceExt;
 use paddock_api::{Explanation, Time, names::RUNNER_CONTAINER, time::from_kubernetes};
-use paddock_protocol::{Interruption, Report, text::one_line};
+use paddock_protocol::{Ending, Interruption, JobResult, Report, text::one_line};
 
 use super::problems::{condition, runner_blocked, sidecar_ended, unschedulable};
 
@@ -51,12 +51,26 @@ fn runner(pod: &Pod) -> Option<&ContainerStatus> {
 /// How the container's first run ended, which is the only one that has a runner.
 fn end(pod: &Pod) -> Option<&ContainerStateTerminated> {
     let runner = runner(pod)?;
-    [&runner.last_state, &runner.state].into_iter().find_map(|state| state.as_ref()?.terminated.as_ref())
+    let [earlier, present] = [&runner.last_state, &runner.state].map(|state| state.as_ref()?.terminated.as_ref());
+    earlier.or(present.filter(|end| !awaits_reason(pod, end)))
+}
+
+/// The kubelet can report that an evicted container has ended just before it says why. So the end of an interrupted job
+/// counts only once the kubelet has gone on, either to fail the pod or to restart the container.
+fn awaits_reason(pod: &Pod, end: &ContainerStateTerminated) -> bool {
+    let is_running = pod.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Running");
+    let is_interrupted =
+        |report: Report| matches!(report.ending, Some(Ending::Job { result: JobResult::Interrupted, .. }));
+    is_running && pod.metadata.deletion_timestamp.is_none() && report_in(end).is_some_and(is_interrupted)
+}
+
+fn report_in(end: &ContainerStateTerminated) -> Option<Report> {
+    serde_json::from_str(end.message.as_ref().filter(|_| end.exit_code == 0)?).ok()
 }
 
 /// The report in the container's termination message, which the agent writes in case the gateway is unreachable.
 pub fn last_report(pod: &Pod) -> Option<Report> {
-    serde_json::from_str(end(pod).filter(|end| end.exit_code == 0)?.message.as_ref()?).ok()
+    report_in(end(pod)?)
 }
 
 pub fn container(pod: &Pod) -> RunnerContainer {

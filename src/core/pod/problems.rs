@@ -92,12 +92,6 @@ pub fn from_events(pod: &str, events: &[Event]) -> Option<Explanation> {
     Some(Explanation::new(Reason::ContainerFailed, format!("pod {pod} {cause}")))
 }
 
-/// Why the kubelet is evicting a pod. Its status says that only once its containers have stopped.
-pub fn eviction(events: &[Event]) -> Option<String> {
-    let event = events.iter().find(|event| event.reason.as_deref() == Some("Evicted"))?;
-    Some(one_line(&format!("Evicted: {}", event.note.as_deref().unwrap_or_default()), 300))
-}
-
 pub(super) fn no_docker(pod: &str) -> String {
     format!("has no Docker; see kubectl logs {pod} -c {DOCKER_CONTAINER}")
 }

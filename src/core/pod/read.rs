@@ -179,10 +179,17 @@ mod tests {
 
     #[test]
     fn the_kubelets_reason_for_an_eviction_wins_over_the_agents_guess() {
-        let report = r#"{"job":{"name":"build"},"ending":{"kind":"job","result":"interrupted","cause":"stopped"}}"#;
+        let report = r#"{"listened":true,"job":{"name":"build"},"ending":{"kind":"job","result":"interrupted","cause":"stopped"}}"#;
         let JobEnd { cause, interruption, .. } =
             pod(report, "{phase: Failed, reason: Evicted, message: no disk}").job_end().unwrap();
         assert_eq!((cause.unwrap(), interruption), ("Evicted: no disk".into(), Some(Interruption::Evicted)));
+
+        let running = |state| {
+            let end = format!("{state}: {{terminated: {{exitCode: 0, message: '{report}'}}}}");
+            pod(BUSY, &format!("{{phase: Running, containerStatuses: [{{name: runner, {end}}}]}}"))
+        };
+        assert_eq!(running("state").stage(), Stage::Busy, "the kubelet has yet to say why");
+        assert_eq!(running("lastState").job_end().unwrap().cause.unwrap(), "stopped");
     }
 
     #[test]
