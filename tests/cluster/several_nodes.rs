@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, collections::BTreeSet, time::Instant};
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use testbed::control::{NodeAction, Runner, State};
 
 use crate::{
@@ -20,10 +20,13 @@ fn idle_nodes(view: &View) -> BTreeSet<String> {
     view.names("idle").iter().map(|pod| node_of(view, pod)).collect()
 }
 
-/// GitHub shows a runner as idle for a moment after its job, although it will take no other.
-fn listening(state: &State) -> usize {
+/// Counts the runners that have listened for at least `seconds`. One whose job has just ended also looks idle.
+fn listening(state: &State, seconds: i64) -> usize {
+    let since = Utc::now() - TimeDelta::seconds(seconds);
+    let is_idle =
+        |runner: &&Runner| runner.status == Presence::Online && !runner.busy && runner.online_since <= Some(since);
     let is_unused = |runner: &&Runner| state.jobs.iter().all(|job| job.runner.as_ref() != Some(&runner.name));
-    state.runners.iter().filter(|runner| runner.status == Presence::Online && !runner.busy).filter(is_unused).count()
+    state.runners.iter().filter(is_idle).filter(is_unused).count()
 }
 
 /// Waits until Kubernetes has noticed that the node is silent, and returns when it did.
@@ -42,24 +45,26 @@ async fn bring_back(s: &Scenario, action: NodeAction, node: &str) {
 #[test]
 fn draining_each_node_in_turn_loses_no_job_and_leaves_no_pool_without_a_runner() {
     scenario_alone("drains", async |s| {
-        let (pool, lone) = (s.warm_pool("replicas: 3").await, s.pool("lone", "replicas: 1").await);
+        let (pool, lone) = (s.warm_pool("replicas: 6").await, s.pool("lone", "replicas: 1").await);
         assert_eq!(idle_nodes(&pool.view().await).len(), 3, "warm pods are spread over the nodes");
         lone.settled().await;
         let (jobs, queued, looks, are_drained) =
             (setting("DRAIN_JOBS", 200), Cell::new(0), Cell::new(0), Cell::new(false));
 
-        // No job is given the last runner, so only a drain can leave a pool without one.
+        // No job is given the last runner, so only a drain can leave a pool without one. A runner that has just
+        // started is not relied on, because the pool may have stopped wanting it before it had reported.
         let load = async {
             while queued.get() < jobs || !are_drained.get() {
                 let (state, of_lone) = (pool.github().await, lone.github().await);
                 assert!(
-                    listening(&state) > 0 && listening(&of_lone) > 0,
+                    listening(&state, 0) > 0 && listening(&of_lone, 0) > 0,
                     "{:#?} {:#?}",
                     state.runners,
                     of_lone.runners
                 );
                 looks.set(looks.get() + 1);
-                if queued.get() < jobs && listening(&state) >= 2 && state.jobs.iter().all(|job| job.runner.is_some()) {
+                if queued.get() < jobs && listening(&state, 2) >= 2 && state.jobs.iter().all(|job| job.runner.is_some())
+                {
                     pool.queue("sleep 5", 1).await;
                     queued.set(queued.get() + 1);
                 }
