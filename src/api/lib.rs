@@ -17,6 +17,7 @@ pub mod names;
 mod notifications;
 pub mod policy;
 mod pool;
+mod quantities;
 mod reason;
 mod registration;
 pub mod review;

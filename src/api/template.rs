@@ -1,8 +1,9 @@
 //! Checks of `template` and `workVolume`: what would break the agent, or hand a job a credential.
 
 use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, Volume};
+use serde_json::json;
 
-use crate::{Docker, RunnerPoolSpec, names, review::Review};
+use crate::{Docker, RunnerPoolSpec, names, quantities, review::Review};
 
 const RESERVED_VARIABLES: [&str; 2] = ["PADDOCK_", "ACTIONS_RUNNER_INPUT_"];
 
@@ -17,6 +18,7 @@ pub(super) fn check(rules: Rules, review: &mut Review) {
     let spec = rules.spec;
     if let Some(volume) = review.read("spec.workVolume", &spec.work_volume) {
         check_secrets("spec.workVolume", volume_secrets(volume), rules, review);
+        quantities::check("spec.workVolume", &json!(volume), review);
     }
     let Some(template) = review.read("spec.template", &spec.template) else { return };
     if let Some(metadata) = &template.metadata {
@@ -48,6 +50,8 @@ fn check_pod(pod: &PodSpec, rules: Rules, review: &mut Review) {
     if pod.termination_grace_period_seconds.is_some() {
         review.warn(at("terminationGracePeriodSeconds"), "is ignored: set spec.drainTimeout instead");
     }
+    let amounts = json!({"resources": pod.resources, "overhead": pod.overhead, "volumes": pod.volumes});
+    quantities::check("spec.template.spec", &amounts, review);
     for (index, volume) in pod.volumes.iter().flatten().enumerate() {
         let field = at(&format!("volumes[{index}]"));
         check_name(&field, &volume.name, review);
@@ -71,6 +75,7 @@ fn check_pod(pod: &PodSpec, rules: Rules, review: &mut Review) {
 
 pub(super) fn check_container(field: &str, container: &Container, rules: Rules, review: &mut Review) {
     check_name(field, &container.name, review);
+    quantities::check(field, &json!(container), review);
     // Kubernetes makes this check only of pods, and not of a Deployment's template.
     if container.image.as_ref().is_some_and(|image| image.trim() != image) {
         review.refuse(format!("{field}.image"), "has spaces around it; remove them");

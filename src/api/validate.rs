@@ -244,6 +244,8 @@ mod tests {
                 "spec.template.spec.volumes[0]".into(),
             ),
             (runner("resources: {requests: {cpu: [1]}}"), "spec.template".into()),
+            (runner("resources: {limits: {memory: 4GB}}"), in_runner("resources.limits.memory")),
+            ("workVolume: {emptyDir: {sizeLimit: 5 Gi}}".into(), "spec.workVolume.emptyDir.sizeLimit".into()),
             (runner("command: [sh, -c, ./run.sh]"), in_runner("command")),
             (runner("env: [{name: ACTIONS_RUNNER_INPUT_TOKEN, value: x}]"), in_runner("env[0]")),
             (runner("env: [{name: T, valueFrom: {secretKeyRef: {name: runner-token-build, key: token}}}]"), in_runner("env[0]")),

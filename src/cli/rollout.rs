@@ -9,7 +9,8 @@ use kube::{
 use paddock_api::{RunnerPool, names::annotation};
 use paddock_core::history::{PodSettings, ROLLED_OUT_FIELDS};
 use paddock_protocol::text::one_line;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
+use similar::TextDiff;
 
 use super::{
     cluster::Cluster,
@@ -73,6 +74,13 @@ pub async fn rollback(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::R
         true => say!("pool {} would get its earlier {fields}", pool.key()),
         false => say!("pool {} has its earlier {fields} again; {}", pool.key(), what_follows(&pool)),
     }
+    let yaml = |spec: &Value| {
+        let shown: Map<_, _> =
+            changed.iter().filter_map(|field| Some((field.to_string(), spec.get(field)?.clone()))).collect();
+        if shown.is_empty() { Ok(String::new()) } else { serde_saphyr::to_string(&shown) }
+    };
+    let (from, to) = (yaml(&present)?, yaml(&json!(earlier.spec))?);
+    say!("{}", TextDiff::from_lines(&from, &to).unified_diff().header("present", "earlier").to_string().trim_end());
     for image in &earlier.images {
         let (tag, digest) = (one_line(&image.image, 300), one_line(&image.digest, 200));
         say!(

@@ -79,6 +79,7 @@ fn restarts_replace_the_idle_pods_and_a_rollback_undoes_an_edit() {
         for (field, labels) in [("spec.setupCommand", json!(["new"])), ("spec.labels", Value::Null)] {
             let said = s.paddock("rollback build").await.into_result().unwrap();
             assert!(said.contains(&format!("earlier {field} again")) && !said.contains("undo"), "{said}");
+            assert!(said.contains(&format!("\n-{}:", &field[5..])), "the change is shown: {said}");
             let spec = pool.settled().await.pool["spec"].take();
             assert_eq!([&spec["labels"], &spec["maxRunnerPods"]], [&labels, &json!(3)]);
         }

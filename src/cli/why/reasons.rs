@@ -65,6 +65,11 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
     let problems =
         parts.into_iter().filter_map(|kind| status.finding(kind, false)).filter(|it| it.reason != Reason::Starting);
     let mut errors: Vec<String> = problems.map(|problem| problem.to_string()).collect();
+    // Only the message of `Ready` says what a pod that is slow to start is waiting for.
+    let unready =
+        |reason| status.finding(ConditionType::Ready, false).filter(|it| it.reason == reason && errors.is_empty());
+    let (starting, trial) = (unready(Reason::Starting), unready(Reason::TryingTemplate));
+    errors.extend(starting.map(|it| it.to_string()));
     if pool.is_deleting() {
         errors.push("it is being deleted, and starts no runner".into());
     } else if pool.spec.suspend {
@@ -102,7 +107,7 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
             status.scope.as_deref().unwrap_or("its scope")
         )))),
     };
-    let warnings = status.warnings().into_iter().flatten().map(|warning| warning.to_string());
+    let warnings = status.warnings().into_iter().flatten().chain(trial).map(|warning| warning.to_string());
     let warnings = warnings.filter(|text| !errors.contains(text)).map(|text| Finding::Note(of_it(&text)));
     errors.iter().map(|fault| Finding::Fault(of_it(fault))).chain(warnings).chain(summary).collect()
 }
@@ -174,6 +179,7 @@ mod tests {
             ("", "busy: 5", "Saturated=True AtMaxRunnerPods", "Fault(\"pool ci/build: it is at its cap, with 5 jobs"),
             ("suspend: true", "", "", "Fault(\"pool ci/build: it is suspended"),
             ("", "", "NoDemandSource=True NoDemandSource", "Note(\"pool ci/build: NoDemandSource: cure"),
+            ("", "starting: 1", "Ready=False Starting", "Fault(\"pool ci/build: Starting: cure"),
             ("", "", "Ready=False NoDemandSource", "Fault(\"pool ci/build: cure"),
             ("", "starting: 1", "RunnersHealthy=False ImagePullFailed", "Fault(\"pool ci/build: ImagePullFailed: cure"),
             ("", "", "RunnersHealthy=False QuotaExceeded", "Fault(\"pool ci/build: QuotaExceeded: cure"),

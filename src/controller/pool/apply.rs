@@ -222,7 +222,7 @@ impl Pass<'_> {
         let render = |after| deployment::render(self.pool, template, replicas, retry_stamp, after);
         let wanted = match live {
             Some(live) if live.edited => {
-                render(self.undo_edits(&render(0), &live.metadata).await?.generation.unwrap_or_default())
+                render(self.undo_edits(&render(0), live).await?.generation.unwrap_or_default())
             }
             // The write has a precondition, because on a newer Deployment it could scale the ReplicaSet down.
             Some(live) => {
@@ -300,8 +300,9 @@ impl Pass<'_> {
 
     /// Server-side apply restores Paddock's fields, but leaves those that others have added. So this replaces
     /// the whole spec, then drops its own `managedFields` entry, so that a later apply can still remove any field.
-    async fn undo_edits(&self, wanted: &Deployment, live: &ObjectMeta) -> kube::Result<ObjectMeta> {
+    async fn undo_edits(&self, wanted: &Deployment, edited: &PoolDeployment) -> kube::Result<ObjectMeta> {
         const UNDO: &str = "paddock-undo";
+        let live = &edited.metadata;
         let (api, name) = (self.api::<Deployment>(), wanted.name_any());
         let replace = json!([
             {"op": "test", "path": "/metadata/uid", "value": live.uid},
@@ -318,7 +319,10 @@ impl Pass<'_> {
         let message = format!(
             "undid an edit of Deployment {name}; make such changes in the RunnerPool, or with paddock restart and paddock rollback"
         );
-        self.publish(Notice::Warning(Explanation::new(Reason::DriftCorrected, message))).await;
+        // A restart is not undone, because the pool takes it over.
+        if edited.restarted_at.is_none() {
+            self.publish(Notice::Warning(Explanation::new(Reason::DriftCorrected, message))).await;
+        }
         Ok(replaced.metadata)
     }
 }

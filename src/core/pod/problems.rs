@@ -14,10 +14,11 @@ pub fn unschedulable(pod: &Pod) -> Option<Explanation> {
     let scheduled =
         condition(pod, "PodScheduled").filter(|condition| condition.reason.as_deref() == Some("Unschedulable"))?;
     let cause = one_line(scheduled.message.as_deref().unwrap_or_default(), 600);
-    let message = format!(
-        "no node can take pod {}; add capacity, or relax the template's requests and node selection: {cause}",
-        pod.name_any()
-    );
+    let cure = match cause.to_lowercase().contains("persistentvolumeclaim") {
+        true => "create the claims that the template names, and check their storage class",
+        false => "add capacity, or relax the template's requests and node selection",
+    };
+    let message = format!("no node can take pod {}; {cure}: {cause}", pod.name_any());
     Some(Explanation::new(Reason::Unschedulable, message))
 }
 
