@@ -22,6 +22,7 @@ pub const MAIN_STEP: &str = "main";
 pub const CLONE_CONTAINER: &str = "paddock-clone";
 pub const RUNNER_CONTAINER: &str = "runner";
 pub const DOCKER_CONTAINER: &str = "dind";
+pub const VOLUMES_CONTAINER: &str = "paddock-volumes";
 pub const WORK_VOLUME: &str = "work";
 /// The prefix of the containers and volumes that Paddock adds to a pod.
 pub const POD_PART_PREFIX: &str = "paddock-";

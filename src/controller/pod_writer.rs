@@ -23,9 +23,6 @@ use paddock_runtime::{
 use serde_json::{Value, json};
 use tracing::debug;
 
-/// The grace period of a pod that has no job. Only its sidecars need the time, because the agent exits at once.
-const SHORT_GRACE: u32 = 5;
-
 const HOLD_ATTEMPTS: usize = 5;
 
 #[derive(Clone)]
@@ -38,12 +35,12 @@ pub struct PodWriter {
 impl PodWriter {
     /// Deletes a pod that can never again run a job.
     pub async fn discard(&self, pod: &RunnerPod) -> kube::Result<()> {
-        self.delete(pod, write::only(&pod.uid, None).grace_period(SHORT_GRACE)).await
+        self.delete(pod, write::only(&pod.uid, None).grace_period(pod.short_grace_seconds())).await
     }
 
     /// Deletes a pod that has no registration. The delete fails if the pod gets one first, which changes its version.
     pub async fn cancel(&self, pod: &RunnerPod) -> kube::Result<()> {
-        self.delete(pod, write::only(&pod.uid, Some(&pod.version)).grace_period(SHORT_GRACE)).await
+        self.delete(pod, write::only(&pod.uid, Some(&pod.version)).grace_period(pod.short_grace_seconds())).await
     }
 
     /// Deletes a pod with its whole grace period, in which its agent lets any job finish.

@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use paddock_api::{
     Explanation, GoDuration, RegistrationKind, Revision, Time, controller_of,
-    names::{POD_FINALIZER, annotation, label},
+    names::{POD_FINALIZER, VOLUMES_CONTAINER, annotation, label},
     time::from_kubernetes,
 };
 use paddock_protocol::{Report, text::one_line};
@@ -45,6 +45,7 @@ impl RunnerPod {
         };
         let is_lost = time(annotation::LOST_AT).is_some();
         let warm_label = pod.labels().contains_key(label::WARM);
+        let mut init_containers = pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten());
         Self {
             namespace: pod.namespace().unwrap_or_default(),
             name: pod.name_any(),
@@ -82,6 +83,7 @@ impl RunnerPod {
                 container => container,
             },
             sidecars: Sidecars::of(pod),
+            cleans_volumes: init_containers.any(|container| container.name == VOLUMES_CONTAINER),
             disruption: kubelet::disruption(pod),
             deletion: PodDeletion::of(pod),
         }

@@ -61,6 +61,8 @@ pub struct RunnerPod {
     pub refusal: Option<Explanation>,
     pub container: RunnerContainer,
     pub sidecars: Option<Sidecars>,
+    /// Whether a sidecar removes the pod's directories from shared volumes when the pod ends.
+    pub cleans_volumes: bool,
     /// What Kubernetes gave as its reason for disrupting the pod.
     pub disruption: Option<String>,
     pub deletion: Option<PodDeletion>,
@@ -104,6 +106,12 @@ pub struct JobEnd {
 }
 
 impl RunnerPod {
+    /// The grace period for a pod that has no job. Only its sidecars need the time, because the agent exits at once.
+    pub fn short_grace_seconds(&self) -> u32 {
+        // The sidecar that cleans volumes stops last, after dockerd has taken its time.
+        if self.cleans_volumes { 25 } else { 5 }
+    }
+
     /// Checks the pod's owner, because labels can be copied. The gateway also checks the ReplicaSet's own owner.
     pub fn belongs_to(&self, pool: &RunnerPool) -> bool {
         self.pool_uid == pool.id()

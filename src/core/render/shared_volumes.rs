@@ -7,15 +7,13 @@ use k8s_openapi::api::core::v1::{
     Container, ExecAction, Lifecycle, LifecycleHandler, PodSpec, ResourceRequirements, SecurityContext, Volume,
     VolumeMount,
 };
-use paddock_api::RunnerPoolSpec;
+use paddock_api::{RunnerPoolSpec, names::VOLUMES_CONTAINER};
 use paddock_protocol::layout;
 
 use super::{
     agent,
     parts::{literal, mount, mounted_at, offer_pod_uid, quantities},
 };
-
-const SIDECAR: &str = "paddock-volumes";
 
 /// A volume's name, and the directory in it that a mount shows.
 type Source = (String, Option<String>);
@@ -70,7 +68,7 @@ fn confine(container: &mut Container, shared: &BTreeSet<Source>) {
 fn sidecar(runner: &Container, shared: &BTreeSet<Source>, agent: &str, has_docker: bool) -> Container {
     let mounts = shared.iter().enumerate().map(|(index, (volume, sub_path))| VolumeMount {
         sub_path: sub_path.clone(),
-        ..mount(volume, &format!("/{SIDECAR}/{index}"))
+        ..mount(volume, &format!("/{VOLUMES_CONTAINER}/{index}"))
     });
     let command = |flag: Option<&str>| {
         let words = [literal(agent), "volumes".into()].into_iter().chain(flag.map(Into::into));
@@ -84,7 +82,7 @@ fn sidecar(runner: &Container, shared: &BTreeSet<Source>, agent: &str, has_docke
     let has_limits = runner.resources.as_ref().is_some_and(|resources| resources.limits.is_some());
     let amounts = if has_limits { quantities("100m", "64Mi") } else { quantities("5m", "16Mi") };
     let mut sidecar = Container {
-        name: SIDECAR.into(),
+        name: VOLUMES_CONTAINER.into(),
         image: runner.image.clone(),
         image_pull_policy: runner.image_pull_policy.clone(),
         restart_policy: Some("Always".into()),
