@@ -27,4 +27,4 @@ webhooks:
     scope: Namespaced
   matchConditions:
   - name: has-injected-containers
-    expression: size(object.spec.containers) > 1
+    expression: "object.spec.containers.exists(it, !(it.name in ['runner', 'paddock-job']))"

@@ -65,13 +65,42 @@ webhooks:
   matchConditions:
   - name: first-deletion
     expression: "!has(oldObject.metadata.deletionTimestamp)"
+# A terminating pod starts no container, so this one puts off the deletion of a pod that runs container jobs. It never
+# sees a deletion with a shortened grace period, so such a pod can be deleted with --now while the controller is down.
+- name: container-jobs.paddock.dev
+  admissionReviewVersions: [v1]
+  sideEffects: NoneOnDryRun
+  failurePolicy: Fail
+  timeoutSeconds: 10
+  clientConfig:
+    service:
+      namespace: paddock-system
+      name: paddock-webhook
+      path: /validate/deletions
+  objectSelector:
+    matchExpressions:
+    - {key: paddock.dev/container-jobs, operator: Exists}
+    - {key: paddock.dev/state, operator: In, values: [starting, idle, busy]}
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: [pods]
+    operations: [DELETE]
+    scope: Namespaced
+  matchConditions:
+  - name: first-deletion
+    expression: "!has(oldObject.metadata.deletionTimestamp)"
+  - name: whole-grace-period
+    expression: >-
+      !has(request.options.gracePeriodSeconds) ||
+      request.options.gracePeriodSeconds >= oldObject.spec.terminationGracePeriodSeconds
 # This one takes the place of a PodDisruptionBudget. An Eviction has no labels to select by, so it sees those of all
 # pods, and must not block them while the controller is down. An evicted pod's job then has its grace period to finish.
 - name: evictions.paddock.dev
   admissionReviewVersions: [v1]
-  sideEffects: None
+  sideEffects: NoneOnDryRun
   failurePolicy: Ignore
-  timeoutSeconds: 5
+  timeoutSeconds: 8
   clientConfig:
     service:
       namespace: paddock-system

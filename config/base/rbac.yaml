@@ -43,6 +43,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
+# For the services and container actions of pools that set containerJobs.
+- apiGroups: [""]
+  resources: [pods/ephemeralcontainers]
+  verbs: [patch]
 # To use a quota as soon as it has room. The watch asks for names only.
 - apiGroups: [""]
   resources: [resourcequotas]
@@ -74,6 +78,10 @@ metadata: {name: paddock}
 rules:
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
+  verbs: [create]
+# To refuse a pool whose service account could read its GitHub credential.
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
   verbs: [create]
 # Its UID is the cluster's id.
 - apiGroups: [""]

@@ -6,6 +6,7 @@ imagePullSecret: ""
 # For pools that name none. Empty is GitHub's own image, and docker:dind.
 runnerImage: ""
 dockerImage: ""
+rootlessDockerImage: ""
 
 # What pools may do: policy.yaml, as docs/policy.md describes it.
 policy:

@@ -52,7 +52,7 @@ pub(super) fn open_log(runner_directory: &Path, prefix: &str) -> Option<File> {
     File::open(logs.map(|entry| entry.path()).max()?).ok()
 }
 
-fn tail(mut file: File) -> Option<String> {
+pub(super) fn tail(mut file: File) -> Option<String> {
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL))).ok()?;
     let mut tail = Vec::new();
     file.take(TAIL).read_to_end(&mut tail).ok()?;

@@ -74,7 +74,7 @@ pub async fn await_template_dockerd(children: &Children) -> Result<(), String> {
     Ok(())
 }
 
-/// Copies `externals` to dockerd's volume. The volume is absent if the template gives dockerd its own copy.
+/// Copies `externals` to the volume from which a job's containers mount it, if the pod has that volume.
 pub fn share_externals(runner_directory: &Path) -> io::Result<()> {
     let (from, to) = (runner_directory.join("externals"), Path::new(layout::EXTERNALS));
     if from.is_dir() && to.is_dir() { directory::copy_contents(&from, to) } else { Ok(()) }

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeSet,
     fs,
     io::ErrorKind,
-    os::unix::process::CommandExt,
+    os::unix::{fs::symlink, process::CommandExt},
     process::{Command, ExitCode},
 };
 
@@ -12,13 +12,25 @@ use anyhow::Context;
 use paddock_protocol::{layout, text::decoded};
 use serde::de::IgnoredAny;
 
-use crate::{network, own_process::on_termination};
+use crate::{network, own_process::on_termination, runc};
 
 /// The official image's entrypoint, which sets up cgroups and iptables before it starts dockerd.
 const ENTRYPOINT: &str = "dockerd-entrypoint.sh";
 const NETWORK_DEFAULTS: &str = "--default-network-opt";
 /// These are on a volume, so a dockerd that crashed has left them, and the next would take it for alive.
 const PID_FILES: [&str; 2] = ["/var/run/docker.pid", "/var/run/docker/containerd/containerd.pid"];
+/// A rootless dockerd has a private `/var/run`, so its socket is here, and the usual path is a link.
+const ROOTLESS_SOCKET: &str = "/paddock/docker.sock";
+const ROOTLESS_STATE: &str = "/tmp/docker-state";
+/// This is how the official entrypoint starts a rootless dockerd, for images that lack that script.
+const ROOTLESSKIT: [&str; 6] = [
+    "rootlesskit",
+    "--net=slirp4netns",
+    "--disable-host-loopback",
+    "--port-driver=builtin",
+    "--copy-up=/etc",
+    "--copy-up=/run",
+];
 
 #[derive(clap::Args, Default)]
 pub struct Settings {
@@ -27,6 +39,9 @@ pub struct Settings {
     mtu: Option<u32>,
     #[arg(long)]
     registry_mirror: Vec<String>,
+    /// Run dockerd in a user namespace
+    #[arg(long)]
+    rootless: bool,
     /// Wait for the runner's agent to pass on the proxy and the private CAs
     #[arg(long)]
     await_network: bool,
@@ -52,6 +67,7 @@ pub async fn become_dockerd(settings: &Settings) -> anyhow::Result<ExitCode> {
             return Ok(ExitCode::SUCCESS);
         };
         variables = network::variables(&passed, layout::DOCKER_CA_BUNDLE)?;
+        variables.push(runc::install()?);
     }
     let help = tokio::process::Command::new("dockerd").arg("--help").output().await.context("dockerd cannot be run")?;
     let findings = Findings {
@@ -67,9 +83,19 @@ pub async fn become_dockerd(settings: &Settings) -> anyhow::Result<ExitCode> {
         // The file is absent unless the container has run before.
         let _ = fs::remove_file(file);
     }
+    if settings.rootless {
+        // The link is there already if the container has run before.
+        let _ = symlink(ROOTLESS_SOCKET, layout::DOCKER_SOCKET);
+        fs::create_dir_all(ROOTLESS_STATE).with_context(|| format!("cannot create {ROOTLESS_STATE}"))?;
+        variables.push(("XDG_RUNTIME_DIR".into(), ROOTLESS_STATE.into()));
+    }
     let flags = flags(settings, &findings);
-    let error = match Command::new(ENTRYPOINT).arg("dockerd").args(&flags).envs(variables.clone()).exec() {
-        error if error.kind() == ErrorKind::NotFound => Command::new("dockerd").args(&flags).envs(variables).exec(),
+    let exec = |launcher: &[&str]| {
+        let mut words = launcher.iter().copied().chain(["dockerd"]);
+        Command::new(words.next().unwrap_or_default()).args(words).args(&flags).envs(variables.clone()).exec()
+    };
+    let error = match exec(&[ENTRYPOINT]) {
+        error if error.kind() == ErrorKind::NotFound => exec(if settings.rootless { &ROOTLESSKIT } else { &[] }),
         error => error,
     };
     Err(error).context("dockerd could not be started")
@@ -77,9 +103,13 @@ pub async fn become_dockerd(settings: &Settings) -> anyhow::Result<ExitCode> {
 
 fn flags(settings: &Settings, found: &Findings) -> Vec<String> {
     let template_flags_contain = |words: &str| settings.theirs.iter().any(|flag| flag.contains(words));
-    let mut ours = vec![("group", format!("--group={}", layout::DOCKER_GROUP))];
-    if !template_flags_contain("/run/docker.sock") {
-        ours.push(("hosts", format!("--host=unix://{}", layout::DOCKER_SOCKET)));
+    // In the user namespace, group 0 is dockerd's own. An ordinary user cannot take over the volume's top directory.
+    let (group, socket) =
+        if settings.rootless { (0, ROOTLESS_SOCKET) } else { (layout::DOCKER_GROUP, layout::DOCKER_SOCKET) };
+    let mut ours = vec![("group", format!("--group={group}"))];
+    ours.extend(settings.rootless.then(|| ("data-root", format!("--data-root={}/rootless", layout::DOCKER_DATA))));
+    if settings.rootless || !template_flags_contain("/run/docker.sock") {
+        ours.push(("hosts", format!("--host=unix://{socket}")));
     }
     if let Some(mtu) = settings.mtu.or(found.mtu) {
         // `--mtu` applies only to the default bridge, and the runner gives each job a network of its own.

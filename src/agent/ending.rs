@@ -60,6 +60,9 @@ pub fn conclude(state: &ListenerState, finished: &Finished, diagnostics: &Diagno
             Some("the kubelet stopped the runner container, for an eviction, a node shutdown or a failed probe".into())
         }
         (Some(_), _) => Some("it was assigned just as its idle runner was stopped".into()),
+        _ if state.has_missed_a_container => {
+            Some("its pod was deleted before one of its containers could start".into())
+        }
         _ if diagnostics.out_of_memory => Some("OOMKilled: a process of the job ran out of memory".into()),
         _ if diagnostics.worker_killed => Some("the runner's worker process was killed".into()),
         (_, Exit::Signal(signal)) if diagnostics.worker_result.is_none() => {
@@ -160,6 +163,17 @@ mod tests {
                 panic!("{finished}")
             };
             assert_eq!((result, cause.is_some()), (expected, expected == Interrupted), "{finished} {diagnostics:?}");
+        }
+    }
+
+    #[test]
+    fn a_job_that_missed_a_container_is_interrupted_only_if_its_pod_is_terminating() {
+        for (inputs, expected) in [
+            (vec![job(), Input::Terminating, Input::MissedContainer], Interrupted),
+            (vec![job(), Input::MissedContainer], Failure),
+        ] {
+            let ending = conclude(&after(inputs), &exited(102, ""), &Diagnostics::default());
+            assert!(matches!(ending, Ending::Job { result, .. } if result == expected), "{ending:?}");
         }
     }
 

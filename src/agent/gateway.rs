@@ -5,8 +5,8 @@ use std::{io, sync::Arc, time::Duration};
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use paddock_protocol::{
-    Architecture, Call, Caller, Grace, Hello, HelloResponse, RegisterRequest, Registration, Report, RetireAnswer,
-    layout,
+    Architecture, Call, Caller, ContainerAnswer, ContainerCall, Grace, Hello, HelloResponse, RegisterRequest,
+    Registration, Report, RetireAnswer, layout,
     text::{one_line, root_cause},
 };
 use reqwest::{ClientBuilder, StatusCode};
@@ -106,6 +106,10 @@ impl GatewayClient {
 
     pub async fn grace(&self) -> Grace {
         retry_for_ever("grace period", || self.call(paddock_protocol::GRACE, ())).await
+    }
+
+    pub async fn containers(&self, call: &ContainerCall) -> ContainerAnswer {
+        retry_for_ever("container", || self.call(paddock_protocol::CONTAINERS, call)).await
     }
 
     /// Makes a single attempt, because the caller has its own rules for retrying.

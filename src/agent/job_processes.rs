@@ -38,9 +38,13 @@ impl Process {
         self.status("PPid").and_then(|id| id.parse().ok()).is_some_and(|parent| Self(parent).is_worker())
     }
 
-    fn is_tracked(self) -> bool {
-        let environment = fs::read(format!("/proc/{}/environ", self.0)).unwrap_or_default();
-        environment.split(|byte| *byte == 0).any(|variable| variable.starts_with(TRACKING))
+    fn has_variable(self, test: impl Fn(&[u8]) -> bool) -> bool {
+        fs::read(format!("/proc/{}/environ", self.0)).unwrap_or_default().split(|byte| *byte == 0).any(test)
+    }
+
+    /// A signal fails only for a process that has just ended, or that is another user's.
+    fn kill(self) {
+        let _ = kill(Pid::from_raw(self.0), Signal::SIGKILL);
     }
 }
 
@@ -61,8 +65,13 @@ pub fn print(text: &str) {
 }
 
 pub fn kill_all() {
-    for process in Process::all().filter(|process| process.is_step() || process.is_tracked() && !process.is_worker()) {
-        // A signal fails only for a process that has just ended, or that is another user's.
-        let _ = kill(Pid::from_raw(process.0), Signal::SIGKILL);
-    }
+    let is_tracked = |process: &Process| process.has_variable(|variable| variable.starts_with(TRACKING));
+    Process::all()
+        .filter(|process| process.is_step() || is_tracked(process) && !process.is_worker())
+        .for_each(Process::kill);
+}
+
+/// Kills the processes whose environment has `variable`, which is written as `NAME=VALUE`.
+pub fn kill_those_with(variable: &str) {
+    Process::all().filter(|process| process.has_variable(|it| it == variable.as_bytes())).for_each(Process::kill);
 }

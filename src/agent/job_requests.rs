@@ -53,7 +53,7 @@ pub async fn make(request: JobRequests, said: &str) -> anyhow::Result<ExitCode> 
         agent.read_u8().await
     };
     let told = timeout(TIMEOUT, tell).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
-    told.context("the pod's agent does not answer; run this in a job's step, in the runner's own container")?;
+    told.context("the pod's agent does not answer; run this in a job's step, and not in a container of Docker's")?;
     println!("{said}");
     Ok(ExitCode::SUCCESS)
 }

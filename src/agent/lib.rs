@@ -1,9 +1,10 @@
 //! `paddock-agent`, process 1 of the runner container.
 //!
-//! The agent knows nothing of Kubernetes and opens no network port. [`lifecycle`] runs its steps in
+//! The agent knows nothing of Kubernetes, and listens on no address but loopback. [`lifecycle`] runs its steps in
 //! order; [`listener_state`] and [`ending`] make its decisions, and do no I/O.
 
 pub mod configure;
+mod containers;
 pub mod diagnostics;
 mod directory;
 mod docker;
@@ -23,11 +24,13 @@ pub mod output;
 mod own_process;
 mod prepare;
 pub mod process;
+mod runc;
 pub mod settings;
 pub mod supervisor;
 mod task;
 mod volumes;
 mod worker_log;
+mod workflow_commands;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -42,7 +45,11 @@ use crate::task::{clone, step};
 #[command(name = "paddock-agent", version)]
 enum Command {
     /// Copy the agent into the volume that it shares with the runner's container
-    Install,
+    Install {
+        /// Also create the files that container jobs need
+        #[arg(long)]
+        container_jobs: bool,
+    },
     /// Set up, register and supervise the runner
     Run(settings::Settings),
     /// Start dockerd, configured for this pod
@@ -78,6 +85,21 @@ enum Command {
     /// Tell the agent about the job that is starting
     #[command(hide = true)]
     JobStarted { their_hook: Option<PathBuf> },
+    /// Carry out a request that the runner makes of its container hook
+    #[command(hide = true)]
+    ContainerHook(containers::hook::Settings),
+    /// Be process 1 of one of a job's containers
+    #[command(hide = true)]
+    Container { name: String },
+    /// Start a shell or a command in a job's container
+    #[command(hide = true)]
+    Shell {
+        #[arg(last = true)]
+        command: Vec<String>,
+    },
+    /// Add the proxy and the private CAs to one of Docker's containers, and exec runc
+    #[command(hide = true)]
+    Runc(runc::Settings),
     /// Create and remove this pod's directories on volumes that pods share
     #[command(hide = true)]
     Volumes(volumes::Settings),
@@ -91,7 +113,11 @@ pub fn main() -> ExitCode {
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
             runtime.block_on(async {
                 match command {
-                    Command::Install => install(),
+                    Command::Install { container_jobs } => install(container_jobs),
+                    Command::ContainerHook(settings) => containers::hook::run(&settings).await,
+                    Command::Container { name } => containers::init::run(&name).await,
+                    Command::Shell { command } => containers::shell::become_shell(&command),
+                    Command::Runc(settings) => runc::become_runc(&settings),
                     Command::Dockerd(settings) => dockerd::become_dockerd(&settings).await,
                     Command::Run(settings) => lifecycle::run(&settings).await,
                     Command::Configure { runner_directory, repeat } => {
@@ -126,7 +152,10 @@ pub fn main() -> ExitCode {
 }
 
 /// Copies the agent into the shared volume. The init container runs this command.
-fn install() -> anyhow::Result<ExitCode> {
+fn install(container_jobs: bool) -> anyhow::Result<ExitCode> {
+    if container_jobs {
+        containers::setup::create_shared_files()?;
+    }
     let copied = std::fs::copy(std::env::current_exe()?, layout::PROGRAM);
     copied.map(|_| ExitCode::SUCCESS).with_context(|| format!("cannot write {}", layout::PROGRAM))
 }

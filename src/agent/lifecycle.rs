@@ -9,10 +9,11 @@ use tracing::{info, warn};
 
 use crate::{
     configure::{self, Configured},
+    containers,
     gateway::{GatewayClient, GatewayConfig, Reporter},
     listener,
     listener_state::{ListenerState, Stop},
-    own_process::{become_undumpable, on_termination},
+    own_process::{become_undumpable, create_files_for_the_group, on_termination},
     prepare::{self, Prepared},
     process::Children,
     settings::Settings,
@@ -29,12 +30,18 @@ const BETWEEN_REGISTRATIONS: Duration = Duration::from_secs(5);
 
 pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     become_undumpable()?;
+    if settings.group_writable {
+        create_files_for_the_group();
+    }
     let terminating = on_termination()?;
     let mut children = Children::adopt()?;
     let gateway = GatewayClient::with_new_secret(GatewayConfig::of_this_pod()?, reqwest::Client::builder())?;
 
     // The gateway also detects a container restart, but only one that comes after a hello.
-    let first_run = File::create_new(layout::STARTED).is_ok();
+    let started = File::create_new(layout::STARTED);
+    let first_run = started.is_ok();
+    // The job's containers end when this lock is released.
+    started.iter().filter(|_| settings.container_jobs).try_for_each(File::lock)?;
     let token = || std::fs::read_to_string(Path::new(layout::IDENTITY_DIRECTORY).join(layout::IDENTITY_FILE));
     let greet = async { if first_run { gateway.hello(token).await } else { None } };
     let Some(greeting) = terminating.run_until_cancelled(greet).await else { return Ok(ExitCode::SUCCESS) };
@@ -55,7 +62,10 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
         Ok(Prepared { directory, checks }) => {
             let probation = Duration::from_secs(answer.probation_seconds.into());
             let state = ListenerState::new(probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
-            let mut supervisor = Supervisor::new(state, gateway, reporter.clone(), &terminating);
+            let mut supervisor = Supervisor::new(state, gateway.clone(), reporter.clone(), &terminating);
+            if settings.container_jobs {
+                containers::relay::listen(gateway, supervisor.inputs.clone())?;
+            }
             (listener::serve(&directory, checks, &children, &mut supervisor).await, supervisor.state.stopped())
         }
         Err(ending) => (Report { ending: Some(ending), ..Report::default() }, None),

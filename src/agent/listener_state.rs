@@ -31,6 +31,8 @@ pub enum Input {
     /// The job-started hook has called.
     Hook(Run),
     Request(JobRequests),
+    /// The job could not get a container, because its pod is terminating.
+    MissedContainer,
     Terminating,
     Grace(Grace),
     Unfit(Unfit),
@@ -96,6 +98,7 @@ pub struct ListenerState {
     /// The result that the listener printed.
     pub printed: Option<JobResult>,
     pub unfit: Option<Unfit>,
+    pub has_missed_a_container: bool,
     probation: Duration,
     listening_since: Option<Instant>,
     probation_ends_at: Option<Instant>,
@@ -114,6 +117,7 @@ impl ListenerState {
             report: Report::default(),
             printed: None,
             unfit: None,
+            has_missed_a_container: false,
             probation,
             listening_since: None,
             probation_ends_at: None,
@@ -142,6 +146,8 @@ impl ListenerState {
             }
             Input::Hook(run) => self.job(now).run = Some(run),
             Input::Request(request) => self.report.requests.get_or_insert_default().add(request),
+            // A job can send this itself, so it counts only in a pod that is really terminating.
+            Input::MissedContainer => self.has_missed_a_container = self.terminated_at.is_some(),
             Input::Terminating => {
                 self.terminated_at.get_or_insert(now);
                 self.drain(now);

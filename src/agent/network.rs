@@ -28,8 +28,7 @@ type Environment = BTreeMap<String, String>;
 
 /// Writes `bundle` if one is needed, and returns what to add to this container's environment.
 pub fn variables(network: &Network, bundle: &str) -> anyhow::Result<Vec<(String, String)>> {
-    let text = |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
-    let own: Environment = std::env::vars_os().filter_map(text).collect();
+    let own: Environment = std::env::vars_os().filter_map(as_text).collect();
     let mut added = proxy_variables(network, &own);
     // `run.sh` would install the local certificates with sudo.
     let update = own.get("RUNNER_UPDATE_CA_CERTS").is_some_and(|value| !value.is_empty());
@@ -44,6 +43,20 @@ pub fn variables(network: &Network, bundle: &str) -> anyhow::Result<Vec<(String,
         added.extend(BUNDLE_VARIABLES.map(|name| (name.into(), bundle.into())));
     }
     Ok(added)
+}
+
+/// Picks from a process's variables those that give a container the same proxy and CAs. A CA file is passed on only if
+/// it is on the agent's volume, because a container has no other file of the runner's.
+pub fn for_containers(own: impl Iterator<Item = (OsString, OsString)>) -> Vec<(String, String)> {
+    let is_shared = |(name, value): &(String, String)| {
+        matches!(name.to_lowercase().as_str(), "http_proxy" | "https_proxy" | "no_proxy")
+            || BUNDLE_VARIABLES.contains(&name.as_str()) && Path::new(value).starts_with(layout::DIRECTORY)
+    };
+    own.filter_map(as_text).filter(is_shared).collect()
+}
+
+fn as_text((name, value): (OsString, OsString)) -> Option<(String, String)> {
+    name.into_string().ok().zip(value.into_string().ok())
 }
 
 fn certificates_in(directory: &Path, depth: u8) -> Vec<Vec<u8>> {

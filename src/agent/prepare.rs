@@ -15,7 +15,7 @@ use paddock_protocol::{Ending, FailureKind, Network, layout};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    directory, docker,
+    containers, directory, docker,
     health::Checks,
     hook, network,
     process::{ChildStdio, Children},
@@ -60,6 +60,11 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
         .map_err(|error| crashed(error.context("cannot copy the runner's files")))?;
     save_for_shells(&children.variables).map_err(crashed)?;
     children.variables.push(hook::install(&home).map_err(crashed)?);
+    if settings.container_jobs {
+        let work = settings.runner_directory.join("_work");
+        children.variables.push(containers::setup::install_hook(&home, &work).map_err(crashed)?);
+        containers::setup::await_placeholder().await;
+    }
     Ok(Prepared { directory: home, checks })
 }
 

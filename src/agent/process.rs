@@ -37,6 +37,15 @@ pub enum Exit {
     Signal(Signal),
 }
 
+impl Exit {
+    pub fn as_a_shell_would_say(self) -> u8 {
+        match self {
+            Self::Code(code) => code.try_into().unwrap_or(u8::MAX),
+            Self::Signal(signal) => 128 + signal as u8,
+        }
+    }
+}
+
 /// How a child ended, and its last few lines of standard error.
 #[derive(Clone, Debug)]
 pub struct Finished {
@@ -116,23 +125,28 @@ impl Children {
                 Ok(theirs.into())
             }
         };
-        command.stdout(channel(Stream::Output)?).stderr(channel(Stream::Errors)?).process_group(0);
+        command.stdout(channel(Stream::Output)?).stderr(channel(Stream::Errors)?);
         // The agent's own variables are of no use to a job, and one that has several lines breaks `env >> $GITHUB_ENV`.
         for name in [layout::GATEWAY_VARIABLE, layout::CA_VARIABLE, layout::POD_UID_VARIABLE] {
             command.env_remove(name);
         }
         command.envs(self.variables.iter().cloned());
         command.stdin(if let ChildStdio::PipesAndInput(input) = wiring { input.into() } else { Stdio::null() });
+        let (pid, exit) = self.start(command)?;
+        Ok(Child { pid, lines, exit, exited: None, stderr_tail: VecDeque::new() })
+    }
 
+    /// Starts `command` as it is, in a process group of its own.
+    pub fn start(&self, command: &mut Command) -> io::Result<(Pid, oneshot::Receiver<Exit>)> {
         // The lock is held across the spawn, so that the child cannot be reaped before it is in the table.
         let mut waiting = self.waiting.lock();
-        let spawned = command.spawn();
+        let spawned = command.process_group(0).spawn();
         // `command` keeps the child's ends of the pipes open, which would prevent end-of-file on the output.
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let pid = Pid::from_raw(spawned?.id().cast_signed());
         let (exited, exit) = oneshot::channel();
         waiting.insert(pid, exited);
-        Ok(Child { pid, lines, exit, exited: None, stderr_tail: VecDeque::new() })
+        Ok((pid, exit))
     }
 }
 

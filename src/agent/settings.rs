@@ -18,6 +18,12 @@ pub struct Settings {
     /// Wait for the pod's dockerd, and fail without it
     #[arg(long)]
     pub docker: bool,
+    /// Be the runner's container hook
+    #[arg(long)]
+    pub container_jobs: bool,
+    /// Let the pod's group write the runner's files, for containers that run as other users
+    #[arg(long)]
+    pub group_writable: bool,
     /// A command to run before the runner registers
     #[arg(last = true)]
     pub setup_command: Vec<String>,

@@ -15,6 +15,21 @@ const LONGEST_MESSAGE: u64 = 8 << 20;
 #[serde(rename_all = "camelCase")]
 struct Message {
     context_data: Contexts,
+    job_service_containers: Option<Mapping>,
+}
+
+/// A mapping of the workflow, whose expressions are not evaluated yet. It has no pairs if it is itself an expression.
+#[derive(Deserialize)]
+struct Mapping {
+    #[serde(default)]
+    map: Vec<Pair>,
+}
+
+#[derive(Deserialize)]
+struct Pair {
+    /// A plain string, or a token that has the string in `lit`.
+    #[serde(alias = "Key")]
+    key: Value,
 }
 
 #[derive(Deserialize)]
@@ -37,20 +52,37 @@ struct Entry {
 }
 
 pub fn run(runner_directory: &Path) -> Option<Run> {
+    read(runner_directory).map(run_in)
+}
+
+/// The names of the job's services, in the workflow's order.
+pub fn service_names(runner_directory: &Path) -> Vec<String> {
+    read(runner_directory).map(names_in).unwrap_or_default()
+}
+
+fn read(runner_directory: &Path) -> Option<Message> {
     let mut head = Vec::new();
     open_log(runner_directory, "Worker_")?.take(LONGEST_MESSAGE).read_to_end(&mut head).ok()?;
     parse(&String::from_utf8_lossy(&head))
 }
 
-fn parse(log: &str) -> Option<Run> {
+fn parse(log: &str) -> Option<Message> {
     let (_, json) = log.split_once("] Job message:")?;
-    let message: Message = serde_json::Deserializer::from_str(json).into_iter().next()?.ok()?;
+    serde_json::Deserializer::from_str(json).into_iter().next()?.ok()
+}
+
+fn names_in(message: Message) -> Vec<String> {
+    let pairs = message.job_service_containers.into_iter().flat_map(|services| services.map);
+    pairs.filter_map(|Pair { key }| Some(key.as_str().or(key["lit"].as_str())?.to_owned())).collect()
+}
+
+fn run_in(message: Message) -> Run {
     let entries = message.context_data.github.entries;
     // The runner names its variables after this context's keys.
-    Some(hook::details(|variable| {
+    hook::details(|variable| {
         let key = variable.strip_prefix("GITHUB_")?;
         Some(entries.iter().find(|entry| entry.key.eq_ignore_ascii_case(key))?.value.as_str()?.to_owned())
-    }))
+    })
 }
 
 #[cfg(test)]
@@ -63,10 +95,14 @@ mod tests {
  {
   "contextData": {"github": {"t": 2, "d": [
     {"k": "repository", "v": "acme/app"}, {"k": "run_id", "v": "7"}, {"k": "event", "v": {"t": 2}}
-  ]}}
+  ]}},
+  "jobServiceContainers": {"type": 2, "map": [
+    {"Key": {"type": 0, "file": 1, "lit": "db"}, "Value": {}}, {"key": "cache"}, {"key": {"type": 3, "expr": "a"}}
+  ]}
 }
 [2026-01-20 16:15:40Z INFO JobRunner] Job ID 1f"#;
-        assert_eq!(parse(log), Some(Run { repository: "acme/app".into(), id: 7, ..Run::default() }));
-        assert_eq!(parse(&log[..120]), None);
+        assert_eq!(parse(log).map(run_in), Some(Run { repository: "acme/app".into(), id: 7, ..Run::default() }));
+        assert_eq!(names_in(parse(log).unwrap()), ["db", "cache"]);
+        assert!(parse(&log[..120]).is_none());
     }
 }

@@ -10,6 +10,10 @@ use crate::review::Review;
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Docker {
+    /// Runs dockerd as an ordinary user in a user namespace, so that a job's builds and containers are not root on the node.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rootless: bool,
+
     /// The MTU of Docker's networks, those that jobs create included. Defaults to the pod's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 576, max = 65535))]
@@ -38,10 +42,13 @@ impl Docker {
         }
     }
 
-    pub(super) fn check_container(field: &str, dind: &Container, review: &mut Review) {
+    pub(super) fn check_container(&self, field: &str, dind: &Container, review: &mut Review) {
         let uid = dind.security_context.as_ref().and_then(|context| context.run_as_user);
-        if uid.is_some_and(|uid| uid != 0) || dind.image.as_ref().is_some_and(|image| image.contains("rootless")) {
-            review.refuse(field, "spec.docker runs dockerd as root; for a rootless one, remove spec.docker and see config/samples/rootless-docker.yaml");
+        let has_rootless_image = dind.image.as_ref().is_some_and(|image| image.contains("rootless"));
+        if self.rootless && uid == Some(0) {
+            review.refuse(field, "spec.docker.rootless runs dockerd as an ordinary user; remove runAsUser");
+        } else if !self.rootless && (uid.is_some_and(|uid| uid != 0) || has_rootless_image) {
+            review.refuse(field, "spec.docker runs dockerd as root; for a rootless one, set spec.docker.rootless");
         }
         if Self::flags_of(dind).first().is_some_and(|word| !word.starts_with('-')) {
             review.refuse(

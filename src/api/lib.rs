@@ -1,6 +1,7 @@
 //! The resources, their names, their validation and the policy. Nothing here does I/O.
 
 pub mod condition;
+mod container_jobs;
 pub mod crd;
 mod demand;
 mod docker;
@@ -33,6 +34,7 @@ pub mod validate;
 extern crate self as paddock_api;
 
 pub use condition::ConditionType;
+pub use container_jobs::{ContainerJobs, outlives_its_pod};
 pub use demand::{Cause, Demand, ScaleSetId, ScaleSetStatus};
 pub use docker::Docker;
 pub use duration::{GoDuration, go_text};

@@ -22,6 +22,8 @@ pub const MAIN_STEP: &str = "main";
 pub const CLONE_CONTAINER: &str = "paddock-clone";
 pub const RUNNER_CONTAINER: &str = "runner";
 pub const DOCKER_CONTAINER: &str = "dind";
+/// The container of a template that tunes the containers of `containerJobs`.
+pub const JOB_CONTAINER: &str = "job";
 pub const VOLUMES_CONTAINER: &str = "paddock-volumes";
 pub const WORK_VOLUME: &str = "work";
 /// The prefix of the containers and volumes that Paddock adds to a pod.
@@ -29,6 +31,7 @@ pub const POD_PART_PREFIX: &str = "paddock-";
 
 pub const TOKEN_SECRET_PREFIX: &str = "runner-token-";
 pub const PULL_SECRET_PREFIX: &str = "paddock-pull-";
+pub const SERVICE_SECRET_PREFIX: &str = "paddock-service-";
 pub const RUN_SECRET_PREFIX: &str = "paddock-run-";
 pub const TOKEN_KEY: &str = "token";
 pub const OWNER_LABEL_PREFIX: &str = "paddock-owner-";
@@ -43,6 +46,8 @@ pub mod label {
     pub const STATE: &str = "paddock.dev/state";
     /// The Deployment's selector. A pod loses it once it has a job.
     pub const WARM: &str = "paddock.dev/warm";
+    /// Marks the pods of a pool that sets `containerJobs`, whose deletion waits for their job.
+    pub const CONTAINER_JOBS: &str = "paddock.dev/container-jobs";
     /// Kubernetes adds this to a ReplicaSet's selector, so no ReplicaSet can adopt a pod without it.
     pub const TEMPLATE_HASH: &str = "pod-template-hash";
     /// Marks the ConfigMaps that hold the pending follow-ups of finished jobs.
@@ -67,7 +72,7 @@ pub mod annotation {
     pub const RUNNER_GROUP: &str = "paddock.dev/runner-group";
     /// A hash of the proxy and CA settings, so that a change of them is a change of template.
     pub const NETWORK: &str = "paddock.dev/network";
-    /// Why GitHub would not make the pod's just-in-time runner, as JSON.
+    /// Why the pod was refused a registration, as JSON.
     pub const REFUSAL: &str = "paddock.dev/refusal";
     /// How the pod's runner registers. Old pods keep their registration kind while a changed one is on trial.
     pub const REGISTRATION: &str = "paddock.dev/registration";
@@ -84,6 +89,10 @@ pub mod annotation {
     pub const RESTARTED_AT: &str = "paddock.dev/restarted-at";
     /// Who deleted the pod while it was busy, and with what grace period, as JSON.
     pub const DELETED_BY: &str = "paddock.dev/deleted-by";
+    /// When somebody first tried to delete a pod whose job may still need containers.
+    pub const DELETION_REQUESTED_AT: &str = "paddock.dev/deletion-requested-at";
+    /// The image that the pod's job has chosen for its container.
+    pub const JOB_IMAGE: &str = "paddock.dev/job-image";
     /// The hash of the secret of the pod's agent.
     pub const AGENT: &str = "paddock.dev/agent";
     /// When the agent reported that the runner is listening, that it has a job, and that the job has ended.

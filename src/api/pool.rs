@@ -10,8 +10,8 @@ use kube::{CustomResource, KubeSchema, Resource, ResourceExt};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Capabilities, Docker, GithubUrl, GoDuration, Hold, Lenient, Notifications, PoolKey, RegistrationKind,
-    RunnerPoolStatus, ScaleSetId, Schedule, Scope, controller_of,
+    Capabilities, ContainerJobs, Docker, GithubUrl, GoDuration, Hold, Lenient, Notifications, PoolKey,
+    RegistrationKind, RunnerPoolStatus, ScaleSetId, Schedule, Scope, controller_of,
     duration::duration_or,
     names::{self, annotation, label},
 };
@@ -157,13 +157,17 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work_volume: Option<Lenient<Volume>>,
 
-    /// Where the runner's image keeps `paddock-agent`, if it has it. The pod then needs no access to Paddock's image, and has no init container unless the pool sets `docker`.
+    /// Where the runner's image keeps `paddock-agent`, if it has it. The pod then needs no access to Paddock's image, and has no init container unless the pool sets `docker` or `containerJobs`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent_path: Option<String>,
 
-    /// `{}` adds dockerd, as a privileged sidecar. A container named `dind` in the template tunes it. The runner registers once Docker answers.
+    /// `{}` adds dockerd, as a privileged sidecar that runs as root, and `{rootless: true}` runs it as an ordinary user. A container named `dind` in the template tunes it. The runner registers once Docker answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub docker: Option<Docker>,
+
+    /// `{}` runs the `container:`, `services:` and `docker://` actions of workflows as containers of the runner's pod, with no privilege and no Docker. A container named `job` in the template tunes them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub container_jobs: Option<ContainerJobs>,
 
     /// A command, as argv, that runs in the runner's container before the runner registers. `$(VAR)` is not expanded. If it fails, the pod is replaced, and its last three lines of standard error go into a condition, so keep secrets out of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -262,6 +266,14 @@ impl RunnerPoolSpec {
 
     pub fn runner_directory(&self) -> &str {
         self.runner_directory.as_deref().map_or("/home/runner", |directory| directory.trim_end_matches('/'))
+    }
+
+    pub fn work_directory(&self) -> String {
+        format!("{}/_work", self.runner_directory())
+    }
+
+    pub fn has_rootless_docker(&self) -> bool {
+        self.docker.as_ref().is_some_and(|docker| docker.rootless)
     }
 
     pub fn setup_timeout(&self) -> Duration {

@@ -48,6 +48,7 @@ pub enum Reason {
     QuotaExceeded,
     PodRefused,
     PodRejected,
+    CredentialExposed,
     DeploymentAltered,
     Unschedulable,
     ImagePullFailed,

@@ -1,9 +1,10 @@
 //! Checks of `template` and `workVolume`: what would break the agent, or hand a job a credential.
 
 use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec, Volume};
+use paddock_protocol::layout;
 use serde_json::json;
 
-use crate::{Docker, RunnerPoolSpec, names, quantities, review::Review};
+use crate::{ContainerJobs, Lenient, RunnerPoolSpec, names, quantities, review::Review};
 
 const RESERVED_VARIABLES: [&str; 2] = ["PADDOCK_", "ACTIONS_RUNNER_INPUT_"];
 
@@ -19,6 +20,11 @@ pub(super) fn check(rules: Rules, review: &mut Review) {
     if let Some(volume) = review.read("spec.workVolume", &spec.work_volume) {
         check_secrets("spec.workVolume", volume_secrets(volume), rules, review);
         quantities::check("spec.workVolume", &json!(volume), review);
+    }
+    if spec.container_jobs.is_some() {
+        let pod = spec.template.as_ref().and_then(Lenient::get).and_then(|template| template.spec.as_ref());
+        let (given, path) = (spec.work_volume.as_ref().and_then(Lenient::get), spec.work_directory());
+        ContainerJobs::check_work_volume(pod, given, &path, review);
     }
     let Some(template) = review.read("spec.template", &spec.template) else { return };
     if let Some(metadata) = &template.metadata {
@@ -50,6 +56,13 @@ fn check_pod(pod: &PodSpec, rules: Rules, review: &mut Review) {
     if pod.termination_grace_period_seconds.is_some() {
         review.warn(at("terminationGracePeriodSeconds"), "is ignored: set spec.drainTimeout instead");
     }
+    let group = pod.security_context.as_ref().and_then(|context| context.fs_group);
+    if rules.spec.has_rootless_docker() && group.is_some_and(|group| group != layout::ROOTLESS_DOCKER_USER) {
+        review.warn(
+            at("securityContext.fsGroup"),
+            "the containers of a rootless Docker can write to the workspace only if this is dockerd's own group; remove it",
+        );
+    }
     let amounts = json!({"resources": pod.resources, "overhead": pod.overhead, "volumes": pod.volumes});
     quantities::check("spec.template.spec", &amounts, review);
     for (index, volume) in pod.volumes.iter().flatten().enumerate() {
@@ -65,7 +78,9 @@ fn check_pod(pod: &PodSpec, rules: Rules, review: &mut Review) {
         let field = at(&format!("containers[{index}]"));
         check_container(&field, container, rules, review);
         if container.name == names::RUNNER_CONTAINER {
-            check_runner(&field, container, review);
+            check_runner(&field, container, rules.spec, review);
+        } else if container.name == names::JOB_CONTAINER && rules.spec.container_jobs.is_some() {
+            ContainerJobs::check_container(&field, container, review);
         } else if !has_runner && container.image.as_ref().is_some_and(|image| image.contains("actions-runner")) {
             // The container would become an idle sidecar, and the real runner would have none of its settings.
             review.refuse(format!("{field}.name"), "this seems to be the runner; name it runner");
@@ -80,8 +95,8 @@ pub(super) fn check_container(field: &str, container: &Container, rules: Rules, 
     if container.image.as_ref().is_some_and(|image| image.trim() != image) {
         review.refuse(format!("{field}.image"), "has spaces around it; remove them");
     }
-    if rules.spec.docker.is_some() && container.name == names::DOCKER_CONTAINER {
-        Docker::check_container(field, container, review);
+    if let Some(docker) = rules.spec.docker.as_ref().filter(|_| container.name == names::DOCKER_CONTAINER) {
+        docker.check_container(field, container, review);
     }
     check_variables(field, container.env.as_deref().unwrap_or_default(), rules, review);
     for (index, source) in container.env_from.iter().flatten().enumerate() {
@@ -101,7 +116,7 @@ pub(super) fn check_variables(field: &str, variables: &[EnvVar], rules: Rules, r
     }
 }
 
-fn check_runner(field: &str, runner: &Container, review: &mut Review) {
+fn check_runner(field: &str, runner: &Container, spec: &RunnerPoolSpec, review: &mut Review) {
     let argv: Vec<&String> = runner.command.iter().chain(&runner.args).flatten().collect();
     let given_in = format!("{field}.{}", if runner.command.is_some() { "command" } else { "args" });
     match argv[..] {
@@ -126,11 +141,14 @@ fn check_runner(field: &str, runner: &Container, review: &mut Review) {
         }
     }
     for (index, variable) in runner.env.iter().flatten().enumerate() {
-        if variable.name == "ACTIONS_RUNNER_CONTAINER_HOOKS" {
-            review.warn(
-                format!("{field}.env[{index}]"),
-                "Paddock neither protects nor cleans up the pods that this hook makes, and the Role that it needs lets jobs read this namespace's credential; use spec.docker, or at least a sharedCredential",
-            );
+        if variable.name == layout::CONTAINER_HOOKS_VARIABLE {
+            let message = match spec.container_jobs {
+                Some(_) => "is ignored: with spec.containerJobs, the agent is the hook",
+                None => {
+                    "Paddock neither protects nor cleans up the pods that this hook makes; use spec.containerJobs instead"
+                }
+            };
+            review.warn(format!("{field}.env[{index}]"), message);
         }
         if RESERVED_VARIABLES.iter().any(|prefix| variable.name.to_uppercase().starts_with(prefix)) {
             review.refuse(format!("{field}.env[{index}]"), format!("{} is Paddock's to set; remove it", variable.name));

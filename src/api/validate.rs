@@ -72,7 +72,7 @@ fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
     }
 }
 
-/// The CRD has these rules too, so only `paddock validate` ever sees them fail.
+/// The CRD has most of these rules too, and the API server applies those first.
 fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
     let shared = spec.shared_credential.is_some();
     let needs = |has| format!("needs registration: {}", RegistrationKind::names_with(has).join(" or "));
@@ -87,6 +87,11 @@ fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
             "spec.runnerGroup",
             spec.runner_group.is_some() && spec.repository.is_some(),
             "a repository has no runner groups; remove it",
+        ),
+        (
+            "spec.containerJobs",
+            spec.container_jobs.is_some() && spec.docker.is_some(),
+            "set either this or docker, which also runs container jobs; to build images, use a second pool",
         ),
         (
             "spec.scaleSetName",
@@ -193,6 +198,8 @@ mod tests {
             "",
             "labels: [gpu, Ubuntu 24.04, ci/build]",
             "runnerDirectory: /runner/",
+            "containerJobs: {}\nworkVolume: {ephemeral: {}}\ntemplate: {spec: {containers: [{name: job, env: [{name: A}]}]}}",
+            "docker: {rootless: true}\ntemplate: {spec: {containers: [{name: dind, image: 'docker:dind-rootless'}]}}",
             "workVolume: {emptyDir: {medium: Memory}}",
             "template: {spec: {nodeSelector: {a: b}}}",
             "template: {spec: {containers: [{name: runner, resources: {requests: {cpu: 0.5, memory: 1000000}}}]}}",
@@ -225,6 +232,13 @@ mod tests {
                 "docker: {}\ntemplate: {spec: {containers: [{name: dind, image: 'docker:dind-rootless'}]}}".into(),
                 "spec.template.spec.containers[0]".into(),
             ),
+            ("containerJobs: {}\ndocker: {}".into(), "spec.containerJobs".into()),
+            ("containerJobs: {}\nworkVolume: {hostPath: {path: /a}}".into(), "spec.workVolume".into()),
+            (
+                "containerJobs: {}\n".to_owned() + &runner("volumeMounts: [{name: v, mountPath: /home/runner/_work/, subPath: a}]"),
+                "spec.template.spec.volumes".into(),
+            ),
+            ("containerJobs: {}\ntemplate: {spec: {containers: [{name: job, image: a}]}}".into(), in_runner("image")),
             ("agentPath: paddock-agent".into(), "spec.agentPath".into()),
             ("docker: {registryMirrors: ['https://a:b@mirror']}".into(), "spec.docker.registryMirrors[0]".into()),
             (

@@ -93,6 +93,9 @@ enum Command {
     Shell {
         /// A pod's name, or the address of its run
         target: Target,
+        /// Enter the runner's container, even if the job has a container of its own
+        #[arg(long)]
+        runner: bool,
         /// Run this instead of a shell
         #[arg(last = true)]
         command: Vec<String>,
@@ -208,7 +211,9 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
         }
         Command::Validate { files, policy } => validate::files(&files, policy.as_deref(), cluster.namespace.as_deref()),
         Command::Import { files, release } => import::run(&files, release.as_deref(), cluster.namespace.as_deref()),
-        Command::Shell { target, command } => shell::run(&target, &command, &cluster.connect().await?).await,
+        Command::Shell { target, runner, command } => {
+            shell::run(&target, &command, runner, &cluster.connect().await?).await
+        }
         Command::Hold { target, length } => {
             let request = length.map_or(Request::Extend, |length| Request::KeepFor(length.length()));
             hold::run(&target, request, &cluster.connect().await?).await

@@ -10,7 +10,7 @@ use kube::{
     api::{AttachParams, TerminalSize},
 };
 use paddock_api::names::RUNNER_CONTAINER;
-use paddock_protocol::{State, layout};
+use paddock_protocol::{Slot, State, layout};
 use rustix::termios::{self, OptionalActions, Termios};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
@@ -26,7 +26,8 @@ shift 2
 [ $# != 0 ] || set -- "$(command -v bash || echo sh)"
 exec "$@""#;
 
-pub async fn run(target: &Target, command: &[String], cluster: &Cluster) -> anyhow::Result<Outcome> {
+/// The shell is in the job's own container if it has one, unless `in_runner` is set.
+pub async fn run(target: &Target, command: &[String], in_runner: bool, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let (pool, pod) = target.find(cluster).await?;
     ensure!(!pod.is_over, "pod {} has ended, and its files are gone", pod.name);
     ensure!(
@@ -35,11 +36,14 @@ pub async fn run(target: &Target, command: &[String], cluster: &Cluster) -> anyh
         pod.name
     );
     let workspace = pod.report.job.and_then(|job| job.run).unwrap_or_default().workspace;
-    let argv = ["sh", "-c", ENTER, "sh", layout::ENVIRONMENT, &workspace]
-        .into_iter()
-        .chain(command.iter().map(String::as_str));
+    let (container, enter) = match pod.job_containers.and_then(|containers| containers.job_image) {
+        // The job's image may have no shell, so the agent starts the command.
+        Some(_) if !in_runner => (Slot::JOB_CONTAINER, vec![layout::PROGRAM, "shell", "--"]),
+        _ => (RUNNER_CONTAINER, vec!["sh", "-c", ENTER, "sh", layout::ENVIRONMENT, &workspace]),
+    };
+    let argv = enter.into_iter().chain(command.iter().map(String::as_str));
     let tty = stdin().is_terminal() && stdout().is_terminal();
-    let params = AttachParams::default().container(RUNNER_CONTAINER).stdin(true).stderr(!tty).tty(tty);
+    let params = AttachParams::default().container(container).stdin(true).stderr(!tty).tty(tty);
     let pods = Api::<Pod>::namespaced(cluster.streams.clone(), &pool.namespace);
     let refused = |error| {
         let cause = paddock_protocol::text::root_cause(&error);

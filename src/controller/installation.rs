@@ -21,6 +21,7 @@ pub async fn discover(client: &Client, options: &Options, authority: &Authority)
         has_pull_secret: options.agent_pull_secret.is_some(),
         assigns_uids: groups.iter().any(|group| group.name == "security.openshift.io"),
         docker_image: options.docker_image.clone(),
+        rootless_docker_image: options.rootless_docker_image.clone(),
         git_image: options.git_image.clone().unwrap_or(options.runner_image.clone()),
         runner_image: options.runner_image.clone(),
         gateway_host: format!("{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),

@@ -3,6 +3,7 @@
 
 mod admission;
 mod demand;
+mod exposure;
 #[cfg(test)]
 #[path = "../../tests/fixtures.rs"]
 mod fixtures;
@@ -22,6 +23,7 @@ mod pool;
 mod probes;
 mod pull_secret;
 mod rate_limits;
+mod registry;
 mod runners;
 mod start;
 mod state;

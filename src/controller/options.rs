@@ -40,6 +40,9 @@ pub struct Options {
     /// The dockerd image of pools that name none
     #[arg(long, env = "PADDOCK_DOCKER_IMAGE", default_value = "docker:dind")]
     pub docker_image: String,
+    /// The dockerd image of pools that set docker.rootless and name none
+    #[arg(long, env = "PADDOCK_ROOTLESS_DOCKER_IMAGE", default_value = "docker:dind-rootless")]
+    pub rootless_docker_image: String,
     /// The image that tasks clone their source with. It needs git, and ssh for SSH [default: --runner-image]
     #[arg(long, env = "PADDOCK_GIT_IMAGE")]
     pub git_image: Option<String>,

@@ -16,15 +16,20 @@ pub struct PodRateLimiter {
 impl Default for PodRateLimiter {
     /// An agent needs one successful call to register and one to retire, or one every 90 s while its runner is busy.
     fn default() -> Self {
-        Self {
-            locks: KeyedMutex::default(),
-            answers: RateLimiter::new(3, Duration::from_mins(1)),
-            failures: RateLimiter::new(45, Duration::from_secs(4)),
-        }
+        Self::with_burst(3)
     }
 }
 
 impl PodRateLimiter {
+    /// Allows each pod this many successful calls at once, and then one a minute.
+    pub fn with_burst(answers: u32) -> Self {
+        Self {
+            locks: KeyedMutex::default(),
+            answers: RateLimiter::new(answers, Duration::from_mins(1)),
+            failures: RateLimiter::new(answers + 42, Duration::from_secs(4)),
+        }
+    }
+
     /// Returns `None`, with no call, if the pod has asked too often.
     pub async fn call<T, E>(&self, pod: &RunnerPod, call: impl Future<Output = Result<T, E>>) -> Option<Result<T, E>> {
         let _guard = self.locks.lock(&pod.uid).await;

@@ -1,6 +1,6 @@
 //! The controller's writes to runner pods. Each has a precondition, and puts its response into the cache.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -46,6 +46,11 @@ impl PodWriter {
     /// Deletes a pod with its whole grace period, in which its agent lets any job finish.
     pub async fn drain(&self, pod: &RunnerPod) -> kube::Result<()> {
         self.delete(pod, write::only(&pod.uid, None)).await
+    }
+
+    /// Deletes a pod with a grace period in which its agent can only cancel the job.
+    pub async fn interrupt(&self, pod: &RunnerPod, grace: Duration) -> kube::Result<()> {
+        self.delete(pod, write::only(&pod.uid, None).grace_period(grace.as_secs().try_into().unwrap_or(u32::MAX))).await
     }
 
     /// Marks a pod for the retirement controller.

@@ -33,7 +33,8 @@ use tracing::{info, warn};
 use crate::{
     admission::{Admission, DryRun},
     demand::{Deliveries, DeliveryServer, DemandSources, Polling},
-    gateway::{Authenticator, Gateway, Registrar, ReportWriter},
+    exposure::Exposure,
+    gateway::{Authenticator, Gateway, JobContainers, Registrar, ReportWriter},
     history::History,
     installation,
     jobs::{
@@ -49,6 +50,7 @@ use crate::{
     probes,
     pull_secret::AgentPullSecret,
     rate_limits::RateLimitSharing,
+    registry::Registries,
     runners::{Listening, LostJobs, Maintenance, Retirement, Sweep},
     state::{Cache, Change, Settings, run_for_pools, watches::Watches},
     task::{Clusters, RunSecrets, TaskObserver, TaskReconciler},
@@ -181,15 +183,16 @@ impl Replica {
         self.watch(tasks).await;
 
         let tls = authority.server_config(&options.namespace, clock.clone())?;
+        let exposure = Arc::new(Exposure::new(clients::for_calls(&self.config)?, &options.namespace, clock));
         let admission = Admission {
             cache: cache.clone(),
             policy: settings.policy.clone(),
             webhook_keys: settings.webhook_keys.clone(),
             namespaces: options.namespaces.clone(),
-            dry_run: DryRun::new(clients::for_calls(&self.config)?, settings.installation.clone()),
+            dry_run: DryRun::new(clients::for_calls(&self.config)?, settings.installation.clone(), exposure.clone()),
         };
         tasks.spawn(bind(options.webhook_port, Some(tls.clone()))?.serve(admission.routes(self.pod_writer(client))));
-        tasks.spawn(bind(port::GATEWAY, Some(tls))?.serve(self.gateway()?.routes()));
+        tasks.spawn(bind(port::GATEWAY, Some(tls))?.serve(self.gateway(exposure)?.routes()));
         let (deliveries, keys) = (self.deliveries.clone(), settings.webhook_keys.clone());
         let deliveries = DeliveryServer { cache: cache.clone(), deliveries, keys, clock: clock.clone() };
         tasks.spawn(bind(port::DELIVERIES, None)?.behind_a_proxy().serve(deliveries.routes()));
@@ -242,7 +245,7 @@ impl Replica {
     }
 
     /// Authentication and reports each have their own client, so that neither waits for the other or for a reconciler.
-    fn gateway(&self) -> kube::Result<Gateway> {
+    fn gateway(&self, exposure: Arc<Exposure>) -> kube::Result<Gateway> {
         let authenticator = Authenticator { client: clients::for_calls(&self.config)?, cache: self.cache.clone() };
         let reports =
             ReportWriter { pods: self.pod_writer(&clients::for_calls(&self.config)?), recorder: self.recorder.clone() };
@@ -252,9 +255,13 @@ impl Replica {
             providers: self.providers.clone(),
             policy: self.settings.policy.clone(),
             limiter: PodRateLimiter::default(),
+            exposure,
             clock: self.clock.clone(),
         };
-        Ok(Gateway { authenticator, reports, registrar, network: self.settings.network.clone() })
+        let client = clients::for_calls(&self.config)?;
+        let registries = Registries::new(client.clone(), self.settings.http.clone(), &self.clock);
+        let containers = JobContainers::new(self.pod_writer(&client), self.settings.policy.clone(), registries);
+        Ok(Gateway { authenticator, reports, registrar, containers, network: self.settings.network.clone() })
     }
 
     async fn lead_whenever_elected(&self, lease: &mut Lease) -> anyhow::Result<()> {

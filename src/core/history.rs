@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 /// The fields of a spec whose change is tried in a pod and rolled out.
-pub const ROLLED_OUT_FIELDS: [&str; 13] = [
+pub const ROLLED_OUT_FIELDS: [&str; 14] = [
     "template",
     "registration",
     "scaleSetName",
@@ -16,6 +16,7 @@ pub const ROLLED_OUT_FIELDS: [&str; 13] = [
     "runnerDirectory",
     "workVolume",
     "docker",
+    "containerJobs",
     "agentPath",
     "setupCommand",
     "setupTimeout",

@@ -2,8 +2,11 @@
 //! to do comes out. This crate has no async runtime, no client and no clock.
 
 pub mod backoff;
+pub mod containers;
+pub mod deferred_deletion;
 pub mod demand;
 pub mod eviction;
+pub mod exposure;
 #[cfg(test)]
 #[path = "../../tests/fixtures.rs"]
 mod fixtures;

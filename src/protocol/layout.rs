@@ -31,11 +31,26 @@ pub const DOCKER_SOCKET: &str = "/var/run/docker.sock";
 pub const DOCKER_DATA: &str = "/var/lib/docker";
 /// The group `docker` of GitHub's image.
 pub const DOCKER_GROUP: i64 = 123;
-/// The volume that dockerd's container mounts as the runner's `externals` directory.
+/// The user and group of the image `docker:dind-rootless`.
+pub const ROOTLESS_DOCKER_USER: i64 = 1000;
+/// The volume from which other containers mount the runner's `externals` directory.
 pub const EXTERNALS: &str = "/paddock-externals";
 /// The file in which the agent passes the proxy and CA settings to dockerd's container.
 pub const NETWORK: &str = "/paddock/network.json";
 pub const DOCKER_CA_BUNDLE: &str = "/paddock/docker-ca-bundle.pem";
+
+/// The sockets and files of a job's containers.
+pub const CONTAINERS: &str = "/paddock/containers";
+/// The runner's container and the job's have this file as `/etc/hosts`, so that services can be added to it.
+pub const HOSTS: &str = "/paddock/hosts";
+pub const ETC_HOSTS: &str = "/etc/hosts";
+/// Where GitHub's runner expects a job's containers to have the work directory, `externals` and a tool cache.
+pub const CONTAINER_WORK: &str = "/__w";
+pub const CONTAINER_EXTERNALS: &str = "/__e";
+pub const CONTAINER_TOOLS: &str = "/__t";
+/// A volume for links into the work directory, such as `/github/workspace`.
+pub const CONTAINER_GITHUB: &str = "/github";
+pub const CONTAINER_HOOKS_VARIABLE: &str = "ACTIONS_RUNNER_CONTAINER_HOOKS";
 
 /// A task's source, and the commit that it is at.
 pub const WORKSPACE: &str = "/workspace";

@@ -4,6 +4,8 @@
 //! gain an optional field, or a variant that only new pools can send, and may change in no other way.
 
 mod calls;
+mod containers;
+mod image;
 pub mod layout;
 mod report;
 pub mod text;
@@ -12,6 +14,11 @@ pub use calls::{
     AUDIENCE, Architecture, Call, Caller, Configure, GRACE, GitCredential, Grace, HELLO, Hello, HelloResponse, Network,
     REGISTER, REPORT, RETIRE, RegisterRequest, Registration, RetireAnswer,
 };
+pub use containers::{
+    CONTAINERS, ContainerAnswer, ContainerCall, HealthCheck, ImageConfig, MAX_CONTAINER_CALL, MAX_CONTAINERS, Slot,
+    StartContainer,
+};
+pub use image::{ImageReference, is_digest};
 pub use report::{
     Ending, FailureKind, HoldRequest, Interruption, Job, JobRequests, JobResult, Report, Run, State, is_slack_channel,
 };

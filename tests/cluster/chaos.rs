@@ -45,8 +45,9 @@ const DECK: [Mischief; 13] = {
         GitHubFault,
     ]
 };
-/// Of each of the three pools.
+/// Of each pool.
 const CAP: usize = 7;
+const CONTAINERS: &str = "containers";
 const STALL: Duration = Duration::from_mins(3);
 
 /// Shorter than one job in ten, so that any deletion of a busy pod can end its job.
@@ -65,6 +66,9 @@ fn chaos() {
             );
             pools.push(s.pool(&kind.to_lowercase(), &spec).await);
         }
+        // Its deletions are put off for the default drainTimeout, so none should end a job.
+        let spec = format!("{{containerJobs: {{}}, replicas: 2, maxRunnerPods: {CAP}, scaleDownDelay: 5s}}");
+        pools.push(s.pool(CONTAINERS, &spec).await);
         // So each pool follows demand in its own way.
         deliveries::subscribe(s, &pools[1], true).await;
         for pool in &pools {
@@ -76,7 +80,7 @@ fn chaos() {
 
         let mut feeder = random.fork();
         let feed = async {
-            let (mut depth, mut progress) = (0, [Instant::now(); 3]);
+            let (mut depth, mut progress) = (0, [Instant::now(); 4]);
             // It goes on until the last fault, so that none falls on idle pools.
             while queued.get() < jobs || dealt.get() < faults {
                 // The backlog comes and goes, so pods are met both idle and busy.
@@ -86,7 +90,7 @@ fn chaos() {
                 for (pool, progress) in pools.iter().zip(&mut progress) {
                     for _ in pool.github().await.jobs.iter().filter(|job| job.status == Status::Queued).count()..depth {
                         let seconds = if feeder.u8(..10) == 0 { 15.0 } else { feeder.f32().powi(3) * 8.0 };
-                        pool.queue(&format!("sleep {seconds:.1}"), 1).await;
+                        pool.queue_workflow(&job(pool, seconds)).await;
                         queued.set(queued.get() + 1);
                         *progress = Instant::now();
                     }
@@ -107,7 +111,7 @@ fn chaos() {
                 }
                 let (mischief, mut dice) = (hand.pop().unwrap(), random.fork());
                 sleep(Duration::from_millis(dice.u64(..700))).await;
-                inflict(mischief, s, &pools[dice.usize(..3)], &host_pod, &mut dice, &mut deleted).await;
+                inflict(mischief, s, &pools[dice.usize(..pools.len())], &host_pod, &mut dice, &mut deleted).await;
                 *tally.entry(mischief).or_insert(0) += 1;
                 dealt.set(dealt.get() + 1);
                 if dealt.get() % 20 == 0 {
@@ -166,7 +170,29 @@ fn chaos() {
             let view = pool.view().await;
             assert!(view.pods.is_empty() && view.runners.is_empty(), "{view}");
         }
+        eventually("no Secret is left but the credential", async || {
+            let all = s.kubectl("get secrets -o name").await;
+            (all == "secret/github-credentials\n").then_some(()).ok_or(all)
+        })
+        .await;
     });
+}
+
+/// A container job needs a new container both before its sleep and after it.
+fn job(pool: &Pool, seconds: f32) -> String {
+    let sleep = format!("{{run: sleep {seconds:.1}}}");
+    if pool.name != CONTAINERS {
+        return format!("steps: [{sleep}]");
+    }
+    format!(
+        "
+container: {{image: 'testbed.invalid/busybox:1'}}
+services: {{web: {{image: 'testbed.invalid/alpine:1', env: {{A: b}}, ports: ['80']}}}}
+steps:
+- run: nc web 80 </dev/null; touch file
+- {sleep}
+- {{uses: 'docker://testbed.invalid/bare:1', with: {{entrypoint: cat, args: file}}}}"
+    )
 }
 
 fn lost(view: &View) -> impl Iterator<Item = &Job> {

@@ -11,6 +11,7 @@ mod budget;
 mod catch_up;
 mod chaos;
 mod cli;
+mod container_jobs;
 mod controller;
 mod credentials;
 mod deletion;

@@ -6,6 +6,18 @@ use crate::{docker::WITH_CLIENT, support::*};
 
 const PASSWORD: &str = "open-sesame";
 
+/// Shows the settings in a build, a container and an exec.
+const IN_DOCKER: &str = r#"
+    cp /bin/busybox .
+    echo 'echo reached with $(/busybox grep -c BEGIN $SSL_CERT_FILE) CA and port ${https_proxy##*:}' >show
+    printf 'FROM scratch\nCOPY busybox show /\nRUN ["/busybox", "sh", "/show"]\n' >Dockerfile
+    docker build --tag built .
+    docker run --rm built /busybox sh /show
+    docker run --detach --name job built /busybox sleep 99
+    docker exec job /busybox sh /show
+    docker kill job
+"#;
+
 /// Starts tinyproxy, which alone can look up GitHub's names, and returns its address.
 async fn proxy(s: &Scenario) -> String {
     let script = format!(
@@ -46,6 +58,8 @@ fn a_job_runs_through_a_proxy_against_a_private_ca() {
         // The simulator is no registry, but only a dockerd with both settings can hear that from it.
         let pull = pools[1].run("docker pull acme.ghe.com/image").await;
         assert!(pull.log.contains("404"), "{pull:?}");
+        let containers = pools[1].run(IN_DOCKER).await;
+        assert_eq!(containers.log.matches("reached with 1 CA and port 8888").count(), 3, "{containers:?}");
         crate::task_sources::repository(&s.namespace, "echo cloned >file").await;
         let check = "[sh, -ec, 'grep cloned file; docker pull acme.ghe.com/image 2>&1 | grep 404']";
         let chore =

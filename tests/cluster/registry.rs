@@ -5,7 +5,7 @@ use crate::support::*;
 /// On the node's loopback, the one place where containerd takes a registry with no TLS.
 const REGISTRY: &str = "localhost:5000";
 const PASSWORD: &str = "let-me-in";
-const HTPASSWD: &str = "paddock:$2b$04$NMui39grlGRzMWdWCbPuNek.s30bozckuzwMiTHqrCIcOK9.Vx2U.";
+pub const HTPASSWD: &str = "paddock:$2b$04$NMui39grlGRzMWdWCbPuNek.s30bozckuzwMiTHqrCIcOK9.Vx2U.";
 
 /// Starts a registry that asks for a password, and pushes the agent to it.
 async fn registry(s: &Scenario) {

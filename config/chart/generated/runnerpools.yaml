@@ -75,9 +75,13 @@ spec:
                 description: >-
                   Where the runner's image keeps `paddock-agent`, if it has it. The pod then
                   needs no access to Paddock's image, and has no init container unless the pool sets
-                  `docker`.
+                  `docker` or `containerJobs`.
                 nullable: true
                 type: string
+              containerJobs:
+                description: "`{}` runs the `container:`, `services:` and `docker://` actions of workflows as containers of the runner's pod, with no privilege and no Docker. A container named `job` in the template tunes them."
+                nullable: true
+                type: object
               credentialSecretName:
                 description: >-
                   The Secret, in the pool's namespace, that holds `app-id` and `app-private-key`,
@@ -101,7 +105,7 @@ spec:
                   pod's replacement. Defaults to true.
                 type: boolean
               docker:
-                description: "`{}` adds dockerd, as a privileged sidecar. A container named `dind` in the template tunes it. The runner registers once Docker answers."
+                description: "`{}` adds dockerd, as a privileged sidecar that runs as root, and `{rootless: true}` runs it as an ordinary user. A container named `dind` in the template tunes it. The runner registers once Docker answers."
                 nullable: true
                 properties:
                   mtu:
@@ -119,6 +123,11 @@ spec:
                       type: string
                     maxItems: 16
                     type: array
+                  rootless:
+                    description: >-
+                      Runs dockerd as an ordinary user in a user namespace, so that a job's builds
+                      and containers are not root on the node.
+                    type: boolean
                 type: object
               drainTimeout:
                 description: >-

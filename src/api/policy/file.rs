@@ -27,6 +27,8 @@ pub struct Policy {
     #[serde(default, deserialize_with = "stated")]
     slack_channel_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
+    container_image_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
     pub(super) namespaces: Option<Vec<NamespaceEntry>>,
     #[serde(default)]
     pub(super) webhooks: Vec<Endpoint>,
@@ -81,6 +83,8 @@ pub(super) struct NamespaceEntry {
     #[serde(default, deserialize_with = "stated")]
     slack_channel_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
+    container_image_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
     pub max_runner_pods: Option<NonZeroU32>,
     #[serde(default)]
     pub shared_credentials: Vec<String>,
@@ -133,6 +137,7 @@ impl Policy {
             label: self.label_rule.as_ref(),
             runner_group: self.runner_group_rule.as_ref(),
             slack_channel: self.slack_channel_rule.as_ref(),
+            container_image: self.container_image_rule.as_ref(),
         }
     }
 
@@ -151,6 +156,7 @@ impl NamespaceEntry {
             label: self.label_rule.as_ref(),
             runner_group: self.runner_group_rule.as_ref(),
             slack_channel: self.slack_channel_rule.as_ref(),
+            container_image: self.container_image_rule.as_ref(),
         }
     }
 }

@@ -41,4 +41,5 @@ pub struct Rules<'a> {
     pub label: Option<&'a Rule>,
     pub runner_group: Option<&'a Rule>,
     pub slack_channel: Option<&'a Rule>,
+    pub container_image: Option<&'a Rule>,
 }

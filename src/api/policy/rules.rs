@@ -1,5 +1,7 @@
 //! Checks a pool against a policy, and finds every violation.
 
+use paddock_protocol::ImageReference;
+
 use super::{
     file::{Cluster, Endpoint, NamespaceEntry, Policy},
     rule::{Rule, Rules},
@@ -47,6 +49,13 @@ impl Policy {
         let name = channel.trim_start_matches('#');
         let cause = self.levels(namespace).find_map(|it| it.mismatch("slackChannelRule", it.slack_channel, name));
         cause.map_or(Ok(()), |cause| Err(denial("spec.notifications.slack.channel", &cause)))
+    }
+
+    /// Checks the image of a job's container, service or action. The error is for the job's log.
+    pub fn container_image(&self, namespace: &str, image: &ImageReference) -> Result<(), String> {
+        let name = image.to_string();
+        let cause = self.levels(namespace).find_map(|it| it.mismatch("containerImageRule", it.container_image, &name));
+        cause.map_or(Ok(()), |cause| Err(denial("image", &cause).message))
     }
 
     fn levels(&self, namespace: &str) -> impl Iterator<Item = Rules<'_>> {

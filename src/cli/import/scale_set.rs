@@ -7,7 +7,7 @@ use url::Url;
 use super::{draft::Draft, fields::Fields};
 
 pub const KUBERNETES_MODE: &str =
-    "Paddock has no Kubernetes container mode; for container: and services:, set docker: {}, which is privileged";
+    "for container: and services:, set containerJobs: {}, which needs no hook, Role or claim";
 const HOOK_VARIABLES: [&str; 4] = [
     "ACTIONS_RUNNER_CONTAINER_HOOKS",
     "ACTIONS_RUNNER_CONTAINER_HOOK_TEMPLATE",

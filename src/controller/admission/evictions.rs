@@ -13,13 +13,14 @@ use paddock_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::envelope::respond;
+use super::{deferral::Deferral, envelope::respond};
 use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter, state::Cache};
 
 pub struct Evictions {
     pub cache: Arc<Cache>,
     pub pods: PodWriter,
     pub limiter: PodRateLimiter,
+    pub deferral: Deferral,
 }
 
 #[derive(Deserialize)]
@@ -28,8 +29,11 @@ pub struct AdmissionReview {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Request {
     uid: String,
+    #[serde(default)]
+    dry_run: bool,
     namespace: String,
     name: String,
 }
@@ -62,6 +66,9 @@ impl Evictions {
             }
             Ok::<_, kube::Error>(eviction::refusal(&pool, &live, &nodes, now))
         };
-        self.limiter.call(&pod, read).await?.ok().flatten()
+        match self.limiter.call(&pod, read).await {
+            Some(Ok(Some(why))) => Some(why),
+            _ => self.deferral.refusal(&pod.uid, request.dry_run).await,
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The admission webhooks. Pools and tasks get the reconciler's own checks, so the two cannot disagree.
 
+mod deferral;
 mod deletions;
 mod dry_run;
 mod envelope;
@@ -27,6 +28,7 @@ use paddock_runtime::Live;
 use tokio::sync::Semaphore;
 
 use self::{
+    deferral::Deferral,
     envelope::{AdmissionReview, Request},
     evictions::Evictions,
 };
@@ -38,6 +40,8 @@ pub use self::dry_run::DryRun;
 const MAX_BODY: usize = 4 << 20;
 /// The API server goes on without the webhook for a larger pod.
 const MAX_POD: usize = 256 << 10;
+/// A pod grows with each container of its job, and cannot be deleted gracefully if the webhook refuses its size.
+const MAX_BUSY_POD: usize = 1 << 20;
 /// Only a few larger bodies are read at once, because otherwise every connection could hold `MAX_BODY` in memory.
 const LARGE_BODY: u64 = 64 << 10;
 static LARGE_BODIES: Semaphore = Semaphore::const_new(8);
@@ -53,13 +57,23 @@ pub struct Admission {
 
 impl Admission {
     pub fn routes(self, pods: PodWriter) -> Router {
-        let evictions = Evictions { cache: self.cache.clone(), pods: pods.clone(), limiter: PodRateLimiter::default() };
+        let deferral = Deferral { cache: self.cache.clone(), pods: pods.clone() };
+        let evictions = Evictions {
+            cache: self.cache.clone(),
+            pods: pods.clone(),
+            limiter: PodRateLimiter::default(),
+            deferral: deferral.clone(),
+        };
         let evictions = post(evictions::review).with_state(Arc::new(evictions));
         let deletions = post(deletions::note).with_state(Arc::new((pods, PodRateLimiter::default())));
         Router::new()
             .route("/validate/runnerpools", post(admit))
             .route("/validate/runnertasks", post(admit))
             .route("/observe/pods", deletions.layer(DefaultBodyLimit::max(MAX_POD)))
+            .route(
+                "/validate/deletions",
+                post(deferral::review).with_state(deferral).layer(DefaultBodyLimit::max(MAX_BUSY_POD)),
+            )
             .route("/validate/evictions", evictions.layer(DefaultBodyLimit::max(LARGE_BODY as usize)))
             .route("/mutate/pods", post(sidecars::make_native).layer(DefaultBodyLimit::max(MAX_POD)))
             .with_state(Arc::new(self))

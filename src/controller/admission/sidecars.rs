@@ -6,6 +6,7 @@
 use axum::Json;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use paddock_api::names::RUNNER_CONTAINER;
+use paddock_protocol::Slot;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
@@ -49,13 +50,14 @@ pub async fn make_native(Json(AdmissionReview { request }): Json<AdmissionReview
 
 /// The containers keep their order, after the init containers.
 fn operations(Spec { containers, init_containers }: &Spec) -> Vec<Value> {
-    let Some(runner) = containers.iter().take(MOST_CONTAINERS).position(|it| it.name == RUNNER_CONTAINER) else {
+    if containers.len() > MOST_CONTAINERS || containers.iter().all(|it| it.name != RUNNER_CONTAINER) {
         return Vec::new();
-    };
+    }
+    let stays = |container: &Container| [RUNNER_CONTAINER, Slot::JOB_CONTAINER].contains(&container.name.as_str());
     let list = init_containers.is_none().then(|| json!({"op": "add", "path": "/spec/initContainers", "value": []}));
-    let moves = (0..containers.len().min(MOST_CONTAINERS)).filter(|index| *index != runner).flat_map(|index| {
-        // Every container before this one has been moved, except the runner's.
-        let from = format!("/spec/containers/{}", u8::from(index > runner));
+    let moves = (0..containers.len()).filter(|index| !stays(&containers[*index])).flat_map(|index| {
+        // Every container before this one has been moved, except Paddock's own.
+        let from = format!("/spec/containers/{}", containers[..index].iter().filter(|it| stays(it)).count());
         [
             json!({"op": "add", "path": format!("{from}/restartPolicy"), "value": "Always"}),
             json!({"op": "move", "from": from, "path": "/spec/initContainers/-"}),

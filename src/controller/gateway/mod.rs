@@ -1,8 +1,10 @@
-//! The gateway, which agents call to authenticate, fetch their registration, report their state, and retire.
+//! The gateway, which agents call to authenticate, fetch their registration, report their state, start their
+//! job's containers, and retire.
 //!
 //! Every replica serves the gateway, and stores what agents report on their pods. Jobs can reach it, so a
 //! caller that is not in the cache is rejected without a call to Kubernetes or GitHub.
 
+mod containers;
 mod identity;
 mod registration;
 mod rejection;
@@ -17,20 +19,23 @@ use axum::{
 };
 use paddock_api::RunnerPoolStatus;
 use paddock_protocol::{
-    Call, Grace, Hello, HelloResponse, Network, RegisterRequest, Registration, Report, RetireAnswer,
+    Call, ContainerAnswer, ContainerCall, Grace, Hello, HelloResponse, Network, RegisterRequest, Registration, Report,
+    RetireAnswer,
 };
 use paddock_runtime::Live;
 
 use self::{identity::AuthenticatedPod, rejection::Rejection};
 
-pub use self::{identity::Authenticator, registration::Registrar, reports::ReportWriter};
+pub use self::{containers::JobContainers, identity::Authenticator, registration::Registrar, reports::ReportWriter};
 
 const MAX_BODY: usize = 16 * 1024;
+const MAX_CONTAINER_BODY: usize = MAX_BODY + paddock_protocol::MAX_CONTAINER_CALL;
 
 pub struct Gateway {
     pub authenticator: Authenticator,
     pub reports: ReportWriter,
     pub registrar: Registrar,
+    pub containers: JobContainers,
     pub network: Live<Network>,
 }
 
@@ -43,6 +48,7 @@ impl Gateway {
             .route(paddock_protocol::RETIRE, post(retire))
             .route(paddock_protocol::GRACE, post(grace))
             .layer(DefaultBodyLimit::max(MAX_BODY))
+            .route(paddock_protocol::CONTAINERS, post(containers).layer(DefaultBodyLimit::max(MAX_CONTAINER_BODY)))
             .with_state(Arc::new(self))
     }
 }
@@ -88,4 +94,11 @@ async fn retire(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<()>>)
 
 async fn grace(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<()>>) -> Answer<Grace> {
     gateway.registrar.grace(&gateway.authenticator.authenticate(&call.caller)?.pod).await.map(Json)
+}
+
+async fn containers(
+    State(gateway): State<Arc<Gateway>>,
+    Json(call): Json<Call<ContainerCall>>,
+) -> Answer<ContainerAnswer> {
+    gateway.containers.answer(&gateway.authenticator.authenticate(&call.caller)?.pod, call.body).await.map(Json)
 }

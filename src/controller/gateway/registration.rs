@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
 use paddock_api::{
-    ConditionType, Reason, RunnerPool,
+    ConditionType, Explanation, Reason, RunnerPool,
     policy::{PolicyInForce, evaluate},
     validate::has_valid_labels,
 };
@@ -23,11 +23,13 @@ use tokio::{
 };
 
 use super::{
+    containers,
     identity::{AuthenticatedPod, Authenticator},
     rejection::Rejection,
     reports::ReportWriter,
 };
 use crate::{
+    exposure::Exposure,
     pod_limiter::PodRateLimiter,
     state::{Change, RegistrationFailure},
 };
@@ -48,6 +50,7 @@ pub struct Registrar {
     pub providers: Providers,
     pub policy: Live<PolicyInForce>,
     pub limiter: PodRateLimiter,
+    pub exposure: Arc<Exposure>,
     pub clock: Clock,
 }
 
@@ -58,9 +61,14 @@ impl Registrar {
         if let Some(problem) = &sender.pod.dead_sidecar {
             return Err(Rejection::Unavailable(problem.message.clone()));
         }
-        // The annotations are fetched because the runner labels in them can be long, and so are not cached.
+        // The pod is fetched because its runner labels can be long, and neither they nor its volumes are cached.
         let pods = Api::<Pod>::namespaced(self.authenticator.client.clone(), &sender.pod.namespace);
-        let annotations = pods.get_metadata(&sender.pod.name).await?.metadata.annotations.unwrap_or_default();
+        let live = pods.get(&sender.pod.name).await?;
+        if let Some(problem) = self.unfitness(&sender, &pods, &live).await? {
+            self.reports.refusal(&sender, &problem).await?;
+            return Err(Rejection::Unavailable(problem.message));
+        }
+        let annotations = live.metadata.annotations.unwrap_or_default();
         let costs_a_call = !sender.pool.as_annotated(&annotations).spec.capabilities().stores_token;
         let changed = self.changes_of(sender.pool.object.clone());
         let deadline = Instant::now() + LONGEST_WAIT;
@@ -90,6 +98,21 @@ impl Registrar {
             if !may_retry || timeout_at(deadline, news).await.is_err() {
                 return Err(error.into());
             }
+        }
+    }
+
+    /// Returns why the pod must not run a job, if the cluster's rules or permissions say so.
+    async fn unfitness(
+        &self,
+        AuthenticatedPod { pool, pod }: &AuthenticatedPod,
+        pods: &Api<Pod>,
+        live: &Pod,
+    ) -> kube::Result<Option<Explanation>> {
+        let Some(spec) = &live.spec else { return Ok(None) };
+        let is_proven = pool.stored_status().proven_revision.as_ref() == Some(&pod.revision);
+        match self.exposure.of(pool, spec).await? {
+            None if !is_proven && pod.job_containers.is_some() => containers::check_permitted(pods, pod, live).await,
+            exposure => Ok(exposure),
         }
     }
 

@@ -20,6 +20,7 @@ use paddock_api::{
     time::rfc3339,
 };
 use paddock_core::{
+    deferred_deletion,
     job::FinishedJob,
     notice::Notice,
     pod::{Owner, RunnerPod, problems},
@@ -128,6 +129,7 @@ impl Pass<'_> {
             Action::Retire(pod) => pods.retire(pod).await?,
             Action::Fail(pod, fault) => pods.fail(pod, fault).await?,
             Action::Drain(pod) => pods.drain(pod).await?,
+            Action::Interrupt(pod) => pods.interrupt(pod, deferred_deletion::last_grace(pool)).await?,
             Action::Detach(pod) => self.detach(pod).await?,
             Action::Hold(held) => self.hold(held).await?,
             Action::ForgetJobs(ids) => self.with.demand.forget(pool, ids, self.with.clock.now()).await?,

@@ -4,9 +4,9 @@ use chrono::SubsecRound;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 use kube::ResourceExt;
 use paddock_api::{Explanation, Time, names::RUNNER_CONTAINER, time::from_kubernetes};
-use paddock_protocol::{Ending, Interruption, JobResult, Report, text::one_line};
+use paddock_protocol::{Ending, Interruption, JobResult, Report, Slot, text::one_line};
 
-use super::problems::{condition, runner_blocked, sidecar_ended, unschedulable};
+use super::problems::{blocked, condition, runner_blocked, sidecar_ended, unschedulable};
 
 /// The runner's container.
 #[derive(Clone, Debug, PartialEq)]
@@ -121,6 +121,10 @@ pub fn dead_sidecar(pod: &Pod, listening_since: Option<Time>) -> Option<Explanat
     let others = status.container_statuses.iter().flatten().filter(|it| it.name != RUNNER_CONTAINER);
     status.init_container_statuses.iter().flatten().filter(is_native).chain(others).find_map(|sidecar| {
         let state = sidecar.state.as_ref()?;
+        // The job's container starts beside the runner's, which therefore does not wait for it.
+        if let Some(problem) = blocked(&pod.name_any(), sidecar).filter(|_| sidecar.name == Slot::JOB_CONTAINER) {
+            return Some(problem);
+        }
         let end = state.terminated.as_ref().or_else(|| sidecar.last_state.as_ref()?.terminated.as_ref())?;
         let ended_at = end.finished_at.as_ref().map(from_kubernetes);
         let is_recent = listening_since.is_some_and(|since| ended_at >= Some(since.trunc_subsecs(0)));

@@ -1,6 +1,7 @@
 //! A runner's pod, as the controller and the CLI understand it.
 
 mod diagnosis;
+mod job_containers;
 mod kubelet;
 pub mod problems;
 mod read;
@@ -9,8 +10,9 @@ mod sidecars;
 mod start;
 
 pub use self::{
+    job_containers::JobContainers,
     kubelet::RunnerContainer,
     runner_pod::{JobEnd, Owner, PAST_GRACE, PodDeletion, RunnerPod, Stage},
     sidecars::Sidecars,
-    start::{ContainerImage, Start},
+    start::{ContainerImage, Start, pulled_reference},
 };

@@ -11,6 +11,7 @@ use paddock_api::{
 use paddock_protocol::{Report, text::one_line};
 
 use super::{
+    job_containers::JobContainers,
     kubelet::{self, RunnerContainer},
     runner_pod::{Owner, PodDeletion, RunnerPod},
     sidecars::Sidecars,
@@ -84,6 +85,7 @@ impl RunnerPod {
             },
             sidecars: Sidecars::of(pod),
             cleans_volumes: init_containers.any(|container| container.name == VOLUMES_CONTAINER),
+            job_containers: JobContainers::of(pod, time(annotation::DELETION_REQUESTED_AT)).map(Box::new),
             disruption: kubelet::disruption(pod),
             deletion: PodDeletion::of(pod),
         }

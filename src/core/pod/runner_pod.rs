@@ -7,7 +7,7 @@ use paddock_api::{Explanation, RegistrationKind, Revision, RunnerPool, Time, go_
 use paddock_protocol::{Ending, FailureKind, Interruption, JobResult, Report, State};
 use serde::{Deserialize, Serialize};
 
-use super::{kubelet::RunnerContainer, sidecars::Sidecars, start::Start};
+use super::{job_containers::JobContainers, kubelet::RunnerContainer, sidecars::Sidecars, start::Start};
 
 /// The grace period that Kubernetes gives by default.
 const TIME_TO_STOP: TimeDelta = TimeDelta::seconds(30);
@@ -57,12 +57,14 @@ pub struct RunnerPod {
     pub start: Start,
     /// A container that should be running beside the runner, and is not.
     pub dead_sidecar: Option<Explanation>,
-    /// Why GitHub last refused to create the pod's just-in-time runner.
+    /// Why the pod was last refused a registration.
     pub refusal: Option<Explanation>,
     pub container: RunnerContainer,
     pub sidecars: Option<Sidecars>,
     /// Whether a sidecar removes the pod's directories from shared volumes when the pod ends.
     pub cleans_volumes: bool,
+    /// This is `None` unless the pod can run container jobs.
+    pub job_containers: Option<Box<JobContainers>>,
     /// What Kubernetes gave as its reason for disrupting the pod.
     pub disruption: Option<String>,
     pub deletion: Option<PodDeletion>,

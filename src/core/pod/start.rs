@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use paddock_api::{Time, time::from_kubernetes};
-use paddock_protocol::text::one_line;
+use paddock_protocol::{ImageReference, text::one_line};
 
 use super::problems::condition;
 
@@ -36,17 +36,16 @@ pub struct ContainerImage {
 impl ContainerImage {
     /// `named` is the image in the pod's spec, and `id` is the `imageID` in its status.
     pub fn new(container: &str, named: &str, id: &str) -> Self {
-        let (origin, digest) = id.rsplit_once('@').unwrap_or(("", id));
-        let can_be_pulled = !origin.is_empty() && repository(origin) == repository(named);
+        let digest = id.rsplit('@').next().unwrap_or_default();
+        let can_be_pulled = pulled_reference(named, id).is_some();
         Self { container: one_line(container, 63), digest: one_line(digest, 200), can_be_pulled }
     }
 }
 
-/// The repository of an image reference, in the short form that Docker Hub allows.
-fn repository(reference: &str) -> &str {
-    let name = reference.split('@').next().unwrap_or_default();
-    let name = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(name, _)| name);
-    name.trim_start_matches("docker.io/").trim_start_matches("library/")
+/// The image by its digest, if `id` says that it was pulled from the repository that the pod has `named`.
+pub fn pulled_reference(named: &str, id: &str) -> Option<ImageReference> {
+    let (named, pulled): (ImageReference, ImageReference) = (named.parse().ok()?, id.parse().ok()?);
+    (pulled.digest().is_some() && pulled.has_same_repository(&named)).then_some(pulled)
 }
 
 impl Start {

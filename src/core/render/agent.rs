@@ -6,11 +6,11 @@ use k8s_openapi::api::core::v1::{
 };
 use kube::ResourceExt;
 use paddock_api::{RunnerPool, RunnerPoolSpec, names};
-use paddock_protocol::layout;
+use paddock_protocol::{Slot, layout};
 
 use super::{
     installation::Installation,
-    parts::{empty_dir, literal, mount, offer_pod_uid},
+    parts::{empty_dir, is_device, literal, mount, offer_pod_uid},
 };
 
 pub const VOLUME: &str = "paddock-agent";
@@ -20,12 +20,17 @@ pub fn path(spec: &RunnerPoolSpec) -> &str {
     spec.agent_path.as_deref().unwrap_or(layout::PROGRAM)
 }
 
+/// The command of a container that a job has chosen the image of.
+pub fn container_command(slot: Slot) -> Vec<String> {
+    vec![layout::PROGRAM.into(), "container".into(), slot.container_name()]
+}
+
 pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, installation: &Installation) {
     let spec = &pool.spec;
-    let installer = match &spec.agent_path {
+    let mut installer = match &spec.agent_path {
         None => Some(installer(pod, runner, installation)),
-        // dockerd's container needs the agent too, and it can come from the image that has it.
-        Some(path) => spec.docker.is_some().then(|| Container {
+        // Other containers need the agent too, and it can come from the image that has it.
+        Some(path) => (spec.docker.is_some() || spec.container_jobs.is_some()).then(|| Container {
             image: runner.image.clone(),
             image_pull_policy: runner.image_pull_policy.clone(),
             command: Some(vec![literal(path), "install".into()]),
@@ -33,6 +38,9 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, install
             ..installer(pod, runner, installation)
         }),
     };
+    if let Some(installer) = installer.as_mut().filter(|_| spec.container_jobs.is_some()) {
+        installer.command.get_or_insert_default().push("--container-jobs".into());
+    }
     pod.init_containers.get_or_insert_default().splice(..0, installer);
     if spec.agent_path.is_none() && installation.has_pull_secret {
         add_pull_secret(pod, &pool.key().namespace, names::pull_secret(&pool.name_any()), installation);
@@ -77,6 +85,8 @@ fn arguments(spec: &RunnerPoolSpec) -> Vec<String> {
         format!("--drain-timeout-seconds={}", spec.drain_timeout().as_secs().min(u32::MAX.into())),
     ];
     arguments.extend(spec.docker.as_ref().map(|_| "--docker".into()));
+    arguments.extend(spec.container_jobs.as_ref().map(|_| "--container-jobs".into()));
+    arguments.extend((spec.container_jobs.is_some() || spec.has_rootless_docker()).then(|| "--group-writable".into()));
     arguments.push("--".into());
     arguments.iter().chain(&spec.setup_command).map(|argument| literal(argument)).collect()
 }
@@ -114,7 +124,7 @@ pub fn installer(pod: &PodSpec, runner: &Container, installation: &Installation)
 fn without_devices(runner: &ResourceRequirements) -> ResourceRequirements {
     let [requests, limits] = [&runner.requests, &runner.limits].map(|amounts| {
         let mut amounts = amounts.clone()?;
-        amounts.retain(|name, _| matches!(name.as_str(), "cpu" | "memory" | "ephemeral-storage"));
+        amounts.retain(|name, _| !is_device(name));
         Some(amounts)
     });
     ResourceRequirements { requests, limits, claims: None }

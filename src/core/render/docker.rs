@@ -8,7 +8,7 @@ use paddock_protocol::layout;
 use super::{
     agent,
     installation::Installation,
-    parts::{empty_dir, literal, mount, mount_if_free, mounted_at, resources_for_jobs},
+    parts::{empty_dir, literal, mount, mount_if_free, mounted_at, resources_for_jobs, share_files},
 };
 
 const SOCKET_VOLUME: &str = "paddock-docker-socket";
@@ -37,7 +37,12 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, ins
     pod.volumes.get_or_insert_default().extend(volumes.into_iter().map(empty_dir));
 
     let groups = pod.security_context.get_or_insert_default().supplemental_groups.get_or_insert_default();
-    groups.extend(Some(layout::DOCKER_GROUP).filter(|group| !groups.contains(group)));
+    let socket_group = if docker.rootless { layout::ROOTLESS_DOCKER_USER } else { layout::DOCKER_GROUP };
+    groups.extend(Some(socket_group).filter(|group| !groups.contains(group)));
+    if docker.rootless {
+        // Root in one of Docker's containers is dockerd's user, which must be able to write to the workspace.
+        share_files(pod, layout::ROOTLESS_DOCKER_USER);
+    }
 }
 
 /// Has the agent wait for the template's own dockerd, if the runner's container is set up to reach it.
@@ -52,14 +57,20 @@ fn await_their_dockerd(runner: &mut Container) {
 fn daemon(mut dind: Container, docker: &Docker, installation: &Installation) -> Container {
     dind.name = names::DOCKER_CONTAINER.into();
     dind.restart_policy = Some("Always".into());
-    dind.image.get_or_insert_with(|| installation.docker_image.clone());
+    let image = if docker.rootless { &installation.rootless_docker_image } else { &installation.docker_image };
+    dind.image.get_or_insert_with(|| image.clone());
     dind.resources.get_or_insert_with(resources_for_jobs);
     let security = dind.security_context.get_or_insert_default();
     security.privileged.get_or_insert(true);
-    // dockerd must run as root, whichever user the pod's security context sets for the runner.
-    (security.run_as_user, security.run_as_non_root) = (Some(0), Some(false));
+    // dockerd's user does not depend on the one that the pod's security context sets for the runner.
+    security.run_as_user.get_or_insert(if docker.rootless { layout::ROOTLESS_DOCKER_USER } else { 0 });
+    security.run_as_non_root = Some(docker.rootless);
+    if docker.rootless {
+        security.run_as_group.get_or_insert(layout::ROOTLESS_DOCKER_USER);
+    }
 
     let mut flags: Vec<String> = docker.mtu.iter().map(|mtu| format!("--mtu={mtu}")).collect();
+    flags.extend(docker.rootless.then(|| "--rootless".into()));
     flags.extend(docker.registry_mirrors.iter().map(|mirror| literal(&format!("--registry-mirror={mirror}"))));
     if installation.network.is_some() {
         // The runner's container supplies the settings, and a startup probe on dockerd would keep it from starting.

@@ -18,6 +18,7 @@ pub struct Installation {
     pub assigns_uids: bool,
     pub runner_image: String,
     pub docker_image: String,
+    pub rootless_docker_image: String,
     pub git_image: String,
     /// The name of the gateway's Service, and its cluster IP.
     pub gateway_host: String,

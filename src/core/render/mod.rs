@@ -1,6 +1,7 @@
 //! Turns a pool's spec into the template of its pods.
 
 pub mod agent;
+mod container_jobs;
 mod docker;
 pub mod field_errors;
 mod installation;
@@ -13,6 +14,7 @@ mod tests;
 
 pub use self::{
     installation::{AccountPullSecrets, Installation},
-    pod::{default_uid, environment, template},
+    parts::default_uid,
+    pod::{environment, template},
     template::Template,
 };

@@ -1,17 +1,20 @@
 //! Small pieces of a pod, and ways to add one only where the template has none.
 
-use std::collections::BTreeMap;
-
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use k8s_openapi::{
     api::core::v1::{
-        Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector, ResourceRequirements, Volume,
-        VolumeMount,
+        Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, ObjectFieldSelector, PodSpec, ResourceRequirements,
+        Volume, VolumeMount,
     },
     apimachinery::pkg::api::resource::Quantity,
 };
 use paddock_protocol::layout::POD_UID_VARIABLE;
+
+use super::installation::Installation;
 
 pub fn empty_dir(name: &str) -> Volume {
     Volume { name: name.into(), empty_dir: Some(EmptyDirVolumeSource::default()), ..Volume::default() }
@@ -63,4 +66,24 @@ pub fn resources_for_jobs() -> ResourceRequirements {
 /// Escapes `$`, because the kubelet would read `$(date)` as a variable reference, and `$$` as `$`.
 pub fn literal(argument: &str) -> String {
     argument.replace('$', "$$")
+}
+
+/// The uid of `runner` in GitHub's image, unless the cluster would refuse it. The image gives the user by name, which
+/// `runAsNonRoot` cannot check.
+pub fn default_uid(pod: &PodSpec, installation: &Installation) -> Option<i64> {
+    let has_uid = pod.security_context.as_ref().is_some_and(|context| context.run_as_user.is_some());
+    (!has_uid && !installation.assigns_uids).then_some(1001)
+}
+
+/// Gives the pod's volumes to a group that all of its containers have, so that different users can share a workspace.
+pub fn share_files(pod: &mut PodSpec, group: i64) {
+    let context = pod.security_context.get_or_insert_default();
+    context.fs_group.get_or_insert(group);
+    // By default, the kubelet would walk through all the files of a large claim for each pod.
+    context.fs_group_change_policy.get_or_insert_with(|| "OnRootMismatch".into());
+}
+
+/// Whether a resource is one that only a single container can have, such as a GPU.
+pub fn is_device(resource: &str) -> bool {
+    !matches!(resource, "cpu" | "memory" | "ephemeral-storage")
 }

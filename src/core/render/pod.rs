@@ -14,21 +14,14 @@ use paddock_api::{
 use paddock_protocol::State;
 
 use super::{
-    agent, docker,
+    agent, container_jobs, docker,
     installation::Installation,
-    parts::{empty_dir, mount, mount_if_free, resources_for_jobs},
+    parts::{default_uid, empty_dir, mount, mount_if_free, resources_for_jobs},
     shared_volumes,
     template::Template,
 };
 
 const TMP_VOLUME: &str = "paddock-tmp";
-
-/// The uid of `runner` in GitHub's image, unless the cluster would refuse it. The image gives the user by name, which
-/// `runAsNonRoot` cannot check.
-pub fn default_uid(pod: &PodSpec, installation: &Installation) -> Option<i64> {
-    let has_uid = pod.security_context.as_ref().is_some_and(|context| context.run_as_user.is_some());
-    (!has_uid && !installation.assigns_uids).then_some(1001)
-}
 
 pub fn template(pool: Valid, installation: &Installation) -> Template {
     let pool = pool.pool();
@@ -44,6 +37,7 @@ fn metadata(theirs: ObjectMeta, pool: &RunnerPool, installation: &Installation) 
     let (mut labels, mut annotations) = (theirs.labels.unwrap_or_default(), theirs.annotations.unwrap_or_default());
     labels.extend([label::POOL, label::WARM].map(|key| (key.into(), pool.name_any())));
     labels.insert(label::STATE.into(), State::Starting.as_str().into());
+    labels.extend(pool.spec.container_jobs.as_ref().map(|_| (label::CONTAINER_JOBS.into(), "true".into())));
 
     annotations.extend(pool.runner_annotations());
     annotations.insert(annotation::POOL_UID.into(), pool.id().into());
@@ -62,6 +56,7 @@ pub fn environment(
     agent: &str,
     installation: &Installation,
 ) -> (PodSpec, Container) {
+    container_jobs::take_theirs(&mut pod, spec);
     let (mut runners, others): (Vec<_>, Vec<_>) =
         pod.containers.drain(..).partition(|container| container.name == names::RUNNER_CONTAINER);
     // An ordinary container would get SIGTERM with the pod, while the job still needs it.
@@ -79,13 +74,15 @@ pub fn environment(
     (pod, runner)
 }
 
-fn pod_spec(pod: PodSpec, pool: &RunnerPool, installation: &Installation) -> PodSpec {
+fn pod_spec(mut pod: PodSpec, pool: &RunnerPool, installation: &Installation) -> PodSpec {
     let spec = &pool.spec;
+    let job = container_jobs::take_theirs(&mut pod, spec);
     let (mut pod, mut runner) = environment(pod, spec, agent::path(spec), installation);
     runner.resources.get_or_insert_with(resources_for_jobs);
     agent::add(&mut pod, &mut runner, pool, installation);
     pod.topology_spread_constraints.get_or_insert_with(|| vec![spread_over_nodes(pool)]);
-    pod.containers = vec![runner];
+    let job = job.map(|theirs| container_jobs::add(&mut pod, &mut runner, theirs, spec, installation));
+    pod.containers = [runner].into_iter().chain(job).collect();
     pod.init_containers.take_if(|containers| containers.is_empty());
     pod.readiness_gates.get_or_insert_default().push(PodReadinessGate { condition_type: names::READINESS_GATE.into() });
     pod.restart_policy = None;
@@ -127,7 +124,7 @@ fn add_scratch_space(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoo
         volumes.push(theirs.unwrap_or_else(|| empty_dir(names::WORK_VOLUME)));
     }
     // The volume is mounted at `_work` even if the template mounts it elsewhere too, since the runner works there.
-    mount_if_free(runner, mount(names::WORK_VOLUME, &format!("{}/_work", spec.runner_directory())));
+    mount_if_free(runner, mount(names::WORK_VOLUME, &spec.work_directory()));
     let read_only = runner.security_context.as_ref().and_then(|context| context.read_only_root_filesystem);
     if read_only == Some(true) && mount_if_free(runner, mount(TMP_VOLUME, "/tmp")) {
         volumes.push(empty_dir(TMP_VOLUME));

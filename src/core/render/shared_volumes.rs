@@ -4,10 +4,9 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{
-    Container, ExecAction, Lifecycle, LifecycleHandler, PodSpec, ResourceRequirements, SecurityContext, Volume,
-    VolumeMount,
+    Container, ExecAction, Lifecycle, LifecycleHandler, PodSpec, ResourceRequirements, SecurityContext, VolumeMount,
 };
-use paddock_api::{RunnerPoolSpec, names::VOLUMES_CONTAINER};
+use paddock_api::{RunnerPoolSpec, names::VOLUMES_CONTAINER, outlives_its_pod};
 use paddock_protocol::layout;
 
 use super::{
@@ -25,10 +24,9 @@ fn source(mount: &VolumeMount) -> Option<Source> {
 
 pub fn divide(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, agent: &str) {
     let outlives_pod = |(name, _): &Source| {
-        let is_shared = |volume: &Volume| volume.empty_dir.is_none() && volume.ephemeral.is_none();
-        pod.volumes.iter().flatten().any(|volume| volume.name == *name && is_shared(volume) && names_a_source(volume))
+        pod.volumes.iter().flatten().any(|volume| volume.name == *name && outlives_its_pod(volume))
     };
-    let work = mounted_at(runner, &format!("{}/_work", spec.runner_directory())).and_then(source);
+    let work = mounted_at(runner, &spec.work_directory()).and_then(source);
     let sidecars = || pod.init_containers.iter().flatten();
     let daemon = sidecars().find(|container| mounted_at(container, layout::DOCKER_DATA).is_some());
     let docker_data = daemon.and_then(|daemon| source(mounted_at(daemon, layout::DOCKER_DATA)?));
@@ -43,11 +41,6 @@ pub fn divide(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, 
     }
     // The first sidecar to start is the last to stop, and by then nothing writes to the directories.
     containers.insert(0, sidecar);
-}
-
-/// Kubernetes treats a volume with only a name as an emptyDir.
-fn names_a_source(volume: &Volume) -> bool {
-    *volume != Volume { name: volume.name.clone(), ..Volume::default() }
 }
 
 fn confine(container: &mut Container, shared: &BTreeSet<Source>) {

@@ -6,6 +6,7 @@ use crate::fixtures::pool_from_yaml;
 fn installation() -> Installation {
     Installation {
         docker_image: "docker:dind".into(),
+        rootless_docker_image: "docker:dind-rootless".into(),
         agent_image: "paddock:1".into(),
         runner_image: "ghcr.io/actions/actions-runner:latest".into(),
         gateway_host: "paddock-gateway.paddock-system.svc".into(),
@@ -58,6 +59,37 @@ template:
 #[test]
 fn docker() {
     insta::assert_yaml_snapshot!(render("docker: {}").pod().spec);
+}
+
+#[test]
+fn rootless_docker() {
+    insta::assert_yaml_snapshot!(render("docker: {rootless: true}").pod().spec);
+}
+
+#[test]
+fn container_jobs_with_a_gpu_and_a_tool_cache_where_root_is_forbidden() {
+    let pool = r#"
+containerJobs: {}
+template:
+  spec:
+    securityContext: {runAsNonRoot: true}
+    containers:
+    - {name: job, env: [{name: A, value: b}]}
+    - name: runner
+      env: [{name: RUNNER_TOOL_CACHE, value: /opt/tools}]
+      securityContext: {readOnlyRootFilesystem: true, capabilities: {drop: [ALL], add: [NET_BIND_SERVICE]}}
+      resources: {limits: {cpu: 2, ephemeral-storage: 9Gi, nvidia.com/gpu: 1}}
+      volumeMounts: [{name: tools, mountPath: /opt/tools}, {name: actions, mountPath: /home/runner/_work/_actions}]
+"#;
+    insta::assert_yaml_snapshot!(render(pool).pod());
+}
+
+#[test]
+fn a_workflows_image_keeps_its_user_and_gets_none_of_the_runners_privilege() {
+    let runner = "{name: runner, securityContext: {privileged: true, runAsUser: 1001}}";
+    let job =
+        render(&format!("containerJobs: {{}}\ntemplate: {{spec: {{containers: [{runner}]}}}}")).containers().remove(1);
+    assert_eq!((job.name.as_str(), job.security_context), ("paddock-job", None));
 }
 
 #[test]

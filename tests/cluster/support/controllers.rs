@@ -120,10 +120,15 @@ impl<'a> HostPod<'a> {
         Self(scenario)
     }
 
+    /// Runs a script with one argument, and returns its output.
+    pub async fn run(&self, script: &str, argument: &str) -> String {
+        self.0.try_kubectl(&["exec", "host-pod", "--", "sh", "-c", script, "sh", argument], "").await.unwrap()
+    }
+
     /// The most memory that any replica has had, in MiB.
     pub async fn peak_memory(&self) -> u64 {
         let script = "for pid in $(pidof paddock); do awk '/VmHWM/ {print $2}' /proc/$pid/status; done";
-        let said = self.0.try_kubectl(&["exec", "host-pod", "--", "sh", "-c", script], "").await.unwrap();
+        let said = self.run(script, "").await;
         said.lines().map(|kib| kib.parse::<u64>().unwrap() / 1024).max().unwrap()
     }
 

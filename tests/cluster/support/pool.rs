@@ -118,6 +118,14 @@ impl<'a> Pool<'a> {
             .await
     }
 
+    /// `job` is YAML, with the fields that a job has in a workflow's file.
+    pub async fn queue_workflow(&self, job: &str) -> u64 {
+        let (repository, workflow) = ("acme/app".into(), serde_saphyr::from_str(job).unwrap());
+        self.scenario
+            .order::<Vec<u64>>(Order::QueueWorkflow { repository, labels: vec![self.label()], workflow, count: 1 })
+            .await[0]
+    }
+
     /// Waits until a runner has idled for so long that a job which comes next is no sign of a backlog.
     pub async fn rested(&self) -> View {
         let has_rested = |pod: &Pod| {

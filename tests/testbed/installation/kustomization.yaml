@@ -30,5 +30,6 @@ patches:
             env:
             - {name: PADDOCK_RUNNER_IMAGE, value: "testbed.invalid/runner:1"}
             - {name: PADDOCK_DOCKER_IMAGE, value: "testbed.invalid/services:1"}
+            - {name: PADDOCK_ROOTLESS_DOCKER_IMAGE, value: "testbed.invalid/services:1"}
             - {name: PADDOCK_GIT_IMAGE, value: "testbed.invalid/git:1"}
             - {name: PADDOCK_SLACK_URL, value: "http://10.77.0.1/slack/api"}

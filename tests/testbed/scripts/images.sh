@@ -39,8 +39,36 @@ pack_base_images() {
   mkdir -p "$scratch"/git/{etc,run/sshd}
   printf '%s:*:%s:%s::/tmp:/bin/sh\n' root 0 0 sshd 74 74 runner 1001 1001 >"$scratch/git/etc/passwd"
   pack "$scratch/git" git:1 --append "$tools/git.tar.gz"
+  pack_job_images
   install "$tools/bin/crane" "$scratch/busybox/bin"
+  # The user for a rootless dockerd is that of docker:dind-rootless.
+  mkdir -p "$scratch/busybox/etc"
+  printf '%s:*:%s:%s::/tmp:/bin/sh\n' root 0 0 rootless 1000 1000 >"$scratch/busybox/etc/passwd"
+  echo rootless:100000:65536 | tee "$scratch/busybox/etc/subuid" >"$scratch/busybox/etc/subgid"
   pack "$scratch/busybox" services:1 --append "$tools/services.tar.gz"
+}
+
+# Images for `container:` and `services:`.
+pack_job_images() {
+  # One has no shell, and no file but its program.
+  install -D "$(command -v busybox)" "$scratch/bare/bin/cat"
+  pack "$scratch/bare" bare:1 --user 65532
+  cp -a "$scratch/busybox" "$scratch/alpine"
+  echo ID=alpine | install -D --mode 644 /dev/stdin "$scratch/alpine/etc/os-release"
+  pack "$scratch/alpine" alpine:1 --user 4242:4242 --cmd 'sh,-c,trap exit TERM; httpd -f -h /etc & wait'
+  # Like the official image, it sets up a database with POSTGRES_PASSWORD, and then serves it.
+  cp -a "$scratch/git" "$scratch/postgres"
+  install -d --mode 1777 "$scratch/postgres/var/run/postgresql"
+  install -D /dev/stdin "$scratch/postgres/entrypoint" <<'END'
+#!/bin/sh -e
+echo "${POSTGRES_PASSWORD:-postgres}" >/tmp/password
+initdb --no-sync --username=postgres --pwfile=/tmp/password --auth-local=trust --auth-host=password /tmp/data
+exec "$@" -D /tmp/data
+END
+  local programs
+  programs=$(tar --list --file "$tools/postgres.tar.gz" | sed -n 's|^\.\(.*\)/initdb$|\1|p')
+  pack "$scratch/postgres" postgres:1 --append "$tools/postgres.tar.gz" --user 1001 --env "PATH=$programs:/bin" \
+    --entrypoint /entrypoint --cmd postgres
 }
 
 # Laid out like ghcr.io/actions/actions-runner, with the same user and variables, and no command.
@@ -53,6 +81,7 @@ pack_runner_images() {
   ln "$runner/bin/Runner.Listener" "$root/bin/flood"
   mkdir -p "$runner/externals/node20/bin" "$root/etc"
   printf '#!/bin/sh\necho "node from externals"\n' | install /dev/stdin "$runner/externals/node20/bin/node"
+  printf '#!/bin/sh\necho "node for Alpine"\n' | install -D /dev/stdin "$runner/externals/node20_alpine/bin/node"
   printf '#!/bin/sh\nexec "$(dirname "$0")/bin/Runner.Listener" configure "$@"\n' >"$runner/config.sh"
   printf '#!/bin/sh\n"$(dirname "$0")/bin/Runner.Listener" run "$@"\nexit 0\n' >"$runner/run.sh"
   chmod +x "$runner"/*.sh

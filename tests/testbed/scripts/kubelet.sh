@@ -60,6 +60,8 @@ restrict_oom_score_adj = true
 disable_apparmor = true
 disable_hugetlb_controller = true
 cni = { bin_dir = "$TOOLS/cni", conf_dir = "$PWD/cni" }
+# A scenario serves a registry here, with a certificate of its own.
+registry.configs."$NODE_IP:5443".tls.insecure_skip_verify = true
 END
   # The kubelet asks for no credentials, which is tolerable only on this closed network.
   cat >kubelet.yaml <<END

@@ -10,6 +10,8 @@ use anyhow::{Context, ensure};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use crate::workflow::Workflow;
+
 /// Where the running testbed listens. The token is needed because loading an image amounts to root.
 #[derive(Serialize, Deserialize)]
 pub struct Endpoint {
@@ -129,6 +131,13 @@ pub enum Order {
         repository: String,
         labels: Vec<String>,
         script: String,
+        count: u32,
+    },
+    /// Queues jobs that may have containers and several steps.
+    QueueWorkflow {
+        repository: String,
+        labels: Vec<String>,
+        workflow: Workflow,
         count: u32,
     },
     /// Queues one run of `acme/app`, with a job for each script.

@@ -14,6 +14,7 @@ mod rsa_parameters;
 pub mod runner;
 pub mod scaleset_client;
 mod slack;
+pub mod workflow;
 
 use std::{cell::RefCell, path::PathBuf, sync::LazyLock, time::Instant};
 

@@ -31,6 +31,8 @@ pub enum Action {
     Fail(Arc<RunnerPod>, Explanation),
     /// Delete a pod even if it has a job. The job then has `drainTimeout` to finish.
     Drain(Arc<RunnerPod>),
+    /// Delete a busy pod whose deletion has been put off for as long as it can be, leaving time only to cancel its job.
+    Interrupt(Arc<RunnerPod>),
     /// Make the pool the pod's owner.
     Detach(Arc<RunnerPod>),
     /// Annotate a finished pod with the end of its hold.
@@ -85,6 +87,7 @@ impl Action {
             | Self::Retire(pod)
             | Self::Fail(pod, _)
             | Self::Drain(pod)
+            | Self::Interrupt(pod)
             | Self::Detach(pod)
             | Self::Hold(Held { pod, .. }) => Subject::Pod(pod.uid.clone()),
             Self::ApplyDeployment { .. }

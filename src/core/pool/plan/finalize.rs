@@ -11,7 +11,7 @@ use super::{
     removal,
     summary::{Phase, Plan, PlanSummary},
 };
-use crate::{pod::PAST_GRACE, pool::snapshot::Snapshot};
+use crate::{deferred_deletion, pod::PAST_GRACE, pool::snapshot::Snapshot};
 
 /// A workflow's default time limit. Jobs get this long even where `drainTimeout` is shorter.
 const TIME_FOR_JOBS: Duration = Duration::from_hours(6);
@@ -40,18 +40,22 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     }
     actions.extend(removal::record_and_release(snapshot));
     actions.extend(removal::restored_pods(snapshot));
+    actions.extend(removal::overdue_deletions(snapshot, now));
     for pod in &snapshot.pods {
         actions.extend(state.has_released(pod).then(|| Action::Detach(pod.clone())));
         actions.extend(match now < drain_at {
             // A pod that its ReplicaSet still counts would be recreated if it were deleted.
             true => removal::step(pod).filter(|_| !state.replaces(pod) && !state.has_released(pod)),
+            false if deferred_deletion::wait(pool, pod, now).is_some() => Some(Action::Interrupt(pod.clone())),
             false => (!pod.is_terminating()).then(|| Action::Drain(pod.clone())),
         });
     }
 
     let is_waiting = has_deployment || snapshot.pods.iter().any(|pod| pod.is_awaited(now));
     if is_waiting && now < stop_waiting_at {
-        let pods = snapshot.pods.iter().flat_map(|pod| [pod.blocked_by_sidecars_from(), pod.stops_counting_at()]);
+        let pods = snapshot.pods.iter().flat_map(|pod| {
+            [pod.blocked_by_sidecars_from(), pod.stops_counting_at(), deferred_deletion::due_at(pool, pod)]
+        });
         let times = pods.chain([state.recheck_at(now)]).flatten().chain([drain_at, stop_waiting_at]);
         return Plan { actions, summary: summary(Phase::Draining), wake_at: times.filter(|at| *at > now).min() };
     }

@@ -6,6 +6,7 @@
 use chrono::{SubsecRound, TimeDelta};
 use k8s_openapi::api::core::v1::Container;
 use paddock_api::{ConditionType, ImageCheck, Reason, ResolvedImage, Time};
+use paddock_protocol::Slot;
 
 use crate::{
     pod::{ContainerImage, RunnerPod},
@@ -70,10 +71,12 @@ fn interval(snapshot: &Snapshot) -> TimeDelta {
     }
 }
 
-/// The agent's own image is left out, because it must follow the controller's.
+/// The agent's own image is left out, because it must follow the controller's. So is the image that a job chooses.
 fn resolve(template: &Template, pod: &RunnerPod) -> Vec<ResolvedImage> {
     let mut all: Vec<ResolvedImage> = Vec::new();
-    for container in template.containers().iter().filter(|container| container.name != agent::VOLUME) {
+    let is_the_pools =
+        |container: &&Container| ![agent::VOLUME, Slot::JOB_CONTAINER].contains(&container.name.as_str());
+    for container in template.containers().iter().filter(is_the_pools) {
         let shown = pod.start.images.iter().find(|it| it.container == container.name);
         let resolved = shown.and_then(|it| resolve_one(container, it));
         all.extend(resolved.filter(|new| all.iter().all(|known| known.image != new.image)));

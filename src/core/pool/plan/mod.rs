@@ -32,7 +32,10 @@ use self::{
     ownership::DeploymentState,
 };
 use super::snapshot::Snapshot;
-use crate::pod::{Owner, RunnerPod, Stage};
+use crate::{
+    deferred_deletion,
+    pod::{Owner, RunnerPod, Stage},
+};
 
 pub use self::{
     action::{Action, Held, Subject},
@@ -76,6 +79,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     actions.extend(detachments(snapshot, &goal, state, &capacity, now));
     actions.extend(goal.held.iter().filter_map(Held::action));
     actions.extend(removal::unfit_pods(snapshot));
+    actions.extend(removal::overdue_deletions(snapshot, now));
     let leaving = removal::finished_pods(snapshot, &goal, &backoffs, now)
         .chain(capacity.surplus.iter().copied())
         .chain(removal::expired(snapshot, capacity.desired, now));
@@ -186,6 +190,7 @@ fn wake_at(snapshot: &Snapshot, goal: &Goal, backoffs: &[TemplateBackoff], now: 
             removal::recreate_at(snapshot, pod),
             pod.stops_counting_at(),
             undeleted_at(pod),
+            deferred_deletion::due_at(&snapshot.pool, pod),
         ]
     });
     let others = [

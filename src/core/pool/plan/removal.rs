@@ -7,6 +7,7 @@ use paddock_api::{TemplateBackoff, Time};
 
 use super::{action::Action, backoffs, goal::Goal};
 use crate::{
+    deferred_deletion,
     pod::{RunnerPod, Stage},
     pool::snapshot::Snapshot,
 };
@@ -48,6 +49,12 @@ pub fn restored_pods(snapshot: &Snapshot) -> impl Iterator<Item = Action> {
             ]
         })
         .flatten()
+}
+
+pub fn overdue_deletions(snapshot: &Snapshot, now: Time) -> impl Iterator<Item = Action> {
+    let is_due =
+        move |pod: &&Arc<RunnerPod>| deferred_deletion::due_at(&snapshot.pool, pod).is_some_and(|at| at <= now);
+    snapshot.pods.iter().filter(is_due).cloned().map(Action::Interrupt)
 }
 
 /// Fails the idle pods that have a dead sidecar, before a job can come to depend on it.

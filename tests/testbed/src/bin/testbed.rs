@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use testbed::{
     cluster_directory,
     control::{Control, Credentials, Fault, Kind, NodeAction, Order, SlackOrder, State, Subscription},
+    workflow::{Container, Workflow},
 };
 
 /// Drives the local cluster and its GitHub simulator.
@@ -40,6 +41,12 @@ enum Command {
         runs_on: Vec<String>,
         #[arg(long, value_name = "SCRIPT", allow_hyphen_values = true)]
         run: String,
+        /// Run the script in this image, as a job's `container:` does
+        #[arg(long, value_name = "IMAGE")]
+        container: Option<String>,
+        /// Give the job a service; repeat it for more
+        #[arg(long = "service", value_name = "NAME=IMAGE", value_parser = service)]
+        services: Vec<(String, Container)>,
         #[arg(long, default_value_t = 1)]
         count: u32,
     },
@@ -99,6 +106,11 @@ enum Command {
     },
 }
 
+fn service(text: &str) -> Result<(String, Container), &'static str> {
+    let (name, image) = text.split_once('=').ok_or("write it like db=testbed.invalid/postgres:1")?;
+    Ok((name.into(), Container::of(image)))
+}
+
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Node { kind, script, detach: false } => testbed::node::run(kind, &script),
@@ -123,10 +135,11 @@ async fn run(command: Command) -> anyhow::Result<()> {
             let secret = secret(&namespace, "github-credentials", &values);
             if print { writeln!(out, "{secret:#}")? } else { store(&secret)? }
         }
-        Command::Job { repo, runs_on, run, count } => {
-            let ids: Vec<u64> = Control::connect()?
-                .order(&Order::Queue { repository: repo, labels: runs_on, script: run, count })
-                .await?;
+        Command::Job { repo, runs_on, run, container, services, count } => {
+            let (container, services) = (container.as_deref().map(Container::of), services.into_iter().collect());
+            let workflow = Workflow { container, services, ..Workflow::of_script(&run) };
+            let order = Order::QueueWorkflow { repository: repo, labels: runs_on, workflow, count };
+            let ids: Vec<u64> = Control::connect()?.order(&order).await?;
             ids.iter().try_for_each(|id| writeln!(out, "{id}"))?;
         }
         Command::State => {

@@ -188,7 +188,7 @@ fn job_message(job: &Job, url: &str, token: &str) -> Value {
         ("api_url", &format!("{url}/api/v3")),
     ]
     .map(|(key, value)| json!({"k": key, "v": value}));
-    json!({
+    let mut message = json!({
         "messageType": "RunnerJobRequest", "jobId": job.guid, "jobName": "__default", "jobDisplayName": job.view.name,
         "plan": {"planId": job.guid}, "timeline": {"id": job.guid},
         "contextData": {"github": {"t": 2, "d": github}},
@@ -197,23 +197,9 @@ fn job_message(job: &Job, url: &str, token: &str) -> Value {
             "name": "SystemVssConnection", "url": format!("{url}/run/"),
             "authorization": {"scheme": "OAuth", "parameters": {"AccessToken": token}},
         }]},
-        "steps": [step(&job.script)],
-    })
-}
-
-/// A script that starts with `uses: ` stands for an action.
-fn step(script: &str) -> Value {
-    let (reference, inputs) = match script.strip_prefix("uses: ").map(str::trim) {
-        Some(action) => {
-            let (name, version) = action.split_once('@').unwrap_or((action, "main"));
-            (json!({"type": "repository", "repositoryType": "GitHub", "name": name, "ref": version}), json!([]))
-        }
-        None => (json!({"type": "script"}), json!([{"key": "script", "value": script}])),
-    };
-    json!({
-        "type": "action", "id": Uuid::new_v4(), "name": "step", "contextName": "step", "condition": "success()",
-        "reference": reference, "inputs": {"type": 2, "map": inputs},
-    })
+    });
+    job.workflow.to_message().into_iter().for_each(|(field, value)| message[field] = value);
+    message
 }
 
 fn results(request: &Request, method: &str) -> Handled {

@@ -20,6 +20,7 @@ use super::{
 use crate::{
     control::{self, AccountId, Census, Conclusion, Credentials, Order, Presence, State},
     rsa_parameters::PKCS8_HEADER,
+    workflow::Workflow,
 };
 
 pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
@@ -32,15 +33,17 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
         Order::State { label, account } => return Ok(json!(state(world, label.as_ref(), account))),
         Order::Census => return Ok(json!(census(world))),
         Order::Queue { repository, labels, script, count } => {
-            let scope = Scope::find(&repository).filter(Scope::is_repository);
-            let scope =
-                scope.with_context(|| format!("there is no repository {repository}; try {ORGANIZATION}/app"))?;
-            let jobs: Vec<Job> = (0..count).map(|_| world.new_job(&scope, &labels, &script)).collect();
-            return Ok(jobs.into_iter().map(|job| world.enqueue(job)).collect());
+            return queue(world, &repository, &labels, &Workflow::of_script(&script), count);
+        }
+        Order::QueueWorkflow { repository, labels, workflow, count } => {
+            return queue(world, &repository, &labels, &workflow, count);
         }
         Order::QueueRun { labels, scripts, origin } => {
             let (repository, run_id) = (Scope(format!("{ORGANIZATION}/app")), world.new_id());
-            let jobs: Vec<Job> = scripts.iter().map(|script| world.new_job(&repository, &labels, script)).collect();
+            let jobs: Vec<Job> = scripts
+                .iter()
+                .map(|script| world.new_job(&repository, &labels, &Workflow::of_script(script)))
+                .collect();
             let in_run = |job: Job| Job { view: control::Job { run_id, ..job.view }, origin: origin.clone(), ..job };
             return Ok(jobs.into_iter().map(|job| world.enqueue(in_run(job))).collect());
         }
@@ -89,6 +92,19 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
         }
     }
     Ok(Value::Null)
+}
+
+fn queue(
+    world: &mut World,
+    repository: &str,
+    labels: &[String],
+    workflow: &Workflow,
+    count: u32,
+) -> anyhow::Result<Value> {
+    let scope = Scope::find(repository).filter(Scope::is_repository);
+    let scope = scope.with_context(|| format!("there is no repository {repository}; try {ORGANIZATION}/app"))?;
+    let jobs: Vec<Job> = (0..count).map(|_| world.new_job(&scope, labels, workflow)).collect();
+    Ok(jobs.into_iter().map(|job| world.enqueue(job)).collect())
 }
 
 fn known(world: &mut World, account: AccountId) -> anyhow::Result<&mut Account> {

@@ -92,7 +92,7 @@ pub fn rerun(world: &mut World, repository: &Scope, id: &str) -> Handled {
     }
     let (run_id, run_attempt) = (asked.run_id, asked.run_attempt + 1);
     for old in latest {
-        let fresh = world.new_job(repository, &old.view.labels, &old.script).view;
+        let fresh = world.new_job(repository, &old.view.labels, &old.workflow).view;
         let (id, guid) = (fresh.id, Uuid::new_v4());
         if old.view.id == asked.id {
             world.enqueue(Job {

@@ -16,6 +16,7 @@ use super::{
 use crate::{
     control::{self, AccountId, Conclusion, Fault, Presence, RequestShape, Status},
     rsa_parameters::RsaParameters,
+    workflow::Workflow,
 };
 
 pub type Time = DateTime<Utc>;
@@ -142,7 +143,7 @@ pub struct Job {
     pub origin: control::Origin,
     pub guid: Uuid,
     pub repository: Scope,
-    pub script: String,
+    pub workflow: Workflow,
     /// The last runner that it was dispatched to.
     pub sent_to: Option<u64>,
 }
@@ -252,7 +253,7 @@ impl World {
     }
 
     /// A job that is a run by itself.
-    pub fn new_job(&mut self, repository: &Scope, labels: &[String], script: &str) -> Job {
+    pub fn new_job(&mut self, repository: &Scope, labels: &[String], workflow: &Workflow) -> Job {
         let id = self.new_id();
         let view = control::Job {
             id,
@@ -273,7 +274,7 @@ impl World {
             origin: Default::default(),
             guid: Uuid::new_v4(),
             repository: repository.clone(),
-            script: script.into(),
+            workflow: workflow.clone(),
             sent_to: None,
         }
     }

@@ -1,13 +1,16 @@
 //! A stand-in for actions/runner 2.336.0: the same programs, files, output, exit codes and protocol,
 //! and the same bad habits. Above all, a signal fails its job.
 //!
-//! It runs `run:` steps only, and fails to fetch any action. `RUNNER_STAND_IN_VERSION` makes it claim another version.
+//! It fails to fetch any action, and runs containers only through a container hook.
+//! `RUNNER_STAND_IN_VERSION` makes it claim another version.
 
 mod configure;
 mod console;
+mod container_hook;
 mod env_file;
 mod identity;
 mod listener;
+mod process;
 mod service;
 mod session;
 mod steps;

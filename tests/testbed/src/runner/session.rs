@@ -9,7 +9,7 @@ use super::{
     service::{Service, text},
     switch_is_on, version,
 };
-use crate::{github::jwt_shaped, rsa_parameters::RsaParameters};
+use crate::{github::jwt_shaped, rsa_parameters::RsaParameters, workflow::Workflow};
 
 pub struct Session {
     service: Service,
@@ -128,15 +128,20 @@ impl Assignment {
         text(&self.0["jobDisplayName"])
     }
 
+    pub fn workflow(&self) -> serde_json::Result<Workflow> {
+        Workflow::from_message(&self.0)
+    }
+
+    /// The script of the first step.
     pub fn script(&self) -> String {
-        text(&self.0["steps"][0]["inputs"]["map"][0]["value"])
+        self.workflow().ok().and_then(|workflow| workflow.steps.into_iter().next()?.run).unwrap_or_default()
     }
 
     /// Why "Set up job" fails, if it does. The simulator has no actions to fetch.
     pub fn setup_error(&self) -> Option<String> {
-        let action = Some(&self.0["steps"][0]["reference"]).filter(|reference| reference["type"] == "repository")?;
-        let (name, version) = (text(&action["name"]), text(&action["ref"]));
-        Some(format!("##[error]Unable to resolve action `{name}@{version}`, repository not found\n"))
+        let mut actions = self.workflow().ok()?.steps.into_iter().filter_map(|step| step.uses);
+        let action = actions.find(|uses| !uses.starts_with("docker://") && !uses.starts_with("./"))?;
+        Some(format!("##[error]Unable to resolve action `{action}`, repository not found\n"))
     }
 
     /// The whole message as the worker logs it.

@@ -15,8 +15,10 @@ use uuid::Uuid;
 
 use super::{
     Assignment, Console, JobResult, Root, Service,
+    container_hook::Paths,
     identity::{Settings, parse},
-    steps::{StepEnd, Steps},
+    process::{Processes, StepEnd},
+    steps::Steps,
     takes,
 };
 
@@ -50,13 +52,16 @@ pub async fn work(root: &Root, console: &Console) -> anyhow::Result<u8> {
         .map(|(name, value)| (name.to_owned(), value)),
     );
 
-    let (script, log_file) = (temp.join("step.sh"), root.join("_diag/job.txt"));
-    std::fs::write(&script, job.script())?;
+    let log_file = root.join("_diag/job.txt");
     let mut log = File::options().create(true).append(true).open(&log_file)?;
     let end = match job.setup_error() {
         // Actions are fetched before the job-started hook, so neither hook runs.
         Some(error) => log.write_all(error.as_bytes()).map(|()| StepEnd::Failed)?,
-        None => Steps { workspace, temp: temp.clone(), variables, log, shutdown, cancellation }.run_all(script).await?,
+        None => {
+            let processes = Processes { directory: workspace.clone(), log, shutdown, cancellation };
+            let paths = Paths { work, workspace, temp: temp.clone(), externals: root.join("externals") };
+            Steps::new(processes, paths, variables).run_all(&job.workflow()?).await?
+        }
     };
     kill_processes_with(&format!("{TRACKING_ID}={tracking_id}"));
     empty(&temp);

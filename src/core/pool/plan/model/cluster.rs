@@ -194,7 +194,9 @@ impl Cluster {
             Action::Fail(pod, fault) => {
                 self.change(&pod.uid, |pod| (pod.retiring_since, pod.fault) = (Some(START), Some(fault.clone())))?
             }
-            Action::Drain(pod) => panic!("drained {pod:?} before any job had run for six hours"),
+            Action::Drain(pod) | Action::Interrupt(pod) => {
+                panic!("drained {pod:?} before any job had run for six hours")
+            }
             Action::Detach(seen) => self.change(&seen.uid, |pod| {
                 (pod.owner, pod.is_adoptable) = (Owner::Pool, false);
                 pod.warm_label &= seen.is_warm();
