@@ -73,9 +73,10 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     info!(ending = ?last.ending, "finished");
     leave_in_pod_status(&last);
     // The kubelet gives its reason only once the container has ended, so the report must arrive together with that.
-    if stop != Some(Stop::Kubelet) {
-        await_deletion(last, &reporter, &terminating).await;
+    if stop == Some(Stop::Kubelet) {
+        return Ok(layout::STOPPED_BY_KUBELET.into());
     }
+    await_deletion(last, &reporter, &terminating).await;
     Ok(ExitCode::SUCCESS)
 }
 

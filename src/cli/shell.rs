@@ -73,7 +73,8 @@ async fn forward(mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unp
         to.write_all(&buffer[..length]).await?;
         to.flush().await?;
     }
-    Ok(())
+    // Dropping the pod's input would not tell the shell that a piped script has ended.
+    to.shutdown().await
 }
 
 async fn follow_size(mut sizes: mpsc::Sender<TerminalSize>) -> anyhow::Result<()> {

@@ -13,6 +13,9 @@ pub const STARTED: &str = "/paddock/started";
 pub const ENVIRONMENT: &str = "/paddock/environment.sh";
 /// The kubelet copies this file into the pod's status when the container ends.
 pub const TERMINATION_MESSAGE: &str = "/dev/termination-log";
+/// The agent exits with this code when the kubelet stops it. After code 0, the kubelet would say that an evicted pod has
+/// succeeded, and drop the eviction's reason.
+pub const STOPPED_BY_KUBELET: u8 = 143;
 /// The image's root certificates together with the controller's.
 pub const CA_BUNDLE: &str = "/paddock/ca-bundle.pem";
 /// The runner runs from here when its own directory is not writable.

@@ -133,7 +133,7 @@ steps:
             "{{container: {{image: '{BUSYBOX}', options: --user 7, volumes: ['${{{{ github.workspace }}}}/out:/results']}}, steps: [{{run: 'touch file; echo $(id -u) $(readlink /results) >/dev/stdout'}}]}}"
         );
         let on_the_runner = format!(
-            "{{services: {{web: {{image: '{ALPINE}', ports: ['80']}}}}, steps: [{{run: 'printf \"GET /os-release\\r\\n\\r\\n\" | nc web 80; whoami'}}]}}"
+            "{{services: {{web: {{image: '{ALPINE}', ports: ['80']}}}}, steps: [{{run: 'printf \"GET /os-release HTTP/1.0\\r\\n\\r\\n\" | nc web 80; whoami'}}]}}"
         );
         let cases: [(&str, &[&str]); 4] = [
             (&alpine, &["tool of 4242 in /github/home", "node for Alpine", "option --shm-size is ignored"]),

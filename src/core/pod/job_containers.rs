@@ -1,6 +1,6 @@
 //! What a pod of a pool with `containerJobs` shows of its job's containers.
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::{ContainerState, ContainerStatus, Pod};
 use kube::ResourceExt;
 use paddock_api::{Time, names::annotation};
 use paddock_protocol::{ContainerAnswer, MAX_CONTAINERS, Slot, text::one_line};
@@ -41,7 +41,11 @@ impl JobContainers {
 }
 
 fn state(status: &ContainerStatus) -> ContainerAnswer {
-    let state = status.state.clone().unwrap_or_default();
+    // The kubelet counts the placeholder's exit as a crash, and so also backs off between attempts to pull the job's image.
+    let is_backing_off =
+        |state: &&ContainerState| state.waiting.as_ref().is_some_and(|it| it.reason.as_deref() == Some("CrashLoopBackOff"));
+    let state = status.state.as_ref().filter(|state| !is_backing_off(state)).or(status.last_state.as_ref());
+    let state = state.cloned().unwrap_or_default();
     let cannot_start = |why: &str| {
         ContainerAnswer::Failed(format!(
             "Kubernetes cannot start it; check the pool's template: {}",
@@ -97,6 +101,7 @@ mod tests {
             ("paddock-job", "terminated: {exitCode: 128, reason: StartError}", "Failed"),
             ("paddock-job", "waiting: {reason: ErrImagePull, message: 'a:1: not found'}", "Failed"),
             ("paddock-job", "waiting: {reason: ErrImagePull, message: i/o timeout}", "PullFailing"),
+            ("paddock-job", "waiting: {reason: CrashLoopBackOff}", "Pending"),
             ("paddock-container-1", "waiting: {reason: ContainerCreating}", "Pending"),
             ("paddock-container-1", "waiting: {reason: CreateContainerConfigError}", "Failed"),
             ("paddock-container-1", "running: {}", "Running"),

@@ -4,7 +4,7 @@ use chrono::SubsecRound;
 use k8s_openapi::api::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 use kube::ResourceExt;
 use paddock_api::{Explanation, Time, names::RUNNER_CONTAINER, time::from_kubernetes};
-use paddock_protocol::{Ending, Interruption, JobResult, Report, Slot, text::one_line};
+use paddock_protocol::{Ending, Interruption, JobResult, Report, Slot, layout, text::one_line};
 
 use super::problems::{blocked, condition, runner_blocked, sidecar_ended, unschedulable};
 
@@ -64,8 +64,12 @@ fn awaits_reason(pod: &Pod, end: &ContainerStateTerminated) -> bool {
     is_running && pod.metadata.deletion_timestamp.is_none() && report_in(end).is_some_and(is_interrupted)
 }
 
+fn is_orderly(end: &ContainerStateTerminated) -> bool {
+    [0, layout::STOPPED_BY_KUBELET.into()].contains(&end.exit_code)
+}
+
 fn report_in(end: &ContainerStateTerminated) -> Option<Report> {
-    serde_json::from_str(end.message.as_ref().filter(|_| end.exit_code == 0)?).ok()
+    serde_json::from_str(end.message.as_ref().filter(|_| is_orderly(end))?).ok()
 }
 
 /// The report in the container's termination message, which the agent writes in case the gateway is unreachable.
@@ -82,7 +86,7 @@ pub fn container(pod: &Pod) -> RunnerContainer {
             cause: one_line(&format!("{reason}: {}", status.message.as_deref().unwrap_or_default()), 300),
             interruption: (reason == "Evicted").then_some(Interruption::Evicted),
         },
-        (Some(end), _) if end.exit_code == 0 => RunnerContainer::Stopped,
+        (Some(end), _) if is_orderly(end) => RunnerContainer::Stopped,
         (Some(end), _) => {
             let reason = one_line(end.reason.as_deref().unwrap_or("Error"), 64);
             // Only the container runtime's own message is quoted, because a job can have written any other.

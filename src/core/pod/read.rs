@@ -189,7 +189,7 @@ mod tests {
         assert_eq!((cause.unwrap(), interruption), ("Evicted: no disk".into(), Some(Interruption::Evicted)));
 
         let running = |state| {
-            let end = format!("{state}: {{terminated: {{exitCode: 0, message: '{report}'}}}}");
+            let end = format!("{state}: {{terminated: {{exitCode: 143, message: '{report}'}}}}");
             pod(BUSY, &format!("{{phase: Running, containerStatuses: [{{name: runner, {end}}}]}}"))
         };
         assert_eq!(running("state").stage(), Stage::Busy, "the kubelet has yet to say why");

@@ -168,9 +168,10 @@ fn an_idle_pod_makes_room_on_a_full_node_but_only_for_a_while() {
 #[test]
 fn a_tag_is_pinned_and_a_moved_one_is_tried_before_it_is_rolled_out() {
     let tagged = Template::from_json(r#"{"spec":{"containers":[{"name":"runner","image":"runner:latest"}]}}"#);
-    let pod = |name: &str, template: &Template, digest: &str, stage| {
+    let digest = |digit: &str| format!("sha256:{}", digit.repeat(64));
+    let pod = |name: &str, template: &Template, digit: &str, stage| {
         let mut pod = RunnerPod::clone(&snapshot("replicas: 1", "old", 1, name).pods[0]);
-        pod.start.images = vec![ContainerImage::new("runner", "runner:latest", &format!("runner@{digest}"))];
+        pod.start.images = vec![ContainerImage::new("runner", "runner:latest", &format!("runner@{}", digest(digit)))];
         Arc::new(RunnerPod { revision: template.revision.clone(), report: report(stage), ..pod })
     };
     let deploy = |pool: &mut Snapshot, now| {
@@ -188,7 +189,7 @@ fn a_tag_is_pinned_and_a_moved_one_is_tried_before_it_is_rolled_out() {
     let mut pool = Snapshot { template: Ok(tagged.clone()), ..snapshot("replicas: 1", "old", 1, "") };
     pool.pods = vec![pod("idle-out", &tagged, "1", Stage::Idle)];
     let pinned = deploy(&mut pool, START);
-    assert_eq!(image(&pinned), "runner:latest@1");
+    assert_eq!(image(&pinned), format!("runner:latest@{}", digest("1")));
 
     let (serving, tomorrow) = (pod("idle", &pinned, "1", Stage::Idle), after(24 * 3600));
     pool = with(Snapshot { pods: vec![serving], ..pool }, "idle", |pod| pod.created_at = tomorrow);
@@ -203,11 +204,11 @@ fn a_tag_is_pinned_and_a_moved_one_is_tried_before_it_is_rolled_out() {
     assert!(
         is_true(ConditionType::Ready)
             && !is_true(ConditionType::RunnersHealthy)
-            && pool.stored().images[0].digest == "1"
+            && pool.stored().images[0].digest == digest("1")
     );
 
     pool.pods[1] = pod("idle-out", trial, "3", Stage::Idle);
-    assert_eq!(image(&deploy(&mut pool, tomorrow)), "runner:latest@3");
+    assert_eq!(image(&deploy(&mut pool, tomorrow)), format!("runner:latest@{}", digest("3")));
 }
 
 #[test]
