@@ -42,8 +42,8 @@ pack_base_images() {
   pack_job_images
   install "$tools/bin/crane" "$scratch/busybox/bin"
   # The user for a rootless dockerd is that of docker:dind-rootless.
-  mkdir -p "$scratch/busybox/etc"
-  ln -sf /usr/bin/ip "$scratch/busybox/bin/ip"
+  mkdir -p "$scratch"/busybox/{etc,run,var}
+  ln -s ../run "$scratch/busybox/var/run"
   printf '%s:*:%s:%s::/tmp:/bin/sh\n' root 0 0 rootless 1000 1000 >"$scratch/busybox/etc/passwd"
   echo rootless:100000:65536 | tee "$scratch/busybox/etc/subuid" >"$scratch/busybox/etc/subgid"
   pack "$scratch/busybox" services:1 --append "$tools/services.tar.gz"

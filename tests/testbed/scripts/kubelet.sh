@@ -18,6 +18,8 @@ isolate_files() {
     mkdir -p $directory "fs$directory"
     mount --bind "fs$directory" $directory
   done
+  # A rootless dockerd needs this device, which udev opens to all users on an ordinary node.
+  if [ -d /dev/net ]; then mount -t tmpfs tmpfs /dev/net && mknod --mode 666 /dev/net/tun c 10 200; fi
   # The kubelet insists on these machine-wide values, so it gets private copies.
   for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
     kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
