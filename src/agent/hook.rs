@@ -10,12 +10,13 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use futures::future::OptionFuture;
 use paddock_protocol::{Run, layout, text::decoded};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{UnixListener, UnixStream},
     sync::mpsc,
-    time::timeout,
+    time::{sleep, timeout},
 };
 use tracing::warn;
 
@@ -23,6 +24,9 @@ use crate::{gateway::Reporter, listener_state::Input};
 
 /// The longest that a job waits for a controller.
 pub const HOLD: Duration = Duration::from_secs(5);
+/// The kubelet takes in one change of a pod each second. A job asks for its container right after this hook, so the write
+/// with the job's details is held back until that request has been made.
+const AFTER_THE_CONTAINER: Duration = Duration::from_millis(400);
 const RUNNER_VARIABLE: &str = "ACTIONS_RUNNER_HOOK_JOB_STARTED";
 
 /// Installs Paddock's hook, and returns the environment variable that makes the listener run it.
@@ -57,15 +61,21 @@ fn without_hook(file: &[u8]) -> Option<(String, String)> {
 }
 
 /// The agent's side of the hook. It accepts one connection, and closes it once the gateway knows of the job.
-pub fn listen(inputs: mpsc::Sender<Input>, reporter: Reporter) -> io::Result<()> {
+pub fn listen(inputs: mpsc::Sender<Input>, reporter: Reporter, has_containers: bool) -> io::Result<()> {
     let socket = UnixListener::bind(layout::SOCKET)?;
     tokio::spawn(async move {
         let (mut caller, _) = socket.accept().await?;
         let mut json = Vec::new();
         (&mut caller).take(64 * 1024).read_to_end(&mut json).await?;
-        inputs.send(Input::Hook(serde_json::from_slice(&json)?)).await?;
-        reporter.taken(|report| report.job.is_some()).await;
-        anyhow::Ok(())
+        let pass_on = async {
+            OptionFuture::from(has_containers.then(|| sleep(AFTER_THE_CONTAINER))).await;
+            anyhow::Ok(inputs.send(Input::Hook(serde_json::from_slice(&json)?)).await?)
+        };
+        let release = async {
+            reporter.taken(|report| report.job.is_some()).await;
+            Ok(caller.shutdown().await?)
+        };
+        tokio::try_join!(pass_on, release)
     });
     Ok(())
 }

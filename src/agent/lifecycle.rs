@@ -66,7 +66,8 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
             if settings.container_jobs {
                 containers::relay::listen(gateway, supervisor.inputs.clone())?;
             }
-            (listener::serve(&directory, checks, &children, &mut supervisor).await, supervisor.state.stopped())
+            let last = listener::serve(&directory, checks, settings.container_jobs, &children, &mut supervisor).await;
+            (last, supervisor.state.stopped())
         }
         Err(ending) => (Report { ending: Some(ending), ..Report::default() }, None),
     };

@@ -26,8 +26,14 @@ const BEFORE_RESTART: Duration = Duration::from_secs(5);
 const WORKER_POLL: Duration = Duration::from_millis(500);
 
 /// Returns the last report.
-pub async fn serve(directory: &Path, checks: Checks, children: &Children, supervisor: &mut Supervisor) -> Report {
-    if let Err(error) = hook::listen(supervisor.inputs.clone(), supervisor.reporter.clone()) {
+pub async fn serve(
+    directory: &Path,
+    checks: Checks,
+    has_containers: bool,
+    children: &Children,
+    supervisor: &mut Supervisor,
+) -> Report {
+    if let Err(error) = hook::listen(supervisor.inputs.clone(), supervisor.reporter.clone(), has_containers) {
         warn!("jobs will be reported without their details: {error}");
     }
     if let Err(error) = job_requests::listen(supervisor.inputs.clone()) {

@@ -59,7 +59,7 @@ fn so_does_one_with_a_rootless_docker_whose_containers_are_not_root_on_the_node(
         let spec = format!("{{docker: {{rootless: true}}, template: {{spec: {{containers: [{{{WITH_CLIENT}}}]}}}}}}");
         a_job_survives_a_rollout(s, &spec).await;
         let script = "tar -C / -c bin/busybox | docker import - built >/dev/null
-            docker run --rm --privileged -v $PWD:/work -v /dev:/node built /bin/busybox sh -c \\
+            docker run --rm -v $PWD:/work -v /dev:/node built /bin/busybox sh -c \\
               'touch /work/file; echo inside $(id -u); echo >/node/loop-control' || echo outside $(stat -c %u file)";
         let log = Pool::new(s, "build").run(script).await.log;
         assert!(["inside 0", "Permission denied", "outside 1000"].iter().all(|sign| log.contains(sign)), "{log}");

@@ -42,8 +42,9 @@ impl JobContainers {
 
 fn state(status: &ContainerStatus) -> ContainerAnswer {
     // The kubelet counts the placeholder's exit as a crash, and so also backs off between attempts to pull the job's image.
-    let is_backing_off =
-        |state: &&ContainerState| state.waiting.as_ref().is_some_and(|it| it.reason.as_deref() == Some("CrashLoopBackOff"));
+    let is_backing_off = |state: &&ContainerState| {
+        state.waiting.as_ref().is_some_and(|it| it.reason.as_deref() == Some("CrashLoopBackOff"))
+    };
     let state = status.state.as_ref().filter(|state| !is_backing_off(state)).or(status.last_state.as_ref());
     let state = state.cloned().unwrap_or_default();
     let cannot_start = |why: &str| {
