@@ -65,7 +65,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: "A RunnerPool keeps GitHub Actions runners set up, registered and listening. Each runs one job in a fresh pod. Workflows reach the pool with `runs-on: <namespace>/<name>`."
+        description: "A RunnerPool keeps pods ready for the jobs of GitHub Actions or Buildkite. Each runs one job. Workflows reach the pool with `runs-on: <namespace>/<name>`, and Buildkite's steps by its queue."
         properties:
           spec:
             description: Where the runners register, how many there are, and what their pods look like.
@@ -77,6 +77,67 @@ spec:
                   `docker` or `containerJobs`.
                 nullable: true
                 type: string
+              buildkite:
+                description: Makes the pool run the jobs of a Buildkite queue.
+                nullable: true
+                properties:
+                  endpoint:
+                    description: >-
+                      The address of the Agent API, which the policy's `buildkiteEndpoints` must
+                      list. Defaults to the first of those. Immutable.
+                    maxLength: 300
+                    nullable: true
+                    type: string
+                  queue:
+                    description: The key of the cluster queue whose jobs the pool runs. Immutable.
+                    maxLength: 100
+                    minLength: 1
+                    type: string
+                  stepPods:
+                    description: "`{}` lets a step that has `image:` or the `kubernetes` plugin run in a pod that is made for it. The lists say what such a step may use besides what the pool's `runner` container has."
+                    nullable: true
+                    properties:
+                      claims:
+                        description: The PersistentVolumeClaims that a step may mount.
+                        items:
+                          type: string
+                        type: array
+                      configMaps:
+                        description: The ConfigMaps that a step may mount or read variables from.
+                        items:
+                          type: string
+                        type: array
+                      hostPaths:
+                        description: The directories of the node that a step may mount.
+                        items:
+                          type: string
+                        type: array
+                      privileges:
+                        description: >-
+                          The names of further fields that a step may set, such as `tolerations`,
+                          `priorityClassName` or `privileged`. A refused step's message gives the name.
+                        items:
+                          type: string
+                        type: array
+                      secrets:
+                        description: The Secrets that a step may mount, read variables from, or pull images with.
+                        items:
+                          type: string
+                        type: array
+                      serviceAccounts:
+                        description: The service accounts that a step may run as.
+                        items:
+                          type: string
+                        type: array
+                      volumes:
+                        description: The volumes of the pool's template that a step may mount where it likes.
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                required:
+                - queue
+                type: object
               containerJobs:
                 description: "`{}` runs the `container:`, `services:` and `docker://` actions of workflows as containers of the runner's pod, with no privilege and no Docker. A container named `job` in the template tunes them."
                 nullable: true
@@ -84,8 +145,9 @@ spec:
               credentialSecretName:
                 description: >-
                   The Secret, in the pool's namespace, that holds `app-id` and `app-private-key`,
-                  or `token`. Defaults to `github-credentials`. A change takes effect at once and
-                  replaces no pod.
+                  or `token`. Defaults to `github-credentials`. For Buildkite it holds
+                  `buildkite-agent-token`, and defaults to `buildkite-credentials`. A change takes effect at
+                  once and replaces no pod.
                 maxLength: 253
                 nullable: true
                 type: string
@@ -206,7 +268,8 @@ spec:
                 description: >-
                   More labels for `runs-on`. Each has no comma and at most 256 characters.
                   Runners always have `<namespace>/<name>`; that form and `paddock-owner-*` are reserved.
-                  A change replaces the idle pods.
+                  For Buildkite these are the agents' tags, such as `os=linux`. A change replaces
+                  the idle pods.
                 items:
                   type: string
                 maxItems: 90
@@ -265,7 +328,7 @@ spec:
               organization:
                 description: >-
                   The organization whose repositories may use the runners. Set exactly one of
-                  this, `repository` and `enterprise`. Immutable.
+                  this, `repository`, `enterprise` and `buildkite`. Immutable.
                 maxLength: 100
                 minLength: 1
                 nullable: true
@@ -397,7 +460,7 @@ spec:
                 - message: must be a duration such as 90s, 30m or 1h30m
                   rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$')
               sharedCredential:
-                description: "Instead of `credentialSecretName`: a credential that the policy lends to this namespace. Needs `registration: JIT` or `ScaleSet`."
+                description: "Instead of `credentialSecretName`: a credential that the policy lends to this namespace. Needs `registration: JIT` or `ScaleSet`, or `buildkite`."
                 maxLength: 253
                 minLength: 1
                 nullable: true
@@ -4761,10 +4824,10 @@ spec:
                 type: object
             type: object
             x-kubernetes-validations:
-            - message: set exactly one of organization, repository and enterprise
-              rule: "[has(self.organization), has(self.repository), has(self.enterprise)].exists_one(set, set)"
+            - message: set exactly one of organization, repository, enterprise and buildkite
+              rule: "[has(self.organization), has(self.repository), has(self.enterprise), has(self.buildkite)].exists_one(set, set)"
             - message: "sharedCredential needs registration: JIT or ScaleSet, because a registration token administers every team's runners"
-              rule: "!has(self.sharedCredential) || self.registration in [\"JIT\", \"ScaleSet\"]"
+              rule: "!has(self.sharedCredential) || self.registration in [\"JIT\", \"ScaleSet\"] || has(self.buildkite)"
             - message: set either sharedCredential or credentialSecretName
               rule: "!(has(self.sharedCredential) && has(self.credentialSecretName))"
             - message: a repository has no runner groups; remove runnerGroup
@@ -4787,6 +4850,14 @@ spec:
                 githubUrl is immutable, because the pool's runners are registered there; create
                 another pool
               rule: "has(self.githubUrl) ? has(oldSelf.githubUrl) && self.githubUrl == oldSelf.githubUrl : !has(oldSelf.githubUrl)"
+            - message: >-
+                buildkite.queue is immutable, because the pool's jobs are reserved there;
+                create another pool
+              rule: "(has(self.buildkite) && has(self.buildkite.queue) ? self.buildkite.queue : '') == (has(oldSelf.buildkite) && has(oldSelf.buildkite.queue) ? oldSelf.buildkite.queue : '')"
+            - message: >-
+                buildkite.endpoint is immutable, because the pool's jobs are reserved there;
+                create another pool
+              rule: "(has(self.buildkite) && has(self.buildkite.endpoint) ? self.buildkite.endpoint : '') == (has(oldSelf.buildkite) && has(oldSelf.buildkite.endpoint) ? oldSelf.buildkite.endpoint : '')"
           status:
             default:
               observedGeneration: 0
@@ -4871,6 +4942,10 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              endpoint:
+                description: The address of the Buildkite API that the pool uses, which never changes.
+                nullable: true
+                type: string
               githubUrl:
                 description: The address of the GitHub that the pool uses, which never changes.
                 nullable: true
@@ -5004,7 +5079,7 @@ spec:
               ownerLabel:
                 description: >-
                   The label that marks this pool's runners at GitHub, unless they are a scale
-                  set's.
+                  set's. For Buildkite, the key of the pool's stack.
                 nullable: true
                 type: string
               provenGeneration:
@@ -5028,6 +5103,7 @@ spec:
                   - Token
                   - JIT
                   - ScaleSet
+                  - Buildkite
                   type: string
                 type: array
               replicas:
@@ -5064,14 +5140,15 @@ spec:
                 type: object
               scaleSetLabels:
                 description: >-
-                  The labels that the scale set has. While a change of `spec.labels` rolls out,
-                  these are only the labels that the old and the new pods share.
+                  The labels that the scale set has, or that a queue's jobs are matched against.
+                  While a change of `spec.labels` rolls out, these are only the labels that the old
+                  and the new pods share.
                 items:
                   type: string
                 nullable: true
                 type: array
               scope:
-                description: The organization, repository or enterprise.
+                description: The organization, repository, enterprise or queue.
                 nullable: true
                 type: string
               selector:

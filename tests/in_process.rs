@@ -11,7 +11,7 @@ use paddock_api::{RunnerPool, RunnerPoolStatus, names::FINALIZER, policy::Policy
 use paddock_runtime::{Clock, Http, Live, NoAnswer, write};
 use testbed::{
     control::{Credentials, Fault, Order},
-    in_process::{InProcess, ORIGIN},
+    in_process::{BUILDKITE, InProcess, ORIGIN},
 };
 
 use crate::fixtures::pool_from_yaml;
@@ -44,10 +44,12 @@ pub fn clock() -> Clock {
 
 /// A pool that the reconciler has seen, and bound to the simulator.
 pub fn live_pool(fields: &str) -> RunnerPool {
-    let has_scope = ["organization", "repository", "enterprise"].iter().any(|scope| fields.contains(scope));
+    let has_scope =
+        ["organization", "repository", "enterprise", "buildkite"].iter().any(|scope| fields.contains(scope));
     let mut pool = pool_from_yaml(&format!("{{{}{fields}}}", if has_scope { "" } else { "organization: acme, " }));
     pool.metadata.finalizers = Some(vec![FINALIZER.into()]);
-    pool.status = Some(RunnerPoolStatus { github_url: Some(ORIGIN.into()), ..Default::default() });
+    let (github_url, endpoint) = (Some(ORIGIN.into()), Some(BUILDKITE.into()));
+    pool.status = Some(RunnerPoolStatus { github_url, endpoint, ..Default::default() });
     pool
 }
 

@@ -3,10 +3,11 @@ image: paddock:0.1.0
 imagePullPolicy: ""
 # A Secret in the release's namespace. Each pool gets a copy, for the agent.
 imagePullSecret: ""
-# For pools that name none. Empty is GitHub's own image, and docker:dind.
+# For pools that name none. Empty is GitHub's own image, docker:dind, and Buildkite's own image.
 runnerImage: ""
 dockerImage: ""
 rootlessDockerImage: ""
+buildkiteImage: ""
 
 # What pools may do: policy.yaml, as docs/policy.md describes it.
 policy:

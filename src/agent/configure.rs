@@ -107,6 +107,8 @@ pub async fn become_configure(directory: &Path, is_repeat: bool) -> anyhow::Resu
         Registration::Jit { jit_config } => {
             jit::unpack(&jit_config, directory, work.as_deref()).map(|()| ExitCode::SUCCESS)
         }
+        // The pool now serves another service, and this pod is being replaced.
+        Registration::Deferred { .. } => Ok(ExitCode::from(NEVER_TRIED)),
     }
 }
 

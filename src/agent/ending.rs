@@ -52,7 +52,12 @@ pub fn conclude(state: &ListenerState, finished: &Finished, diagnostics: &Diagno
     // The worker's log is preferred to the printed line: when GitHub deletes the runner just as its job
     // ends, the listener prints Canceled for a job that passed.
     let result = by_code.or(diagnostics.worker_result).or(printed).unwrap_or(JobResult::Unknown);
-    let cause = match (state.stopped(), finished.exit) {
+    of_job(result, state, finished.exit, diagnostics)
+}
+
+/// The runner's `result` stands, unless something outside the job has kept it from succeeding.
+pub fn of_job(result: JobResult, state: &ListenerState, exit: Exit, diagnostics: &Diagnostics) -> Ending {
+    let cause = match (state.stopped(), exit) {
         _ if result == JobResult::Success => None,
         (Some(Stop::OutOfTime), _) => Some("drainTimeout ran out".into()),
         (Some(Stop::ShortGrace), _) => Some("its pod's grace period ran out".into()),

@@ -5,8 +5,8 @@ use std::{io, sync::Arc, time::Duration};
 use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use paddock_protocol::{
-    Architecture, Call, Caller, ContainerAnswer, ContainerCall, Grace, Hello, HelloResponse, RegisterRequest,
-    Registration, Report, RetireAnswer, layout,
+    Architecture, Assignment, Call, Caller, ContainerAnswer, ContainerCall, Grace, Hello, HelloResponse,
+    RegisterRequest, Registration, Report, RetireAnswer, layout,
     text::{one_line, root_cause},
 };
 use reqwest::{ClientBuilder, StatusCode};
@@ -102,6 +102,10 @@ impl GatewayClient {
             }
         })
         .await
+    }
+
+    pub async fn assignment(&self) -> Assignment {
+        retry_for_ever("assignment", || self.call(paddock_protocol::ASSIGNMENT, ())).await
     }
 
     pub async fn grace(&self) -> Grace {

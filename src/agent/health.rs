@@ -26,8 +26,8 @@ pub struct Checks {
 }
 
 impl Checks {
-    pub fn new(runner_directory: &Path, docker: Option<PathBuf>) -> Self {
-        Self { work: runner_directory.join("_work"), docker }
+    pub fn new(work: PathBuf, docker: Option<PathBuf>) -> Self {
+        Self { work, docker }
     }
 
     pub async fn run(&self) -> Result<(), Unfit> {

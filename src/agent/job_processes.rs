@@ -2,12 +2,12 @@
 
 use std::{
     fs::{self, File},
-    io::Write,
+    io::{IsTerminal, Write},
     os::unix::fs::{FileTypeExt, OpenOptionsExt},
 };
 
 use nix::{
-    libc::O_NONBLOCK,
+    libc::{O_NOCTTY, O_NONBLOCK},
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
@@ -42,6 +42,15 @@ impl Process {
         fs::read(format!("/proc/{}/environ", self.0)).unwrap_or_default().split(|byte| *byte == 0).any(test)
     }
 
+    /// A process may have sent its output to a file, and its pipe or terminal may be full.
+    fn print(self, text: &str) {
+        let output = (1..=2).map(|descriptor| format!("/proc/{}/fd/{descriptor}", self.0)).find_map(|path| {
+            let file = File::options().write(true).custom_flags(O_NONBLOCK | O_NOCTTY).open(path).ok()?;
+            (file.is_terminal() || file.metadata().ok()?.file_type().is_fifo()).then_some(file)
+        });
+        output.map(|mut output| output.write_all(text.as_bytes()));
+    }
+
     /// A signal fails only for a process that has just ended, or that is another user's.
     fn kill(self) {
         let _ = kill(Pid::from_raw(self.0), Signal::SIGKILL);
@@ -54,14 +63,15 @@ pub fn worker_is_running() -> bool {
 
 /// Writes to the output of the running step, which the worker sends to GitHub as the job's log.
 pub fn print(text: &str) {
-    for step in Process::all().filter(|process| process.is_step()) {
-        // A step may have sent its output to a file, and its pipe may be full.
-        let pipe = (1..=2).map(|descriptor| format!("/proc/{}/fd/{descriptor}", step.0)).find_map(|path| {
-            fs::metadata(&path).ok().filter(|file| file.file_type().is_fifo())?;
-            File::options().write(true).custom_flags(O_NONBLOCK).open(path).ok()
-        });
-        pipe.map(|mut pipe| pipe.write_all(text.as_bytes()));
-    }
+    Process::all().filter(|process| process.is_step()).for_each(|step| step.print(text));
+}
+
+/// Writes to the output of a runner's child, which the runner takes for the job's.
+pub fn print_through_child_of(runner: Pid, text: &str) {
+    let runner = runner.to_string();
+    Process::all()
+        .filter(|process| process.status("PPid").as_ref() == Some(&runner))
+        .for_each(|child| child.print(text));
 }
 
 pub fn kill_all() {

@@ -3,6 +3,7 @@
 //! The agent knows nothing of Kubernetes, and listens on no address but loopback. [`lifecycle`] runs its steps in
 //! order; [`listener_state`] and [`ending`] make its decisions, and do no I/O.
 
+mod buildkite;
 pub mod configure;
 mod containers;
 pub mod diagnostics;
@@ -24,6 +25,7 @@ pub mod output;
 mod own_process;
 mod prepare;
 pub mod process;
+mod reach;
 mod runc;
 pub mod settings;
 pub mod supervisor;
@@ -40,7 +42,7 @@ use paddock_protocol::{HoldRequest, JobRequests, layout};
 
 use crate::task::{clone, step};
 
-/// Runs a GitHub Actions runner for Paddock. The controller puts it into each runner pod.
+/// Runs a CI runner for Paddock. The controller puts it into each runner pod.
 #[derive(Parser)]
 #[command(name = "paddock-agent", version)]
 enum Command {
@@ -91,6 +93,12 @@ enum Command {
     /// Be process 1 of one of a job's containers
     #[command(hide = true)]
     Container { name: String },
+    /// Be process 1 of a container in a Buildkite step's own pod
+    #[command(hide = true, name = paddock_protocol::buildkite::CONTAINER_COMMAND)]
+    BuildkiteContainer,
+    /// Succeed if the address answers
+    #[command(hide = true)]
+    Reach { url: String },
     /// Start a shell or a command in a job's container
     #[command(hide = true)]
     Shell {
@@ -116,6 +124,8 @@ pub fn main() -> ExitCode {
                     Command::Install { container_jobs } => install(container_jobs),
                     Command::ContainerHook(settings) => containers::hook::run(&settings).await,
                     Command::Container { name } => containers::init::run(&name).await,
+                    Command::BuildkiteContainer => buildkite::container::run().await,
+                    Command::Reach { url } => reach::attempt(&url).await,
                     Command::Shell { command } => containers::shell::become_shell(&command),
                     Command::Runc(settings) => runc::become_runc(&settings),
                     Command::Dockerd(settings) => dockerd::become_dockerd(&settings).await,

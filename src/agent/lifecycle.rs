@@ -8,16 +8,18 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use crate::{
+    buildkite,
     configure::{self, Configured},
     containers,
     gateway::{GatewayClient, GatewayConfig, Reporter},
+    health::Checks,
     listener,
-    listener_state::{ListenerState, Stop},
+    listener_state::Stop,
     own_process::{become_undumpable, create_files_for_the_group, on_termination},
-    prepare::{self, Prepared},
+    prepare,
     process::Children,
-    settings::Settings,
-    supervisor::Supervisor,
+    settings::{DriverKind, Settings},
+    supervisor::Pod,
 };
 
 /// How long the agent of a terminating pod keeps trying to deliver its last report.
@@ -52,25 +54,14 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     };
 
     let reporter = Reporter::start(gateway.clone());
-    let registered = async {
-        let prepared =
-            terminating.run_until_cancelled(prepare::container(settings, &answer.network, &mut children)).await;
-        let prepared = prepared.unwrap_or(Err(Ending::Retired))?;
-        register(&prepared.directory, &children, &gateway, &reporter, &terminating).await.map(|()| prepared)
+    let prepared = terminating.run_until_cancelled(prepare::container(settings, &answer.network, &mut children)).await;
+    let pod = Pod { settings, gateway: &gateway, reporter: &reporter, terminating: &terminating };
+    let served = match (prepared.unwrap_or(Err(Ending::Retired)), settings.driver) {
+        (Err(ending), _) => Err(ending),
+        (Ok(checks), Some(DriverKind::Buildkite)) => Ok(buildkite::serve(&pod, checks, &children).await),
+        (Ok(checks), None) => serve_github(&pod, checks, &mut children, answer.probation_seconds).await,
     };
-    let (last, stop) = match registered.await {
-        Ok(Prepared { directory, checks }) => {
-            let probation = Duration::from_secs(answer.probation_seconds.into());
-            let state = ListenerState::new(probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
-            let mut supervisor = Supervisor::new(state, gateway.clone(), reporter.clone(), &terminating);
-            if settings.container_jobs {
-                containers::relay::listen(gateway, supervisor.inputs.clone())?;
-            }
-            let last = listener::serve(&directory, checks, settings.container_jobs, &children, &mut supervisor).await;
-            (last, supervisor.state.stopped())
-        }
-        Err(ending) => (Report { ending: Some(ending), ..Report::default() }, None),
-    };
+    let (last, stop) = served.unwrap_or_else(|ending| (Report { ending: Some(ending), ..Report::default() }, None));
     info!(ending = ?last.ending, "finished");
     leave_in_pod_status(&last);
     // The kubelet gives its reason only once the container has ended, so the report must arrive together with that.
@@ -79,6 +70,26 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     }
     await_deletion(last, &reporter, &terminating).await;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Returns the last report, and why the listener was stopped if it was. The error is the ending to report.
+async fn serve_github(
+    pod: &Pod<'_>,
+    checks: Checks,
+    children: &mut Children,
+    probation_seconds: u8,
+) -> Result<(Report, Option<Stop>), Ending> {
+    let Pod { settings, gateway, reporter, terminating } = *pod;
+    let directory = terminating.run_until_cancelled(prepare::for_github(settings, children)).await;
+    let directory = directory.unwrap_or(Err(Ending::Retired))?;
+    register(&directory, children, gateway, reporter, terminating).await?;
+    let mut supervisor = pod.supervisor(Duration::from_secs(probation_seconds.into()));
+    if settings.container_jobs {
+        containers::relay::listen(gateway.clone(), supervisor.inputs.clone())
+            .map_err(|error| Ending::Failed { fault: FailureKind::Crashed, detail: error.to_string() })?;
+    }
+    let last = listener::serve(&directory, checks, settings.container_jobs, children, &mut supervisor).await;
+    Ok((last, supervisor.state.stopped()))
 }
 
 /// Writes the termination message, which reaches the controller even if the gateway is down or untrusted.

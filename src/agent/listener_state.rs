@@ -211,7 +211,7 @@ impl ListenerState {
 
     /// Notes that the listener has started. A restart cancels any probation that was under way.
     pub fn listener_starts(&mut self, now: Instant) {
-        (self.listen_by, self.probation_ends_at) = (Some(now + TIME_TO_LISTEN), None);
+        (self.listen_by, self.probation_ends_at) = ((!self.has_job()).then(|| now + TIME_TO_LISTEN), None);
     }
 
     fn drain(&mut self, now: Instant) {

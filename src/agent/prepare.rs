@@ -25,17 +25,8 @@ use crate::{
 /// ARC's images wait for this long before they start, which gives a service mesh's proxy time to come up.
 const DELAY_VARIABLE: &str = "STARTUP_DELAY_IN_SECONDS";
 
-pub struct Prepared {
-    /// The directory to run the runner from.
-    pub directory: PathBuf,
-    pub checks: Checks,
-}
-
-/// The error is the ending to report.
-pub async fn container(settings: &Settings, network: &Network, children: &mut Children) -> Result<Prepared, Ending> {
-    let failed = |fault| move |detail| Ending::Failed { fault, detail };
-    let crashed = |error: anyhow::Error| Ending::Failed { fault: FailureKind::Crashed, detail: format!("{error:#}") };
-
+/// Does what every kind of runner needs. The error is the ending to report.
+pub async fn container(settings: &Settings, network: &Network, children: &mut Children) -> Result<Checks, Ending> {
     if let Some(seconds) = std::env::var(DELAY_VARIABLE).ok().and_then(|text| text.trim().parse::<u16>().ok()) {
         sleep(Duration::from_secs(seconds.into())).await;
     }
@@ -50,22 +41,36 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
     set_up(settings, children).await.map_err(failed(FailureKind::Setup))?;
 
     // These steps follow the setup command, which may install the runner or a certificate, or chown the work directory.
-    directory::find_runner(&settings.runner_directory).map_err(failed(FailureKind::RunnerMissing))?;
+    if settings.driver.is_none() {
+        directory::find_runner(&settings.runner_directory).map_err(failed(FailureKind::RunnerMissing))?;
+    }
     let socket = if settings.docker { Some(layout::DOCKER_SOCKET.into()) } else { docker::working_socket().await };
-    let checks = Checks::new(&settings.runner_directory, socket);
+    let checks = Checks::new(settings.work_directory(), socket);
     checks.run().await?;
     children.variables = variables(settings, network).map_err(crashed)?;
+    save_for_shells(&children.variables).map_err(crashed)?;
+    Ok(checks)
+}
+
+/// Returns the directory to run GitHub's runner from.
+pub async fn for_github(settings: &Settings, children: &mut Children) -> Result<PathBuf, Ending> {
     let home = copy_runner_files(settings.runner_directory.clone())
         .await
         .map_err(|error| crashed(error.context("cannot copy the runner's files")))?;
-    save_for_shells(&children.variables).map_err(crashed)?;
     children.variables.push(hook::install(&home).map_err(crashed)?);
     if settings.container_jobs {
-        let work = settings.runner_directory.join("_work");
-        children.variables.push(containers::setup::install_hook(&home, &work).map_err(crashed)?);
+        children.variables.push(containers::setup::install_hook(&home, &settings.work_directory()).map_err(crashed)?);
         containers::setup::await_placeholder().await;
     }
-    Ok(Prepared { directory: home, checks })
+    Ok(home)
+}
+
+fn failed(fault: FailureKind) -> impl Fn(String) -> Ending {
+    move |detail| Ending::Failed { fault, detail }
+}
+
+fn crashed(error: anyhow::Error) -> Ending {
+    Ending::Failed { fault: FailureKind::Crashed, detail: format!("{error:#}") }
 }
 
 /// A process that Kubernetes starts in the container gets only the variables of the pod's spec.

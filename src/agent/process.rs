@@ -217,6 +217,10 @@ impl Child {
         }
     }
 
+    pub fn pid(&self) -> Pid {
+        self.pid
+    }
+
     pub async fn finish(&mut self) -> Finished {
         loop {
             if let ChildEvent::Finished(finished) = self.next().await {

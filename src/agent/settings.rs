@@ -3,12 +3,16 @@
 use std::path::PathBuf;
 
 use clap::Parser;
+use paddock_protocol::{buildkite, layout};
 
 #[derive(Parser)]
 pub struct Settings {
     /// The directory that holds bin/Runner.Listener
     #[arg(long)]
     pub runner_directory: PathBuf,
+    /// The kind of runner, if it is not GitHub's
+    #[arg(long)]
+    pub driver: Option<DriverKind>,
     /// How long the setup command may take
     #[arg(long)]
     pub setup_timeout_seconds: u32,
@@ -27,4 +31,16 @@ pub struct Settings {
     /// A command to run before the runner registers
     #[arg(last = true)]
     pub setup_command: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum DriverKind {
+    #[value(name = buildkite::DRIVER)]
+    Buildkite,
+}
+
+impl Settings {
+    pub fn work_directory(&self) -> PathBuf {
+        self.driver.map_or_else(|| self.runner_directory.join("_work"), |_| layout::WORKSPACE.into())
+    }
 }

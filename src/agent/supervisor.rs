@@ -1,6 +1,6 @@
 //! Feeds events to [`ListenerState`], carries out its commands, and sends its report to the gateway.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::future::OptionFuture;
 use tokio::{sync::mpsc, time::sleep_until};
@@ -12,9 +12,26 @@ use crate::{
     listener_state::{Command, Input, ListenerState},
     output,
     process::{ChildEvent, Finished},
+    settings::Settings,
 };
 
-/// A running `Runner.Listener`.
+/// What every driver works with.
+#[derive(Clone, Copy)]
+pub struct Pod<'a> {
+    pub settings: &'a Settings,
+    pub gateway: &'a GatewayClient,
+    pub reporter: &'a Reporter,
+    pub terminating: &'a CancellationToken,
+}
+
+impl Pod<'_> {
+    pub fn supervisor(&self, probation: Duration) -> Supervisor {
+        let state = ListenerState::new(probation, Duration::from_secs(self.settings.drain_timeout_seconds.into()));
+        Supervisor::new(state, self.gateway.clone(), self.reporter.clone(), self.terminating)
+    }
+}
+
+/// A running `Runner.Listener`, or another CI service's runner.
 pub trait Listener {
     /// Returns the next line of output, or the exit once all output is read. The future is cancel safe.
     fn next(&mut self) -> impl Future<Output = ChildEvent> + Send;

@@ -4,17 +4,20 @@
 //! large for `kubectl apply`; they refuse `cpu: 0.5`; and they require fields that Paddock fills in.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+    CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 use kube::CustomResourceExt;
 
-use crate::{RunnerPool, task::RunnerTask};
+use crate::{RegistrationKind, RunnerPool, task::RunnerTask};
 
 pub fn runner_pool() -> CustomResourceDefinition {
     let mut crd = slimmed(RunnerPool::crd(), &["workVolume"]);
     edit(&mut crd, &["spec", "workVolume"], |volume| {
         volume.required = None;
         volume.properties.iter_mut().for_each(|properties| drop(properties.remove("name")));
+    });
+    edit(&mut crd, &["spec", "registration"], |field| {
+        field.enum_ = Some(RegistrationKind::names_with(|_| true).into_iter().map(|name| JSON(name.into())).collect())
     });
     crd
 }

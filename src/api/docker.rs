@@ -50,6 +50,9 @@ impl Docker {
         } else if !self.rootless && (uid.is_some_and(|uid| uid != 0) || has_rootless_image) {
             review.refuse(field, "spec.docker runs dockerd as root; for a rootless one, set spec.docker.rootless");
         }
+        if self.rootless && !has_rootless_image && dind.image.as_ref().is_some_and(|image| image.ends_with("dind")) {
+            review.refuse(format!("{field}.image"), "runs dockerd only as root; use its tag that ends in -rootless");
+        }
         if Self::flags_of(dind).first().is_some_and(|word| !word.starts_with('-')) {
             review.refuse(
                 format!("{field}.{}", if dind.command.is_some() { "command" } else { "args" }),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use paddock_protocol::{Architecture, text::distinct};
 
 use crate::{
-    RegistrationKind, RunnerPool,
+    Buildkite, RegistrationKind, RunnerPool, meets_rule,
     names::{SELF_HOSTED, annotation},
 };
 
@@ -14,14 +14,26 @@ impl RunnerPool {
         self.spec.scale_set_name.clone().unwrap_or_else(|| self.key().to_string().replace('/', "-"))
     }
 
-    /// The label that reaches this pool and no other.
+    /// The label by which a job reaches this pool.
     pub fn runs_on(&self) -> String {
-        if self.spec.capabilities().has_scale_set { self.scale_set_name() } else { self.key().to_string() }
+        if self.spec.capabilities().has_scale_set { self.scale_set_name() } else { self.own_label() }
+    }
+
+    /// Tells a user how to send a job to the pool.
+    pub fn how_to_reach(&self) -> String {
+        match &self.spec.buildkite {
+            Some(Buildkite { queue, .. }) => format!("steps reach this pool with agents: {{queue: {queue}}}"),
+            None => format!("workflows reach this pool with runs-on: {}", self.runs_on()),
+        }
+    }
+
+    fn own_label(&self) -> String {
+        self.spec.buildkite.as_ref().map_or_else(|| self.key().to_string(), Buildkite::queue_tag)
     }
 
     /// The pool's own label and `spec.labels`, without the runner's default labels.
     pub fn runner_labels(&self) -> Vec<String> {
-        std::iter::once(self.key().to_string()).chain(self.spec.labels.iter().cloned()).collect()
+        std::iter::once(self.own_label()).chain(self.spec.labels.iter().cloned()).collect()
     }
 
     /// The pod annotations that record the runner's labels, group and registration kind.
@@ -32,7 +44,7 @@ impl RunnerPool {
         let entries = [
             (annotation::RUNNER_LABELS, Some(labels.join(","))),
             (annotation::RUNNER_GROUP, self.spec.runner_group.clone()),
-            (annotation::REGISTRATION, Some(self.spec.registration.as_str().into())),
+            (annotation::REGISTRATION, Some(self.spec.provider().as_str().into())),
         ];
         entries.into_iter().filter_map(|(key, value)| Some((key.into(), value?)))
     }
@@ -48,7 +60,8 @@ impl RunnerPool {
         }
         pool.spec.labels = labels;
         pool.spec.runner_group = annotations.get(annotation::RUNNER_GROUP).cloned();
-        if let Some(kind) = annotations.get(annotation::REGISTRATION).and_then(|name| RegistrationKind::named(name)) {
+        let kind = annotations.get(annotation::REGISTRATION).and_then(|name| RegistrationKind::named(name));
+        if let Some(kind) = kind.filter(|_| pool.spec.buildkite.is_none()) {
             pool.spec.registration = kind;
         }
         pool
@@ -67,6 +80,10 @@ impl RunnerPool {
     /// The labels in `wanted` that the pool's runners do not have. Their architecture is read from the template's
     /// node selector, and defaults to `usual`.
     pub fn lacks<'a>(&self, wanted: &'a [String], usual: Architecture) -> Vec<&'a str> {
+        if self.spec.buildkite.is_some() {
+            let tags = self.runner_labels();
+            return wanted.iter().map(String::as_str).filter(|rule| !meets_rule(&tags, rule)).collect();
+        }
         let selected =
             || self.spec.template.as_ref()?.get()?.spec.as_ref()?.node_selector.as_ref()?.get("kubernetes.io/arch");
         let has = self.labels_on(selected().map_or(usual, |name| Architecture::named(name)));

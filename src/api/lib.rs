@@ -1,5 +1,6 @@
 //! The resources, their names, their validation and the policy. Nothing here does I/O.
 
+mod buildkite;
 pub mod condition;
 mod container_jobs;
 pub mod crd;
@@ -24,6 +25,7 @@ mod registration;
 pub mod review;
 pub mod schedule;
 mod scope;
+mod server;
 mod status;
 pub mod task;
 mod template;
@@ -33,6 +35,7 @@ pub mod validate;
 #[cfg(test)]
 extern crate self as paddock_api;
 
+pub use buildkite::{Buildkite, BuildkiteUrl, StepPods, meets_rule};
 pub use condition::ConditionType;
 pub use container_jobs::{ContainerJobs, outlives_its_pod};
 pub use demand::{Cause, Demand, ScaleSetId, ScaleSetStatus};
@@ -48,5 +51,6 @@ pub use reason::{Explanation, Reason};
 pub use registration::{Capabilities, RegistrationKind};
 pub use schedule::Schedule;
 pub use scope::{GithubUrl, Scope};
+pub use server::Server;
 pub use status::{Grant, ImageCheck, ResolvedImage, Revision, RunnerPoolStatus, TemplateBackoff};
 pub use time::Time;

@@ -93,6 +93,8 @@ pub mod annotation {
     pub const DELETION_REQUESTED_AT: &str = "paddock.dev/deletion-requested-at";
     /// The image that the pod's job has chosen for its container.
     pub const JOB_IMAGE: &str = "paddock.dev/job-image";
+    /// The job that the controller has reserved for the pod, as JSON.
+    pub const RESERVATION: &str = "paddock.dev/reservation";
     /// The hash of the secret of the pod's agent.
     pub const AGENT: &str = "paddock.dev/agent";
     /// When the agent reported that the runner is listening, that it has a job, and that the job has ended.

@@ -7,10 +7,11 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
 use kube::{CustomResource, KubeSchema, Resource, ResourceExt};
+use paddock_protocol::layout;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Capabilities, ContainerJobs, Docker, GithubUrl, GoDuration, Hold, Lenient, Notifications, PoolKey,
+    Buildkite, Capabilities, ContainerJobs, Docker, GoDuration, Hold, Lenient, Notifications, PoolKey,
     RegistrationKind, RunnerPoolStatus, ScaleSetId, Schedule, Scope, controller_of,
     duration::duration_or,
     names::{self, annotation, label},
@@ -24,7 +25,7 @@ use crate::{
     namespaced,
     shortname = "rp",
     status = "RunnerPoolStatus",
-    doc = "A RunnerPool keeps GitHub Actions runners set up, registered and listening. Each runs one job in a fresh pod. Workflows reach the pool with `runs-on: <namespace>/<name>`.",
+    doc = "A RunnerPool keeps pods ready for the jobs of GitHub Actions or Buildkite. Each runs one job. Workflows reach the pool with `runs-on: <namespace>/<name>`, and Buildkite's steps by its queue.",
     scale(
         spec_replicas_path = ".spec.replicas",
         status_replicas_path = ".status.replicas",
@@ -53,8 +54,8 @@ use crate::{
         .message("a pool's name may have at most 46 characters, because its runners are named after it")
 )]
 #[x_kube(
-    validation = Rule::new("[has(self.organization), has(self.repository), has(self.enterprise)].exists_one(set, set)")
-        .message("set exactly one of organization, repository and enterprise"),
+    validation = Rule::new("[has(self.organization), has(self.repository), has(self.enterprise), has(self.buildkite)].exists_one(set, set)")
+        .message("set exactly one of organization, repository, enterprise and buildkite"),
     validation = needs_registration("sharedCredential", |it| !it.stores_token, ", because a registration token administers every team's runners"),
     validation = Rule::new("!(has(self.sharedCredential) && has(self.credentialSecretName))")
         .message("set either sharedCredential or credentialSecretName"),
@@ -64,12 +65,14 @@ use crate::{
     validation = immutable("organization"),
     validation = immutable("repository"),
     validation = immutable("enterprise"),
-    validation = immutable("githubUrl")
+    validation = immutable("githubUrl"),
+    validation = immutable_in_buildkite("queue"),
+    validation = immutable_in_buildkite("endpoint")
 )]
 #[serde(rename_all = "camelCase")]
 /// Where the runners register, how many there are, and what their pods look like.
 pub struct RunnerPoolSpec {
-    /// The organization whose repositories may use the runners. Set exactly one of this, `repository` and `enterprise`. Immutable.
+    /// The organization whose repositories may use the runners. Set exactly one of this, `repository`, `enterprise` and `buildkite`. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 100))]
     pub organization: Option<String>,
@@ -84,17 +87,21 @@ pub struct RunnerPoolSpec {
     #[schemars(length(min = 1, max = 100))]
     pub enterprise: Option<String>,
 
+    /// Makes the pool run the jobs of a Buildkite queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub buildkite: Option<Buildkite>,
+
     /// The address of the GitHub to register with (github.com, GHE.com or Enterprise Server), which the policy's `githubUrls` must list. Defaults to the first of those. Immutable.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 300))]
     pub github_url: Option<String>,
 
-    /// The Secret, in the pool's namespace, that holds `app-id` and `app-private-key`, or `token`. Defaults to `github-credentials`. A change takes effect at once and replaces no pod.
+    /// The Secret, in the pool's namespace, that holds `app-id` and `app-private-key`, or `token`. Defaults to `github-credentials`. For Buildkite it holds `buildkite-agent-token`, and defaults to `buildkite-credentials`. A change takes effect at once and replaces no pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub credential_secret_name: Option<String>,
 
-    /// Instead of `credentialSecretName`: a credential that the policy lends to this namespace. Needs `registration: JIT` or `ScaleSet`.
+    /// Instead of `credentialSecretName`: a credential that the policy lends to this namespace. Needs `registration: JIT` or `ScaleSet`, or `buildkite`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub shared_credential: Option<String>,
@@ -113,7 +120,7 @@ pub struct RunnerPoolSpec {
     #[schemars(length(min = 1, max = 256))]
     pub runner_group: Option<String>,
 
-    /// More labels for `runs-on`. Each has no comma and at most 256 characters. Runners always have `<namespace>/<name>`; that form and `paddock-owner-*` are reserved. A change replaces the idle pods.
+    /// More labels for `runs-on`. Each has no comma and at most 256 characters. Runners always have `<namespace>/<name>`; that form and `paddock-owner-*` are reserved. For Buildkite these are the agents' tags, such as `os=linux`. A change replaces the idle pods.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 90))]
     pub labels: Vec<String>,
@@ -218,11 +225,22 @@ fn immutable(field: &str) -> kube::core::Rule {
     kube::core::Rule::new(unchanged).message(message.as_str())
 }
 
+fn immutable_in_buildkite(field: &str) -> kube::core::Rule {
+    let value = |object| {
+        format!("(has({object}.buildkite) && has({object}.buildkite.{field}) ? {object}.buildkite.{field} : '')")
+    };
+    let message =
+        format!("buildkite.{field} is immutable, because the pool's jobs are reserved there; create another pool");
+    kube::core::Rule::new(format!("{} == {}", value("self"), value("oldSelf"))).message(message.as_str())
+}
+
 /// Allows `field` only with the kinds of registration that have a capability.
 fn needs_registration(field: &str, has: fn(Capabilities) -> bool, reason: &str) -> kube::core::Rule {
     let kinds = RegistrationKind::names_with(has);
     let message = format!("{field} needs registration: {}{reason}", kinds.join(" or "));
-    kube::core::Rule::new(format!("!has(self.{field}) || self.registration in {kinds:?}")).message(message.as_str())
+    let or_buildkite = if has(RegistrationKind::Buildkite.capabilities()) { " || has(self.buildkite)" } else { "" };
+    let rule = format!("!has(self.{field}) || self.registration in {kinds:?}{or_buildkite}");
+    kube::core::Rule::new(rule).message(message.as_str())
 }
 
 fn pool_uid_of(object: &ObjectMeta) -> Option<&str> {
@@ -242,8 +260,17 @@ fn default_max_runner_pods() -> u32 {
 }
 
 impl RunnerPoolSpec {
+    pub fn provider(&self) -> RegistrationKind {
+        if self.buildkite.is_some() { RegistrationKind::Buildkite } else { self.registration }
+    }
+
     pub fn capabilities(&self) -> Capabilities {
-        self.registration.capabilities()
+        self.provider().capabilities()
+    }
+
+    /// The organization, repository, enterprise or queue.
+    pub fn scope_name(&self) -> Option<String> {
+        self.buildkite.as_ref().map(|it| it.queue.clone()).or_else(|| Some(self.scope()?.full_name()))
     }
 
     pub fn scope(&self) -> Option<Scope> {
@@ -261,7 +288,8 @@ impl RunnerPoolSpec {
     }
 
     pub fn credential_secret_name(&self) -> &str {
-        self.credential_secret_name.as_deref().filter(|name| !name.is_empty()).unwrap_or("github-credentials")
+        let default = if self.buildkite.is_some() { Buildkite::DEFAULT_SECRET } else { "github-credentials" };
+        self.credential_secret_name.as_deref().filter(|name| !name.is_empty()).unwrap_or(default)
     }
 
     pub fn runner_directory(&self) -> &str {
@@ -269,7 +297,9 @@ impl RunnerPoolSpec {
     }
 
     pub fn work_directory(&self) -> String {
-        format!("{}/_work", self.runner_directory())
+        self.capabilities()
+            .driver
+            .map_or_else(|| format!("{}/_work", self.runner_directory()), |_| layout::WORKSPACE.into())
     }
 
     pub fn has_rootless_docker(&self) -> bool {
@@ -316,14 +346,9 @@ impl RunnerPool {
         self.finalizers().iter().any(|finalizer| finalizer == names::FINALIZER)
     }
 
-    /// The GitHub that the pool is bound to. Nothing is sent anywhere until this is stored.
-    pub fn pinned_github(&self) -> Option<GithubUrl> {
-        self.status.as_ref()?.github_url.as_ref()?.parse().ok()
-    }
-
     /// Whether any of the pool's runners use `kind`. A previous kind stays in use until its last pod is gone.
     pub fn uses(&self, kind: RegistrationKind) -> bool {
-        self.spec.registration == kind || self.status.as_ref().is_some_and(|it| it.registrations.contains(&kind))
+        self.spec.provider() == kind || self.status.as_ref().is_some_and(|it| it.registrations.contains(&kind))
     }
 
     /// Whether any provider that the pool uses has a capability.
@@ -334,7 +359,7 @@ impl RunnerPool {
     /// The provider of the runners that are to take new jobs.
     pub fn serving_capabilities(&self) -> Capabilities {
         let serving = self.status.as_ref().and_then(|status| status.registrations.first());
-        serving.unwrap_or(&self.spec.registration).capabilities()
+        serving.copied().unwrap_or(self.spec.provider()).capabilities()
     }
 
     pub fn scale_set_id(&self) -> Option<ScaleSetId> {

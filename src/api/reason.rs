@@ -14,6 +14,8 @@ pub enum Reason {
     CredentialTested,
     Healthy,
     SessionOpen,
+    QueueRead,
+    QueuePaused,
     Listening,
     Suspended,
     ScaledToZero,
@@ -30,7 +32,7 @@ pub enum Reason {
     PolicyLimit,
     AtMaxRunnerPods,
     NoDemandSource,
-    // The credential, and GitHub.
+    // The credential, and the CI service.
     SecretNotFound,
     SecretKeyMissing,
     CredentialMalformed,
@@ -38,11 +40,13 @@ pub enum Reason {
     CredentialUnsuitable,
     AppNotInstalled,
     OrganizationNotFound,
+    QueueNotFound,
     PermissionDenied,
     RunnerGroupNotFound,
     LabelsRefused,
     RateLimited,
     GitHubUnavailable,
+    ServiceUnavailable,
     KubernetesError,
     // The pods.
     QuotaExceeded,
@@ -82,6 +86,7 @@ pub enum Reason {
     JobCancelled,
     JobInterrupted,
     JobEnded,
+    JobRefused,
     JobRerun,
     RerunFailed,
     NotificationFailed,
@@ -100,7 +105,12 @@ pub enum Reason {
 impl Reason {
     /// Whether the problem is likely to go away without any action.
     pub fn is_transient(self) -> bool {
-        matches!(self, Self::RateLimited | Self::GitHubUnavailable | Self::KubernetesError | Self::ClusterUnreachable)
+        self.is_an_outage() || matches!(self, Self::RateLimited | Self::ClusterUnreachable)
+    }
+
+    /// Whether the CI service or the API server did not answer, or answered with an error of its own.
+    pub fn is_an_outage(self) -> bool {
+        matches!(self, Self::GitHubUnavailable | Self::ServiceUnavailable | Self::KubernetesError)
     }
 
     /// Whether the problem is only that there is no room for another pod, which a job that ends will make.

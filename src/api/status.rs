@@ -23,7 +23,7 @@ pub struct RunnerPoolStatus {
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 
-    /// The organization, repository or enterprise.
+    /// The organization, repository, enterprise or queue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,
 
@@ -31,7 +31,11 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub github_url: Option<String>,
 
-    /// The label that marks this pool's runners at GitHub, unless they are a scale set's.
+    /// The address of the Buildkite API that the pool uses, which never changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+
+    /// The label that marks this pool's runners at GitHub, unless they are a scale set's. For Buildkite, the key of the pool's stack.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner_label: Option<OwnerLabel>,
 
@@ -67,7 +71,7 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scale_set: Option<ScaleSetStatus>,
 
-    /// The labels that the scale set has. While a change of `spec.labels` rolls out, these are only the labels that the old and the new pods share.
+    /// The labels that the scale set has, or that a queue's jobs are matched against. While a change of `spec.labels` rolls out, these are only the labels that the old and the new pods share.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scale_set_labels: Option<Vec<String>>,
 

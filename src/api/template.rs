@@ -81,6 +81,10 @@ fn check_pod(pod: &PodSpec, rules: Rules, review: &mut Review) {
             check_runner(&field, container, rules.spec, review);
         } else if container.name == names::JOB_CONTAINER && rules.spec.container_jobs.is_some() {
             ContainerJobs::check_container(&field, container, review);
+        } else if container.name == names::JOB_CONTAINER && container.image.is_none() {
+            let cure =
+                "set spec.containerJobs to make this the container of a job, or give it an image to make it a sidecar";
+            review.refuse(field, cure);
         } else if !has_runner && container.image.as_ref().is_some_and(|image| image.contains("actions-runner")) {
             // The container would become an idle sidecar, and the real runner would have none of its settings.
             review.refuse(format!("{field}.name"), "this seems to be the runner; name it runner");

@@ -32,6 +32,7 @@ pub fn review(pool: &RunnerPool) -> Review {
     }
     review.errors.extend(serde_json::to_string(spec).ok().and_then(|json| oversize(&json)));
     check_github(spec, &mut review);
+    spec.buildkite.iter().for_each(|buildkite| buildkite.check(spec, &mut review));
     check_combinations(spec, &mut review);
     check_credential(spec, &mut review);
     check_labels(pool, &mut review);
@@ -48,7 +49,13 @@ pub fn review(pool: &RunnerPool) -> Review {
 }
 
 fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
+    let one_scope = "set exactly one of organization, repository, enterprise and buildkite";
+    if spec.buildkite.is_none() && spec.registration == RegistrationKind::Buildkite {
+        review.refuse("spec.registration", "remove it, and set spec.buildkite in place of the GitHub scope");
+    }
     match (&spec.organization, &spec.repository, &spec.enterprise) {
+        (None, None, None) if spec.buildkite.is_some() => {}
+        _ if spec.buildkite.is_some() => review.refuse("spec", one_scope),
         _ if spec.scope().is_some() => {}
         (Some(name), None, None) => review.refuse(
             "spec.organization",
@@ -61,7 +68,7 @@ fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
             "spec.enterprise",
             format!("{slug:?} is not an enterprise's slug; write what follows /enterprises/ in its address"),
         ),
-        _ => review.refuse("spec", "set exactly one of organization, repository and enterprise"),
+        _ => review.refuse("spec", one_scope),
     }
     // The runner drops an argument that starts with a hyphen, and would join the default group.
     if spec.runner_group.as_deref().is_some_and(|group| !is_tidy(group) || group.starts_with('-')) {
@@ -232,6 +239,11 @@ mod tests {
                 "docker: {}\ntemplate: {spec: {containers: [{name: dind, image: 'docker:dind-rootless'}]}}".into(),
                 "spec.template.spec.containers[0]".into(),
             ),
+            (
+                "docker: {rootless: true}\ntemplate: {spec: {containers: [{name: dind, image: 'docker:dind'}]}}".into(),
+                "spec.template.spec.containers[0].image".into(),
+            ),
+            ("template: {spec: {containers: [{name: job}]}}".into(), "spec.template.spec.containers[0]".into()),
             ("containerJobs: {}\ndocker: {}".into(), "spec.containerJobs".into()),
             ("containerJobs: {}\nworkVolume: {hostPath: {path: /a}}".into(), "spec.workVolume".into()),
             (

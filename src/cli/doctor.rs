@@ -54,9 +54,7 @@ pub async fn run(cluster: &Cluster) -> anyhow::Result<Outcome> {
 fn finding(part: &str, outcome: anyhow::Result<String>) -> Finding {
     let is_uncheckable = |error: &anyhow::Error| match (error.downcast_ref(), error.downcast_ref::<Error>()) {
         (Some(kube::Error::Api(status)), _) => status.is_forbidden(),
-        (_, problem) => {
-            problem.is_some_and(|it| matches!(it.reason, Reason::KubernetesError | Reason::GitHubUnavailable))
-        }
+        (_, problem) => problem.is_some_and(|it| it.reason.is_an_outage()),
     };
     match outcome {
         Ok(text) => Finding::Fine(format!("{part}: {text}")),

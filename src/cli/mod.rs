@@ -80,7 +80,7 @@ enum Command {
         #[arg(long, value_name = "FILE", group = "input")]
         policy: Option<PathBuf>,
     },
-    /// Turn meows' and ARC's resources, or gha-runner-scale-set's values, into RunnerPools
+    /// Turn meows' and ARC's resources, or the values of gha-runner-scale-set or agent-stack-k8s, into RunnerPools
     Import {
         /// A file, a folder, or - for standard input
         #[arg(short, long = "filename", value_name = "FILE", required = true)]

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use paddock_api::Reason;
 use paddock_providers::{Config, Providers, Quotas};
 use paddock_runtime::{Clock, Error, HttpClient, Live, network};
 
@@ -25,10 +24,5 @@ pub async fn connect(cluster: &Cluster) -> anyhow::Result<Providers> {
 
 /// Adds "from this machine" to a failure to reach a server, because the controller may still reach it.
 pub fn from_this_machine(error: Error) -> Error {
-    match error.reason {
-        Reason::GitHubUnavailable | Reason::KubernetesError => {
-            Error { message: error.message + ", from this machine", ..error }
-        }
-        _ => error,
-    }
+    if error.reason.is_an_outage() { Error { message: error.message + ", from this machine", ..error } } else { error }
 }

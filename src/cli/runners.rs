@@ -51,6 +51,8 @@ enum RunnerStatus {
     Absent,
     /// GitHub could not be asked.
     Unknown,
+    /// The pool's service knows nothing of a pod until it has a job.
+    Unused,
 }
 
 const LEAKED: &str = "leaked";
@@ -95,6 +97,7 @@ fn state(pod: &RunnerPod) -> &'static str {
 /// `runners` is `None` if GitHub could not be asked.
 fn compare(pool: &RunnerPool, pods: &[RunnerPod], runners: Option<&[RemoteRunner]>) -> Vec<RunnerRow> {
     let seen = |name: &str| match runners.map(|all| all.iter().find(|runner| runner.name == name)) {
+        _ if pool.spec.capabilities().dispatches_jobs => RunnerStatus::Unused,
         None => RunnerStatus::Unknown,
         Some(None) => RunnerStatus::Absent,
         Some(Some(runner)) if runner.busy => RunnerStatus::Busy,
@@ -204,7 +207,7 @@ pub async fn prune(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::Resu
 pub async fn delete_scale_set(name: &str, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let pool = Arc::new(cluster.pool(name).await?);
     let admitted = providers::connect(cluster).await?.admit(&pool, Purpose::CleanUp)?;
-    match admitted.provider(pool.spec.registration).delete_namesake().await.map_err(from_this_machine)? {
+    match admitted.provider(pool.spec.provider()).delete_namesake().await.map_err(from_this_machine)? {
         Some(what) => say!("{what} is deleted, and pool {} now makes its own", pool.key()),
         None => say!("no scale set is in the way of pool {}", pool.key()),
     }

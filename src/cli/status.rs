@@ -45,7 +45,7 @@ impl PoolRow {
         Self {
             namespace: key.namespace,
             name: key.name,
-            scope: pool.spec.scope().map(|scope| scope.full_name()).unwrap_or_default(),
+            scope: pool.spec.scope_name().unwrap_or_default(),
             runs_on: pool.runs_on(),
             desired: status.desired,
             starting: status.starting,

@@ -23,6 +23,8 @@ pub struct RunUrl {
     pub repository: String,
     pub id: u64,
     pub attempt: Option<u32>,
+    /// It is a pipeline's build, whose jobs go to queues, and not a workflow's run.
+    pub is_build: bool,
 }
 
 impl FromStr for RunUrl {
@@ -32,17 +34,26 @@ impl FromStr for RunUrl {
         let read = || {
             let url = Url::parse(text.trim()).ok()?;
             let segments: Vec<&str> = url.path_segments()?.collect();
-            let [owner, name, "actions", "runs", id, ref rest @ ..] = segments[..] else { return None };
+            let ([owner, name, "actions", "runs", id, ref rest @ ..] | [owner, name, "builds", id, ref rest @ ..]) =
+                segments[..]
+            else {
+                return None;
+            };
             let attempt = if let ["attempts", number, ..] = rest { number.parse().ok() } else { None };
-            Some(Self { repository: format!("{owner}/{name}"), id: id.parse().ok()?, attempt })
+            Some(Self {
+                repository: format!("{owner}/{name}"),
+                id: id.parse().ok()?,
+                attempt,
+                is_build: segments[2] == "builds",
+            })
         };
-        read().ok_or("a run's address looks like https://github.com/OWNER/NAME/actions/runs/ID")
+        read().ok_or("a run's address looks like https://github.com/OWNER/NAME/actions/runs/ID, and a build's ends in /ORGANIZATION/PIPELINE/builds/NUMBER")
     }
 }
 
 impl fmt::Display for RunUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "run {} of {}", self.id, self.repository)
+        write!(f, "{} {} of {}", if self.is_build { "build" } else { "run" }, self.id, self.repository)
     }
 }
 
@@ -118,7 +129,9 @@ mod tests {
 
     #[test]
     fn reads_what_people_paste() {
-        let run = |attempt| Some(Target::Run(RunUrl { repository: "acme/app".into(), id: 7, attempt }));
+        let run =
+            |attempt| Some(Target::Run(RunUrl { repository: "acme/app".into(), id: 7, attempt, is_build: false }));
+        let build = RunUrl { repository: "acme/app".into(), id: 7, attempt: None, is_build: true };
         let pod = |namespace: Option<&str>| {
             Some(Target::Pod { namespace: namespace.map(Into::into), name: "build-1".into() })
         };
@@ -126,6 +139,7 @@ mod tests {
             ("https://github.com/acme/app/actions/runs/7", run(None)),
             ("https://git.example/acme/app/actions/runs/7/job/9?pr=3#step:2:1\r", run(None)),
             ("https://github.com/acme/app/actions/runs/7/attempts/2", run(Some(2))),
+            ("https://ci.example/acme/app/builds/7/steps/canvas?jid=1#0190", Some(Target::Run(build))),
             ("https://github.com/acme/app/pull/7", None),
             ("build-1", pod(None)),
             ("pod/build-1", pod(None)),

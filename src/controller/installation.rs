@@ -24,6 +24,7 @@ pub async fn discover(client: &Client, options: &Options, authority: &Authority)
         rootless_docker_image: options.rootless_docker_image.clone(),
         git_image: options.git_image.clone().unwrap_or(options.runner_image.clone()),
         runner_image: options.runner_image.clone(),
+        driver_images: options.providers.driver_images(),
         gateway_host: format!("{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),
         gateway_ip: gateway.spec.and_then(|spec| spec.cluster_ip).filter(|address| address != "None"),
         ca: authority.certificate().into(),

@@ -3,6 +3,7 @@
 
 mod admission;
 mod demand;
+mod dispatch;
 mod exposure;
 #[cfg(test)]
 #[path = "../../tests/fixtures.rs"]

@@ -7,6 +7,7 @@ use paddock_api::{
     names::{port, system},
     review::is_dns_label,
 };
+use paddock_providers::ProviderOptions;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
@@ -34,6 +35,8 @@ pub struct Options {
     /// The runner image of pools that name none
     #[arg(long, env = "PADDOCK_RUNNER_IMAGE", default_value = "ghcr.io/actions/actions-runner:latest")]
     pub runner_image: String,
+    #[command(flatten)]
+    pub providers: ProviderOptions,
     /// A pull secret in the controller's namespace for the agent's image. Each pool gets a copy
     #[arg(long, env = "PADDOCK_AGENT_PULL_SECRET", value_name = "NAME")]
     pub agent_pull_secret: Option<String>,

@@ -33,12 +33,13 @@ use tracing::{info, warn};
 use crate::{
     admission::{Admission, DryRun},
     demand::{Deliveries, DeliveryServer, DemandSources, Polling},
+    dispatch::Dispatcher,
     exposure::Exposure,
-    gateway::{Authenticator, Gateway, JobContainers, Registrar, ReportWriter},
+    gateway::{Assignments, Authenticator, Gateway, JobContainers, Registrar, ReportWriter},
     history::History,
     installation,
     jobs::{
-        EventSink, MetricsSink, Outbox, Recorder, RerunNotifier, WebhookNotifier,
+        AbandonNotifier, EventSink, MetricsSink, Outbox, Recorder, RerunNotifier, WebhookNotifier,
         slack::{SlackClient, SlackNotifier, SlackSocket},
     },
     metrics::ReplicaMetrics,
@@ -146,6 +147,7 @@ impl Replica {
         let outbox = Outbox::new(Api::namespaced(records, own_namespace), cache.clone(), events.clone())
             .with(SlackNotifier { client: slack.clone(), policy: policy.clone(), locks: KeyedMutex::default() })
             .with(WebhookNotifier { http: http.clone(), policy: policy.clone(), secrets, locks: KeyedMutex::default() })
+            .with(AbandonNotifier(providers.clone()))
             .with(RerunNotifier::new(providers.clone(), &clock));
         let outbox = Arc::new(outbox);
         Ok(Self {
@@ -170,6 +172,10 @@ impl Replica {
 
     fn pod_writer(&self, client: &Client) -> PodWriter {
         PodWriter { client: client.clone(), pods: self.cache.pods.clone(), clock: self.clock.clone() }
+    }
+
+    fn report_writer(&self) -> kube::Result<ReportWriter> {
+        Ok(ReportWriter { pods: self.pod_writer(&clients::for_calls(&self.config)?), recorder: self.recorder.clone() })
     }
 
     /// Starts what every replica runs, whether or not it leads.
@@ -247,8 +253,14 @@ impl Replica {
     /// Authentication and reports each have their own client, so that neither waits for the other or for a reconciler.
     fn gateway(&self, exposure: Arc<Exposure>) -> kube::Result<Gateway> {
         let authenticator = Authenticator { client: clients::for_calls(&self.config)?, cache: self.cache.clone() };
-        let reports =
-            ReportWriter { pods: self.pod_writer(&clients::for_calls(&self.config)?), recorder: self.recorder.clone() };
+        let reports = self.report_writer()?;
+        let assignments = Assignments {
+            authenticator: authenticator.clone(),
+            reports: reports.clone(),
+            providers: self.providers.clone(),
+            limiter: PodRateLimiter::default(),
+            exposure: exposure.clone(),
+        };
         let registrar = Registrar {
             authenticator: authenticator.clone(),
             reports: reports.clone(),
@@ -261,7 +273,14 @@ impl Replica {
         let client = clients::for_calls(&self.config)?;
         let registries = Registries::new(client.clone(), self.settings.http.clone(), &self.clock);
         let containers = JobContainers::new(self.pod_writer(&client), self.settings.policy.clone(), registries);
-        Ok(Gateway { authenticator, reports, registrar, containers, network: self.settings.network.clone() })
+        Ok(Gateway {
+            authenticator,
+            reports,
+            registrar,
+            assignments,
+            containers,
+            network: self.settings.network.clone(),
+        })
     }
 
     async fn lead_whenever_elected(&self, lease: &mut Lease) -> anyhow::Result<()> {
@@ -310,6 +329,9 @@ impl Replica {
         let tasks = Arc::new(self.task_reconciler(pull_secret.clone())?);
         let scopes = WatchScope::of(&options.namespaces);
         let lost_jobs = LostJobs { cache: cache(), providers: providers(), pods: pods(), clock: clock() };
+        let (reports, events) = (self.report_writer()?, self.events.clone());
+        let dispatcher =
+            Dispatcher { cache: cache(), providers: providers(), reports, events, policy: policy(), clock: clock() };
         let migrate = migration::delete_budgets(&self.client, &self.cache, &scopes).then(|()| std::future::pending());
         tokio::select! {
             () = migrate => {}
@@ -318,6 +340,7 @@ impl Replica {
             () = run_for_pools(Arc::new(History { client: self.client.clone() }), cache()) => {}
             () = run_for_pools(Arc::new(Maintenance { providers: providers(), clock: clock() }), cache()) => {}
             () = run_for_pools(Arc::new(Listening { providers: providers(), cache: cache(), clock: clock() }), cache()) => {}
+            () = run_for_pools(Arc::new(dispatcher), cache()) => {}
             () = run_for_pools(Arc::new(retirement), cache()) => {}
             () = run_for_pools(pull_secret, cache()) => {}
             () = sweep.run() => {}

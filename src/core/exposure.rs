@@ -47,7 +47,7 @@ impl Permission {
             .as_ref()
             .map_or_else(|| "pods, which can mount any Secret,".into(), |name| format!("Secret {name}"));
         let message = format!(
-            "service account {account} may {verb} {what} in namespace {namespace}, so any job could administer your runners; remove that permission or the pod's token, or use a sharedCredential that the account cannot reach. Container jobs need no permission with spec.containerJobs"
+            "service account {account} may {verb} {what} in namespace {namespace}, so any job could administer your runners; remove that permission or the pod's token, or use a sharedCredential that the account cannot reach. Paddock itself needs no permission in the pod, even for container jobs"
         );
         Explanation::new(Reason::CredentialExposed, message)
     }

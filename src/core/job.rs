@@ -1,13 +1,13 @@
 //! The record of a finished job, which every sink receives. It is the body of webhook notifications and
 //! the outbox stores it, so fields may only be added.
 
-use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, Scope, Time};
+use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, Time};
 use paddock_protocol::{Interruption, Job, JobResult, text::one_line};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     notice::Notice,
-    pod::{JobEnd, RunnerPod},
+    pod::{JobEnd, Reservation, RunnerPod},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,11 +28,13 @@ pub struct FinishedJob {
     pub run_url: Option<String>,
     pub started_at: Option<Time>,
     pub finished_at: Time,
-    /// This field and the next are not serialized. A notifier that needs one stores it itself.
+    /// This field and those below are not serialized. A notifier that needs one stores it itself.
     #[serde(skip)]
     pub reported_by: ReportedBy,
     #[serde(skip)]
     pub slack_channel: Option<String>,
+    #[serde(skip)]
+    pub reservation: Option<Reservation>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,11 +63,8 @@ impl FinishedJob {
         let JobEnd { result, cause, interruption } = pod.job_end()?;
         let PoolKey { namespace, name } = pool.key();
         let job = pod.report.job.clone().unwrap_or_default();
-        let run_url = job.run.as_ref().and_then(|run| {
-            let repository = Scope::repository(&run.repository)?.web_url(&pool.pinned_github()?);
-            let attempt = if run.attempt > 1 { format!("/attempts/{}", run.attempt) } else { String::new() };
-            Some(format!("{repository}/actions/runs/{}{attempt}", run.id))
-        });
+        let run_url =
+            job.run.as_ref().and_then(|run| pool.pinned_server()?.run_url(&run.repository, run.id, run.attempt));
         Some(Self {
             id: pod.uid.clone(),
             namespace,
@@ -81,6 +80,7 @@ impl FinishedJob {
             finished_at: pod.finished_at.unwrap_or(now).min(now),
             reported_by: if pod.report.ending.is_some() { ReportedBy::Agent } else { ReportedBy::Kubernetes },
             slack_channel: pod.report.requests.as_ref().and_then(|requests| requests.slack_channel.clone()),
+            reservation: pod.reserved.as_ref().map(|reserved| reserved.reservation.clone()),
         })
     }
 

@@ -5,6 +5,7 @@ pub mod backoff;
 pub mod containers;
 pub mod deferred_deletion;
 pub mod demand;
+pub mod dispatch;
 pub mod eviction;
 pub mod exposure;
 #[cfg(test)]

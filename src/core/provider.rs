@@ -43,4 +43,14 @@ pub struct ListenerStatus {
     pub problem: Option<Explanation>,
     /// The pool now registers in another way, and its scale set is gone.
     pub is_deleted: bool,
+    /// Somebody has paused the queue that the pool's jobs come from.
+    pub is_paused: bool,
+}
+
+/// How far a reserved job has got, as its provider sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobState {
+    Waiting,
+    Running,
+    Over,
 }

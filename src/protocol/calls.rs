@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Report;
+
 pub const HELLO: &str = "/v1/hello";
 pub const REGISTER: &str = "/v1/register";
 pub const REPORT: &str = "/v1/report";
 pub const RETIRE: &str = "/v1/retire";
 pub const GRACE: &str = "/v1/grace";
+pub const ASSIGNMENT: &str = "/v1/assignment";
 
 /// The audience of the service account token that an agent shows in its [`Hello`].
 pub const AUDIENCE: &str = "paddock";
@@ -121,6 +124,36 @@ pub enum Registration {
     Jit {
         jit_config: String,
     },
+    /// The pod registers nothing until it has an [`Assignment`]. It only checks that it can reach this address.
+    Deferred {
+        endpoint: String,
+    },
+}
+
+/// The gateway's answer to an agent that waits for the controller to choose its job.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Assignment {
+    NotYet,
+    /// The pod's job has been cancelled, or has gone to another pod.
+    Withdrawn,
+    /// The report is the one that the controller has written for the pod, and names the job.
+    Job {
+        access: JobAccess,
+        report: Box<Report>,
+    },
+}
+
+/// What a runner needs to take one job.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobAccess {
+    pub endpoint: String,
+    pub job_id: String,
+    /// The token is good for this job alone.
+    pub token: String,
+    pub name: String,
+    pub labels: Vec<String>,
 }
 
 /// The arguments of `Runner.Listener configure`.

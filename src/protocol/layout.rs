@@ -55,7 +55,7 @@ pub const CONTAINER_TOOLS: &str = "/__t";
 pub const CONTAINER_GITHUB: &str = "/github";
 pub const CONTAINER_HOOKS_VARIABLE: &str = "ACTIONS_RUNNER_CONTAINER_HOOKS";
 
-/// A task's source, and the commit that it is at.
+/// A task's source, and the commit that it is at. Some runners also have their work directory here.
 pub const WORKSPACE: &str = "/workspace";
 pub const COMMIT: &str = "/paddock/commit";
 /// Each pair is a directory and its only file, which is one key of the task's Secret.

@@ -3,6 +3,7 @@
 //! Old agents call new controllers, and a [`Report`] is stored on its pod. So within `/v1` a type may
 //! gain an optional field, or a variant that only new pools can send, and may change in no other way.
 
+pub mod buildkite;
 mod calls;
 mod containers;
 mod image;
@@ -11,8 +12,8 @@ mod report;
 pub mod text;
 
 pub use calls::{
-    AUDIENCE, Architecture, Call, Caller, Configure, GRACE, GitCredential, Grace, HELLO, Hello, HelloResponse, Network,
-    REGISTER, REPORT, RETIRE, RegisterRequest, Registration, RetireAnswer,
+    ASSIGNMENT, AUDIENCE, Architecture, Assignment, Call, Caller, Configure, GRACE, GitCredential, Grace, HELLO, Hello,
+    HelloResponse, JobAccess, Network, REGISTER, REPORT, RETIRE, RegisterRequest, Registration, RetireAnswer,
 };
 pub use containers::{
     CONTAINERS, ContainerAnswer, ContainerCall, HealthCheck, ImageConfig, MAX_CONTAINER_CALL, MAX_CONTAINERS, Slot,

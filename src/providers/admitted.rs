@@ -7,13 +7,14 @@ use paddock_api::{RegistrationKind, RunnerPool, Time};
 use paddock_core::{
     backoff::Backoff,
     pod::RunnerPod,
-    provider::{Deletion, RemoteRunner},
+    provider::{Deletion, JobState, RemoteRunner},
 };
 use paddock_runtime::{Clock, Error};
 use tracing::warn;
 
 use crate::{
     provider::{Account, Ownership, Provider},
+    queue::JobQueue,
     state::ProviderState,
 };
 
@@ -22,15 +23,18 @@ const AFTER_FAILED_LISTEN: Backoff = Backoff { first: Duration::from_millis(500)
 
 pub struct Admitted {
     pub(crate) pool: Arc<RunnerPool>,
-    /// Every kind of provider is here, whether or not the pool uses it.
+    /// Every kind of provider for the pool's CI service is here, whether or not the pool uses it.
     pub(crate) providers: Vec<(RegistrationKind, Box<dyn Provider>)>,
     pub account: Arc<dyn Account>,
+    /// This is `None` unless Paddock dispatches the pool's jobs.
+    pub queue: Option<Arc<dyn JobQueue>>,
     pub(crate) clock: Clock,
 }
 
 impl Admitted {
+    /// A pod's annotation can name a kind of another CI service, and the first of this service's then stands in for it.
     pub fn provider(&self, kind: RegistrationKind) -> &dyn Provider {
-        self.select(move |it| it == kind).next().expect("every kind has a provider")
+        self.select(move |it| it == kind).next().unwrap_or(self.providers[0].1.as_ref())
     }
 
     /// Returns the providers that may have runners. There are two while a change of `spec.registration` rolls out.
@@ -115,6 +119,16 @@ impl Admitted {
     ) -> Result<(), Error> {
         let outcomes = join_all(providers.map(|provider| provider.tear_down(state))).await;
         outcomes.into_iter().collect::<Result<(), _>>().inspect_err(|error| warn!("cannot clean up: {error}"))
+    }
+
+    /// Returns a list that has the runners of these busy pods. With a queue, a pod's runner is online while its job runs.
+    pub async fn runners_of(&self, pods: &[&RunnerPod]) -> Result<Vec<RemoteRunner>, Error> {
+        let Some(queue) = &self.queue else { return self.account.runners().await };
+        let reserved = pods.iter().filter_map(|pod| Some((pod.name.clone(), &pod.reserved.as_ref()?.reservation)));
+        let (names, reservations): (Vec<_>, Vec<_>) = reserved.unzip();
+        let runner =
+            |(name, state)| RemoteRunner { name, online: state == JobState::Running, ..RemoteRunner::default() };
+        Ok(names.into_iter().zip(queue.states(&reservations).await?).map(runner).collect())
     }
 
     pub fn ownership(&self, listed: &RemoteRunner) -> Ownership {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kube::Client;
 use paddock_api::{
-    ClusterId, CredentialSource, OwnerLabel, Reason, RegistrationKind, RunnerPool, names,
+    ClusterId, CredentialSource, OwnerLabel, PoolKey, Reason, RegistrationKind, RunnerPool, Server, names,
     policy::{PolicyInForce, evaluate},
 };
 use paddock_github::{Clients, Priority};
@@ -14,6 +14,8 @@ use tokio::sync::OnceCell;
 use crate::{
     Quotas,
     admitted::Admitted,
+    buildkite::{QueueAccount, Stacks},
+    credential::SecretRef,
     github::{CredentialRef, GithubAccount, Jit, ScaleSet, Shared, Token},
     provider::Provider,
 };
@@ -54,20 +56,23 @@ pub struct Providers {
     policy: Live<PolicyInForce>,
     cluster: Option<ClusterId>,
     github: Arc<Shared>,
+    stacks: Arc<Stacks>,
 }
 
 impl Providers {
     pub fn new(Config { client, http, quotas, policy, namespace, replica, cluster, clock }: Config) -> Self {
+        let stacks = Arc::new(Stacks::new(client.clone(), http.clone(), policy.clone(), clock.clone()));
         let clients = Clients::new(http, quotas, clock.clone());
         let last_access = TtlCache::new(&clock);
-        Self { policy, cluster, github: Arc::new(Shared { client, clients, last_access, namespace, replica, clock }) }
+        let github = Arc::new(Shared { client, clients, last_access, namespace, replica, clock });
+        Self { policy, cluster, github, stacks }
     }
 
     /// A pool that the policy denies is admitted only to clean up, and to be inspected.
     pub fn admit(&self, pool: &Arc<RunnerPool>, purpose: Purpose) -> Result<Admitted, Error> {
         let policy = self.policy.load();
         let decision = evaluate(pool, &policy);
-        let is_live = pool.has_finalizer() && !pool.is_deleting() && pool.pinned_github().is_some();
+        let is_live = pool.has_finalizer() && !pool.is_deleting() && pool.pinned_server().is_some();
         match purpose {
             Purpose::CleanUp | Purpose::Sweep | Purpose::Inspect => {}
             _ if decision.permit().is_none() => return Err(denied("the policy denies the pool")),
@@ -79,25 +84,38 @@ impl Providers {
             }
             Purpose::Serve | Purpose::FindJobs | Purpose::Rerun | Purpose::ReadSource => {}
         }
+        let (located, clock) = (self.locate_credential(pool, &policy), self.github.clock.clone());
+        if let Some(spec) = &pool.spec.buildkite {
+            let account = Arc::new(QueueAccount::new(pool, spec, self.owner_label(pool), located, &self.stacks));
+            let providers = vec![(RegistrationKind::Buildkite, Box::new(account.clone()) as Box<dyn Provider>)];
+            return Ok(Admitted {
+                pool: pool.clone(),
+                providers,
+                account: account.clone(),
+                queue: Some(account),
+                clock,
+            });
+        }
+        let credential = located.and_then(|(secret, server)| match (server, pool.spec.scope()) {
+            (Server::Github(github), Some(scope)) => Ok(CredentialRef { secret, github, scope }),
+            _ => Err(denied("the pool has no valid scope, so its credential is not used")),
+        });
         let is_urgent = !matches!(purpose, Purpose::FindJobs | Purpose::Rerun | Purpose::Sweep);
         let account = Arc::new(GithubAccount {
             pool: pool.clone(),
             cap: decision.cap(pool),
             owner: self.owner_label(pool),
-            credential: self.locate_credential(pool, &policy),
+            credential,
             priority: if is_urgent { Priority::Urgent } else { Priority::Background },
             shared: self.github.clone(),
             access: OnceCell::new(),
         });
-        let provider = |kind| -> Box<dyn Provider> {
-            match kind {
-                RegistrationKind::Token => Box::new(Token(account.clone())),
-                RegistrationKind::Jit => Box::new(Jit(account.clone())),
-                RegistrationKind::ScaleSet => Box::new(ScaleSet(account.clone())),
-            }
-        };
-        let providers = RegistrationKind::ALL.map(|kind| (kind, provider(kind))).into();
-        Ok(Admitted { pool: pool.clone(), providers, account, clock: self.github.clock.clone() })
+        let providers: Vec<(_, Box<dyn Provider>)> = vec![
+            (RegistrationKind::Token, Box::new(Token(account.clone()))),
+            (RegistrationKind::Jit, Box::new(Jit(account.clone()))),
+            (RegistrationKind::ScaleSet, Box::new(ScaleSet(account.clone()))),
+        ];
+        Ok(Admitted { pool: pool.clone(), providers, account, queue: None, clock })
     }
 
     /// Groups the pools by account. A pool with no usable credential is left out, since its conditions report that.
@@ -117,13 +135,14 @@ impl Providers {
     }
 
     /// Returns all of a pool that listening depends on. A listener goes on for as long as this stays the same.
-    pub fn listener_inputs(&self, pool: &RunnerPool) -> impl PartialEq + use<> {
+    pub fn listener_inputs(&self, pool: &RunnerPool) -> impl PartialEq + Send + Sync + use<> {
         let (status, decision) = (pool.stored_status(), evaluate(pool, &self.policy.load()));
         (
             pool.id().to_owned(),
             pool.metadata.generation,
             status.registrations.clone(),
             status.scale_set_labels.clone(),
+            (pool.has_finalizer(), pool.pinned_server()),
             decision,
         )
     }
@@ -131,8 +150,13 @@ impl Providers {
     pub fn owner_label(&self, pool: &RunnerPool) -> OwnerLabel {
         // A scale set pool's status has no owner label. The CLI then gets a placeholder, which no runner has.
         let stored = pool.stored_status().owner_label.clone().filter(|_| self.cluster.is_none());
-        stored
-            .unwrap_or_else(|| OwnerLabel::new(self.cluster.as_ref().unwrap_or(&ClusterId(String::new())), &pool.key()))
+        // An organization may have only 30 stacks, so the pools that use one Secret share one.
+        let owner = match (pool.spec.credential(), &pool.spec.buildkite) {
+            (_, None) => pool.key(),
+            (CredentialSource::Own(name), _) => PoolKey::new(&pool.key().namespace, name),
+            (CredentialSource::Shared(name), _) => PoolKey::new(&self.github.namespace, name),
+        };
+        stored.unwrap_or_else(|| OwnerLabel::new(self.cluster.as_ref().unwrap_or(&ClusterId(String::new())), &owner))
     }
 
     /// Whether a change of this Secret matters to the pool's providers.
@@ -147,12 +171,11 @@ impl Providers {
     }
 
     /// An error from here is reported only when the credential is used, because some cleanup needs no credential.
-    fn locate_credential(&self, pool: &RunnerPool, policy: &PolicyInForce) -> Result<CredentialRef, Error> {
-        let (Some(github), Some(scope)) = (policy.destination(pool), pool.spec.scope()) else {
-            return Err(denied(
-                "the pool's GitHub is not among the policy's githubUrls, so its credential is not used",
-            ));
-        };
+    fn locate_credential(&self, pool: &RunnerPool, policy: &PolicyInForce) -> Result<(SecretRef, Server), Error> {
+        let service = pool.spec.capabilities().service;
+        let unlisted =
+            || denied(&format!("the policy does not list the pool's {service}, so its credential is not used"));
+        let server = policy.destination(pool).ok_or_else(unlisted)?;
         let own_namespace = &self.github.namespace;
         let (namespace, name, shown) = match pool.spec.credential() {
             CredentialSource::Own(name) => (pool.key().namespace, name, name.to_owned()),
@@ -163,7 +186,7 @@ impl Providers {
                 return Err(denied("the policy does not lend spec.sharedCredential to this pool"));
             }
         };
-        Ok(CredentialRef { namespace, name: name.into(), shown, github, scope })
+        Ok((SecretRef { namespace, name: name.into(), shown }, server))
     }
 }
 

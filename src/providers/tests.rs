@@ -20,7 +20,7 @@ use crate::{
     state::ProviderState,
 };
 
-fn providers(world: &World) -> Providers {
+pub fn providers(world: &World) -> Providers {
     Providers::new(Config {
         client: world.testbed.kubernetes(),
         http: world.http(),

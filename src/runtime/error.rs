@@ -58,8 +58,7 @@ impl Error {
 
     /// Returns the reason and message that a condition shows while the controller keeps retrying.
     pub fn condition(&self) -> Explanation {
-        let only_waits = matches!(self.reason, Reason::GitHubUnavailable | Reason::KubernetesError);
-        let cure = if only_waits { "; Paddock keeps trying" } else { "" };
+        let cure = if self.reason.is_an_outage() { "; Paddock keeps trying" } else { "" };
         Explanation::new(self.reason, format!("{}{cure}", self.message))
     }
 }

@@ -69,6 +69,8 @@ fn chaos() {
         // Its deletions are put off for the default drainTimeout, so none should end a job.
         let spec = format!("{{containerJobs: {{}}, replicas: 2, maxRunnerPods: {CAP}, scaleDownDelay: 5s}}");
         pools.push(s.pool(CONTAINERS, &spec).await);
+        let spec = format!("{{buildkite: {{stepPods: {{}}}}, replicas: 2, maxRunnerPods: {CAP}, scaleDownDelay: 5s}}");
+        pools.push(s.buildkite_pool("buildkite", &spec).await);
         // So each pool follows demand in its own way.
         deliveries::subscribe(s, &pools[1], true).await;
         for pool in &pools {
@@ -80,7 +82,7 @@ fn chaos() {
 
         let mut feeder = random.fork();
         let feed = async {
-            let (mut depth, mut progress) = (0, [Instant::now(); 4]);
+            let (mut depth, mut progress) = (0, [Instant::now(); 5]);
             // It goes on until the last fault, so that none falls on idle pools.
             while queued.get() < jobs || dealt.get() < faults {
                 // The backlog comes and goes, so pods are met both idle and busy.
@@ -90,7 +92,12 @@ fn chaos() {
                 for (pool, progress) in pools.iter().zip(&mut progress) {
                     for _ in pool.github().await.jobs.iter().filter(|job| job.status == Status::Queued).count()..depth {
                         let seconds = if feeder.u8(..10) == 0 { 15.0 } else { feeder.f32().powi(3) * 8.0 };
-                        pool.queue_workflow(&job(pool, seconds)).await;
+                        if pool.has_queue {
+                            let image = if feeder.u8(..8) == 0 { "image: 'testbed.invalid/busybox:1'" } else { "" };
+                            pool.queue_step(&format!("{{command: sleep {seconds:.1}, {image}}}"), None, 1).await;
+                        } else {
+                            pool.queue_workflow(&job(pool, seconds)).await;
+                        }
                         queued.set(queued.get() + 1);
                         *progress = Instant::now();
                     }
@@ -127,7 +134,11 @@ fn chaos() {
         s.misbehave(Fault::ShortLocks).await;
         controllers::steady().await;
         for pool in &pools {
-            pool.edit("template: {spec: {containers: [{name: runner, image: 'testbed.invalid/runner:1'}]}}").await;
+            let image = good_images(pool)[0];
+            pool.edit(&format!(
+                "template: {{spec: {{containers: [{{name: runner, image: 'testbed.invalid/{image}'}}]}}}}"
+            ))
+            .await;
         }
         let was_deleted = |job: &&Job| job.runner.as_ref().is_some_and(|pod| deleted.contains(pod));
         println!("\nseed {seed}, {} s, {faults} faults: {tally:?}\n", began.elapsed().as_secs());
@@ -162,6 +173,10 @@ fn chaos() {
                 assert!(job.log.contains("the runner's pod was deleted"), "GitHub was not told why: {job:#?}");
                 pool.event("JobInterrupted", job.runner.as_ref().unwrap()).await;
             }
+            // Each step has ended, so none is left reserved. Buildkite would refuse a second agent, so those are counted.
+            for record in view.jobs.iter().filter_map(|job| job.buildkite.as_ref()) {
+                assert!(record.state == "finished" && record.refused_agents.is_empty(), "{record:?}");
+            }
             assert!(view.is_settled(), "{view}");
         }
 
@@ -170,9 +185,10 @@ fn chaos() {
             let view = pool.view().await;
             assert!(view.pods.is_empty() && view.runners.is_empty(), "{view}");
         }
-        eventually("no Secret is left but the credential", async || {
+        assert_eq!(s.stacks().await, [""; 0]);
+        eventually("no Secret is left but the credentials", async || {
             let all = s.kubectl("get secrets -o name").await;
-            (all == "secret/github-credentials\n").then_some(()).ok_or(all)
+            (all == "secret/buildkite-credentials\nsecret/github-credentials\n").then_some(()).ok_or(all)
         })
         .await;
     });
@@ -193,6 +209,10 @@ steps:
 - {sleep}
 - {{uses: 'docker://testbed.invalid/bare:1', with: {{entrypoint: cat, args: file}}}}"
     )
+}
+
+fn good_images(pool: &Pool) -> [&'static str; 2] {
+    if pool.has_queue { ["buildkite:1"; 2] } else { ["runner:1", "runner:2"] }
 }
 
 fn lost(view: &View) -> impl Iterator<Item = &Job> {
@@ -229,7 +249,7 @@ async fn inflict(
         .await
     };
     match mischief {
-        Mischief::Rollout => drop(edit(template(["runner:1", "runner:2"][dice.usize(..2)], dice)).await),
+        Mischief::Rollout => drop(edit(template(good_images(pool)[dice.usize(..2)], dice)).await),
         // The bad template stays until the pool's next rollout, so its trial is retried under load.
         Mischief::BrokenRollout => drop(edit(template("missing:1", dice)).await),
         Mischief::Scale => {

@@ -199,6 +199,13 @@ fn a_cancelled_step_stops_a_killed_container_fails_and_a_hold_keeps_the_containe
         assert_eq!(s.paddock(&format!("shell {pod} --runner -- whoami")).await.out, "runner\n");
         s.paddock(&format!("release {pod}")).await.into_result().unwrap();
 
+        // A job whose image cannot be pulled has no container, so the shell is in the runner's.
+        let id = pool.queue_workflow("{container: {image: 'testbed.invalid/missing:1'}, steps: [{run: 'true'}]}").await;
+        let pod = pool.ended(id).await.runner.unwrap();
+        pool.until("the pod is held", |view| view.names("held").contains(&pod)).await;
+        assert_eq!(s.paddock(&format!("shell {pod} -- whoami")).await.out, "runner\n");
+        s.paddock(&format!("release {pod}")).await.into_result().unwrap();
+
         let job = format!("{{container: {{image: '{BUSYBOX}'}}, steps: [{GATE}, {{run: echo carried on}}]}}");
         let (id, pod) = start(s, &pool, &job).await;
         let kill =
@@ -273,8 +280,8 @@ fn private_images_run_as_they_are_and_steps_need_no_controller_and_no_api_server
         let (id, pod) = start(s, &pool, &job).await;
         // The API server stays stopped until the job's worker has gone.
         let outage = r#"kill -STOP $(pidof kube-apiserver); kill -9 $(pidof paddock)
-            for pid in $(pidof Runner.Worker); do touch /proc/$pid/root/home/runner/_work/go; done
-            for _ in $(seq 300); do pidof Runner.Worker || break; sleep 0.2; done; date +%s >/tmp/resumed; kill -CONT $(pidof kube-apiserver)"#;
+            for pid in $(pidof Runner.Worker); do cd /proc/$pid/root/home/runner/_work && [ -e begun ] && touch go && break; done; cd /
+            for _ in $(seq 300); do [ -e /proc/$pid ] || break; sleep 0.2; done; date +%s >/tmp/resumed; kill -CONT $(pidof kube-apiserver)"#;
         host_pod.run(r#"setsid sh -c "sleep 0.5; $1" >/dev/null 2>&1 </dev/null &"#, outage).await;
         let has_ended = async || {
             let job = pool.github().await.jobs.into_iter().find(|job| job.id == id).unwrap();

@@ -115,6 +115,7 @@ fn what_happens_with_no_controller_is_mended_afterwards() {
         assert_eq!(unattended.conclusion, Some(Conclusion::Success));
         let mut idle = before.names("idle").into_iter().filter(|pod| Some(pod) != unattended.runner.as_ref());
         let [forced, erased, kept] = [(); 3].map(|()| idle.next().unwrap());
+        pool.freeze(&doomed).await;
         s.kubectl(&format!("delete pod {forced} {doomed} --force --grace-period=0 --wait=false")).await;
         s.order::<()>(Order::EraseRunner { name: erased.clone(), silently: true }).await;
         // The same namespace and pool name in another cluster.

@@ -12,6 +12,8 @@ fn a_killed_job_is_reported_as_interrupted() {
             s.warm_pool("template: {spec: {containers: [{name: runner, resources: {limits: {memory: 96Mi}}}]}}").await;
         let greedy = pool.run("exec awk 'BEGIN { s = \"x\"; while (1) s = s s }'").await;
         let (forced, pod) = pool.start(GATED).await;
+        // The kubelet of Kubernetes 1.30 gives a force-deleted pod its whole grace period, so the job would carry on.
+        pool.freeze(&pod).await;
         s.kubectl(&format!("delete pod {pod} --force --grace-period=0")).await;
 
         for (job, pod, cause) in [(greedy.id, greedy.runner.unwrap(), "OOMKilled"), (forced, pod, "force-deleted")] {

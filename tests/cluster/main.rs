@@ -8,6 +8,8 @@
 mod admission;
 mod bad_neighbours;
 mod budget;
+mod buildkite;
+mod buildkite_step_pods;
 mod catch_up;
 mod chaos;
 mod cli;

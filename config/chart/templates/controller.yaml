@@ -50,7 +50,7 @@ spec:
         {{- if ne $webhookPort 10250 }}
         - {name: PADDOCK_WEBHOOK_PORT, value: {{ quote $webhookPort }}}
         {{- end }}
-        {{- $flags := dict "PADDOCK_RUNNER_IMAGE" .Values.runnerImage "PADDOCK_DOCKER_IMAGE" .Values.dockerImage "PADDOCK_ROOTLESS_DOCKER_IMAGE" .Values.rootlessDockerImage "PADDOCK_AGENT_PULL_SECRET" .Values.imagePullSecret "PADDOCK_NAMESPACES" (join "," .Values.namespaces) }}
+        {{- $flags := dict "PADDOCK_RUNNER_IMAGE" .Values.runnerImage "PADDOCK_DOCKER_IMAGE" .Values.dockerImage "PADDOCK_ROOTLESS_DOCKER_IMAGE" .Values.rootlessDockerImage "PADDOCK_BUILDKITE_IMAGE" .Values.buildkiteImage "PADDOCK_AGENT_PULL_SECRET" .Values.imagePullSecret "PADDOCK_NAMESPACES" (join "," .Values.namespaces) }}
         {{- range $name, $value := merge $flags .Values.env }}
         {{- if $value }}
         - {name: {{ quote $name }}, value: {{ quote $value }}}

@@ -47,7 +47,9 @@ pub async fn run(launch: &Launch, hook: &mut Connection, children: &Children) ->
         owner,
     )?);
     let started = children.start(&mut command);
-    let (group, mut exit) = started.with_context(|| format!("{} cannot be run", command.get_program().display()))?;
+    let (group, mut exit) = started.with_context(|| {
+        format!("{} cannot be run; use an image that has it, or name another shell", command.get_program().display())
+    })?;
 
     let mut kill_at = None;
     let exit = loop {

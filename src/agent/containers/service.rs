@@ -32,6 +32,11 @@ pub struct Service {
     pub plan: Plan,
 }
 
+enum Readiness {
+    Shown,
+    Unknown,
+}
+
 impl Service {
     pub fn slot(&self) -> Slot {
         Slot::Agent(self.number)
@@ -49,13 +54,20 @@ impl Service {
                 Err(why) => self.start_without_the_agent(&why).await,
             }
         };
-        started.await.inspect_err(|_| print_log(&self.name, &self.slot().container_name())).context(title)?;
-        println!("Service {} is ready after {} ms.", self.name, began.elapsed().as_millis());
+        let readiness =
+            started.await.inspect_err(|_| print_log(&self.name, &self.slot().container_name())).context(title)?;
+        let (name, elapsed) = (&self.name, began.elapsed().as_millis());
+        match readiness {
+            Readiness::Shown => println!("Service {name} is ready after {elapsed} ms."),
+            Readiness::Unknown => println!(
+                "Service {name} has started after {elapsed} ms, but may not be ready, because it has no health check and no port that is known to be open. To wait for it, add --health-cmd to its options."
+            ),
+        }
         Ok(())
     }
 
     /// Only the kubelet knows the image's entrypoint, so it starts a second container. The first makes the health checks.
-    async fn start_without_the_agent(&self, why: &str) -> anyhow::Result<()> {
+    async fn start_without_the_agent(&self, why: &str) -> anyhow::Result<Readiness> {
         ensure!(
             self.plan.links.iter().all(|link| link.is_named),
             "it can mount the workspace only if its entrypoint is known, which cannot be read from {why}; give it --entrypoint, or list a pull secret for that registry in the pool"
@@ -69,7 +81,7 @@ impl Service {
         self.await_ready(ImageConfig::default(), true).await
     }
 
-    async fn await_ready(&self, config: ImageConfig, is_apart: bool) -> anyhow::Result<()> {
+    async fn await_ready(&self, config: ImageConfig, is_apart: bool) -> anyhow::Result<Readiness> {
         let mapped = self.plan.ports.iter().filter(|port| port.is_tcp).map(|port| port.container);
         let ports: Vec<u16> = mapped.chain(config.tcp_ports).collect();
         let mut health = Health::new(self.plan.health.clone().or(config.health));
@@ -80,13 +92,15 @@ impl Service {
         let (began, mut last_failure) = (Instant::now(), String::new());
         loop {
             self.require_running(is_apart).await?;
-            let now = began.elapsed();
-            match health.next(now, any_is_open(&ports).await) {
+            let (now, is_open) = (began.elapsed(), any_is_open(&ports).await);
+            match health.next(now, is_open) {
                 Next::Wait => sleep(POLL).await,
-                Next::Ready => return Ok(()),
+                Next::Ready => return Ok(if is_open == Some(true) { Readiness::Shown } else { Readiness::Unknown }),
                 Next::Unhealthy => bail!("its health check keeps failing: {last_failure}"),
                 Next::Check => {
-                    let Some(failure) = self.check(check.clone(), health.timeout).await else { return Ok(()) };
+                    let Some(failure) = self.check(check.clone(), health.timeout).await else {
+                        return Ok(Readiness::Shown);
+                    };
                     last_failure = failure;
                     health.note_failure(now, began.elapsed());
                 }

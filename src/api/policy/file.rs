@@ -7,19 +7,23 @@ use serde::{Deserialize, Deserializer};
 use url::Url;
 
 use super::rule::{Rule, Rules};
-use crate::GithubUrl;
+use crate::{BuildkiteUrl, GithubUrl};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Policy {
     #[serde(default = "only_dotcom")]
     pub(super) github_urls: Vec<GithubUrl>,
+    #[serde(default = "only_the_usual_endpoint")]
+    pub(super) buildkite_endpoints: Vec<BuildkiteUrl>,
     #[serde(default, deserialize_with = "stated")]
     organization_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
     repository_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
     enterprise_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    queue_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
     label_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
@@ -77,6 +81,8 @@ pub(super) struct NamespaceEntry {
     #[serde(default, deserialize_with = "stated")]
     enterprise_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
+    queue_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
     label_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
     runner_group_rule: Option<Rule>,
@@ -92,6 +98,10 @@ pub(super) struct NamespaceEntry {
 
 fn only_dotcom() -> Vec<GithubUrl> {
     vec![GithubUrl::dotcom()]
+}
+
+fn only_the_usual_endpoint() -> Vec<BuildkiteUrl> {
+    vec![BuildkiteUrl::default()]
 }
 
 /// A key with nothing after it must not read as an absent one.
@@ -118,6 +128,9 @@ impl Policy {
             Some(policy) if policy.github_urls.is_empty() => {
                 Err("githubUrls is empty; list at least one GitHub".into())
             }
+            Some(policy) if policy.buildkite_endpoints.is_empty() => {
+                Err("buildkiteEndpoints is empty; list at least one address, or remove the key".into())
+            }
             Some(policy) if policy.namespaces.as_ref().is_some_and(Vec::is_empty) => {
                 Err("namespaces is empty, which would drain every pool; add an entry, or remove the key".into())
             }
@@ -134,6 +147,7 @@ impl Policy {
             organization: self.organization_rule.as_ref(),
             repository: self.repository_rule.as_ref(),
             enterprise: self.enterprise_rule.as_ref(),
+            queue: self.queue_rule.as_ref(),
             label: self.label_rule.as_ref(),
             runner_group: self.runner_group_rule.as_ref(),
             slack_channel: self.slack_channel_rule.as_ref(),
@@ -153,6 +167,7 @@ impl NamespaceEntry {
             organization: self.organization_rule.as_ref(),
             repository: self.repository_rule.as_ref(),
             enterprise: self.enterprise_rule.as_ref(),
+            queue: self.queue_rule.as_ref(),
             label: self.label_rule.as_ref(),
             runner_group: self.runner_group_rule.as_ref(),
             slack_channel: self.slack_channel_rule.as_ref(),

@@ -10,7 +10,7 @@ mod tests;
 use paddock_protocol::text::fingerprint;
 
 use crate::{
-    ConditionType, GithubUrl, Grant, Reason, RunnerPool,
+    ConditionType, Grant, Reason, RunnerPool, Server,
     names::system::{POLICY_CONFIG_MAP, POLICY_KEY},
     review::{FieldError, Review},
     task::RunnerTask,
@@ -39,12 +39,12 @@ impl PolicyInForce {
         }
     }
 
-    /// The GitHub that `pool`'s credential may be sent to, if any. A pool that is denied for another
+    /// The server that `pool`'s credential may be sent to, if any. A pool that is denied for another
     /// reason still has one, so that its runners can be retired.
-    pub fn destination(&self, pool: &RunnerPool) -> Option<GithubUrl> {
+    pub fn destination(&self, pool: &RunnerPool) -> Option<Server> {
         match &self.policy {
-            Some(policy) => pool.pinned_github().filter(|url| policy.github_urls.contains(url)),
-            None => last_permit(pool)?.github,
+            Some(policy) => pool.pinned_server().filter(|server| policy.unlisted_server(server).is_none()),
+            None => last_permit(pool)?.server,
         }
     }
 
@@ -67,7 +67,7 @@ pub enum Decision {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Permit {
     /// `None` if the spec's address cannot be read, which validation reports.
-    pub github: Option<GithubUrl>,
+    pub server: Option<Server>,
     pub grant: Grant,
 }
 
@@ -100,7 +100,7 @@ pub fn evaluate(pool: &RunnerPool, in_force: &PolicyInForce) -> Decision {
         return Decision::Denied(errors);
     }
     let limit = policy.entry(&pool.key().namespace).and_then(|entry| entry.max_runner_pods);
-    Decision::Allowed(Permit { github: policy.github_for(pool), grant: grant(pool, limit.map(u32::from)) })
+    Decision::Allowed(Permit { server: policy.server_for(pool), grant: grant(pool, limit.map(u32::from)) })
 }
 
 /// Checks `task` against the policy, and returns the remote cluster that it is to run in, if any.
@@ -129,7 +129,7 @@ fn last_permit(pool: &RunnerPool) -> Option<Permit> {
     let passed = status.condition(ConditionType::Accepted).is_none_or(|accepted| !refused.contains(&accepted.reason));
     let stored = status.grant.clone()?;
     let unchanged = stored == grant(pool, stored.max_runner_pods);
-    Some(Permit { github: Some(pool.pinned_github().filter(|_| passed && unchanged)?), grant: stored })
+    Some(Permit { server: Some(pool.pinned_server().filter(|_| passed && unchanged)?), grant: stored })
 }
 
 /// Adds the policy's errors and warnings to `review`, for the webhook and for `paddock validate`.

@@ -27,7 +27,9 @@ impl TryFrom<Option<String>> for Rule {
         let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).size_limit(1 << 20).build();
         // The pattern is first compiled alone, because otherwise `a)|(b` would escape the anchors.
         let whole = compile(pattern).and_then(|_| compile(&format!("^(?:{pattern})$")));
-        let whole = whole.map_err(|error| format!("{pattern:?} is not a regular expression: {error}"))?;
+        // The lines before the error's last only draw the pattern.
+        let cause = |error: regex::Error| error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
+        let whole = whole.map_err(|error| format!("{pattern:?} is not a regular expression ({})", cause(error)))?;
         Ok(Self { pattern: pattern.into(), whole })
     }
 }
@@ -38,6 +40,7 @@ pub struct Rules<'a> {
     pub organization: Option<&'a Rule>,
     pub repository: Option<&'a Rule>,
     pub enterprise: Option<&'a Rule>,
+    pub queue: Option<&'a Rule>,
     pub label: Option<&'a Rule>,
     pub runner_group: Option<&'a Rule>,
     pub slack_channel: Option<&'a Rule>,

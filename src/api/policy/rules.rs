@@ -1,5 +1,7 @@
 //! Checks a pool against a policy, and finds every violation.
 
+use std::{fmt::Display, str::FromStr};
+
 use paddock_protocol::ImageReference;
 
 use super::{
@@ -7,18 +9,34 @@ use super::{
     rule::{Rule, Rules},
 };
 use crate::{
-    GithubUrl, RunnerPool, Scope,
+    RunnerPool, Scope, Server,
     names::{DEFAULT_GROUP, SELF_HOSTED, system::POLICY_CONFIG_MAP},
     review::FieldError,
 };
 
 impl Policy {
-    /// The GitHub that `pool` is bound to, or would be bound to once it is accepted.
-    pub(super) fn github_for(&self, pool: &RunnerPool) -> Option<GithubUrl> {
-        match (pool.pinned_github(), &pool.spec.github_url) {
-            (Some(pinned), _) => Some(pinned),
-            (None, Some(asked)) => asked.parse().ok(),
-            (None, None) => self.github_urls.first().cloned(),
+    /// The server that `pool` is bound to, or would be bound to once it is accepted.
+    pub(super) fn server_for(&self, pool: &RunnerPool) -> Option<Server> {
+        fn asked_or_first<U: Clone + FromStr>(asked: &Option<String>, listed: &[U]) -> Option<U> {
+            asked.as_ref().map_or_else(|| listed.first().cloned(), |text| text.parse().ok())
+        }
+        pool.pinned_server().or_else(|| match &pool.spec.buildkite {
+            Some(it) => asked_or_first(&it.endpoint, &self.buildkite_endpoints).map(Server::Buildkite),
+            None => asked_or_first(&pool.spec.github_url, &self.github_urls).map(Server::Github),
+        })
+    }
+
+    pub(super) fn unlisted_server(&self, server: &Server) -> Option<FieldError> {
+        fn unlisted<U: Display + PartialEq>(field: &str, key: &str, url: &U, listed: &[U]) -> Option<FieldError> {
+            let all: Vec<String> = listed.iter().map(ToString::to_string).collect();
+            let cause = format!("{url} is not among the policy's {key} ({})", all.join(", "));
+            (!listed.contains(url)).then(|| denial(field, &cause))
+        }
+        match server {
+            Server::Github(url) => unlisted("spec.githubUrl", "githubUrls", url, &self.github_urls),
+            Server::Buildkite(url) => {
+                unlisted("spec.buildkite.endpoint", "buildkiteEndpoints", url, &self.buildkite_endpoints)
+            }
         }
     }
 
@@ -65,10 +83,7 @@ impl Policy {
     pub(super) fn violations(&self, pool: &RunnerPool) -> Vec<FieldError> {
         let namespace = pool.key().namespace;
         let entry = self.entry(&namespace);
-        let host = self.github_for(pool).filter(|url| !self.github_urls.contains(url)).map(|url| {
-            let listed: Vec<String> = self.github_urls.iter().map(ToString::to_string).collect();
-            denial("spec.githubUrl", &format!("{url} is not among the policy's githubUrls ({})", listed.join(", ")))
-        });
+        let host = self.server_for(pool).and_then(|server| self.unlisted_server(&server));
         let unlisted_namespace = self.unlisted_namespace(&namespace);
         let is_shared = |name: &&String| entry.is_some_and(|entry| entry.shared_credentials.contains(name));
         let unshared_credential = pool.spec.shared_credential.as_ref().filter(|name| !is_shared(name)).map(|name| {
@@ -82,12 +97,15 @@ impl Policy {
 
 impl Rules<'_> {
     fn violations(&self, pool: &RunnerPool) -> Vec<FieldError> {
+        if let Some(buildkite) = &pool.spec.buildkite {
+            let queue = self.of_kind("spec.buildkite.queue", "queueRule", self.queue, &buildkite.queue);
+            return queue.into_iter().chain(self.of_labels(pool)).collect();
+        }
         let Some(scope) = pool.spec.scope() else { return Vec::new() };
         self.of_scope(&scope).into_iter().chain(self.of_labels(pool)).chain(self.of_group(pool, &scope)).collect()
     }
 
     fn of_scope(&self, scope: &Scope) -> Option<FieldError> {
-        self.organization.or(self.repository).or(self.enterprise)?;
         let (key, rule, name) = match scope {
             Scope::Enterprise(slug) => ("enterpriseRule", self.enterprise, slug.clone()),
             Scope::Repository { .. } if self.repository.is_some() || self.organization.is_none() => {
@@ -97,11 +115,17 @@ impl Rules<'_> {
                 ("organizationRule", self.organization, owner.clone())
             }
         };
+        self.of_kind(&format!("spec.{}", scope.kind()), key, rule, &name)
+    }
+
+    /// A level that has a rule for any kind of scope refuses the kinds that it has no rule for.
+    fn of_kind(&self, field: &str, key: &str, rule: Option<&Rule>, name: &str) -> Option<FieldError> {
+        self.organization.or(self.repository).or(self.enterprise).or(self.queue)?;
         let cause = match rule {
-            Some(_) => self.mismatch(key, rule, &name)?,
+            Some(_) => self.mismatch(key, rule, name)?,
             None => format!("the policy{} has rules for other kinds of scope and no {key}", self.place()),
         };
-        Some(denial(&format!("spec.{}", scope.kind()), &cause))
+        Some(denial(field, &cause))
     }
 
     fn of_labels(&self, pool: &RunnerPool) -> Vec<FieldError> {
@@ -112,7 +136,7 @@ impl Rules<'_> {
         });
         let default = self
             .mismatch("labelRule", self.label, SELF_HOSTED)
-            .filter(|_| pool.spec.default_labels && !pool.spec.capabilities().has_scale_set);
+            .filter(|_| pool.spec.default_labels && !pool.spec.capabilities().assigns_jobs);
         let default = default.map(|cause| FieldError::new("spec.defaultLabels", format!("{cause}; set this to false")));
         let set = self
             .mismatch("labelRule", self.label, &pool.scale_set_name())

@@ -25,6 +25,13 @@ fn rules_match_whole_names_in_any_case() {
         ("organizationRule: acme", "enterprise: acme", Some("no enterpriseRule")),
         ("enterpriseRule: acme", "enterprise: ACME", None),
         ("enterpriseRule: acme", "repository: acme/app", Some("no repositoryRule")),
+        ("queueRule: ci-.*", "buildkite: {queue: ci-a}", None),
+        ("queueRule: ci-.*", "buildkite: {queue: deploy}", Some("queueRule")),
+        ("queueRule: ci-.*", "organization: acme", Some("no organizationRule")),
+        ("organizationRule: acme", "buildkite: {queue: a}", Some("no queueRule")),
+        ("labelRule: os=.*", "{buildkite: {queue: a}, labels: [os=linux, deploy=true]}", Some("spec.labels[1]")),
+        ("{}", "buildkite: {queue: a, endpoint: 'https://agent.buildkite.com/v3/'}", None),
+        ("{}", "buildkite: {queue: a, endpoint: 'https://evil.example/v3'}", Some("buildkiteEndpoints")),
         ("runnerGroupRule: a", "{organization: acme, runnerGroup: A}", None),
         ("runnerGroupRule: a", "organization: acme", Some("\"Default\" does not match")),
         ("runnerGroupRule: a", "repository: acme/app", None),
@@ -69,8 +76,9 @@ fn the_first_matching_namespace_narrows_the_rules() {
 fn admitted() -> RunnerPool {
     let mut pool = pool_from_yaml("{repository: acme/a-1, sharedCredential: app}");
     let permit = evaluate(&pool, &PolicyInForce::default().after(Some(TEAMS))).permit().unwrap().clone();
-    let github_url = permit.github.map(String::from);
-    pool.status = Some(RunnerPoolStatus { github_url, grant: Some(permit.grant), ..Default::default() });
+    pool.status
+        .insert(RunnerPoolStatus { grant: Some(permit.grant), ..Default::default() })
+        .pin(&permit.server.unwrap());
     pool
 }
 

@@ -3,6 +3,7 @@
 //! Each importer takes the fields that it understands out of its input. Whatever is left is named in
 //! a note, so nothing can be dropped silently. No note quotes a value that could be a secret.
 
+mod agent_stack;
 mod draft;
 mod fields;
 mod legacy;
@@ -22,6 +23,7 @@ use serde_json::Value;
 use self::{
     draft::{Draft, Imported},
     fields::Fields,
+    release::Chart,
 };
 use super::{
     documents::{self, Document},
@@ -41,7 +43,7 @@ pub fn run(paths: &[PathBuf], release: Option<&str>, namespace: Option<&str>) ->
     }
     ensure!(
         all.iter().any(|it| it.manifest.is_some() || !it.errors.is_empty()),
-        "the input has no RunnerPool of meows, AutoscalingRunnerSet, RunnerDeployment or values of gha-runner-scale-set"
+        "the input has no RunnerPool of meows, AutoscalingRunnerSet, RunnerDeployment, or values of gha-runner-scale-set or agent-stack-k8s"
     );
     Ok(Outcome::of(all.iter().all(|it| it.errors.is_empty())))
 }
@@ -69,7 +71,8 @@ fn import(documents: &[Document], release: Option<&str>, namespace: Option<&str>
                 _ => "of this API, only RunnerDeployments can be imported; write this pool by hand",
             }),
             _ => match release::unwrap(content, release, &mut draft) {
-                Some(values) => scale_set::import(Fields::new("values", values), &mut draft),
+                Some((Chart::ScaleSet, values)) => scale_set::import(Fields::new("values", values), &mut draft),
+                Some((Chart::AgentStack, values)) => agent_stack::import(Fields::new("values", values), &mut draft),
                 None if draft.is_given_up() => {}
                 None => {
                     return Some(Imported {

@@ -1,19 +1,26 @@
-//! Finds the values of the chart gha-runner-scale-set: bare, in Flux's HelmRelease or in Argo CD's Application.
+//! Finds the values of a chart that makes runners: bare, in Flux's HelmRelease or in Argo CD's Application.
 
 use serde_json::{Value, json};
 
-use super::draft::Draft;
+use super::{agent_stack, draft::Draft};
 use crate::cli::documents;
 
 const CHART: &str = "gha-runner-scale-set";
+const CHARTS: [&str; 2] = [CHART, agent_stack::CHART];
+
+pub enum Chart {
+    ScaleSet,
+    AgentStack,
+}
 
 /// Returns the chart's values from `document`, and gives `draft` the release's name and namespace.
-pub fn unwrap(document: &Value, release: Option<&str>, draft: &mut Draft) -> Option<Value> {
-    let (spec, mut is_the_chart) = (&document["spec"], false);
+pub fn unwrap(document: &Value, release: Option<&str>, draft: &mut Draft) -> Option<(Chart, Value)> {
+    let (spec, mut named) = (&document["spec"], None);
     let text = |value: &Value| value.as_str().map(str::to_owned);
     let mut values = match document["kind"].as_str() {
         Some("HelmRelease") => {
-            is_the_chart = spec["chart"]["spec"]["chart"] == CHART || spec["chartRef"]["name"] == CHART;
+            named =
+                CHARTS.into_iter().find(|it| spec["chart"]["spec"]["chart"] == *it || spec["chartRef"]["name"] == *it);
             let prefixed = text(&spec["targetNamespace"]).map(|namespace| format!("{namespace}-{}", draft.name));
             draft.name = text(&spec["releaseName"]).or(prefixed).unwrap_or(draft.name.clone());
             draft.namespace = text(&spec["targetNamespace"]).or(draft.namespace.take());
@@ -26,12 +33,12 @@ pub fn unwrap(document: &Value, release: Option<&str>, draft: &mut Draft) -> Opt
         }
         Some("Application") => {
             let sources = spec["sources"].as_array().into_iter().flatten().chain([&spec["source"]]);
-            let names_it = |source: &&Value| {
-                ["chart", "path", "repoURL"]
-                    .iter()
-                    .any(|key| source[key].as_str().is_some_and(|it| it.ends_with(CHART)))
+            let chart_of = |source: &Value| {
+                let places = ["chart", "path", "repoURL"].map(|key| source[key].as_str().unwrap_or_default());
+                CHARTS.into_iter().find(|chart| places.iter().any(|place| place.ends_with(chart)))
             };
-            let source = sources.clone().find(names_it).inspect(|_| is_the_chart = true);
+            let source = sources.clone().find(|source| chart_of(source).is_some());
+            named = source.and_then(chart_of);
             let helm = &source.or(sources.into_iter().find(|source| source["helm"].is_object()))?["helm"];
             draft.name = text(&helm["releaseName"]).unwrap_or(draft.name.clone());
             draft.namespace = text(&spec["destination"]["namespace"]);
@@ -44,11 +51,15 @@ pub fn unwrap(document: &Value, release: Option<&str>, draft: &mut Draft) -> Opt
         }
     };
     // An umbrella chart has the values under its dependency's name.
-    if values[CHART].is_object() {
-        values = values[CHART].take();
+    if let Some(chart) = CHARTS.into_iter().find(|chart| values[chart].is_object()) {
+        (named, values) = (Some(chart), values[chart].take());
+    }
+    // Other charts have values with the same names, so only bare values are recognized by theirs.
+    if named == Some(agent_stack::CHART) || document["kind"].is_null() && agent_stack::has_its_values(&values) {
+        return Some((Chart::AgentStack, values));
     }
     if values["githubConfigUrl"].is_null() {
-        if is_the_chart {
+        if named.is_some() {
             draft.give_up("its own values have no githubConfigUrl; import the output of helm get values, or the AutoscalingRunnerSet itself");
         }
         return None;
@@ -57,7 +68,7 @@ pub fn unwrap(document: &Value, release: Option<&str>, draft: &mut Draft) -> Opt
         draft.name = "arc-runner-set".into();
         draft.note("the values do not name the scale set, so arc-runner-set is assumed; runs-on is the Helm release's name, so pass --release");
     }
-    Some(values)
+    Some((Chart::ScaleSet, values))
 }
 
 /// Merges an Application's Helm values in Argo CD's order of precedence.

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)token|secret|passw(or)?d|passphrase|credential|(^|_)(pat|pass|pwd|auth)(_|$)|(api|access|private|license|_)key(_|$)").expect("it is fixed")
 });
-/// Matches tokens of GitHub, GitLab and Slack, private keys, and a password in a flag or an address.
+/// Matches tokens of GitHub, Buildkite, GitLab and Slack, private keys, and a password in a flag or an address.
 static SECRET_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(concat!(
-        r"\b(gh[pousr]_|github_pat_|xox[a-z]-|xapp-|glpat-)[\w.-]{6,}|hooks\.slack\.com/\S+|(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*",
+        r"\b(gh[pousr]_|github_pat_|bk(ct|ua|ar)_|xox[a-z]-|xapp-|glpat-)[\w.-]{6,}|hooks\.slack\.com/\S+|(?s)-----BEGIN [A-Z ]*PRIVATE KEY.*",
         r"|--[\w-]*(password|token|secret)[= ][^\s$/]\S*|[^\s/:@]*:[^\s/@$][^\s/@]*@[\w.-]+(?:[:/\s]|$)",
     )).expect("it is fixed")
 });
@@ -21,7 +21,8 @@ fn is_harmless(name: &str, value: &Value) -> bool {
     let is_plain = |text: &str| {
         text.starts_with('/') && text.len() < 200 && text[1..].contains(['/', '.']) || matches!(text, "true" | "false")
     };
-    ["_FILE", "_PATH", "_NAME", "_DIR"].iter().any(|end| name.ends_with(end)) || value.as_str().is_some_and(is_plain)
+    ["_FILE", "_PATH", "_NAME", "_DIR", "_JWKS_KEY_ID"].iter().any(|end| name.ends_with(end))
+        || value.as_str().is_some_and(is_plain)
 }
 
 /// Points secret variables at Secret `holder`, redacts other secrets, and returns what the user must do about each.

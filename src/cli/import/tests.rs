@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::*;
 
-const SAMPLES: [&str; 4] = ["meows", "scale-sets", "releases", "legacy"];
+const SAMPLES: [&str; 5] = ["meows", "scale-sets", "releases", "legacy", "agent-stack"];
 
 fn sample(name: &str) -> Vec<Document> {
     documents::read(&[format!("{}/tests/import/{name}.yaml", env!("CARGO_MANIFEST_DIR")).into()]).unwrap()

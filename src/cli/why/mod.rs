@@ -46,8 +46,11 @@ async fn of_run(run: &RunUrl, pools: &[RunnerPool], cluster: &Cluster) -> anyhow
     let mut findings = reasons::of_run(run, &pods, &events);
 
     let Some(repository) = Scope::repository(&run.repository) else { return Ok(findings) };
-    let serving: Vec<_> =
-        pools.iter().filter(|pool| pool.spec.scope().is_some_and(|scope| scope.covers(&repository))).collect();
+    let serves = |pool: &&RunnerPool| match run.is_build {
+        true => pool.spec.capabilities().dispatches_jobs,
+        false => pool.spec.scope().is_some_and(|scope| scope.covers(&repository)),
+    };
+    let serving: Vec<_> = pools.iter().filter(serves).collect();
     match waiting_jobs(run, &repository, &serving, cluster).await {
         Ok(jobs) => {
             for QueuedJob { name, labels, .. } in jobs {
@@ -58,11 +61,14 @@ async fn of_run(run: &RunUrl, pools: &[RunnerPool], cluster: &Cluster) -> anyhow
                 findings.extend(reasons::of_labels(&labels, &serving));
             }
         }
+        Err(_) if serving.is_empty() && run.is_build => {
+            findings.push(Finding::Fault("no pool that you can see serves a queue; create one for the step's".into()))
+        }
         Err(_) if serving.is_empty() => {
             findings.push(Finding::Fault(format!("no pool serves {repository}; create one for it or its organization")))
         }
         Err(error) => findings.push(Finding::Note(format!(
-            "for a job that waits, try paddock why LABELS; GitHub cannot be asked: {error}"
+            "for a job that waits, try paddock why LABELS; the waiting jobs cannot be listed: {error}"
         ))),
     }
     if findings.is_empty() {
@@ -73,7 +79,7 @@ async fn of_run(run: &RunUrl, pools: &[RunnerPool], cluster: &Cluster) -> anyhow
     Ok(findings)
 }
 
-/// Tries up to three pools' credentials, because any that may read the repository's runs will do.
+/// Any credential that may read a repository lists all of a run's jobs, so up to three are tried. Each queue lists only its own.
 async fn waiting_jobs(
     run: &RunUrl,
     repository: &Scope,
@@ -81,12 +87,19 @@ async fn waiting_jobs(
     cluster: &Cluster,
 ) -> anyhow::Result<Vec<QueuedJob>> {
     let providers = providers::connect(cluster).await?;
-    let run = RunRef { repository: repository.clone(), id: run.id };
+    let (is_build, run) = (run.is_build, RunRef { repository: repository.clone(), id: run.id });
+    let ask = async |pool: &RunnerPool| {
+        let admitted = providers.admit(&Arc::new(pool.clone()), Purpose::Inspect)?;
+        anyhow::Ok(admitted.account.waiting_jobs(&run).await?)
+    };
     let mut outcome = Err(anyhow::anyhow!("no pool has a credential for it"));
-    for pool in pools.iter().take(3) {
-        if outcome.is_err() {
-            let admitted = providers.admit(&Arc::new(RunnerPool::clone(pool)), Purpose::Inspect)?;
-            outcome = admitted.account.waiting_jobs(&run).await.map_err(Into::into);
+    for (index, pool) in pools.iter().enumerate() {
+        match &mut outcome {
+            Err(_) if is_build || index < 3 => outcome = ask(pool).await,
+            Ok(jobs) if is_build && pools[..index].iter().all(|it| it.runs_on() != pool.runs_on()) => {
+                jobs.extend(ask(pool).await?)
+            }
+            _ => {}
         }
     }
     outcome

@@ -46,7 +46,7 @@ pub fn of_labels(wanted: &[String], pools: &[&RunnerPool]) -> Vec<Finding> {
             None => String::new(),
         }
     });
-    let cure = "change the workflow's runs-on, or add to a pool's spec.labels";
+    let cure = "change the labels that the job asks for, or add to a pool's spec.labels";
     vec![Finding::Fault(format!(
         "no pool that you can see has the labels {}; {cure}.{}",
         wanted.join(", "),
@@ -101,6 +101,10 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
         (0, starting) => Some(Finding::Note(of_it(&format!(
             "a job waits for one of its {starting} starting pods; raise spec.replicas to keep more warm"
         )))),
+        (idle, _) if pool.spec.capabilities().dispatches_jobs => Some(Finding::Fine(of_it(&format!(
+            "pods ready: {idle}. A job that still waits asks for more than {}, or is held back by its pipeline",
+            pool.runner_labels().join(", ")
+        )))),
         (idle, _) => Some(Finding::Fine(of_it(&format!(
             "runners listening: {idle}. A job that still waits lacks runs-on: {}, is outside {}, or is barred by the runner group's settings at GitHub",
             pool.runs_on(),
@@ -123,10 +127,9 @@ pub fn of_run(run: &RunUrl, pods: &[(PoolKey, RunnerPod)], events: &[Event]) -> 
     let past = events.into_iter().filter_map(|(event, job)| {
         let note = event.note.clone()?;
         Some(match serde_json::from_value(event.reason.as_deref()?.into()).ok()? {
-            Reason::JobInterrupted => Finding::Fault(format!("{note}; {}", cure_for(job.interruption))),
-            Reason::JobFailed => {
-                Finding::Note(format!("{note}; that is the job's own doing, so see its log at GitHub"))
-            }
+            Reason::JobInterrupted => Finding::Fault(format!("{note}; {}", cure_for(job.interruption, run))),
+            Reason::JobRefused => Finding::Fault(note),
+            Reason::JobFailed => Finding::Note(format!("{note}; its own log has the cause")),
             Reason::JobSucceeded | Reason::JobRerun => Finding::Fine(note),
             _ => Finding::Note(note),
         })
@@ -146,11 +149,12 @@ pub fn of_run(run: &RunUrl, pods: &[(PoolKey, RunnerPod)], events: &[Event]) -> 
     past.chain(present).collect()
 }
 
-fn cure_for(interruption: Option<Interruption>) -> &'static str {
+fn cure_for(interruption: Option<Interruption>, run: &RunUrl) -> &'static str {
     match interruption {
         Some(Interruption::OutOfMemory) => "raise the runner container's memory limit in spec.template",
         Some(Interruption::DrainTimeout) => "raise spec.drainTimeout",
         Some(Interruption::Evicted) => "raise the runner container's requests to what the job uses",
+        _ if run.is_build => "retry it, or give the step a retry rule for the signal_reason stack_error",
         Some(Interruption::Other) | None => "re-run it, or set spec.rerunInterrupted to have that done",
     }
 }

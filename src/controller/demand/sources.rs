@@ -28,9 +28,11 @@ impl DemandSources {
         let has_heard = assigned.is_some() || !pool.serving_capabilities().assigns_jobs;
         jobs.extend(assigned.into_iter().flatten());
         let webhook_is_on = !self.webhook_keys.load().is_empty();
+        let leader = pool.leader_state();
         Signals {
             jobs: has_heard.then_some(jobs),
-            listener: provider.listener(),
+            queue: leader.queue.clone(),
+            listener: provider.listener().or(leader.queue_status.clone()),
             has_assigned_jobs,
             webhook_is_on,
             has_deliveries: webhook_is_on && delivered.is_some(),

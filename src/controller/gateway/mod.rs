@@ -1,9 +1,10 @@
-//! The gateway, which agents call to authenticate, fetch their registration, report their state, start their
+//! The gateway, which agents call to authenticate, fetch their registration or their job, report their state, start their
 //! job's containers, and retire.
 //!
 //! Every replica serves the gateway, and stores what agents report on their pods. Jobs can reach it, so a
 //! caller that is not in the cache is rejected without a call to Kubernetes or GitHub.
 
+mod assignment;
 mod containers;
 mod identity;
 mod registration;
@@ -19,14 +20,17 @@ use axum::{
 };
 use paddock_api::RunnerPoolStatus;
 use paddock_protocol::{
-    Call, ContainerAnswer, ContainerCall, Grace, Hello, HelloResponse, Network, RegisterRequest, Registration, Report,
-    RetireAnswer,
+    Assignment, Call, ContainerAnswer, ContainerCall, Grace, Hello, HelloResponse, Network, RegisterRequest,
+    Registration, Report, RetireAnswer,
 };
 use paddock_runtime::Live;
 
 use self::{identity::AuthenticatedPod, rejection::Rejection};
 
-pub use self::{containers::JobContainers, identity::Authenticator, registration::Registrar, reports::ReportWriter};
+pub use self::{
+    assignment::Assignments, containers::JobContainers, identity::Authenticator, registration::Registrar,
+    reports::ReportWriter,
+};
 
 const MAX_BODY: usize = 16 * 1024;
 const MAX_CONTAINER_BODY: usize = MAX_BODY + paddock_protocol::MAX_CONTAINER_CALL;
@@ -35,6 +39,7 @@ pub struct Gateway {
     pub authenticator: Authenticator,
     pub reports: ReportWriter,
     pub registrar: Registrar,
+    pub assignments: Assignments,
     pub containers: JobContainers,
     pub network: Live<Network>,
 }
@@ -47,6 +52,7 @@ impl Gateway {
             .route(paddock_protocol::REPORT, post(report))
             .route(paddock_protocol::RETIRE, post(retire))
             .route(paddock_protocol::GRACE, post(grace))
+            .route(paddock_protocol::ASSIGNMENT, post(assignment))
             .layer(DefaultBodyLimit::max(MAX_BODY))
             .route(paddock_protocol::CONTAINERS, post(containers).layer(DefaultBodyLimit::max(MAX_CONTAINER_BODY)))
             .with_state(Arc::new(self))
@@ -94,6 +100,10 @@ async fn retire(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<()>>)
 
 async fn grace(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<()>>) -> Answer<Grace> {
     gateway.registrar.grace(&gateway.authenticator.authenticate(&call.caller)?.pod).await.map(Json)
+}
+
+async fn assignment(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<()>>) -> Answer<Assignment> {
+    gateway.assignments.next(&call.caller).await.map(Json)
 }
 
 async fn containers(

@@ -141,8 +141,9 @@ impl Registrar {
         let AuthenticatedPod { pool, pod } = self.starting_pod(caller).map_err(|_| denied())?;
         // A tenant may be able to edit the annotations, so they are checked as a spec would be.
         let original = pool.as_annotated(annotations);
-        let is_valid = pool.uses(original.spec.registration) && has_valid_labels(&original);
+        let is_valid = pool.uses(original.spec.provider()) && has_valid_labels(&original);
         evaluate(&original, &self.policy.load()).permit().filter(|_| is_valid).ok_or_else(denied)?;
+        let kind = original.spec.provider();
         let runner = RunnerIdentity {
             name: pod.name.clone(),
             labels: original.runner_labels(),
@@ -150,7 +151,7 @@ impl Registrar {
             group: original.spec.runner_group,
             architecture: request.architecture,
         };
-        self.providers.admit(&pool.object, Purpose::Serve)?.provider(original.spec.registration).register(&runner).await
+        self.providers.admit(&pool.object, Purpose::Serve)?.provider(kind).register(&runner).await
     }
 
     /// Makes a pool's pods call the provider one at a time. A failure is cached for a while and returned to

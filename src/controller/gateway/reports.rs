@@ -1,21 +1,31 @@
-//! Writes an agent's reports onto its pod. Each write is a compare-and-swap, because any replica may get a report.
+//! Writes reports onto pods, as their agents or the dispatcher give them. Each write is a compare-and-swap, because any replica may get a report.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::SecondsFormat;
 use k8s_openapi::{
-    api::core::v1::{Pod, PodCondition, PodStatus},
+    DeepMerge,
+    api::core::v1::{Pod, PodCondition, PodStatus, PodTemplateSpec},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
-use kube::api::Patch;
-use paddock_api::{
-    Explanation, Time,
-    names::{POD_FINALIZER, READINESS_GATE, annotation, label},
-    time::to_kubernetes,
+use kube::{
+    Api, ResourceExt,
+    api::{Patch, PostParams},
 };
-use paddock_core::{job::FinishedJob, pod::RunnerPod};
+use paddock_api::{
+    Explanation, Reason, RunnerPool, Time,
+    names::{POD_FINALIZER, READINESS_GATE, annotation, label},
+    time::{to_kubernetes, until},
+};
+use paddock_core::{
+    job::FinishedJob,
+    pod::{Reservation, RunnerPod},
+};
 use paddock_protocol::{Caller, Report, State};
-use paddock_runtime::write::{self, is_conflict};
+use paddock_runtime::{
+    Error,
+    write::{self, is_conflict},
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -25,6 +35,7 @@ use super::{
 use crate::{
     jobs::Recorder,
     pod_writer::{PodWriter, add_recorded_mark},
+    state::Pool,
 };
 
 const ATTEMPTS: usize = 5;
@@ -83,6 +94,58 @@ impl ReportWriter {
             Some(job) => self.recorder.record(&sender.pool, &job, write).await,
             None => write.await.map(drop),
         }
+    }
+
+    /// Stores a report on the agent's behalf.
+    pub async fn report_for(&self, pool: &Pool, pod: &Arc<RunnerPod>, report: Report) -> Result<(), Error> {
+        let written = self.report(&AuthenticatedPod { pool: pool.clone(), pod: pod.clone() }, report).await;
+        written.map_err(|_| Error::new(Reason::KubernetesError, format!("pod {} cannot be written to", pod.name)))
+    }
+
+    /// Gives an idle pod its job. Retiring or deleting the pod changes its version, so only one of them can happen.
+    pub async fn assign(
+        &self,
+        pool: &RunnerPool,
+        pod: &RunnerPod,
+        job: &Reservation,
+        report: Report,
+    ) -> kube::Result<()> {
+        let now = self.pods.clock.now();
+        let waited_millis =
+            pod.listening_since.map(|since| until(now, since).as_millis().try_into().unwrap_or(u32::MAX));
+        let report = Report { job: report.job, waited_millis, ..pod.report.clone() };
+        let mut patch = patch(&pod.report, &report, pool.spec.deny_disruption, now);
+        patch["metadata"]["annotations"][annotation::RESERVATION] = json!(job).to_string().into();
+        patch["metadata"]["resourceVersion"] = pod.version.as_str().into();
+        let written =
+            self.pods.api(pod).patch_status(&pod.name, &write::as_paddock(), &Patch::Strategic(patch)).await?;
+        self.pods.pods.refresh(&written);
+        Ok(())
+    }
+
+    /// Creates a pod that is busy from the start. It has no revision of the pool's, so it takes no part in rollouts.
+    pub async fn create_for_job(
+        &self,
+        pool: &RunnerPool,
+        template: &PodTemplateSpec,
+        job: &Reservation,
+        report: &Report,
+    ) -> kube::Result<()> {
+        let busy = patch(&Report::default(), report, pool.spec.deny_disruption, self.pods.clock.now());
+        let mut metadata = template.metadata.clone().unwrap_or_default();
+        metadata.merge_from(ObjectMeta {
+            generate_name: Some(format!("{}-step-", pool.name_any())),
+            owner_references: Some(vec![pool.owner_reference()]),
+            finalizers: Some(vec![POD_FINALIZER.into()]),
+            ..serde_json::from_value(busy["metadata"].clone()).map_err(kube::Error::SerdeError)?
+        });
+        let mut pod = Pod { metadata, spec: template.spec.clone(), status: None };
+        pod.labels_mut().remove(label::WARM);
+        pod.annotations_mut().remove(annotation::REVISION);
+        pod.annotations_mut().insert(annotation::RESERVATION.into(), json!(job).to_string());
+        let pods = Api::namespaced(self.pods.client.clone(), &pool.key().namespace);
+        self.pods.pods.add_created(&pods.create(&PostParams::default(), &pod).await?);
+        Ok(())
     }
 
     /// Returns the pod as it was before the write, or `None` if `change` had nothing to write.

@@ -5,6 +5,7 @@
 //! Slack message, a signed webhook, a re-run. A message is sent at least once, and twice only if its
 //! response is lost or the leader dies before saving that it was sent. A job is re-run at most once.
 
+mod abandon;
 mod follow_up;
 mod outbox;
 mod recorder;
@@ -16,6 +17,7 @@ mod tests;
 mod webhook;
 
 pub use self::{
+    abandon::AbandonNotifier,
     outbox::Outbox,
     recorder::Recorder,
     rerun::RerunNotifier,

@@ -111,7 +111,13 @@ impl PoolMetrics {
             if let Some(since) = pod.listening_since.filter(|_| is_news(("listened", &pod.uid))) {
                 self.start_ups.observe(until(since, pod.created_at).as_secs_f64());
             }
+            let queued_at = pod.reserved.as_ref().map(|reserved| reserved.reservation.queued_at);
+            if let Some((queued, taken)) = queued_at.zip(pod.busy_since).filter(|_| is_news(("waited", &pod.uid))) {
+                self.waits.observe(until(taken, queued).as_secs_f64());
+            }
             match pod.report.waited_millis.filter(|_| is_news(("took a job", &pod.uid))) {
+                Some(_) if queued_at.is_some() && pod.listening_since <= queued_at => self.warm_hits += 1,
+                Some(_) if queued_at.is_some() => self.warm_misses += 1,
                 Some(idled) if u128::from(idled) < signals.ramp_window.as_millis() => self.warm_misses += 1,
                 Some(_) => self.warm_hits += 1,
                 None => {}

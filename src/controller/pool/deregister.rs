@@ -23,14 +23,18 @@ pub async fn run(
     if outcome.as_ref().err().is_none_or(is_final) {
         outcome = outcome.and(admitted.tear_down(state).await);
     }
+    let service = snapshot.pool.spec.capabilities().service;
     let notice = match outcome {
-        Ok(()) => Notice::Normal(Explanation::new(Reason::Deregistered, "GitHub has no runner of this pool left")),
+        Ok(()) => {
+            Notice::Normal(Explanation::new(Reason::Deregistered, format!("{service} has no runner of this pool left")))
+        }
         Err(error) if !is_final(&error) => return Err(error),
         Err(error) => {
             let named = if remaining.is_empty() { "none is known of".into() } else { listed(&remaining) };
             let what = distinct(admitted.with_runners().map(Provider::describe_runners)).join(" and ");
-            let message =
-                format!("runners may remain at GitHub ({named}); delete {what}, or leave GitHub to drop them. {error}");
+            let message = format!(
+                "runners may remain at {service} ({named}); delete {what}, or leave {service} to drop them. {error}"
+            );
             Notice::Warning(Explanation::new(Reason::RunnersRemain, message))
         }
     };

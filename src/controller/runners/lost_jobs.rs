@@ -3,7 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use paddock_api::{PoolKey, time::until};
-use paddock_core::{nodes::job_is_lost, pod::Stage};
+use paddock_core::{
+    nodes::job_is_lost,
+    pod::{RunnerPod, Stage},
+};
 use paddock_providers::{Providers, Purpose};
 use paddock_runtime::{Clock, Error};
 use tracing::warn;
@@ -41,7 +44,8 @@ impl PoolController for LostJobs {
         let suspects: Vec<_> = busy.filter_map(|pod| Some((nodes.unreachable_since(&pod)?, pod))).collect();
         let latest = suspects.iter().map(|(since, _)| *since).max()?;
 
-        let list = async { self.providers.admit(&pool.object, Purpose::Sweep)?.account.runners().await };
+        let pods: Vec<&RunnerPod> = suspects.iter().map(|(_, pod)| &**pod).collect();
+        let list = async { self.providers.admit(&pool.object, Purpose::Sweep)?.runners_of(&pods).await };
         let runners =
             list.await.inspect_err(|error| warn!("the runners on an unreachable node cannot be looked up: {error}"));
         for (since, pod) in &suspects {

@@ -41,26 +41,22 @@ pub struct Listening {
 
 impl PoolController for Listening {
     fn concerned(&self, change: &Change, cache: &Cache) -> Vec<PoolKey> {
-        match change {
-            Change::PoolSpec(pool) => vec![pool.clone()],
-            Change::Secret { namespace, name } => {
-                cache.keys_where(|pool| self.providers.reads_secret(pool, namespace, name))
-            }
-            Change::Policy => cache.all_keys(),
-            _ => Vec::new(),
-        }
+        concerned_by_listener_inputs(change, cache, &self.providers)
     }
 
     async fn reconcile(&self, pool: &Pool) -> Option<Duration> {
-        let changed = self.subscribe(pool.object.clone());
-        // The pool is read again, since a change from before the subscription would not end this reconcile.
-        let pool = self.cache.pool(&pool.key())?;
+        let (pool, stop) = listener_inputs_changed(pool, &self.cache, &self.providers)?;
         let admitted = self.providers.admit(&pool.object, Purpose::Serve).ok()?;
-        let inputs = self.providers.listener_inputs(&pool);
-        let is_current =
-            || self.cache.pool(&pool.key()).is_some_and(|now| self.providers.listener_inputs(&now) == inputs);
-        let stop = async { while !changed.next().await.contains(&Changed::Credential) && is_current() {} };
         Some(self.clock.until(admitted.listen(&pool.provider_state(), stop).await?))
+    }
+}
+
+pub fn concerned_by_listener_inputs(change: &Change, cache: &Cache, providers: &Providers) -> Vec<PoolKey> {
+    match change {
+        Change::PoolSpec(pool) => vec![pool.clone()],
+        Change::Secret { namespace, name } => cache.keys_where(|pool| providers.reads_secret(pool, namespace, name)),
+        Change::Policy => cache.all_keys(),
+        _ => Vec::new(),
     }
 }
 
@@ -70,16 +66,28 @@ enum Changed {
     PoolOrPolicy,
 }
 
-impl Listening {
-    fn subscribe(&self, pool: Arc<RunnerPool>) -> Subscription<Changed> {
-        let (providers, key) = (self.providers.clone(), pool.key());
-        self.cache.bus.subscribe(move |change| match change {
-            Change::Secret { namespace, name } if providers.reads_secret(&pool, namespace, name) => {
-                vec![Changed::Credential]
-            }
-            Change::PoolSpec(changed) if *changed == key => vec![Changed::PoolOrPolicy],
-            Change::Policy => vec![Changed::PoolOrPolicy],
-            _ => Vec::new(),
-        })
-    }
+/// Returns the pool as it is now, and a future that resolves when anything that listening for its jobs depends on changes.
+pub fn listener_inputs_changed<'a>(
+    pool: &Pool,
+    cache: &'a Cache,
+    providers: &'a Providers,
+) -> Option<(Pool, impl Future<Output = ()> + Send + use<'a>)> {
+    let changed = subscribe(pool.object.clone(), cache, providers.clone());
+    // The pool is read again, since a change from before the subscription would go unnoticed.
+    let pool = cache.pool(&pool.key())?;
+    let (key, inputs) = (pool.key(), providers.listener_inputs(&pool));
+    let is_current = move || cache.pool(&key).is_some_and(|now| providers.listener_inputs(&now) == inputs);
+    Some((pool, async move { while !changed.next().await.contains(&Changed::Credential) && is_current() {} }))
+}
+
+fn subscribe(pool: Arc<RunnerPool>, cache: &Cache, providers: Providers) -> Subscription<Changed> {
+    let key = pool.key();
+    cache.bus.subscribe(move |change| match change {
+        Change::Secret { namespace, name } if providers.reads_secret(&pool, namespace, name) => {
+            vec![Changed::Credential]
+        }
+        Change::PoolSpec(changed) if *changed == key => vec![Changed::PoolOrPolicy],
+        Change::Policy => vec![Changed::PoolOrPolicy],
+        _ => Vec::new(),
+    })
 }

@@ -7,7 +7,7 @@ mod sweep;
 
 pub use self::{
     lost_jobs::LostJobs,
-    maintenance::{Listening, Maintenance},
+    maintenance::{Listening, Maintenance, concerned_by_listener_inputs, listener_inputs_changed},
     retirement::Retirement,
     sweep::Sweep,
 };

@@ -110,8 +110,8 @@ impl Cache {
 }
 
 fn provider_inputs(pool: &RunnerPool) -> impl PartialEq {
-    let RunnerPoolStatus { runner_version, registrations, scale_set_labels, github_url, .. } = pool.stored_status();
-    let status = (runner_version, registrations, scale_set_labels, github_url, pool.scale_set_id());
+    let RunnerPoolStatus { runner_version, registrations, scale_set_labels, .. } = pool.stored_status();
+    let status = (runner_version, registrations, scale_set_labels, pool.pinned_server(), pool.scale_set_id());
     (pool.id(), pool.metadata.generation, pool.has_finalizer(), status)
 }
 

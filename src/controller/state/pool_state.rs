@@ -5,7 +5,9 @@ use std::{collections::HashMap, ops::Deref, sync::Arc};
 use paddock_api::{Explanation, PoolKey, Revision, RunnerPool, Time};
 use paddock_core::{
     demand::{KnownJobs, QueueSearch, polled::PolledJobs},
+    dispatch::Queue,
     pool::{DeletedPods, Drift, Retries, Throttle},
+    provider::ListenerStatus,
 };
 use paddock_providers::ProviderState;
 use paddock_runtime::{Bus, Error, KeyedMutex};
@@ -65,6 +67,9 @@ pub struct LeaderState {
     /// For each pod by UID: how often retiring its runner has failed, and when to try again.
     pub retirements: HashMap<String, (u32, Time)>,
     pub polled: PolledJobs,
+    /// What the dispatcher last found, if Paddock dispatches the pool's jobs.
+    pub queue: Option<Arc<Queue>>,
+    pub queue_status: Option<ListenerStatus>,
     /// Among pools that share an account, the first keeps `queue_search` and `poll_budget_used_until` for all.
     pub queue_search: QueueSearch,
     pub poll_budget_used_until: Time,
@@ -111,6 +116,8 @@ impl LeaderState {
             history_saved_for: (None, None),
             retirements: HashMap::new(),
             polled: PolledJobs::default(),
+            queue: None,
+            queue_status: None,
             queue_search: QueueSearch::default(),
             poll_budget_used_until: Time::default(),
             provider: Arc::new(ProviderState::new(move || bus.publish(Change::Provider(pool.clone())))),

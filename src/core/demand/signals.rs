@@ -1,16 +1,18 @@
 //! What is known of a pool's jobs from outside its pods.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use paddock_api::RunnerPoolSpec;
 
 use super::jobs::KnownJobs;
-use crate::provider::ListenerStatus;
+use crate::{dispatch::Queue, provider::ListenerStatus};
 
 #[derive(Clone, Debug, Default)]
 pub struct Signals {
     /// The known jobs, or `None` until a new leader has heard from a provider that assigns jobs.
     pub jobs: Option<KnownJobs>,
+    /// The waiting jobs of a pool whose jobs Paddock dispatches, once the leader has listed them.
+    pub queue: Option<Arc<Queue>>,
     pub listener: Option<ListenerStatus>,
     pub has_assigned_jobs: bool,
     /// The installation accepts webhook deliveries, though perhaps only another organization sends any.

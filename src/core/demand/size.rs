@@ -32,11 +32,14 @@ pub struct Size {
 
 /// Sizes a pool. `pods` includes recently deleted pods. `cap` is `None` if the pool may start no runner.
 pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signals: &Signals, now: Time) -> Size {
+    let queued = signals.queue.as_ref().map(|queue| queue.unplaced(pods.iter().copied()).collect::<Vec<_>>());
+    let with_own_pods = queued.iter().flatten().filter(|job| job.needs_own_pod).count() as u32;
     let (spec, pods) = (&pool.spec, pods.iter().map(|pod| pod.as_ref()).collect::<Vec<_>>());
     let stored = pool.status.as_ref().and_then(|status| status.demand.clone()).unwrap_or_default();
     let [delay, window] =
         [spec.scale_down_delay(), signals.ramp_window].map(|it| TimeDelta::from_std(it).unwrap_or_default());
     let counted = match &signals.jobs {
+        _ if let Some(queued) = queued => WaitingJobs { waiting: queued.len() as u32, ..WaitingJobs::default() },
         Some(jobs) => waiting::count(jobs, &pods, delay.max(SHORTEST_IDLE_LIMIT), now),
         None => WaitingJobs {
             waiting: pool.status.as_ref().and_then(|status| status.waiting_jobs).unwrap_or_default(),
@@ -67,7 +70,7 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     let above_the_floor = pods.iter().filter(|pod| !pod.is_attached()).filter_map(|pod| pod.idle_since());
     let lingering = stored.extra.min(above_the_floor.filter(|since| now < *since + delay).count() as u32);
     // The floor's runners take waiting jobs too, and are replaced when they do.
-    let unserved = counted.waiting.saturating_sub(floor);
+    let unserved = (counted.waiting - with_own_pods).saturating_sub(floor);
 
     let base = if schedule.is_some() { Cause::Schedule } else { Cause::Replicas };
     let reasons =
@@ -100,7 +103,9 @@ fn floor(spec: &RunnerPoolSpec, now: Time) -> (u32, Option<String>, Option<Time>
 }
 
 fn got_a_job_at_once(pod: &RunnerPod, signals: &Signals) -> bool {
-    pod.report.waited_millis.is_some_and(|waited| u128::from(waited) < signals.ramp_window.as_millis())
+    // A pool that reserves its jobs knows exactly how many wait, and needs no ramp.
+    let waited = pod.report.waited_millis.filter(|_| pod.reserved.is_none());
+    waited.is_some_and(|waited| u128::from(waited) < signals.ramp_window.as_millis())
 }
 
 /// Counts the runners, not counted before, that got a job at once when no source had announced that job.

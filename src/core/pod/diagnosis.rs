@@ -107,7 +107,11 @@ impl RunnerPod {
 
 fn reported(pod: &RunnerPod, fault: FailureKind, detail: &str) -> Explanation {
     let version = pod.report.runner_version.as_deref().unwrap_or("of this image");
+    let capabilities = pod.registration.unwrap_or_default().capabilities();
     let (reason, what) = match fault {
+        FailureKind::RunnerMissing if capabilities.driver.is_some() => {
+            (Reason::RunnerNotFound, "has no runner; use an image that has one".into())
+        }
         FailureKind::RunnerMissing => {
             (Reason::RunnerNotFound, "has no runner; set spec.runnerDirectory, or use an image that has one".into())
         }
@@ -117,9 +121,10 @@ fn reported(pod: &RunnerPod, fault: FailureKind, detail: &str) -> Explanation {
         FailureKind::Registration if detail.contains("runner group named") => {
             (Reason::RunnerGroupNotFound, "could not register; correct spec.runnerGroup, or create the group".into())
         }
-        FailureKind::Registration => {
-            (Reason::RegistrationFailed, "could not register; check that it can reach GitHub".into())
-        }
+        FailureKind::Registration => (
+            Reason::RegistrationFailed,
+            format!("could not register; check that it can reach {}", capabilities.service),
+        ),
         FailureKind::Outdated => (
             Reason::RunnerOutdated,
             format!("has runner version {version}, which GitHub refuses as too old; use a newer image"),

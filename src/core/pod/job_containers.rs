@@ -33,6 +33,13 @@ impl JobContainers {
         })
     }
 
+    /// Whether the job has chosen an image for its own container, and that has neither failed to start nor ended.
+    pub fn has_job_container(&self) -> bool {
+        let is_lost =
+            matches!(self.state(Slot::Job), Some(ContainerAnswer::PullFailing(_) | ContainerAnswer::Failed(_)));
+        self.job_image.is_some() && !is_lost
+    }
+
     /// Returns `None` until the kubelet has heard of the container.
     pub fn state(&self, slot: Slot) -> Option<&ContainerAnswer> {
         let name = slot.container_name();

@@ -5,6 +5,7 @@ mod job_containers;
 mod kubelet;
 pub mod problems;
 mod read;
+mod reservation;
 mod runner_pod;
 mod sidecars;
 mod start;
@@ -12,6 +13,7 @@ mod start;
 pub use self::{
     job_containers::JobContainers,
     kubelet::RunnerContainer,
+    reservation::{Reservation, Reserved},
     runner_pod::{JobEnd, Owner, PAST_GRACE, PodDeletion, RunnerPod, Stage},
     sidecars::Sidecars,
     start::{ContainerImage, Start, pulled_reference},

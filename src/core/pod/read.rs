@@ -13,6 +13,7 @@ use paddock_protocol::{Report, text::one_line};
 use super::{
     job_containers::JobContainers,
     kubelet::{self, RunnerContainer},
+    reservation::Reserved,
     runner_pod::{Owner, PodDeletion, RunnerPod},
     sidecars::Sidecars,
     start::Start,
@@ -45,6 +46,7 @@ impl RunnerPod {
             Some(Explanation::new(stored.reason, stored.message))
         };
         let is_lost = time(annotation::LOST_AT).is_some();
+        let reserved = Reserved::of(pod);
         let warm_label = pod.labels().contains_key(label::WARM);
         let mut init_containers = pod.spec.iter().flat_map(|spec| spec.init_containers.iter().flatten());
         Self {
@@ -81,11 +83,12 @@ impl RunnerPod {
             refusal: explanation(annotation::REFUSAL),
             container: match kubelet::container(pod) {
                 container if is_lost && !container.has_ended() => RunnerContainer::died("its node stopped answering"),
-                container => container,
+                container => reserved.as_ref().and_then(|it| it.death(pod)).unwrap_or(container),
             },
             sidecars: Sidecars::of(pod),
             cleans_volumes: init_containers.any(|container| container.name == VOLUMES_CONTAINER),
             job_containers: JobContainers::of(pod, time(annotation::DELETION_REQUESTED_AT)).map(Box::new),
+            reserved: reserved.map(Box::new),
             disruption: kubelet::disruption(pod),
             deletion: PodDeletion::of(pod),
         }

@@ -7,7 +7,9 @@ use paddock_api::{Explanation, RegistrationKind, Revision, RunnerPool, Time, go_
 use paddock_protocol::{Ending, FailureKind, Interruption, JobResult, Report, State};
 use serde::{Deserialize, Serialize};
 
-use super::{job_containers::JobContainers, kubelet::RunnerContainer, sidecars::Sidecars, start::Start};
+use super::{
+    job_containers::JobContainers, kubelet::RunnerContainer, reservation::Reserved, sidecars::Sidecars, start::Start,
+};
 
 /// The grace period that Kubernetes gives by default.
 const TIME_TO_STOP: TimeDelta = TimeDelta::seconds(30);
@@ -65,6 +67,8 @@ pub struct RunnerPod {
     pub cleans_volumes: bool,
     /// This is `None` unless the pod can run container jobs.
     pub job_containers: Option<Box<JobContainers>>,
+    /// This is `None` unless the controller has chosen the pod's job.
+    pub reserved: Option<Box<Reserved>>,
     /// What Kubernetes gave as its reason for disrupting the pod.
     pub disruption: Option<String>,
     pub deletion: Option<PodDeletion>,
@@ -251,6 +255,7 @@ impl RunnerPod {
     /// Whether GitHub may still have a record of the runner after the pod is gone.
     pub fn may_leave_a_runner(&self, pool: &RunnerPool) -> bool {
         match &self.report.ending {
+            _ if pool.spec.capabilities().dispatches_jobs => false,
             _ if self.is_retired && self.report.job.is_none() => false,
             // The agent may have stopped waiting for its registration just as GitHub created the runner.
             Some(Ending::Retired) => {

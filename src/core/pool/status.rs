@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use paddock_api::{ConditionType, Explanation, Reason, RunnerPoolStatus, Time, names::label, time::rfc3339};
+use paddock_api::{
+    Capabilities, ConditionType, Explanation, Reason, RunnerPoolStatus, Time, names::label, time::rfc3339,
+};
 
 use super::{
     plan::{Phase, PlanSummary},
@@ -29,14 +31,16 @@ pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanati
     let token_expires_at =
         snapshot.credential.as_ref().and_then(|credential| credential.expires_at).or(stored.token_expires_at);
     // A scale set is told only of the jobs that fit under its cap, and only deliveries tell a full pool of any.
-    let sees_all_jobs = snapshot.signals.has_deliveries && !pool.serving_capabilities().assigns_jobs;
+    let sees_all_jobs = snapshot.signals.has_deliveries && !pool.serving_capabilities().assigns_jobs
+        || snapshot.signals.queue.is_some();
     let more_jobs_may_wait = summary.size.saturated && !sees_all_jobs;
 
     let mut status = RunnerPoolStatus {
         observed_generation: pool.metadata.generation.unwrap_or_default(),
         conditions: Vec::new(),
-        scope: pool.spec.scope().map(|scope| scope.full_name()),
-        github_url: stored.github_url.clone().or(permit.and_then(|permit| permit.github.clone()).map(String::from)),
+        scope: pool.spec.scope_name(),
+        github_url: stored.github_url.clone(),
+        endpoint: stored.endpoint.clone(),
         owner_label: snapshot.owner_label.clone(),
         grant: permit.map(|permit| permit.grant.clone()).or(stored.grant.clone()),
         replicas: count(&|pod| pod.is_warm() && pod.warm_label),
@@ -70,6 +74,7 @@ pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanati
         backoffs: summary.backoffs.clone(),
         last_backoff: summary.last_backoff.clone(),
     };
+    permit.iter().flat_map(|permit| &permit.server).for_each(|server| status.pin(server));
     let findings = match summary.phase {
         Phase::Draining | Phase::Deregistering => while_deleting(snapshot, summary.phase, failure),
         Phase::Steady | Phase::Trying | Phase::RollingOut => while_serving(snapshot, summary, failure, now),
@@ -97,7 +102,7 @@ fn scale_set_labels(snapshot: &Snapshot, summary: &PlanSummary) -> Option<Vec<St
     if let Some(before) = snapshot.stored().scale_set_labels.as_ref().filter(|_| !is_rolled_out) {
         labels.retain(|label| before.contains(label));
     }
-    snapshot.pool.any_capability(|it| it.has_scale_set).then_some(labels)
+    snapshot.pool.any_capability(|it| it.assigns_jobs).then_some(labels)
 }
 
 fn while_serving(
@@ -122,7 +127,8 @@ fn while_serving(
         .is_some_and(|at| at > now);
     let blocking = authenticated.clone().err().filter(|problem| !(problem.reason.is_transient() && has_token));
     let connected = connected(snapshot);
-    let blocking = blocking.or(connected.clone().and_then(Result::err));
+    // A paused queue is somebody's choice, as a suspended pool is.
+    let blocking = blocking.or(connected.clone().and_then(Result::err).filter(|it| it.reason != Reason::QueuePaused));
     let ready = accepted.clone().err().or(blocking).map_or_else(|| runners_ready(snapshot, summary, pod_problem), Err);
 
     let progress = match &ready {
@@ -184,18 +190,24 @@ fn warnings(
 }
 
 fn connected(snapshot: &Snapshot) -> Option<ConditionValue> {
-    let open = || Explanation::new(Reason::SessionOpen, "GitHub tells the pool of its scale set's jobs");
-    let heard = snapshot.signals.listener.as_ref().and_then(|listener| match (&listener.problem, &listener.set) {
-        (Some(problem), _) => Some(Err(problem.clone())),
-        (None, set) => set.as_ref()?.session.as_ref().map(|_| Ok(open())),
+    let Capabilities { assigns_jobs, has_scale_set, service, .. } = snapshot.pool.spec.capabilities();
+    let heard = snapshot.signals.listener.as_ref().and_then(|listener| match &listener.problem {
+        Some(problem) => Some(Err(problem.clone())),
+        None if listener.is_paused => Some(Err(Explanation::new(
+            Reason::QueuePaused,
+            format!("no job starts until the queue is resumed at {service}"),
+        ))),
+        None if !has_scale_set => {
+            Some(Ok(Explanation::new(Reason::QueueRead, format!("{service} lists the queue's jobs"))))
+        }
+        None => {
+            listener.set.as_ref()?.session.as_ref()?;
+            Some(Ok(Explanation::new(Reason::SessionOpen, format!("{service} tells the pool of its scale set's jobs"))))
+        }
     });
     let finding = heard.or(snapshot.stored().condition(ConditionType::Connected).map(finding));
-    snapshot
-        .pool
-        .spec
-        .capabilities()
-        .assigns_jobs
-        .then(|| finding.unwrap_or(Err(Explanation::new(Reason::Starting, "the scale set is being made"))))
+    let not_yet = if has_scale_set { "the scale set is being made" } else { "the queue has not been read yet" };
+    assigns_jobs.then(|| finding.unwrap_or(Err(Explanation::new(Reason::Starting, not_yet))))
 }
 
 /// Deleted pods are soon forgotten, so the condition stays until a pod is seen to stop promptly.
@@ -208,13 +220,13 @@ fn slow_to_stop(snapshot: &Snapshot, now: Time) -> Option<ConditionValue> {
 }
 
 fn authenticated(snapshot: &Snapshot) -> ConditionValue {
-    let reason =
-        if snapshot.pool.spec.capabilities().stores_token { Reason::TokenIssued } else { Reason::CredentialTested };
+    let Capabilities { stores_token, service, .. } = snapshot.pool.spec.capabilities();
+    let reason = if stores_token { Reason::TokenIssued } else { Reason::CredentialTested };
     match (&snapshot.credential, snapshot.stored().condition(ConditionType::Authenticated)) {
         (Some(credential), _) => credential
             .problem
             .clone()
-            .map_or_else(|| Ok(Explanation::new(reason, "GitHub accepts the credential")), Err),
+            .map_or_else(|| Ok(Explanation::new(reason, format!("{service} accepts the credential"))), Err),
         // A new leader keeps the stored condition until it has tested the credential itself.
         (None, Some(stored)) => finding(stored),
         (None, None) => Err(Explanation::new(Reason::Starting, "the credential has not been tried yet")),
@@ -237,7 +249,6 @@ fn runners_ready(snapshot: &Snapshot, summary: &PlanSummary, pod_problem: Option
     let of_another_template = of_pods.is_some_and(|problem| Some(&problem.revision) != asked);
     let waits_for = summary.waits_for.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
     let say = Explanation::new;
-    let runs_on = snapshot.pool.runs_on();
     let has_no_source = snapshot.signals.queue_is_hidden && !snapshot.signals.webhook_is_on;
     let never_woken = demand::missing_demand_source(spec, false, true).filter(|_| has_no_source);
     match pod_problem {
@@ -253,7 +264,7 @@ fn runners_ready(snapshot: &Snapshot, summary: &PlanSummary, pod_problem: Option
             Err(Explanation::new(Reason::Starting, format!("no runner is listening yet{waits_for}")))
         }
         _ if summary.size.warm == 0 => Ok(say(Reason::ScaledToZero, "no runner is wanted now")),
-        _ => Ok(Explanation::new(Reason::Listening, format!("workflows reach this pool with runs-on: {runs_on}"))),
+        _ => Ok(Explanation::new(Reason::Listening, snapshot.pool.how_to_reach())),
     }
 }
 

@@ -32,7 +32,8 @@ pub fn compare<'a>(runners: Vec<&'a RemoteRunner>, pods: &'a [Arc<RunnerPod>], n
 fn should_be_listed(pod: &RunnerPod, now: Time) -> bool {
     let is_long_busy =
         pod.stage() == Stage::Busy && pod.busy_since.is_some_and(|since| now - since > TimeDelta::hours(1));
-    pod.idle_since().is_some() || is_long_busy && !pod.is_terminating()
+    let has_a_runner = pod.registration.is_none_or(|kind| !kind.capabilities().dispatches_jobs);
+    has_a_runner && (pod.idle_since().is_some() || is_long_busy && !pod.is_terminating())
 }
 
 #[cfg(test)]

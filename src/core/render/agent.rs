@@ -14,7 +14,7 @@ use super::{
 };
 
 pub const VOLUME: &str = "paddock-agent";
-const IDENTITY_VOLUME: &str = "paddock-identity";
+pub const IDENTITY_VOLUME: &str = "paddock-identity";
 
 pub fn path(spec: &RunnerPoolSpec) -> &str {
     spec.agent_path.as_deref().unwrap_or(layout::PROGRAM)
@@ -84,6 +84,7 @@ fn arguments(spec: &RunnerPoolSpec) -> Vec<String> {
         format!("--setup-timeout-seconds={}", spec.setup_timeout().as_secs().min(u32::MAX.into())),
         format!("--drain-timeout-seconds={}", spec.drain_timeout().as_secs().min(u32::MAX.into())),
     ];
+    arguments.extend(spec.capabilities().driver.map(|driver| format!("--driver={driver}")));
     arguments.extend(spec.docker.as_ref().map(|_| "--docker".into()));
     arguments.extend(spec.container_jobs.as_ref().map(|_| "--container-jobs".into()));
     arguments.extend((spec.container_jobs.is_some() || spec.has_rootless_docker()).then(|| "--group-writable".into()));

@@ -1,17 +1,14 @@
 //! The container that a job's `container:` runs in. It is in the warm pod from the start with a placeholder image,
 //! because an image is the only part of a container that can change, and a container added later gets no resources.
 
-use k8s_openapi::{
-    api::core::v1::{Container, PodSpec, ResourceRequirements, SecurityContext, Sysctl, VolumeMount},
-    apimachinery::pkg::api::resource::Quantity,
-};
+use k8s_openapi::api::core::v1::{Container, PodSpec, SecurityContext, Sysctl, VolumeMount};
 use paddock_api::{RunnerPoolSpec, names};
 use paddock_protocol::{Slot, layout};
 
 use super::{
     agent,
     installation::Installation,
-    parts::{default_uid, empty_dir, is_device, mount, mount_if_free, mounted_at, quantities, share_files},
+    parts::{default_uid, empty_dir, mount, mount_if_free, mounted_at, remainder, share_files},
 };
 
 const EXTERNALS_VOLUME: &str = "paddock-externals";
@@ -73,19 +70,6 @@ fn restrictions(pod: &PodSpec, runner: &Container, installation: &Installation) 
     };
     context.capabilities.iter_mut().for_each(|capabilities| capabilities.add = None);
     Some(context).filter(|context| *context != SecurityContext::default())
-}
-
-/// What the runner's container keeps once the job's has the pool's resources. A job with no `container:` still has the
-/// same limits, and it uses the idle container's requests, because a node shares out CPU and memory by pod.
-fn remainder(pools: Option<&ResourceRequirements>) -> ResourceRequirements {
-    let mut limits = pools.and_then(|resources| resources.limits.clone());
-    limits.iter_mut().for_each(|limits| limits.retain(|name, _| !is_device(name)));
-    let mut requests = quantities("100m", "64Mi");
-    // Kubernetes would otherwise request as much as the limit.
-    if limits.as_ref().is_some_and(|limits| limits.contains_key("ephemeral-storage")) {
-        requests.get_or_insert_default().insert("ephemeral-storage".into(), Quantity("64Mi".into()));
-    }
-    ResourceRequirements { requests, limits, claims: None }
 }
 
 fn share_directories(runner: &mut Container, job: &mut Container, spec: &RunnerPoolSpec) {

@@ -32,7 +32,7 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoolSpec, ins
     };
     let theirs = sidecars.iter().position(|container| container.name == names::DOCKER_CONTAINER);
     let mut dind = daemon(theirs.map(|index| sidecars.remove(index)).unwrap_or_default(), docker, installation);
-    let volumes = share(runner, &mut dind, spec.runner_directory());
+    let volumes = share(runner, &mut dind, spec);
     sidecars.insert(theirs.unwrap_or(sidecars.len()), dind);
     pod.volumes.get_or_insert_default().extend(volumes.into_iter().map(empty_dir));
 
@@ -84,7 +84,7 @@ fn daemon(mut dind: Container, docker: &Docker, installation: &Installation) -> 
 }
 
 /// Mounts what the two containers must both see, and returns the volumes that this needs.
-fn share(runner: &mut Container, dind: &mut Container, directory: &str) -> Vec<&'static str> {
+fn share(runner: &mut Container, dind: &mut Container, spec: &RunnerPoolSpec) -> Vec<&'static str> {
     let mut volumes = Vec::new();
     let theirs = mounted_at(dind, layout::DOCKER_RUN).or(mounted_at(runner, layout::DOCKER_RUN)).cloned();
     volumes.extend(theirs.is_none().then_some(SOCKET_VOLUME));
@@ -93,12 +93,13 @@ fn share(runner: &mut Container, dind: &mut Container, directory: &str) -> Vec<&
     mount_if_free(dind, socket);
 
     // dockerd needs the work directory, and whatever is mounted inside it, such as a tool cache.
-    let work = format!("{directory}/_work/");
+    let work = format!("{}/", spec.work_directory());
     let is_work = |mount: &&VolumeMount| format!("{}/", mount.mount_path).starts_with(&work);
     for mount in runner.volume_mounts.iter().flatten().filter(is_work) {
         mount_if_free(dind, mount.clone());
     }
-    if mount_if_free(dind, mount(EXTERNALS_VOLUME, &format!("{directory}/externals"))) {
+    let externals = mount(EXTERNALS_VOLUME, &format!("{}/externals", spec.runner_directory()));
+    if spec.capabilities().driver.is_none() && mount_if_free(dind, externals) {
         mount_if_free(runner, mount(EXTERNALS_VOLUME, layout::EXTERNALS));
         volumes.push(EXTERNALS_VOLUME);
     }

@@ -1,8 +1,12 @@
 //! Translates the API server's errors in a rendered pod to the fields of the pool's spec that they come from.
 
 use k8s_openapi::api::core::v1::{Container, PodSpec};
-use paddock_api::{Lenient, RunnerPoolSpec, names::WORK_VOLUME, review::FieldError};
-use paddock_protocol::text::one_line;
+use paddock_api::{
+    Lenient, RunnerPoolSpec,
+    names::{JOB_CONTAINER, WORK_VOLUME},
+    review::FieldError,
+};
+use paddock_protocol::{Slot, text::one_line};
 
 use super::template::Template;
 
@@ -38,7 +42,8 @@ fn origin(field: &str, rendered: &PodSpec, theirs: &PodSpec) -> Option<String> {
         Some((index.parse::<usize>().ok()?, rest))
     };
     let container = |ours: Option<&Container>, rest: &str| {
-        let position = |all: &[Container]| all.iter().rposition(|it| Some(&it.name) == ours.map(|it| &it.name));
+        let name = ours.map(|it| if it.name == Slot::JOB_CONTAINER { JOB_CONTAINER } else { &it.name });
+        let position = |all: &[Container]| all.iter().rposition(|it| Some(it.name.as_str()) == name);
         let in_containers = position(&theirs.containers).map(|index| format!("{POD}.containers[{index}]{rest}"));
         in_containers
             .or_else(|| Some(format!("{POD}.initContainers[{}]{rest}", position(theirs.init_containers.as_ref()?)?)))

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use paddock_api::RunnerPoolSpec;
+
 /// The pull secrets of each service account that has any, by namespace and name.
 pub type AccountPullSecrets = BTreeMap<(String, String), Vec<String>>;
 
@@ -17,6 +19,8 @@ pub struct Installation {
     /// Whether the cluster gives each pod a uid from its namespace's range and refuses any other, as OpenShift does.
     pub assigns_uids: bool,
     pub runner_image: String,
+    /// The default images of the runners that are not GitHub's, by the agent's driver.
+    pub driver_images: BTreeMap<&'static str, String>,
     pub docker_image: String,
     pub rootless_docker_image: String,
     pub git_image: String,
@@ -26,4 +30,10 @@ pub struct Installation {
     pub ca: String,
     /// A hash of the proxy and CA settings that the gateway hands out, if there are any.
     pub network: Option<String>,
+}
+
+impl Installation {
+    pub fn runner_image(&self, spec: &RunnerPoolSpec) -> &str {
+        spec.capabilities().driver.and_then(|driver| self.driver_images.get(driver)).unwrap_or(&self.runner_image)
+    }
 }

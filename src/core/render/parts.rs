@@ -87,3 +87,16 @@ pub fn share_files(pod: &mut PodSpec, group: i64) {
 pub fn is_device(resource: &str) -> bool {
     !matches!(resource, "cpu" | "memory" | "ephemeral-storage")
 }
+
+/// What the runner's container keeps once the job's has the pool's resources. A job that runs in the runner's
+/// container still has the same limits, and it uses the idle container's requests, because a node shares out CPU and memory by pod.
+pub fn remainder(pools: Option<&ResourceRequirements>) -> ResourceRequirements {
+    let mut limits = pools.and_then(|resources| resources.limits.clone());
+    limits.iter_mut().for_each(|limits| limits.retain(|name, _| !is_device(name)));
+    let mut requests = quantities("100m", "64Mi");
+    // Kubernetes would otherwise request as much as the limit.
+    if limits.as_ref().is_some_and(|limits| limits.contains_key("ephemeral-storage")) {
+        requests.get_or_insert_default().insert("ephemeral-storage".into(), Quantity("64Mi".into()));
+    }
+    ResourceRequirements { requests, limits, claims: None }
+}

@@ -63,7 +63,7 @@ pub fn environment(
     let sidecars = others.into_iter().map(|container| Container { restart_policy: Some("Always".into()), ..container });
     pod.init_containers.get_or_insert_default().extend(sidecars);
 
-    let mut runner = runner(runners.pop().unwrap_or_default(), &pod, installation);
+    let mut runner = runner(runners.pop().unwrap_or_default(), &pod, spec, installation);
     add_scratch_space(&mut pod, &mut runner, spec);
     docker::add(&mut pod, &mut runner, spec, installation);
     shared_volumes::divide(&mut pod, &mut runner, spec, agent);
@@ -102,10 +102,10 @@ fn spread_over_nodes(pool: &RunnerPool) -> TopologySpreadConstraint {
     }
 }
 
-fn runner(mut runner: Container, pod: &PodSpec, installation: &Installation) -> Container {
+fn runner(mut runner: Container, pod: &PodSpec, spec: &RunnerPoolSpec, installation: &Installation) -> Container {
     runner.name = names::RUNNER_CONTAINER.into();
     if runner.image.is_none() {
-        runner.image = Some(installation.runner_image.clone());
+        runner.image = Some(installation.runner_image(spec).into());
         let own = runner.security_context.as_ref().and_then(|context| context.run_as_non_root);
         let needs_uid = own.or(pod.security_context.as_ref().and_then(|context| context.run_as_non_root)) == Some(true);
         if let Some(uid) = default_uid(pod, installation).filter(|_| needs_uid) {

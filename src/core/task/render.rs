@@ -46,7 +46,11 @@ pub fn work(task: &RunnerTask, pool: Option<&RunnerPool>, installation: &Install
     let theirs = environment.template.as_ref().and_then(Lenient::get).cloned().unwrap_or_default();
     let mut pod = theirs.spec.unwrap_or_default();
     pod.containers.extend(spec.sidecars().iter().cloned());
-    let (mut pod, runner) = crate::render::environment(pod, &environment, layout::PROGRAM, installation);
+    let (mut pod, mut runner) = crate::render::environment(pod, &environment, layout::PROGRAM, installation);
+    // Some runners have their work directory where a task has its source.
+    for mounts in pod.init_containers.iter_mut().flatten().chain([&mut runner]).flat_map(|it| &mut it.volume_mounts) {
+        mounts.retain(|mount| mount.name != names::WORK_VOLUME || mount.mount_path != layout::WORKSPACE);
+    }
     let runner = base_of_steps(runner, task, &mut pod, installation);
     pod.init_containers
         .iter_mut()

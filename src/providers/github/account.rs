@@ -23,6 +23,7 @@ use super::{
     token_secret::{StoredToken, TokenSecret},
 };
 use crate::{
+    credential::SecretRef,
     provider::{Account, Ownership, Provider, RerunOutcome},
     state::{CredentialState, RefreshState},
 };
@@ -44,10 +45,7 @@ pub struct Shared {
 /// The credential that `Providers::admit` has allowed, and the one server that it may be sent to.
 #[derive(Clone)]
 pub struct CredentialRef {
-    pub namespace: String,
-    pub name: String,
-    /// How messages name the Secret.
-    pub shown: String,
+    pub secret: SecretRef,
     pub github: GithubUrl,
     pub scope: Scope,
 }
@@ -69,26 +67,22 @@ impl GithubAccount {
     }
 
     async fn read_credential(&self) -> Result<Access, Error> {
-        let CredentialRef { namespace, name, shown, github, scope } = self.credential.clone()?;
+        let CredentialRef { secret: place, github, scope } = self.credential.clone()?;
         let Shared { client, clients, last_access, clock, .. } = &*self.shared;
         let uid = self.pool.id().to_owned();
         let remember =
             |access: &Access| last_access.insert(uid.clone(), access.clone(), clock.now() + REMEMBER_CREDENTIAL);
-        let Some(secret) = Api::<Secret>::namespaced(client.clone(), &namespace).get_opt(&name).await? else {
+        let Some(secret) = Api::<Secret>::namespaced(client.clone(), &place.namespace).get_opt(&place.name).await?
+        else {
             if let Some(last) = last_access.get(&uid).inspect(remember).filter(|_| self.pool.is_deleting()) {
                 return Ok(last.with_priority(self.priority));
             }
-            let keys = match scope {
+            return Err(place.not_found(match scope {
                 Scope::Enterprise(_) => "--from-file=token=FILE",
                 _ => "--from-literal=app-id=ID --from-file=app-private-key=KEY.pem",
-            };
-            let cure = format!("kubectl -n {namespace} create secret generic {name} {keys}");
-            return Err(Error::new(
-                Reason::SecretNotFound,
-                format!("Secret {shown} does not exist; create it: {cure}"),
-            ));
+            }));
         };
-        clients.access(github, scope, secret, &shown, self.priority).inspect(remember)
+        clients.access(github, scope, secret, &place.shown, self.priority).inspect(remember)
     }
 
     /// Returns the last successful test of the credential, unless its Secret has changed since.

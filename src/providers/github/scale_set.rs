@@ -66,7 +66,9 @@ impl ScaleSet {
         }
         let set = Some(ScaleSetStatus { id, session: session.as_ref().map(|session| session.id.clone()) });
         let problem = edited.as_ref().err().map(Error::condition);
-        state.change_listener(|listener| listener.status = Some(ListenerStatus { set, problem, is_deleted: false }));
+        state.change_listener(|listener| {
+            listener.status = Some(ListenerStatus { set, problem, ..ListenerStatus::default() })
+        });
         Ok(edited.is_ok())
     }
 

@@ -30,7 +30,7 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 pub use serde_json::{Value, json};
-use testbed::control::{AccountId, Control, Kind, NodeAction, State};
+use testbed::control::{AccountId, BuildkiteOrder, Control, Kind, NodeAction, State};
 pub use testbed::control::{Conclusion, Credentials, Fault, Order, Presence, Request, ScaleSet, Status};
 use tokio::{io::AsyncWriteExt, process::Command};
 
@@ -171,7 +171,7 @@ impl Scenario {
     /// Applies a pool. `spec` is YAML; the organization is `acme` unless it names a scope.
     pub async fn try_pool(&self, name: &str, spec: &str) -> Result<String, String> {
         let mut spec: Value = serde_saphyr::from_str(spec).unwrap();
-        if ["organization", "repository", "enterprise"].iter().all(|scope| spec.get(scope).is_none()) {
+        if ["organization", "repository", "enterprise", "buildkite"].iter().all(|scope| spec.get(scope).is_none()) {
             spec["organization"] = "acme".into();
         }
         // So that a pool which has grown is soon back at `replicas`.
@@ -185,6 +185,24 @@ impl Scenario {
     pub async fn pool(&self, name: &str, spec: &str) -> Pool<'_> {
         self.try_pool(name, spec).await.unwrap();
         Pool::new(self, name)
+    }
+
+    /// A pool with a Buildkite queue of its own.
+    pub async fn buildkite_pool(&self, name: &str, spec: &str) -> Pool<'_> {
+        if self.get::<Value>("secret buildkite-credentials").await.is_none() {
+            let token: String =
+                self.order(Order::Buildkite(BuildkiteOrder::NewToken { account: self.account() })).await;
+            self.store("buildkite-credentials", &json!({"buildkite-agent-token": token})).await;
+        }
+        let (mut pool, mut spec) = (Pool::new(self, name), serde_saphyr::from_str::<Value>(spec).unwrap());
+        (pool.has_queue, spec["buildkite"]["queue"]) = (true, pool.queue_name().into());
+        self.try_pool(name, &spec.to_string()).await.unwrap();
+        pool
+    }
+
+    /// The stacks that are registered with this scenario's token.
+    pub async fn stacks(&self) -> Vec<String> {
+        self.order::<State>(Order::State { label: Some(String::new()), account: Some(self.account()) }).await.stacks
     }
 
     /// A pool called `build`, once all of its runners are idle.

@@ -6,7 +6,7 @@ use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject, EvictParams, GroupVersionKind, ListParams},
 };
-use testbed::control::{Job, Kind, State};
+use testbed::control::{BuildkiteOrder, Job, Kind, State};
 
 use super::{Conclusion, Order, PodExt, Scenario, Status, Value, eventually, json, view::View, words};
 
@@ -25,15 +25,25 @@ pub fn resource() -> ApiResource {
 pub struct Pool<'a> {
     scenario: &'a Scenario,
     pub name: String,
+    /// Whether it serves a queue at Buildkite, and not a scope at GitHub.
+    pub has_queue: bool,
 }
 
 impl<'a> Pool<'a> {
     pub fn new(scenario: &'a Scenario, name: &str) -> Self {
-        Self { scenario, name: name.into() }
+        Self { scenario, name: name.into(), has_queue: false }
     }
 
     pub fn label(&self) -> String {
-        format!("{}/{}", self.scenario.namespace, self.name)
+        if self.has_queue {
+            format!("queue={}", self.queue_name())
+        } else {
+            format!("{}/{}", self.scenario.namespace, self.name)
+        }
+    }
+
+    pub fn queue_name(&self) -> String {
+        format!("{}-{}", self.scenario.namespace, self.name)
     }
 
     pub fn pods(&self) -> Api<Pod> {
@@ -108,6 +118,9 @@ impl<'a> Pool<'a> {
     }
 
     pub async fn queue(&self, script: &str, count: u32) -> Vec<u64> {
+        if self.has_queue {
+            return self.queue_step(&json!({"command": script}).to_string(), None, count).await;
+        }
         self.scenario
             .order(Order::Queue {
                 repository: "acme/app".into(),
@@ -116,6 +129,12 @@ impl<'a> Pool<'a> {
                 count,
             })
             .await
+    }
+
+    /// `step` is YAML, with the fields that a command step has in a pipeline.
+    pub async fn queue_step(&self, step: &str, repository: Option<String>, count: u32) -> Vec<u64> {
+        let (queue, step) = (self.queue_name(), serde_saphyr::from_str(step).unwrap());
+        self.scenario.order(Order::Buildkite(BuildkiteOrder::Queue { queue, step, repository, count })).await
     }
 
     /// `job` is YAML, with the fields that a job has in a workflow's file.

@@ -99,11 +99,12 @@ impl View {
             .filter(|runner| runner.status == Presence::Online)
             .map(|runner| runner.name.clone())
             .collect();
-        let counts = [idle.len(), self.pods.len(), self.runners.len()];
+        // Buildkite hears of a pod only when that has a job.
+        let has_runners = self.pool["spec"]["buildkite"].is_null();
         self.is_ready()
             && self.condition("Reconciling").is_null()
-            && counts == [wanted; 3]
-            && online == idle
+            && [idle.len(), self.pods.len()] == [wanted; 2]
+            && (!has_runners || self.runners.len() == wanted && online == idle)
             && *self.status("idle") == wanted
     }
 }
@@ -124,10 +125,8 @@ impl fmt::Display for View {
         self.runners
             .iter()
             .try_for_each(|runner| writeln!(f, "runner {} {:?} busy={}", runner.name, runner.status, runner.busy))?;
-        self.jobs
-            .iter()
-            .rev()
-            .take(10)
-            .try_for_each(|job| writeln!(f, "job {} {:?} {:?} {:?}", job.id, job.status, job.conclusion, job.log))
+        self.jobs.iter().rev().take(10).try_for_each(|job| {
+            writeln!(f, "job {} {:?} {:?} {:?} {:?}", job.id, job.status, job.conclusion, job.buildkite, job.log)
+        })
     }
 }

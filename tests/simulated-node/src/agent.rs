@@ -77,6 +77,7 @@ async fn become_a_runner(settings: &Settings, gateway: &GatewayClient, sandbox: 
         Registration::Jit { jit_config } => jit::decode(&jit_config)
             .and_then(|files| Identity::read(|name| files.get(name).cloned()))
             .context("the just-in-time configuration cannot be read"),
+        Registration::Deferred { .. } => Err(anyhow::anyhow!("the simulated node plays only GitHub's runner")),
     };
     let identity =
         identity.map_err(|error| Ending::Failed { fault: FailureKind::Registration, detail: format!("{error:#}") })?;

@@ -32,4 +32,5 @@ patches:
             - {name: PADDOCK_DOCKER_IMAGE, value: "testbed.invalid/services:1"}
             - {name: PADDOCK_ROOTLESS_DOCKER_IMAGE, value: "testbed.invalid/services:1"}
             - {name: PADDOCK_GIT_IMAGE, value: "testbed.invalid/git:1"}
+            - {name: PADDOCK_BUILDKITE_IMAGE, value: "testbed.invalid/buildkite:1"}
             - {name: PADDOCK_SLACK_URL, value: "http://10.77.0.1/slack/api"}

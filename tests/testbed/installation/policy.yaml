@@ -1,6 +1,8 @@
 githubUrls: [http://10.77.0.1]
 organizationRule: acme
 enterpriseRule: acme-corp
+buildkiteEndpoints: [http://10.77.0.1/buildkite/v3]
+queueRule: .*
 webhooks:
 - {name: audit, url: "http://10.77.0.1/hooks/audit", secretName: audit-webhook}
 clusters:

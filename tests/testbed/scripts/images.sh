@@ -40,6 +40,10 @@ pack_base_images() {
   printf '%s:*:%s:%s::/tmp:/bin/sh\n' root 0 0 sshd 74 74 runner 1001 1001 >"$scratch/git/etc/passwd"
   pack "$scratch/git" git:1 --append "$tools/git.tar.gz"
   pack_job_images
+  cp -a "$scratch/git" "$scratch/buildkite"
+  install -D "$tools/bin/buildkite-agent" "$scratch/buildkite/usr/local/bin/buildkite-agent"
+  tar --extract --file "$tools/services.tar.gz" --directory "$scratch/buildkite" ./usr/bin/docker
+  pack "$scratch/buildkite" buildkite:1 --append "$tools/git.tar.gz" --entrypoint buildkite-agent --cmd start
   install "$tools/bin/crane" "$scratch/busybox/bin"
   # The user for a rootless dockerd is that of docker:dind-rootless.
   mkdir -p "$scratch"/busybox/{etc,run,var}

@@ -147,6 +147,7 @@ pub enum Order {
         origin: Origin,
     },
     Slack(SlackOrder),
+    Buildkite(BuildkiteOrder),
     Cancel {
         job: u64,
     },
@@ -197,6 +198,42 @@ impl Default for Origin {
     fn default() -> Self {
         Self { workflow: "CI".into(), git_ref: "refs/heads/main".into(), head_ref: String::new() }
     }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum BuildkiteOrder {
+    /// Makes a cluster token, which suffers the faults of this account.
+    NewToken {
+        account: AccountId,
+    },
+    /// Starts builds that each have this command step, and answers with their jobs' ids. A build with no repository
+    /// checks nothing out.
+    Queue {
+        queue: String,
+        step: serde_json::Value,
+        repository: Option<String>,
+        count: u32,
+    },
+    Pause {
+        queue: String,
+        paused: bool,
+    },
+    Cancel {
+        job: u64,
+    },
+}
+
+/// What only a job of Buildkite's has.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BuildkiteJob {
+    pub state: String,
+    pub exit_status: Option<i32>,
+    /// Retry rules match this and the exit status.
+    pub signal_reason: Option<String>,
+    /// What the stack has said about the job, and why it failed the job if it did.
+    pub notifications: Vec<String>,
+    /// The agents that tried to acquire the job after another had.
+    pub refused_agents: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -266,6 +303,8 @@ pub struct State {
     pub runners: Vec<Runner>,
     pub jobs: Vec<Job>,
     pub requests: Vec<Request>,
+    /// The keys of the stacks that are registered at Buildkite.
+    pub stacks: Vec<String>,
     pub slack: Vec<SlackMessage>,
     /// When each call that a fault of Slack's refused came, by channel.
     pub slack_refusals: BTreeMap<String, Vec<DateTime<Utc>>>,
@@ -306,6 +345,8 @@ pub struct Job {
     pub created_at: DateTime<Utc>,
     pub started_at: Option<DateTime<Utc>>,
     pub completed_at: Option<DateTime<Utc>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub buildkite: Option<BuildkiteJob>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

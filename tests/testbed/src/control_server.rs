@@ -32,8 +32,7 @@ use tokio::{
 use crate::{
     cluster_directory,
     control::{Endpoint, Kind, NodeAction, Order},
-    github::Simulator,
-    slack::Slack,
+    simulators::Simulators,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,15 +49,9 @@ pub struct ControlServer {
 }
 
 impl ControlServer {
-    pub fn open(
-        listener: TcpListener,
-        kind: Kind,
-        github: Simulator,
-        slack: Slack,
-        commands: Commands,
-    ) -> anyhow::Result<Self> {
+    pub fn open(listener: TcpListener, kind: Kind, simulators: Simulators, commands: Commands) -> anyhow::Result<Self> {
         let (token, phase) = (uuid::Uuid::new_v4().to_string(), watch::Sender::new(Phase::Starting));
-        let routes = routes(kind, github, slack, &token, phase.clone(), commands);
+        let routes = routes(kind, simulators, &token, phase.clone(), commands);
         give_to_user(&Endpoint::path(), &json!(Endpoint { url: format!("http://{}", listener.local_addr()?), token }))?;
         let mut now = phase.subscribe();
         let gone = async move { drop(now.wait_for(|phase| *phase == Phase::Gone).await) };
@@ -92,25 +85,15 @@ impl ControlServer {
     }
 }
 
-fn routes(
-    kind: Kind,
-    github: Simulator,
-    slack: Slack,
-    token: &str,
-    phase: watch::Sender<Phase>,
-    commands: Commands,
-) -> Router {
+fn routes(kind: Kind, simulators: Simulators, token: &str, phase: watch::Sender<Phase>, commands: Commands) -> Router {
     let failed = |error: anyhow::Error| (StatusCode::BAD_REQUEST, format!("{error:#}"));
     let obey = async move |body: Bytes| {
         let answer = async {
             match serde_json::from_slice(&body)? {
                 // A Service's address would lead out to the machine's own network.
                 Order::Subscribe(_) if kind == Kind::Simulated => bail!("deliveries need the real node"),
-                Order::Slack(order) => slack.obey(order).await.map(|()| json!(null)),
-                order @ Order::State { label: None, .. } => {
-                    Ok(json!(slack.add_to(serde_json::from_value(github.obey(order)?)?)))
-                }
-                order => github.obey(order),
+                Order::Slack(order) => simulators.slack.obey(order).await.map(|()| json!(null)),
+                order => simulators.obey(order),
             }
         };
         answer.await.map(Json).map_err(failed)

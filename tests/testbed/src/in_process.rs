@@ -18,17 +18,16 @@ use tower::ServiceExt;
 
 use crate::{
     control::{Order, SlackOrder, State},
-    github::Simulator,
-    slack::Slack,
+    simulators::Simulators,
 };
 
 /// Where the simulators are. Nothing resolves this name.
 pub const ORIGIN: &str = "http://simulator.invalid";
+pub const BUILDKITE: &str = "http://simulator.invalid/buildkite/v3";
 
 #[derive(Clone)]
 pub struct InProcess {
-    github: Simulator,
-    slack: Slack,
+    simulators: Simulators,
     routes: Router,
     store: Arc<Mutex<Store>>,
 }
@@ -42,20 +41,21 @@ struct Store {
 
 impl InProcess {
     pub fn start() -> Self {
-        let (github, slack) = (Simulator::start(), Slack::default());
-        Self { routes: slack.routes().merge(github.routes()), github, slack, store: Arc::default() }
+        let simulators = Simulators::start();
+        Self { routes: simulators.routes(), simulators, store: Arc::default() }
     }
 
     pub fn order<T: DeserializeOwned>(&self, order: Order) -> T {
-        serde_json::from_value(self.github.obey(order).expect("the order is valid")).expect("the answer has this type")
+        serde_json::from_value(self.simulators.obey(order).expect("the order is valid"))
+            .expect("the answer has this type")
     }
 
     pub async fn order_slack(&self, order: SlackOrder) {
-        self.slack.obey(order).await.expect("the order is valid");
+        self.simulators.slack.obey(order).await.expect("the order is valid");
     }
 
     pub fn state(&self) -> State {
-        self.slack.add_to(self.order(Order::State { label: None, account: None }))
+        self.order(Order::State { label: None, account: None })
     }
 
     pub async fn send(&self, mut request: Request<Bytes>) -> Response<Bytes> {

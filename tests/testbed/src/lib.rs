@@ -1,8 +1,9 @@
-//! What Paddock is tested against: a real cluster, simulators of GitHub and Slack, and a stand-in runner.
+//! What Paddock is tested against: a real cluster, simulators of GitHub, Buildkite and Slack, and a stand-in runner.
 //!
 //! It shares no code with Paddock, so that a mistake in one cannot hide the same mistake in the other.
 
 pub mod alone;
+mod buildkite;
 pub mod control;
 mod control_server;
 pub mod flood;
@@ -13,6 +14,7 @@ pub mod node;
 mod rsa_parameters;
 pub mod runner;
 pub mod scaleset_client;
+mod simulators;
 mod slack;
 pub mod workflow;
 

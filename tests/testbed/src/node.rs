@@ -7,7 +7,6 @@
 use std::{fs, io::ErrorKind, net::Ipv4Addr, path::Path, process::Stdio, time::Duration};
 
 use anyhow::Context;
-use axum::Router;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use nix::sched::{CloneFlags, unshare};
 use serde_json::json;
@@ -22,9 +21,9 @@ use crate::{
     NEIGHBOUR_PORT, NODE_IP, cluster_directory,
     control::Kind,
     control_server::{ControlServer, give_to_user},
-    github::{Simulator, tls},
+    github::tls,
     injector,
-    slack::Slack,
+    simulators::Simulators,
 };
 
 const API_PORT: u16 = 6443;
@@ -46,14 +45,13 @@ async fn supervise(kind: Kind, script: &Path, listeners: [std::net::TcpListener;
     let (api_url, proxy) =
         (format!("https://{}", api_listener.local_addr()?), format!("http://{}", github_listener.local_addr()?));
     let (token, directory) = (uuid::Uuid::new_v4().to_string(), cluster_directory().join("node"));
-    let (github, slack) = (Simulator::start(), Slack::default());
-    let simulators = slack.routes().merge(github.routes());
+    let simulators = Simulators::start();
 
     clean_up(kind)?;
     fs::create_dir(&directory)?;
     let (mut command, address) = match kind {
         Kind::Real => {
-            serve_the_nodes_network(simulators.clone(), &github).await?;
+            serve_the_nodes_network(&simulators).await?;
             let mut unshare = Command::new("unshare");
             unshare.args(["--mount", "--pid", "--uts", "--ipc", "--fork", "--kill-child", "--mount-proc"]).arg(script);
             (unshare, NODE_IP.parse()?)
@@ -74,8 +72,8 @@ async fn supervise(kind: Kind, script: &Path, listeners: [std::net::TcpListener;
     tokio::spawn(forward(api_listener, address));
     // A client that takes it for a proxy reaches the simulators under any name.
     give_to_user(&cluster_directory().join("github-proxy"), &proxy)?;
-    tokio::spawn(axum::serve(github_listener, simulators).into_future());
-    let control = ControlServer::open(control_listener?, kind, github, slack, Some(commands))?;
+    tokio::spawn(axum::serve(github_listener, simulators.routes()).into_future());
+    let control = ControlServer::open(control_listener?, kind, simulators, Some(commands))?;
 
     let serve = async {
         while !directory.join("ready").exists() {
@@ -100,11 +98,11 @@ async fn supervise(kind: Kind, script: &Path, listeners: [std::net::TcpListener;
     outcome.and(cleaned).and(control.close().await)
 }
 
-async fn serve_the_nodes_network(simulators: Router, github: &Simulator) -> anyhow::Result<()> {
+async fn serve_the_nodes_network(simulators: &Simulators) -> anyhow::Result<()> {
     let port = |port| TcpListener::bind((Ipv4Addr::UNSPECIFIED, port));
     // The real runner drops the port from the address that it is given.
-    tokio::spawn(axum::serve(port(80).await?, simulators).into_future());
-    tokio::spawn(tls::serve(port(443).await?, tls::HOSTS.map(String::from).into(), github.routes()));
+    tokio::spawn(axum::serve(port(80).await?, simulators.routes()).into_future());
+    tokio::spawn(tls::serve(port(443).await?, tls::HOSTS.map(String::from).into(), simulators.github.routes()));
     tokio::spawn(tls::serve(port(injector::PORT).await?, vec![NODE_IP.into()], injector::routes()));
     tokio::spawn(forward_out(port(NEIGHBOUR_PORT).await?));
     Ok(())

@@ -169,6 +169,17 @@ fn only_the_providers_name_a_kind_of_registration() {
 }
 
 #[test]
+fn only_its_provider_its_driver_the_api_and_the_importer_name_buildkite() {
+    let mut grep = Command::new("grep");
+    let listed = grep.args(["-rli", "buildkite", "--include=*.rs", "."]).current_dir(checkout().join("src")).output();
+    let listed = String::from_utf8(listed.unwrap().stdout).unwrap();
+    let own = ["./providers/", "./agent/buildkite/", "./protocol/buildkite.rs", "./api/", "./cli/import/"];
+    let others: BTreeSet<_> = listed.lines().filter(|file| own.iter().all(|it| !file.starts_with(it))).collect();
+    // These only declare the driver's modules, name it as a flag's value, and call it.
+    assert_eq!(others, ["./agent/lib.rs", "./agent/lifecycle.rs", "./agent/settings.rs", "./protocol/lib.rs"].into());
+}
+
+#[test]
 fn the_core_depends_on_no_crate_that_does_io() {
     let mut tree = Command::new(env!("CARGO"));
     tree.args("tree --locked --offline --package paddock-core --edges normal --prefix none".split(' '));

@@ -65,6 +65,9 @@ impl<'a> Goal<'a> {
         let cap = snapshot.decision.cap(&snapshot.pool);
         let known: Vec<_> = snapshot.known_pods().collect();
         let size = demand::size(&snapshot.pool, running.then_some(cap), &known, &snapshot.signals, now);
+        // Idle and held pods make room for the pods that the next jobs need to have made for them.
+        let next_jobs = snapshot.signals.queue.iter().flat_map(|queue| queue.next(&snapshot.pods, cap));
+        let cap = cap - next_jobs.filter(|job| running && job.needs_own_pod).count() as u32;
         let warm = size.warm;
 
         let templates = templates.filter(|_| snapshot.is_allowed() && !snapshot.deployment.is_foreign());
@@ -136,7 +139,7 @@ impl<'a> Goal<'a> {
 
     /// The registration kinds that must be kept working, beginning with the one that is to get new jobs.
     pub fn registrations(&self, snapshot: &Snapshot) -> Vec<RegistrationKind> {
-        let asked = snapshot.pool.spec.registration;
+        let asked = snapshot.pool.spec.provider();
         let deployed = self.deploy.map(|template| template.registration);
         let serving = deployed.flatten().filter(|_| !self.awaits_promotion).unwrap_or(asked);
         let living = snapshot.pods.iter().filter(|pod| !matches!(pod.stage(), Stage::Done | Stage::Failed));

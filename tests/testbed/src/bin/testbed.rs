@@ -12,36 +12,42 @@ use std::{
 
 use anyhow::{Context, ensure};
 use clap::Parser;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use testbed::{
     cluster_directory,
-    control::{Control, Credentials, Fault, Kind, NodeAction, Order, SlackOrder, State, Subscription},
+    control::{BuildkiteOrder, Control, Credentials, Fault, Kind, NodeAction, Order, SlackOrder, State, Subscription},
     workflow::{Container, Workflow},
 };
 
-/// Drives the local cluster and its GitHub simulator.
+/// Drives the local cluster and its simulators of GitHub, Buildkite and Slack.
 #[derive(Parser)]
 #[command(name = "testbed")]
 enum Command {
-    /// Create Secret github-credentials, for a new App that is installed on acme
+    /// Create Secret github-credentials, for a new App that is installed on acme, and Secret buildkite-credentials
     Credentials {
         namespace: String,
         /// Make a personal token instead
         #[arg(long)]
         personal: bool,
-        /// Print the Secret, for another cluster
+        /// Print the first Secret, for another cluster
         #[arg(long)]
         print: bool,
     },
     /// Queue jobs, and print their ids
     Job {
-        #[arg(long, value_name = "OWNER/NAME")]
-        repo: String,
-        #[arg(long, value_name = "A,B", value_delimiter = ',', required = true)]
+        #[arg(long, value_name = "OWNER/NAME", required_unless_present = "queue")]
+        repo: Option<String>,
+        #[arg(long, value_name = "A,B", value_delimiter = ',', required_unless_present = "queue")]
         runs_on: Vec<String>,
+        /// Queue a Buildkite step, which checks nothing out
+        #[arg(long, value_name = "NAME", conflicts_with_all = ["repo", "runs_on", "services"])]
+        queue: Option<String>,
+        /// More fields of that step as JSON, such as {"priority": 1, "agents": {"os": "linux"}, "plugins": [...]}
+        #[arg(long, value_name = "JSON", requires = "queue", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
+        step: Option<Map<String, Value>>,
         #[arg(long, value_name = "SCRIPT", allow_hyphen_values = true)]
         run: String,
-        /// Run the script in this image, as a job's `container:` does
+        /// Run the script in this image, as a job's `container:` or a step's `image:` does
         #[arg(long, value_name = "IMAGE")]
         container: Option<String>,
         /// Give the job a service; repeat it for more
@@ -52,7 +58,7 @@ enum Command {
     },
     /// Print the simulator's runners, jobs, requests and Slack messages as JSON
     State,
-    /// Make GitHub misbehave
+    /// Make GitHub misbehave. Buildkite has the faults outage, api-outage, rate-limit and latency too
     Fault {
         #[arg(required_unless_present = "clear")]
         kind: Option<Fault>,
@@ -131,14 +137,28 @@ async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Credentials { namespace, personal, print } => {
             let order = if personal { Order::NewPersonalToken } else { Order::NewApp };
-            let values = Control::connect()?.order::<Credentials>(&order).await?.secret;
-            let secret = secret(&namespace, "github-credentials", &values);
-            if print { writeln!(out, "{secret:#}")? } else { store(&secret)? }
+            let control = Control::connect()?;
+            let Credentials { account, secret: values } = control.order(&order).await?;
+            let github = secret(&namespace, "github-credentials", &values);
+            if print {
+                return Ok(writeln!(out, "{github:#}")?);
+            }
+            store(&github)?;
+            let token = control.order(&Order::Buildkite(BuildkiteOrder::NewToken { account })).await?;
+            store(&secret(&namespace, "buildkite-credentials", &[("buildkite-agent-token".into(), token)].into()))?;
         }
-        Command::Job { repo, runs_on, run, container, services, count } => {
-            let (container, services) = (container.as_deref().map(Container::of), services.into_iter().collect());
-            let workflow = Workflow { container, services, ..Workflow::of_script(&run) };
-            let order = Order::QueueWorkflow { repository: repo, labels: runs_on, workflow, count };
+        Command::Job { repo, runs_on, queue, step, run, container, services, count } => {
+            let order = if let Some(queue) = queue {
+                let mut step = step.unwrap_or_default();
+                step.extend(
+                    [("command".into(), run.into())].into_iter().chain(container.map(|it| ("image".into(), it.into()))),
+                );
+                Order::Buildkite(BuildkiteOrder::Queue { queue, step: step.into(), repository: None, count })
+            } else {
+                let (container, services) = (container.as_deref().map(Container::of), services.into_iter().collect());
+                let workflow = Workflow { container, services, ..Workflow::of_script(&run) };
+                Order::QueueWorkflow { repository: repo.unwrap_or_default(), labels: runs_on, workflow, count }
+            };
             let ids: Vec<u64> = Control::connect()?.order(&order).await?;
             ids.iter().try_for_each(|id| writeln!(out, "{id}"))?;
         }

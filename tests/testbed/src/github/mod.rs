@@ -18,7 +18,7 @@ mod scale_set;
 mod service;
 mod shapes;
 pub mod tls;
-mod wire;
+pub(crate) mod wire;
 mod world;
 
 use std::{sync::Arc, time::Duration};

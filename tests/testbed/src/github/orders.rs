@@ -47,7 +47,7 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
             let in_run = |job: Job| Job { view: control::Job { run_id, ..job.view }, origin: origin.clone(), ..job };
             return Ok(jobs.into_iter().map(|job| world.enqueue(in_run(job))).collect());
         }
-        Order::Slack(_) => anyhow::bail!("that order is not for GitHub"),
+        Order::Slack(_) | Order::Buildkite(_) => anyhow::bail!("that order is not for GitHub"),
         Order::Spend { account, leaving } => {
             known(world, account)?;
             Resource::CORE.spend(world, account, leaving);

@@ -268,6 +268,7 @@ impl World {
             created_at: crate::now(),
             started_at: None,
             completed_at: None,
+            buildkite: None,
         };
         Job {
             view,

@@ -1,0 +1,59 @@
+//! The job that the controller has reserved for a pod, in a pool whose jobs Paddock dispatches.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use paddock_api::{
+    Explanation, Time,
+    names::{RUNNER_CONTAINER, annotation},
+};
+use paddock_protocol::{Interruption, text::one_line};
+use serde::{Deserialize, Serialize};
+
+use super::{kubelet::RunnerContainer, problems::blocked};
+
+const LONGEST_JSON: usize = 512;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reservation {
+    pub job_id: String,
+    /// Shows the provider that the controller reserved the job for this pool, since a tenant may be able to edit pods.
+    pub signature: String,
+    pub queued_at: Time,
+    /// Whether the pod was made for this job.
+    pub has_own_pod: bool,
+}
+
+/// A pod's reservation, and whether the pod could start the job.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reserved {
+    pub reservation: Reservation,
+    /// Whether a container of a pod that was made for the job has yet to start.
+    pub is_pending: bool,
+    /// Why such a container cannot start, or has failed.
+    pub problem: Option<Explanation>,
+}
+
+impl Reserved {
+    pub(super) fn of(pod: &Pod) -> Option<Self> {
+        let json = pod.annotations().get(annotation::RESERVATION).filter(|json| json.len() <= LONGEST_JSON)?;
+        let reservation: Reservation = serde_json::from_str(json).ok()?;
+        let statuses = || pod.status.iter().flat_map(|it| it.container_statuses.iter().flatten());
+        let started = statuses().filter(|it| it.state.as_ref().is_some_and(|state| state.waiting.is_none()));
+        let is_pending = reservation.has_own_pod && started.count() < pod.spec.as_ref()?.containers.len();
+        let problem =
+            statuses().filter(|_| reservation.has_own_pod).find_map(|status| blocked(&pod.name_any(), status));
+        Some(Self { reservation, is_pending, problem })
+    }
+
+    /// The job is over once any of its containers is killed for memory, although the runner takes a while to notice.
+    pub(super) fn death(&self, pod: &Pod) -> Option<RunnerContainer> {
+        let statuses = pod.status.as_ref()?.container_statuses.as_ref().filter(|_| self.reservation.has_own_pod)?;
+        let killed = statuses.iter().filter(|it| it.name != RUNNER_CONTAINER).find(|status| {
+            let end = status.state.as_ref().and_then(|state| state.terminated.as_ref());
+            end.is_some_and(|end| end.exit_code == 137 && end.reason.as_deref() == Some("OOMKilled"))
+        })?;
+        let cause = format!("OOMKilled: container {} ran out of memory", one_line(&killed.name, 63));
+        Some(RunnerContainer::Died { cause, interruption: Some(Interruption::OutOfMemory) })
+    }
+}
