@@ -42,8 +42,8 @@ scenarios: ## Run the tests on a local cluster; ONLY=word picks some, NODES=3 th
 	@# Batch scheduling halves the context switches between the cluster's many processes.
 	FOR_SCENARIOS=1 chrt --batch 0 $(SCRIPTS)/with-cluster $(SCRIPTS)/scenarios $(ONLY)
 
-chaos: ## Soak the real cluster in jobs and faults; JOBS, FAULTS and SEED set the run
-	CHAOS_JOBS=$(JOBS) CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) \
+chaos: ## Soak the real cluster in jobs and faults; JOBS, FAULTS and SEED set the run, and ONLY picks pools
+	CHAOS_JOBS=$(JOBS) CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) CHAOS_ONLY="$(ONLY)" \
 	  $(SCRIPTS)/with-cluster cargo test --locked --test cluster -- --nocapture chaos
 
 bench: ## Measure release builds at fleet scale; ONLY=part picks some

@@ -111,7 +111,7 @@ pub fn step(pod: &RunnerPod, state: JobState, now: Time) -> Step {
         (JobState::Running, _) => Step::Forget,
         (JobState::Over, _) if is_alive && reserved.is_pending => Step::Withdraw,
         (JobState::Over, _) => Step::Forget,
-        (JobState::Waiting, _) if !is_alive => Step::Requeue,
+        (JobState::Waiting, _) if !is_alive => reserved.init_failure.clone().map_or(Step::Requeue, Step::Fail),
         (JobState::Waiting, _) if !reserved.reservation.has_own_pod => {
             if age < TIME_TO_TAKE_A_JOB {
                 Step::Wait(None)
@@ -142,7 +142,7 @@ mod tests {
 
     fn busy(job: &str, has_own_pod: bool) -> RunnerPod {
         let reservation = Reservation { job_id: job.into(), has_own_pod, ..Reservation::default() };
-        let reserved = Some(Reserved { reservation, is_pending: has_own_pod, problem: None }.into());
+        let reserved = Some(Reserved { reservation, is_pending: has_own_pod, ..Reserved::default() }.into());
         RunnerPod {
             reserved,
             report: Report { job: Some(Job::default()), ..Report::default() },

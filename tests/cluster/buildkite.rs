@@ -10,7 +10,9 @@ use crate::{
 };
 
 pub fn assert_passed(job: &Job, signs: &[&str]) {
-    let has_signs = signs.iter().all(|sign| job.log.lines().any(|line| line.trim_end().ends_with(sign)));
+    let has_signs = signs
+        .iter()
+        .all(|sign| job.log.lines().any(|line| line.trim_end().trim_end_matches("\x1b[0m").ends_with(sign)));
     assert!(
         job.conclusion == Some(Conclusion::Success) && has_signs,
         "{:?}, wanting {signs:?}:\n{}",
@@ -64,7 +66,7 @@ fn a_build_checks_out_uploads_its_pipeline_and_passes_meta_data_and_an_artifact(
         view.jobs.iter().for_each(|job| assert_passed(job, &[]));
         assert_eq!(view.jobs.len(), 3);
         assert_passed(&view.jobs[2], &["got FROM GIT 1.2.3"]);
-        assert!(pool.event("JobSucceeded", "use").await.contains(&build_url(&view.jobs[2])));
+        assert!(pool.event("JobSucceeded", "use").await.contains(&format!("acme/app (run {})", view.jobs[2].run_id)));
 
         let (id, _) = pool.start("echo the first line; sleep 999").await;
         pool.until("the log streams", |view| view.job(id).log.contains("the first line\r")).await;
@@ -135,7 +137,7 @@ fn a_pool_wakes_from_zero_and_obeys_its_cap_tags_priorities_and_a_pause() {
         }
         pool.fault("Connected", "QueuePaused").await;
         let view = pool.view().await;
-        assert!(view.pods.is_empty() && s.paddock("why build").await.out.contains("paused"), "{view}");
+        assert!(view.pods.is_empty() && s.paddock("why build").await.out.contains("QueuePaused"), "{view}");
 
         pause(false).await;
         let (second, first) = (pool.ended(ids[1]).await, pool.ended(ids[2]).await);

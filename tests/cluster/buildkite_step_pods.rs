@@ -72,9 +72,9 @@ fn a_steps_own_pod_is_drained_cancelled_and_capped_like_any_other() {
         let pod = view.one("busy");
         assert_eq!(pool.evict(&pod).await, Err(429));
         s.kubectl(&format!("delete pod {pod} --wait=false")).await;
-        eventually("the agent has had SIGTERM", async || {
-            let log = s.kubectl(&format!("logs {pod} -c runner")).await;
-            log.contains("SIGTERM").then_some(()).ok_or(log)
+        eventually("the containers have had SIGTERM", async || {
+            let events = s.kubectl("get events --field-selector reason=Killing").await;
+            events.contains("container-0").then_some(()).ok_or(events)
         })
         .await;
         let _ = s.try_kubectl(&words(&format!("exec {pod} -c runner -- touch /workspace/go")), "").await;
@@ -109,7 +109,7 @@ fn a_step_that_cannot_start_fails_with_the_cause_and_the_cure() {
             (
                 &open,
                 patch("initContainers: [{name: setup, image: 'testbed.invalid/busybox:1', command: ['false']}]"),
-                "setup",
+                "init container setup exited with code 1",
             ),
         ];
         let check = async |(pool, step, cure): &(&Pool, String, &str)| {

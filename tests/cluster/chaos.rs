@@ -50,8 +50,15 @@ const CAP: usize = 7;
 const CONTAINERS: &str = "containers";
 const STALL: Duration = Duration::from_mins(3);
 
-/// Shorter than one job in ten, so that any deletion of a busy pod can end its job.
-const DRAIN_TIMEOUT: &str = "10s";
+/// A `drainTimeout` of 10 s is shorter than one job in ten, so any deletion of a busy pod can end its job. The other pools
+/// have the default, so no deletion should end one of theirs.
+const POOLS: [(&str, &str); 5] = [
+    ("token", "registration: Token, drainTimeout: 10s"),
+    ("jit", "registration: JIT, drainTimeout: 10s"),
+    ("scaleset", "registration: ScaleSet, drainTimeout: 10s"),
+    (CONTAINERS, "containerJobs: {}"),
+    ("buildkite", "buildkite: {stepPods: {}}"),
+];
 
 #[test]
 fn chaos() {
@@ -60,19 +67,17 @@ fn chaos() {
     scenario_alone("chaos", async |s| {
         let (mut pools, host_pod) = (Vec::new(), HostPod::start(s).await);
         s.dispatch_at_once(false).await;
-        for kind in ["Token", "JIT", "ScaleSet"] {
-            let spec = format!(
-                "{{registration: {kind}, replicas: 2, maxRunnerPods: {CAP}, scaleDownDelay: 5s, drainTimeout: {DRAIN_TIMEOUT}}}"
-            );
-            pools.push(s.pool(&kind.to_lowercase(), &spec).await);
+        let only = std::env::var("CHAOS_ONLY").unwrap_or_default();
+        for (name, fields) in POOLS.into_iter().filter(|(name, _)| only.is_empty() || words(&only).contains(name)) {
+            let spec = format!("{{{fields}, replicas: 2, maxRunnerPods: {CAP}, scaleDownDelay: 5s}}");
+            let pool =
+                if name == "buildkite" { s.buildkite_pool(name, &spec).await } else { s.pool(name, &spec).await };
+            // So each pool follows demand in its own way.
+            if name == "jit" {
+                deliveries::subscribe(s, &pool, true).await;
+            }
+            pools.push(pool);
         }
-        // Its deletions are put off for the default drainTimeout, so none should end a job.
-        let spec = format!("{{containerJobs: {{}}, replicas: 2, maxRunnerPods: {CAP}, scaleDownDelay: 5s}}");
-        pools.push(s.pool(CONTAINERS, &spec).await);
-        let spec = format!("{{buildkite: {{stepPods: {{}}}}, replicas: 2, maxRunnerPods: {CAP}, scaleDownDelay: 5s}}");
-        pools.push(s.buildkite_pool("buildkite", &spec).await);
-        // So each pool follows demand in its own way.
-        deliveries::subscribe(s, &pools[1], true).await;
         for pool in &pools {
             pool.settled().await;
         }
@@ -82,7 +87,7 @@ fn chaos() {
 
         let mut feeder = random.fork();
         let feed = async {
-            let (mut depth, mut progress) = (0, [Instant::now(); 5]);
+            let (mut depth, mut progress) = (0, [Instant::now(); POOLS.len()]);
             // It goes on until the last fault, so that none falls on idle pools.
             while queued.get() < jobs || dealt.get() < faults {
                 // The backlog comes and goes, so pods are met both idle and busy.
@@ -188,7 +193,7 @@ fn chaos() {
         assert_eq!(s.stacks().await, [""; 0]);
         eventually("no Secret is left but the credentials", async || {
             let all = s.kubectl("get secrets -o name").await;
-            (all == "secret/buildkite-credentials\nsecret/github-credentials\n").then_some(()).ok_or(all)
+            all.lines().all(|name| name.ends_with("-credentials")).then_some(()).ok_or(all)
         })
         .await;
     });

@@ -13,8 +13,8 @@ use super::run::Run;
 
 pub const INTERVAL: Duration = Duration::from_secs(1);
 const BETWEEN_RENEWALS: Duration = Duration::from_secs(10);
-/// A job that makes this many pods fail would go on doing so.
-const MOST_FAILURES: u32 = 3;
+/// A job that has lost this many pods, for whatever reason, would go on losing them.
+const MOST_FAILURES: u32 = 5;
 
 impl Run<'_> {
     /// Returns whether any pod needs more tending.
@@ -57,7 +57,9 @@ impl Run<'_> {
                 }
                 Step::Fail(why) => {
                     self.queue.fail(reservation, &why).await?;
-                    self.end(pod, JobResult::Failure, Some(why)).await?;
+                    if seen.stage() == Stage::Busy {
+                        self.end(pod, JobResult::Failure, Some(why)).await?;
+                    }
                 }
                 Step::Withdraw => self.end(pod, JobResult::Cancelled, None).await?,
             }
@@ -71,10 +73,8 @@ impl Run<'_> {
     }
 
     async fn requeue(&mut self, pod: &RunnerPod, reservation: &Reservation) -> Result<(), Error> {
-        // A pod that somebody has deleted says nothing about the job.
-        let has_failed = pod.stage() == Stage::Failed || pod.deletion.is_none();
         let failures = &mut self.memory.attempts.entry(reservation.job_id.clone()).or_default().failures;
-        *failures += u32::from(has_failed);
+        *failures += 1;
         let is_placed = |it: &Arc<RunnerPod>| {
             let has_it = it.reserved.as_ref().is_some_and(|it| it.reservation.job_id == reservation.job_id);
             has_it && it.uid != pod.uid && it.stage() == Stage::Busy

@@ -32,6 +32,8 @@ pub struct Reserved {
     pub is_pending: bool,
     /// Why such a container cannot start, or has failed.
     pub problem: Option<Explanation>,
+    /// How an init container of such a pod has failed. It would fail in any other pod too.
+    pub init_failure: Option<String>,
 }
 
 impl Reserved {
@@ -43,11 +45,15 @@ impl Reserved {
         let is_pending = reservation.has_own_pod && started.count() < pod.spec.as_ref()?.containers.len();
         let problem =
             statuses().filter(|_| reservation.has_own_pod).find_map(|status| blocked(&pod.name_any(), status));
-        Some(Self { reservation, is_pending, problem })
+        let init_failure = init_failure(pod).filter(|_| reservation.has_own_pod);
+        Some(Self { reservation, is_pending, problem, init_failure })
     }
 
     /// The job is over once any of its containers is killed for memory, although the runner takes a while to notice.
     pub(super) fn death(&self, pod: &Pod) -> Option<RunnerContainer> {
+        if let Some(cause) = &self.init_failure {
+            return Some(RunnerContainer::Died { cause: cause.clone(), interruption: None });
+        }
         let statuses = pod.status.as_ref()?.container_statuses.as_ref().filter(|_| self.reservation.has_own_pod)?;
         let killed = statuses.iter().filter(|it| it.name != RUNNER_CONTAINER).find(|status| {
             let end = status.state.as_ref().and_then(|state| state.terminated.as_ref());
@@ -56,4 +62,17 @@ impl Reserved {
         let cause = format!("OOMKilled: container {} ran out of memory", one_line(&killed.name, 63));
         Some(RunnerContainer::Died { cause, interruption: Some(Interruption::OutOfMemory) })
     }
+}
+
+/// A sidecar is restarted, and a container that a signal ends has been stopped from outside.
+fn init_failure(pod: &Pod) -> Option<String> {
+    let (specs, statuses) =
+        (pod.spec.as_ref()?.init_containers.as_ref()?, pod.status.as_ref()?.init_container_statuses.as_ref()?);
+    statuses.iter().find_map(|status| {
+        specs.iter().find(|it| it.name == status.name && it.restart_policy.is_none())?;
+        let code =
+            Some(status.state.as_ref()?.terminated.as_ref()?.exit_code).filter(|code| (1..=128).contains(code))?;
+        let name = one_line(&status.name, 63);
+        Some(format!("init container {name} exited with code {code}; correct it in the step or in the pool's template"))
+    })
 }
