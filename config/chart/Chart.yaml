@@ -1,6 +1,6 @@
 apiVersion: v2
 name: paddock
-description: A Kubernetes operator that keeps GitHub Actions runners warm
+description: A Kubernetes operator that keeps runners for GitHub Actions and Buildkite warm
 type: application
 version: 0.1.0
 appVersion: 0.1.0

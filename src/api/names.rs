@@ -90,6 +90,8 @@ pub mod annotation {
     /// Who deleted the pod while it was busy, and with what grace period, as JSON.
     pub const DELETED_BY: &str = "paddock.dev/deleted-by";
     /// When somebody first tried to delete a pod whose job may still need containers.
+    /// The container that `kubectl exec` and `kubectl logs` choose.
+    pub const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
     pub const DELETION_REQUESTED_AT: &str = "paddock.dev/deletion-requested-at";
     /// The image that the pod's job has chosen for its container.
     pub const JOB_IMAGE: &str = "paddock.dev/job-image";

@@ -36,7 +36,7 @@ use self::{
 const EXIT_CODES: &str =
     "Exit codes: 0, all is well; 1, a fault was found; 2, wrong usage; 3, the command could not do its work.";
 
-/// Keeps GitHub Actions runners warm on Kubernetes.
+/// Keeps CI runners warm on Kubernetes.
 #[derive(Parser)]
 #[command(name = "paddock", version, after_help = EXIT_CODES)]
 struct Cli {

@@ -36,12 +36,16 @@ pub async fn run(target: &Target, command: &[String], in_runner: bool, cluster: 
         pod.name
     );
     let workspace = pod.report.job.and_then(|job| job.run).unwrap_or_default().workspace;
+    let of_step = pod.reserved.and_then(|reserved| reserved.job_container).filter(|_| !in_runner);
     let (container, enter) = match pod.job_containers {
         // The job's image may have no shell, so the agent starts the command.
         Some(containers) if containers.has_job_container() && !in_runner => {
             (Slot::JOB_CONTAINER, vec![layout::PROGRAM, "shell", "--"])
         }
-        _ => (RUNNER_CONTAINER, vec!["sh", "-c", ENTER, "sh", layout::ENVIRONMENT, &workspace]),
+        _ => (
+            of_step.as_deref().unwrap_or(RUNNER_CONTAINER),
+            vec!["sh", "-c", ENTER, "sh", layout::ENVIRONMENT, &workspace],
+        ),
     };
     let argv = enter.into_iter().chain(command.iter().map(String::as_str));
     let tty = stdin().is_terminal() && stdout().is_terminal();

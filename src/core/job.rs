@@ -2,7 +2,7 @@
 //! the outbox stores it, so fields may only be added.
 
 use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, Time};
-use paddock_protocol::{Interruption, Job, JobResult, text::one_line};
+use paddock_protocol::{Interruption, Job, JobResult, Report, text::one_line};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -82,6 +82,28 @@ impl FinishedJob {
             slack_channel: pod.report.requests.as_ref().and_then(|requests| requests.slack_channel.clone()),
             reservation: pod.reserved.as_ref().map(|reserved| reserved.reservation.clone()),
         })
+    }
+
+    /// The record of a job that has failed with no pod.
+    pub fn refused(pool: &RunnerPool, reservation: &Reservation, job: &Job, why: &str, now: Time) -> Self {
+        let PoolKey { namespace, name } = pool.key();
+        Self {
+            id: reservation.job_id.clone(),
+            namespace,
+            pool: name,
+            pod: String::new(),
+            node: None,
+            result: JobResult::Failure,
+            cause: Some(one_line(why, 700)),
+            interruption: None,
+            job: Report { job: Some(job.clone()), ..Report::default() }.bounded().job.unwrap_or_default(),
+            run_url: None,
+            started_at: None,
+            finished_at: now,
+            reported_by: ReportedBy::Kubernetes,
+            slack_channel: None,
+            reservation: None,
+        }
     }
 
     pub fn pool_key(&self) -> PoolKey {

@@ -28,7 +28,7 @@ pub fn stack_error(job: &Job) -> &str {
     record.notifications.last().unwrap()
 }
 
-fn build_url(job: &Job) -> String {
+pub fn build_url(job: &Job) -> String {
     format!("https://buildkite.com/acme/app/builds/{}", job.run_id)
 }
 

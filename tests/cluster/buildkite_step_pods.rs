@@ -3,7 +3,8 @@
 use testbed::control::BuildkiteOrder;
 
 use crate::{
-    buildkite::{assert_passed, private_repository, stack_error},
+    buildkite::{assert_passed, build_url, private_repository, stack_error},
+    container_jobs::{RESTRICTED, restrict},
     support::*,
 };
 
@@ -118,6 +119,60 @@ fn a_step_that_cannot_start_fails_with_the_cause_and_the_cure() {
         };
         futures::future::join_all(steps.iter().map(check)).await;
         closed.event("JobRefused", "stepPods").await;
+        let why = s.paddock(&format!("why {}", build_url(&closed.view().await.jobs[0]))).await;
+        assert!(why.code == 1 && why.out.contains("set spec.buildkite.stepPods"), "{why:?}");
         open.settled().await;
+    });
+}
+
+#[test]
+fn a_step_waits_for_the_pool_on_its_queue_that_can_run_it() {
+    scenario("bk-shared", async |s| {
+        let pool = s.buildkite_pool("open", "{replicas: 0, maxRunnerPods: 1, buildkite: {stepPods: {}}}").await;
+        let closed = s.pool("closed", &format!("{{replicas: 0, buildkite: {{queue: {}}}}}", pool.queue_name())).await;
+        pool.settled().await;
+        closed.settled().await;
+        for id in pool.queue_step("{image: 'testbed.invalid/busybox:1', command: sleep 2}", None, 3).await {
+            assert_passed(&pool.ended(id).await, &[]);
+        }
+        let neither = pool.queue_step("plugins: [{kubernetes: {podSpecPatch: {hostPID: true}}}]", None, 1).await[0];
+        assert!(stack_error(&pool.ended(neither).await).contains("stepPods"));
+    });
+}
+
+#[test]
+fn a_steps_own_pod_is_restricted_and_entered_and_says_why_it_was_ended() {
+    scenario("bk-endings", async |s| {
+        restrict(s).await;
+        let spec = RESTRICTED.replace("containerJobs: {}", "buildkite: {stepPods: {}}\nhold: {}\ndrainTimeout: 10s");
+        let spec = spec.replace("runAsNonRoot: true", "runAsNonRoot: true, runAsUser: 1234");
+        let pool = s.buildkite_pool("build", &spec).await;
+        pool.settled().await;
+        assert_passed(&pool.run("touch ~/file").await, &[]);
+        let queue = async |command: &str, resources: &str| {
+            let container = format!("{{image: 'testbed.invalid/alpine:1', resources: {{{resources}}}}}");
+            let step = format!(
+                "{{command: {}, plugins: [{{kubernetes: {{podSpec: {{containers: [{container}]}}}}}}]}}",
+                json!(command)
+            );
+            pool.queue_step(&step, None, 1).await[0]
+        };
+        let failing = queue("touch ~/file; echo a clue >clue; exit 1", "").await;
+        let greedy = queue("awk 'BEGIN { s = \"x\"; while (1) s = s s }'", "limits: {memory: 96Mi}").await;
+        let endless = queue("echo begun; sleep 999", "").await;
+
+        let view = pool.until("the command runs", |view| view.job(endless).log.contains("begun\r")).await;
+        s.kubectl(&format!("delete pod {} --wait=false", view.job(endless).runner.as_ref().unwrap())).await;
+        let stopped = pool.ended(endless).await;
+        assert_eq!(stopped.buildkite.as_ref().unwrap().signal_reason.as_deref(), Some("agent_stop"), "{stopped:?}");
+        for (job, cause) in [(stopped, "drainTimeout"), (pool.ended(greedy).await, "OOMKilled")] {
+            assert!(pool.event("JobInterrupted", &job.runner.unwrap()).await.contains(cause));
+        }
+
+        let failed = pool.ended(failing).await;
+        pool.until("the pod is held", |view| view.names("held").contains(failed.runner.as_ref().unwrap())).await;
+        let shell =
+            program("paddock", &["shell", &build_url(&failed), "--", "cat", "clue", "/etc/os-release"], "").await;
+        assert_eq!(shell.out, "a clue\nID=alpine\n", "{shell:?}");
     });
 }

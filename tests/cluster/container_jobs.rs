@@ -8,7 +8,7 @@ const BUSYBOX: &str = "testbed.invalid/busybox:1";
 /// It says that it is Alpine, runs as uid 4242, and by default serves its `/etc` on port 80.
 const ALPINE: &str = "testbed.invalid/alpine:1";
 const POSTGRES: &str = "testbed.invalid/postgres:1";
-const RESTRICTED: &str = "
+pub const RESTRICTED: &str = "
 containerJobs: {}
 template:
   spec:
@@ -80,7 +80,7 @@ const ACTION: &str =
     r#""echo the answer is $(cat answer) >reply; nc db 5432 </dev/null; echo said=from $PWD >>$GITHUB_OUTPUT""#;
 const DATABASE_SIGNS: [&str; 2] = ["the answer is 42, from /github/workspace, on port 5432", "limit: 734003200"];
 
-async fn restrict(s: &Scenario) {
+pub async fn restrict(s: &Scenario) {
     s.kubectl(&format!("label namespace {} pod-security.kubernetes.io/enforce=restricted", s.namespace)).await;
 }
 

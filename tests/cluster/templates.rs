@@ -241,6 +241,7 @@ fn argo_cd_and_flux_see_no_drift_and_no_strays() {
 #[test]
 fn every_sample_makes_a_pod_that_the_api_server_takes() {
     scenario("samples", async |s| {
+        s.store_buildkite_token().await;
         let mut samples: Vec<_> =
             std::fs::read_dir(checkout().join("config/samples")).unwrap().map(|entry| entry.unwrap().path()).collect();
         // The others name no limits, which the quota would refuse.

@@ -2,9 +2,10 @@
 
 use std::{
     env,
-    path::Path,
+    fs::{self, File},
+    path::{Path, PathBuf},
     process::{Command, ExitCode},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::Context;
@@ -13,9 +14,10 @@ use paddock_protocol::{buildkite, layout};
 use tokio::time::sleep;
 
 use super::program::{SHARED, with_ssh_setup};
-use crate::{own_process::on_termination, process::Children};
+use crate::{diagnostics, directory, own_process::on_termination, process::Children};
 
 const POLL: Duration = Duration::from_millis(50);
+const TIME_TO_END: Duration = Duration::from_secs(2);
 /// The controller gives a pod 15 minutes to start all of its containers.
 const CONNECTION_TIMEOUT: &str = "--kubernetes-bootstrap-connection-timeout=20m";
 
@@ -35,6 +37,33 @@ pub async fn run() -> anyhow::Result<ExitCode> {
     }
     // The agent's directory is added, so that a step can run `paddock-agent hold`.
     command.envs(env::var("PATH").map(|path| ("PATH", format!("{path}:{}", layout::DIRECTORY))));
+    let id = env::var(buildkite::CONTAINER_ID).unwrap_or_default();
+    if !env::var_os("HOME").is_some_and(|home| directory::is_writable(Path::new(&home))) {
+        let home = format!("{}/home-{id}", layout::WORKSPACE);
+        fs::create_dir_all(&home).with_context(|| format!("cannot create {home}"))?;
+        command.env("HOME", home);
+    }
     let started = children.start(command.args(["kubernetes-bootstrap", CONNECTION_TIMEOUT]));
-    Ok(started.with_context(|| format!("{SHARED} cannot be run"))?.1.await?.as_a_shell_would_say().into())
+    started.with_context(|| format!("{SHARED} cannot be run"))?.1.await?;
+    // A full workspace costs only the cause of a failure.
+    let _ = File::create(ending(&id, diagnostics::oom_kills() > 0));
+    // The container stays, so that a shell can enter it while its pod is held.
+    terminating.cancelled().await;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The file by which a container tells the runner's how its part of the job has ended.
+fn ending(id: &str, is_out_of_memory: bool) -> PathBuf {
+    format!("{}/sockets/{}-{id}", layout::WORKSPACE, if is_out_of_memory { "out-of-memory" } else { "ended" }).into()
+}
+
+/// Whether a process was killed for memory in one of the step's containers. They end just after the job does.
+pub async fn any_is_out_of_memory() -> bool {
+    let count = env::var(buildkite::CONTAINER_COUNT).ok().and_then(|count| count.parse().ok()).unwrap_or(0u8);
+    let ended = |is_out_of_memory| (0..count).filter(|id| ending(&id.to_string(), is_out_of_memory).exists()).count();
+    let deadline = Instant::now() + TIME_TO_END;
+    while ended(true) == 0 && ended(false) < count.into() && Instant::now() < deadline {
+        sleep(POLL).await;
+    }
+    ended(true) > 0
 }

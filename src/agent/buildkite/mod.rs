@@ -19,7 +19,7 @@ use crate::{
     health::Checks,
     job_requests,
     listener_state::Stop,
-    process::{ChildStdio, Children},
+    process::{ChildStdio, Children, Exit},
     reach,
     supervisor::Pod,
 };
@@ -93,7 +93,9 @@ async fn run(
     let child = children.spawn(&mut program.start_command(access), ChildStdio::PipesAndInput(input))?;
     let mut job = JobProcess::new(child, &access.job_id);
     let finished = supervisor.supervise(&mut job).await;
-    let diagnostics = Diagnostics { out_of_memory: diagnostics::oom_kills() > oom_kills, ..Diagnostics::default() };
+    let has_failed = finished.exit != Exit::Code(0);
+    let out_of_memory = diagnostics::oom_kills() > oom_kills || has_failed && container::any_is_out_of_memory().await;
+    let diagnostics = Diagnostics { out_of_memory, ..Diagnostics::default() };
     let ending = job.progress.conclude(&supervisor.state, &finished, &diagnostics);
     Ok((Report { ending: Some(ending), ..supervisor.state.report.clone() }, supervisor.state.stopped()))
 }

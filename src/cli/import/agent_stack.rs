@@ -210,7 +210,9 @@ impl Pod {
             );
         }
         let mut rest = patch;
-        rest.as_object_mut().map(|fields| fields.insert("containers".into(), containers.into()));
+        if let Some(fields) = rest.as_object_mut() {
+            fields.insert("containers".into(), containers.into());
+        }
         merge(&mut self.spec, rest);
     }
 

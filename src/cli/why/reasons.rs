@@ -129,6 +129,7 @@ pub fn of_run(run: &RunUrl, pods: &[(PoolKey, RunnerPod)], events: &[Event]) -> 
         Some(match serde_json::from_value(event.reason.as_deref()?.into()).ok()? {
             Reason::JobInterrupted => Finding::Fault(format!("{note}; {}", cure_for(job.interruption, run))),
             Reason::JobRefused => Finding::Fault(note),
+            Reason::JobFailed if job.cause.is_some() => Finding::Fault(note),
             Reason::JobFailed => Finding::Note(format!("{note}; its own log has the cause")),
             Reason::JobSucceeded | Reason::JobRerun => Finding::Fine(note),
             _ => Finding::Note(note),

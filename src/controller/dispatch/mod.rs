@@ -92,7 +92,8 @@ impl Run<'_> {
         let mut waiting = self.with_returned_jobs(jobs, is_paused);
         if !self.pool.spec.suspend {
             self.describe(&mut waiting).await;
-            self.place(&mut waiting).await?;
+            let refused = self.take_refused(&mut waiting);
+            self.place(&mut waiting, &refused).await?;
         }
         self.publish(Some(waiting), ListenerStatus { is_paused, ..ListenerStatus::default() });
         Ok(true)
@@ -112,18 +113,24 @@ impl Run<'_> {
         let deployment =
             self.cache.deployments.of(&self.pool.key()).into_iter().find(|it| self.pool.controls(&it.metadata));
         let Some(template) = deployment.and_then(|it| it.template.clone()) else { return };
-        let (queue, memory) = (self.queue, &mut self.memory);
+        let (is_shared, queue, memory) = (!self.siblings().is_empty(), self.queue, &mut self.memory);
         if memory.template.replace(template.clone()).as_ref() != Some(&template) {
             memory.work.clear();
         }
         let is_new = |id: &String| !memory.work.contains_key(id) && !memory.delayed_until.contains_key(id);
-        let next =
-            waiting.0.iter().take(MOST_DESCRIBED.min(self.cap as usize)).map(|job| job.id.clone()).filter(is_new);
+        let ids = waiting.0.iter().map(|job| job.id.clone()).filter(|id| !memory.refuses(id));
+        let next = ids.take(MOST_DESCRIBED.min(self.cap as usize)).filter(is_new);
         let template = &template;
         let calls: Vec<_> = next.map(|id| async move { (queue.describe(&id, template).await, id) }).collect();
         for (outcome, id) in stream::iter(calls).buffered(AT_ONCE).collect::<Vec<_>>().await {
             match outcome {
-                Ok(work) => drop(memory.work.insert(id, work)),
+                Ok(work) => {
+                    // The queue's other pools get time to list the job, because one of them may be able to run it.
+                    if is_shared && matches!(work.needs, Needs::Refusal(_)) {
+                        memory.delayed_until.insert(id.clone(), self.clock.now() + DELAY);
+                    }
+                    memory.work.insert(id, work);
+                }
                 Err(error) => {
                     warn!(job = id, "the job cannot be read: {error}");
                     memory.delayed_until.insert(id, self.clock.now() + DELAY);
@@ -133,6 +140,25 @@ impl Run<'_> {
         for job in &mut waiting.0 {
             job.needs_own_pod = memory.work.get(&job.id).is_some_and(|work| !matches!(work.needs, Needs::WarmPod));
         }
+    }
+
+    /// The other pools that serve a queue of this name.
+    fn siblings(&self) -> Vec<Pool> {
+        let (mut pools, label) = (self.cache.pools(), self.pool.runs_on());
+        pools.retain(|other| other.id() != self.pool.id() && other.runs_on() == label);
+        pools
+    }
+
+    /// Takes the jobs that this pool cannot run out of `waiting`, and returns those that no other pool lists as its own.
+    fn take_refused(&self, waiting: &mut Queue) -> Vec<WaitingJob> {
+        let mut refused: Vec<_> = waiting.0.extract_if(.., |job| self.memory.refuses(&job.id)).collect();
+        refused.retain(|job| !self.memory.delayed_until.contains_key(&job.id));
+        if !refused.is_empty() {
+            for theirs in self.siblings().iter().filter_map(|other| other.leader_state().queue.clone()) {
+                refused.retain(|job| theirs.0.iter().all(|it| it.id != job.id));
+            }
+        }
+        refused
     }
 
     /// Tells the pool's reconciler of any news. With `None`, the last known jobs stand.

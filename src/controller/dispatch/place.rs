@@ -1,18 +1,21 @@
 //! Reserves the jobs that can start now, and gives each its pod.
 
 use futures::{StreamExt, stream};
-use paddock_api::{Explanation, Reason};
+use k8s_openapi::api::events::v1::Event;
+use paddock_api::{ConditionType, Explanation, Reason};
 use paddock_core::{
-    dispatch::{Place, Queue},
+    dispatch::{Place, Queue, WaitingJob},
+    job::FinishedJob,
     notice::Notice,
     pod::{Reservation, problems},
 };
-use paddock_protocol::{Job, Report};
+use paddock_protocol::{Job, Report, text::fingerprint};
 use paddock_providers::{Needs, Work};
 use paddock_runtime::Error;
 use tracing::warn;
 
 use super::run::{AT_ONCE, DELAY, Run};
+use crate::jobs::event_about;
 
 enum Outcome {
     Done,
@@ -22,13 +25,10 @@ enum Outcome {
 
 impl Run<'_> {
     /// Takes the jobs that no longer wait out of `waiting`.
-    pub async fn place(&mut self, waiting: &mut Queue) -> Result<(), Error> {
+    pub async fn place(&mut self, waiting: &mut Queue, refused: &[WaitingJob]) -> Result<(), Error> {
         let (pods, memory) = (self.cache.pods_of(self.pool), &self.memory);
         let is_ready = |id: &String| memory.work.contains_key(id) && !memory.delayed_until.contains_key(id);
-        let is_refused = |id: &String| matches!(memory.work[id].needs, Needs::Refusal(_));
-        let ready = waiting.unplaced(&pods).filter(|job| is_ready(&job.id)).cloned();
-        let (refused, runnable): (Vec<_>, _) = ready.partition(|job| is_refused(&job.id));
-        let runnable = Queue(runnable);
+        let runnable = Queue(waiting.unplaced(&pods).filter(|job| is_ready(&job.id)).cloned().collect());
         let mut places = runnable.place(&pods, self.cap, &self.cache.nodes());
         // A refusal needs no room.
         places.extend(refused.iter().map(|job| (job, Place::NewPod)));
@@ -74,8 +74,15 @@ impl Run<'_> {
             Err(kube::Error::Api(status)) if status.message.contains("exceeded quota") => {
                 Outcome::Returned(Some(problems::refused(&status.message).message))
             }
+            // Such a pool's own pods may be refused too, and the job waits for the pool to be mended.
+            Err(kube::Error::Api(status)) if status.is_forbidden() && !self.is_pool_ready() => {
+                Outcome::Returned(Some(problems::refused(&status.message).message))
+            }
             Err(kube::Error::Api(status)) if reservation.has_own_pod && matches!(status.code, 400 | 403 | 422) => {
-                let why = format!("Kubernetes refuses the step's pod; correct the step: {}", status.message);
+                let why = format!(
+                    "Kubernetes refuses the step's pod; correct the step, or the pool's template: {}",
+                    status.message
+                );
                 self.refuse(reservation, job, &why).await
             }
             Err(error) => {
@@ -86,11 +93,18 @@ impl Run<'_> {
         }
     }
 
+    fn is_pool_ready(&self) -> bool {
+        let now = self.cache.pool(&self.pool.key());
+        now.is_some_and(|pool| pool.stored_status().finding(ConditionType::Ready, true).is_some())
+    }
+
     /// Fails a job that no pod has, and says so in an Event.
     pub async fn refuse_job(&self, reservation: &Reservation, job: &Job, why: &str) -> Result<(), Error> {
         self.queue.fail(reservation, why).await?;
         let notice = Notice::Warning(Explanation::new(Reason::JobRefused, format!("job {job} could not start: {why}")));
-        self.events.publish(&**self.pool, &notice).await;
+        let record = FinishedJob::refused(self.pool, reservation, job, why, self.clock.now());
+        let event = Event { related: None, ..event_about(&record) };
+        self.events.publish_once(&**self.pool, &notice, &fingerprint(&[&record.id], 16), event).await;
         Ok(())
     }
 

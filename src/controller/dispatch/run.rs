@@ -7,7 +7,7 @@ use std::{
 
 use paddock_api::Time;
 use paddock_core::{dispatch::WaitingJob, pod::Reservation, render::Template};
-use paddock_providers::{JobQueue, Work};
+use paddock_providers::{JobQueue, Needs, Work};
 use paddock_runtime::{Clock, Events};
 use tracing::warn;
 
@@ -47,6 +47,12 @@ pub struct Memory {
     pub attempts: HashMap<String, Attempts>,
     pub tended_at: Time,
     pub renewed_at: Time,
+}
+
+impl Memory {
+    pub fn refuses(&self, job_id: &str) -> bool {
+        self.work.get(job_id).is_some_and(|work| matches!(work.needs, Needs::Refusal(_)))
+    }
 }
 
 #[derive(Default)]

@@ -21,6 +21,6 @@ pub use self::{
     outbox::Outbox,
     recorder::Recorder,
     rerun::RerunNotifier,
-    sinks::{EventSink, MetricsSink},
+    sinks::{EventSink, MetricsSink, event_about},
     webhook::WebhookNotifier,
 };

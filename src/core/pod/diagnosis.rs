@@ -91,7 +91,9 @@ impl RunnerPod {
     }
 
     pub fn ignored_sigterm(&self, now: Time) -> Option<Explanation> {
-        let sidecars = self.sidecars.as_ref()?;
+        // The sidecars of a job's own pod say nothing about the pool's template.
+        let sidecars =
+            self.sidecars.as_ref().filter(|_| self.reserved.as_ref().is_none_or(|it| !it.reservation.has_own_pod))?;
         let names = match &self.container {
             RunnerContainer::Stopped if !sidecars.killed.is_empty() => &sidecars.killed,
             _ if self.is_blocked_by_sidecars(now) => &sidecars.running,

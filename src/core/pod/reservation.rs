@@ -34,6 +34,8 @@ pub struct Reserved {
     pub problem: Option<Explanation>,
     /// How an init container of such a pod has failed. It would fail in any other pod too.
     pub init_failure: Option<String>,
+    /// The container of such a pod that runs the job's first command, unless it is not running.
+    pub job_container: Option<String>,
 }
 
 impl Reserved {
@@ -46,7 +48,10 @@ impl Reserved {
         let problem =
             statuses().filter(|_| reservation.has_own_pod).find_map(|status| blocked(&pod.name_any(), status));
         let init_failure = init_failure(pod).filter(|_| reservation.has_own_pod);
-        Some(Self { reservation, is_pending, problem, init_failure })
+        let named = pod.annotations().get(annotation::DEFAULT_CONTAINER).filter(|_| reservation.has_own_pod);
+        let mut running = statuses().filter(|it| it.state.as_ref().is_some_and(|state| state.running.is_some()));
+        let job_container = running.find(|it| Some(&it.name) == named).map(|it| one_line(&it.name, 63));
+        Some(Self { reservation, is_pending, problem, init_failure, job_container })
     }
 
     /// The job is over once any of its containers is killed for memory, although the runner takes a while to notice.

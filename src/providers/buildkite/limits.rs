@@ -2,6 +2,8 @@
 //!
 //! Fields are allowed by name, so one that a later Kubernetes adds is refused until a pool lists it.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::{Container, PodSpec, Volume};
 use paddock_api::{StepPods, names::POD_PART_PREFIX};
 use paddock_protocol::text::one_line;
@@ -10,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::plugin::{Asked, WORKSPACE};
 
+const MOST_REFUSALS: usize = 12;
 /// The fields of a pod that give it nothing, or that are checked by their value.
 const OF_A_POD: [&str; 21] = [
     "activeDeadlineSeconds",
@@ -47,7 +50,7 @@ enum Use {
     Privilege(String),
 }
 
-/// `pools` is the pool's own pod. The error names the first thing that is not allowed, and the cure.
+/// `pools` is the pool's own pod. The error names what is not allowed, and the cure.
 pub fn check(Asked { metadata, pod }: &Asked, pools: &PodSpec, allowed: &StepPods) -> Result<(), String> {
     let containers = || pod.containers.iter().chain(pod.init_containers.iter().flatten());
     let own_volumes = || pod.volumes.iter().flatten();
@@ -72,7 +75,8 @@ pub fn check(Asked { metadata, pod }: &Asked, pools: &PodSpec, allowed: &StepPod
     let mut uses = of_pod(pod, pools);
     uses.extend(containers().flat_map(of_container).chain(own_volumes().flat_map(of_volume)));
     uses.extend(mounted.filter(is_foreign).cloned().map(Use::Volume).chain(privilege("metadata", has_metadata)));
-    uses.iter().find_map(|it| it.refusal(allowed)).map_or(Ok(()), Err)
+    let refusals: BTreeSet<String> = uses.iter().filter_map(|it| it.refusal(allowed)).take(MOST_REFUSALS).collect();
+    if refusals.is_empty() { Ok(()) } else { Err(Vec::from_iter(refusals).join(". Also, ")) }
 }
 
 impl Use {

@@ -133,6 +133,14 @@ impl PodRequest {
         let count = pod.containers.len();
         pod.merge_from(plugin.pod_spec_patch.unwrap_or_default());
         // A container that only the patch names runs beside the job.
+        if let Some(stray) = pod.containers[count..].iter().find(|it| it.image.is_none()) {
+            let known: Vec<&str> = pod.containers[..count].iter().map(|it| it.name.as_str()).collect();
+            return Err(format!(
+                "its podSpecPatch adds container {}; give that an image, or name one of {}",
+                stray.name,
+                known.join(", ")
+            ));
+        }
         pod.init_containers.get_or_insert_default().extend(pod.containers.drain(count..).map(as_sidecar));
         pod.containers.retain(|container| container.name != CHECKOUT || !plugin.checkout.skip);
         for container in &mut pod.containers {

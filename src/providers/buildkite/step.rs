@@ -62,10 +62,22 @@ impl Step {
                     "its kubernetes plugin is larger than 128 KiB; move scripts and data into the repository".into()
                 );
             }
-            Some(settings) => serde_path_to_error::deserialize(settings).map_err(|error| {
-                format!("its kubernetes plugin cannot be read; correct {}", one_line(&error.to_string(), 300))
-            })?,
+            Some(settings) => read_plugin(settings)
+                .map_err(|error| format!("its kubernetes plugin cannot be read; {}", one_line(&error, 300)))?,
         };
         Ok(Some(PodRequest { plugin, image, command: self.command.clone().unwrap_or_default() }))
+    }
+}
+
+/// A field that Paddock does not know is an error, because a step could pass without a limit or a variable that it relies on.
+fn read_plugin(settings: &Value) -> Result<Plugin, String> {
+    let mut unknown = Vec::new();
+    let mut note = |path: serde_ignored::Path| unknown.push(path.to_string().replace(".?", ""));
+    let plugin = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(settings, &mut note));
+    let plugin = plugin.map_err(|error| format!("correct {error}"))?;
+    if unknown.is_empty() {
+        Ok(plugin)
+    } else {
+        Err(format!("correct or remove the unknown field {}", unknown.join(", ")))
     }
 }

@@ -46,6 +46,13 @@ pub fn render(request: PodRequest, pool: &Pool) -> Result<PodTemplateSpec, Strin
         }
     }
 
+    let first =
+        asked.containers.iter().map(|it| it.name.clone()).find(|name| ![AGENT, CHECKOUT].contains(&name.as_str()));
+    metadata
+        .annotations
+        .get_or_insert_default()
+        .extend(first.map(|name| (names::annotation::DEFAULT_CONTAINER.into(), name)));
+
     let runner = pod.containers.pop().ok_or("the pool's template has no runner")?;
     let work = mounted_at(&runner, layout::WORKSPACE).cloned().unwrap_or_default();
     for container in asked.containers.iter_mut().chain(asked.init_containers.iter_mut().flatten()) {
@@ -76,7 +83,7 @@ fn job_containers(runner: Container, mut asked: Vec<Container>) -> Vec<Container
         };
         let own = [
             variable(buildkite::PHASES, phases),
-            variable("BUILDKITE_CONTAINER_ID", &index.to_string()),
+            variable(buildkite::CONTAINER_ID, &index.to_string()),
             variable("BUILDKITE_SOCKETS_PATH", &format!("{}/sockets/{}", layout::WORKSPACE, step.name)),
         ];
         let base = Container { resources: resources.or(small.clone()), ..base_of_steps(&runner) };

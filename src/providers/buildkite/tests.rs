@@ -201,6 +201,10 @@ async fn a_step_reaches_nothing_that_the_pool_does_not_list() {
         ("sidecarParams: {envFrom: [{configMapRef: {name: c}}]}, sidecars: [{image: a}]".into(), "ConfigMap c"),
         ("extraVolumeMounts: [{name: key, mountPath: /key}]".into(), "the pool's volume key"),
         ("metadata: {labels: {a: b}}".into(), "metadata to"),
+        ("podSpecPach: {}".into(), "unknown field podSpecPach"),
+        (container("resource: {}"), "unknown field podSpecPatch.containers.0.resource"),
+        (patch("containers: [{name: container0}]"), "one of agent, checkout, container-0"),
+        (patch("hostPID: true, serviceAccountName: admin"), "in the pool. Also, it uses the field hostPID"),
         ("podTemplate: a".into(), "write the pod as podSpec"),
         ("podSpec: {containers: 7}".into(), "correct podSpec.containers"),
         (

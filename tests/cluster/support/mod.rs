@@ -190,14 +190,17 @@ impl Scenario {
     /// A pool with a Buildkite queue of its own.
     pub async fn buildkite_pool(&self, name: &str, spec: &str) -> Pool<'_> {
         if self.get::<Value>("secret buildkite-credentials").await.is_none() {
-            let token: String =
-                self.order(Order::Buildkite(BuildkiteOrder::NewToken { account: self.account() })).await;
-            self.store("buildkite-credentials", &json!({"buildkite-agent-token": token})).await;
+            self.store_buildkite_token().await;
         }
         let (mut pool, mut spec) = (Pool::new(self, name), serde_saphyr::from_str::<Value>(spec).unwrap());
         (pool.has_queue, spec["buildkite"]["queue"]) = (true, pool.queue_name().into());
         self.try_pool(name, &spec.to_string()).await.unwrap();
         pool
+    }
+
+    pub async fn store_buildkite_token(&self) {
+        let token: String = self.order(Order::Buildkite(BuildkiteOrder::NewToken { account: self.account() })).await;
+        self.store("buildkite-credentials", &json!({"buildkite-agent-token": token})).await;
     }
 
     /// The stacks that are registered with this scenario's token.

@@ -36,7 +36,9 @@ pub fn serve(world: &mut World, request: &Request, route: &[&str], caller: &Call
         }
         (Holder::Agent { .. }, "POST", ["connect" | "disconnect"]) | (Holder::Agent { .. }, "GET", ["ping"]) => done(),
         (Holder::Agent { name, job }, "POST", ["heartbeat"]) => {
-            world.jobs.get_mut(job).filter(|job| job.agent.as_ref() == Some(name)).map(|job| job.last_heard = now);
+            if let Some(job) = world.jobs.get_mut(job).filter(|job| job.agent.as_ref() == Some(name)) {
+                job.last_heard = now;
+            }
             Ok(Reply::json(200, json!({"sent_at": request.json::<Value>()?["sent_at"], "received_at": now})))
         }
         (Holder::Agent { name, job: id }, "PUT", ["jobs", uuid, "acquire"]) => {
