@@ -54,13 +54,16 @@ impl Limit {
     }
 }
 
+/// An endpoint, and a stack's key there.
+type StackId = (BuildkiteUrl, String);
+
 /// What all pools' stacks share.
 pub struct Stacks {
     client: Client,
     http: Arc<dyn Http>,
     pub(super) policy: Live<PolicyInForce>,
     pub(super) clock: Clock,
-    states: Mutex<HashMap<(BuildkiteUrl, String), Arc<Mutex<State>>>>,
+    states: Mutex<HashMap<StackId, Arc<Mutex<State>>>>,
 }
 
 #[derive(Default)]
