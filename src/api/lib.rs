@@ -1,6 +1,7 @@
 //! The resources, their names, their validation and the policy. Nothing here does I/O.
 
 mod buildkite;
+mod buildkite_checks;
 pub mod condition;
 mod container_jobs;
 pub mod crd;

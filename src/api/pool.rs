@@ -238,7 +238,7 @@ fn immutable_in_buildkite(field: &str) -> kube::core::Rule {
 fn needs_registration(field: &str, has: fn(Capabilities) -> bool, reason: &str) -> kube::core::Rule {
     let kinds = RegistrationKind::names_with(has);
     let message = format!("{field} needs registration: {}{reason}", kinds.join(" or "));
-    let or_buildkite = if has(RegistrationKind::Buildkite.capabilities()) { " || has(self.buildkite)" } else { "" };
+    let or_buildkite = if has(RegistrationKind::of_a_queue().capabilities()) { " || has(self.buildkite)" } else { "" };
     let rule = format!("!has(self.{field}) || self.registration in {kinds:?}{or_buildkite}");
     kube::core::Rule::new(rule).message(message.as_str())
 }
@@ -261,7 +261,7 @@ fn default_max_runner_pods() -> u32 {
 
 impl RunnerPoolSpec {
     pub fn provider(&self) -> RegistrationKind {
-        if self.buildkite.is_some() { RegistrationKind::Buildkite } else { self.registration }
+        if self.buildkite.is_some() { RegistrationKind::of_a_queue() } else { self.registration }
     }
 
     pub fn capabilities(&self) -> Capabilities {

@@ -67,6 +67,11 @@ impl RegistrationKind {
         }
     }
 
+    /// The kind of a pool that names a queue in place of a scope.
+    pub(crate) fn of_a_queue() -> Self {
+        Self::Buildkite
+    }
+
     /// The values of `spec.registration` that have a capability.
     pub fn names_with(has: fn(Capabilities) -> bool) -> Vec<&'static str> {
         let of_github = Self::ALL.into_iter().filter(|kind| kind.capabilities().driver.is_none());

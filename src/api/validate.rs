@@ -50,7 +50,7 @@ pub fn review(pool: &RunnerPool) -> Review {
 
 fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
     let one_scope = "set exactly one of organization, repository, enterprise and buildkite";
-    if spec.buildkite.is_none() && spec.registration == RegistrationKind::Buildkite {
+    if spec.buildkite.is_none() && spec.capabilities().dispatches_jobs {
         review.refuse("spec.registration", "remove it, and set spec.buildkite in place of the GitHub scope");
     }
     match (&spec.organization, &spec.repository, &spec.enterprise) {
