@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono::{TimeDelta, Utc};
 use testbed::control::{BuildkiteOrder, Job};
 
 use crate::{
@@ -146,6 +147,11 @@ fn a_pool_wakes_from_zero_and_obeys_its_cap_tags_priorities_and_a_pause() {
         let unmatched = pool.settled().await.job(ids[0]).clone();
         let why = s.paddock(&format!("why {}", build_url(&unmatched))).await;
         assert!(why.code == 1 && why.out.contains("os=mac"), "{why:?}");
+
+        let [start, end] = [-1, 2].map(|hours| (Utc::now() + TimeDelta::hours(hours)).format("%-M %-H * * *"));
+        pool.edit(&format!("schedules: [{{name: day, start: '{start}', end: '{end}', timeZone: UTC, replicas: 1}}]"))
+            .await;
+        pool.until("the schedule keeps a pod warm", |view| view.names("idle").len() == 1).await;
     });
 }
 
