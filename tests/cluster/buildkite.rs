@@ -186,11 +186,7 @@ fn a_deleted_pod_finishes_its_step_and_a_killed_one_fails_it_at_once() {
 
         // The pods of the last good template still take jobs.
         let (id, pod) = pool.start("sleep 999").await;
-        let uid = s.kubectl(&format!("get pod {pod} -o jsonpath={{.metadata.uid}}")).await;
-        let kill =
-            "for p in /proc/[0-9]*; do ! grep -qs $1/containers/runner/ $p/mountinfo || kill -9 ${p#/proc/}; done";
-        let host = HostPod::start(s).await;
-        host.run(kill, &uid).await;
+        HostPod::start(s).await.signal(&pod, "runner", "KILL").await;
         let began = std::time::Instant::now();
         assert!(stack_error(&pool.ended(id).await).contains(&pod));
         measured("from the killing of a step's pod to its failure at Buildkite", began);

@@ -208,12 +208,7 @@ fn a_cancelled_step_stops_a_killed_container_fails_and_a_hold_keeps_the_containe
 
         let job = format!("{{container: {{image: '{BUSYBOX}'}}, steps: [{GATE}, {{run: echo carried on}}]}}");
         let (id, pod) = start(s, &pool, &job).await;
-        let kill =
-            "for p in /proc/[0-9]*; do ! grep -qs $1/containers/paddock-job/ $p/mountinfo || kill -9 ${p#/proc/}; done";
-        HostPod::start(s)
-            .await
-            .run(kill, &s.kubectl(&format!("get pod {pod} -o jsonpath={{.metadata.uid}}")).await)
-            .await;
+        HostPod::start(s).await.signal(&pod, "paddock-job", "KILL").await;
         let killed = pool.ended(id).await;
         assert_ended(&killed, Conclusion::Failure, &["the job's container: it has ended"]);
         assert!(!killed.log.contains("carried on"), "{killed:?}");

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::envelope::respond;
+use super::envelope::{AdmissionReview, respond};
 use crate::{
     pod_writer::PodWriter,
     state::{Cache, Change},
@@ -28,13 +28,8 @@ pub struct Deferral {
 }
 
 #[derive(Deserialize)]
-pub struct AdmissionReview {
-    request: Request,
-}
-
-#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Request {
+pub struct Request {
     uid: String,
     #[serde(default)]
     dry_run: bool,
@@ -53,7 +48,7 @@ struct Metadata {
 
 pub async fn review(
     State(deferral): State<Deferral>,
-    Json(AdmissionReview { request }): Json<AdmissionReview>,
+    Json(AdmissionReview { request }): Json<AdmissionReview<Request>>,
 ) -> Json<Value> {
     let refusal = deferral.refusal(&request.old_object.metadata.uid, request.dry_run).await;
     let status = refusal.map(|why| json!({"code": 409, "reason": "Conflict", "message": why}));

@@ -9,17 +9,12 @@ use paddock_protocol::text::one_line;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::envelope::respond;
+use super::envelope::{AdmissionReview, respond};
 use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter};
 
 #[derive(Deserialize)]
-pub struct AdmissionReview {
-    request: Request,
-}
-
-#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Request {
+pub struct Request {
     uid: String,
     user_info: User,
     #[serde(default)]
@@ -58,7 +53,7 @@ struct Spec {
 
 pub async fn note(
     State(shared): State<Arc<(PodWriter, PodRateLimiter)>>,
-    Json(AdmissionReview { request }): Json<AdmissionReview>,
+    Json(AdmissionReview { request }): Json<AdmissionReview<Request>>,
 ) -> Json<Value> {
     let (writer, limiter) = &*shared;
     let found = writer.pods.get(&request.old_object.metadata.uid);

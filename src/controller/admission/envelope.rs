@@ -13,9 +13,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 
 #[derive(Deserialize)]
-pub struct AdmissionReview<'a> {
-    #[serde(borrow)]
-    pub request: Request<'a>,
+pub struct AdmissionReview<R> {
+    pub request: R,
 }
 
 #[derive(Deserialize)]

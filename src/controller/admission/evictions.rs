@@ -13,7 +13,10 @@ use paddock_core::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{deferral::Deferral, envelope::respond};
+use super::{
+    deferral::Deferral,
+    envelope::{AdmissionReview, respond},
+};
 use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter, state::Cache};
 
 pub struct Evictions {
@@ -24,13 +27,8 @@ pub struct Evictions {
 }
 
 #[derive(Deserialize)]
-pub struct AdmissionReview {
-    request: Request,
-}
-
-#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Request {
+pub struct Request {
     uid: String,
     #[serde(default)]
     dry_run: bool,
@@ -40,7 +38,7 @@ struct Request {
 
 pub async fn review(
     State(evictions): State<Arc<Evictions>>,
-    Json(AdmissionReview { request }): Json<AdmissionReview>,
+    Json(AdmissionReview { request }): Json<AdmissionReview<Request>>,
 ) -> Json<Value> {
     // A drain repeats an eviction only if it is refused with this code, which a disruption budget uses too.
     let status =

@@ -87,7 +87,7 @@ async fn admit(State(admission): State<Arc<Admission>>, body: Body) -> Result<Re
         _ => Some(LARGE_BODIES.try_acquire().map_err(|_| StatusCode::TOO_MANY_REQUESTS)?),
     };
     let json = axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
-    let AdmissionReview { request } = serde_json::from_slice(&json).map_err(|_| StatusCode::BAD_REQUEST)?;
+    let AdmissionReview::<Request> { request } = serde_json::from_slice(&json).map_err(|_| StatusCode::BAD_REQUEST)?;
     let webhook_is_on = !admission.webhook_keys.load().is_empty();
     let mut review = match request.is_for_a_task() {
         true => review_task(&request, &admission)
@@ -149,7 +149,7 @@ mod tests {
 
     fn create(pool: &impl serde::Serialize, policy: Option<&str>) -> Value {
         let json = json!({"request": {"uid": "1", "object": pool, "oldObject": null}}).to_string();
-        let AdmissionReview { request } = serde_json::from_str(&json).unwrap();
+        let AdmissionReview::<Request> { request } = serde_json::from_str(&json).unwrap();
         json!(request.answer(&review(&request, &PolicyInForce::default().after(policy), &[], false)))["response"].take()
     }
 

@@ -10,18 +10,13 @@ use paddock_protocol::Slot;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
-use super::envelope::respond;
+use super::envelope::{AdmissionReview, respond};
 
 /// Any pod can call the webhook, and the response grows with each container.
 const MOST_CONTAINERS: usize = 64;
 
 #[derive(Deserialize)]
-pub struct AdmissionReview {
-    request: Request,
-}
-
-#[derive(Deserialize)]
-struct Request {
+pub struct Request {
     uid: String,
     object: Pod,
 }
@@ -43,7 +38,7 @@ struct Container {
     name: String,
 }
 
-pub async fn make_native(Json(AdmissionReview { request }): Json<AdmissionReview>) -> Json<Value> {
+pub async fn make_native(Json(AdmissionReview { request }): Json<AdmissionReview<Request>>) -> Json<Value> {
     let patch = BASE64_STANDARD.encode(json!(operations(&request.object.spec)).to_string());
     Json(respond(json!({"uid": request.uid, "allowed": true, "patchType": "JSONPatch", "patch": patch})))
 }

@@ -113,7 +113,7 @@ impl Run<'_> {
         let deployment =
             self.cache.deployments.of(&self.pool.key()).into_iter().find(|it| self.pool.controls(&it.metadata));
         let Some(template) = deployment.and_then(|it| it.template.clone()) else { return };
-        let (is_shared, queue, memory) = (!self.siblings().is_empty(), self.queue, &mut self.memory);
+        let (queue, memory) = (self.queue, &mut self.memory);
         if memory.template.replace(template.clone()).as_ref() != Some(&template) {
             memory.work.clear();
         }
@@ -126,19 +126,19 @@ impl Run<'_> {
             match outcome {
                 Ok(work) => {
                     // The queue's other pools get time to list the job, because one of them may be able to run it.
-                    if is_shared && matches!(work.needs, Needs::Refusal(_)) {
-                        memory.delayed_until.insert(id.clone(), self.clock.now() + DELAY);
+                    if matches!(work.needs, Needs::Refusal(_)) && !self.siblings().is_empty() {
+                        self.memory.delayed_until.insert(id.clone(), self.clock.now() + DELAY);
                     }
-                    memory.work.insert(id, work);
+                    self.memory.work.insert(id, work);
                 }
                 Err(error) => {
                     warn!(job = id, "the job cannot be read: {error}");
-                    memory.delayed_until.insert(id, self.clock.now() + DELAY);
+                    self.memory.delayed_until.insert(id, self.clock.now() + DELAY);
                 }
             }
         }
         for job in &mut waiting.0 {
-            job.needs_own_pod = memory.work.get(&job.id).is_some_and(|work| !matches!(work.needs, Needs::WarmPod));
+            job.needs_own_pod = self.memory.work.get(&job.id).is_some_and(|work| !matches!(work.needs, Needs::WarmPod));
         }
     }
 

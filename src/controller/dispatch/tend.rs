@@ -76,8 +76,7 @@ impl Run<'_> {
         let failures = &mut self.memory.attempts.entry(reservation.job_id.clone()).or_default().failures;
         *failures += 1;
         let is_placed = |it: &Arc<RunnerPod>| {
-            let has_it = it.reserved.as_ref().is_some_and(|it| it.reservation.job_id == reservation.job_id);
-            has_it && it.uid != pod.uid && it.stage() == Stage::Busy
+            it.is_reserved_for(&reservation.job_id) && it.uid != pod.uid && it.stage() == Stage::Busy
         };
         if self.cache.pods_of(self.pool).iter().any(is_placed) {
             return Ok(());

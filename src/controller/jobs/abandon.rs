@@ -32,9 +32,7 @@ impl AbandonNotifier {
         let is_running = queue.states(&[reservation]).await? == [JobState::Running];
         let mut others =
             cache.pods_of(&pool).into_iter().filter(|pod| pod.uid != job.id && pod.busy_since > job.started_at);
-        if !is_running
-            || others.any(|pod| pod.reserved.as_ref().is_some_and(|it| it.reservation.job_id == reservation.job_id))
-        {
+        if !is_running || others.any(|pod| pod.is_reserved_for(&reservation.job_id)) {
             return Ok(());
         }
         let cause = job.cause.as_deref().unwrap_or("its runner has ended");

@@ -151,6 +151,10 @@ impl RunnerPod {
         }
     }
 
+    pub fn is_reserved_for(&self, job_id: &str) -> bool {
+        self.reserved.as_ref().is_some_and(|it| it.reservation.job_id == job_id)
+    }
+
     pub fn is_terminating(&self) -> bool {
         self.deadline.is_some()
     }

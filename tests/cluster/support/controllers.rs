@@ -125,6 +125,13 @@ impl<'a> HostPod<'a> {
         self.0.try_kubectl(&["exec", "host-pod", "--", "sh", "-c", script, "sh", argument], "").await.unwrap()
     }
 
+    /// Sends a signal, such as `KILL`, to every process of one container of a pod in the scenario's namespace.
+    pub async fn signal(&self, pod: &str, container: &str, signal: &str) {
+        let uid = self.0.kubectl(&format!("get pod {pod} -o jsonpath={{.metadata.uid}}")).await;
+        let each = format!("! grep -qs $1/containers/{container}/ $p/mountinfo || kill -{signal} ${{p#/proc/}}");
+        self.run(&format!("for p in /proc/[0-9]*; do {each}; done"), &uid).await;
+    }
+
     /// The most memory that any replica has had, in MiB.
     pub async fn peak_memory(&self) -> u64 {
         let script = "for pid in $(pidof paddock); do awk '/VmHWM/ {print $2}' /proc/$pid/status; done";
