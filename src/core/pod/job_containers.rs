@@ -16,6 +16,7 @@ pub struct JobContainers {
     /// When somebody first tried to delete the pod, which Paddock has put off.
     pub deletion_requested_at: Option<Time>,
     states: Vec<(String, ContainerAnswer)>,
+    job_container_runs: bool,
 }
 
 impl JobContainers {
@@ -26,18 +27,18 @@ impl JobContainers {
             pod.status.iter().flat_map(|it| it.container_statuses.iter().chain(&it.ephemeral_container_statuses));
         let is_a_slot = |it: &&ContainerStatus| it.name == Slot::JOB_CONTAINER || it.name.starts_with(Slot::PREFIX);
         let slots = statuses.flatten().filter(is_a_slot).take(1 + 2 * usize::from(MAX_CONTAINERS));
+        let runs = |it: &ContainerStatus| it.state.as_ref().is_some_and(|state| state.running.is_some());
         Some(Self {
+            job_container_runs: slots.clone().any(|status| status.name == Slot::JOB_CONTAINER && runs(status)),
             job_image: pod.annotations().get(annotation::JOB_IMAGE).map(|image| one_line(image, 600)),
             deletion_requested_at,
             states: slots.map(|status| (one_line(&status.name, 63), state(status))).collect(),
         })
     }
 
-    /// Whether the job has chosen an image for its own container, and that has neither failed to start nor ended.
+    /// Whether the job has chosen an image for its own container, and that container runs.
     pub fn has_job_container(&self) -> bool {
-        let is_lost =
-            matches!(self.state(Slot::Job), Some(ContainerAnswer::PullFailing(_) | ContainerAnswer::Failed(_)));
-        self.job_image.is_some() && !is_lost
+        self.job_image.is_some() && self.job_container_runs
     }
 
     /// Returns `None` until the kubelet has heard of the container.
@@ -118,6 +119,25 @@ mod tests {
             let given: serde_json::Value = serde_saphyr::from_str(given).unwrap();
             let answer = state(&serde_json::from_value(json!({"name": name, "state": given})).unwrap());
             assert!(format!("{answer:?}").starts_with(expected), "{name} {given}: {answer:?}");
+        }
+    }
+
+    #[test]
+    fn a_job_has_its_container_only_while_that_runs() {
+        for (given, expected) in [
+            ("running: {}", true),
+            ("waiting: {reason: ErrImagePull, message: i/o timeout}", false),
+            // The kubelet shows this between its attempts to pull.
+            ("waiting: {reason: CrashLoopBackOff}", false),
+            ("terminated: {exitCode: 0}", false),
+        ] {
+            let pod = json!({
+                "metadata": {"annotations": {annotation::JOB_IMAGE: "a:1"}},
+                "spec": {"containers": [{"name": "paddock-job"}]},
+                "status": {"containerStatuses": [{"name": "paddock-job", "state": serde_saphyr::from_str::<serde_json::Value>(given).unwrap()}]},
+            });
+            let containers = JobContainers::of(&serde_json::from_value(pod).unwrap(), None).unwrap();
+            assert_eq!(containers.has_job_container(), expected, "{given}");
         }
     }
 }
