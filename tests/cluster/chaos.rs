@@ -64,7 +64,7 @@ const POOLS: [(&str, &str); 5] = [
 fn chaos() {
     let (jobs, faults, seed) =
         (setting("CHAOS_JOBS", 48) as usize, setting("CHAOS_FAULTS", 13) as usize, setting("CHAOS_SEED", 1));
-    scenario_alone("chaos", async |s| {
+    scenario_heavy("chaos", async |s| {
         let (mut pools, host_pod) = (Vec::new(), HostPod::start(s).await);
         s.dispatch_at_once(false).await;
         let only = std::env::var("CHAOS_ONLY").unwrap_or_default();

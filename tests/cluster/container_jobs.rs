@@ -231,20 +231,18 @@ async fn private_registry(s: &Scenario) -> String {
     });
     let script = r#"trap exit TERM; cd /tmp; echo "$1" >users; echo "$2" >settings; echo "$3" >certificate; echo "$4" >key
         docker-registry serve settings & export SSL_CERT_FILE=certificate; crane auth login $0 -u paddock -p let-me-in
-        until crane append -f /images/postgres.tar.gz -t $0/staged; do sleep 0.2; done
-        crane mutate $0/staged -t $0/postgres:1 --entrypoint /entrypoint --cmd postgres --env PATH=$(cat /images/path)
-        crane mutate $0/staged -t $0/action:1 --entrypoint /bin/sh,-ec --env PATH=/bin && touch pushed; wait"#;
-    let pack = "echo $PATH >/images/path; tar -C / -c bin lib lib64 usr etc/passwd entrypoint var/run/postgresql tmp >/images/postgres.tar.gz";
-    let mounts = json!([{"name": "images", "mountPath": "/images"}]);
+        until crane push /image.tar $0/staged; do sleep 0.2; done
+        crane mutate $0/staged -t $0/postgres:1 --user 0
+        crane mutate $0/staged -t $0/action:1 --user 0 --entrypoint /bin/sh,-ec --env PATH=/bin && touch pushed; wait"#;
+    let archive = testbed::cluster_directory().join("images/base/postgres-1.tar").canonicalize().unwrap();
     let spec = json!({
         "hostNetwork": true,
-        "initContainers": [{"name": "pack", "image": POSTGRES, "command": ["sh", "-ec", pack], "volumeMounts": mounts}],
         "containers": [{
-            "name": "registry", "image": "testbed.invalid/services:1", "volumeMounts": mounts,
+            "name": "registry", "image": "testbed.invalid/services:1", "volumeMounts": [{"name": "image", "mountPath": "/image.tar"}],
             "command": ["sh", "-c", script, address, crate::registry::HTPASSWD, settings.to_string(), made.cert.pem(), made.signing_key.serialize_pem()],
-            "readinessProbe": {"exec": {"command": ["ls", "/tmp/pushed"]}, "periodSeconds": 1},
+            "readinessProbe": {"exec": {"command": ["ls", "/tmp/pushed"]}, "periodSeconds": 2, "timeoutSeconds": 20},
         }],
-        "volumes": [{"name": "images", "emptyDir": {}}],
+        "volumes": [{"name": "image", "hostPath": {"path": archive, "type": "File"}}],
     });
     controllers::store("ConfigMap", "paddock-trust", json!({"registry.crt": made.cert.pem()})).await;
     s.run_pod("registry", spec).await;

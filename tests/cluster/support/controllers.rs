@@ -128,8 +128,9 @@ impl<'a> HostPod<'a> {
     /// Sends a signal, such as `KILL`, to every process of one container of a pod in the scenario's namespace.
     pub async fn signal(&self, pod: &str, container: &str, signal: &str) {
         let uid = self.0.kubectl(&format!("get pod {pod} -o jsonpath={{.metadata.uid}}")).await;
-        let each = format!("! grep -qs $1/containers/{container}/ $p/mountinfo || kill -{signal} ${{p#/proc/}}");
-        self.run(&format!("for p in /proc/[0-9]*; do {each}; done"), &uid).await;
+        // A process may end before the signal reaches it.
+        let find = format!("grep -ls $1/containers/{container}/ /proc/[0-9]*/mountinfo | cut -d/ -f3");
+        self.run(&format!("kill -{signal} $({find}) || true"), &uid).await;
     }
 
     /// The most memory that any replica has had, in MiB.

@@ -63,6 +63,11 @@ pub fn scenario_alone(name: &str, body: impl AsyncFnOnce(&Scenario)) {
     run(name, Sharing::Alone, body);
 }
 
+/// Like [`scenario_alone`], with fewer scenarios beside it on the machine.
+pub fn scenario_heavy(name: &str, body: impl AsyncFnOnce(&Scenario)) {
+    run(name, Sharing::Heavy, body);
+}
+
 fn run(name: &str, sharing: Sharing, body: impl AsyncFnOnce(&Scenario)) {
     let _reservation = scheduler::reserve(sharing);
     let began = Instant::now();
@@ -72,7 +77,7 @@ fn run(name: &str, sharing: Sharing, body: impl AsyncFnOnce(&Scenario)) {
         if outcome.is_err() {
             scenario.describe().await;
         }
-        if sharing == Sharing::Alone {
+        if sharing != Sharing::Shared {
             controllers::restore().await;
         }
         scenario.end().await;

@@ -18,6 +18,14 @@ pub enum Sharing {
     Shared,
     /// The scenario disturbs the controller or changes the policy.
     Alone,
+    /// The scenario is alone, and makes so many pods that it counts as several.
+    Heavy,
+}
+
+impl Sharing {
+    fn places(self) -> usize {
+        if self == Self::Heavy { SIDE_BY_SIDE - 1 } else { 1 }
+    }
 }
 
 struct Cluster {
@@ -43,10 +51,12 @@ static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 impl Clusters {
     fn free_for(&self, sharing: Sharing) -> Option<usize> {
         let first = &self.all[0].running;
-        let running: usize = self.all.iter().map(|cluster| cluster.running.len()).sum();
+        let running: usize = self.all.iter().flat_map(|cluster| &cluster.running).map(|it| it.places()).sum();
+        let has_heavy = self.all.iter().any(|cluster| cluster.running.contains(&Sharing::Heavy));
         match sharing {
-            Sharing::Shared => (running < SIDE_BY_SIDE && !first.contains(&Sharing::Alone)).then_some(0),
-            Sharing::Alone => (0..self.all.len())
+            Sharing::Shared => (running < SIDE_BY_SIDE && first.iter().all(|it| *it == Sharing::Shared)).then_some(0),
+            Sharing::Heavy if has_heavy => None,
+            Sharing::Alone | Sharing::Heavy => (0..self.all.len())
                 .rfind(|index| self.all[*index].running.is_empty() && (*index > 0 || self.waiting_to_share == 0)),
         }
     }
@@ -57,7 +67,7 @@ pub struct Reservation(usize);
 
 /// Waits for a place, and points the calling thread at its cluster.
 pub fn reserve(sharing: Sharing) -> Reservation {
-    if sharing == Sharing::Alone {
+    if sharing != Sharing::Shared {
         std::thread::sleep(START_OF_THREADS.saturating_sub(START.elapsed()));
     }
     let shares = usize::from(sharing == Sharing::Shared);

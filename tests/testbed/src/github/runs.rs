@@ -49,7 +49,9 @@ impl<'a> Run<'a> {
 
 /// Those that have had jobs. A job stands for a push, so the one with the latest job comes first.
 pub fn repositories(world: &World, request: &Request) -> Reply {
-    let (mut seen, all) = (HashSet::new(), world.jobs.values().rev().map(|job| &job.repository));
+    // The organization has this repository before its first job.
+    let first = Scope("acme/app".into());
+    let (mut seen, all) = (HashSet::new(), world.jobs.values().rev().map(|job| &job.repository).chain([&first]));
     let mut repositories: Vec<&Scope> = all.filter(|repository| seen.insert(&repository.0)).collect();
     if request.query.get("sort").is_none_or(|order| order != "pushed") {
         repositories.sort_by_key(|repository| &repository.0);
