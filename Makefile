@@ -26,7 +26,7 @@ check: ## Check formatting, Clippy, go vet and the generated files
 	cargo clippy --locked --test cluster --test bench -- -D warnings
 	$(SCRIPTS)/install-tools go
 	. $(SCRIPTS)/common.sh && cd tests/scaleset-client && unformatted=$$(gofmt -l .) && \
-	  { [ -z "$$unformatted" ] || die "run gofmt -w on $$unformatted"; } && CGO_ENABLED=0 go vet .
+	  { [ -z "$$unformatted" ] || die "run gofmt -w on $$unformatted"; } && CGO_ENABLED=0 go vet ./...
 	cargo build --locked
 	. $(SCRIPTS)/common.sh && fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && scripts/generate "$$(binaries debug)/paddock" "$$fresh" && \
 	  (cd "$$fresh" && find . -type f) | xargs -I{} diff -u {} "$$fresh/{}" || { echo 'run `make generate`'; exit 1; }

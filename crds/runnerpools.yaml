@@ -209,6 +209,20 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              existingScaleSet:
+                description: >-
+                  What to do about a scale set of that name that the pool did not make. `Refuse`,
+                  the default, leaves it alone. With `Join`, the pool's warm runners take its
+                  jobs, and the set stays another controller's; a pool that owns its set gives it up.
+                  `Adopt` joins the set, and takes it over as soon as nobody else has a session on
+                  it.
+                enum:
+                - Refuse
+                - Join
+                - Adopt
+                - null
+                nullable: true
+                type: string
               githubUrl:
                 description: >-
                   The address of the GitHub to register with (github.com, GHE.com or Enterprise
@@ -443,6 +457,9 @@ spec:
                   type: object
                 maxItems: 16
                 type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               setupCommand:
                 description: >-
                   A command, as argv, that runs in the runner's container before the runner
@@ -1035,6 +1052,9 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
                             envFrom:
                               items:
                                 properties:
@@ -1581,12 +1601,18 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - mountPath
+                              x-kubernetes-list-type: map
                             workingDir:
                               type: string
                           required:
                           - name
                           type: object
                         type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                       dnsConfig:
                         properties:
                           nameservers:
@@ -1696,6 +1722,9 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
                             envFrom:
                               items:
                                 properties:
@@ -2244,6 +2273,9 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - mountPath
+                              x-kubernetes-list-type: map
                             workingDir:
                               type: string
                           required:
@@ -2369,6 +2401,9 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
                             envFrom:
                               items:
                                 properties:
@@ -2915,12 +2950,18 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - mountPath
+                              x-kubernetes-list-type: map
                             workingDir:
                               type: string
                           required:
                           - name
                           type: object
                         type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                       nodeName:
                         type: string
                       nodeSelector:
@@ -3990,6 +4031,9 @@ spec:
                           - name
                           type: object
                         type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                     type: object
                 type: object
               workVolume:
@@ -5129,6 +5173,11 @@ spec:
                     format: uint32
                     minimum: 0.0
                     type: integer
+                  joined:
+                    description: >-
+                      Whether the scale set is another controller's, and the pool only has runners in
+                      it.
+                    type: boolean
                   session:
                     description: >-
                       The id of the leader's session with GitHub. A new leader closes it before it

@@ -30,9 +30,11 @@ const AFTER_THE_CONTAINER: Duration = Duration::from_millis(400);
 const RUNNER_VARIABLE: &str = "ACTIONS_RUNNER_HOOK_JOB_STARTED";
 
 /// Installs Paddock's hook, and returns the environment variable that makes the listener run it.
-pub fn install(runner_directory: &Path) -> anyhow::Result<(String, String)> {
+pub fn install(runner_directory: &Path, variables: &[(String, String)]) -> anyhow::Result<(String, String)> {
     // The runner accepts only one hook, so Paddock's hook runs the template's.
-    let theirs = take_from_env_file(&runner_directory.join(".env")).or_else(|| std::env::var(RUNNER_VARIABLE).ok());
+    let exported = variables.iter().rfind(|(name, _)| name == RUNNER_VARIABLE).map(|(_, path)| path.clone());
+    let theirs =
+        take_from_env_file(&runner_directory.join(".env")).or(exported).or_else(|| std::env::var(RUNNER_VARIABLE).ok());
     let agent = std::env::current_exe()?.display().to_string();
     let command = [&agent, "job-started", "--"].into_iter().chain(theirs.as_deref().filter(|path| !path.is_empty()));
     // The runner accepts only a script as a hook.

@@ -11,6 +11,7 @@ mod directory;
 mod docker;
 mod dockerd;
 pub mod ending;
+mod export;
 pub mod gateway;
 mod health;
 pub mod hook;
@@ -56,6 +57,8 @@ enum Command {
     Run(settings::Settings),
     /// Start dockerd, configured for this pod
     Dockerd(dockerd::Settings),
+    /// From a setup command: give the runner the environment variables that the command has set
+    Export,
     /// From a job: ask for this pod to be held afterwards, whatever the result
     Hold {
         /// How long, such as 1h; 0s asks for no hold [default: the pool's hold.duration]
@@ -133,6 +136,7 @@ pub fn main() -> ExitCode {
                     Command::Configure { runner_directory, repeat } => {
                         configure::become_configure(&runner_directory, repeat).await
                     }
+                    Command::Export => export::save(),
                     Command::Hold { duration } => {
                         let request =
                             JobRequests { hold: Some(HoldRequest { seconds: duration }), ..JobRequests::default() };

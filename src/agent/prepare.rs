@@ -15,7 +15,7 @@ use paddock_protocol::{Ending, FailureKind, Network, layout};
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    containers, directory, docker,
+    containers, directory, docker, export,
     health::Checks,
     hook, network,
     process::{ChildStdio, Children},
@@ -47,7 +47,8 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
     let socket = if settings.docker { Some(layout::DOCKER_SOCKET.into()) } else { docker::working_socket().await };
     let checks = Checks::new(settings.work_directory(), socket);
     checks.run().await?;
-    children.variables = variables(settings, network).map_err(crashed)?;
+    let exported = export::take(&children.variables).map_err(crashed)?;
+    children.variables = [variables(settings, network).map_err(crashed)?, exported].concat();
     save_for_shells(&children.variables).map_err(crashed)?;
     Ok(checks)
 }
@@ -57,7 +58,7 @@ pub async fn for_github(settings: &Settings, children: &mut Children) -> Result<
     let home = copy_runner_files(settings.runner_directory.clone())
         .await
         .map_err(|error| crashed(error.context("cannot copy the runner's files")))?;
-    children.variables.push(hook::install(&home).map_err(crashed)?);
+    children.variables.push(hook::install(&home, &children.variables).map_err(crashed)?);
     if settings.container_jobs {
         children.variables.push(containers::setup::install_hook(&home, &settings.work_directory()).map_err(crashed)?);
         containers::setup::await_placeholder().await;
@@ -76,7 +77,8 @@ fn crashed(error: anyhow::Error) -> Ending {
 /// A process that Kubernetes starts in the container gets only the variables of the pod's spec.
 fn save_for_shells(variables: &[(String, String)]) -> anyhow::Result<()> {
     let export = |(name, value): &(String, String)| Ok(format!("export {name}={}\n", shlex::try_quote(value)?));
-    let script = variables.iter().map(export).collect::<anyhow::Result<String>>()?;
+    let is_a_word = |(name, _): &&(String, String)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let script = variables.iter().filter(is_a_word).map(export).collect::<anyhow::Result<String>>()?;
     // A proxy's address can hold a password.
     let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(layout::ENVIRONMENT);
     file.and_then(|mut file| file.write_all(script.as_bytes()))

@@ -16,6 +16,7 @@ pub fn runner_pool() -> CustomResourceDefinition {
         volume.required = None;
         volume.properties.iter_mut().for_each(|properties| drop(properties.remove("name")));
     });
+    edit(&mut crd, &["spec", "schedules"], |list| merge_by(list, "name"));
     edit(&mut crd, &["spec", "registration"], |field| {
         field.enum_ = Some(RegistrationKind::names_with(|_| true).into_iter().map(|name| JSON(name.into())).collect())
     });
@@ -35,8 +36,32 @@ fn slimmed(mut crd: CustomResourceDefinition, borrowed: &[&str]) -> CustomResour
     for path in borrowed.iter().map(|field| ["spec", field]).chain([["spec", "template"], ["status", "conditions"]]) {
         edit(&mut crd, &path, |schema| children(schema).for_each(slim));
     }
-    edit(&mut crd, &["spec", "template", "spec"], |pod| pod.required = None);
+    edit(&mut crd, &["spec", "template", "spec"], |pod| {
+        pod.required = None;
+        add_list_keys(pod);
+    });
     crd
+}
+
+/// The lists of a pod that are merged item by item, with the keys that Kubernetes gives them. A volume can be mounted
+/// twice, so a mount's key is its path.
+const LIST_KEYS: [(&str, &str); 5] = [
+    ("containers", "name"),
+    ("initContainers", "name"),
+    ("volumes", "name"),
+    ("env", "name"),
+    ("volumeMounts", "mountPath"),
+];
+
+fn add_list_keys(schema: &mut JSONSchemaProps) {
+    for (field, key) in LIST_KEYS {
+        schema.properties.iter_mut().filter_map(|fields| fields.get_mut(field)).for_each(|list| merge_by(list, key));
+    }
+    children(schema).for_each(add_list_keys);
+}
+
+fn merge_by(list: &mut JSONSchemaProps, key: &str) {
+    (list.x_kubernetes_list_type, list.x_kubernetes_list_map_keys) = (Some("map".into()), Some(vec![key.into()]));
 }
 
 pub fn schema(crd: &CustomResourceDefinition) -> &JSONSchemaProps {
@@ -56,7 +81,7 @@ fn edit(crd: &mut CustomResourceDefinition, path: &[&str], change: impl FnOnce(&
     change(found.expect("the path names fields of the resource"));
 }
 
-fn children(schema: &mut JSONSchemaProps) -> impl Iterator<Item = &mut JSONSchemaProps> {
+pub fn children(schema: &mut JSONSchemaProps) -> impl Iterator<Item = &mut JSONSchemaProps> {
     let item = match &mut schema.items {
         Some(JSONSchemaPropsOrArray::Schema(item)) => Some(&mut **item),
         _ => None,

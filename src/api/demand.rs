@@ -44,6 +44,17 @@ pub struct ScaleSetStatus {
     /// The id of the leader's session with GitHub. A new leader closes it before it opens its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session: Option<String>,
+    /// Whether the scale set is another controller's, and the pool only has runners in it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub joined: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ExistingScaleSet {
+    #[default]
+    Refuse,
+    Join,
+    Adopt,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

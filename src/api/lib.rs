@@ -20,7 +20,7 @@ pub mod names;
 mod notifications;
 pub mod policy;
 mod pool;
-mod quantities;
+pub mod quantities;
 mod reason;
 mod registration;
 pub mod review;
@@ -32,6 +32,7 @@ pub mod task;
 mod template;
 pub mod time;
 pub mod validate;
+pub mod yaml;
 
 #[cfg(test)]
 extern crate self as paddock_api;
@@ -39,7 +40,7 @@ extern crate self as paddock_api;
 pub use buildkite::{Buildkite, BuildkiteUrl, StepPods, meets_rule};
 pub use condition::ConditionType;
 pub use container_jobs::{ContainerJobs, outlives_its_pod};
-pub use demand::{Cause, Demand, ScaleSetId, ScaleSetStatus};
+pub use demand::{Cause, Demand, ExistingScaleSet, ScaleSetId, ScaleSetStatus};
 pub use docker::Docker;
 pub use duration::{GoDuration, go_text};
 pub use hold::Hold;

@@ -11,8 +11,8 @@ use paddock_protocol::layout;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Buildkite, Capabilities, ContainerJobs, Docker, GoDuration, Hold, Lenient, Notifications, PoolKey,
-    RegistrationKind, RunnerPoolStatus, ScaleSetId, Schedule, Scope, controller_of,
+    Buildkite, Capabilities, ContainerJobs, Docker, ExistingScaleSet, GoDuration, Hold, Lenient, Notifications,
+    PoolKey, RegistrationKind, RunnerPoolStatus, ScaleSetId, Schedule, Scope, controller_of,
     duration::duration_or,
     names::{self, annotation, label},
 };
@@ -114,6 +114,10 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 128))]
     pub scale_set_name: Option<String>,
+
+    /// What to do about a scale set of that name that the pool did not make. `Refuse`, the default, leaves it alone. With `Join`, the pool's warm runners take its jobs, and the set stays another controller's; a pool that owns its set gives it up. `Adopt` joins the set, and takes it over as soon as nobody else has a session on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub existing_scale_set: Option<ExistingScaleSet>,
 
     /// The name of the runner group to join, in an organization or an enterprise. Defaults to GitHub's default group. A change replaces the idle pods.
     #[serde(skip_serializing_if = "Option::is_none")]

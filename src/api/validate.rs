@@ -5,7 +5,7 @@ use std::time::Duration;
 use kube::ResourceExt;
 
 use crate::{
-    CredentialSource, GithubUrl, RegistrationKind, RunnerPool, RunnerPoolSpec, names,
+    CredentialSource, ExistingScaleSet, GithubUrl, RegistrationKind, RunnerPool, RunnerPoolSpec, names,
     review::{FieldError, Review, is_dns_label, is_object_name, oversize},
     template,
 };
@@ -82,6 +82,7 @@ fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
 /// The CRD has most of these rules too, and the API server applies those first.
 fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
     let shared = spec.shared_credential.is_some();
+    let uses_any_set = spec.existing_scale_set.unwrap_or_default() != ExistingScaleSet::Refuse;
     let needs = |has| format!("needs registration: {}", RegistrationKind::names_with(has).join(" or "));
     for (field, wrong, cure) in [
         ("spec.sharedCredential", shared && spec.capabilities().stores_token, needs(|it| !it.stores_token).as_str()),
@@ -104,6 +105,12 @@ fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
             "spec.scaleSetName",
             spec.scale_set_name.is_some() && !spec.capabilities().has_scale_set,
             &needs(|it| it.has_scale_set),
+        ),
+        ("spec.existingScaleSet", uses_any_set && !spec.capabilities().has_scale_set, &needs(|it| it.has_scale_set)),
+        (
+            "spec.existingScaleSet",
+            uses_any_set && shared,
+            "needs a credential of the pool's own, because a shared one reaches every team's scale sets; set credentialSecretName",
         ),
     ] {
         review.errors.extend(wrong.then(|| FieldError::new(field, cure)));
@@ -229,6 +236,8 @@ mod tests {
             ("labels: [ok, 'a,b']".into(), "spec.labels[1]".into()),
             ("labels: [Other/Pool]".into(), "spec.labels[0]".into()),
             ("labels: [\u{17f}ecure/pool]".into(), "spec.labels[0]".into()),
+            ("existingScaleSet: Join".into(), "spec.existingScaleSet".into()),
+            ("registration: ScaleSet\nsharedCredential: a\nexistingScaleSet: Adopt".into(), "spec.existingScaleSet".into()),
             ("runnerGroup: -x".into(), "spec.runnerGroup".into()),
             ("registration: JIT\nsharedCredential: A/b".into(), "spec.sharedCredential".into()),
             ("labels: [Paddock-Owner-0123]".into(), "spec.labels[0]".into()),

@@ -1,45 +1,64 @@
-//! Reads manifests as people save them: YAML or JSON, one or many, from files, folders or standard input.
+//! Parses manifests as people save them: YAML or JSON, one or many.
 
 use std::{
     fs::File,
     io::Read,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Context, ensure};
+use paddock_api::yaml::{self, MAX_DEPTH, MAX_NODES};
 use paddock_protocol::text::{decoded, one_line};
 use serde_json::Value;
 
-const MAX_BYTES: u64 = 8 << 20;
-const MAX_DEPTH: usize = 64;
-/// This limit also counts the nodes that YAML aliases expand to.
-const MAX_NODES: usize = 1_000_000;
+pub const MAX_BYTES: u64 = 8 << 20;
 
+#[derive(Clone, Default)]
 pub struct Document {
+    /// Where the document is from, for messages.
     pub file: String,
+    pub path: Option<PathBuf>,
+    /// Whether the user named its file, and not a folder that has it.
+    pub is_named: bool,
     pub content: Value,
+    pub place: Option<Place>,
 }
 
-pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Document>> {
-    let mut documents = Vec::new();
-    for path in paths.iter().map(|path| files(path)).collect::<anyhow::Result<Vec<_>>>()?.concat() {
-        let file = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
-        let contents = parse(&text(&path)?).with_context(|| format!("{file} cannot be read"))?;
-        documents.extend(contents.into_iter().map(|content| Document { file: file.clone(), content }));
-    }
-    Ok(documents)
+/// Where a document is in the text of its file.
+#[derive(Clone)]
+pub struct Place {
+    pub text: Arc<str>,
+    /// The number of documents before it, not counting empty ones.
+    pub index: usize,
+    /// Its path in a list of objects, such as `items[2]`.
+    pub item: String,
 }
 
-fn files(path: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
+#[derive(Debug)]
+pub struct SyntaxError {
+    pub line: Option<usize>,
+    cause: String,
+}
+
+impl std::fmt::Display for SyntaxError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.cause)
     }
-    let is_manifest = |path: &PathBuf| {
-        path.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|it| end.eq_ignore_ascii_case(it)))
-    };
-    let mut files: Vec<_> = path.read_dir()?.flatten().map(|entry| entry.path()).filter(is_manifest).collect();
-    files.sort();
-    Ok(files)
+}
+
+impl std::error::Error for SyntaxError {}
+
+pub fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+}
+
+/// Reads a file, or standard input for `-`.
+pub fn read(path: &Path) -> anyhow::Result<Vec<Document>> {
+    let file = name_of(path);
+    let documents = split(&text(path)?).with_context(|| format!("{file} cannot be read"))?;
+    let path = Some(path.to_owned()).filter(|path| path != Path::new("-"));
+    Ok(documents.into_iter().map(|it| Document { file: file.clone(), path: path.clone(), ..it }).collect())
 }
 
 pub fn text(path: &Path) -> anyhow::Result<String> {
@@ -53,41 +72,28 @@ pub fn text(path: &Path) -> anyhow::Result<String> {
     Ok(decoded(&bytes))
 }
 
-pub fn parse(text: &str) -> anyhow::Result<Vec<Value>> {
+pub fn parse(text: &str) -> Result<Vec<Value>, SyntaxError> {
+    Ok(split(text)?.into_iter().map(|document| document.content).collect())
+}
+
+fn split(text: &str) -> Result<Vec<Document>, SyntaxError> {
     // Files that were joined with `cat` can each start with a byte order mark.
-    let text = decoded(text.as_bytes()).replace("\n\u{feff}", "\n");
+    let text: Arc<str> = decoded(text.as_bytes()).replace("\n\u{feff}", "\n").into();
     let as_json = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<Vec<Value>, _>>();
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_nodes: MAX_NODES,
-            max_events: 2 * MAX_NODES,
-            max_documents: 10_000,
-            enforce_alias_anchor_ratio: false,
-        },
-        // Kubernetes reads `defaultMode: 0755` as octal.
-        legacy_octal_numbers: true,
-        // A snippet could quote a secret.
-        with_snippet: false,
-    };
-    let documents = as_json.or_else(|_| serde_saphyr::from_multiple_with_options(&text, options));
-    let documents = documents.map_err(|error| {
-        let cause = one_line(&error.to_string(), 300);
+    let values = as_json.or_else(|_| serde_saphyr::from_multiple_with_options(&text, yaml::options()));
+    let limits = format!("the limits are {MAX_DEPTH} levels and {MAX_NODES} values");
+    let values = values.map_err(|error| {
+        let (cause, line) = (one_line(&error.to_string(), 300), error.location().map(|it| it.line() as usize));
         let is_limit = ["budget", "limit"].iter().any(|word| cause.contains(word));
-        anyhow::anyhow!(
-            "{cause}{}",
-            if is_limit {
-                format!("; the limits are {MAX_DEPTH} levels and {MAX_NODES} values")
-            } else {
-                String::new()
-            }
-        )
+        SyntaxError { line, cause: if is_limit { format!("{cause}; {limits}") } else { cause } }
     })?;
-    ensure!(
-        documents.iter().all(|document| depth(document) <= MAX_DEPTH),
-        "it is nested more deeply than the limit of {MAX_DEPTH} levels"
-    );
-    Ok(documents.into_iter().flat_map(unlisted).collect())
+    if values.iter().any(|value| depth(value) > MAX_DEPTH) {
+        return Err(SyntaxError { line: None, cause: format!("it is nested too deeply; {limits}") });
+    }
+    let values = values.into_iter().filter(|value| !value.is_null()).enumerate();
+    Ok(values
+        .flat_map(|(index, value)| unlisted(value, Place { text: text.clone(), index, item: String::new() }))
+        .collect())
 }
 
 fn depth(value: &Value) -> usize {
@@ -96,14 +102,15 @@ fn depth(value: &Value) -> usize {
     inner.map(|inner| depth(inner) + 1).max().unwrap_or(0)
 }
 
-fn unlisted(mut document: Value) -> Vec<Value> {
-    if document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) {
-        document = document["items"].take();
+fn unlisted(mut content: Value, mut place: Place) -> Vec<Document> {
+    if content["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) {
+        (content, place.item) = (content["items"].take(), place.item + ".items");
     }
-    match document {
-        Value::Array(items) => items.into_iter().flat_map(unlisted).collect(),
+    let at = |index| Place { item: format!("{}[{index}]", place.item), ..place.clone() };
+    match content {
+        Value::Array(items) => items.into_iter().enumerate().flat_map(|(index, it)| unlisted(it, at(index))).collect(),
         Value::Null => Vec::new(),
-        other => vec![other],
+        content => vec![Document { content, place: Some(place), ..Document::default() }],
     }
 }
 
@@ -122,6 +129,9 @@ mod tests {
             format!("---\n# nothing\n---\n{}---\n", clean.replace("kind: B", "\u{feff}kind: B")),
             clean.replace("493", "0755"),
             decoded(&wide),
+            clean.replace("spec: {mode: 493}", &format!("spec:\n{}  mode: 493", "  # remark\n".repeat(5000))),
+            clean.replace("spec: {", "spec: {mode: 1}\nspec: {"),
+            clean.replace("493", "!!int 0x1ed"),
             "kind: List\nitems:\n- {kind: A, spec: &shared {mode: 493}}\n- {kind: B, spec: {<<: *shared}}".into(),
             "{\"kind\": \"A\",\n\t\"spec\": {\"mode\": 493}}\n{\"kind\": \"B\", \"spec\": {\"mode\": 493}}".into(),
         ] {

@@ -1,4 +1,6 @@
-//! What `why` and `doctor` print: one line for each thing found.
+//! What the commands that check something print: one line for each thing found.
+
+use std::fmt;
 
 use paddock_protocol::text::one_line;
 
@@ -14,14 +16,18 @@ pub enum Finding {
     Fault(String),
 }
 
-pub fn report(findings: &[Finding]) -> Outcome {
-    for finding in findings {
-        let (word, style, text) = match finding {
-            Finding::Fine(text) => ("ok", GOOD, text),
-            Finding::Note(text) => ("note", DOUBTFUL, text),
-            Finding::Fault(text) => ("fault", BAD, text),
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (word, style, text) = match self {
+            Self::Fine(text) => ("ok", GOOD, text),
+            Self::Note(text) => ("note", DOUBTFUL, text),
+            Self::Fault(text) => ("fault", BAD, text),
         };
-        say!("{style}{word:5}{style:#}  {}", one_line(text, 2000));
+        write!(f, "{style}{word:5}{style:#}  {}", one_line(text, 2000))
     }
+}
+
+pub fn report(findings: &[Finding]) -> Outcome {
+    findings.iter().for_each(|finding| say!("{finding}"));
     Outcome::of(!findings.iter().any(|finding| matches!(finding, Finding::Fault(_))))
 }

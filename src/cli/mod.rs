@@ -6,6 +6,10 @@ mod documents;
 mod findings;
 mod hold;
 mod import;
+mod input;
+mod json_schema;
+mod lines;
+mod migrate;
 mod outcome;
 mod output;
 mod providers;
@@ -16,12 +20,14 @@ mod runners;
 mod schema;
 mod shell;
 mod status;
+mod syncing;
 mod target;
 mod validate;
 mod why;
 
 use std::{path::PathBuf, process::ExitCode};
 
+use anyhow::Context;
 use clap::{ArgGroup, CommandFactory, Parser, Subcommand, ValueEnum};
 use paddock_api::{GoDuration, crd};
 use paddock_core::hold::Request;
@@ -73,22 +79,19 @@ enum Command {
     /// Check manifests with no cluster, or list the live pools that a policy would drain
     #[command(group = ArgGroup::new("input").required(true).multiple(true))]
     Validate {
-        /// A file, a folder, or - for standard input
-        #[arg(short, long = "filename", value_name = "FILE", group = "input")]
-        files: Vec<PathBuf>,
+        #[command(flatten)]
+        input: input::Flags,
+        #[arg(short, long, value_enum, default_value = "text")]
+        output: validate::Format,
         /// policy.yaml, or its ConfigMap
         #[arg(long, value_name = "FILE", group = "input")]
         policy: Option<PathBuf>,
     },
     /// Turn meows' and ARC's resources, or the values of gha-runner-scale-set or agent-stack-k8s, into RunnerPools
-    Import {
-        /// A file, a folder, or - for standard input
-        #[arg(short, long = "filename", value_name = "FILE", required = true)]
-        files: Vec<PathBuf>,
-        /// The Helm release that bare values belong to
-        #[arg(long, value_name = "NAME")]
-        release: Option<String>,
-    },
+    #[command(group = ArgGroup::new("input").required(true).multiple(true))]
+    Import(import::Flags),
+    /// Move ARC's scale sets to Paddock while they serve jobs, or hand them back
+    Migrate(migrate::Flags),
     /// Open a shell in the workspace of a running or held job
     Shell {
         /// A pod's name, or the address of its run
@@ -137,8 +140,14 @@ enum Command {
         #[arg(default_value = "runnerpools", value_parser = ["runnerpools", "runnertasks"])]
         resource: String,
         /// Print the fields of both as a page of documentation instead
-        #[arg(long)]
+        #[arg(long, group = "form")]
         markdown: bool,
+        /// Print its JSON Schema instead, for editors and kubeconform
+        #[arg(long, group = "form")]
+        json_schema: bool,
+        /// Print the OpenAPI document for kustomize instead
+        #[arg(long, group = "form")]
+        openapi: bool,
     },
     /// Print a script that completes commands in your shell
     Completion { shell: clap_complete::Shell },
@@ -206,11 +215,14 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
         Command::BeforeUninstall { namespaces } => {
             doctor::before_uninstall(&namespaces, &cluster.connect().await?).await
         }
-        Command::Validate { files, policy: Some(policy) } if files.is_empty() => {
-            validate::live_pools(&policy, &cluster.connect().await?).await
+        Command::Validate { input, policy: Some(policy), output } if input.is_empty() => {
+            validate::live_pools(&policy, output, &cluster.connect().await?).await
         }
-        Command::Validate { files, policy } => validate::files(&files, policy.as_deref(), cluster.namespace.as_deref()),
-        Command::Import { files, release } => import::run(&files, release.as_deref(), cluster.namespace.as_deref()),
+        Command::Validate { input, policy, output } => {
+            validate::files(input.read().await?, policy.as_deref(), cluster.namespace.as_deref(), output)
+        }
+        Command::Import(flags) => import::run(&flags, &cluster).await,
+        Command::Migrate(flags) => migrate::run(&flags, &cluster.connect().await?).await,
         Command::Shell { target, runner, command } => {
             shell::run(&target, &command, runner, &cluster.connect().await?).await
         }
@@ -224,14 +236,17 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
             let outcome = paddock_controller::run(*options, cluster.config().await?).await;
             Ok(Outcome::of(outcome.inspect_err(|error| anstream::eprintln!("paddock: {error:#}")).is_ok()))
         }
-        Command::Crd { resource, markdown } => {
+        Command::Crd { resource, markdown, json_schema, openapi } => {
             let all = crd::all();
-            let named = all
-                .iter()
-                .filter(|crd| crd.spec.names.plural == resource)
-                .map(crd::yaml)
-                .collect::<anyhow::Result<String>>()?;
-            say!("{}", if markdown { reference::markdown(&all) } else { named }.trim_end());
+            let named =
+                all.iter().find(|crd| crd.spec.names.plural == resource).context("there is no such resource")?;
+            let text = match () {
+                () if markdown => reference::markdown(&all),
+                () if json_schema => format!("{:#}", json_schema::for_editors(named)),
+                () if openapi => format!("{:#}", json_schema::for_kustomize(&all)),
+                () => crd::yaml(named)?,
+            };
+            say!("{}", text.trim_end());
             Ok(Outcome::Good)
         }
         Command::Completion { shell } => {

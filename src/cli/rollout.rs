@@ -15,17 +15,8 @@ use similar::TextDiff;
 use super::{
     cluster::Cluster,
     outcome::{Outcome, say},
+    syncing,
 };
-
-/// The prefix of the labels, annotations or field managers by which each tool marks an object that it keeps in sync.
-const SYNCING_TOOLS: [(&str, &str); 6] = [
-    ("argocd", "Argo CD"),
-    ("kustomize.toolkit.fluxcd.io/", "Flux"),
-    ("helm.toolkit.fluxcd.io/", "Flux"),
-    ("kustomize-controller", "Flux"),
-    ("meta.helm.sh/", "Helm"),
-    ("config.k8s.io/owning-inventory", "Config Sync"),
-];
 
 pub async fn restart(name: &str, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let pool = cluster.pool(name).await?;
@@ -38,7 +29,7 @@ pub async fn restart(name: &str, cluster: &Cluster) -> anyhow::Result<Outcome> {
     )
     .await?;
     say!("pool {} is restarting; {}", pool.key(), what_follows(&pool));
-    if let Some(tool) = syncing_tool(&pool) {
+    if let Some(tool) = syncing::tool(&pool) {
         say!(
             "{tool} manages this pool. If it removes the annotation {} from spec.template, the pool restarts once more.",
             annotation::KUBECTL_RESTARTED_AT
@@ -87,7 +78,7 @@ pub async fn rollback(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::R
             "The tag {tag} has moved, so the template names {tag}@{digest}. Remove the digest to follow the tag again."
         );
     }
-    if let Some(tool) = syncing_tool(&pool) {
+    if let Some(tool) = syncing::tool(&pool) {
         say!(
             "{tool} manages this pool, and will undo the rollback when it next applies the pool. Make the same change in Git."
         );
@@ -109,13 +100,4 @@ fn what_follows(pool: &RunnerPool) -> String {
             pool.name_any()
         ),
     }
-}
-
-fn syncing_tool(pool: &RunnerPool) -> Option<&'static str> {
-    let managers = pool.managed_fields().iter().filter_map(|entry| entry.manager.as_ref());
-    let marks: Vec<_> = pool.labels().keys().chain(pool.annotations().keys()).chain(managers).collect();
-    SYNCING_TOOLS
-        .into_iter()
-        .find(|(prefix, _)| marks.iter().any(|mark| mark.starts_with(prefix)))
-        .map(|(_, tool)| tool)
 }

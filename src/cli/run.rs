@@ -87,7 +87,7 @@ async fn original(flags: &Flags, cluster: &Cluster) -> anyhow::Result<RunnerTask
             })
         }
         (_, Some(file)) => {
-            let mut all = documents::read(std::slice::from_ref(file))?;
+            let mut all = documents::read(file)?;
             all.retain(|document| document.content["kind"] == *RunnerTask::kind(&()));
             let [document] = &all[..] else {
                 bail!("{} has {} RunnerTasks; it needs exactly one", file.display(), all.len())

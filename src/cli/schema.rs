@@ -1,5 +1,7 @@
 //! Checks a manifest against its schema offline, as the API server would: unknown fields, types and ranges.
 
+use std::collections::HashMap;
+
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
@@ -17,6 +19,15 @@ pub fn check(path: &str, value: &mut Value, schema: &JSONSchemaProps, errors: &m
     match value {
         Value::Array(values) => {
             let Some(item) = item(schema) else { return };
+            for key in schema.x_kubernetes_list_map_keys.iter().flatten() {
+                let mut first = HashMap::new();
+                for (index, id) in values.iter().enumerate().filter_map(|(index, it)| Some((index, it[key].as_str()?)))
+                {
+                    let earlier = *first.entry(id).or_insert(index);
+                    let cure = format!("repeats that of item {earlier}; remove one of the two");
+                    errors.extend((earlier != index).then(|| FieldError::new(format!("{path}[{index}].{key}"), cure)));
+                }
+            }
             values
                 .iter_mut()
                 .enumerate()

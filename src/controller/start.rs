@@ -194,6 +194,7 @@ impl Replica {
             cache: cache.clone(),
             policy: settings.policy.clone(),
             webhook_keys: settings.webhook_keys.clone(),
+            slack_tokens: settings.slack_tokens.clone(),
             namespaces: options.namespaces.clone(),
             dry_run: DryRun::new(clients::for_calls(&self.config)?, settings.installation.clone(), exposure.clone()),
         };

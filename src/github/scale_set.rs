@@ -128,6 +128,15 @@ impl Access {
         Ok(self.check_labels(&written, spec)?)
     }
 
+    /// Takes Paddock's own labels off `live`, and leaves those that workflows ask for.
+    pub async fn release_scale_set(&self, live: &FoundScaleSet, spec: &ScaleSetSpec) -> Result<(), Error> {
+        if !live.is_marked {
+            return Ok(());
+        }
+        let labels = ScaleSetSpec { labels: spec.required.clone(), ..spec.clone() }.labels_as_json();
+        self.write_set(Method::PUT, &format!("{SETS}/{}", live.id.0), json!({"labels": labels}), spec).await.map(drop)
+    }
+
     /// `session` is the pool's last session, which is closed first in case it is still open.
     pub async fn delete_scale_set(&self, id: ScaleSetId, session: Option<&str>) -> Result<(), Error> {
         if let Some(session) = session {
@@ -151,7 +160,7 @@ impl Access {
 
     pub fn scale_set_conflict(&self, spec: &ScaleSetSpec) -> Error {
         let message = format!(
-            "{} has a scale set named {} that is not this pool's; set spec.scaleSetName, or, if nothing uses that set any more, run: paddock runners delete-scale-set -n {} {}",
+            "{} has a scale set named {} that is not this pool's; choose another spec.scaleSetName, take that set over with spec.existingScaleSet: Adopt, or delete it with: paddock runners delete-scale-set -n {} {}",
             self.scope, spec.name, spec.pool.namespace, spec.pool.name
         );
         Error::new(Reason::NameConflict, message)

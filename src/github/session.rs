@@ -77,7 +77,7 @@ impl Statistics {
 
 impl Access {
     /// Errors are ignored, because the next call fails too if the session is still in the way.
-    pub(crate) async fn close_session(&self, set: ScaleSetId, session: &str) {
+    pub async fn close_session(&self, set: ScaleSetId, session: &str) {
         let _ = self.admin_call(Method::DELETE, &format!("{SETS}/{}/sessions/{session}", set.0), &[], None).await;
     }
 
@@ -88,17 +88,24 @@ impl Access {
         owner: &str,
         former: Option<&str>,
     ) -> Result<(Session, Message), Error> {
-        let (sessions, body) = (format!("{SETS}/{}/sessions", set.0), json!({"ownerName": owner}));
         if let Some(former) = former {
             self.close_session(set, former).await;
         }
+        let in_use = || self.explain(ApiError::Unavailable("the scale set's last session has yet to time out".into()));
+        self.open_session_if_free(set, owner).await?.ok_or_else(in_use)
+    }
+
+    /// Returns `None` while somebody else has a session on the set.
+    pub async fn open_session_if_free(
+        &self,
+        set: ScaleSetId,
+        owner: &str,
+    ) -> Result<Option<(Session, Message)>, Error> {
+        let (sessions, body) = (format!("{SETS}/{}/sessions", set.0), json!({"ownerName": owner}));
         let opened: Opened = match self.admin_call(Method::POST, &sessions, &[], Some(body)).await {
-            Err(ApiError::Conflict(_)) => {
-                Err(ApiError::Unavailable("the scale set's last session has yet to time out".into()))
-            }
-            outcome => outcome.and_then(|response| parse(&response)),
-        }
-        .map_err(|error| self.explain(error))?;
+            Err(ApiError::Conflict(_)) => return Ok(None),
+            outcome => outcome.and_then(|response| parse(&response)).map_err(|error| self.explain(error))?,
+        };
         let session = Session {
             set,
             id: one_line(&opened.session_id, 64),
@@ -106,7 +113,7 @@ impl Access {
             token: opened.message_queue_access_token,
             last_message: 0,
         };
-        Ok((session, Message { waiting: opened.statistics.map(Statistics::waiting), ..Message::default() }))
+        Ok(Some((session, Message { waiting: opened.statistics.map(Statistics::waiting), ..Message::default() })))
     }
 }
 

@@ -11,6 +11,8 @@ pub const REQUEST_SOCKET: &str = "/paddock/wishes.sock";
 pub const STARTED: &str = "/paddock/started";
 /// What the agent adds to the environment of jobs, as a script for `paddock shell`.
 pub const ENVIRONMENT: &str = "/paddock/environment.sh";
+/// The variables that a setup command hands on to the runner.
+pub const EXPORTED: &str = "/paddock/exported.json";
 /// The kubelet copies this file into the pod's status when the container ends.
 pub const TERMINATION_MESSAGE: &str = "/dev/termination-log";
 /// The agent exits with this code when the kubelet stops it. After code 0, the kubelet would say that an evicted pod has

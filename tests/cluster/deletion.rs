@@ -59,7 +59,7 @@ fn nothing_stays_at_github_whichever_is_deleted_first() {
 }
 
 #[test]
-fn a_scale_set_that_was_left_behind_can_be_deleted_unless_it_is_in_use() {
+fn a_scale_set_that_was_left_behind_can_be_adopted_or_deleted_unless_it_is_in_use() {
     scenario("left-set", async |s| {
         let (used, left) = (format!("{}-used", s.namespace), format!("{}-left", s.namespace));
         let pool = |name| format!("{{registration: ScaleSet, replicas: 0, scaleSetName: {name}}}");
@@ -71,8 +71,24 @@ fn a_scale_set_that_was_left_behind_can_be_deleted_unless_it_is_in_use() {
         assert!(refusal.code == 3 && refusal.err.contains("may be in use"), "{refusal:?}");
 
         let message = heir.fault("Ready", "NameConflict").await;
-        program("paddock", &words(message.split_once("run: paddock ").unwrap().1), "").await.into_result().unwrap();
+        program("paddock", &words(message.split_once("with: paddock ").unwrap().1), "").await.into_result().unwrap();
         heir.settled().await;
+
+        let sets = async || {
+            s.order::<testbed::control::State>(Order::State { label: None, account: Some(s.account()) })
+                .await
+                .scale_sets
+        };
+        let id_of = async |name: &str| sets().await.iter().find(|set| set.name == name).map(|set| set.id);
+        let (id, is_joined) = (id_of(&used).await, |view: &View| view.condition("Connected")["reason"] == "Joined");
+        rival.edit("existingScaleSet: Adopt").await;
+        rival.until("it waits for the session", is_joined).await;
+        Pool::new(s, "build").edit("existingScaleSet: Join").await;
+        rival.until("it has the set", |view| view.condition("Connected")["reason"] == "SessionOpen").await;
+        s.kubectl("delete runnerpool build").await;
+        assert_eq!(id_of(&used).await, id);
+        s.kubectl("delete runnerpool rival").await;
+        assert_eq!(id_of(&used).await, None);
     });
 }
 

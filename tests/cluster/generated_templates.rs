@@ -136,11 +136,14 @@ fn each_generated_template_makes_a_valid_pod_or_is_refused_with_its_field() {
             (spec["organization"], spec["suspend"]) = ("acme".into(), true.into());
             let pool = json!({"apiVersion": "paddock.dev/v1alpha1", "kind": "RunnerPool", "metadata": {"name": name}, "spec": spec});
             let create = http::Request::post(&pools).header("content-type", "application/json");
+            let offline = program("paddock", &words("validate -f -"), &pool.to_string()).await;
             if let Err(error) = s.client.request_text(create.body(pool.to_string().into_bytes()).unwrap()).await {
                 assert!(matches!(&error, kube::Error::Api(status) if names_a_field(status, &pool)), "{error}\n{pool}");
+                assert_eq!(offline.code, 1, "validate passes it: {error}\n{pool}");
                 refused += 1;
                 continue;
             }
+            assert_eq!(offline.code, 0, "{offline:?}\n{pool}");
             let deployment = eventually(&format!("{pool} has its Deployment"), async || {
                 deployments.get(&name).await.map_err(|it| it.to_string())
             })

@@ -29,6 +29,10 @@ fn jobs_holds_notifications_and_tasks_outlive_an_upgrade() {
         full.until("its one pod is busy", |view| view.names("busy").len() == 1).await;
         let waiting = full.queue("true", 1).await[0];
         full.until("a job waits", |view| *view.status("waitingJobs") == 1).await;
+        // The release let a template repeat a variable, and the new CRD refuses that in a new pool.
+        let repeats =
+            "template: {spec: {containers: [{name: runner, env: [{name: A, value: a}, {name: A, value: b}]}]}}";
+        let repeating = s.pool("repeating", repeats).await;
         let status = task.reaches("Succeeded", "Completed").await;
         let runs = async || s.kubectl("get jobs -o jsonpath={.items[*].metadata.uid}").await;
         let (ran, deployments) =
@@ -60,6 +64,10 @@ fn jobs_holds_notifications_and_tasks_outlive_an_upgrade() {
             s.paddock(&format!("release {held}")).await.into_result().unwrap();
         }))
         .await;
+
+        repeating.edit("labels: [edited]").await;
+        repeating.settled().await;
+        assert_eq!(repeating.run("[ $A = b ]").await.conclusion, Some(Conclusion::Success));
 
         full.finish(running).await;
         assert_eq!(full.ended(waiting).await.conclusion, Some(Conclusion::Success));

@@ -32,6 +32,7 @@ spec:
       githubAPICredentialsFrom: {secretRef: {name: acme-app}}
       image: summerwind/actions-runner:ubuntu-24.04
       resources: {limits: {cpu: 2}}
+      volumes: [{name: a}, {name: b}]
       volumeMounts: [{name: a, mountPath: /a}]
       containers: [{name: runner, volumeMounts: [{name: b, mountPath: /b}]}]
       dockerMTU: 1400
@@ -42,4 +43,19 @@ spec:
 apiVersion: actions.summerwind.dev/v1alpha1
 kind: RunnerSet
 metadata: {name: stateful}
-spec: {organization: acme}
+spec:
+  organization: acme
+  labels: ["gpu, large"]
+  workDir: /home/runner/work
+  dockerdWithinRunnerContainer: true
+  template:
+    spec:
+      containers:
+      - name: runner
+        image: summerwind/actions-runner-dind:latest
+        command: [bash, -c, "warm-up && entrypoint-dind.sh"]
+        env: [{name: https_proxy, value: "http://proxy.example"}, {name: MTU, value: "1400"}]
+        volumeMounts: [{name: layers, mountPath: /var/lib/docker}, {name: tools, mountPath: /home/runner/work/_tool}]
+      volumes: [{name: tools, emptyDir: {}}]
+  volumeClaimTemplates:
+  - {metadata: {name: layers}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 50Gi}}}}

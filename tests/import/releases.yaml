@@ -11,12 +11,11 @@ metadata: {name: flux, namespace: flux-system}
 spec:
   targetNamespace: arc
   chart: {spec: {chart: gha-runner-scale-set}}
-  valuesFrom: [{kind: Secret, name: more}]
   values:
     githubConfigUrl: https://github.com/acme/
     githubConfigSecret: acme-app
     maxRunners: 5
-    containerMode: {type: kubernetes, kubernetesModeWorkVolumeClaim: {accessModes: [ReadWriteOnce]}}
+    containerMode: {type: kubernetes, kubernetesModeWorkVolumeClaim: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
     template:
       spec:
         containers:

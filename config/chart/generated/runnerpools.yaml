@@ -210,6 +210,20 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              existingScaleSet:
+                description: >-
+                  What to do about a scale set of that name that the pool did not make. `Refuse`,
+                  the default, leaves it alone. With `Join`, the pool's warm runners take its
+                  jobs, and the set stays another controller's; a pool that owns its set gives it up.
+                  `Adopt` joins the set, and takes it over as soon as nobody else has a session on
+                  it.
+                enum:
+                - Refuse
+                - Join
+                - Adopt
+                - null
+                nullable: true
+                type: string
               githubUrl:
                 description: >-
                   The address of the GitHub to register with (github.com, GHE.com or Enterprise
@@ -444,6 +458,9 @@ spec:
                   type: object
                 maxItems: 16
                 type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               setupCommand:
                 description: >-
                   A command, as argv, that runs in the runner's container before the runner
@@ -1036,6 +1053,9 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
                             envFrom:
                               items:
                                 properties:
@@ -1582,12 +1602,18 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - mountPath
+                              x-kubernetes-list-type: map
                             workingDir:
                               type: string
                           required:
                           - name
                           type: object
                         type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                       dnsConfig:
                         properties:
                           nameservers:
@@ -1697,6 +1723,9 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
                             envFrom:
                               items:
                                 properties:
@@ -2245,6 +2274,9 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - mountPath
+                              x-kubernetes-list-type: map
                             workingDir:
                               type: string
                           required:
@@ -2370,6 +2402,9 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
                             envFrom:
                               items:
                                 properties:
@@ -2916,12 +2951,18 @@ spec:
                                 - name
                                 type: object
                               type: array
+                              x-kubernetes-list-map-keys:
+                              - mountPath
+                              x-kubernetes-list-type: map
                             workingDir:
                               type: string
                           required:
                           - name
                           type: object
                         type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                       nodeName:
                         type: string
                       nodeSelector:
@@ -3991,6 +4032,9 @@ spec:
                           - name
                           type: object
                         type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
                     type: object
                 type: object
               workVolume:
@@ -5130,6 +5174,11 @@ spec:
                     format: uint32
                     minimum: 0.0
                     type: integer
+                  joined:
+                    description: >-
+                      Whether the scale set is another controller's, and the pool only has runners in
+                      it.
+                    type: boolean
                   session:
                     description: >-
                       The id of the leader's session with GitHub. A new leader closes it before it

@@ -120,7 +120,10 @@ fn with_hint(error: String) -> String {
 
 impl Policy {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let read = serde_saphyr::from_str::<Option<Self>>(&decoded(text.as_bytes()));
+        // A repeated key is refused, because the rule that it replaced would silently stop applying.
+        let mut options = crate::yaml::options();
+        options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::Error;
+        let read = serde_saphyr::from_str_with_options::<Option<Self>>(&decoded(text.as_bytes()), options);
         match read.map_err(|error| with_hint(one_line(&error.without_snippet().to_string(), 400)))? {
             None => {
                 Err("it is empty; to allow every scope on github.com, write `githubUrls: [https://github.com]`".into())

@@ -20,6 +20,7 @@ const OWN_CONTAINERS: [&str; 3] = ["agent", "checkout", "container-0"];
 
 /// Each setting, and the agent's variable for it without `BUILDKITE_`.
 const AGENT_SETTINGS: [(&str, &str); 18] = [
+    ("trace-context-encoding", "TRACE_CONTEXT_ENCODING"),
     ("no-http2", "NO_HTTP2"),
     ("experiment", "AGENT_EXPERIMENT"),
     ("shell", "SHELL"),
@@ -35,7 +36,6 @@ const AGENT_SETTINGS: [(&str, &str); 18] = [
     ("no-command-eval", "NO_COMMAND_EVAL"),
     ("no-local-hooks", "NO_LOCAL_HOOKS"),
     ("no-plugins", "NO_PLUGINS"),
-    ("additional-hooks-paths", "ADDITIONAL_HOOKS_PATHS"),
     ("signing-jwks-key-id", "AGENT_SIGNING_JWKS_KEY_ID"),
     ("verification-failure-behavior", "AGENT_JOB_VERIFICATION_NO_SIGNATURE_BEHAVIOR"),
 ];
@@ -53,9 +53,66 @@ const MIRROR_SETTINGS: [(&str, &str); 3] = [
     ("lockTimeout", "GIT_MIRRORS_LOCK_TIMEOUT"),
     ("skipUpdate", "GIT_MIRRORS_SKIP_UPDATE"),
 ];
+/// The variable replaces the agent's own list, so that is repeated.
+const REDACTED_BY_DEFAULT: &str =
+    "*_PASSWORD,*_SECRET,*_TOKEN,*_PRIVATE_KEY,*_SSH_KEY,*_ACCESS_KEY,*_SECRET_KEY,*_CONNECTION_STRING,*_API_KEY";
+const CONTROLLER_VALUES: [&str; 13] = [
+    "graphqlToken",
+    "image",
+    "nameOverride",
+    "fullnameOverride",
+    "controllerEnv",
+    "nodeSelector",
+    "tolerations",
+    "labels",
+    "annotations",
+    "secretsMetadata",
+    "serviceAccountMetadata",
+    "resources",
+    "monitoring",
+];
+const CONTROLLER_SETTINGS: [&str; 36] = [
+    "id",
+    "job-prefix",
+    "poll-interval",
+    "http-timeout",
+    "query-reset-interval",
+    "profiler-address",
+    "image-pull-backoff-grace-period",
+    "job-cancel-checker-poll-interval",
+    "empty-job-grace-period",
+    "pod-pending-timeout",
+    "default-image-check-pull-policy",
+    "image-check-container-cpu-limit",
+    "image-check-container-memory-limit",
+    "log-format",
+    "log-level",
+    "org",
+    "cluster-uuid",
+    "graphql-endpoint",
+    "buildkite-token",
+    "job-creation-concurrency",
+    "prometheus-port",
+    "pagination-page-size",
+    "pagination-depth-limit",
+    "work-queue-limit",
+    "reservation-expiry-seconds",
+    "k8s-client-rate-limiter-qps",
+    "k8s-client-rate-limiter-burst",
+    "graphql-results-limit",
+    "debug",
+    "no-color",
+    "log-http-payloads",
+    "enable-queue-pause",
+    "enable-completion-watcher",
+    "enable-job-acquisition-tokens",
+    "skip-image-check-containers",
+    "experimental-stacks-api-support",
+];
 
 pub fn has_its_values(values: &Value) -> bool {
-    let of_config = ["queue", "tags", "pod-spec-patch", "max-in-flight"].map(|key| &values["config"][key]);
+    let of_config =
+        ["queue", "tags", "pod-spec-patch", "max-in-flight", "agent-token-secret"].map(|key| &values["config"][key]);
     [&values["agentToken"], &values["agentStackSecret"]].iter().chain(&of_config).any(|value| !value.is_null())
 }
 
@@ -68,7 +125,8 @@ struct Pod {
 pub fn import(mut values: Fields, draft: &mut Draft) {
     let (mut config, mut pod) = (values.inner("config"), Pod::default());
     let mut agent = config.inner("agent-config");
-    credential(&mut values, draft);
+    credential(&mut values, &mut config, draft);
+    draft.namespace = config.text("namespace").or(draft.namespace.take());
     let mut tags = config.list("tags");
     let tagged = tags.extract_if(.., |tag| tag.as_str().is_some_and(|tag| tag.starts_with("queue="))).last();
     let tagged = tagged.and_then(|tag| Some(tag.as_str()?.strip_prefix("queue=")?.to_owned()));
@@ -100,6 +158,9 @@ pub fn import(mut values: Fields, draft: &mut Draft) {
     }
 
     pod.runner.extend(config.copy(&["image"]));
+    pod.runner.extend(config.take("default-image-pull-policy").map(|policy| ("imagePullPolicy".into(), policy)));
+    let redacted = config.typed::<Vec<String>>("additional-redacted-vars");
+    redacted.inspect(|more| pod.set("BUILDKITE_REDACTED_VARS", &format!("{REDACTED_BY_DEFAULT},{}", more.join(","))));
     pod.agent_config(&mut agent);
     let [mut checkout, mut command] =
         ["default-checkout-params", "default-command-params"].map(|key| config.inner(key));
@@ -112,19 +173,42 @@ pub fn import(mut values: Fields, draft: &mut Draft) {
     pod.patch(config.take("pod-spec-patch").unwrap_or_default(), draft);
     draft.set("template", pod.into_template(config.inner("default-metadata").copy(&["labels", "annotations"])));
 
-    for (key, cure) in [
-        ("resource-classes", "make a pool for each class, with the label resource_class=NAME"),
-        ("job-ttl", "set spec.hold to keep the pods of failed jobs"),
-        ("job-active-deadline-seconds", "use the steps' timeout_in_minutes"),
-    ] {
-        draft.cannot_carry(&mut config, key, cure);
-    }
-    draft.note_leftovers([values, config, agent, checkout, mirrors, command]);
+    let cure = "make a pool for each class, with the label resource_class=NAME";
+    draft.cannot_carry(&mut config, &["resource-classes", "default-resource-class-name"], cure);
+    let cure = "set it on the sidecars in your pipelines, and allow what it names in spec.buildkite.stepPods";
+    draft.cannot_carry(&mut config, &["default-sidecar-params"], cure);
+    draft.cannot_carry(
+        &mut config,
+        &["allow-pod-spec-patch-unsafe-command-modification"],
+        "no step can change the agent's command",
+    );
+    draft.cannot_carry(
+        &mut command,
+        &["interposer"],
+        "a step's command is always run as the default, buildkite, has it; rewrite the steps that rely on another",
+    );
+    draft.leave(&mut config, &["job-ttl"], "set spec.hold to keep the pods of failed jobs");
+    draft.leave(&mut config, &["job-active-deadline-seconds"], "use the steps' timeout_in_minutes");
+    draft.leave(
+        &mut config,
+        &["default-termination-grace-period-seconds"],
+        "a job has drainTimeout, 6h by default, to finish",
+    );
+    draft.leave(
+        &mut config,
+        &["workspace-mount-sub-path-expr"],
+        "each pod gets a directory of its own on a shared volume",
+    );
+    draft.leave(&mut config, &["workspaceVolume"], "the stack reads only workspace-volume");
+    draft.leave(&mut agent, &["container-start-timeout"], "the checkout and the command run in the agent's container");
+    draft.leave(&mut values, &CONTROLLER_VALUES, "Paddock's controller takes the place of the stack's");
+    draft.leave(&mut config, &CONTROLLER_SETTINGS, "Paddock's controller takes the place of the stack's");
+    draft.report_leftovers([values, config, agent, checkout, mirrors, command]);
 }
 
-fn credential(values: &mut Fields, draft: &mut Draft) {
+fn credential(values: &mut Fields, config: &mut Fields, draft: &mut Draft) {
     let is_in_values = values.take("agentToken").is_some();
-    match values.text("agentStackSecret") {
+    match values.text("agentStackSecret").or(config.text("agent-token-secret")) {
         Some(name) => draft.set("credentialSecretName", name),
         None if is_in_values => draft.note(
             "the token is in the chart's values and is not printed; store it as buildkite-agent-token in Secret buildkite-credentials",
@@ -165,6 +249,21 @@ impl Pod {
         self.settings(agent, &AGENT_SETTINGS);
         self.directory(agent, ["hooks-path", "hooksVolume", "BUILDKITE_HOOKS_PATH", "/buildkite/hooks"]);
         self.directory(agent, ["plugins-path", "pluginsVolume", "BUILDKITE_PLUGINS_PATH", "/buildkite/plugins"]);
+        agent
+            .flag("plugin-validation")
+            .inspect(|is_on| self.set("BUILDKITE_NO_PLUGIN_VALIDATION", &(!is_on).to_string()));
+        let mut paths: Vec<String> = agent.typed("additional-hooks-paths").unwrap_or_default();
+        for mut hooks in agent.list("additional-hooks") {
+            let Some(path) = hooks["path"].as_str().map(String::from) else { continue };
+            Some(hooks["volume"].take())
+                .into_iter()
+                .filter(Value::is_object)
+                .for_each(|volume| self.mount(volume, &path));
+            paths.push(path);
+        }
+        if !paths.is_empty() {
+            self.set("BUILDKITE_ADDITIONAL_HOOKS_PATHS", &paths.join(","));
+        }
         for purpose in ["signing", "verification"] {
             let (mut file, volume) =
                 (agent.text(&format!("{purpose}-jwks-file")), agent.take(&format!("{purpose}JWKSVolume")));

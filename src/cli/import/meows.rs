@@ -23,7 +23,7 @@ pub fn import(mut spec: Fields, draft: &mut Draft) {
     draft.set("runnerDirectory", "/runner");
     notification(spec.inner("notification"), draft);
     template(spec.inner("template"), draft);
-    draft.note_leftovers([spec]);
+    draft.report_leftovers([spec]);
     draft
         .note("delete meows' pool before you apply this one: runs-on needs the same name, and so do their Deployments");
 }
@@ -43,8 +43,9 @@ fn notification(mut notification: Fields, draft: &mut Draft) {
         draft.set("notifications", json!({"results": results, "slack": slack.copy(&["channel"])}));
         draft.note("copy meows' slack-app-secret to paddock-system as paddock-slack; in place of MEOWS_SLACK_CHANNEL, a step says paddock-agent slack-channel NAME");
     }
-    draft.cannot_carry(&mut slack, "agentServiceName", "the controller talks to Slack itself");
-    draft.note_leftovers([notification, slack]);
+    draft.leave(&mut slack, &["channel"], "Slack is not enabled");
+    draft.leave(&mut slack, &["agentServiceName"], "the controller talks to Slack itself");
+    draft.report_leftovers([notification, slack]);
 }
 
 fn template(mut template: Fields, draft: &mut Draft) {
@@ -69,5 +70,5 @@ fn template(mut template: Fields, draft: &mut Draft) {
     let mut ours = template.copy(&["metadata"]);
     ours.insert("spec".into(), pod.into());
     draft.set("template", ours);
-    draft.note_leftovers([theirs, template]);
+    draft.report_leftovers([theirs, template]);
 }

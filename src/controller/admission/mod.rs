@@ -19,6 +19,7 @@ use axum::{
 };
 use http::StatusCode;
 use paddock_api::{
+    names::system::SLACK_SECRET,
     policy::{self, PolicyInForce, evaluate_task},
     review::{FieldError, Review},
     task::{self, RunnerTask},
@@ -32,7 +33,11 @@ use self::{
     envelope::{AdmissionReview, Request},
     evictions::Evictions,
 };
-use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter, state::Cache};
+use crate::{
+    pod_limiter::PodRateLimiter,
+    pod_writer::PodWriter,
+    state::{Cache, SlackTokens},
+};
 
 pub use self::dry_run::DryRun;
 
@@ -50,6 +55,7 @@ pub struct Admission {
     pub cache: Arc<Cache>,
     pub policy: Live<PolicyInForce>,
     pub webhook_keys: Live<Vec<hmac::Key>>,
+    pub slack_tokens: Live<Option<SlackTokens>>,
     /// The namespaces that the controller serves. With none, it serves all.
     pub namespaces: Vec<String>,
     pub dry_run: DryRun,
@@ -99,6 +105,12 @@ async fn admit(State(admission): State<Arc<Admission>>, body: Body) -> Result<Re
         && let Ok(pool) = request.pool()
     {
         review.errors = admission.dry_run.errors(&pool).await;
+        let uses_slack = pool.spec.notifications.is_some_and(|it| it.slack.is_some());
+        // It is only a warning, because the Secret may come later in the same manifest.
+        if uses_slack && admission.slack_tokens.load().is_none() {
+            let cure = format!("no message is sent until an administrator stores a Slack app in Secret {SLACK_SECRET}");
+            review.warnings.push(FieldError::new("spec.notifications.slack", cure));
+        }
     }
     Ok(Json(request.answer(&review)).into_response())
 }

@@ -200,6 +200,10 @@ fn connected(snapshot: &Snapshot) -> Option<ConditionValue> {
         None if !has_scale_set => {
             Some(Ok(Explanation::new(Reason::QueueRead, format!("{service} lists the queue's jobs"))))
         }
+        None if listener.set.as_ref()?.joined => Some(Ok(Explanation::new(
+            Reason::Joined,
+            "another controller has the scale set; the pool's warm runners take its jobs, but the pool does not grow for them",
+        ))),
         None => {
             listener.set.as_ref()?.session.as_ref()?;
             Some(Ok(Explanation::new(Reason::SessionOpen, format!("{service} tells the pool of its scale set's jobs"))))

@@ -33,6 +33,18 @@ pub struct Installation {
 }
 
 impl Installation {
+    /// An installation for checking a pool where the real one is not known.
+    pub fn example() -> Self {
+        let image = || "example".to_owned();
+        Self {
+            agent_image: image(),
+            runner_image: image(),
+            docker_image: image(),
+            rootless_docker_image: image(),
+            ..Self::default()
+        }
+    }
+
     pub fn runner_image(&self, spec: &RunnerPoolSpec) -> &str {
         spec.capabilities().driver.and_then(|driver| self.driver_images.get(driver)).unwrap_or(&self.runner_image)
     }

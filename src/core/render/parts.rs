@@ -34,6 +34,11 @@ pub fn mounted_at<'a>(container: &'a Container, path: &str) -> Option<&'a Volume
     container.volume_mounts.iter().flatten().find(|mount| canonical(&mount.mount_path) == canonical(path))
 }
 
+/// The innermost mount that `path` is inside of.
+pub fn mount_above<'a>(container: &'a Container, path: &str) -> Option<&'a VolumeMount> {
+    Path::new(path).ancestors().skip(1).find_map(|above| mounted_at(container, above.to_str()?))
+}
+
 /// Adds `mount` unless something is mounted at its path already, and returns whether it was added.
 pub fn mount_if_free(container: &mut Container, mount: VolumeMount) -> bool {
     let free = mounted_at(container, &mount.mount_path).is_none();

@@ -16,7 +16,7 @@ use paddock_protocol::State;
 use super::{
     agent, container_jobs, docker,
     installation::Installation,
-    parts::{default_uid, empty_dir, mount, mount_if_free, resources_for_jobs},
+    parts::{default_uid, empty_dir, mount, mount_above, mount_if_free, resources_for_jobs},
     shared_volumes,
     template::Template,
 };
@@ -124,7 +124,16 @@ fn add_scratch_space(pod: &mut PodSpec, runner: &mut Container, spec: &RunnerPoo
         volumes.push(theirs.unwrap_or_else(|| empty_dir(names::WORK_VOLUME)));
     }
     // The volume is mounted at `_work` even if the template mounts it elsewhere too, since the runner works there.
-    mount_if_free(runner, mount(names::WORK_VOLUME, &spec.work_directory()));
+    let work = mount(names::WORK_VOLUME, &spec.work_directory());
+    // A container that shares a directory above the workspace, such as a dockerd, must see the same files there.
+    let above = mount_above(runner, &work.mount_path).cloned();
+    if mount_if_free(runner, work.clone()) && above.is_some() {
+        for other in pod.init_containers.iter_mut().flatten() {
+            if mount_above(other, &work.mount_path) == above.as_ref() {
+                mount_if_free(other, work.clone());
+            }
+        }
+    }
     let read_only = runner.security_context.as_ref().and_then(|context| context.read_only_root_filesystem);
     if read_only == Some(true) && mount_if_free(runner, mount(TMP_VOLUME, "/tmp")) {
         volumes.push(empty_dir(TMP_VOLUME));

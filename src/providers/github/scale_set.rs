@@ -1,18 +1,21 @@
 //! `registration: ScaleSet`. The leader keeps a scale set at GitHub and holds a long poll on it, so
 //! GitHub tells the pool of its waiting jobs.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use kube::ResourceExt;
-use paddock_api::{RegistrationKind, RunnerPool, ScaleSetStatus, Time};
+use paddock_api::{ExistingScaleSet, RegistrationKind, RunnerPool, ScaleSetId, ScaleSetStatus, Time};
 use paddock_core::provider::{ListenerStatus, RemoteRunner};
 use paddock_github::{Message, ScaleSetSpec, Session};
 use paddock_protocol::Registration;
 use paddock_runtime::Error;
 
-use super::{account::GithubAccount, set_ownership};
+use super::{
+    account::GithubAccount,
+    set_ownership::{self, Found},
+};
 use crate::{
     provider::{Ownership, Provider, RunnerIdentity},
     state::{CredentialState, ListenerState, ProviderState},
@@ -20,6 +23,20 @@ use crate::{
 
 /// A session is kept through this many failures in a row, so that its undelivered messages are not lost.
 const FAILURES_A_SESSION_SURVIVES: u32 = 2;
+
+/// Jobs wait for up to this long between the end of another controller's session and the start of the pool's.
+const BETWEEN_TRIES_TO_ADOPT: Duration = Duration::from_secs(5);
+/// A joined set is looked up this often, in case its owner has deleted it and made another.
+const BETWEEN_LOOKUPS: Duration = Duration::from_mins(1);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Connection {
+    UpToDate,
+    /// The set could not be updated to match the spec, and keeps working with its old settings.
+    Outdated,
+    /// The set is another controller's, so the pool has no session.
+    Joined(ScaleSetId),
+}
 
 pub struct ScaleSet(pub Arc<GithubAccount>);
 
@@ -32,10 +49,9 @@ impl ScaleSet {
         }
     }
 
-    /// Makes sure that the scale set and a session on it exist. Returns `false` if the set could not be updated
-    /// to match the spec, in which case it keeps working with its old settings.
-    async fn connect(&self, state: &ProviderState, session: &mut Option<Session>) -> Result<bool, Error> {
-        let GithubAccount { pool, owner, shared, .. } = &*self.0;
+    /// Makes sure that the scale set exists and, if it is the pool's own, that a session on it does.
+    async fn connect(&self, state: &ProviderState, session: &mut Option<Session>) -> Result<Connection, Error> {
+        let GithubAccount { pool, owner, .. } = &*self.0;
         let access = self.0.access().await?;
         let mut rolled_out = RunnerPool::clone(pool);
         if let Some(labels) = &pool.stored_status().scale_set_labels {
@@ -43,7 +59,18 @@ impl ScaleSet {
         }
         let spec = ScaleSetSpec::of(&rolled_out, owner.clone());
         let known = self.known(state);
-        let live = set_ownership::find_or_create(&self.0, known.as_ref().map(|set| set.id), &spec).await?;
+        let live = match set_ownership::resolve(&self.0, known.as_ref(), &spec).await? {
+            Found::Own(live) => live,
+            Found::Foreign(live) => {
+                *session = None;
+                let set = Some(ScaleSetStatus { id: live.id, session: None, joined: true });
+                state.change_listener(|listener| {
+                    listener.status = Some(ListenerStatus { set, ..ListenerStatus::default() });
+                    listener.jobs = Some(Default::default());
+                });
+                return Ok(Connection::Joined(live.id));
+            }
+        };
         // A pool that has switched to another provider keeps the set only for its last runners, so it is not updated.
         let edited = match pool.spec.registration {
             RegistrationKind::ScaleSet => access.update_scale_set(&live, &spec).await,
@@ -56,20 +83,37 @@ impl ScaleSet {
         state.change_listener(|listener| {
             listener.jobs.take_if(|_| known.is_none());
             let status = listener.status.get_or_insert_default();
-            (status.set, status.is_deleted) = (Some(ScaleSetStatus { id, session: former.clone() }), false);
+            (status.set, status.is_deleted) =
+                (Some(ScaleSetStatus { id, session: former.clone(), joined: false }), false);
         });
         if session.as_ref().is_none_or(|session| session.set != id) {
-            let name = format!("paddock/{}/{}", shared.replica, pool.name_any());
-            let (opened, first) = access.open_session(id, &name, former.as_deref()).await?;
+            let (opened, first) = access.open_session(id, &self.session_owner(), former.as_deref()).await?;
             *session = Some(opened);
             self.apply_message(&first, state);
         }
-        let set = Some(ScaleSetStatus { id, session: session.as_ref().map(|session| session.id.clone()) });
+        let set =
+            Some(ScaleSetStatus { id, session: session.as_ref().map(|session| session.id.clone()), joined: false });
         let problem = edited.as_ref().err().map(Error::condition);
         state.change_listener(|listener| {
             listener.status = Some(ListenerStatus { set, problem, ..ListenerStatus::default() })
         });
-        Ok(edited.is_ok())
+        Ok(if edited.is_ok() { Connection::UpToDate } else { Connection::Outdated })
+    }
+
+    /// Whoever has the session has the set. Returns `None` if another controller still has it.
+    async fn adopt(&self, id: ScaleSetId, state: &ProviderState) -> Result<Option<Session>, Error> {
+        let access = self.0.access().await?;
+        let Some((session, first)) = access.open_session_if_free(id, &self.session_owner()).await? else {
+            return Ok(None);
+        };
+        let set = Some(ScaleSetStatus { id, session: Some(session.id.clone()), joined: false });
+        state.change_listener(|listener| listener.status.get_or_insert_default().set = set);
+        self.apply_message(&first, state);
+        Ok(Some(session))
+    }
+
+    fn session_owner(&self) -> String {
+        format!("paddock/{}/{}", self.0.shared.replica, self.0.pool.name_any())
     }
 
     fn apply_message(&self, message: &Message, state: &ProviderState) {
@@ -92,7 +136,21 @@ impl Provider for ScaleSet {
         let capacity = if takes_jobs { self.0.cap } else { 0 };
         let mut slot = state.session.lock().await;
         slot.take_if(|_| *state.listener_failures() > FAILURES_A_SESSION_SURVIVES);
-        let mut is_up_to_date = self.connect(state, &mut slot).await?;
+        let adopts = takes_jobs && self.0.pool.spec.existing_scale_set == Some(ExistingScaleSet::Adopt);
+        let mut connection = self.connect(state, &mut slot).await?;
+        while let Connection::Joined(id) = connection {
+            *slot = if adopts { self.adopt(id, state).await? } else { None };
+            *state.listener_failures() = 0;
+            if slot.is_none() {
+                tokio::select! {
+                    () = tokio::time::sleep(if adopts { BETWEEN_TRIES_TO_ADOPT } else { BETWEEN_LOOKUPS }) => {}
+                    () = &mut stop => return Ok(()),
+                }
+            }
+            if slot.is_some() || !adopts {
+                connection = self.connect(state, &mut slot).await?;
+            }
+        }
         while let Some(session) = slot.as_mut() {
             // Only the poll may be cancelled, because a session whose id is lost blocks the next one for minutes.
             let message = tokio::select! {
@@ -106,8 +164,8 @@ impl Provider for ScaleSet {
                     session.acquire(&message, access).await?;
                     session.acknowledge(&message, access).await?;
                 }
-                None if is_up_to_date => {}
-                None => is_up_to_date = self.connect(state, &mut slot).await?,
+                None if connection == Connection::UpToDate => {}
+                None => connection = self.connect(state, &mut slot).await?,
             }
             *state.listener_failures() = 0;
         }
@@ -120,10 +178,13 @@ impl Provider for ScaleSet {
         self.0.just_in_time(self, &runner.name, || access.generate_member_config(&runner.name, set)).await
     }
 
-    /// The REST API does not show a runner's scale set, so the name's prefix only selects the runners to look up.
+    /// The REST API does not show a runner's scale set, so the name only selects the runners to look up. ARC's
+    /// runners, which can be in the same set, have the word `runner` where no pod of a pool has it.
     fn ownership(&self, listed: &RemoteRunner) -> Ownership {
-        let has_prefix = listed.name.starts_with(&format!("{}-", self.0.pool.name_any()));
-        if has_prefix { Ownership::Unconfirmed } else { Ownership::Foreign }
+        match listed.name.strip_prefix(&format!("{}-", self.0.pool.name_any())) {
+            Some(rest) if rest.split('-').all(|word| word != "runner") => Ownership::Unconfirmed,
+            _ => Ownership::Foreign,
+        }
     }
 
     async fn find_runner(&self, name: &str) -> Result<Option<RemoteRunner>, Error> {

@@ -1,6 +1,7 @@
 //! What the scenarios share: a namespace and a GitHub App for each, and waiting with a deadline.
 
 pub mod admission;
+pub mod arc;
 mod changes;
 pub mod controllers;
 pub mod deliveries;

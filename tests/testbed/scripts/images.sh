@@ -103,6 +103,17 @@ pack_runner_images() {
     printf '#!/bin/sh\ntouch /var/meows/%s\n' $step | install -D /dev/stdin "$scratch/meows/usr/local/bin/job-$step"
   done
   pack "$scratch/meows" runner:meows --user 10000 --workdir /runner
+  # Laid out like the default image of ARC's RunnerDeployments, and named like it.
+  local old=$scratch/summerwind
+  cp -a "$root" "$old"
+  mv "$old/home/runner" "$old/runnertmp"
+  mv "$old"/runnertmp/externals{,tmp}
+  echo ImageOS=stand-in >"$old/etc/environment"
+  for step in started completed; do
+    printf 'for hook in /etc/arc/hooks/job-%s.d/*; do [ ! -x "$hook" ] || "$hook"; done\n' $step |
+      install -D /dev/stdin "$old/etc/arc/hooks/job-$step.sh"
+  done
+  scripts/pack-image "$old" docker.io/summerwind/actions-runner:latest "$packed/summerwind.tar" --user runner --env PATH=/bin
   # The last has the agent in it, and the Docker client that GitHub's image has.
   install --strip "$bin/paddock-agent" "$root/bin"
   tar --extract --file "$tools/services.tar.gz" --directory "$root" --wildcards \

@@ -137,3 +137,21 @@ fn argo_cd_tells_healthy_pools_and_tasks_from_the_others() {
         );
     }
 }
+
+#[test]
+fn the_json_schemas_take_the_samples_and_refuse_a_misspelt_field() {
+    for (kind, folder) in [("RunnerPool", "samples"), ("RunnerTask", "tasks")] {
+        let read = |path| std::fs::read_to_string(path).unwrap();
+        let schema = read(checkout().join(format!("config/schemas/{}_v1alpha1.json", kind.to_lowercase())));
+        let schema = jsonschema::validator_for(&serde_json::from_str(&schema).unwrap()).unwrap();
+        let files = checkout().join("config").join(folder).read_dir().unwrap().map(|entry| read(entry.unwrap().path()));
+        let samples: Vec<Value> =
+            files.flat_map(|text| objects(&text).into_values()).filter(|it| it["kind"] == kind).collect();
+        assert!(!samples.is_empty());
+        for mut sample in samples {
+            schema.validate(&sample).unwrap();
+            sample["spec"]["template"]["spec"]["nodeSelectr"] = json!({});
+            assert!(!schema.is_valid(&sample));
+        }
+    }
+}

@@ -1,17 +1,12 @@
-//! `paddock validate`: the checks of the API server and the webhook, with no cluster.
+//! The checks that the API server and the webhook make of one pool or task.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::LazyLock,
-};
+use std::sync::LazyLock;
 
-use anyhow::{Context, ensure};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::Resource;
 use paddock_api::{
     RunnerPool, crd,
-    names::system::POLICY_KEY,
-    policy::{self, Decision, Policy, PolicyInForce, evaluate, evaluate_task},
+    policy::{self, PolicyInForce, evaluate_task},
     review::{FieldError, Review, is_dns_label, is_object_name},
     task::{self, RunnerTask},
     validate,
@@ -20,13 +15,8 @@ use paddock_protocol::text::nearest;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{
-    cluster::Cluster,
-    documents::{self, Document},
-    findings::{Finding, report},
-    outcome::Outcome,
-    schema,
-};
+use super::pod;
+use crate::cli::schema;
 
 const METADATA: [&str; 15] = [
     "name",
@@ -47,42 +37,6 @@ const METADATA: [&str; 15] = [
 ];
 static POOL: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_pool);
 static TASK: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_task);
-
-/// Reads `policy.yaml`, or its ConfigMap. The inner error says why the policy is invalid.
-fn read_policy(path: &Path) -> anyhow::Result<Result<PolicyInForce, Finding>> {
-    let text = documents::text(path)?;
-    let wrapped = documents::parse(&text)
-        .unwrap_or_default()
-        .iter()
-        .find_map(|it| Some(it["data"][POLICY_KEY].as_str()?.to_owned()));
-    let policy =
-        Policy::parse(&wrapped.unwrap_or(text)).map_err(|cause| Finding::Fault(format!("{}: {cause}", path.display())));
-    Ok(policy.map(|policy| PolicyInForce { policy: Some(policy), error: None }))
-}
-
-pub fn files(paths: &[PathBuf], policy: Option<&Path>, namespace: Option<&str>) -> anyhow::Result<Outcome> {
-    let policy = match policy.map(read_policy).transpose()?.transpose() {
-        Ok(policy) => policy,
-        Err(fault) => return Ok(report(&[fault])),
-    };
-    let mut findings = Vec::new();
-    for Document { file, content } in documents::read(paths)? {
-        let name = format!(
-            "{file}: {} {}",
-            content["kind"].as_str().unwrap_or_default(),
-            content["metadata"]["name"].as_str().unwrap_or_default()
-        );
-        let Some(Review { errors, warnings }) = review(content, policy.as_ref(), namespace) else { continue };
-        findings.extend(errors.is_empty().then(|| Finding::Fine(name.clone())));
-        findings.extend(errors.iter().map(|fault| Finding::Fault(format!("{name}: {fault}"))));
-        findings.extend(warnings.iter().map(|warning| Finding::Note(format!("{name}: {warning}"))));
-    }
-    ensure!(
-        !findings.is_empty(),
-        "there is nothing of paddock.dev in the input; for ARC's or meows' resources, see paddock import"
-    );
-    Ok(report(&findings))
-}
 
 /// Returns `None` for an object that is not Paddock's.
 pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Option<&str>) -> Option<Review> {
@@ -105,6 +59,7 @@ pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Opt
         }),
         false => typed::<RunnerPool>(content, &POOL).map(|pool| {
             let mut review = validate::review(&pool);
+            review.errors.extend(pod::errors(&pool));
             policy.inspect(|policy| policy::review(&pool, policy, &mut review));
             review
         }),
@@ -150,32 +105,10 @@ pub fn typed<K: DeserializeOwned>(mut content: Value, crd: &CustomResourceDefini
         .map_err(|error| vec![FieldError::new(error.path().to_string(), error.inner().to_string())])
 }
 
-/// Lists the live pools that the policy would drain.
-pub async fn live_pools(policy: &Path, cluster: &Cluster) -> anyhow::Result<Outcome> {
-    let policy = match read_policy(policy)? {
-        Ok(policy) => policy,
-        Err(fault) => return Ok(report(&[fault])),
-    };
-    let namespace = cluster.namespace_was_given.then_some(cluster.namespace.as_str());
-    let pools: Vec<RunnerPool> =
-        cluster.list(namespace, &Default::default()).await.context("the pools cannot be listed")?;
-    let effect = |pool: &RunnerPool| match evaluate(pool, &policy) {
-        Decision::Denied(errors) => {
-            Some(Finding::Fault(format!("pool {} would be drained: {}", pool.key(), FieldError::join(&errors))))
-        }
-        other => other
-            .clamp(pool)
-            .map(|limit| Finding::Note(format!("pool {} would be limited to {limit} pods", pool.key()))),
-    };
-    let effects: Vec<_> = pools.iter().filter_map(effect).collect();
-    let unaffected =
-        Finding::Fine(format!("the policy is valid, and leaves {} pools as they are", pools.len() - effects.len()));
-    Ok(report(&[effects, vec![unaffected]].concat()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cli::documents;
 
     #[test]
     fn finds_what_the_api_server_and_the_webhook_would() {
@@ -187,6 +120,10 @@ mod tests {
             (
                 "template: {spec: {containers: [{name: runner, imgae: x}]}}",
                 "spec.template.spec.containers[0].imgae: is not a field; did you mean image?",
+            ),
+            (
+                "template: {spec: {volumes: [{name: a}, {name: a}]}}",
+                "spec.template.spec.volumes[1].name: repeats that of item 0",
             ),
             ("zzz: 1", "spec.zzz: is not a field; remove it"),
             ("replicas: '2'", "spec.replicas: must be a whole number"),

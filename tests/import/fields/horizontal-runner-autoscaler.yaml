@@ -1,0 +1,33 @@
+scaleTargetRef.kind: RunnerDeployment
+scaleTargetRef.name: base
+minReplicas: 2
+maxReplicas: 3
+scaleDownDelaySecondsAfterScaleOut: 3
+metrics[0].type: text
+metrics[0].repositoryNames: [text]
+metrics[0].scaleUpThreshold: text
+metrics[0].scaleDownThreshold: text
+metrics[0].scaleUpFactor: text
+metrics[0].scaleDownFactor: text
+metrics[0].scaleUpAdjustment: 3
+metrics[0].scaleDownAdjustment: 3
+scaleUpTriggers[0].amount: 3
+scaleUpTriggers[0].duration: text
+scaleUpTriggers[0].githubEvent.checkRun.types: [text]
+scaleUpTriggers[0].githubEvent.checkRun.status: text
+scaleUpTriggers[0].githubEvent.checkRun.names: [text]
+scaleUpTriggers[0].githubEvent.checkRun.repositories: [text]
+scaleUpTriggers[0].githubEvent.pullRequest.types: [text]
+scaleUpTriggers[0].githubEvent.pullRequest.branches: [text]
+scaleUpTriggers[0].githubEvent.push: {key: text}
+scaleUpTriggers[0].githubEvent.workflowJob: {key: text}
+capacityReservations[0].name: text
+capacityReservations[0].effectiveTime: text
+capacityReservations[0].expirationTime: text
+capacityReservations[0].replicas: 3
+scheduledOverrides[0].startTime: "2024-01-01T08:00:00Z"
+scheduledOverrides[0].endTime: "2024-01-01T18:00:00Z"
+scheduledOverrides[0].minReplicas: 2
+scheduledOverrides[0].recurrenceRule.frequency: Daily
+scheduledOverrides[0].recurrenceRule.untilTime: text
+githubAPICredentialsFrom.secretRef.name: text

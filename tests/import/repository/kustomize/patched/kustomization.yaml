@@ -1,0 +1,4 @@
+resources: [runners.yaml]
+patches:
+- target: {kind: RunnerDeployment}
+  patch: '[{"op": "add", "path": "/spec/replicas", "value": 6}]'

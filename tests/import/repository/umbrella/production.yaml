@@ -1,0 +1,2 @@
+sizes: {arm: true}
+intel: {maxRunners: 40}

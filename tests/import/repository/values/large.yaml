@@ -1,0 +1,2 @@
+runnerScaleSetName: large
+maxRunners: 30

@@ -1,0 +1,2 @@
+runnerScaleSetName: small
+maxRunners: 2

@@ -1,0 +1,78 @@
+# Pod templates that Kubernetes refuses, each with the end of the field that `paddock validate` must name.
+- {field: 'requests.memory', pod: {containers: [{name: runner, resources: {requests: {memory: 2G}, limits: {memory: 1Gi}}}]}}
+- {field: 'requests.cpu', pod: {containers: [{name: runner, resources: {requests: {cpu: 1}, limits: {cpu: 500m}}}]}}
+- {field: 'limits.cpu', pod: {containers: [{name: runner, resources: {limits: {cpu: -1}}}]}}
+- {field: 'limits.gpu', pod: {containers: [{name: runner, resources: {limits: {gpu: 1}}}]}}
+- {field: 'limits.nvidia.com/gpu', pod: {containers: [{name: runner, resources: {limits: {nvidia.com/gpu: 0.5}}}]}}
+- {field: 'requests.nvidia.com/gpu', pod: {containers: [{name: runner, resources: {requests: {nvidia.com/gpu: 1}}}]}}
+- {field: 'containers[0].volumeMounts[0].name', pod: {containers: [{name: runner, volumeMounts: [{name: absent, mountPath: /a}]}]}}
+- {field: 'mountPath', pod: {volumes: [{name: v}], containers: [{name: runner, volumeMounts: [{name: v, mountPath: ''}]}]}}
+- {field: 'subPath', pod: {volumes: [{name: v}], containers: [{name: runner, volumeMounts: [{name: v, mountPath: /v, subPath: ../a}]}]}}
+- {field: 'subPathExpr', pod: {volumes: [{name: v}], containers: [{name: runner, volumeMounts: [{name: v, mountPath: /v, subPath: a, subPathExpr: b}]}]}}
+- {field: 'mountPropagation', pod: {volumes: [{name: v}], containers: [{name: runner, volumeMounts: [{name: v, mountPath: /v, mountPropagation: Bidirectional}]}]}}
+- {field: 'mountPropagation', pod: {volumes: [{name: v}], containers: [{name: runner, volumeMounts: [{name: v, mountPath: /v, mountPropagation: shared}]}]}}
+- {field: 'spec.containers[0].image', pod: {containers: [{name: dind}]}}
+- {field: 'spec.containers[0].name', pod: {containers: [{name: My_Cache, image: a}]}}
+- {field: 'name', pod: {initContainers: [{name: db, image: a}], containers: [{name: db, image: a}]}}
+- {field: 'initContainers[0].startupProbe', pod: {initContainers: [{name: a, image: a, startupProbe: {exec: {command: [a]}}}]}}
+- {field: 'imagePullPolicy', pod: {containers: [{name: runner, imagePullPolicy: always}]}}
+- {field: 'terminationMessagePolicy', pod: {containers: [{name: runner, terminationMessagePolicy: Logs}]}}
+- {field: 'env[0].name', pod: {containers: [{name: runner, env: [{name: 'A=B'}]}]}}
+- {field: 'env[0].name', pod: {containers: [{name: runner, env: [{name: ''}]}]}}
+- {field: 'env[0].valueFrom', pod: {containers: [{name: runner, env: [{name: A, value: b, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}]}}
+- {field: 'env[0].valueFrom', pod: {containers: [{name: runner, env: [{name: A, valueFrom: {}}]}]}}
+- {field: 'fieldPath', pod: {containers: [{name: runner, env: [{name: A, valueFrom: {fieldRef: {fieldPath: spec.node}}}]}]}}
+- {field: 'secretKeyRef.name', pod: {containers: [{name: runner, env: [{name: A, valueFrom: {secretKeyRef: {key: a}}}]}]}}
+- {field: 'secretKeyRef.name', pod: {containers: [{name: runner, env: [{name: A, valueFrom: {secretKeyRef: {name: My_Secret, key: a}}}]}]}}
+- {field: 'envFrom[0]', pod: {containers: [{name: runner, envFrom: [{prefix: A}]}]}}
+- {field: 'containerPort', pod: {containers: [{name: runner, ports: [{containerPort: 70000}]}]}}
+- {field: 'protocol', pod: {containers: [{name: runner, ports: [{containerPort: 80, protocol: tcp}]}]}}
+- {field: 'ports[0].name', pod: {containers: [{name: runner, ports: [{containerPort: 80, name: prometheus-metrics}]}]}}
+- {field: 'ports[1].name', pod: {containers: [{name: runner, ports: [{containerPort: 80, name: a}, {containerPort: 81, name: a}]}]}}
+- {field: 'hostPort', pod: {hostNetwork: true, containers: [{name: runner, ports: [{containerPort: 80, hostPort: 81}]}]}}
+- {field: 'livenessProbe', pod: {containers: [{name: runner, livenessProbe: {periodSeconds: 5}}]}}
+- {field: 'successThreshold', pod: {containers: [{name: runner, livenessProbe: {exec: {command: [a]}, successThreshold: 2}}]}}
+- {field: 'scheme', pod: {containers: [{name: runner, readinessProbe: {httpGet: {port: 80, scheme: http}}}]}}
+- {field: 'postStart', pod: {containers: [{name: runner, lifecycle: {postStart: {}}}]}}
+- {field: 'allowPrivilegeEscalation', pod: {containers: [{name: runner, securityContext: {privileged: true, allowPrivilegeEscalation: false}}]}}
+- {field: 'runAsUser', pod: {containers: [{name: runner, securityContext: {runAsUser: -1}}]}}
+- {field: 'seccompProfile.type', pod: {securityContext: {seccompProfile: {type: runtime/default}}}}
+- {field: 'fsGroupChangePolicy', pod: {securityContext: {fsGroupChangePolicy: Never}}}
+- {field: 'volumes[0].name', pod: {volumes: [{name: my.cache}]}}
+- {field: 'volumes[0]', pod: {volumes: [{name: v, emptyDir: {}, hostPath: {path: /a}}]}}
+- {field: 'hostPath.type', pod: {volumes: [{name: v, hostPath: {path: /a, type: directory}}]}}
+- {field: 'hostPath.path', pod: {volumes: [{name: v, hostPath: {path: ''}}]}}
+- {field: 'claimName', pod: {volumes: [{name: v, persistentVolumeClaim: {claimName: ''}}]}}
+- {field: 'secretName', pod: {volumes: [{name: v, secret: {optional: true}}]}}
+- {field: 'configMap.name', pod: {volumes: [{name: v, configMap: {optional: true}}]}}
+- {field: 'defaultMode', pod: {volumes: [{name: v, configMap: {name: a, defaultMode: 755}}]}}
+- {field: 'items[0].path', pod: {volumes: [{name: v, configMap: {name: a, items: [{key: a, path: /a}]}}]}}
+- {field: 'requests.storage', pod: {volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce]}}}}]}}
+- {field: 'accessModes[0]', pod: {volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [RWO], resources: {requests: {storage: 1Gi}}}}}}]}}
+- {field: 'nodeSelector.size', pod: {nodeSelector: {size: 'very large'}}}
+- {field: 'serviceAccountName', pod: {serviceAccountName: CI_Bot}}
+- {field: 'priorityClassName', pod: {priorityClassName: High}}
+- {field: 'hostname', pod: {hostname: a.b}}
+- {field: 'dnsPolicy', pod: {dnsPolicy: clusterFirst}}
+- {field: 'dnsConfig', pod: {dnsPolicy: None}}
+- {field: 'nameservers[0]', pod: {dnsConfig: {nameservers: [dns.example]}}}
+- {field: 'ip', pod: {hostAliases: [{ip: git.example, hostnames: [git]}]}}
+- {field: 'shareProcessNamespace', pod: {hostPID: true, shareProcessNamespace: true}}
+- {field: 'operator', pod: {tolerations: [{key: a, operator: Equals}]}}
+- {field: 'operator', pod: {tolerations: [{effect: NoSchedule}]}}
+- {field: 'operator', pod: {tolerations: [{key: a, operator: Exists, value: b}]}}
+- {field: 'effect', pod: {tolerations: [{key: a, effect: noSchedule}]}}
+- {field: 'effect', pod: {tolerations: [{key: a, effect: NoSchedule, tolerationSeconds: 5}]}}
+- {field: 'value', pod: {tolerations: [{key: a, value: 'b c'}]}}
+- {field: 'operator', pod: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Equal, values: [b]}]}]}}}}}
+- {field: 'matchExpressions[0]', pod: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: In}]}]}}}}}
+- {field: 'key', pod: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: 'a b', operator: Exists}]}]}}}}}
+- {field: 'weight', pod: {affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 0, preference: {}}]}}}}
+- {field: 'operator', pod: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: a, labelSelector: {matchExpressions: [{key: a, operator: Is}]}}]}}}}
+- {field: 'maxSkew', pod: {topologySpreadConstraints: [{maxSkew: 0, topologyKey: a, whenUnsatisfiable: ScheduleAnyway}]}}
+- {field: 'whenUnsatisfiable', pod: {topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: Ignore}]}}
+- {field: labels.team, template: {metadata: {labels: {team: 'web & mobile'}}}}
+- {field: annotations.a/b/c, template: {metadata: {annotations: {a/b/c: d}}}}
+- {field: 'sysctls[0].name', pod: {securityContext: {sysctls: [{name: 'a b', value: '1'}]}}}
+- {field: conditionType, pod: {readinessGates: [{conditionType: 'a b'}]}}
+- {field: hostPath.path, pod: {volumes: [{name: v, hostPath: {path: /a/../b}}]}}
