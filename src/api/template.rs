@@ -50,6 +50,9 @@ fn check_pod(pod: &PodSpec, rules: Rules, review: &mut Review) {
             "would end running jobs; use spec.recreateDeadline, or timeout-minutes in the workflow",
         );
     }
+    if pod.os.as_ref().is_some_and(|os| os.name != "linux") {
+        review.refuse(at("os"), "Paddock runs only on Linux; remove this");
+    }
     if pod.restart_policy.is_some() {
         review.warn(at("restartPolicy"), "is ignored: Paddock replaces a pod whose runner has ended");
     }

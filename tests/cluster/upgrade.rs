@@ -29,7 +29,7 @@ fn jobs_holds_notifications_and_tasks_outlive_an_upgrade() {
         full.until("its one pod is busy", |view| view.names("busy").len() == 1).await;
         let waiting = full.queue("true", 1).await[0];
         full.until("a job waits", |view| *view.status("waitingJobs") == 1).await;
-        // The release let a template repeat a variable, and the new CRD refuses that in a new pool.
+        // The release stored a template that repeats a variable, which the new CRD refuses. It must stay editable.
         let repeats =
             "template: {spec: {containers: [{name: runner, env: [{name: A, value: a}, {name: A, value: b}]}]}}";
         let repeating = s.pool("repeating", repeats).await;
@@ -65,10 +65,6 @@ fn jobs_holds_notifications_and_tasks_outlive_an_upgrade() {
         }))
         .await;
 
-        repeating.edit("labels: [edited]").await;
-        repeating.settled().await;
-        assert_eq!(repeating.run("[ $A = b ]").await.conclusion, Some(Conclusion::Success));
-
         full.finish(running).await;
         assert_eq!(full.ended(waiting).await.conclusion, Some(Conclusion::Success));
 
@@ -79,5 +75,9 @@ fn jobs_holds_notifications_and_tasks_outlive_an_upgrade() {
         }
         assert_eq!((runs().await, task.reaches("Succeeded", "Completed").await), (ran, status));
         assert_eq!(s.kubectl("get deployments -o jsonpath={.items[*].metadata.uid}").await, deployments);
+
+        repeating.edit("labels: [edited]").await;
+        repeating.edit("template: {spec: {containers: [{name: runner, env: [{name: A, value: b}]}]}}").await;
+        assert_eq!(repeating.run("[ $A = b ]").await.conclusion, Some(Conclusion::Success));
     });
 }
