@@ -147,7 +147,7 @@ impl Draft {
         }
         let name = self.pool_name();
         let mut spec = Value::Object(std::mem::take(&mut self.spec));
-        keep_last_variables(&mut spec);
+        remove_repeats(&mut spec);
         let mut faults = secrets::withhold(&mut spec, &format!("{name}-env"));
         let mut metadata = json!({"name": name, "namespace": self.namespace, "labels": own(&theirs["labels"]), "annotations": own(&theirs["annotations"])});
         faults.extend(secrets::withhold(&mut metadata, ""));
@@ -155,7 +155,7 @@ impl Draft {
 
         let pool =
             json!({"apiVersion": "paddock.dev/v1alpha1", "kind": "RunnerPool", "metadata": metadata, "spec": spec});
-        let review = validate::review(pool.clone(), None, None).unwrap_or_default();
+        let review = validate::review(pool.clone(), Default::default()).unwrap_or_default();
         review.warnings.iter().for_each(|warning| self.note(warning.to_string()));
         // A command that could not be converted stays in the pool, so that the pool is refused, and has its own fault.
         let is_news =
@@ -185,15 +185,16 @@ fn not_carried(fields: &mut Fields, keys: &[&str]) -> Option<String> {
     (!taken.is_empty()).then(|| format!("{} {verb} not carried over", taken.join(", ")))
 }
 
-/// A pod may repeat a variable, and the last one counts. A pool may not.
-fn keep_last_variables(spec: &mut Value) {
+/// A pod may repeat a variable, and the last one counts. A pool may not. Containers that become one can repeat a mount.
+fn remove_repeats(spec: &mut Value) {
     let pod = spec.pointer_mut("/template/spec").and_then(Value::as_object_mut);
     for container in pod.into_iter().flat_map(Map::values_mut).filter_map(Value::as_array_mut).flatten() {
-        if let Some(Value::Array(variables)) = container.get_mut("env") {
+        for list in ["env", "volumeMounts"] {
+            let Some(Value::Array(items)) = container.get_mut(list) else { continue };
             let mut seen = HashSet::new();
-            variables.reverse();
-            variables.retain(|variable| seen.insert(variable["name"].to_string()));
-            variables.reverse();
+            items.reverse();
+            items.retain(|item| seen.insert(if list == "env" { item["name"].to_string() } else { item.to_string() }));
+            items.reverse();
         }
     }
 }

@@ -49,6 +49,12 @@ fn notification(mut notification: Fields, draft: &mut Draft) {
 }
 
 fn template(mut template: Fields, draft: &mut Draft) {
+    let cure = "an older meows had this here; move it under template.runnerContainer, and import again";
+    draft.cannot_carry(
+        &mut template,
+        &["image", "imagePullPolicy", "securityContext", "env", "resources", "volumeMounts"],
+        cure,
+    );
     let mut theirs = template.inner("runnerContainer");
     let mut runner =
         theirs.copy(&["image", "imagePullPolicy", "securityContext", "env", "envFrom", "resources", "volumeMounts"]);

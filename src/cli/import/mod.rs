@@ -63,6 +63,12 @@ pub async fn run(flags: &Flags, cluster: &cluster::Flags) -> anyhow::Result<Outc
     let mut findings = Vec::new();
     for Unreadable { path, is_named, error } in unreadable {
         if is_named {
+            let is_a_template = path.is_file() && documents::text(&path).is_ok_and(|text| text.contains("{{"));
+            anyhow::ensure!(
+                !is_a_template,
+                "{error:#}; it seems to be a template, so render it first, or {}",
+                sources::FROM_CLUSTER
+            );
             return Err(error);
         }
         // A repository also has files that are no YAML until a tool has filled them in.

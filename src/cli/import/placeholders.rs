@@ -33,7 +33,7 @@ struct Variables {
     are_all: bool,
 }
 
-/// Fills in the `given` variables, and those of the Flux Kustomization whose path has the document.
+/// Fills in the `given` variables, and the variables and the namespace of the Flux Kustomization whose path has the document.
 pub fn fill(documents: &mut [Document], given: &[(String, String)]) {
     let sources = Sources::new(documents);
     let of_flux = sources
@@ -44,10 +44,21 @@ pub fn fill(documents: &mut [Document], given: &[(String, String)]) {
     // Two that apply one folder make two sets of runners, and neither is the answer.
     let folders: Vec<String> = of_flux.iter().map(|(folder, _)| folder.clone()).collect();
     of_flux.retain(|(folder, _)| folders.iter().filter(|other| *other == folder).count() == 1);
+    let target =
+        |it: &Document| Some((folder_of(&it.content), it.content["spec"]["targetNamespace"].as_str()?.to_owned()));
+    let targets: Vec<_> = sources.all().filter(|it| it.content["kind"] == "Kustomization").filter_map(target).collect();
     for document in documents.iter_mut().filter(|it| !is_live(it)) {
         let path =
             std::path::absolute(document.path.as_deref().unwrap_or(Path::new(&document.file))).unwrap_or_default();
         let path = format!("{}/", path.components().collect::<std::path::PathBuf>().display());
+        let target = targets.iter().filter(|(folder, _)| path.contains(folder)).max_by_key(|(folder, _)| folder.len());
+        let is_the_only =
+            |(folder, namespace): &&(String, String)| targets.iter().all(|it| it.0 != *folder || it.1 == *namespace);
+        if let Some(((_, namespace), metadata)) =
+            target.filter(is_the_only).zip(document.content.get_mut("metadata").and_then(Value::as_object_mut))
+        {
+            metadata.insert("namespace".into(), namespace.as_str().into());
+        }
         let own = of_flux.iter().filter(|(folder, _)| path.contains(folder)).max_by_key(|(folder, _)| folder.len());
         let values = own.iter().flat_map(|(_, own)| own.values.clone()).chain(given.iter().cloned()).collect();
         substitute(&mut document.content, &Variables { values, are_all: own.is_some_and(|(_, own)| own.are_all) });

@@ -21,7 +21,7 @@ fn is_harmless(name: &str, value: &Value) -> bool {
     let is_plain = |text: &str| {
         text.starts_with('/') && text.len() < 200 && text[1..].contains(['/', '.']) || matches!(text, "true" | "false")
     };
-    ["_FILE", "_PATH", "_NAME", "_DIR", "_JWKS_KEY_ID"].iter().any(|end| name.ends_with(end))
+    ["_FILE", "_PATH", "_NAME", "_DIR", "_BUCKET", "_JWKS_KEY_ID"].iter().any(|end| name.ends_with(end))
         || value.as_str().is_some_and(is_plain)
 }
 

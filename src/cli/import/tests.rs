@@ -73,6 +73,8 @@ async fn each_form_gives_the_pools_that_would_run_or_a_fault() {
         ("argo/clusters.yaml", None, &[], "!only an ApplicationSet with list generators"),
         ("argo/elsewhere.yaml", None, &[], "!its values are in $other/absent.yaml"),
         ("flux", None, &[], "ci/ci-east 1..7"),
+        ("targeted", None, &[], "builds/small 0..3"),
+        ("values/one-account.yaml", Some("ci"), &[], "/ci 0..3, !service account hook has the hook's right"),
         ("flux/runners", None, &site, "ci/ci-west 2..3"),
         (
             "flux/runners",

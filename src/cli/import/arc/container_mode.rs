@@ -41,23 +41,17 @@ pub fn convert(pod: &mut Pod, is_on: bool, sources: &Sources, draft: &mut Draft)
         _ => {}
     }
     pod.unset(CONTAINER_HOOKS_VARIABLE);
-    OF_THE_HOOK.iter().for_each(|name| drop(pod.unset(name)));
+    let dropped: Vec<_> =
+        OF_THE_HOOK.into_iter().filter(|name| pod.unset(name).is_some() && *name != OF_THE_HOOK[0]).collect();
+    if !dropped.is_empty() {
+        draft.note(format!("{}: not carried over, because only ARC's hook reads that", dropped.join(", ")));
+    }
     draft.set("containerJobs", json!({}));
     draft.note("Kubernetes mode has become containerJobs: a job's containers run in the runner's pod, and private images need imagePullSecrets, because a workflow's credentials are not used");
 
     let has_plain_jobs = pod.unset(REQUIRE_CONTAINER_VARIABLE).map_or(!is_on, |value| value != "true");
-    match pod.spec.service_account_name.take() {
-        Some(account) if has_plain_jobs => {
-            draft.fault(format!(
-                "service account {account} has the hook's right to read Secrets, and jobs with no container may use it too; take that Role from it, or remove serviceAccountName"
-            ));
-            pod.spec.service_account_name = Some(account);
-        }
-        Some(account) => draft.note(format!(
-            "service account {account} is not carried over: only the hook used it, and its right to read Secrets would now be within reach of every step"
-        )),
-        None => {}
-    }
+    let of_the_hook = pod.spec.service_account_name.clone();
+    pod.spec.service_account_name.take_if(|_| !has_plain_jobs);
     keep_the_user_from_jobs(pod);
     let mut job = match pod.unset(HOOK_TEMPLATE_VARIABLE).map(|path| hook_template(pod, &path, sources, draft)) {
         Some(Some(template)) => merge(pod, template, draft),
@@ -67,6 +61,15 @@ pub fn convert(pod: &mut Pod, is_on: bool, sources: &Sources, draft: &mut Draft)
         }
         None => Container::default(),
     };
+    match of_the_hook {
+        Some(account) if has_plain_jobs || pod.spec.service_account_name.as_ref() == Some(&account) => draft.fault(format!(
+            "service account {account} has the hook's right to read Secrets, and jobs may use it too; take that Role from it, or remove serviceAccountName"
+        )),
+        Some(account) => draft.note(format!(
+            "service account {account} is not carried over: only the hook used it, and its right to read Secrets would now be within reach of every step"
+        )),
+        None => {}
+    }
     // An empty value keeps the job's container from taking the runner's.
     job.resources = job.resources.or(pod.runner.resources.as_ref().map(|_| Default::default()));
     job.security_context = job.security_context.or(pod.runner.security_context.as_ref().map(|_| Default::default()));

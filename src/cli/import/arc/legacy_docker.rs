@@ -60,7 +60,7 @@ fn sidecar(settings: &mut Fields, pod: &mut Pod, draft: &mut Draft) -> Container
 
 /// The sidecar gets what dockerd had in the runner's container: its data, its settings, its proxy and the job's volumes.
 fn moved_out(settings: &mut Fields, pod: &mut Pod, draft: &mut Draft) -> Container {
-    draft.note("dockerd now runs as a sidecar, with resources of its own, and the runner is not privileged; docker run -v can mount the workspace and the runner's volumes, but no other path of the runner's");
+    draft.note("dockerd now runs as a sidecar, with resources of its own, so the runner needs no privilege; docker run -v can mount the workspace and the runner's volumes, but no other path of the runner's");
     draft.leave(settings, &OF_THE_SIDECAR, "with dockerd in the runner, ARC ignores it too");
     let mounts = pod.runner.volume_mounts.get_or_insert_default();
     let is_dockerds =

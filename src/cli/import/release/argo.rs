@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 
-use super::{Described, values};
+use super::{
+    described::{Described, chart_named},
+    values,
+};
 use crate::cli::{
     documents::Document,
     import::{
@@ -97,7 +100,7 @@ fn of_application<'a>(
         release.namespace = helm["namespace"].as_str().or(spec["destination"]["namespace"].as_str()).map(Into::into);
         match path.map(|path| (path, sources::in_repository(document, path))) {
             Some((_, Some(folder))) => release.start_from(&folder, sources),
-            Some((path, None)) if super::chart_named(path).is_none() => {
+            Some((path, None)) if chart_named(path).is_none() => {
                 release.layer(Err(format!("its source {path} is not at hand; run this in that repository")))
             }
             _ => {}

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use super::{Described, SCALE_SET, has_address, values};
+use super::{
+    described::{Described, SCALE_SET, has_address},
+    values,
+};
 use crate::cli::{
     documents::Document,
     import::{

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Described, values};
+use super::{described::Described, values};
 use crate::cli::{
     documents::Document,
     import::{
