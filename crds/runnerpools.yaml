@@ -138,6 +138,14 @@ spec:
                 required:
                 - queue
                 type: object
+              class:
+                description: >-
+                  The RunnerClass whose fields this pool's own merge over. Defaults to the
+                  policy's `defaultClass`, if it has one.
+                maxLength: 253
+                minLength: 1
+                nullable: true
+                type: string
               containerJobs:
                 description: "`{}` runs the `container:`, `services:` and `docker://` actions of workflows as containers of the runner's pod, with no privilege and no Docker. A container named `job` in the template tunes them."
                 nullable: true
@@ -152,14 +160,12 @@ spec:
                 nullable: true
                 type: string
               defaultLabels:
-                default: true
                 description: >-
                   Whether runners also have the labels `self-hosted`, `Linux` and their
                   architecture. Defaults to true; a scale set never has them. A change replaces the idle
                   pods.
                 type: boolean
               denyDisruption:
-                default: true
                 description: >-
                   Whether a busy or held pod refuses eviction and is marked so that Cluster
                   Autoscaler and Karpenter leave its node alone, and whether a drain waits for an idle
@@ -289,7 +295,6 @@ spec:
                 maxItems: 90
                 type: array
               maxRunnerPods:
-                default: 100
                 description: >-
                   The most pods that the pool may have, idle, busy and held together. Wins over
                   `replicas`, and the policy may lower it. Defaults to 100. Lowering it ends no job.
@@ -359,7 +364,6 @@ spec:
                 - message: must be a duration such as 90s, 30m or 1h30m
                   rule: self.matches(r'^([0-9]{1,6}(\.[0-9]{1,6})?(ms|s|m|h)){1,4}$')
               registration:
-                default: Token
                 description: >-
                   How runners register. With `Token`, the default, the pool keeps a registration
                   token in a Secret and a job costs no API call. With `JIT`, no token enters the
@@ -372,7 +376,6 @@ spec:
                 - ScaleSet
                 type: string
               replicas:
-                default: 1
                 description: >-
                   How many idle runners to keep warm, in addition to the busy ones. Defaults to
                   1. This is what `kubectl scale` sets.
@@ -483,7 +486,6 @@ spec:
                 nullable: true
                 type: string
               suspend:
-                default: false
                 description: Retires the idle runners and starts none. Running jobs finish.
                 type: boolean
               template:
@@ -4870,14 +4872,10 @@ spec:
             x-kubernetes-validations:
             - message: set exactly one of organization, repository, enterprise and buildkite
               rule: "[has(self.organization), has(self.repository), has(self.enterprise), has(self.buildkite)].exists_one(set, set)"
-            - message: "sharedCredential needs registration: JIT or ScaleSet, because a registration token administers every team's runners"
-              rule: "!has(self.sharedCredential) || self.registration in [\"JIT\", \"ScaleSet\"] || has(self.buildkite)"
             - message: set either sharedCredential or credentialSecretName
               rule: "!(has(self.sharedCredential) && has(self.credentialSecretName))"
             - message: a repository has no runner groups; remove runnerGroup
               rule: "!(has(self.runnerGroup) && has(self.repository))"
-            - message: "scaleSetName needs registration: ScaleSet"
-              rule: "!has(self.scaleSetName) || self.registration in [\"ScaleSet\"]"
             - message: >-
                 organization is immutable, because the pool's runners are registered there;
                 create another pool
@@ -4914,6 +4912,60 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              class:
+                description: >-
+                  The class that the pool runs with. An edit of the class arrives here when the
+                  pool's wave has come.
+                nullable: true
+                properties:
+                  failedJobs:
+                    items:
+                      type: string
+                    type: array
+                  failure:
+                    description: Why no pod with this revision has listened.
+                    nullable: true
+                    type: string
+                  jobPassed:
+                    description: Whether a job has passed on this revision.
+                    type: boolean
+                  layers:
+                    items:
+                      properties:
+                        fields:
+                          type: string
+                        locked:
+                          items:
+                            type: string
+                          type: array
+                        name:
+                          type: string
+                      required:
+                      - fields
+                      - name
+                      type: object
+                    type: array
+                  name:
+                    description: The class's name.
+                    type: string
+                  provenAt:
+                    description: When a pod with this revision first listened.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  revision:
+                    description: A hash of the class's fields.
+                    type: string
+                  since:
+                    description: When the pool got this revision.
+                    format: date-time
+                    type: string
+                required:
+                - layers
+                - name
+                - revision
+                - since
+                type: object
               conditions:
                 description: "`Ready` says whether the pool can run jobs. `Accepted`, `Authenticated` and `RunnersHealthy` describe its spec, its credential and its pods. The others appear only while they apply."
                 items:
@@ -4948,7 +5000,7 @@ spec:
                 nullable: true
                 properties:
                   cause:
-                    description: "What decides `desired`: `Replicas`, `Schedule`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods` or `Stopped`."
+                    description: "What decides `desired`: `Replicas`, `Schedule`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods`, `Quota` or `Stopped`."
                     type: string
                   countedUntil:
                     description: >-
@@ -5200,6 +5252,11 @@ spec:
                 description: The organization, repository, enterprise or queue.
                 nullable: true
                 type: string
+              scopeIsProven:
+                description: >-
+                  Whether the credential has worked for the pool's scope, and has not been
+                  refused since. Only then is the pool told of the scope's jobs.
+                type: boolean
               selector:
                 description: The label selector of the warm pods.
                 nullable: true
@@ -5250,6 +5307,26 @@ spec:
                   - revision
                   type: object
                 type: array
+              share:
+                description: What a quota leaves for the pool, if one covers it.
+                nullable: true
+                properties:
+                  heldBy:
+                    description: Who has the room, while the pool wants more.
+                    nullable: true
+                    type: string
+                  pods:
+                    description: How many pods the pool may have now.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  quota:
+                    description: The RunnerQuota or ResourceQuota that limits the pool most.
+                    type: string
+                required:
+                - pods
+                - quota
+                type: object
               starting:
                 default: 0
                 description: Pods whose runner is not listening yet.

@@ -28,3 +28,23 @@ webhooks:
   matchConditions:
   - name: has-injected-containers
     expression: "object.spec.containers.exists(it, !(it.name in ['runner', 'paddock-job']))"
+# It writes the defaults into a pool that has no class. The controller assumes them if they are missing.
+- name: defaults.paddock.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+  clientConfig:
+    service:
+      namespace: paddock-system
+      name: paddock-webhook
+      path: /mutate/runnerpools
+  rules:
+  - apiGroups: [paddock.dev]
+    apiVersions: [v1alpha1]
+    resources: [runnerpools]
+    operations: [CREATE, UPDATE]
+    scope: Namespaced
+  matchConditions:
+  - name: spec-changes
+    expression: has(object.spec) && (oldObject == null || object.spec != oldObject.spec)

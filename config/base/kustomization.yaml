@@ -8,6 +8,7 @@ resources:
 - tenant-roles.yaml
 - controller.yaml
 - services.yaml
+- network-policy.yaml
 configMapGenerator:
 - name: paddock-policy
   namespace: paddock-system

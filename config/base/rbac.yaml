@@ -47,7 +47,7 @@ rules:
 - apiGroups: [""]
   resources: [pods/ephemeralcontainers]
   verbs: [patch]
-# To use a quota as soon as it has room. The watch asks for names only.
+# To share a quota among a namespace's pools, and to use it as soon as it has room.
 - apiGroups: [""]
   resources: [resourcequotas]
   verbs: [list, watch]
@@ -88,6 +88,16 @@ rules:
   resources: [namespaces]
   resourceNames: [kube-system]
   verbs: [get]
+# Classes and quotas select namespaces by their labels.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [list, watch]
+- apiGroups: [paddock.dev]
+  resources: [runnerclasses, runnerquotas]
+  verbs: [list, watch]
+- apiGroups: [paddock.dev]
+  resources: [runnerclasses/status, runnerquotas/status]
+  verbs: [patch]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations]
   resourceNames: [paddock]

@@ -44,6 +44,12 @@ deliveries:
     tlsSecretName: ""
     annotations: {}
 
+# Keeps jobs away from the controller's ports for deliveries, probes and metrics.
+networkPolicy:
+  enabled: true
+  # Private addresses that may reach those ports and are not pods', such as a load balancer's: [10.0.0.0/24].
+  extraCidrs: []
+
 monitoring:
   # These two need the Prometheus operator.
   podMonitor: false

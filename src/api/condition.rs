@@ -19,6 +19,7 @@ pub enum ConditionType {
     SlowToStop,
     Saturated,
     NoDemandSource,
+    ClassUnavailable,
     Connected,
     Drained,
     Succeeded,

@@ -3,12 +3,22 @@
 //! The schemas borrowed from Kubernetes need three changes. Their descriptions make the CRD too
 //! large for `kubectl apply`; they refuse `cpu: 0.5`; and they require fields that Paddock fills in.
 
+use std::{collections::BTreeMap, sync::LazyLock};
+
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
 use kube::CustomResourceExt;
 
-use crate::{RegistrationKind, RunnerPool, task::RunnerTask};
+use crate::{
+    RegistrationKind, RunnerPool,
+    class::{LIST_KEYS, OF_THE_POOL_ALONE, RunnerClass},
+    quota::RunnerQuota,
+    task::RunnerTask,
+};
+
+/// The start of the description that Kubernetes gives a quantity.
+const QUANTITY: &str = "Quantity is a fixed-point";
 
 pub fn runner_pool() -> CustomResourceDefinition {
     let mut crd = slimmed(RunnerPool::crd(), &["workVolume"]);
@@ -16,6 +26,8 @@ pub fn runner_pool() -> CustomResourceDefinition {
         volume.required = None;
         volume.properties.iter_mut().for_each(|properties| drop(properties.remove("name")));
     });
+    // The admission webhook fills these in, because only a pool that has no class should get them.
+    edit(&mut crd, &["spec"], |spec| children(spec).for_each(|field| field.default = None));
     edit(&mut crd, &["spec", "schedules"], |list| merge_by(list, "name"));
     edit(&mut crd, &["spec", "registration"], |field| {
         field.enum_ = Some(RegistrationKind::names_with(|_| true).into_iter().map(|name| JSON(name.into())).collect())
@@ -27,8 +39,42 @@ pub fn runner_task() -> CustomResourceDefinition {
     slimmed(RunnerTask::crd(), &["steps", "sidecars", "env"])
 }
 
-pub fn all() -> [CustomResourceDefinition; 2] {
-    [runner_pool(), runner_task()]
+pub fn runner_class() -> CustomResourceDefinition {
+    let (mut crd, mut of_pool) = (RunnerClass::crd(), spec_fields(&runner_pool()).clone());
+    of_pool.retain(|name, _| !OF_THE_POOL_ALONE.contains(&name.as_str()));
+    edit(&mut crd, &["spec", "namespaceSelector"], |schema| children(schema).for_each(slim));
+    edit(&mut crd, &["status", "conditions"], |schema| children(schema).for_each(slim));
+    edit(&mut crd, &["spec"], |spec| spec.properties.get_or_insert_default().extend(of_pool));
+    crd
+}
+
+pub fn runner_quota() -> CustomResourceDefinition {
+    fn loosen_quantities(schema: &mut JSONSchemaProps) {
+        if schema.description.as_ref().is_some_and(|text| text.starts_with(QUANTITY)) {
+            slim(schema);
+        }
+        children(schema).for_each(loosen_quantities);
+    }
+    let mut crd = RunnerQuota::crd();
+    edit(&mut crd, &["spec"], loosen_quantities);
+    edit(&mut crd, &["spec", "namespaceSelector"], |schema| children(schema).for_each(slim));
+    edit(&mut crd, &["spec", "shares"], |list| merge_by(list, "namespace"));
+    crd
+}
+
+pub fn all() -> [CustomResourceDefinition; 4] {
+    [runner_pool(), runner_task(), runner_class(), runner_quota()]
+}
+
+fn spec_fields(crd: &CustomResourceDefinition) -> &BTreeMap<String, JSONSchemaProps> {
+    let spec = schema(crd).properties.as_ref().and_then(|parts| parts.get("spec")?.properties.as_ref());
+    spec.expect("each resource has a spec with fields")
+}
+
+/// The names of the fields of a pool's spec.
+pub fn pool_fields() -> impl Iterator<Item = &'static str> + Clone {
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| spec_fields(&runner_pool()).keys().cloned().collect());
+    NAMES.iter().map(String::as_str)
 }
 
 /// `borrowed` are the fields of the spec, beside `template`, whose schemas are Kubernetes' own.
@@ -42,16 +88,6 @@ fn slimmed(mut crd: CustomResourceDefinition, borrowed: &[&str]) -> CustomResour
     });
     crd
 }
-
-/// The lists of a pod that are merged item by item, with the keys that Kubernetes gives them. A volume can be mounted
-/// twice, so a mount's key is its path.
-const LIST_KEYS: [(&str, &str); 5] = [
-    ("containers", "name"),
-    ("initContainers", "name"),
-    ("volumes", "name"),
-    ("env", "name"),
-    ("volumeMounts", "mountPath"),
-];
 
 fn add_list_keys(schema: &mut JSONSchemaProps) {
     for (field, key) in LIST_KEYS {
@@ -95,7 +131,7 @@ pub fn children(schema: &mut JSONSchemaProps) -> impl Iterator<Item = &mut JSONS
 
 fn slim(schema: &mut JSONSchemaProps) {
     // Only the description distinguishes a quantity from a port or a percentage.
-    if schema.description.take().is_some_and(|text| text.starts_with("Quantity is a fixed-point")) {
+    if schema.description.take().is_some_and(|text| text.starts_with(QUANTITY)) {
         *schema = JSONSchemaProps { x_kubernetes_preserve_unknown_fields: Some(true), ..JSONSchemaProps::default() };
     }
     children(schema).for_each(slim);

@@ -8,7 +8,7 @@ use crate::Time;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Demand {
-    /// What decides `desired`: `Replicas`, `Schedule`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods` or `Stopped`.
+    /// What decides `desired`: `Replicas`, `Schedule`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods`, `Quota` or `Stopped`.
     #[schemars(with = "String")]
     pub cause: Cause,
     /// The name of the active schedule.
@@ -30,6 +30,7 @@ pub enum Cause {
     Ramp,
     ScaleDownDelay,
     MaxRunnerPods,
+    Quota,
     /// The pool is suspended, or is not allowed to run.
     Stopped,
     #[default]

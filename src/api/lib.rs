@@ -1,7 +1,9 @@
 //! The resources, their names, their validation and the policy. Nothing here does I/O.
 
+pub mod amounts;
 mod buildkite;
 mod buildkite_checks;
+pub mod class;
 pub mod condition;
 mod container_jobs;
 pub mod crd;
@@ -20,12 +22,15 @@ pub mod names;
 mod notifications;
 pub mod policy;
 mod pool;
+mod pool_class;
 pub mod quantities;
+pub mod quota;
 mod reason;
 mod registration;
 pub mod review;
 pub mod schedule;
 mod scope;
+mod selector;
 mod server;
 mod status;
 pub mod task;
@@ -37,6 +42,7 @@ pub mod yaml;
 #[cfg(test)]
 extern crate self as paddock_api;
 
+pub use amounts::Amounts;
 pub use buildkite::{Buildkite, BuildkiteUrl, StepPods, meets_rule};
 pub use condition::ConditionType;
 pub use container_jobs::{ContainerJobs, outlives_its_pod};

@@ -6,6 +6,8 @@ pub const FIELD_MANAGER: &str = "paddock";
 pub const FINALIZER: &str = "paddock.dev/deregister";
 /// A pod has this finalizer from when it is given a registration until its runner is known to have ended.
 pub const POD_FINALIZER: &str = "paddock.dev/runner";
+/// The scheduling gate that holds a task's pod until its RunnerQuota has room.
+pub const QUOTA_GATE: &str = "paddock.dev/quota";
 /// A task has this finalizer if its Jobs are in another cluster, where owner references cannot clean them up.
 pub const TASK_FINALIZER: &str = "paddock.dev/remote-jobs";
 /// The pod condition that makes a pod Ready once its runner listens.
@@ -62,6 +64,8 @@ pub mod label {
 }
 
 pub mod annotation {
+    /// On a class: any change of this value starts the rollout of its present fields again.
+    pub const RETRY: &str = "paddock.dev/retry";
     /// Distinguishes a pool's objects from those of an earlier pool of the same name.
     pub const POOL_UID: &str = "paddock.dev/pool-uid";
     /// The hash of the template that a pod was made from.

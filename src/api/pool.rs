@@ -1,6 +1,12 @@
 //! The RunnerPool resource. The comments on its fields are what `kubectl explain` prints.
 
-use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
+#![allow(dead_code, reason = "KubeSchema copies the spec's type, and nothing calls what serde derives for the copy")]
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use k8s_openapi::{
     api::core::v1::{PodTemplateSpec, Volume},
@@ -8,7 +14,8 @@ use k8s_openapi::{
 };
 use kube::{CustomResource, KubeSchema, Resource, ResourceExt};
 use paddock_protocol::layout;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
 
 use crate::{
     Buildkite, Capabilities, ContainerJobs, Docker, ExistingScaleSet, GoDuration, Hold, Lenient, Notifications,
@@ -56,12 +63,10 @@ use crate::{
 #[x_kube(
     validation = Rule::new("[has(self.organization), has(self.repository), has(self.enterprise), has(self.buildkite)].exists_one(set, set)")
         .message("set exactly one of organization, repository, enterprise and buildkite"),
-    validation = needs_registration("sharedCredential", |it| !it.stores_token, ", because a registration token administers every team's runners"),
     validation = Rule::new("!(has(self.sharedCredential) && has(self.credentialSecretName))")
         .message("set either sharedCredential or credentialSecretName"),
     validation = Rule::new("!(has(self.runnerGroup) && has(self.repository))")
         .message("a repository has no runner groups; remove runnerGroup"),
-    validation = needs_registration("scaleSetName", |it| it.has_scale_set, ""),
     validation = immutable("organization"),
     validation = immutable("repository"),
     validation = immutable("enterprise"),
@@ -69,7 +74,8 @@ use crate::{
     validation = immutable_in_buildkite("queue"),
     validation = immutable_in_buildkite("endpoint")
 )]
-#[serde(rename_all = "camelCase")]
+#[serde(remote = "Self", rename_all = "camelCase")]
+#[schemars(rename = "RunnerPoolSpec")]
 /// Where the runners register, how many there are, and what their pods look like.
 pub struct RunnerPoolSpec {
     /// The organization whose repositories may use the runners. Set exactly one of this, `repository`, `enterprise` and `buildkite`. Immutable.
@@ -105,6 +111,11 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub shared_credential: Option<String>,
+
+    /// The RunnerClass whose fields this pool's own merge over. Defaults to the policy's `defaultClass`, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 253))]
+    pub class: Option<String>,
 
     /// How runners register. With `Token`, the default, the pool keeps a registration token in a Secret and a job costs no API call. With `JIT`, no token enters the namespace and each runner costs one call. With `ScaleSet`, GitHub also tells the pool of waiting jobs. A change is tried in one pod first, and then replaces the idle pods.
     #[serde(default)]
@@ -211,6 +222,37 @@ pub struct RunnerPoolSpec {
     /// Where to send notifications of jobs' results.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notifications: Option<Notifications>,
+
+    #[serde(skip)]
+    pub written: Written,
+}
+
+/// Which fields the pool's author has written, as opposed to those that are defaults or a class's.
+#[derive(Clone, Debug)]
+pub enum Written {
+    Keys(Vec<String>),
+    /// The spec has been merged with a class, and had these fields before.
+    Fields(Arc<Map<String, Value>>),
+}
+
+impl Default for Written {
+    fn default() -> Self {
+        Self::Keys(Vec::new())
+    }
+}
+
+impl Serialize for RunnerPoolSpec {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for RunnerPoolSpec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let fields = Map::deserialize(deserializer)?;
+        let written = Written::Keys(fields.keys().cloned().collect());
+        Ok(Self { written, ..Self::deserialize(Value::Object(fields)).map_err(serde::de::Error::custom)? })
+    }
 }
 
 /// The name of the Secret that holds a pool's credential.
@@ -236,15 +278,6 @@ fn immutable_in_buildkite(field: &str) -> kube::core::Rule {
     let message =
         format!("buildkite.{field} is immutable, because the pool's jobs are reserved there; create another pool");
     kube::core::Rule::new(format!("{} == {}", value("self"), value("oldSelf"))).message(message.as_str())
-}
-
-/// Allows `field` only with the kinds of registration that have a capability.
-fn needs_registration(field: &str, has: fn(Capabilities) -> bool, reason: &str) -> kube::core::Rule {
-    let kinds = RegistrationKind::names_with(has);
-    let message = format!("{field} needs registration: {}{reason}", kinds.join(" or "));
-    let or_buildkite = if has(RegistrationKind::of_a_queue().capabilities()) { " || has(self.buildkite)" } else { "" };
-    let rule = format!("!has(self.{field}) || self.registration in {kinds:?}{or_buildkite}");
-    kube::core::Rule::new(rule).message(message.as_str())
 }
 
 fn pool_uid_of(object: &ObjectMeta) -> Option<&str> {

@@ -32,6 +32,10 @@ pub enum Reason {
     NameConflict,
     PolicyLimit,
     AtMaxRunnerPods,
+    AtShare,
+    ClassUnavailable,
+    RolledOut,
+    RolloutFailed,
     NoDemandSource,
     // The credential, and the CI service.
     SecretNotFound,

@@ -75,6 +75,13 @@ fn around(pattern: &str, zone: &TimeZone, now: Time) -> Result<[Time; 2], String
     let cron: Cron = (parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(pattern.trim()))
         .map_err(|error| format!("{error}; write five cron fields, as in 0 8 * * MON-FRI"))?;
     let find = || {
+        // The calendar repeats every 28 years, whereas a search for a day that never comes goes on for thousands.
+        let days = (0..28 * 366).filter_map(|day| Timestamp::from_second(day * 86_400).ok());
+        let dates: Vec<&str> = pattern.split_whitespace().skip(2).collect();
+        if let Ok(daily) = format!("0 0 {}", dates.join(" ")).parse::<Cron>() {
+            days.into_iter()
+                .find(|day| daily.is_time_matching(&day.to_zoned_datetime(TimeZone::UTC)).unwrap_or(true))?;
+        }
         let now = Timestamp::from_second(now.timestamp()).ok()?.to_zoned_datetime(zone.clone());
         let both = [cron.find_previous_occurrence(&now, true), cron.find_next_occurrence(&now, false)];
         let [last, next] = both.map(|at| Time::from_timestamp(at.ok()?.timestamp().as_second(), 0));

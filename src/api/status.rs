@@ -6,7 +6,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ConditionType, Demand, Explanation, OwnerLabel, Reason, RegistrationKind, ScaleSetStatus, Time};
+use crate::{
+    ConditionType, Demand, Explanation, OwnerLabel, Reason, RegistrationKind, ScaleSetStatus, Time, class::ClassInUse,
+    quota::PoolShare,
+};
 
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,6 +45,18 @@ pub struct RunnerPoolStatus {
     /// What the policy last allowed the pool. The pool keeps these rights while the policy is missing or invalid.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grant: Option<Grant>,
+
+    /// The class that the pool runs with. An edit of the class arrives here when the pool's wave has come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<ClassInUse>,
+
+    /// What a quota leaves for the pool, if one covers it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share: Option<PoolShare>,
+
+    /// Whether the credential has worked for the pool's scope, and has not been refused since. Only then is the pool told of the scope's jobs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scope_is_proven: bool,
 
     /// Warm pods, starting or idle. This is what `/scale` reports.
     #[serde(default)]
@@ -208,7 +223,8 @@ impl TemplateBackoff {
 
 impl RunnerPoolStatus {
     /// The conditions that need a person even while the pool is Ready, and the status at which each does.
-    pub const WARNINGS: [(ConditionType, bool); 5] = [
+    pub const WARNINGS: [(ConditionType, bool); 6] = [
+        (ConditionType::ClassUnavailable, true),
         (ConditionType::Authenticated, false),
         (ConditionType::RunnersHealthy, false),
         (ConditionType::Expiring, true),

@@ -1,11 +1,13 @@
 //! Checks of a pool's spec that need no policy. The webhook and the reconciler share them.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use kube::ResourceExt;
 
 use crate::{
-    CredentialSource, ExistingScaleSet, GithubUrl, RegistrationKind, RunnerPool, RunnerPoolSpec, names,
+    CredentialSource, ExistingScaleSet, GithubUrl, RegistrationKind, RunnerPool, RunnerPoolSpec,
+    class::RunnerClass,
+    crd, names,
     review::{FieldError, Review, is_dns_label, is_object_name, oversize},
     template,
 };
@@ -48,6 +50,29 @@ pub fn review(pool: &RunnerPool) -> Review {
     review
 }
 
+/// Checks a class as if a pool had nothing else. `find` looks up the classes that it extends.
+pub fn review_class(class: &RunnerClass, find: impl Fn(&str) -> Option<Arc<RunnerClass>>) -> Review {
+    let mut all = Review { errors: class.errors(crd::pool_fields()), ..Review::default() };
+    // The class that it extends may come later in the same manifest.
+    let is_pending = class.spec.extends.as_ref().is_some_and(|name| find(name).is_none() && *name != class.name_any());
+    let checked = class.revision(find).and_then(|mut revision| {
+        let own = revision.layers.pop();
+        let conflicts = revision.merge(class.spec.fields.clone()).lock_errors();
+        revision.layers.extend(own);
+        Ok((RunnerPool::example("example").with_class(&revision)?.0, conflicts))
+    });
+    match checked {
+        Ok((pool, conflicts)) => {
+            let Review { errors, warnings } = review(&pool);
+            all.errors.extend([errors, conflicts].concat());
+            all.warnings.extend(warnings);
+        }
+        Err(error) if is_pending => all.warnings.push(error),
+        Err(error) => all.errors.push(error),
+    }
+    all
+}
+
 fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
     let one_scope = "set exactly one of organization, repository, enterprise and buildkite";
     if spec.buildkite.is_none() && spec.capabilities().dispatches_jobs {
@@ -79,7 +104,7 @@ fn check_github(spec: &RunnerPoolSpec, review: &mut Review) {
     }
 }
 
-/// The CRD has most of these rules too, and the API server applies those first.
+/// The CRD has those of these rules that no class can affect, and the API server applies them first.
 fn check_combinations(spec: &RunnerPoolSpec, review: &mut Review) {
     let shared = spec.shared_credential.is_some();
     let uses_any_set = spec.existing_scale_set.unwrap_or_default() != ExistingScaleSet::Refuse;

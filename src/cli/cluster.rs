@@ -81,12 +81,13 @@ impl Cluster {
         Api::namespaced(self.client.clone(), namespace)
     }
 
-    /// Reads the pool `NAME` or `NAMESPACE/NAME`.
+    /// Reads the pool `NAME` or `NAMESPACE/NAME`, merged with its class.
     pub async fn pool(&self, text: &str) -> anyhow::Result<RunnerPool> {
         let (namespace, name) = text.trim().split_once('/').unwrap_or((&self.namespace, text.trim()));
         let is_name = is_object_name(name) && is_dns_label(namespace);
         let pool = if is_name { self.api(namespace).get_opt(name).await? } else { None };
-        pool.with_context(|| format!("namespace {namespace} has no pool {name}; see paddock status -A"))
+        pool.map(RunnerPool::resolved)
+            .with_context(|| format!("namespace {namespace} has no pool {name}; see paddock status -A"))
     }
 
     /// Reads the policy as a newly started controller would, with no earlier policy to fall back on.
@@ -111,6 +112,11 @@ impl Cluster {
         }
         self.list(Some(&self.namespace), params).await
     }
+}
+
+/// Merges each pool with its class.
+pub fn resolved(pools: Vec<RunnerPool>) -> Vec<RunnerPool> {
+    pools.into_iter().map(RunnerPool::resolved).collect()
 }
 
 /// Words an error for the user, because kube's own text repeats itself and prints a whole `Status`.

@@ -24,7 +24,7 @@ use super::{
 };
 
 pub async fn run(cluster: &Cluster) -> anyhow::Result<Outcome> {
-    let pools: Vec<RunnerPool> = cluster.search(&Default::default()).await?;
+    let pools = super::cluster::resolved(cluster.search(&Default::default()).await?);
     let providers = providers::connect(cluster).await?;
     let mut findings = vec![
         finding("controller", controller(cluster).await),

@@ -14,6 +14,7 @@ mod outcome;
 mod output;
 mod providers;
 mod reference;
+mod render;
 mod rollout;
 mod run;
 mod runners;
@@ -74,6 +75,8 @@ enum Command {
         #[arg(value_name = "POOL|LABELS|RUN-URL")]
         subject: String,
     },
+    /// Show a pool's fields merged with its class's, and where each came from
+    Render { pool: String },
     /// Check the installation, the webhook, the policy and each pool's credential
     Doctor,
     /// Check manifests with no cluster, or list the live pools that a policy would drain
@@ -137,9 +140,9 @@ enum Command {
     },
     /// Print a CustomResourceDefinition
     Crd {
-        #[arg(default_value = "runnerpools", value_parser = ["runnerpools", "runnertasks"])]
+        #[arg(default_value = "runnerpools", value_parser = ["runnerpools", "runnertasks", "runnerclasses", "runnerquotas"])]
         resource: String,
-        /// Print the fields of both as a page of documentation instead
+        /// Print the fields of all as a page of documentation instead
         #[arg(long, group = "form")]
         markdown: bool,
         /// Print its JSON Schema instead, for editors and kubeconform
@@ -209,6 +212,7 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
         Command::Runners { pool, listing, .. } => {
             runners::list(pool.as_deref(), &listing, &cluster.connect().await?).await
         }
+        Command::Render { pool } => render::run(&pool, &cluster.connect().await?).await,
         Command::Why { subject } => why::run(subject.trim(), &cluster.connect().await?).await,
         Command::Run(flags) => run::run(flags, &cluster.connect().await?).await,
         Command::Doctor => doctor::run(&cluster.connect().await?).await,

@@ -49,7 +49,7 @@ pub async fn rollback(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::R
         )
     })?;
 
-    let present = json!(pool.spec);
+    let present = json!(pool.spec.own_fields());
     let changed: Vec<_> =
         ROLLED_OUT_FIELDS.into_iter().filter(|field| earlier.spec.get(*field) != present.get(field)).collect();
     let operation = |field: &&str| match earlier.spec.get(*field) {

@@ -179,7 +179,7 @@ pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> a
 
 pub async fn prune(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let pool = cluster.api::<RunnerPool>(&cluster.namespace).get_opt(name).await?;
-    let pool = pool.with_context(|| {
+    let pool = pool.map(RunnerPool::resolved).with_context(|| {
         format!("namespace {} has no pool {name}; for a deleted pool's runners, make it again", cluster.namespace)
     })?;
     let admitted = providers::connect(cluster).await?.admit(&Arc::new(pool.clone()), Purpose::CleanUp)?;

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use paddock_api::{ConditionType, Explanation, Reason, ResolvedImage, RunnerPool, Time};
+use paddock_api::{ConditionType, Explanation, Reason, ResolvedImage, RunnerPool, Time, quota::PoolShare};
 use serde::Serialize;
 
 use super::{
-    cluster::Cluster,
+    cluster::{Cluster, resolved},
     outcome::Outcome,
     output::{BAD, Cell, DOUBTFUL, GOOD, Listing, Row},
 };
@@ -28,6 +28,8 @@ struct PoolRow {
     waiting_jobs: Option<u32>,
     more_jobs_may_wait: bool,
     max_runner_pods: u32,
+    class: Option<String>,
+    share: Option<PoolShare>,
     ready: bool,
     saturated: bool,
     runner_version: Option<String>,
@@ -61,6 +63,8 @@ impl PoolRow {
                 .spec
                 .max_runner_pods
                 .min(status.grant.as_ref().and_then(|it| it.max_runner_pods).unwrap_or(u32::MAX)),
+            class: pool.class_in_use().map(|class| class.name.clone()),
+            share: status.share.clone(),
             ready: ready.is_some(),
             saturated: status.finding(ConditionType::Saturated, true).is_some(),
             state: ready
@@ -82,6 +86,7 @@ impl Row for PoolRow {
         "HELD",
         "WAITING",
         "MAX",
+        "SHARE",
         "VERSION",
         "DIGEST",
         "STATE",
@@ -98,6 +103,7 @@ impl Row for PoolRow {
             _ if let Some(warning) = self.warnings.first() => {
                 Cell::from(format!("{}, but {warning}", self.state.reason)).styled(DOUBTFUL)
             }
+            _ if self.share.as_ref().is_some_and(|it| it.held_by.is_some()) => Cell::from(Reason::AtShare).styled(GOOD),
             (true, true) => Cell::from(ConditionType::Saturated).styled(DOUBTFUL),
             (true, false) => Cell::from(self.state.reason).styled(GOOD),
         };
@@ -111,11 +117,13 @@ impl Row for PoolRow {
         let digest =
             self.images.first().map(|image| image.digest.trim_start_matches("sha256:").chars().take(12).collect());
         let runner = [self.runner_version.clone(), digest].map(|text| Cell::from(text.unwrap_or("-".into())));
+        let pods = self.starting + self.idle + self.busy + self.held;
+        let share = self.share.as_ref().map_or("-".into(), |share| format!("{pods}/{}", share.pods));
         let counts = [self.starting, self.busy, self.held].map(Cell::from);
         texts
             .into_iter()
             .chain(counts)
-            .chain([Cell::from(waiting), Cell::from(self.max_runner_pods)])
+            .chain([Cell::from(waiting), Cell::from(self.max_runner_pods), Cell::from(share)])
             .chain(runner)
             .chain([state])
             .collect()
@@ -131,7 +139,7 @@ pub async fn run(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> an
 
 /// Returns the pools in the listing's namespaces, or only those called `name`.
 pub async fn pools(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Vec<RunnerPool>> {
-    let mut pools: Vec<RunnerPool> = cluster.list(listing.namespace(cluster), &Default::default()).await?;
+    let mut pools = resolved(cluster.list(listing.namespace(cluster), &Default::default()).await?);
     if let Some(name) = name {
         pools.retain(|pool| pool.key().name == name);
         ensure!(!pools.is_empty(), "there is no pool {name} here; see paddock status -A");

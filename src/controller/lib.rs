@@ -8,6 +8,7 @@ mod exposure;
 #[cfg(test)]
 #[path = "../../tests/fixtures.rs"]
 mod fixtures;
+mod fleet;
 mod gateway;
 mod history;
 #[cfg(test)]

@@ -35,6 +35,7 @@ use crate::{
     demand::{Deliveries, DeliveryServer, DemandSources, Polling},
     dispatch::Dispatcher,
     exposure::Exposure,
+    fleet::{Classes, Pacing, QuotaController, Shares},
     gateway::{Assignments, Authenticator, Gateway, JobContainers, Registrar, ReportWriter},
     history::History,
     installation,
@@ -215,6 +216,7 @@ impl Replica {
             http: settings.http.clone(),
             cache: cache.clone(),
             pods: self.pod_writer(client),
+            policy: settings.policy.clone(),
         };
         tasks.spawn(Arc::new(socket).keep_open());
         ready.store(true, Relaxed);
@@ -244,6 +246,7 @@ impl Replica {
             bus.publish(Change::Outbox(it.item.uid.clone()))
         });
         watches.nodes(cache, clock);
+        watches.classes_and_quotas(cache);
         if options.agent_pull_secret.is_some() {
             watches.service_accounts(&self.settings, &WatchScope::of(&options.namespaces));
         }
@@ -331,12 +334,32 @@ impl Replica {
         let scopes = WatchScope::of(&options.namespaces);
         let lost_jobs = LostJobs { cache: cache(), providers: providers(), pods: pods(), clock: clock() };
         let (reports, events) = (self.report_writer()?, self.events.clone());
-        let dispatcher =
-            Dispatcher { cache: cache(), providers: providers(), reports, events, policy: policy(), clock: clock() };
+        let (shares, api, rollouts) = (Shares::new(cache()), Api::all(self.client.clone()), Default::default());
+        let classes = Arc::new(Classes {
+            api,
+            cache: cache(),
+            policy: policy(),
+            events: events.clone(),
+            clock: clock(),
+            rollouts,
+        });
+        let quotas = QuotaController { client: self.client.clone(), shares: shares.clone(), clock: clock() };
+        let pools = Arc::new(self.pool_reconciler(classes.clone(), shares.clone()));
+        let dispatcher = Dispatcher {
+            cache: cache(),
+            providers: providers(),
+            shares,
+            reports,
+            events,
+            policy: policy(),
+            clock: clock(),
+        };
         let migrate = migration::delete_budgets(&self.client, &self.cache, &scopes).then(|()| std::future::pending());
         tokio::select! {
             () = migrate => {}
-            () = run_for_pools(Arc::new(self.pool_reconciler()), cache()) => {}
+            () = run_for_pools(pools, cache()) => {}
+            () = classes.run() => {}
+            () = quotas.run() => {}
             () = run_for_pools(Arc::new(lost_jobs), cache()) => {}
             () = run_for_pools(Arc::new(History { client: self.client.clone() }), cache()) => {}
             () = run_for_pools(Arc::new(Maintenance { providers: providers(), clock: clock() }), cache()) => {}
@@ -353,7 +376,7 @@ impl Replica {
         Ok(())
     }
 
-    fn pool_reconciler(&self) -> PoolReconciler {
+    fn pool_reconciler(&self, classes: Arc<Classes>, shares: Arc<Shares>) -> PoolReconciler {
         let Self { options, client, cache, settings, providers, clock, .. } = self;
         let (deliveries, webhook_keys) = (self.deliveries.clone(), settings.webhook_keys.clone());
         let demand = Arc::new(DemandSources { deliveries, webhook_keys, ramp_window: options.ramp_window });
@@ -377,7 +400,15 @@ impl Replica {
             events: self.events.clone(),
             clock: clock.clone(),
         };
-        PoolReconciler { observer, writer, metrics: self.metrics.clone(), clock: clock.clone() }
+        PoolReconciler {
+            observer,
+            writer,
+            classes,
+            shares,
+            pacing: Pacing::default(),
+            metrics: self.metrics.clone(),
+            clock: clock.clone(),
+        }
     }
 
     fn task_reconciler(&self, pull_secret: Arc<AgentPullSecret>) -> kube::Result<TaskReconciler> {

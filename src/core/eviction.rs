@@ -19,7 +19,11 @@ pub fn refusal(pool: &RunnerPool, pod: &RunnerPod, nodes: &Nodes, now: Time) -> 
     let is_being_replaced = nodes
         .reason_to_move(pod)
         .is_some_and(|(state, since)| state == NodeState::Draining && now < since + TIME_TO_REPLACE);
-    let why = match (pod.stage(), pod.held_until) {
+    // A job may ask for a long hold, but only a person can keep a drain waiting for more than the pool's usual one.
+    let usual_end = pod.finished_at.zip(pool.spec.hold.as_ref()).map(|(end, hold)| end + hold.duration());
+    let held_until =
+        pod.held_until.map(|until| usual_end.filter(|_| pod.hold_for.is_none()).map_or(until, |end| end.min(until)));
+    let why = match (pod.stage(), held_until) {
         _ if !pool.spec.deny_disruption || pod.is_terminating() || pod.is_over => return None,
         (Stage::Busy, _) => "is running a job, and goes when that ends".into(),
         (Stage::Done, Some(until)) if now < until => {

@@ -33,7 +33,7 @@ pub struct PodSettings {
 
 impl PodSettings {
     fn of(pool: &RunnerPool) -> Self {
-        let mut spec = json!(pool.spec).as_object().cloned().unwrap_or_default();
+        let mut spec = pool.spec.own_fields();
         spec.retain(|field, _| ROLLED_OUT_FIELDS.contains(&field.as_str()));
         Self { spec, images: pool.stored_status().images.iter().filter(|image| image.pinned).cloned().collect() }
     }
@@ -123,7 +123,7 @@ mod tests {
             (pool("labels: [b]", "1", true), [("labels: [b]", "1"), ("labels: [a]", "1")], Some(r#""labels":["a"]"#)),
             (pool("replicas: 5", "2", true), [("", "2"), ("", "1")], Some(pinned)),
             (pool(RESTARTED, "1", true), [(RESTARTED, "1"), ("", "1")], None),
-            (pool(RESTARTED, "1", false), [("", "1"), ("labels: [a]", "1")], Some(r#"true,"registration":"Token"}"#)),
+            (pool(RESTARTED, "1", false), [("", "1"), ("labels: [a]", "1")], Some("{}")),
         ] {
             let history = history.map(|(spec, digest)| PodSettings::proven(&pool(spec, digest, true)).unwrap());
             let previous = PodSettings::previous(&present, history.into()).map(|it| json!(it.spec).to_string());

@@ -11,6 +11,7 @@ pub mod exposure;
 #[cfg(test)]
 #[path = "../../tests/fixtures.rs"]
 mod fixtures;
+pub mod fleet;
 pub mod history;
 pub mod hold;
 pub mod job;

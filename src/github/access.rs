@@ -14,7 +14,7 @@ use crate::{
     auth::{GithubClient, Refused, RegistrationToken},
     error::ApiError,
     limits::JIT_ENDPOINT,
-    request::{Priority, Request},
+    request::{DELETE_ENDPOINT, Priority, Request},
     rest::{self, SCOPE},
     transport::NotModified,
 };
@@ -32,6 +32,7 @@ pub struct Access {
     pub scope: Scope,
     pub(crate) secret_name: String,
     pub(crate) priority: Priority,
+    pub(crate) tenant: Arc<str>,
     /// How many of the calls so far have cost quota.
     pub(crate) counted_calls: Arc<AtomicU32>,
     /// This version changes whenever the credential Secret does.
@@ -46,6 +47,18 @@ impl Access {
 
     pub fn with_priority(self, priority: Priority) -> Self {
         Self { priority, ..self }
+    }
+
+    /// The calls count against this namespace's share of the quota.
+    pub fn for_tenant(self, namespace: &str) -> Self {
+        Self { tenant: namespace.into(), ..self }
+    }
+
+    /// Fails while a runner could not be deleted, so that no call is spent on looking it up. It does not call GitHub.
+    pub fn check_deletion_rate(&self) -> Result<(), Error> {
+        let quota = self.client.quota(&self.scope);
+        let outcome = quota.limits.lock().check_write(DELETE_ENDPOINT, &self.tenant, self.client.now());
+        outcome.map_err(|error| self.explain(error))
     }
 
     /// Fails while a rate limit is in force. It does not call GitHub.
@@ -129,9 +142,9 @@ impl Access {
     fn rest_with(&self, conditional: bool) -> Octocrab {
         let access = self.clone();
         rest::octocrab(&self.scope, move |request| {
-            let Self { client, scope, priority, counted_calls, .. } = access.clone();
+            let Self { client, scope, priority, tenant, counted_calls, .. } = access.clone();
             async move {
-                let outcome = client.call(&scope, &Request { priority, conditional, ..request }).await;
+                let outcome = client.call(&scope, &Request { priority, tenant, conditional, ..request }).await;
                 let is_free = outcome.as_ref().is_ok_and(|answer| answer.extensions().get::<NotModified>().is_some());
                 counted_calls.fetch_add((!is_free).into(), Relaxed);
                 outcome

@@ -59,6 +59,7 @@ impl Clients {
             secret_name: secret_name.into(),
             secret_version,
             priority,
+            tenant: "".into(),
             counted_calls: Arc::default(),
         })
     }

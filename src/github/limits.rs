@@ -1,11 +1,15 @@
 //! Tracks GitHub's rate limits for one quota. Calling while rate limited risks a ban.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    sync::Arc,
+};
 
 use chrono::TimeDelta;
 use http::{HeaderMap, StatusCode};
 use paddock_api::Time;
 use paddock_core::backoff::Backoff;
+use paddock_runtime::shares;
 
 use crate::{
     error::ApiError,
@@ -108,7 +112,9 @@ pub struct Limits {
     /// How many rate-limit responses in a row gave no time to wait.
     refusals_in_a_row: u32,
     /// The last minute's writes and their endpoints. A token bucket would let twice the limit through in a minute.
-    writes: VecDeque<(Time, String)>,
+    writes: VecDeque<(Time, String, Arc<str>)>,
+    /// When each tenant's count of calls began, and that count.
+    spent: HashMap<Arc<str>, (Time, usize)>,
 }
 
 impl Limits {
@@ -147,14 +153,41 @@ impl Limits {
         if let Some(until) = self.low_until.filter(|until| *until > now && spares_the_reserve) {
             return Err(ApiError::Throttled { until });
         }
-        let Some(endpoint) = request.written_endpoint() else { return Ok(()) };
-        self.writes.retain(|(at, _)| now - *at < MINUTE);
-        let mut latest_first = self.writes.iter().rev().filter(|(_, written)| written == endpoint);
-        if let Some((at, _)) = latest_first.nth(WRITES_A_MINUTE - 1) {
-            return Err(ApiError::Throttled { until: *at + MINUTE });
+        self.spent.retain(|_, (since, _)| now - *since < TimeDelta::hours(1));
+        let own = self.spent.get(&request.tenant).map_or(0, |(_, calls)| *calls);
+        if let Some((hourly, until)) = self.level.filter(|(_, until)| *until > now && bucket == Bucket::Core) {
+            // The count may reach back before the last reset, but no tenant has spent more than all of them.
+            let [remaining, used] = [hourly.remaining, hourly.limit - hourly.remaining].map(|it| it.max(0) as usize);
+            if !self.is_within_share(&request.tenant, own.min(used), remaining) {
+                return Err(ApiError::Throttled { until });
+            }
         }
-        self.writes.push_back((now, endpoint.into()));
+        if let Some(endpoint) = request.written_endpoint() {
+            self.check_write(endpoint, &request.tenant, now)?;
+            self.writes.push_back((now, endpoint.into(), request.tenant.clone()));
+        }
+        if !request.tenant.is_empty() {
+            self.spent.entry(request.tenant.clone()).or_insert((now, 0)).1 +=
+                usize::from(bucket == Bucket::Core && !request.conditional);
+        }
         Ok(())
+    }
+
+    /// A tenant that has the quota to itself may use all of it.
+    fn is_within_share(&self, tenant: &str, own: usize, free: usize) -> bool {
+        tenant.is_empty() || self.spent.keys().all(|other| **other == *tenant) || shares::is_within_share(own, free)
+    }
+
+    pub fn check_write(&mut self, endpoint: &str, tenant: &str, now: Time) -> Result<(), ApiError> {
+        self.writes.retain(|(at, ..)| now - *at < MINUTE);
+        let all = self.writes.iter().filter(|(_, written, _)| written == endpoint);
+        let free = WRITES_A_MINUTE.saturating_sub(all.clone().count());
+        let is_allowed =
+            free > 0 && self.is_within_share(tenant, all.clone().filter(|it| *it.2 == *tenant).count(), free);
+        all.map(|(at, ..)| ApiError::Throttled { until: *at + MINUTE })
+            .next()
+            .filter(|_| !is_allowed)
+            .map_or(Ok(()), Err)
     }
 
     /// Updates the limits from a response, and fails if the call was rate limited.
@@ -206,7 +239,7 @@ impl Limits {
 
     /// Whether this state is recent enough that dropping it would lose anything.
     pub fn matters_at(&self, now: Time) -> bool {
-        let last_write = self.writes.back().map(|(at, _)| *at);
+        let last_write = self.writes.back().map(|(at, ..)| *at);
         let last_pause = self.pauses.values().max().copied();
         last_pause
             .max(self.level.map(|(_, until)| until - LONGEST))
@@ -324,6 +357,21 @@ mod tests {
             let mut limits = Limits::default();
             prop_assert!(limits.record(None, reported(429, &headers, ""), NOW).is_err());
             prop_assert!((1..=LONGEST.num_seconds()).contains(&pause(&limits, NOW)));
+        }
+    }
+
+    #[test]
+    fn a_tenant_that_shares_a_quota_leaves_some_for_the_others() {
+        let by = |tenant: &str, method| Request { tenant: tenant.into(), ..Request::new(method, "/runners/1") };
+        for (method, expected) in [(Method::GET, 3999), (Method::DELETE, 72)] {
+            let mut limits = Limits::default();
+            limits.admit(&by("quiet", Method::GET), NOW).unwrap();
+            let mut call = |tenant, remaining| {
+                limits.level = Some((Hourly { remaining, limit: 5000, refilled_in: MINUTE }, NOW + MINUTE));
+                limits.admit(&by(tenant, method.clone()), NOW).is_ok()
+            };
+            let spent = (1..5000).rev().take_while(|remaining| call("greedy", *remaining)).count();
+            assert!((expected..=expected + 1).contains(&spent) && call("quiet", 1000), "{method}: {spent}");
         }
     }
 }

@@ -10,10 +10,9 @@ use chrono::{SubsecRound, TimeDelta};
 use http::StatusCode;
 use paddock_api::{Scope, Time};
 use paddock_protocol::text::fingerprint;
-use paddock_runtime::Clock;
+use paddock_runtime::{Clock, shares::FairSemaphore};
 use parking_lot::Mutex;
 use serde::{Serialize, Serializer};
-use tokio::sync::Semaphore;
 
 use crate::{
     error::ApiError,
@@ -57,7 +56,7 @@ impl Serialize for PauseKey {
 
 pub(crate) struct Quota {
     pub limits: Mutex<Limits>,
-    pub permits: Semaphore,
+    pub permits: FairSemaphore,
     on_pause: Arc<dyn Fn() + Send + Sync>,
     calls: Arc<Calls>,
     /// The first account that the quota was used for, which labels it in the metrics.
@@ -138,7 +137,7 @@ impl Quotas {
         all.retain(|_, quota| Arc::strong_count(quota) > 1 || quota.limits.lock().matters_at(now));
         let new = || Quota {
             limits: Mutex::default(),
-            permits: Semaphore::new(AT_ONCE),
+            permits: FairSemaphore::new(AT_ONCE),
             on_pause: self.on_pause.clone(),
             calls: self.calls.clone(),
             owner: OnceLock::new(),

@@ -1,11 +1,15 @@
 //! A call to GitHub's REST API.
 
+use std::sync::Arc;
+
 use http::Method;
 use hyper::body::Bytes;
 use paddock_protocol::text::{decoded, one_line};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::error::ApiError;
+
+pub const DELETE_ENDPOINT: &str = "delete";
 
 pub type Response = http::Response<Bytes>;
 
@@ -25,6 +29,8 @@ pub struct Request {
     /// The scheme of the Authorization header.
     pub scheme: &'static str,
     pub priority: Priority,
+    /// The namespace that the call is made for. It is empty for a call that serves all who share the credential.
+    pub tenant: Arc<str>,
     /// Whether to cache the response and send its ETag next time. A 304 response costs no quota.
     pub conditional: bool,
 }
@@ -37,6 +43,7 @@ impl Request {
             json: Bytes::new(),
             scheme: "Bearer",
             priority: Priority::Urgent,
+            tenant: "".into(),
             conditional: false,
         }
     }
@@ -44,7 +51,7 @@ impl Request {
     /// Returns a name for a write's endpoint, or `None` for a GET. GitHub limits each endpoint separately.
     pub fn written_endpoint(&self) -> Option<&str> {
         let last = self.target.rsplit('/').next().filter(|_| self.method != Method::GET)?;
-        Some(if self.method == Method::DELETE { "delete" } else { last })
+        Some(if self.method == Method::DELETE { DELETE_ENDPOINT } else { last })
     }
 }
 

@@ -62,7 +62,7 @@ impl Transport {
         quota: &Quota,
     ) -> Result<Response, ApiError> {
         let busy = |_| ApiError::Unavailable("too many calls are waiting for it".into());
-        let _permit = timeout(TIMEOUT, quota.permits.acquire()).await.map_err(busy)?;
+        let _permit = timeout(TIMEOUT, quota.permits.acquire(&request.tenant)).await.map_err(busy)?;
         let mut target = match request.target.starts_with('/') {
             true => format!("{}{}", self.api, request.target),
             false => request.target.clone(),

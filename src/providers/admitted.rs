@@ -156,6 +156,7 @@ impl Admitted {
     /// Deletes the pod's runner, and returns `None` if there is none. The runner is found by its
     /// name, because an id that came from the pod could be any runner's.
     pub async fn retire(&self, pod: &RunnerPod) -> Result<Option<Deletion>, Error> {
+        self.account.check_deletion_rate().await?;
         let runner = match pod.registration {
             Some(kind) => self.provider(kind).find_runner(&pod.name).await?,
             None => self.find_runner(&pod.name).await?,

@@ -55,6 +55,11 @@ pub trait Account: Send + Sync {
     /// Accounts with the same id see the same lists and share a rate limit, so one list serves them all.
     async fn id(&self) -> Result<String, Error>;
 
+    /// Fails while no runner can be deleted for a rate limit. It costs no call.
+    async fn check_deletion_rate(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Lists the runners of the whole scope, whoever made them.
     async fn runners(&self) -> Result<Vec<RemoteRunner>, Error>;
 

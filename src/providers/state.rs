@@ -7,6 +7,7 @@ use paddock_core::{
 };
 use paddock_github::Session;
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use crate::assigned_jobs::AssignedJobs;
 
@@ -15,6 +16,8 @@ pub struct ProviderState {
     listener: Mutex<ListenerState>,
     /// Listening and deleting the scale set both hold this lock, so the two never overlap.
     pub(crate) session: tokio::sync::Mutex<Option<Session>>,
+    /// The most jobs that the pool should be given, if that is not its cap.
+    pub(crate) capacity: watch::Sender<Option<u32>>,
     pub(crate) on_change: Box<dyn Fn() + Send + Sync>,
 }
 
@@ -48,6 +51,7 @@ impl ProviderState {
             credential: Mutex::default(),
             listener: Mutex::default(),
             session: Default::default(),
+            capacity: watch::Sender::default(),
             on_change: Box::new(on_change),
         }
     }
@@ -55,6 +59,10 @@ impl ProviderState {
     /// Returns `None` until the credential has been tested.
     pub fn credential(&self) -> Option<CredentialStatus> {
         self.credential.lock().as_ref().map(|state| state.status.clone())
+    }
+
+    pub fn set_capacity(&self, capacity: Option<u32>) {
+        self.capacity.send_if_modified(|known| std::mem::replace(known, capacity) != capacity);
     }
 
     pub fn listener(&self) -> Option<ListenerStatus> {

@@ -40,7 +40,8 @@ impl Events {
             reporting_instance: Some(self.instance.clone()),
             ..extra
         };
-        let events = Api::namespaced(self.client.clone(), &on.namespace().unwrap_or_default());
+        // Kubernetes keeps the Events of a cluster-scoped object in `default`.
+        let events = Api::namespaced(self.client.clone(), &on.namespace().unwrap_or("default".into()));
         // A namespace that is being deleted accepts no Events, so each Event is also logged.
         match (events.create(&PostParams::default(), &event).await, notice) {
             (Err(kube::Error::Api(status)), _) if status.is_already_exists() => {}

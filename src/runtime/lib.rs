@@ -18,6 +18,7 @@ mod lease;
 pub mod network;
 mod rate_limiter;
 mod server;
+pub mod shares;
 pub mod trimmed;
 mod trust;
 mod ttl_cache;
@@ -27,6 +28,7 @@ pub mod write;
 pub use self::{
     bus::{Bus, Subscription},
     clock::Clock,
+    connections::Caller,
     error::{Error, Retry},
     events::Events,
     http_client::{Http, HttpClient, NoAnswer, USER_AGENT},

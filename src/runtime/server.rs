@@ -32,12 +32,14 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
-use crate::connections::ConnectionLimiter;
+use crate::connections::{Caller, ConnectionLimiter, Permit};
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// This timeout applies to the TLS handshake, and again to the request's headers.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const WHOLE_EXCHANGE: Duration = Duration::from_secs(30);
+/// GitHub gives up on a delivery after this long.
+const WHOLE_DELIVERY: Duration = Duration::from_secs(10);
 
 pub struct Server {
     listener: TcpListener,
@@ -60,13 +62,14 @@ impl Server {
         })
     }
 
-    /// Turns off the limits for each address, because behind an Ingress all callers have the Ingress's address.
+    /// Stops slowing an address that sends bad requests, because behind an Ingress all callers have the Ingress's address.
     pub fn behind_a_proxy(self) -> Self {
         Self { is_behind_a_proxy: true, ..self }
     }
 
     pub async fn serve(self, routes: Router) -> anyhow::Result<()> {
         let limiter = ConnectionLimiter::new(self.is_behind_a_proxy);
+        let longest = if self.is_behind_a_proxy { WHOLE_DELIVERY } else { WHOLE_EXCHANGE };
         loop {
             let (stream, peer) = match self.listener.accept().await {
                 Ok(accepted) => accepted,
@@ -80,7 +83,7 @@ impl Server {
             let Some(permit) = limiter.admit(peer.ip()) else { continue };
             let (tls, routes) = (self.tls.clone(), routes.clone());
             tokio::spawn(async move {
-                let outcome = timeout(WHOLE_EXCHANGE, serve_connection(stream, tls, routes)).await;
+                let outcome = timeout(longest, serve_connection(stream, tls, routes, &permit)).await;
                 if !matches!(outcome, Ok(Ok(true))) {
                     debug!(%peer, ?outcome, "bad request");
                     permit.note_bad_request();
@@ -91,18 +94,26 @@ impl Server {
 }
 
 /// Returns whether the caller sent a request, and the response was not a 4xx.
-async fn serve_connection(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router) -> anyhow::Result<bool> {
+async fn serve_connection(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    routes: Router,
+    permit: &Permit,
+) -> anyhow::Result<bool> {
     stream.set_nodelay(true)?;
     match tls {
-        Some(tls) => Ok(answer(timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??, routes).await),
-        None => Ok(answer(stream, routes).await),
+        Some(tls) => Ok(answer(timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??, routes, permit).await),
+        None => Ok(answer(stream, routes, permit).await),
     }
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router) -> bool {
+async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router, permit: &Permit) -> bool {
     let (routes, is_valid) = (TowerToHyperService::new(routes), AtomicBool::new(false));
     let service = service_fn(|request| {
-        routes.call(request).inspect_ok(|response| is_valid.store(!response.status().is_client_error(), Relaxed))
+        routes.call(request).inspect_ok(|response| {
+            is_valid.store(!response.status().is_client_error(), Relaxed);
+            response.extensions().get::<Caller>().cloned().into_iter().for_each(|caller| permit.note_caller(caller));
+        })
     });
     let mut http = http1::Builder::new();
     http.keep_alive(false)

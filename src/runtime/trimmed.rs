@@ -12,7 +12,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, OwnerReference, Time},
 };
 use kube::{Resource, core::PartialObjectMeta, runtime::watcher::Event};
-use paddock_api::{RunnerPool, names::annotation, task::RunnerTask};
+use paddock_api::{RunnerPool, class::RunnerClass, names::annotation, quota::RunnerQuota, task::RunnerTask};
 use serde::{
     Deserialize, Deserializer, Serialize,
     de::{DeserializeOwned, value::MapDeserializer},
@@ -48,6 +48,18 @@ impl<K: Resource<DynamicType = ()>> Trim for PartialObjectMeta<K> {
     type Spec = Whole;
 }
 
+impl Trim for RunnerClass {
+    type Spec = Whole;
+}
+
+impl Trim for RunnerQuota {
+    type Spec = Whole;
+}
+
+impl Trim for k8s_openapi::api::core::v1::ResourceQuota {
+    type Spec = Whole;
+}
+
 impl Trim for ServiceAccount {
     type Spec = Whole;
 }
@@ -67,6 +79,7 @@ pub struct PodSpec {
     #[serde(default)]
     containers: Vec<Container>,
     init_containers: Option<Vec<Container>>,
+    scheduling_gates: Option<Vec<k8s_openapi::api::core::v1::PodSchedulingGate>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -75,6 +88,7 @@ struct Container {
     name: String,
     image: Option<String>,
     restart_policy: Option<String>,
+    resources: Option<Whole>,
 }
 
 #[derive(Serialize, Deserialize)]

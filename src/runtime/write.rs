@@ -42,11 +42,11 @@ pub async fn secret(api: &Api<Secret>, wanted: Secret, mut live: Option<Secret>)
 }
 
 /// The controller keeps state in the status, so this write fails if the object has changed since `seen`.
-pub async fn status<K: Object<DynamicType = ()>>(api: &Api<K>, seen: &K, status: &impl Serialize) -> kube::Result<()> {
+pub async fn status<K: Object<DynamicType = ()>>(api: &Api<K>, seen: &K, status: &impl Serialize) -> kube::Result<K> {
     let metadata = json!({"resourceVersion": seen.resource_version()});
     let patch =
         json!({"apiVersion": K::api_version(&()), "kind": K::kind(&()), "metadata": metadata, "status": status});
-    api.patch_status(&seen.name_any(), &as_paddock().force(), &Patch::Apply(patch)).await.map(drop)
+    api.patch_status(&seen.name_any(), &as_paddock().force(), &Patch::Apply(patch)).await
 }
 
 pub async fn finalizer<K: Object>(api: &Api<K>, seen: &K, ours: &str, present: bool) -> kube::Result<()> {

@@ -8,6 +8,7 @@ mod fleet;
 mod growth;
 mod idle;
 mod meters;
+mod neighbours;
 mod pods;
 mod report;
 #[allow(dead_code, unused_imports, reason = "the scenarios use the rest")]
@@ -37,6 +38,8 @@ enum Part {
     Pool,
     /// 10,000 jobs
     Endurance,
+    /// Other teams beside a tenant that does harm
+    Neighbours,
     /// An hour with no job
     Idle,
 }
@@ -64,6 +67,7 @@ fn main() {
         Part::Fleet => part.save(&growth::in_many_pools(s).await),
         Part::Pool => part.save(&growth::in_one_pool(s).await),
         Part::Endurance => part.save(&endurance::measure(s).await),
+        Part::Neighbours => part.save(&neighbours::measure(s).await),
         Part::Idle => part.save(&idle::measure(s).await),
     });
 }

@@ -6,7 +6,7 @@ use crate::{
     Part, chart, endurance,
     growth::{self, Sample},
     idle::Hour,
-    pods,
+    neighbours, pods,
     support::checkout,
 };
 
@@ -20,7 +20,9 @@ struct Figure {
 pub fn publish() {
     let (pods, idle) = (Part::Pods.findings::<pods::Findings>(), Part::Idle.findings::<Hour>());
     let [fleet, pool] = [Part::Fleet, Part::Pool].map(Part::findings::<Vec<Sample>>);
-    let figures = figures(pods.as_ref(), fleet.as_deref(), pool.as_deref(), idle.as_ref());
+    let noisy = Part::Neighbours.findings::<neighbours::Findings>();
+    let mut figures = Vec::from(figures(pods.as_ref(), fleet.as_deref(), pool.as_deref(), idle.as_ref()));
+    figures.extend(beside_a_noisy_tenant(noisy.as_ref()));
 
     println!("| Key | Measured | Target | |\n|---|---|---|---|");
     for Figure { key, at_most, value } in &figures {
@@ -87,6 +89,15 @@ fn figures(
         ("restart_s_5000", 10.0, worst(&|samples| at(samples, 5000).restart_s)),
         ("agent_rss_mib", 5.0, pods.map(|it| it.agent_rss_mib)),
         ("agent_binary_mib", 6.0, pods.map(|it| it.agent_binary_mib)),
+    ]
+    .map(|(key, at_most, value)| Figure { key, at_most, value })
+}
+
+fn beside_a_noisy_tenant(found: Option<&neighbours::Findings>) -> [Figure; 3] {
+    [
+        ("noisy_wait_ratio", 1.2, found.map(|it| it.noisy_p99_s / it.quiet_p99_s)),
+        ("noisy_rss_mib", 40.0, found.map(|it| it.peak_rss_mib)),
+        ("noisy_unanswered_calls", 0.0, found.map(|it| it.unanswered_calls as f64)),
     ]
     .map(|(key, at_most, value)| Figure { key, at_most, value })
 }

@@ -99,7 +99,8 @@ fn the_readme_leads_to_a_first_job_and_helm_loses_none() {
 
         let refusal = helm("uninstall paddock").await.unwrap_err();
         assert!(refusal.contains("RunnerPool ci/build still exists"), "{refusal}");
-        helm("rollback paddock --wait").await.unwrap();
+        let status = helm("status paddock").await.unwrap();
+        assert!(status.contains("STATUS: deployed"), "{status}");
         kubectl("ci", &words("delete runnerpool/build secret/github-credentials"), "").await.unwrap();
         helm("uninstall paddock --wait").await.unwrap();
         assert_eq!(kubectl("ci", &words("get runnerpools -o name"), "").await.unwrap(), "");

@@ -44,6 +44,25 @@ webhooks:
   matchConditions:
   - name: spec-changes
     expression: oldObject == null || object.spec != oldObject.spec
+- name: fleet.paddock.dev
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: Fail
+  timeoutSeconds: 5
+  clientConfig:
+    service:
+      namespace: paddock-system
+      name: paddock-webhook
+      path: /validate/fleet
+  rules:
+  - apiGroups: [paddock.dev]
+    apiVersions: [v1alpha1]
+    resources: [runnerclasses, runnerquotas]
+    operations: [CREATE, UPDATE]
+    scope: Cluster
+  matchConditions:
+  - name: spec-changes
+    expression: oldObject == null || object.spec != oldObject.spec
 # This one refuses nothing. It lets the Event of an interrupted job name who deleted the pod.
 - name: pods.paddock.dev
   admissionReviewVersions: [v1]

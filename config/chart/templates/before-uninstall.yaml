@@ -23,3 +23,32 @@ spec:
       - name: check
         {{- include "paddock.container" . | nindent 8 }}
         args: {{ prepend .Values.namespaces "before-uninstall" | toJson }}
+---
+# Helm marks a release as uninstalling before it runs that Job, and would leave it so after a refusal. It carries on if
+# the mark cannot be stored, so this policy keeps a release that stays installed at `deployed`.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: paddock-stays-deployed
+  labels: {app.kubernetes.io/part-of: paddock}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}
+    objectSelector:
+      matchLabels: {owner: helm, name: {{ quote .Release.Name }}, status: uninstalling}
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [secrets, configmaps], operations: [UPDATE]}
+  validations:
+  - expression: object.metadata.labels.status != 'uninstalling'
+    message: Paddock's release stays marked as deployed until it is gone, which is harmless
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: paddock-stays-deployed
+  labels: {app.kubernetes.io/part-of: paddock}
+spec:
+  policyName: paddock-stays-deployed
+  validationActions: [Deny]

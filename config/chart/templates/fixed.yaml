@@ -1,5 +1,5 @@
 {{- /*
-The objects that no value changes: CRDs, RBAC, Services and the webhook's registration. `make generate`
+The objects that values hardly change: CRDs, RBAC, Services, the NetworkPolicy and the webhook's registration. `make generate`
 copies them from the kustomize base. The CRDs are here, and not in crds/, so that Helm upgrades them.
 */}}
 {{- range $path, $_ := .Files.Glob "generated/*.yaml" }}
@@ -9,7 +9,14 @@ copies them from the kustomize base. The CRDs are here, and not in crds/, so tha
 {{- if eq $object.kind "CustomResourceDefinition" }}
 {{- $_ := set $object.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
 {{- end }}
-{{- if and $.Values.namespaces (eq $object.kind "ClusterRoleBinding") (eq $object.metadata.name "paddock-pools") }}
+{{- if eq $object.kind "NetworkPolicy" }}
+{{- $rule := last $object.spec.ingress }}
+{{- range $.Values.networkPolicy.extraCidrs }}
+{{- $_ := set $rule "from" (append $rule.from (dict "ipBlock" (dict "cidr" .))) }}
+{{- end }}
+{{- end }}
+{{- if and (eq $object.kind "NetworkPolicy") (not $.Values.networkPolicy.enabled) }}
+{{- else if and $.Values.namespaces (eq $object.kind "ClusterRoleBinding") (eq $object.metadata.name "paddock-pools") }}
 {{- range $.Values.namespaces }}
 ---
 {{ mergeOverwrite (deepCopy $object) (dict "kind" "RoleBinding" "metadata" (dict "namespace" .)) | toYaml }}

@@ -33,6 +33,12 @@ pub struct Policy {
     #[serde(default, deserialize_with = "stated")]
     container_image_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
+    pub(super) slack_user_rule: Option<Rule>,
+    #[serde(default, deserialize_with = "stated")]
+    pub(super) default_class: Option<String>,
+    #[serde(default)]
+    pub(super) require_class: bool,
+    #[serde(default, deserialize_with = "stated")]
     pub(super) namespaces: Option<Vec<NamespaceEntry>>,
     #[serde(default)]
     pub(super) webhooks: Vec<Endpoint>,
@@ -92,6 +98,10 @@ pub(super) struct NamespaceEntry {
     container_image_rule: Option<Rule>,
     #[serde(default, deserialize_with = "stated")]
     pub max_runner_pods: Option<NonZeroU32>,
+    #[serde(default, deserialize_with = "stated")]
+    pub default_class: Option<String>,
+    #[serde(default, deserialize_with = "stated")]
+    pub slack_user_rule: Option<Rule>,
     #[serde(default)]
     pub shared_credentials: Vec<String>,
 }
@@ -115,7 +125,8 @@ fn with_hint(error: String) -> String {
         let (wrong, expected) = error.split_once("unknown field `")?.1.split_once('`')?;
         nearest(wrong, expected.split(|c: char| !c.is_ascii_alphabetic())).map(|near| format!("; did you mean {near}?"))
     };
-    format!("{error}{}", hint().unwrap_or_default())
+    let hint = hint().unwrap_or_default();
+    format!("{}{hint}", one_line(&error, 400 - hint.len()))
 }
 
 impl Policy {
@@ -124,7 +135,7 @@ impl Policy {
         let mut options = crate::yaml::options();
         options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::Error;
         let read = serde_saphyr::from_str_with_options::<Option<Self>>(&decoded(text.as_bytes()), options);
-        match read.map_err(|error| with_hint(one_line(&error.without_snippet().to_string(), 400)))? {
+        match read.map_err(|error| with_hint(error.without_snippet().to_string()))? {
             None => {
                 Err("it is empty; to allow every scope on github.com, write `githubUrls: [https://github.com]`".into())
             }

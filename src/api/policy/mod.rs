@@ -48,6 +48,15 @@ impl PolicyInForce {
         }
     }
 
+    /// The class that `pool` should have. With no valid policy, a pool keeps the default class that it has.
+    pub fn class_of<'a>(&'a self, pool: &'a RunnerPool) -> Option<&'a str> {
+        let default = match &self.policy {
+            Some(policy) => policy.default_class(pool.metadata.namespace.as_deref().unwrap_or_default()),
+            None => pool.class_in_use().map(|class| class.name.as_str()),
+        };
+        pool.spec.class.as_deref().or(default)
+    }
+
     /// Whether `pool` may use the shared credential that it names. If the policy stops sharing the credential, the
     /// pool keeps it to retire its runners. Such a pool is denied, so it registers no new ones.
     pub fn allows_shared_credential(&self, pool: &RunnerPool) -> bool {
@@ -149,7 +158,9 @@ pub fn review(pool: &RunnerPool, policy: &PolicyInForce, review: &mut Review) {
         let namespace = pool.key().namespace;
         let channel = wanted.slack.as_ref().and_then(|slack| slack.channel.as_ref());
         review.errors.extend(wanted.webhook.as_ref().and_then(|hook| policy.webhook(&namespace, &hook.name).err()));
-        review.errors.extend(channel.and_then(|channel| policy.slack_channel(&namespace, channel).err()));
+        // With no rule it is only a warning, because the channel may be the default one.
+        let list = if policy.gives_slack_channels(&namespace) { &mut review.errors } else { &mut review.warnings };
+        list.extend(channel.and_then(|channel| policy.slack_channel(&namespace, channel).err()));
     }
     if let (Some(error), Some(_)) = (&policy.error, &policy.policy) {
         review.warnings.push(FieldError::new("policy", format!("the last good one is in force, because {error}")));

@@ -1,6 +1,6 @@
 //! A regular expression that must match a whole name, in any letter case.
 
-use regex::{Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -12,7 +12,7 @@ pub struct Rule {
 
 impl Rule {
     pub fn allows(&self, name: &str) -> bool {
-        self.whole.is_match(name)
+        self.whole.is_match(name.as_bytes())
     }
 }
 
@@ -24,7 +24,11 @@ impl TryFrom<Option<String>> for Rule {
         if pattern.is_empty() {
             return Err("a rule is empty; write a pattern, or remove the key".into());
         }
-        let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).size_limit(1 << 20).build();
+        // With Unicode, `\w` has some 140,000 characters, and takes milliseconds and megabytes to compile.
+        let is_unicode = !pattern.is_ascii() || pattern.to_lowercase().contains(r"\p");
+        let compile = |pattern: &str| {
+            RegexBuilder::new(pattern).unicode(is_unicode).case_insensitive(true).size_limit(1 << 20).build()
+        };
         // The pattern is first compiled alone, because otherwise `a)|(b` would escape the anchors.
         let whole = compile(pattern).and_then(|_| compile(&format!("^(?:{pattern})$")));
         // The lines before the error's last only draw the pattern.

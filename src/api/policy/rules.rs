@@ -66,7 +66,25 @@ impl Policy {
     pub fn slack_channel(&self, namespace: &str, channel: &str) -> Result<(), FieldError> {
         let name = channel.trim_start_matches('#');
         let cause = self.levels(namespace).find_map(|it| it.mismatch("slackChannelRule", it.slack_channel, name));
+        let no_rule =
+            || "the policy has no slackChannelRule for this namespace, so it may use only the default channel".into();
+        let cause = cause.or_else(|| (!self.gives_slack_channels(namespace)).then(no_rule));
         cause.map_or(Ok(()), |cause| Err(denial("spec.notifications.slack.channel", &cause)))
+    }
+
+    pub(super) fn gives_slack_channels(&self, namespace: &str) -> bool {
+        self.levels(namespace).any(|it| it.slack_channel.is_some())
+    }
+
+    /// Whether the Slack user with this id may press the buttons of a namespace's messages.
+    pub fn allows_slack_user(&self, namespace: &str, id: &str) -> bool {
+        let of_entry = self.entry(namespace).and_then(|entry| entry.slack_user_rule.as_ref());
+        self.slack_user_rule.iter().chain(of_entry).all(|rule| rule.allows(id))
+    }
+
+    /// The class of a pool that names none.
+    pub fn default_class(&self, namespace: &str) -> Option<&str> {
+        self.entry(namespace).and_then(|entry| entry.default_class.as_deref()).or(self.default_class.as_deref())
     }
 
     /// Checks the image of a job's container, service or action. The error is for the job's log.
@@ -91,7 +109,10 @@ impl Policy {
             denial("spec.sharedCredential", &cause)
         });
         let broken_rules = self.levels(&namespace).flat_map(|rules| rules.violations(pool));
-        [host, unlisted_namespace, unshared_credential].into_iter().flatten().chain(broken_rules).collect()
+        let lacks_a_class = self.require_class && pool.spec.class.is_none() && self.default_class(&namespace).is_none();
+        let no_class =
+            lacks_a_class.then(|| denial("spec.class", "the policy requires a class, and the pool names none"));
+        [host, unlisted_namespace, unshared_credential, no_class].into_iter().flatten().chain(broken_rules).collect()
     }
 }
 

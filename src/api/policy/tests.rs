@@ -192,3 +192,28 @@ fn the_shipped_policies_are_valid() {
     assert!(!texts.is_empty());
     texts.iter().for_each(|text| drop(Policy::parse(text).unwrap()));
 }
+
+#[test]
+fn the_chart_takes_every_key_of_the_policy() {
+    let chart: serde_json::Value =
+        serde_json::from_str(include_str!("../../../config/chart/values.schema.json")).unwrap();
+    let top = &chart["properties"]["policy"];
+    for (text, schema) in [("zz: 1", top), ("namespaces: [{zz: 1}]", &top["properties"]["namespaces"]["items"])] {
+        let mut keys: Vec<_> = schema["properties"].as_object().unwrap().keys().cloned().collect();
+        let error = serde_json::from_value::<Policy>(serde_saphyr::from_str(text).unwrap()).unwrap_err().to_string();
+        let mut known: Vec<_> = error.split('`').skip(3).step_by(2).collect();
+        keys.sort();
+        known.sort_unstable();
+        assert_eq!(keys, known);
+    }
+}
+
+#[test]
+fn slack_channels_must_be_given_and_its_users_can_be_limited() {
+    let policy =
+        Policy::parse("namespaces: [{match: a, slackChannelRule: ci, slackUserRule: U1}, {match: b}]").unwrap();
+    let channels = [("a", "#ci"), ("a", "general"), ("b", "ci")]
+        .map(|(namespace, it)| policy.slack_channel(namespace, it).is_ok());
+    let users = [("a", "U1"), ("a", "U2"), ("b", "U2")].map(|(namespace, id)| policy.allows_slack_user(namespace, id));
+    assert_eq!([channels, users], [[true, false, false], [true, false, true]]);
+}

@@ -21,7 +21,7 @@ pub use self::{
     report::Format,
 };
 use super::{
-    cluster::Cluster,
+    cluster::{Cluster, resolved},
     documents::{self, Document, SyntaxError},
     input::{Input, Unreadable},
     lines::Lines,
@@ -67,8 +67,10 @@ pub fn files(input: Input, policy: Option<&Path>, namespace: Option<&str>, forma
 
 fn objects(documents: &[Document], policy: Option<&PolicyInForce>, namespace: Option<&str>) -> Vec<Entry> {
     let (mut entries, mut defined_in, mut lines) = (Vec::new(), HashMap::new(), HashMap::new());
+    let classes: Vec<_> = documents.iter().filter_map(|it| object::read_class(&it.content)).collect();
+    let around = object::Surroundings { policy, namespace, classes: &classes };
     for Document { file, content, place, .. } in documents {
-        let Some(Review { mut errors, warnings }) = review(content.clone(), policy, namespace) else { continue };
+        let Some(Review { mut errors, warnings }) = review(content.clone(), around) else { continue };
         let [kind, name] = [&content["kind"], &content["metadata"]["name"]].map(|it| it.as_str().unwrap_or_default());
         let namespace = content["metadata"]["namespace"].as_str().or(namespace);
         if let Some(earlier) = defined_in.insert((kind, namespace, name), file).filter(|_| !name.is_empty()) {
@@ -101,8 +103,7 @@ pub async fn live_pools(policy: &Path, format: Format, cluster: &Cluster) -> any
         Err(fault) => return Ok(format.print(&[fault])),
     };
     let namespace = cluster.namespace_was_given.then_some(cluster.namespace.as_str());
-    let pools: Vec<RunnerPool> =
-        cluster.list(namespace, &Default::default()).await.context("the pools cannot be listed")?;
+    let pools = resolved(cluster.list(namespace, &Default::default()).await.context("the pools cannot be listed")?);
     let effect = |pool: &RunnerPool| match evaluate(pool, &policy) {
         Decision::Denied(errors) => Some(Entry::new(
             Severity::Fault,

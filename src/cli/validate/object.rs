@@ -1,12 +1,15 @@
-//! The checks that the API server and the webhook make of one pool or task.
+//! The checks that the API server and the webhook make of one object.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use paddock_api::{
-    RunnerPool, crd,
+    RunnerPool,
+    class::RunnerClass,
+    crd,
     policy::{self, PolicyInForce, evaluate_task},
+    quota::RunnerQuota,
     review::{FieldError, Review, is_dns_label, is_object_name},
     task::{self, RunnerTask},
     validate,
@@ -37,11 +40,61 @@ const METADATA: [&str; 15] = [
 ];
 static POOL: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_pool);
 static TASK: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_task);
+static CLASS: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_class);
+static QUOTA: LazyLock<CustomResourceDefinition> = LazyLock::new(crd::runner_quota);
+
+/// What objects are checked against.
+#[derive(Clone, Copy, Default)]
+pub struct Surroundings<'a> {
+    pub policy: Option<&'a PolicyInForce>,
+    /// The namespace of an object that names none.
+    pub namespace: Option<&'a str>,
+    pub classes: &'a [Arc<RunnerClass>],
+}
+
+impl Surroundings<'_> {
+    fn class(&self, name: &str) -> Option<Arc<RunnerClass>> {
+        self.classes.iter().find(|class| class.name_any() == name).cloned()
+    }
+}
+
+pub fn read_class(content: &Value) -> Option<Arc<RunnerClass>> {
+    (content["kind"] == *RunnerClass::kind(&())).then(|| typed(content.clone(), &CLASS).ok().map(Arc::new))?
+}
+
+fn review_pool(own: RunnerPool, around: Surroundings) -> Review {
+    let name = around.policy.map_or(own.spec.class.as_deref(), |policy| policy.class_of(&own));
+    let class = name.and_then(|name| around.class(name)?.revision(|name| around.class(name)).ok());
+    let (pool, locks) = match class.as_ref().map(|class| own.with_class(class)) {
+        Some(Ok((pool, merged))) => (pool, merged.lock_errors()),
+        unmerged => (own.clone(), unmerged.and_then(Result::err).into_iter().collect()),
+    };
+    let mut review = validate::review(&pool);
+    review.errors.extend(pod::errors(&pool).into_iter().chain(locks));
+    if let Some(name) = name.filter(|_| class.is_none()) {
+        review.errors.push(FieldError::new(
+            "spec.class",
+            format!("the pool cannot be checked without class {name}; pass the file that has it too"),
+        ));
+    }
+    around.policy.inspect(|policy| policy::review(&pool, policy, &mut review));
+    review
+}
+
+fn review_class(class: RunnerClass, around: Surroundings) -> Review {
+    let mut review = validate::review_class(&class, |name| around.class(name));
+    let example =
+        class.revision(|name| around.class(name)).and_then(|it| RunnerPool::example("example").with_class(&it));
+    // They are only warnings, because a pool may add what the class leaves out.
+    review.warnings.extend(example.iter().flat_map(|(pool, _)| pod::errors(pool)));
+    review
+}
 
 /// Returns `None` for an object that is not Paddock's.
-pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Option<&str>) -> Option<Review> {
-    let version = content["apiVersion"].as_str().unwrap_or_default();
-    let kinds = [RunnerPool::kind(&()), RunnerTask::kind(&())];
+pub fn review(mut content: Value, around: Surroundings) -> Option<Review> {
+    let (Surroundings { policy, namespace, .. }, version) =
+        (around, content["apiVersion"].as_str().unwrap_or_default());
+    let kinds = [RunnerPool::kind(&()), RunnerTask::kind(&()), RunnerClass::kind(&()), RunnerQuota::kind(&())];
     let has_our_kind = kinds.iter().any(|kind| content["kind"] == **kind);
     let is_ours = version.starts_with("paddock") || has_our_kind && !version.starts_with("meows.");
     if !is_ours {
@@ -49,20 +102,19 @@ pub fn review(mut content: Value, policy: Option<&PolicyInForce>, namespace: Opt
     }
     let metadata = content.get_mut("metadata").and_then(Value::as_object_mut);
     metadata.map(|metadata| metadata.entry("namespace").or_insert(namespace.unwrap_or("default").into()));
-    let is_task = nearest(content["kind"].as_str().unwrap_or_default(), kinds.iter().map(AsRef::as_ref))
-        == Some(&RunnerTask::kind(&()));
-    let reviewed = match is_task {
-        true => typed::<RunnerTask>(content, &TASK).map(|task| {
+    let kind =
+        nearest(content["kind"].as_str().unwrap_or_default(), kinds.iter().map(AsRef::as_ref)).unwrap_or_default();
+    let reviewed = match () {
+        () if kind == RunnerTask::kind(&()) => typed::<RunnerTask>(content, &TASK).map(|task| {
             let mut review = task::review(&task, None);
             review.errors.extend(policy.and_then(|policy| evaluate_task(&task, policy).err()));
             review
         }),
-        false => typed::<RunnerPool>(content, &POOL).map(|pool| {
-            let mut review = validate::review(&pool);
-            review.errors.extend(pod::errors(&pool));
-            policy.inspect(|policy| policy::review(&pool, policy, &mut review));
-            review
-        }),
+        () if kind == RunnerClass::kind(&()) => typed(content, &CLASS).map(|class| review_class(class, around)),
+        () if kind == RunnerQuota::kind(&()) => {
+            typed::<RunnerQuota>(content, &QUOTA).map(|it| Review { errors: it.errors(), ..Review::default() })
+        }
+        () => typed(content, &POOL).map(|pool| review_pool(pool, around)),
     };
     Some(reviewed.unwrap_or_else(|errors| Review { errors, warnings: Vec::new() }))
 }
@@ -140,7 +192,12 @@ mod tests {
             );
             let policy = PolicyInForce::default().after(Some("labelRule: self-hosted"));
             let errors = FieldError::join(
-                &review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().errors,
+                &review(
+                    documents::parse(&text).unwrap().remove(0),
+                    Surroundings { policy: Some(&policy), ..Default::default() },
+                )
+                .unwrap()
+                .errors,
             );
             assert!(errors.starts_with(expected) && errors.is_empty() == expected.is_empty(), "{spec}: {errors}");
         }
@@ -149,7 +206,7 @@ mod tests {
     #[test]
     fn a_mistake_outside_the_spec_is_reported() {
         let pool = serde_json::json!({"apiVersion": "padock.dev/v1", "kind": "RunnerPool", "metadata": {"name": "a", "namespce": "b"}, "spec": {}});
-        let errors = FieldError::join(&review(pool, None, None).unwrap().errors);
+        let errors = FieldError::join(&review(pool, Surroundings::default()).unwrap().errors);
         assert!(
             errors.starts_with("apiVersion: must be paddock.dev/v1alpha1")
                 && errors.ends_with("did you mean namespace?"),
@@ -169,7 +226,12 @@ mod tests {
                 format!("{{apiVersion: paddock.dev/v1alpha1, kind: {kind}, metadata: {{name: a}}, spec: {spec}}}");
             let policy = PolicyInForce::default().after(Some("organizationRule: acme"));
             let errors = FieldError::join(
-                &review(documents::parse(&text).unwrap().remove(0), Some(&policy), None).unwrap().errors,
+                &review(
+                    documents::parse(&text).unwrap().remove(0),
+                    Surroundings { policy: Some(&policy), ..Default::default() },
+                )
+                .unwrap()
+                .errors,
             );
             assert!(errors.starts_with(expected) && errors.is_empty() == expected.is_empty(), "{spec}: {errors}");
         }

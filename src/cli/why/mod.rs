@@ -19,7 +19,7 @@ use super::{
 };
 
 pub async fn run(subject: &str, cluster: &Cluster) -> anyhow::Result<Outcome> {
-    let pools: Vec<RunnerPool> = cluster.search(&ListParams::default()).await?;
+    let pools = super::cluster::resolved(cluster.search(&ListParams::default()).await?);
     let named = |pool: &&RunnerPool| pool.key().name == subject;
     let here = pools.iter().filter(named).find(|pool| pool.key().namespace == cluster.namespace);
     let findings = match here {

@@ -70,11 +70,14 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
         |reason| status.finding(ConditionType::Ready, false).filter(|it| it.reason == reason && errors.is_empty());
     let (starting, trial) = (unready(Reason::Starting), unready(Reason::TryingTemplate));
     errors.extend(starting.map(|it| it.to_string()));
+    let at_share = status.finding(ConditionType::Saturated, true).filter(|it| it.reason == Reason::AtShare);
     if pool.is_deleting() {
         errors.push("it is being deleted, and starts no runner".into());
     } else if pool.spec.suspend {
         errors.push("it is suspended; set spec.suspend to false".into());
-    } else if status.idle == 0 && status.finding(ConditionType::Saturated, true).is_some() {
+    } else if status.idle == 0
+        && status.finding(ConditionType::Saturated, true).is_some_and(|it| it.reason == Reason::AtMaxRunnerPods)
+    {
         let clamp = status.finding(ConditionType::Clamped, true);
         let cure = if clamp.is_some() {
             "ask an administrator to raise the policy's maxRunnerPods"
@@ -95,7 +98,7 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
 
     let of_it = |text: &str| format!("pool {key}: {text}");
     let summary = match (status.idle, status.starting) {
-        (0, _) if !errors.is_empty() => None,
+        (0, _) if !errors.is_empty() || at_share.is_some() => None,
         (0, 0) if status.finding(ConditionType::NoDemandSource, true).is_some() => None,
         (0, 0) => Some(Finding::Fine(of_it("it has no runner now, and starts one when it hears of a job"))),
         (0, starting) => Some(Finding::Note(of_it(&format!(
@@ -111,7 +114,8 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
             status.scope.as_deref().unwrap_or("its scope")
         )))),
     };
-    let warnings = status.warnings().into_iter().flatten().chain(trial).map(|warning| warning.to_string());
+    let warnings =
+        status.warnings().into_iter().flatten().chain(trial).chain(at_share).map(|warning| warning.to_string());
     let warnings = warnings.filter(|text| !errors.contains(text)).map(|text| Finding::Note(of_it(&text)));
     errors.iter().map(|fault| Finding::Fault(of_it(fault))).chain(warnings).chain(summary).collect()
 }

@@ -3,12 +3,13 @@
 //! Any pod can reach the webhook, and a few bytes of JSON can become kilobytes of pod template. So
 //! the spec is measured before it is parsed, and the rest of each object is skipped.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::Resource;
 use paddock_api::{
     PoolKey, RunnerPool,
     review::{FieldError, Review, oversize},
-    task::RunnerTask,
 };
+use paddock_protocol::text::one_line;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 
@@ -43,6 +44,7 @@ struct New<'a> {
 
 #[derive(Deserialize)]
 struct Names {
+    #[serde(default)]
     namespace: String,
     name: String,
 }
@@ -52,11 +54,13 @@ struct Names {
 struct Old<'a> {
     #[serde(borrow)]
     status: Option<&'a RawValue>,
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
 }
 
 impl Request<'_> {
-    pub fn is_for_a_task(&self) -> bool {
-        self.kind.kind == RunnerTask::kind(&())
+    pub fn is_for<K: Resource<DynamicType = ()>>(&self) -> bool {
+        self.kind.kind == K::kind(&())
     }
 
     pub fn read<K: Resource, S: DeserializeOwned>(&self, new: fn(&str, S) -> K) -> Result<K, FieldError> {
@@ -77,9 +81,17 @@ impl Request<'_> {
         Ok(pool)
     }
 
+    pub fn old_pool(&self) -> Option<RunnerPool> {
+        let spec = self.old_object.as_ref()?.spec?.get();
+        Some(RunnerPool::new(
+            &self.object.metadata.name,
+            oversize(spec).is_none().then(|| serde_json::from_str(spec).ok())??,
+        ))
+    }
+
     pub fn answer(&self, Review { errors, warnings }: &Review) -> impl Serialize + use<> {
-        let kind = if self.is_for_a_task() { RunnerTask::kind(&()) } else { RunnerPool::kind(&()) };
-        let key = PoolKey::new(&self.object.metadata.namespace, &self.object.metadata.name);
+        let (kind, Names { namespace, name }) = (one_line(&self.kind.kind, 40), &self.object.metadata);
+        let key = if namespace.is_empty() { name.clone() } else { PoolKey::new(namespace, name).to_string() };
         let lines: String = errors.iter().map(|fault| format!("\n* {fault}")).collect();
         let causes: Vec<_> =
             errors.iter().map(|fault| json!({"field": fault.field, "message": fault.message})).collect();
@@ -92,4 +104,9 @@ impl Request<'_> {
 
 pub fn respond(response: Value) -> Value {
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+}
+
+pub fn respond_with_patch(uid: &str, operations: Vec<Value>) -> Value {
+    let patch = BASE64_STANDARD.encode(json!(operations).to_string());
+    respond(json!({"uid": uid, "allowed": true, "patchType": "JSONPatch", "patch": patch}))
 }

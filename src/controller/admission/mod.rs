@@ -1,5 +1,7 @@
 //! The admission webhooks. Pools and tasks get the reconciler's own checks, so the two cannot disagree.
 
+mod classes;
+mod defaults;
 mod deferral;
 mod deletions;
 mod dry_run;
@@ -19,8 +21,11 @@ use axum::{
 };
 use http::StatusCode;
 use paddock_api::{
+    RunnerPool,
+    class::RunnerClass,
     names::system::SLACK_SECRET,
     policy::{self, PolicyInForce, evaluate_task},
+    quota::RunnerQuota,
     review::{FieldError, Review},
     task::{self, RunnerTask},
     validate,
@@ -75,6 +80,11 @@ impl Admission {
         Router::new()
             .route("/validate/runnerpools", post(admit))
             .route("/validate/runnertasks", post(admit))
+            .route("/validate/fleet", post(admit))
+            .route(
+                "/mutate/runnerpools",
+                post(defaults::write).with_state(self.policy.clone()).layer(DefaultBodyLimit::max(MAX_POD)),
+            )
             .route("/observe/pods", deletions.layer(DefaultBodyLimit::max(MAX_POD)))
             .route(
                 "/validate/deletions",
@@ -94,16 +104,33 @@ async fn admit(State(admission): State<Arc<Admission>>, body: Body) -> Result<Re
     };
     let json = axum::body::to_bytes(body, MAX_BODY).await.map_err(|_| StatusCode::PAYLOAD_TOO_LARGE)?;
     let AdmissionReview::<Request> { request } = serde_json::from_slice(&json).map_err(|_| StatusCode::BAD_REQUEST)?;
-    let webhook_is_on = !admission.webhook_keys.load().is_empty();
-    let mut review = match request.is_for_a_task() {
-        true => review_task(&request, &admission)
-            .unwrap_or_else(|fault| Review { errors: vec![fault], ..Review::default() }),
-        false => review(&request, &admission.policy.load(), &admission.namespaces, webhook_is_on),
+    let reviewed = match () {
+        () if request.is_for::<RunnerTask>() => review_task(&request, &admission),
+        () if request.is_for::<RunnerClass>() => review_class(&request, &admission).await,
+        () if request.is_for::<RunnerQuota>() => {
+            request.read(RunnerQuota::new).map(|it| Review { errors: it.errors(), ..Review::default() })
+        }
+        () => review_pool(&request, &admission).await,
     };
-    if review.errors.is_empty()
-        && !request.is_for_a_task()
-        && let Ok(pool) = request.pool()
-    {
+    Ok(Json(request.answer(&reviewed.unwrap_or_else(|fault| Review { errors: vec![fault], ..Review::default() })))
+        .into_response())
+}
+
+async fn review_class(request: &Request<'_>, admission: &Admission) -> Result<Review, FieldError> {
+    let (class, find) = (request.read(RunnerClass::new)?, |name: &str| admission.cache.fleet.class(name));
+    let mut review = validate::review_class(&class, find);
+    let example = class.revision(find).and_then(|it| RunnerPool::example("example").with_class(&it)).ok();
+    if let Some((pool, _)) = example.filter(|_| review.errors.is_empty()) {
+        // They are only warnings, because a pool may add what the class leaves out.
+        review.warnings.extend(admission.dry_run.errors(&pool).await);
+    }
+    Ok(review)
+}
+
+async fn review_pool(request: &Request<'_>, admission: &Admission) -> Result<Review, FieldError> {
+    let (policy, webhook_is_on) = (admission.policy.load_full(), !admission.webhook_keys.load().is_empty());
+    let (mut review, pool) = review(request, &policy, &admission.cache, &admission.namespaces, webhook_is_on)?;
+    if let Some(pool) = pool.filter(|_| review.errors.is_empty()) {
         review.errors = admission.dry_run.errors(&pool).await;
         let uses_slack = pool.spec.notifications.is_some_and(|it| it.slack.is_some());
         // It is only a warning, because the Secret may come later in the same manifest.
@@ -112,22 +139,33 @@ async fn admit(State(admission): State<Arc<Admission>>, body: Body) -> Result<Re
             review.warnings.push(FieldError::new("spec.notifications.slack", cure));
         }
     }
-    Ok(Json(request.answer(&review)).into_response())
+    Ok(review)
 }
 
-fn review(request: &Request, policy: &PolicyInForce, served: &[String], webhook_is_on: bool) -> Review {
-    let pool = match request.pool() {
-        Ok(pool) => pool,
-        Err(fault) => return Review { errors: vec![fault], ..Review::default() },
-    };
-    let mut review = validate::review(&pool);
-    review.errors.extend(unserved(&pool.key().namespace, served));
+/// Also returns the pool as it will run, if its class is there.
+fn review(
+    request: &Request,
+    policy: &PolicyInForce,
+    cache: &Cache,
+    served: &[String],
+    webhook_is_on: bool,
+) -> Result<(Review, Option<RunnerPool>), FieldError> {
+    let (own, mut of_class) = (request.pool()?, Review::default());
+    let merged = classes::merged(own.clone(), request.old_pool().as_ref(), policy, cache, &mut of_class);
+    let pool = merged.as_ref().unwrap_or(&own);
+    let mut review = validate::review(pool);
+    if merged.is_none() {
+        // The missing class may supply what the pool lacks.
+        review.warnings.append(&mut review.errors);
+    }
+    review.errors.extend(of_class.errors.into_iter().chain(unserved(&pool.key().namespace, served)));
+    review.warnings.extend(of_class.warnings);
     review.warnings.extend(
         paddock_core::demand::missing_demand_source(&pool.spec, webhook_is_on, false)
             .map(|why| FieldError::new("spec.replicas", why)),
     );
-    policy::review(&pool, policy, &mut review);
-    review
+    policy::review(pool, policy, &mut review);
+    Ok((review, merged))
 }
 
 fn review_task(request: &Request, admission: &Admission) -> Result<Review, FieldError> {
@@ -160,9 +198,12 @@ mod tests {
     use crate::fixtures::pool_from_yaml;
 
     fn create(pool: &impl serde::Serialize, policy: Option<&str>) -> Value {
-        let json = json!({"request": {"uid": "1", "object": pool, "oldObject": null}}).to_string();
+        let json = json!({"request": {"uid": "1", "kind": {"kind": "RunnerPool"}, "object": pool, "oldObject": null}})
+            .to_string();
         let AdmissionReview::<Request> { request } = serde_json::from_str(&json).unwrap();
-        json!(request.answer(&review(&request, &PolicyInForce::default().after(policy), &[], false)))["response"].take()
+        let reviewed = review(&request, &PolicyInForce::default().after(policy), &Cache::new(), &[], false);
+        let review = reviewed.map_or_else(|fault| Review { errors: vec![fault], ..Review::default() }, |it| it.0);
+        json!(request.answer(&review))["response"].take()
     }
 
     #[test]

@@ -4,13 +4,12 @@
 //! take the network from a job that has hours left to finish.
 
 use axum::Json;
-use base64::{Engine, prelude::BASE64_STANDARD};
 use paddock_api::names::RUNNER_CONTAINER;
 use paddock_protocol::Slot;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
-use super::envelope::{AdmissionReview, respond};
+use super::envelope::{AdmissionReview, respond_with_patch};
 
 /// Any pod can call the webhook, and the response grows with each container.
 const MOST_CONTAINERS: usize = 64;
@@ -39,8 +38,7 @@ struct Container {
 }
 
 pub async fn make_native(Json(AdmissionReview { request }): Json<AdmissionReview<Request>>) -> Json<Value> {
-    let patch = BASE64_STANDARD.encode(json!(operations(&request.object.spec)).to_string());
-    Json(respond(json!({"uid": request.uid, "allowed": true, "patchType": "JSONPatch", "patch": patch})))
+    Json(respond_with_patch(&request.uid, operations(&request.object.spec)))
 }
 
 /// The containers keep their order, after the init containers.

@@ -24,6 +24,7 @@ use tracing::warn;
 
 use self::run::{AT_ONCE, DELAY, Memory, Run};
 use crate::{
+    fleet::Shares,
     gateway::ReportWriter,
     runners::{concerned_by_listener_inputs, listener_inputs_changed},
     state::{Cache, Change, Pool, PoolController},
@@ -36,6 +37,7 @@ const MOST_DESCRIBED: usize = 200;
 pub struct Dispatcher {
     pub cache: Arc<Cache>,
     pub providers: Providers,
+    pub shares: Arc<Shares>,
     pub reports: ReportWriter,
     pub events: Events,
     pub policy: Live<PolicyInForce>,
@@ -53,10 +55,10 @@ impl PoolController for Dispatcher {
         // A pool that may take no more jobs still sees to those that it has reserved.
         let queue = self.providers.admit(&pool.object, Purpose::CleanUp).ok()?.queue?;
         let is_serving = self.providers.admit(&pool.object, Purpose::Serve).is_ok();
-        let Self { cache, reports, events, clock, .. } = self;
+        let Self { cache, shares, reports, events, clock, .. } = self;
         let cap = evaluate(&pool, &self.policy.load()).cap(&pool);
         let mut run =
-            Run { pool: &pool, cap, queue: &*queue, cache, reports, events, clock, memory: Memory::default() };
+            Run { pool: &pool, cap, queue: &*queue, cache, shares, reports, events, clock, memory: Memory::default() };
         let (mut changed, mut failures) = (Box::pin(changed), 0);
         // A round is never cancelled, because a job that it had reserved would wait for its reservation to lapse.
         loop {

@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::events::v1::Event;
-use paddock_api::{ConditionType, Explanation, Reason};
+use paddock_api::{Amounts, ConditionType, Explanation, Reason};
 use paddock_core::{
     dispatch::{Place, Queue, WaitingJob},
     job::FinishedJob,
@@ -29,7 +29,13 @@ impl Run<'_> {
         let (pods, memory) = (self.cache.pods_of(self.pool), &self.memory);
         let is_ready = |id: &String| memory.work.contains_key(id) && !memory.delayed_until.contains_key(id);
         let runnable = Queue(waiting.unplaced(&pods).filter(|job| is_ready(&job.id)).cloned().collect());
-        let mut places = runnable.place(&pods, self.cap, &self.cache.nodes());
+        let cap = self.shares.of(self.pool).map_or(self.cap, |share| share.cap.min(self.cap));
+        let (mut places, mut permits) = (runnable.place(&pods, cap, &self.cache.nodes()), Vec::new());
+        places.retain(|(job, _)| {
+            let Needs::OwnPod(pod) = &memory.work[&job.id].needs else { return true };
+            permits.push(self.shares.permit(self.pool, 1, pod.spec.as_ref().map(Amounts::of_pod)));
+            permits.last().is_some_and(|permit| permit.pods > 0)
+        });
         // A refusal needs no room.
         places.extend(refused.iter().map(|job| (job, Place::NewPod)));
         if places.is_empty() {

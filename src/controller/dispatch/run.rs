@@ -12,6 +12,7 @@ use paddock_runtime::{Clock, Events};
 use tracing::warn;
 
 use crate::{
+    fleet::Shares,
     gateway::ReportWriter,
     state::{Cache, Pool},
 };
@@ -27,6 +28,7 @@ pub struct Run<'a> {
     pub cap: u32,
     pub queue: &'a dyn JobQueue,
     pub cache: &'a Cache,
+    pub shares: &'a Shares,
     pub reports: &'a ReportWriter,
     pub events: &'a Events,
     pub clock: &'a Clock,

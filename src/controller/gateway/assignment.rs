@@ -1,11 +1,15 @@
 //! Hands an agent the job that the dispatcher has chosen for its pod, and a token that is good for that job alone.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use paddock_core::pod::{RunnerPod, Stage};
 use paddock_protocol::{Architecture, Assignment, Caller};
 use paddock_providers::{Providers, Purpose, RunnerIdentity};
-use tokio::{sync::Semaphore, time::timeout};
+use paddock_runtime::shares::Shares;
+use tokio::time::timeout;
 
 use super::{
     identity::{AuthenticatedPod, Authenticator},
@@ -17,7 +21,7 @@ use crate::{exposure::Exposure, pod_limiter::PodRateLimiter, state::Change};
 /// An agent waits 25 s for an answer.
 const LONGEST_WAIT: Duration = Duration::from_secs(15);
 /// Waiting requests may take half of a replica's connections. Further idle pods ask once a second.
-static HELD_OPEN: Semaphore = Semaphore::const_new(512);
+static HELD_OPEN: LazyLock<Arc<Shares<String>>> = LazyLock::new(|| Shares::new(512));
 
 pub struct Assignments {
     pub authenticator: Authenticator,
@@ -35,7 +39,7 @@ fn must_wait(pod: &RunnerPod) -> bool {
 impl Assignments {
     /// The request is held open until the pod has a job, so that it starts with no delay.
     pub async fn next(&self, caller: &Caller) -> Result<Assignment, Rejection> {
-        let uid = self.authenticator.authenticate(caller)?.pod.uid.clone();
+        let RunnerPod { uid, namespace, .. } = RunnerPod::clone(&self.authenticator.authenticate(caller)?.pod);
         let changed = (self.authenticator.cache.bus)
             .subscribe_if(move |change| matches!(change, Change::Pod(_, pod) if pod.uid == uid));
         let assigned = async {
@@ -44,7 +48,7 @@ impl Assignments {
             }
             Some(())
         };
-        if let Ok(_permit) = HELD_OPEN.try_acquire() {
+        if let Some(_permit) = HELD_OPEN.try_take(&namespace) {
             // The pod is looked up again below, so the outcome of the wait is not needed.
             let _ = timeout(LONGEST_WAIT, assigned).await;
         }

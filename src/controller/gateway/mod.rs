@@ -14,7 +14,7 @@ mod reports;
 use std::sync::Arc;
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     extract::{DefaultBodyLimit, State},
     routing::post,
 };
@@ -23,7 +23,7 @@ use paddock_protocol::{
     Assignment, Call, ContainerAnswer, ContainerCall, Grace, Hello, HelloResponse, Network, RegisterRequest,
     Registration, Report, RetireAnswer,
 };
-use paddock_runtime::Live;
+use paddock_runtime::{Caller, Live};
 
 use self::{identity::AuthenticatedPod, rejection::Rejection};
 
@@ -60,14 +60,17 @@ impl Gateway {
 }
 
 type Answer<T> = Result<Json<T>, Rejection>;
+/// This answer also tells the server who called, from which it learns the addresses that pods share.
+type AnswerTo<T> = Result<(Extension<Caller>, Json<T>), Rejection>;
 
-async fn hello(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Hello>>) -> Answer<HelloResponse> {
+async fn hello(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Hello>>) -> AnswerTo<HelloResponse> {
     let sender = gateway.authenticator.authenticate_hello(&call.caller, &call.body.service_account_token).await?;
     gateway.reports.bind_agent(&sender, &call.caller).await?;
-    Ok(Json(HelloResponse {
-        probation_seconds: probation_seconds(&sender),
-        network: Network::clone(&gateway.network.load()),
-    }))
+    let network = Network::clone(&gateway.network.load());
+    Ok((
+        Extension(Caller(sender.pod.uid.clone())),
+        Json(HelloResponse { probation_seconds: probation_seconds(&sender), network }),
+    ))
 }
 
 fn probation_seconds(AuthenticatedPod { pool, pod }: &AuthenticatedPod) -> u8 {
@@ -89,9 +92,13 @@ async fn register(
     gateway.registrar.register(&call.caller, call.body).await.map(Json)
 }
 
-async fn report(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Report>>) -> Answer<()> {
+async fn report(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Report>>) -> AnswerTo<()> {
     let sender = gateway.authenticator.authenticate(&call.caller)?;
-    gateway.reports.report(&sender, call.body.bounded()).await.map(Json)
+    gateway
+        .reports
+        .report(&sender, call.body.bounded())
+        .await
+        .map(|()| (Extension(Caller(sender.pod.uid.clone())), Json(())))
 }
 
 async fn retire(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<()>>) -> Answer<RetireAnswer> {

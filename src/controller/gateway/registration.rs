@@ -1,6 +1,10 @@
 //! Hands a starting pod what it needs to become a runner, if the policy allows that runner, and retires runners.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
@@ -16,11 +20,8 @@ use paddock_core::{
 };
 use paddock_protocol::{Caller, Grace, RegisterRequest, Registration, RetireAnswer};
 use paddock_providers::{Providers, Purpose, RunnerIdentity};
-use paddock_runtime::{Clock, Error, Live, Retry, Subscription};
-use tokio::{
-    sync::Semaphore,
-    time::{Instant, sleep, timeout_at},
-};
+use paddock_runtime::{Clock, Error, Live, Retry, Subscription, shares::Shares};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
     containers,
@@ -39,7 +40,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(12);
 const AFTER_FAILURE: Duration = Duration::from_millis(500);
 const BACKOFF: Backoff = Backoff::seconds(1, 30);
 /// Waiting requests are limited, because each takes a connection that other pools' agents need too.
-static HELD_OPEN: Semaphore = Semaphore::const_new(256);
+static HELD_OPEN: LazyLock<Arc<Shares<String>>> = LazyLock::new(|| Shares::new(256));
 
 /// A pod's annotations record the labels, runner group and `spec.registration` of its template.
 type Annotations = BTreeMap<String, String>;
@@ -74,8 +75,8 @@ impl Registrar {
         let deadline = Instant::now() + LONGEST_WAIT;
         loop {
             // If too many requests are waiting, this pod gets one attempt and does not wait.
-            let permit = HELD_OPEN.try_acquire();
-            let deadline = if permit.is_ok() { deadline } else { Instant::now() };
+            let permit = HELD_OPEN.try_take(&sender.pod.namespace);
+            let deadline = if permit.is_some() { deadline } else { Instant::now() };
             let attempt = self.attempt(caller, &annotations, request);
             let outcome =
                 if costs_a_call { self.one_at_a_time(caller, deadline, attempt).await? } else { attempt.await };

@@ -21,7 +21,7 @@ use kube::{
 use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, RunnerPoolSpec, names::label};
 use paddock_core::{job::FinishedJob, notice::Notice};
 use paddock_protocol::text::fingerprint;
-use paddock_runtime::{Error, Events, Index, Retry, write};
+use paddock_runtime::{Error, Events, Index, Retry, shares, write};
 use serde_json::json;
 use tokio::task::JoinSet;
 use tracing::warn;
@@ -155,8 +155,10 @@ impl Sink for Outbox {
     async fn store(&self, pool: &Pool, job: &FinishedJob) -> Result<(), Error> {
         let mut planned: Vec<_> =
             self.notifiers.iter().filter_map(|it| Some((it.key(), it.plan(&pool.spec, job)?))).collect();
-        let is_over = |times| {
-            self.index.count() >= times * MAX_IN_ALL || self.index.of(&pool.key()).len() >= times * MAX_PER_POOL
+        let is_over = |times: usize| {
+            let of_namespace = self.index.filter(|entry| entry.job.namespace == job.namespace).len();
+            let free = (times * MAX_IN_ALL).saturating_sub(self.index.count());
+            !shares::is_within_share(of_namespace, free) || self.index.of(&pool.key()).len() >= times * MAX_PER_POOL
         };
         if planned.extract_if(.., |(_, (_, is_essential))| is_over(if *is_essential { 2 } else { 1 })).count() > 0 {
             let why =

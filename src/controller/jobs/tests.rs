@@ -46,8 +46,9 @@ struct Controller {
 impl Controller {
     async fn new(fields: &str, rules: &str) -> Self {
         let (world, cache) = (World::start().await, Cache::new());
+        let channels = if rules.contains("slackChannelRule") { "" } else { "slackChannelRule: '.*', " };
         world.set_policy(&format!(
-            "webhooks: [{{name: audit, url: '{ORIGIN}/hooks/audit', secretName: audit}}], {rules}"
+            "webhooks: [{{name: audit, url: '{ORIGIN}/hooks/audit', secretName: audit}}], {channels}{rules}"
         ));
         world.store("home", "audit", secret([("secret", "s")])).await;
         cache.put_pool(live_pool(fields));

@@ -9,11 +9,11 @@ mod observe;
 
 use std::{sync::Arc, time::Duration};
 
-use paddock_api::{PoolKey, Reason, RunnerPoolStatus};
+use paddock_api::{PoolKey, Reason, RunnerPool, RunnerPoolStatus, class::ClassInUse};
 use paddock_core::{
     backoff::Backoff,
     pool::{
-        Snapshot,
+        FleetInputs, Snapshot,
         plan::{self, Action, Plan, Subject},
         status,
     },
@@ -23,6 +23,7 @@ use tokio::time::Instant;
 use tracing::warn;
 
 use crate::{
+    fleet::{Classes, Pacing, Shares},
     metrics::ReplicaMetrics,
     state::{Cache, Change, LeaderState, Pool, PoolController},
 };
@@ -36,6 +37,9 @@ const AFTER_FAILURE: Backoff = Backoff::seconds(4, 4);
 pub struct PoolReconciler {
     pub observer: Observer,
     pub writer: PoolWriter,
+    pub classes: Arc<Classes>,
+    pub shares: Arc<Shares>,
+    pub pacing: Pacing,
     pub metrics: Arc<ReplicaMetrics>,
     pub clock: Clock,
 }
@@ -50,7 +54,10 @@ impl PoolController for PoolReconciler {
             | Change::Child(pool)
             | Change::Demand(pool)
             | Change::Provider(pool)
+            | Change::Wave(pool)
             | Change::Quota(pool) => vec![pool.clone()],
+            // A class's own controller wakes the pools that a wave reaches, but not those whose class has gone or come.
+            Change::Classes => cache.keys_where(|pool| self.classes.choose(pool).is_err() != lacks_its_class(pool)),
             Change::Policy | Change::Network | Change::WebhookSecrets | Change::Nodes | Change::PullSecrets => {
                 cache.all_keys()
             }
@@ -69,22 +76,46 @@ impl PoolController for PoolReconciler {
     }
 }
 
+fn lacks_its_class(pool: &RunnerPool) -> bool {
+    pool.stored_status().conditions.iter().any(|it| it.reason == Reason::ClassUnavailable.to_string())
+}
+
 impl PoolReconciler {
     async fn pass(&self, pool: &Pool) -> Result<Duration, Error> {
-        let snapshot = self.observer.snapshot(pool).await?;
-        let now = self.clock.now();
-        let Plan { mut actions, mut summary, wake_at } = plan::plan(&snapshot, now);
+        let class = self.classes.choose(pool);
+        if let Some(class) = class.clone().ok().filter(|it| it.as_ref() != pool.class_in_use() && !pool.is_deleting()) {
+            // The pool's spec is merged with the class in its status, so this write triggers the real reconcile.
+            let class = class.map(|class| ClassInUse { class, since: self.clock.now(), ..ClassInUse::default() });
+            self.writer.store_status(pool, &RunnerPoolStatus { class, ..pool.stored_status().clone() }).await?;
+            return Ok(RESYNC);
+        }
+        let fleet = FleetInputs { share: self.shares.of(pool), class_problem: class.err(), rollout_must_wait: false };
+        let mut snapshot = self.observer.snapshot(pool, fleet).await?;
+        let (now, mut pauses) = (self.clock.now(), vec![RESYNC]);
+        let mut planned = plan::plan(&snapshot, now);
+        if !self.pacing.admits(pool, &snapshot, &planned.summary) {
+            snapshot.fleet.rollout_must_wait = true;
+            planned = plan::plan(&snapshot, now);
+            pauses.push(Pacing::RECHECK);
+        }
+        let Plan { mut actions, mut summary, wake_at } = planned;
+        self.shares.ask(pool, &summary.want);
+        pool.provider_state().set_capacity(summary.job_capacity);
         pool.leader_state().throttle.note_pass(snapshot.pods.len(), Instant::now().into_std());
         pool.leader_state().retries.drop_not_due(&mut actions, now);
         pool.leader_state().drift.drop_not_due(&mut actions, pool, now);
+        let permit = self.shares.permit(pool, actions.iter().filter(|it| it.creates_a_pod()).count() as u32, None);
+        let mut permitted = 0..permit.pods;
+        actions.retain(|action| !action.creates_a_pod() || permitted.next().is_some());
         let writes_the_pool = actions.iter().any(Action::writes_the_pool);
         let trial = actions.iter().find_map(|action| match action {
             Action::CreateTrial { template, .. } => Some(template.revision.clone()),
             _ => None,
         });
 
-        let mut pauses = vec![RESYNC];
-        for (subject, outcome) in self.writer.apply(actions, pool, &snapshot).await {
+        let outcomes = self.writer.apply(actions, pool, &snapshot).await;
+        drop(permit);
+        for (subject, outcome) in outcomes {
             let mut failure = None;
             match (outcome, &trial) {
                 (Ok(()), _) => {}

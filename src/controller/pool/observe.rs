@@ -14,12 +14,13 @@ use paddock_api::{
     Explanation, PoolKey, RunnerPool, Time, controller_of,
     names::label,
     policy::{PolicyInForce, evaluate},
+    review::FieldError,
     validate::Valid,
 };
 use paddock_core::{
     pod::{Owner, RunnerContainer, RunnerPod, problems},
     pool::{
-        Child, Snapshot,
+        Child, FleetInputs, Snapshot,
         deployment::{Dependents, PoolDeployment, ReplicaSetRef},
     },
     render::{self, Installation},
@@ -49,7 +50,7 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub async fn snapshot(&self, pool: &Pool) -> kube::Result<Snapshot> {
+    pub async fn snapshot(&self, pool: &Pool, fleet: FleetInputs) -> kube::Result<Snapshot> {
         let key = pool.key();
         let deployment = self.deployment(pool).await?;
         let dependents = match &deployment {
@@ -66,10 +67,18 @@ impl Observer {
         restored_pods.retain(|pod| pod.owner == Owner::Nobody && !pod.pool_uid.is_empty() && pod.pool_uid != pool.id());
         self.explain_late_pods(pool, &mut pods, now).await;
         let deleted_pods = pool.state.deleted_pods.lock().at(now);
+        // A pool that has never had its class would run without the class's settings and locks.
+        let needs_its_class = pool.class_in_use().is_none()
+            && (pool.spec.class.is_some() || pool.stored_status().proven_revision.is_none());
+        let valid = match fleet.class_problem.as_ref().filter(|_| needs_its_class) {
+            Some(why) => Err(vec![FieldError::new("spec.class", why)]),
+            None => Valid::new(pool),
+        };
         Ok(Snapshot {
+            fleet,
             pool: pool.object.clone(),
             decision: evaluate(pool, &self.policy.load()),
-            template: Valid::new(pool).map(|valid| render::template(valid, &self.installation.load())),
+            template: valid.map(|valid| render::template(valid, &self.installation.load())),
             deployment,
             dependents,
             quota_changed_at,

@@ -14,6 +14,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::{
     change::Change,
+    fleet_cache::FleetCache,
     pool_state::{LeaderState, Pool, PoolState},
 };
 
@@ -26,6 +27,7 @@ pub struct Cache {
     pub pods: Arc<Index<Pod, RunnerPod>>,
     pub deployments: Arc<Index<Deployment, PoolDeployment>>,
     pub(super) nodes: RwLock<Arc<Nodes>>,
+    pub fleet: FleetCache,
 }
 
 impl Cache {
@@ -43,6 +45,7 @@ impl Cache {
                 Some((PoolKey::labelled_on(&it.metadata)?, PoolDeployment::of(it)))
             }),
             nodes: RwLock::default(),
+            fleet: FleetCache::new(),
         })
     }
 
@@ -82,7 +85,9 @@ impl Cache {
         pods
     }
 
-    pub fn put_pool(&self, mut pool: RunnerPool) {
+    /// Every reader gets the pool as it runs, which is merged with its class.
+    pub fn put_pool(&self, pool: RunnerPool) {
+        let mut pool = pool.resolved();
         trimmed::drop_unused_metadata(&mut pool.metadata);
         let key = pool.key();
         let before = self.pool(&key);
@@ -112,7 +117,7 @@ impl Cache {
 fn provider_inputs(pool: &RunnerPool) -> impl PartialEq {
     let RunnerPoolStatus { runner_version, registrations, scale_set_labels, .. } = pool.stored_status();
     let status = (runner_version, registrations, scale_set_labels, pool.pinned_server(), pool.scale_set_id());
-    (pool.id(), pool.metadata.generation, pool.has_finalizer(), status)
+    (pool.id(), pool.metadata.generation, pool.class_in_use(), pool.has_finalizer(), status)
 }
 
 #[cfg(test)]

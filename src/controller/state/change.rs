@@ -29,8 +29,16 @@ pub enum Change {
     },
     /// The watch of Secrets has started again, so any of them may have changed.
     AllSecrets,
-    /// A ResourceQuota in this pool's namespace has changed.
+    /// A ResourceQuota in this pool's namespace has changed, or the pool's share has.
     Quota(PoolKey),
+    /// The spec of a RunnerQuota has changed, or a namespace has.
+    Quotas,
+    /// What a pool or a task wants of its quotas has changed.
+    Claims,
+    /// A class has changed, or a namespace has.
+    Classes,
+    /// The revision of its class that this pool is to have may have changed.
+    Wave(PoolKey),
     /// A node has become usable or unreachable, or is being drained.
     Nodes,
     /// The pull secrets of a service account have changed.

@@ -3,6 +3,7 @@
 mod cache;
 mod change;
 mod controller;
+mod fleet_cache;
 mod pool_state;
 mod settings;
 pub mod watches;

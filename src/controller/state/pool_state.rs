@@ -60,6 +60,7 @@ pub struct LeaderState {
     pub retries: Retries,
     pub drift: Drift,
     pub quota_changed_at: Time,
+    pub rollout_is_admitted: bool,
     /// For each late pod by UID: when its Events were last read, and the problem that they showed.
     pub pod_events: HashMap<String, (Time, Option<Explanation>)>,
     /// The proven generation and revision for which the pool's history is up to date.
@@ -112,6 +113,7 @@ impl LeaderState {
             retries: Retries::default(),
             drift: Drift::default(),
             quota_changed_at: Time::default(),
+            rollout_is_admitted: false,
             pod_events: HashMap::new(),
             history_saved_for: (None, None),
             retirements: HashMap::new(),

@@ -1,7 +1,7 @@
 //! Starts the watches that keep the [`Cache`] and the [`Settings`] current.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     fmt::Debug,
     sync::Arc,
 };
@@ -9,7 +9,7 @@ use std::{
 use futures::future::join_all;
 use k8s_openapi::{
     NamespaceResourceScope,
-    api::core::v1::{ConfigMap, Node, ResourceQuota, Secret, ServiceAccount},
+    api::core::v1::{ConfigMap, Node, Secret, ServiceAccount},
 };
 use kube::{
     Api, Client, Resource, ResourceExt,
@@ -20,7 +20,7 @@ use paddock_api::{
     PoolKey, RunnerPool,
     names::{label, system},
 };
-use paddock_core::{nodes::NodeState, pod::RunnerPod};
+use paddock_core::{fleet::resource_quota::NamespaceQuota, nodes::NodeState, pod::RunnerPod};
 use paddock_runtime::{
     Bus, Clock, DeletionSource, Events, Index, Update,
     trimmed::{self, Trim},
@@ -31,7 +31,7 @@ use tokio::sync::oneshot;
 
 use super::{cache::Cache, change::Change, settings::Settings};
 
-/// Pages of Secrets and ResourceQuotas can be larger, because only their metadata is watched and none is cached.
+/// Pages of Secrets can be larger, because only their metadata is watched and none is cached.
 const PAGE_OF_NAMES: u32 = 50;
 
 pub struct Watches<'a> {
@@ -108,6 +108,37 @@ impl<'a> Watches<'a> {
         self.unlisted.push(watch::spawn(self.tasks, Api::all(self.client.clone()), watch::all(), handler));
     }
 
+    pub fn classes_and_quotas(&mut self, cache: &Cache) {
+        let (fleet, [for_classes, for_quotas, for_namespaces]) = (&cache.fleet, [(); 3].map(|()| cache.bus.clone()));
+        self.of_cluster(&fleet.classes, move |_| for_classes.publish(Change::Classes));
+        let mut generations = HashMap::new();
+        self.of_cluster(&fleet.quotas, move |Update { pool: name, item, deleted }| {
+            let generation = item.metadata.generation;
+            if deleted.is_some() && generations.remove(&name).is_some()
+                || generations.insert(name, generation) != Some(generation)
+            {
+                for_quotas.publish(Change::Quotas);
+            }
+        });
+        let fleet_objects = (fleet.classes.clone(), fleet.quotas.clone());
+        self.of_cluster(&fleet.namespaces, move |_| {
+            let concerned = [(fleet_objects.0.count(), Change::Classes), (fleet_objects.1.count(), Change::Quotas)];
+            concerned
+                .into_iter()
+                .filter(|(count, _)| *count > 0)
+                .for_each(|(_, change)| for_namespaces.publish(change));
+        });
+    }
+
+    fn of_cluster<K, T>(&mut self, index: &Arc<Index<K, T>>, notify: impl FnMut(Update<T>) + Send + 'static)
+    where
+        K: Trim + Clone + Debug + Send + 'static,
+        T: Send + Sync + 'static,
+    {
+        let handler = trimmed::skipping_unreadable(index.clone().handler(WatchScope::Cluster, notify));
+        self.unlisted.push(watch::spawn(self.tasks, Api::all(self.client.clone()), watch::all(), handler));
+    }
+
     pub fn service_accounts(&mut self, settings: &Arc<Settings>, scopes: &BTreeSet<WatchScope>) {
         for scope in scopes {
             self.trimmed(scope, watch::all(), on_service_account(settings.clone(), scope.clone()));
@@ -129,7 +160,11 @@ impl<'a> Watches<'a> {
                 cache.pods.clone().handler(scope.clone(), on_pod(cache.clone(), clock.clone())),
             );
             self.trimmed(scope, ours(), on_child(cache.clone(), cache.deployments.clone(), scope.clone()));
-            self.trimmed(scope, names(), on_quota(cache.clone(), clock.clone()));
+            let (fleet, bus) = (&cache.fleet, cache.bus.clone());
+            let on_quota = on_quota(cache.clone(), clock.clone());
+            self.trimmed(scope, watch::all(), fleet.resource_quotas.clone().handler(scope.clone(), on_quota));
+            let on_task_pod = fleet.task_pods.clone().handler(scope.clone(), move |_| bus.publish(Change::Claims));
+            self.trimmed(scope, watch::all().labels(label::TASK_UID), on_task_pod);
         }
         // Shared credentials are in the controller's namespace.
         scopes.extend(Some(self.own_namespace.clone()).filter(|_| !scopes.contains(&WatchScope::Cluster)));
@@ -184,10 +219,10 @@ fn on_child<K: Resource, T>(cache: Arc<Cache>, index: Arc<Index<K, T>>, scope: W
 }
 
 /// Retries a pool's refused pods early when a ResourceQuota changes, because it may have room for them.
-fn on_quota(cache: Arc<Cache>, clock: Clock) -> impl FnMut(Event<PartialObjectMeta<ResourceQuota>>) {
-    move |event| {
-        let (Event::Apply(quota) | Event::Delete(quota)) = event else { return };
-        for key in cache.keys_where(|pool| pool.metadata.namespace == quota.metadata.namespace) {
+fn on_quota(cache: Arc<Cache>, clock: Clock) -> impl FnMut(Update<Option<NamespaceQuota>>) {
+    move |Update { pool: PoolKey { namespace, .. }, .. }| {
+        cache.bus.publish(Change::Claims);
+        for key in cache.keys_where(|pool| pool.metadata.namespace.as_ref() == Some(&namespace)) {
             if let Some(pool) = cache.pool(&key) {
                 let mut state = pool.leader_state();
                 state.quota_changed_at = clock.now();

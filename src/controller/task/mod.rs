@@ -23,7 +23,7 @@ use kube::{
     },
 };
 use paddock_api::{
-    Explanation, Reason,
+    ConditionType, Explanation, Reason, Time,
     names::{TASK_FINALIZER, annotation},
     task::{RunnerTask, RunnerTaskStatus},
     time::from_kubernetes,
@@ -46,8 +46,9 @@ use crate::state::Change;
 
 pub use self::{clusters::Clusters, observe::TaskObserver, secrets::RunSecrets};
 
-/// A task that is not accepted is rechecked this often, because Secrets, quotas and others' Jobs are not watched.
+/// A task that is not accepted is rechecked, ever more seldom, because not all that it may wait for is watched.
 const RECHECK: Duration = Duration::from_secs(5);
+const LONGEST_RECHECK: Duration = Duration::from_mins(5);
 const RESYNC: Duration = Duration::from_mins(10);
 
 pub struct TaskReconciler {
@@ -58,6 +59,12 @@ pub struct TaskReconciler {
     pub events: Events,
     pub deregister_timeout: Duration,
     pub clock: Clock,
+}
+
+/// Since when the task has not been accepted.
+fn waiting_since(task: &RunnerTask) -> Option<Time> {
+    let status = task.status.as_ref().filter(|status| !status::is_accepted(status))?;
+    Some(from_kubernetes(&ConditionType::Accepted.find(&status.conditions)?.last_transition_time))
 }
 
 impl TaskReconciler {
@@ -78,7 +85,10 @@ impl TaskReconciler {
             match change {
                 Change::TaskChild(task) => vec![task.clone()],
                 Change::PoolSpec(pool) => keys(tasks.state_filter(|task| task.pool_key().as_ref() == Some(pool))),
-                Change::Policy | Change::Network | Change::PullSecrets => keys(tasks.state()),
+                Change::Secret { namespace, .. } => keys(tasks.state_filter(|task| {
+                    task.metadata.namespace.as_ref() == Some(namespace) && waiting_since(task).is_some()
+                })),
+                Change::Policy | Change::Network | Change::PullSecrets | Change::Quotas => keys(tasks.state()),
                 _ => Vec::new(),
             }
         });
@@ -113,7 +123,7 @@ impl TaskReconciler {
     async fn pass(&self, task: &RunnerTask) -> Result<Duration, Error> {
         // Each of these writes triggers the next reconcile.
         if let Some(status) = finished_run::restored_status(task) {
-            return Ok(write::status(&self.api(task), task, &status).await.map(|()| RECHECK)?);
+            return Ok(write::status(&self.api(task), task, &status).await.map(|_| RECHECK)?);
         }
         if let Some(run) = finished_run::annotation(task) {
             let patch = json!({"metadata": {"uid": task.id(), "annotations": {annotation::FINISHED_RUN: run}}});
@@ -137,7 +147,8 @@ impl TaskReconciler {
             }
         };
         self.store_status(task, &status).await?;
-        let longest = if status::is_accepted(&status) { RESYNC } else { RECHECK };
+        let waited = waiting_since(task).and_then(|since| (now - since).to_std().ok()).unwrap_or_default();
+        let longest = if status::is_accepted(&status) { RESYNC } else { (waited / 2).clamp(RECHECK, LONGEST_RECHECK) };
         Ok(wake_at.map_or(longest, |at| self.clock.until(at).min(longest)))
     }
 

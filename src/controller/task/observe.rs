@@ -93,7 +93,10 @@ impl TaskObserver {
         if let Some(origin @ Origin::Secret(_)) = credential::origin(task, pool.as_deref()) {
             self.secrets.git_credential(task, &origin).await?;
         }
-        let work = render::work(task, pool.as_deref(), &self.installation.load());
+        let mut work = render::work(task, pool.as_deref(), &self.installation.load());
+        if task.spec.cluster.is_none() && self.cache.fleet.has_runner_quota(&task.key().namespace) {
+            work.wait_for_quota();
+        }
         let stored = task.status.clone().unwrap_or_default();
         let is_known_good =
             Some(stored.observed_generation) == task.metadata.generation && status::is_accepted(&stored);

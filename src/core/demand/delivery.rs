@@ -94,8 +94,16 @@ impl Delivery {
         pools: &'a [Arc<RunnerPool>],
         knows_job: impl Fn(&RunnerPool) -> bool,
     ) -> Option<&'a Arc<RunnerPool>> {
-        let candidates =
-            || pools.iter().filter(|pool| !pool.serving_capabilities().assigns_jobs && self.is_in_scope(pool));
+        // Anybody can name any organization in a pool.
+        let is_proven = |pool: &RunnerPool| {
+            let status = pool.stored_status();
+            status.scope_is_proven || status.finding(ConditionType::Authenticated, true).is_some()
+        };
+        let candidates = || {
+            pools
+                .iter()
+                .filter(|pool| !pool.serving_capabilities().assigns_jobs && is_proven(pool) && self.is_in_scope(pool))
+        };
         // Pools that can start runners rank first, then the most specific, to keep special runners for special jobs.
         let rank = |pool: &&Arc<RunnerPool>| {
             let is_false = |kind| {
@@ -194,6 +202,7 @@ mod tests {
             ("plain", "{organization: ACME}"),
             ("app", "{repository: acme/app, defaultLabels: false, labels: [gpu]}"),
             ("team", "{repository: acme/team, runnerGroup: a}"),
+            ("impostor", "repository: acme/web"),
             ("off", "{repository: acme/web, suspend: true}"),
             ("set", "{repository: acme/web, registration: ScaleSet}"),
             (
@@ -204,8 +213,8 @@ mod tests {
         let pools = pools.map(|(name, spec)| {
             let mut pool = pool_from_yaml(spec);
             pool.metadata.name = Some(name.into());
-            pool.status =
-                Some(RunnerPoolStatus { github_url: Some("https://github.com".into()), ..Default::default() });
+            let (github_url, scope_is_proven) = (Some("https://github.com".into()), name != "impostor");
+            pool.status = Some(RunnerPoolStatus { github_url, scope_is_proven, ..Default::default() });
             Arc::new(pool)
         });
         for (repository, labels, expected) in [

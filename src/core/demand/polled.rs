@@ -92,8 +92,11 @@ mod tests {
         let pools = ["a", "b"].map(|name| {
             let mut pool = pool_from_yaml(&format!("{{organization: acme, runnerGroup: {name}}}"));
             pool.metadata.name = Some(name.into());
-            pool.status =
-                Some(RunnerPoolStatus { github_url: Some("https://github.com".into()), ..Default::default() });
+            pool.status = Some(RunnerPoolStatus {
+                github_url: Some("https://github.com".into()),
+                scope_is_proven: true,
+                ..Default::default()
+            });
             Arc::new(pool)
         });
         let run = RunRef { repository: Scope::repository("acme/app").unwrap(), id: 1 };

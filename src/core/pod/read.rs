@@ -87,6 +87,7 @@ impl RunnerPod {
             },
             sidecars: Sidecars::of(pod),
             cleans_volumes: init_containers.any(|container| container.name == VOLUMES_CONTAINER),
+            amounts: pod.spec.as_ref().map(paddock_api::Amounts::of_pod).unwrap_or_default(),
             job_containers: JobContainers::of(pod, time(annotation::DELETION_REQUESTED_AT)).map(Box::new),
             reserved: reserved.map(Box::new),
             disruption: kubelet::disruption(pod),

@@ -40,6 +40,8 @@ pub struct RunnerPod {
     pub is_retired: bool,
     pub revision: Revision,
     pub created_at: Time,
+    /// What a quota counts for it.
+    pub amounts: paddock_api::Amounts,
     pub node: Option<String>,
     /// When the grace period ends, if the pod is terminating.
     pub deadline: Option<Time>,

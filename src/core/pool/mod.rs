@@ -1,5 +1,6 @@
 //! The decisions about a pool: [`plan`] turns a [`Snapshot`] into writes, and [`status`] computes its status.
 
+mod class_progress;
 mod deleted_pods;
 pub mod deployment;
 mod drift;
@@ -15,6 +16,6 @@ pub use self::{
     deleted_pods::DeletedPods,
     drift::Drift,
     retries::Retries,
-    snapshot::{Child, Snapshot},
+    snapshot::{Child, FleetInputs, Snapshot},
     throttle::Throttle,
 };

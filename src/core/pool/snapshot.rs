@@ -7,7 +7,9 @@ use paddock_api::{
 };
 
 use super::deployment::{Dependents, PoolDeployment};
-use crate::{demand::Signals, nodes::Nodes, pod::RunnerPod, provider::CredentialStatus, render::Template};
+use crate::{
+    demand::Signals, fleet::report::Share, nodes::Nodes, pod::RunnerPod, provider::CredentialStatus, render::Template,
+};
 
 pub struct Snapshot {
     pub pool: Arc<RunnerPool>,
@@ -29,6 +31,17 @@ pub struct Snapshot {
     pub credential: Option<CredentialStatus>,
     pub deregister_timeout: Duration,
     pub owner_label: Option<OwnerLabel>,
+    pub fleet: FleetInputs,
+}
+
+/// What has been decided for the pool together with others.
+#[derive(Clone, Debug, Default)]
+pub struct FleetInputs {
+    pub share: Option<Share>,
+    /// Why the pool cannot have the class that it should.
+    pub class_problem: Option<String>,
+    /// Whether a change that many pools get at once must wait, to spare the API quota.
+    pub rollout_must_wait: bool,
 }
 
 /// The object, if any, that has the name which one of the pool's children should have.
@@ -80,6 +93,14 @@ impl Snapshot {
         match (&self.decision, &self.template) {
             (Decision::Denied(errors), _) => Some(Explanation::new(Reason::PolicyDenied, FieldError::join(errors))),
             (Decision::Unavailable(why), _) => Some(Explanation::new(Reason::PolicyUnavailable, why)),
+            _ if let Some(why) = self
+                .fleet
+                .class_problem
+                .as_ref()
+                .filter(|_| self.stored().class.is_none() && self.template.is_err()) =>
+            {
+                Some(Explanation::new(Reason::ClassUnavailable, why))
+            }
             (_, Err(errors)) => Some(Explanation::new(Reason::InvalidSpec, FieldError::join(errors))),
             _ if self.deployment.is_foreign() => Some(Explanation::name_conflict("Deployment", &name)),
             _ => None,

@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use paddock_api::{
-    Capabilities, ConditionType, Explanation, Reason, RunnerPoolStatus, Time, names::label, time::rfc3339,
+    Capabilities, Cause, ConditionType, Demand, Explanation, Reason, RunnerPoolStatus, Time, names::label,
+    quota::PoolShare, time::rfc3339,
 };
 
 use super::{
+    class_progress,
     plan::{Phase, PlanSummary},
     snapshot::Snapshot,
 };
 use crate::{
     demand,
+    fleet::report::Share,
     pod::{RunnerPod, Stage},
     provider::Deprecation,
 };
@@ -33,7 +36,14 @@ pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanati
     // A scale set is told only of the jobs that fit under its cap, and only deliveries tell a full pool of any.
     let sees_all_jobs = snapshot.signals.has_deliveries && !pool.serving_capabilities().assigns_jobs
         || snapshot.signals.queue.is_some();
-    let more_jobs_may_wait = summary.size.saturated && !sees_all_jobs;
+    let takes_no_more = summary
+        .job_capacity
+        .is_some_and(|most| count(&|pod| pod.stage() == Stage::Busy) + summary.size.waiting >= most);
+    let more_jobs_may_wait = (summary.size.saturated || takes_no_more) && !sees_all_jobs;
+    let demand = Demand {
+        cause: if at_share(snapshot).is_some() { Cause::Quota } else { summary.size.demand.cause },
+        ..summary.size.demand.clone()
+    };
 
     let mut status = RunnerPoolStatus {
         observed_generation: pool.metadata.generation.unwrap_or_default(),
@@ -43,10 +53,16 @@ pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanati
         endpoint: stored.endpoint.clone(),
         owner_label: snapshot.owner_label.clone(),
         grant: permit.map(|permit| permit.grant.clone()).or(stored.grant.clone()),
+        class: class_progress::of(snapshot, summary, now),
+        share: snapshot.fleet.share.as_ref().map(|share| share.status.clone()),
+        scope_is_proven: authenticated(snapshot).map_or_else(
+            |it| stored.scope_is_proven && (it.reason.is_transient() || it.reason == Reason::Starting),
+            |_| true,
+        ),
         replicas: count(&|pod| pod.is_warm() && pod.warm_label),
         selector: Some(format!("{}={}", label::WARM, pool.key().name)),
         desired: summary.desired,
-        demand: Some(summary.size.demand.clone()).filter(|_| !pool.is_deleting()),
+        demand: Some(demand).filter(|_| !pool.is_deleting()),
         waiting_jobs: Some(summary.size.waiting).filter(|known| *known > 0 || !more_jobs_may_wait),
         more_jobs_may_wait,
         scale_set: match &snapshot.signals.listener {
@@ -115,7 +131,8 @@ fn while_serving(
         .spec_problem()
         .map_or_else(|| Ok(Explanation::new(Reason::Accepted, "the spec is valid, and the policy allows it")), Err);
     let authenticated = authenticated(snapshot);
-    let pod_problem = failure.or(summary.problem.as_ref().map(|problem| &problem.explanation));
+    let too_small = at_share(snapshot).filter(|why| why.reason == Reason::QuotaExceeded);
+    let pod_problem = failure.or(summary.problem.as_ref().map(|problem| &problem.explanation)).or(too_small.as_ref());
     let healthy =
         pod_problem.cloned().map_or_else(|| Ok(Explanation::new(Reason::Healthy, "no pod is failing or stuck")), Err);
 
@@ -174,6 +191,11 @@ fn warnings(
         let message = "the pool has no room for another job until one ends; raise maxRunnerPods if jobs wait too long";
         (ConditionType::Saturated, Ok(Explanation::new(Reason::AtMaxRunnerPods, message)))
     });
+    let saturated = at_share(snapshot).map(|why| (ConditionType::Saturated, Ok(why))).or(saturated);
+    let no_class = snapshot.fleet.class_problem.as_ref().filter(|_| snapshot.template.is_ok()).map(|why| {
+        let message = format!("{why}; the pool goes on with the settings that it has");
+        (ConditionType::ClassUnavailable, Ok(Explanation::new(Reason::ClassUnavailable, message)))
+    });
     let no_source = demand::missing_demand_source(
         &snapshot.pool.spec,
         snapshot.signals.has_deliveries,
@@ -187,6 +209,20 @@ fn warnings(
         .chain(slow)
         .chain(saturated)
         .chain(no_source)
+        .chain(no_class)
+}
+
+/// Says why the pool has fewer pods than it wants, if its share of a quota is the reason.
+fn at_share(snapshot: &Snapshot) -> Option<Explanation> {
+    let Share { status: PoolShare { quota, pods, held_by }, never_fits, .. } = snapshot.fleet.share.as_ref()?;
+    let held_by = held_by.as_ref()?;
+    Some(match never_fits {
+        true => Explanation::new(Reason::QuotaExceeded, format!("{quota} is too small: {held_by}")),
+        false => Explanation::new(
+            Reason::AtShare,
+            format!("the pool is at its share of {quota}, which is {pods} now; of its pods, {held_by}"),
+        ),
+    })
 }
 
 fn connected(snapshot: &Snapshot) -> Option<ConditionValue> {
@@ -262,8 +298,12 @@ fn runners_ready(snapshot: &Snapshot, summary: &PlanSummary, pod_problem: Option
             Reason::TryingTemplate,
             format!("the changed template is being tried in one pod; the old one serves meanwhile{waits_for}"),
         )),
+        _ if snapshot.fleet.rollout_must_wait => {
+            Ok(say(Reason::RollingOut, "the pool waits for its turn to replace its idle pods"))
+        }
         _ if summary.phase == Phase::RollingOut => Ok(say(Reason::RollingOut, "the idle pods are being replaced")),
         _ if let Some(why) = never_woken.filter(|_| summary.size.floor == 0) => Err(say(Reason::NoDemandSource, why)),
+        _ if let Some(why) = at_share(snapshot).filter(|_| summary.desired == 0 && !listening) => Ok(why),
         _ if !summary.spec_is_proven() => {
             Err(Explanation::new(Reason::Starting, format!("no runner is listening yet{waits_for}")))
         }

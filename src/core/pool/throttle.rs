@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use paddock_api::{Demand, RunnerPoolStatus};
+use paddock_api::{Demand, Reason, RunnerPoolStatus};
 
 /// A reconcile reads every pod, so the pause after it grows with the pool: 1 ms for 20 pods, 250 ms for 5,000.
 const REST_PER_POD: Duration = Duration::from_micros(50);
@@ -61,7 +61,15 @@ fn differs_only_in_counts(stored: &RunnerPoolStatus, fresh: &RunnerPoolStatus) -
     // Under a backlog `countedUntil` changes with every job. It may lag, because a scale-up also changes `earned`.
     let counted_until = stored.demand.as_ref().and_then(|demand| demand.counted_until);
     let demand = fresh.demand.clone().map(|it| if it.earned > 0 { Demand { counted_until, ..it } } else { it });
-    *stored == RunnerPoolStatus { replicas, starting, idle, busy, demand, ..fresh.clone() }
+    // A share changes with every job, and who holds the room changes with every job of any pool.
+    let gist = |status: &RunnerPoolStatus| {
+        let mut status = status.clone();
+        status.share = status.share.map(|_| Default::default());
+        let at_share = status.conditions.iter_mut().filter(|it| it.reason == Reason::AtShare.to_string());
+        at_share.for_each(|condition| condition.message.clear());
+        status
+    };
+    gist(stored) == RunnerPoolStatus { replicas, starting, idle, busy, demand, ..gist(fresh) }
 }
 
 #[cfg(test)]

@@ -41,6 +41,14 @@ pub struct RenderedRun {
     pub needs_secrets: bool,
 }
 
+impl RenderedRun {
+    /// The run's pod is then not scheduled until its RunnerQuota has room.
+    pub fn wait_for_quota(&mut self) {
+        let gates = self.job.template.spec.get_or_insert_default().scheduling_gates.get_or_insert_default();
+        gates.push(k8s_openapi::api::core::v1::PodSchedulingGate { name: names::QUOTA_GATE.into() });
+    }
+}
+
 pub fn work(task: &RunnerTask, pool: Option<&RunnerPool>, installation: &Installation) -> RenderedRun {
     let (spec, environment) = (&task.spec, task.spec.environment(pool.map(|pool| &pool.spec)));
     let theirs = environment.template.as_ref().and_then(Lenient::get).cloned().unwrap_or_default();

@@ -14,7 +14,7 @@ use paddock_api::{
 };
 use paddock_protocol::text::one_line;
 
-use crate::pod::problems;
+use crate::{fleet::claim::TaskPod, pod::problems};
 
 /// Long enough for the kubelet to try an image twice.
 const STEP_RETRY_TIMEOUT: TimeDelta = TimeDelta::seconds(30);
@@ -167,6 +167,7 @@ impl Attempt {
             has_begun,
             problem: failed_before
                 .or(problems::unschedulable(pod))
+                .or(waits_for_quota(pod))
                 .or_else(|| waiting.into_iter().find_map(|it| problems::blocked(&name, it))),
             steps: spec.containers.iter().map(|container| step(&container.name)).collect(),
             name,
@@ -177,4 +178,9 @@ impl Attempt {
         let codes = || self.steps.iter().map(|step| step.exit_code);
         codes().any(|code| code.is_some_and(|code| code != 0)) && codes().any(|code| code.is_none())
     }
+}
+
+fn waits_for_quota(pod: &Pod) -> Option<Explanation> {
+    let why = || Explanation::new(Reason::AtShare, "the run waits for room under its namespace's RunnerQuota");
+    TaskPod::of(pod).is_some_and(|pod| pod.is_gated).then(why)
 }

@@ -82,7 +82,10 @@ impl GithubAccount {
                 _ => "--from-literal=app-id=ID --from-file=app-private-key=KEY.pem",
             }));
         };
-        clients.access(github, scope, secret, &place.shown, self.priority).inspect(remember)
+        clients
+            .access(github, scope, secret, &place.shown, self.priority)
+            .map(|it| it.for_tenant(&self.pool.key().namespace))
+            .inspect(remember)
     }
 
     /// Returns the last successful test of the credential, unless its Secret has changed since.
@@ -171,6 +174,10 @@ impl Account for GithubAccount {
 
     async fn runners(&self) -> Result<Vec<RemoteRunner>, Error> {
         self.access().await?.runners().await
+    }
+
+    async fn check_deletion_rate(&self) -> Result<(), Error> {
+        self.access().await?.check_deletion_rate()
     }
 
     async fn delete_runner(&self, runner: &RemoteRunner) -> Result<Deletion, Error> {

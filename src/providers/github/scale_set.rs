@@ -4,7 +4,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture};
 use kube::ResourceExt;
 use paddock_api::{ExistingScaleSet, RegistrationKind, RunnerPool, ScaleSetId, ScaleSetStatus, Time};
 use paddock_core::provider::{ListenerStatus, RemoteRunner};
@@ -133,7 +133,7 @@ impl Provider for ScaleSet {
         let access = self.0.access().await?;
         // A suspended pool keeps its session, and reports a capacity of zero.
         let takes_jobs = !self.0.pool.spec.suspend && self.0.pool.serving_capabilities().assigns_jobs;
-        let capacity = if takes_jobs { self.0.cap } else { 0 };
+        let (cap, mut limit) = (if takes_jobs { self.0.cap } else { 0 }, state.capacity.subscribe());
         let mut slot = state.session.lock().await;
         slot.take_if(|_| *state.listener_failures() > FAILURES_A_SESSION_SURVIVES);
         let adopts = takes_jobs && self.0.pool.spec.existing_scale_set == Some(ExistingScaleSet::Adopt);
@@ -152,9 +152,13 @@ impl Provider for ScaleSet {
             }
         }
         while let Some(session) = slot.as_mut() {
+            let capacity = limit.borrow_and_update().map_or(cap, |limit| limit.min(cap));
+            // GitHub reads the capacity when a poll starts, so a new one needs a new poll.
+            let has_changed = limit.wait_for(|limit| limit.map_or(cap, |limit| limit.min(cap)) != capacity).map(drop);
             // Only the poll may be cancelled, because a session whose id is lost blocks the next one for minutes.
             let message = tokio::select! {
                 message = session.next(capacity, access) => message?,
+                () = has_changed => continue,
                 () = &mut stop => break,
             };
             match message {

@@ -107,6 +107,30 @@ impl Scenario {
         scenario
     }
 
+    /// Runs `body` with further teams, each with a namespace and an App of its own.
+    pub async fn with_teams<const N: usize>(&self, body: impl AsyncFnOnce(&[Scenario; N])) {
+        let teams = futures::future::join_all((0..N).map(|_| Self::begin(&self.namespace))).await;
+        let teams: [Self; N] = teams.try_into().ok().unwrap();
+        let outcome = AssertUnwindSafe(body(&teams)).catch_unwind().await;
+        for team in &teams {
+            if outcome.is_err() {
+                team.describe().await;
+            }
+            team.end().await;
+        }
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    }
+
+    /// Applies a RunnerClass or a RunnerQuota, which goes with the scenario. `spec` is YAML.
+    pub async fn try_for_the_cluster(&self, kind: &str, name: &str, spec: &str) -> Result<String, String> {
+        let (metadata, spec) = (
+            json!({"name": name, "labels": {"scenario": self.namespace}}),
+            serde_saphyr::from_str::<Value>(spec).unwrap(),
+        );
+        let object = json!({"apiVersion": "paddock.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec});
+        self.try_kubectl(&words("apply -f -"), &object.to_string()).await
+    }
+
     /// Frees the node for the next scenario. The namespace itself can linger for minutes.
     async fn end(&self) {
         std::fs::remove_dir_all(self.scratch()).unwrap();
@@ -116,6 +140,8 @@ impl Scenario {
         for url in [
             format!("/apis/paddock.dev/v1alpha1/namespaces/{namespace}/runnerpools"),
             format!("/apis/paddock.dev/v1alpha1/namespaces/{namespace}/runnertasks"),
+            format!("/apis/paddock.dev/v1alpha1/runnerclasses?labelSelector=scenario%3D{namespace}"),
+            format!("/apis/paddock.dev/v1alpha1/runnerquotas?labelSelector=scenario%3D{namespace}"),
             format!("/apis/apps/v1/namespaces/{namespace}/deployments"),
             format!("/api/v1/namespaces/{namespace}/pods?gracePeriodSeconds=1"),
             format!("/api/v1/namespaces/{namespace}"),

@@ -3,6 +3,7 @@ organizationRule: acme
 enterpriseRule: acme-corp
 buildkiteEndpoints: [http://10.77.0.1/buildkite/v3]
 queueRule: .*
+slackChannelRule: .*
 webhooks:
 - {name: audit, url: "http://10.77.0.1/hooks/audit", secretName: audit-webhook}
 clusters:

@@ -48,6 +48,8 @@ fn the_chart_and_the_kustomize_base_install_the_same() {
     let [mut chart, mut base] =
         [chart("paddock-system", ""), run("kubectl", &["kustomize", "config/base"])].map(|it| objects(&it.unwrap()));
     base.remove("Namespace /paddock-system").unwrap();
+    // These concern Helm's own record of the release.
+    chart.retain(|name, _| !name.ends_with("/paddock-stays-deployed"));
     for crd in chart.values_mut().filter(|object| object["kind"] == "CustomResourceDefinition") {
         assert_eq!(
             crd["metadata"].as_object_mut().unwrap().remove("annotations"),
@@ -66,7 +68,7 @@ fn the_chart_and_the_kustomize_base_install_the_same() {
 fn each_value_reaches_its_object_and_a_misspelt_one_is_refused() {
     let values = "namespaces={a,b} imagePullSecret=pull proxy.https=http://proxy trust.certificates=PEM slack.botToken=x deliveries.secret=s
         deliveries.ingress.host=ci.example monitoring.podMonitor=true monitoring.rules=true monitoring.dashboard=true env.RUST_LOG=debug
-        hostNetwork=true";
+        hostNetwork=true networkPolicy.extraCidrs={10.1.0.0/24}";
     let yaml = chart("elsewhere", values).unwrap();
     assert!(!yaml.contains("paddock-system") && chart("elsewhere", values).unwrap() == yaml);
     let all = objects(&yaml);
@@ -83,6 +85,7 @@ fn each_value_reaches_its_object_and_a_misspelt_one_is_refused() {
         ("Secret elsewhere/paddock-github-webhook", "secret"),
         ("ConfigMap elsewhere/paddock-trust", "PEM"),
         ("Ingress elsewhere/paddock-deliveries", "ci.example"),
+        ("NetworkPolicy elsewhere/paddock", "10.1.0.0/24"),
         ("PodMonitor elsewhere/paddock", "honorLabels"),
         ("PrometheusRule elsewhere/paddock", "{{ $labels.pool }}"),
         ("ConfigMap elsewhere/paddock-dashboard", "paddock_pods"),
@@ -90,6 +93,7 @@ fn each_value_reaches_its_object_and_a_misspelt_one_is_refused() {
         assert!(all.get(object).is_some_and(|it| it.to_string().contains(words)), "{object}: {words}");
     }
     assert!(!all.contains_key("ClusterRoleBinding /paddock-pools"));
+    assert!(!chart("a", "networkPolicy.enabled=false").unwrap().contains("kind: NetworkPolicy"));
     for (wrong, named) in [
         ("policy.organisationRule=acme", "organisationRule"),
         ("replica=1", "replica"),

@@ -1,6 +1,6 @@
 //! Handles the Extend and Release buttons. A press only annotates the pod; the message changes when the hold does.
 
-use paddock_api::go_text;
+use paddock_api::{go_text, policy::PolicyInForce};
 use paddock_core::hold::{Granted, Request};
 use paddock_runtime::Error;
 use serde::Deserialize;
@@ -40,8 +40,9 @@ pub async fn answer(
     slack: &SlackClient,
     cache: &Cache,
     pods: &PodWriter,
+    policy: &PolicyInForce,
 ) {
-    let text = match apply_press(&pressed, &user, cache, pods).await {
+    let text = match apply_press(&pressed, &user, cache, pods, policy).await {
         Ok(Some(text)) => text,
         Ok(None) => "Sorry, that pod is gone already. Re-run the job to get another.".into(),
         Err(error) => {
@@ -55,9 +56,18 @@ pub async fn answer(
     }
 }
 
-async fn apply_press(pressed: &Pressed, user: &Named, cache: &Cache, pods: &PodWriter) -> kube::Result<Option<String>> {
+async fn apply_press(
+    pressed: &Pressed,
+    user: &Named,
+    cache: &Cache,
+    pods: &PodWriter,
+    policy: &PolicyInForce,
+) -> kube::Result<Option<String>> {
     let Some((key, pod)) = cache.pods.get(&pressed.value).filter(|(_, pod)| pod.is_held()) else { return Ok(None) };
     let Some(hold) = cache.pool(&key).and_then(|pool| pool.spec.hold.clone()) else { return Ok(None) };
+    if !policy.policy.as_ref().is_some_and(|policy| policy.allows_slack_user(&key.namespace, &user.id)) {
+        return Ok(Some("Sorry, the policy's slackUserRule does not let you press these buttons.".into()));
+    }
     let request = match pressed.action_id {
         Button::Extend => Request::Extend,
         Button::Release => Request::Release,

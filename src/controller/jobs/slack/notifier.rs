@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::future::OptionFuture;
 use paddock_api::{Reason, RunnerPoolSpec, Time, policy::PolicyInForce};
 use paddock_core::job::FinishedJob;
 use paddock_runtime::{Error, KeyedMutex, Live};
@@ -53,9 +52,17 @@ impl Notifier for SlackNotifier {
             }
             SlackState::Unsent { job_channel, pool_channel } => {
                 follow_up.decided_hold_state().await;
-                let to_jobs = OptionFuture::from(job_channel.as_deref().map(|it| self.post(follow_up, Some(it)))).await;
-                match to_jobs.flatten() {
-                    None => self.post(follow_up, pool_channel.as_deref()).await,
+                let mut sent = None;
+                for channel in job_channel.iter().chain(&pool_channel) {
+                    sent = if sent.is_none() { self.post(follow_up, Some(channel)).await } else { sent };
+                }
+                // A pool that was set up before the policy gave it channels must not lose its messages.
+                let is_denied = |it: &String| {
+                    self.allowed_channel(&follow_up.job.namespace, Some(it))
+                        .is_err_and(|it| it.reason == Reason::PolicyDenied)
+                };
+                match sent {
+                    None if pool_channel.as_ref().is_none_or(is_denied) => self.post(follow_up, None).await,
                     sent => sent,
                 }
             }

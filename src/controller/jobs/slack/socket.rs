@@ -68,6 +68,7 @@ pub struct SlackSocket {
     pub http: Arc<HttpClient>,
     pub cache: Arc<Cache>,
     pub pods: PodWriter,
+    pub policy: paddock_runtime::Live<paddock_api::policy::PolicyInForce>,
 }
 
 impl SlackSocket {
@@ -144,7 +145,10 @@ async fn serve(mut socket: Socket, this: &Arc<SlackSocket>) -> anyhow::Result<()
                 };
                 let this = this.clone();
                 tokio::spawn(async move {
-                    (buttons::answer(press, &this.client, &this.cache, &this.pods).await, drop(permit))
+                    (
+                        buttons::answer(press, &this.client, &this.cache, &this.pods, &this.policy.load_full()).await,
+                        drop(permit),
+                    )
                 });
             }
             Kind::Other => {}

@@ -78,6 +78,10 @@ pub enum Subject {
 }
 
 impl Action {
+    pub fn creates_a_pod(&self) -> bool {
+        matches!(self, Self::CreatePod(_) | Self::CreateTrial { .. })
+    }
+
     pub fn subject(&self) -> Subject {
         match self {
             Self::RecordJob(pod)

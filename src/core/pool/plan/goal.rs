@@ -7,11 +7,12 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use paddock_api::{Reason, RegistrationKind, Revision, Time};
+use paddock_api::{Amounts, Reason, RegistrationKind, Revision, Time};
 
 use super::{action::Held, holds, images::Templates, slow_starts::SlowStarts};
 use crate::{
     demand::{self, Size},
+    fleet::claim::Want,
     pod::{Owner, RunnerPod, Stage},
     pool::snapshot::Snapshot,
     render::Template,
@@ -39,6 +40,7 @@ pub struct Goal<'a> {
     /// The sizing decision that `warm` and `floor` come from.
     pub size: Size,
     pub cap: u32,
+    pub want: Want,
     pub held: Vec<Held>,
     /// What the Deployment should hold. With `None`, it is left alone.
     pub deploy: Option<&'a Template>,
@@ -65,10 +67,12 @@ impl<'a> Goal<'a> {
         let cap = snapshot.decision.cap(&snapshot.pool);
         let known: Vec<_> = snapshot.known_pods().collect();
         let size = demand::size(&snapshot.pool, running.then_some(cap), &known, &snapshot.signals, now);
+        let (own_cap, share) = (cap, snapshot.fleet.share.as_ref());
+        let cap = share.map_or(cap, |share| share.cap.min(cap));
         // Idle and held pods make room for the pods that the next jobs need to have made for them.
         let next_jobs = snapshot.signals.queue.iter().flat_map(|queue| queue.next(&snapshot.pods, cap));
         let cap = cap - next_jobs.filter(|job| running && job.needs_own_pod).count() as u32;
-        let warm = size.warm;
+        let warm = if share.is_some() { size.warm.min(cap) } else { size.warm };
 
         let templates = templates.filter(|_| snapshot.is_allowed() && !snapshot.deployment.is_foreign());
         let asked = templates.map(|templates| &templates.asked);
@@ -84,7 +88,7 @@ impl<'a> Goal<'a> {
                 && running
                 && size.waiting > 0
                 && snapshot.signals.has_assigned_jobs;
-        let trial_purpose = templates.and_then(|it| trial_purpose(snapshot, it, deployed, proven, warm, now));
+        let trial_purpose = templates.and_then(|it| trial_purpose(snapshot, it, deployed, proven, size.warm, now));
         let keeps_deployed = trial_purpose == Some(TrialPurpose::Edit) || leaves_jobs_behind;
         let deploy = if keeps_deployed { deployed } else { asked.or(deployed) };
         let trial_purpose = trial_purpose.filter(|_| running);
@@ -113,9 +117,13 @@ impl<'a> Goal<'a> {
         let has_backlog = size.waiting > 0 || size.demand.earned > 0;
         let last_job = known.iter().filter_map(|pod| pod.busy_since.max(pod.busy_since.and(pod.finished_at))).max();
         let quiet_at = last_job.map(|at| at + QUIET_PERIOD).filter(|at| is_retry && *at > now);
+        // A ReplicaSet would replace its pods without asking whose turn it is, so a pool with a share makes all its own.
+        let makes_all_pods = share.is_some() || deploy.is_some_and(|it| is_rejected_by_kubelets(snapshot, it, proven));
+        let pod = deploy.and_then(|template| template.pod().spec).filter(|_| snapshot.fleet.share.is_some());
         Self {
             warm,
-            floor: if deploy.is_some_and(|it| is_rejected_by_kubelets(snapshot, it, proven)) { 0 } else { size.floor },
+            floor: if makes_all_pods { 0 } else { size.floor },
+            want: Want::of(&size, pod.as_ref().map(Amounts::of_pod).unwrap_or_default(), own_cap, trial.is_some()),
             cap,
             deploy,
             trial,
@@ -124,7 +132,8 @@ impl<'a> Goal<'a> {
             proven: proven.cloned(),
             slow_starts: SlowStarts::of(snapshot),
             trial_needs_slot,
-            trial_is_deferred: is_retry && (busy > 0 || has_backlog || quiet_at.is_some()),
+            trial_is_deferred: snapshot.fleet.rollout_must_wait
+                || is_retry && (busy > 0 || has_backlog || quiet_at.is_some()),
             changes_at: [quiet_at, lacks_room_until, templates.and_then(|it| it.check_at)]
                 .into_iter()
                 .flatten()

@@ -7,6 +7,7 @@ mod finalize;
 mod goal;
 mod holds;
 mod images;
+mod job_capacity;
 #[cfg(test)]
 mod model;
 mod ownership;
@@ -88,6 +89,7 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     actions.extend(Some(goal.size.stale_jobs.clone()).filter(|ids| !ids.is_empty()).map(Action::ForgetJobs));
 
     let phase = match goal.trial_purpose {
+        Some(TrialPurpose::Edit) if snapshot.fleet.rollout_must_wait => Phase::RollingOut,
         Some(TrialPurpose::Edit) => Phase::Trying,
         Some(TrialPurpose::FirstTemplate) => Phase::Steady,
         _ if capacity.rolling || goal.awaits_promotion => Phase::RollingOut,
@@ -100,6 +102,8 @@ pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
         waits_for: problems::awaited_container(snapshot, &goal, now),
         registrations: goal.registrations(snapshot),
         usual_start_seconds: goal.slow_starts.usual_seconds,
+        job_capacity: job_capacity::of(snapshot, now),
+        want: goal.want,
         size: goal.size,
         proven: goal.proven,
         asked: templates.as_ref().map(|it| it.asked.revision.clone()),
@@ -185,6 +189,7 @@ fn wake_at(snapshot: &Snapshot, goal: &Goal, backoffs: &[TemplateBackoff], now: 
             // Events are not watched, so they are read again, ever more seldom.
             pod.needs_events(now).then(|| now + (now - pod.created_at) / 3),
             goal::lacks_room_at(pod),
+            job_capacity::is_stuck_at(pod),
             goal.slow_starts.overtake_at(pod),
             goal.slow_starts.replace_at(pod),
             removal::recreate_at(snapshot, pod),

@@ -3,7 +3,7 @@
 use paddock_api::{Explanation, ImageCheck, RegistrationKind, ResolvedImage, Revision, TemplateBackoff, Time};
 
 use super::{action::Action, backoffs};
-use crate::demand;
+use crate::{demand, fleet::claim::Want};
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -17,6 +17,9 @@ pub struct Plan {
 pub struct PlanSummary {
     pub desired: u32,
     pub size: demand::Size,
+    pub want: Want,
+    /// The most jobs that a scale set should be given, if that is not the pool's cap.
+    pub job_capacity: Option<u32>,
     /// The spec's template, with its images pinned once they are known.
     pub asked: Option<Revision>,
     pub proven: Option<Revision>,

@@ -96,6 +96,7 @@ pub fn snapshot(spec: &str, asked: &str, replicas: u32, pods: &str) -> Snapshot 
         signals: Default::default(),
         deregister_timeout: Duration::from_mins(15),
         owner_label: None,
+        fleet: Default::default(),
         pool: Arc::new(pool),
     }
 }

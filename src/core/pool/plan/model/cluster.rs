@@ -130,6 +130,7 @@ impl Cluster {
             },
             deregister_timeout: Duration::from_mins(15),
             owner_label: None,
+            fleet: Default::default(),
         }
     }
 
