@@ -4872,10 +4872,14 @@ spec:
             x-kubernetes-validations:
             - message: set exactly one of organization, repository, enterprise and buildkite
               rule: "[has(self.organization), has(self.repository), has(self.enterprise), has(self.buildkite)].exists_one(set, set)"
+            - message: "sharedCredential needs registration: JIT or ScaleSet, because a registration token administers every team's runners"
+              rule: "!has(self.sharedCredential) || !has(self.registration) || self.registration in [\"JIT\", \"ScaleSet\"] || has(self.buildkite)"
             - message: set either sharedCredential or credentialSecretName
               rule: "!(has(self.sharedCredential) && has(self.credentialSecretName))"
             - message: a repository has no runner groups; remove runnerGroup
               rule: "!(has(self.runnerGroup) && has(self.repository))"
+            - message: "scaleSetName needs registration: ScaleSet"
+              rule: "!has(self.scaleSetName) || !has(self.registration) || self.registration in [\"ScaleSet\"]"
             - message: >-
                 organization is immutable, because the pool's runners are registered there;
                 create another pool

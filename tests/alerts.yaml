@@ -31,7 +31,7 @@ tests:
     eval_time: 75m
     exp_alerts:
     - exp_labels: {namespace: ci, pool: build, severity: info}
-      exp_annotations: {summary: "Pool ci/build is at its cap. Raise maxRunnerPods."}
+      exp_annotations: {summary: "Pool ci/build is at its cap or at its share of a quota. paddock why says which."}
 - interval: 1m
   input_series:
   - {series: 'paddock_jobs_total{namespace="ci",pool="build",result="interrupted"}', values: 0x10 1x30 5x10}

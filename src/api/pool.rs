@@ -63,10 +63,12 @@ use crate::{
 #[x_kube(
     validation = Rule::new("[has(self.organization), has(self.repository), has(self.enterprise), has(self.buildkite)].exists_one(set, set)")
         .message("set exactly one of organization, repository, enterprise and buildkite"),
+    validation = needs_registration("sharedCredential", |it| !it.stores_token, ", because a registration token administers every team's runners"),
     validation = Rule::new("!(has(self.sharedCredential) && has(self.credentialSecretName))")
         .message("set either sharedCredential or credentialSecretName"),
     validation = Rule::new("!(has(self.runnerGroup) && has(self.repository))")
         .message("a repository has no runner groups; remove runnerGroup"),
+    validation = needs_registration("scaleSetName", |it| it.has_scale_set, ""),
     validation = immutable("organization"),
     validation = immutable("repository"),
     validation = immutable("enterprise"),
@@ -278,6 +280,15 @@ fn immutable_in_buildkite(field: &str) -> kube::core::Rule {
     let message =
         format!("buildkite.{field} is immutable, because the pool's jobs are reserved there; create another pool");
     kube::core::Rule::new(format!("{} == {}", value("self"), value("oldSelf"))).message(message.as_str())
+}
+
+/// Allows `field` only with the kinds of registration that have a capability. The webhook checks a class's kind.
+fn needs_registration(field: &str, has: fn(Capabilities) -> bool, reason: &str) -> kube::core::Rule {
+    let kinds = RegistrationKind::names_with(has);
+    let message = format!("{field} needs registration: {}{reason}", kinds.join(" or "));
+    let or_buildkite = if has(RegistrationKind::of_a_queue().capabilities()) { " || has(self.buildkite)" } else { "" };
+    let rule = format!("!has(self.{field}) || !has(self.registration) || self.registration in {kinds:?}{or_buildkite}");
+    kube::core::Rule::new(rule).message(message.as_str())
 }
 
 fn pool_uid_of(object: &ObjectMeta) -> Option<&str> {

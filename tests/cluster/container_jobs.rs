@@ -226,7 +226,7 @@ async fn private_registry(s: &Scenario) -> String {
     let (address, made) =
         (format!("{NODE_IP}:5443"), rcgen::generate_simple_self_signed([NODE_IP.to_owned()]).unwrap());
     let settings = json!({
-        "version": "0.1", "storage": {"inmemory": {}}, "auth": {"htpasswd": {"realm": "private", "path": "users"}},
+        "version": "0.1", "storage": {"filesystem": {"rootdirectory": "/tmp/storage"}}, "auth": {"htpasswd": {"realm": "private", "path": "users"}},
         "http": {"addr": address, "tls": {"certificate": "certificate", "key": "key"}},
     });
     let script = r#"trap exit TERM; cd /tmp; echo "$1" >users; echo "$2" >settings; echo "$3" >certificate; echo "$4" >key

@@ -30,7 +30,7 @@ groups:
     for: 30m
     labels: {severity: info}
     annotations:
-      summary: "Pool {{ $labels.namespace }}/{{ $labels.pool }} is at its cap. Raise maxRunnerPods."
+      summary: "Pool {{ $labels.namespace }}/{{ $labels.pool }} is at its cap or at its share of a quota. paddock why says which."
   - alert: PaddockJobsInterrupted
     expr: sum by (namespace, pool) (increase(paddock_jobs_total{result="interrupted"}[30m])) >= 3
     labels: {severity: warning}

@@ -19,6 +19,7 @@ use kube::{
 use paddock_api::{
     PoolKey, RunnerPool,
     names::{label, system},
+    quota::RunnerQuota,
 };
 use paddock_core::{fleet::resource_quota::NamespaceQuota, nodes::NodeState, pod::RunnerPod};
 use paddock_runtime::{
@@ -111,23 +112,19 @@ impl<'a> Watches<'a> {
     pub fn classes_and_quotas(&mut self, cache: &Cache) {
         let (fleet, [for_classes, for_quotas, for_namespaces]) = (&cache.fleet, [(); 3].map(|()| cache.bus.clone()));
         self.of_cluster(&fleet.classes, move |_| for_classes.publish(Change::Classes));
-        let mut generations = HashMap::new();
-        self.of_cluster(&fleet.quotas, move |Update { pool: name, item, deleted }| {
-            let generation = item.metadata.generation;
-            if deleted.is_some() && generations.remove(&name).is_some()
-                || generations.insert(name, generation) != Some(generation)
-            {
-                for_quotas.publish(Change::Quotas);
-            }
-        });
-        let fleet_objects = (fleet.classes.clone(), fleet.quotas.clone());
-        self.of_cluster(&fleet.namespaces, move |_| {
-            let concerned = [(fleet_objects.0.count(), Change::Classes), (fleet_objects.1.count(), Change::Quotas)];
+        self.of_cluster(
+            &fleet.quotas,
+            on_change_of(|quota: &RunnerQuota| quota.metadata.generation, move || for_quotas.publish(Change::Quotas)),
+        );
+        let (classes, quotas) = (fleet.classes.clone(), fleet.quotas.clone());
+        let on_labels = move || {
+            let concerned = [(classes.count(), Change::Classes), (quotas.count(), Change::Quotas)];
             concerned
                 .into_iter()
                 .filter(|(count, _)| *count > 0)
                 .for_each(|(_, change)| for_namespaces.publish(change));
-        });
+        };
+        self.of_cluster(&fleet.namespaces, on_change_of(Clone::clone, on_labels));
     }
 
     fn of_cluster<K, T>(&mut self, index: &Arc<Index<K, T>>, notify: impl FnMut(Update<T>) + Send + 'static)
@@ -171,6 +168,18 @@ impl<'a> Watches<'a> {
         for scope in &scopes {
             self.trimmed(scope, names(), on_secret(cache.bus.clone()));
         }
+    }
+}
+
+/// Calls `notify` only if one part of an object has changed, because a relist repeats every object.
+fn on_change_of<T, P: PartialEq>(part: fn(&T) -> P, notify: impl Fn()) -> impl FnMut(Update<T>) {
+    let mut known = HashMap::new();
+    move |Update { pool: name, item, deleted }| {
+        let (before, now) = (known.remove(&name), deleted.is_none().then(|| part(&item)));
+        if before != now {
+            notify();
+        }
+        known.extend(now.map(|now| (name, now)));
     }
 }
 

@@ -185,7 +185,9 @@ impl Scenario {
     }
 
     /// Starts a pod of the test's own, and waits until it is ready.
-    pub async fn run_pod(&self, name: &str, spec: Value) {
+    pub async fn run_pod(&self, name: &str, mut spec: Value) {
+        // CPU time is shared out by request, so a pod with none would starve beside the other scenarios.
+        spec["containers"][0]["resources"]["requests"]["cpu"] = 1.into();
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}).to_string();
         eventually("the namespace takes pods", async || self.try_kubectl(&words("apply -f -"), &pod).await).await;
         self.kubectl(&format!("wait pod/{name} --for=condition=Ready --timeout=2m")).await;
