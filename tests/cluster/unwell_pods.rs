@@ -26,8 +26,16 @@ fn pods_that_the_kubelet_rejects_are_made_ever_more_seldom() {
         let template = "{spec: {securityContext: {sysctls: [{name: net.core.somaxconn, value: '1024'}]}}}";
         let pool = s.pool("build", &format!("{{maxRunnerPods: 3, template: {template}}}")).await;
         assert!(pool.fault("Ready", "PodRejected").await.contains("net.core.somaxconn"));
-        backs_off(s, &pool, 5).await;
-        report("pods that the kubelet rejected in five rounds", &pods_made(s).await.to_string());
+        // How many pods the ReplicaSet makes before it is stopped depends on the machine's load.
+        s.kubectl("wait deployment/build --for=jsonpath={.spec.replicas}=0 --timeout=2m").await;
+        let of_the_replica_set = pods_made(s).await;
+        pool.until("it backs off", |view| view.status("setbacks")[0]["attempts"].as_u64() >= Some(5)).await;
+        let made = pods_made(s).await - of_the_replica_set;
+        assert!((1..=6).contains(&made), "{made} pods in three rounds");
+        report(
+            "pods that the kubelet rejected in five rounds",
+            &format!("{of_the_replica_set} of the ReplicaSet, and {made}"),
+        );
         pool.edit("template: null").await;
         pool.settled().await;
     });

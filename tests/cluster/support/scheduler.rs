@@ -55,7 +55,11 @@ impl Clusters {
         let has_heavy = self.all.iter().any(|cluster| cluster.running.contains(&Sharing::Heavy));
         match sharing {
             Sharing::Shared => (running < SIDE_BY_SIDE && first.iter().all(|it| *it == Sharing::Shared)).then_some(0),
-            Sharing::Heavy if has_heavy => None,
+            Sharing::Heavy | Sharing::Alone
+                if (has_heavy || sharing == Sharing::Heavy) && running + sharing.places() > SIDE_BY_SIDE =>
+            {
+                None
+            }
             Sharing::Alone | Sharing::Heavy => (0..self.all.len())
                 .rfind(|index| self.all[*index].running.is_empty() && (*index > 0 || self.waiting_to_share == 0)),
         }

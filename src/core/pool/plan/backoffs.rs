@@ -10,7 +10,7 @@ use paddock_api::{Explanation, Reason, Revision, TemplateBackoff, Time};
 use super::goal::Goal;
 use crate::{
     backoff::Backoff,
-    pod::{RunnerPod, Stage},
+    pod::{Owner, RunnerPod, Stage},
     pool::snapshot::Snapshot,
 };
 
@@ -65,6 +65,12 @@ fn of_revision(revision: &Revision, snapshot: &Snapshot, goal: &Goal, now: Time)
     let Some((pod, problem)) = failed.into_iter().max_by_key(|(pod, _)| pod.created_at) else {
         return unbroken_run.cloned();
     };
+    // A ReplicaSet replaces rejected pods by itself until the second one stops it, and its further pods are no new rounds.
+    let is_the_replica_sets = pod.is_rejected() && pod.owner != Owner::Pool;
+    if let Some(open) = unbroken_run.filter(|it| is_the_replica_sets && it.reason == problem.reason && it.attempts >= 2)
+    {
+        return Some(TemplateBackoff { pod_uid: pod.uid.clone(), pod_created_at: pod.created_at, ..open.clone() });
+    }
     let mut earlier = stored.into_iter().chain(&snapshot.stored().last_backoff);
     let relapse = earlier.find(|it| it.revision == *revision && it.reason == problem.reason);
     let round = next_round(revision, unbroken_run.or(relapse), problem, AFTER_FAILURE, now);
