@@ -71,10 +71,13 @@ fn spec_fields(crd: &CustomResourceDefinition) -> &BTreeMap<String, JSONSchemaPr
     spec.expect("each resource has a spec with fields")
 }
 
-/// The names of the fields of a pool's spec.
-pub fn pool_fields() -> impl Iterator<Item = &'static str> + Clone {
-    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| spec_fields(&runner_pool()).keys().cloned().collect());
-    NAMES.iter().map(String::as_str)
+/// The schema of a pool's spec.
+pub fn pool_spec() -> &'static JSONSchemaProps {
+    static SPEC: LazyLock<JSONSchemaProps> = LazyLock::new(|| JSONSchemaProps {
+        properties: Some(spec_fields(&runner_pool()).clone()),
+        ..JSONSchemaProps::default()
+    });
+    &SPEC
 }
 
 /// `borrowed` are the fields of the spec, beside `template`, whose schemas are Kubernetes' own.

@@ -17,6 +17,7 @@ mod hold;
 mod key;
 mod labels;
 mod lenient;
+mod locks;
 mod metadata;
 pub mod names;
 mod notifications;

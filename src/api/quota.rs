@@ -81,7 +81,7 @@ pub struct RunnerQuotaStatus {
     /// What all pods request now.
     #[serde(default)]
     pub used: BTreeMap<String, String>,
-    /// The jobs and tasks that wait for room.
+    /// The known jobs and tasks for which there is no room yet.
     #[serde(default)]
     pub waiting_jobs: u32,
     /// The same for each namespace that has a pod or wants one.
@@ -140,7 +140,7 @@ impl RunnerQuota {
                         "is not a resource of pods; write pods, cpu, memory, ephemeral-storage or a name such as nvidia.com/gpu"
                     }
                     () if amount(&quantity.0).is_none_or(|amount| amount < 0.0) => {
-                        "is not a quantity; write a number with a unit such as 500m, 512Mi or 4Gi"
+                        "is not a quantity of zero or more; write one such as 20, 500m or 4Gi"
                     }
                     () if !spec.hard.contains_key(name) => "is not in spec.hard; add it there",
                     () => continue,

@@ -6,8 +6,8 @@ use kube::ResourceExt;
 
 use crate::{
     CredentialSource, ExistingScaleSet, GithubUrl, RegistrationKind, RunnerPool, RunnerPoolSpec,
-    class::RunnerClass,
-    crd, names,
+    class::{RunnerClass, leaves},
+    locks, names,
     review::{FieldError, Review, is_dns_label, is_object_name, oversize},
     template,
 };
@@ -52,10 +52,13 @@ pub fn review(pool: &RunnerPool) -> Review {
 
 /// Checks a class as if a pool had nothing else. `find` looks up the classes that it extends.
 pub fn review_class(class: &RunnerClass, find: impl Fn(&str) -> Option<Arc<RunnerClass>>) -> Review {
-    let mut all = Review { errors: class.errors(crd::pool_fields()), ..Review::default() };
+    let mut all = Review { errors: class.errors(), ..Review::default() };
     // The class that it extends may come later in the same manifest.
     let is_pending = class.spec.extends.as_ref().is_some_and(|name| find(name).is_none() && *name != class.name_any());
-    let checked = class.revision(find).and_then(|mut revision| {
+    let revision = class.revision(find);
+    let fields = revision.as_ref().map_or(class.spec.fields.clone(), |it| it.merge(Default::default()).fields);
+    locks::check(class, &Vec::from_iter(leaves("", fields.into()).into_iter().map(|(path, _)| path)), &mut all);
+    let checked = revision.and_then(|mut revision| {
         let own = revision.layers.pop();
         let conflicts = revision.merge(class.spec.fields.clone()).lock_errors();
         revision.layers.extend(own);

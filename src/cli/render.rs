@@ -48,5 +48,9 @@ fn text(pool: &RunnerPool) -> String {
         format!("# the pool's own {} is ignored, because class {class} locks it", one_line(path, LONGEST_LINE))
     });
     let lines = lines.iter().map(|(line, origin)| format!("{line:width$}  # {origin}"));
-    [heading].into_iter().chain(ignored).chain(lines).collect::<Vec<_>>().join("\n")
+    let locking =
+        pool.class_in_use().into_iter().flat_map(|class| &class.layers).filter(|layer| !layer.locked.is_empty());
+    let locks = locking
+        .map(|layer| format!("# class {} locks {}", layer.name, one_line(&layer.locked.join(", "), LONGEST_LINE)));
+    [heading].into_iter().chain(locks).chain(ignored).chain(lines).collect::<Vec<_>>().join("\n")
 }

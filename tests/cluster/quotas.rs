@@ -94,7 +94,7 @@ async fn idle_pods_yield_and_jobs_do_not(idle: &Scenario, waiting: &Scenario, ho
     assert!(view.is_ready() && view.pods.is_empty(), "{view}");
     let names_the_holder = async || {
         let why = waiting.paddock("why second").await;
-        if why.code == 0 && why.out.contains(&format!("{holder} has 2")) { Ok(()) } else { Err(format!("{why:?}")) }
+        if why.code == 0 && why.out.contains(&format!("2 pods to {holder}")) { Ok(()) } else { Err(format!("{why:?}")) }
     };
     eventually("why says who has the room", names_the_holder).await;
     let status = waiting.paddock("status second").await;

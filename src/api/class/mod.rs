@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
 use kube::{CustomResource, ResourceExt};
-use paddock_protocol::text::{fingerprint, nearest};
+use paddock_protocol::text::fingerprint;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -165,22 +165,13 @@ impl RunnerClass {
         })
     }
 
-    /// Checks what is the class's own. `pool_fields` are the names of the fields of a pool's spec.
-    pub fn errors<'a>(&self, pool_fields: impl Iterator<Item = &'a str> + Clone) -> Vec<FieldError> {
-        let known = pool_fields.filter(|field| !OF_THE_POOL_ALONE.contains(field));
-        let unknown_lock = |(index, path): (usize, &String)| {
-            let first = path.split(['.', '[']).next().filter(|first| !known.clone().any(|field| field == *first))?;
-            let near = nearest(first, known.clone()).map(|near| format!("; did you mean {near}?")).unwrap_or_default();
-            Some(FieldError::new(
-                format!("spec.locked[{index}]"),
-                format!("must start with a field that a class can set, with no spec. before it{near}"),
-            ))
-        };
+    /// Checks the fields that only a class has, apart from its locks.
+    pub fn errors(&self) -> Vec<FieldError> {
         let delay = match &self.spec.wave_delay {
             Some(Lenient::Unreadable { error, .. }) => Some(FieldError::new("spec.waveDelay", error)),
             _ => None,
         };
         let selector = self.spec.namespace_selector.as_ref().and_then(selector::error);
-        self.spec.locked.iter().enumerate().filter_map(unknown_lock).chain(delay).chain(selector).collect()
+        delay.into_iter().chain(selector).collect()
     }
 }

@@ -98,7 +98,8 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
 
     let of_it = |text: &str| format!("pool {key}: {text}");
     let summary = match (status.idle, status.starting) {
-        (0, _) if !errors.is_empty() || at_share.is_some() => None,
+        _ if at_share.is_some() => None,
+        (0, _) if !errors.is_empty() => None,
         (0, 0) if status.finding(ConditionType::NoDemandSource, true).is_some() => None,
         (0, 0) => Some(Finding::Fine(of_it("it has no runner now, and starts one when it hears of a job"))),
         (0, starting) => Some(Finding::Note(of_it(&format!(

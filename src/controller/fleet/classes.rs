@@ -89,7 +89,7 @@ impl Classes {
             Ok(rollout) => rollout.status(class, &pools, now),
             Err(error) => waves::status_with(
                 class,
-                Err(Explanation::new(Reason::InvalidSpec, error.to_string())),
+                Err(Explanation::new(Reason::ClassUnavailable, error.to_string())),
                 pools.len(),
                 now,
             ),

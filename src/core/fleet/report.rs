@@ -65,11 +65,11 @@ fn held_by(index: usize, limit: &Limit, claims: &[Claim], grants: &[Grant]) -> S
     pods.sort_by_key(|(_, pods)| Reverse(*pods));
     let kind = if limit.namespace.is_some() { "pool" } else { "namespace" };
     let mut named: Vec<_> =
-        pods.iter().take(HOLDERS_NAMED).map(|(name, pods)| format!("{kind} {name} has {pods}")).collect();
+        pods.iter().take(HOLDERS_NAMED).map(|(name, pods)| format!("{pods} pods to {kind} {name}")).collect();
     named.extend(
-        (pods.len() > HOLDERS_NAMED).then(|| format!("{} more {kind}s have the rest", pods.len() - HOLDERS_NAMED)),
+        (pods.len() > HOLDERS_NAMED).then(|| format!("the rest to {} more {kind}s", pods.len() - HOLDERS_NAMED)),
     );
-    if named.is_empty() { "all are kept for a namespace's guarantee".into() } else { named.join(", ") }
+    if named.is_empty() { "its room to a namespace's guarantee".into() } else { named.join(", ") }
 }
 
 pub fn status(index: usize, limit: &Limit, claims: &[Claim], grants: &[Grant]) -> RunnerQuotaStatus {

@@ -220,7 +220,7 @@ fn at_share(snapshot: &Snapshot) -> Option<Explanation> {
         true => Explanation::new(Reason::QuotaExceeded, format!("{quota} is too small: {held_by}")),
         false => Explanation::new(
             Reason::AtShare,
-            format!("the pool is at its share of {quota}, which is {pods} now; of its pods, {held_by}"),
+            format!("the pool is at its share of {quota}, and may have {pods} pods now; the quota gives {held_by}"),
         ),
     })
 }
