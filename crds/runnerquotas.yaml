@@ -184,7 +184,7 @@ spec:
                 type: object
               waitingJobs:
                 default: 0
-                description: The jobs and tasks that wait for room.
+                description: The known jobs and tasks for which there is no room yet.
                 format: uint32
                 minimum: 0.0
                 type: integer
