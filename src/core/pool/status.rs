@@ -201,6 +201,8 @@ fn warnings(
         snapshot.signals.has_deliveries,
         snapshot.signals.queue_is_hidden,
     )
+    // A class that is missing may be what sets the pool's size or its registration.
+    .filter(|_| snapshot.fleet.class_problem.is_none() || snapshot.template.is_ok())
     .map(|message| (ConditionType::NoDemandSource, Ok(Explanation::new(Reason::NoDemandSource, message))));
     let slow = slow_to_stop(snapshot, now).map(|finding| (ConditionType::SlowToStop, finding));
     clamped

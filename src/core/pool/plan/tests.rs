@@ -410,3 +410,11 @@ fn a_terminating_pod_is_released_once_its_job_is_recorded_although_its_container
         assert_eq!(actions(&pool, START), expected);
     }
 }
+
+#[test]
+fn a_pool_that_waits_for_its_turn_to_roll_out_tries_nothing_and_stays_ready() {
+    let mut pool = snapshot("replicas: 2", "new", 2, "idle1 idle2");
+    assert_eq!(actions(&pool, START), "trial");
+    pool.fleet.rollout_must_wait = true;
+    assert_eq!([actions(&pool, START), ready(&pool)], ["", "True RollingOut"]);
+}
