@@ -391,8 +391,8 @@ spec:
                 type: string
               rerunInterrupted:
                 description: >-
-                  Re-runs, once, a job whose pod ran out of memory, was evicted or was lost. The
-                  credential needs the permission Actions (write).
+                  Re-runs, once, a job whose pod was evicted or lost, unless the job went over
+                  its own memory or disk limit. The credential needs the permission Actions (write).
                 type: boolean
               runnerDirectory:
                 description: "Where the image keeps the runner: the directory that holds `bin/Runner.Listener`. Defaults to `/home/runner`."

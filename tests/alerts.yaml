@@ -91,3 +91,15 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: ci, pool: build, severity: info}
       exp_annotations: {summary: "A pool at zero is not told of its jobs. Run: paddock why -n ci build"}
+- interval: 1m
+  input_series:
+  - {series: 'paddock_task_phase{namespace="ci",task="nightly",phase="Running",scheduled="true"}', values: 1x10 stale}
+  - {series: 'paddock_task_phase{namespace="ci",task="nightly",phase="Failed",scheduled="true"}', values: _x11 1x10}
+  - {series: 'paddock_task_phase{namespace="ci",task="once",phase="Failed",scheduled="false"}', values: 1x20}
+  alert_rule_test:
+  - {alertname: PaddockTaskFailed, eval_time: 5m}
+  - alertname: PaddockTaskFailed
+    eval_time: 15m
+    exp_alerts:
+    - exp_labels: {namespace: ci, task: nightly, severity: warning}
+      exp_annotations: {summary: "The latest run of task nightly has failed. Run: paddock status --tasks -n ci"}

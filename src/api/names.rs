@@ -46,6 +46,10 @@ pub mod label {
     /// Everything that belongs to a pool has this label.
     pub const POOL: &str = "paddock.dev/pool";
     pub const STATE: &str = "paddock.dev/state";
+    /// These say what a pod's job belongs to, for tools that group costs or logs by label.
+    pub const REPOSITORY: &str = "paddock.dev/repository";
+    pub const WORKFLOW: &str = "paddock.dev/workflow";
+    pub const RUN: &str = "paddock.dev/run";
     /// The Deployment's selector. A pod loses it once it has a job.
     pub const WARM: &str = "paddock.dev/warm";
     /// Marks the pods of a pool that sets `containerJobs`, whose deletion waits for their job.

@@ -217,7 +217,7 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
 
-    /// Re-runs, once, a job whose pod ran out of memory, was evicted or was lost. The credential needs the permission Actions (write).
+    /// Re-runs, once, a job whose pod was evicted or lost, unless the job went over its own memory or disk limit. The credential needs the permission Actions (write).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rerun_interrupted: bool,
 

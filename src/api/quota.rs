@@ -122,6 +122,21 @@ impl RunnerQuota {
         selector::matches(&self.spec.namespace_selector, namespace_labels)
     }
 
+    /// A share that applies to nothing is likely to be misspelt, but its namespace may also come later.
+    pub fn warnings(&self, labels_of: impl Fn(&str) -> Option<BTreeMap<String, String>>) -> Vec<FieldError> {
+        let check = |(index, name): (usize, &String)| {
+            let cure = match labels_of(name) {
+                None => "there is no such namespace yet, so this share has no effect",
+                Some(labels) if !self.covers(&labels) => {
+                    "spec.namespaceSelector does not pick this namespace, so this share has no effect; label the namespace"
+                }
+                Some(_) => return None,
+            };
+            Some(FieldError::new(format!("spec.shares[{index}].namespace"), cure))
+        };
+        self.spec.shares.iter().map(|share| &share.namespace).enumerate().filter_map(check).collect()
+    }
+
     pub fn errors(&self) -> Vec<FieldError> {
         let spec = &self.spec;
         let listed = spec.shares.iter().enumerate().map(|(index, it)| (format!("spec.shares[{index}]"), &it.share));

@@ -77,6 +77,14 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// Works in the namespace of `NAMESPACE/NAME`, as if `-n` had named it.
+    pub fn at(mut self, pool: Option<&str>) -> Self {
+        if let Some((namespace, _)) = pool.and_then(|it| it.trim().split_once('/')).filter(|it| is_dns_label(it.0)) {
+            (self.namespace, self.namespace_was_given) = (namespace.into(), true);
+        }
+        self
+    }
+
     pub fn api<K: Namespaced>(&self, namespace: &str) -> Api<K> {
         Api::namespaced(self.client.clone(), namespace)
     }

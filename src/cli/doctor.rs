@@ -18,12 +18,12 @@ use serde_json::json;
 
 use super::{
     cluster::{Cluster, explain},
-    findings::{Finding, report},
+    findings::{Finding, Format, report},
     outcome::Outcome,
     providers::{self, from_this_machine},
 };
 
-pub async fn run(cluster: &Cluster) -> anyhow::Result<Outcome> {
+pub async fn run(format: Format, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let pools = super::cluster::resolved(cluster.search(&Default::default()).await?);
     let providers = providers::connect(cluster).await?;
     let mut findings = vec![
@@ -32,6 +32,10 @@ pub async fn run(cluster: &Cluster) -> anyhow::Result<Outcome> {
         finding("webhook", webhook(pools.first(), cluster).await),
         finding("policy", policy(cluster).await),
     ];
+    if findings.iter().all(|finding| matches!(finding, Finding::Note(_))) {
+        let cure = "you may check no part of the installation; ask an administrator to run paddock doctor";
+        findings.push(Finding::Unknown(cure.into()));
+    }
     if pools.iter().any(|pool| pool.spec.notifications.as_ref().is_some_and(|it| it.slack.is_some())) {
         findings.push(finding("Slack", slack(cluster).await));
     }
@@ -47,7 +51,7 @@ pub async fn run(cluster: &Cluster) -> anyhow::Result<Outcome> {
         findings
             .extend(status.warnings().into_iter().flatten().map(|warning| Finding::Note(format!("{name}: {warning}"))));
     }
-    Ok(report(&findings))
+    Ok(format.report(&findings))
 }
 
 /// A check that this user may not make, or this machine cannot, is reported as a note and not as a fault.

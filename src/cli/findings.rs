@@ -2,17 +2,24 @@
 
 use std::fmt;
 
+use clap::ValueEnum;
 use paddock_protocol::text::one_line;
+use serde::Serialize;
 
 use super::{
     outcome::{Outcome, say},
     output::{BAD, DOUBTFUL, GOOD},
 };
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Scripts read the serialised form, so it may only gain fields.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "severity", content = "message", rename_all = "lowercase")]
 pub enum Finding {
+    #[serde(rename = "ok")]
     Fine(String),
     Note(String),
+    /// The command could not find out what it was asked.
+    Unknown(String),
     Fault(String),
 }
 
@@ -21,13 +28,33 @@ impl fmt::Display for Finding {
         let (word, style, text) = match self {
             Self::Fine(text) => ("ok", GOOD, text),
             Self::Note(text) => ("note", DOUBTFUL, text),
+            Self::Unknown(text) => ("unknown", DOUBTFUL, text),
             Self::Fault(text) => ("fault", BAD, text),
         };
         write!(f, "{style}{word:5}{style:#}  {}", one_line(text, 2000))
     }
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    pub fn report(self, findings: &[Finding]) -> Outcome {
+        match self {
+            Self::Text => findings.iter().for_each(|finding| say!("{finding}")),
+            Self::Json => say!("{:#}", serde_json::json!(findings)),
+        }
+        match () {
+            () if findings.iter().any(|finding| matches!(finding, Finding::Fault(_))) => Outcome::Bad,
+            () if findings.iter().any(|finding| matches!(finding, Finding::Unknown(_))) => Outcome::UNABLE,
+            () => Outcome::Good,
+        }
+    }
+}
+
 pub fn report(findings: &[Finding]) -> Outcome {
-    findings.iter().for_each(|finding| say!("{finding}"));
-    Outcome::of(!findings.iter().any(|finding| matches!(finding, Finding::Fault(_))))
+    Format::Text.report(findings)
 }

@@ -23,7 +23,10 @@ mod shell;
 mod status;
 mod syncing;
 mod target;
+mod task_status;
+mod terminal;
 mod validate;
+mod version;
 mod why;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -55,9 +58,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show pools at a glance
+    /// Show pools and tasks at a glance
     Status {
         pool: Option<String>,
+        /// List only tasks, in any format
+        #[arg(long, conflicts_with = "pool")]
+        tasks: bool,
         #[command(flatten)]
         listing: Listing,
     },
@@ -71,14 +77,21 @@ enum Command {
     },
     /// Say why a job is waiting, or what killed it
     Why {
-        /// A pool, the labels in runs-on with commas between, or the address of a run
-        #[arg(value_name = "POOL|LABELS|RUN-URL")]
+        /// A pool, the labels in runs-on with commas between, a pod, or the address or number of a run
+        #[arg(value_name = "POOL|LABELS|POD|RUN")]
         subject: String,
+        #[arg(short, long, value_enum, default_value = "text")]
+        output: findings::Format,
     },
     /// Show a pool's fields merged with its class's, and where each came from
     Render { pool: String },
     /// Check the installation, the webhook, the policy and each pool's credential
-    Doctor,
+    Doctor {
+        #[arg(short, long, value_enum, default_value = "text")]
+        output: findings::Format,
+    },
+    /// Print the version of this program and of the controller
+    Version,
     /// Check manifests with no cluster, or list the live pools that a policy would drain
     #[command(group = ArgGroup::new("input").required(true).multiple(true))]
     Validate {
@@ -96,16 +109,7 @@ enum Command {
     /// Move ARC's scale sets to Paddock while they serve jobs, or hand them back
     Migrate(migrate::Flags),
     /// Open a shell in the workspace of a running or held job
-    Shell {
-        /// A pod's name, or the address of its run
-        target: Target,
-        /// Enter the runner's container, even if the job has a container of its own
-        #[arg(long)]
-        runner: bool,
-        /// Run this instead of a shell
-        #[arg(last = true)]
-        command: Vec<String>,
-    },
+    Shell(shell::Flags),
     /// Keep a job's pod for longer, or hold a running job's pod whatever the result
     Hold {
         /// A pod's name, or the address of its run
@@ -200,7 +204,10 @@ pub fn main() -> ExitCode {
 
 async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
     match command {
-        Command::Status { pool, listing } => status::run(pool.as_deref(), &listing, &cluster.connect().await?).await,
+        Command::Status { tasks: true, listing, .. } => task_status::run(&listing, &cluster.connect().await?).await,
+        Command::Status { pool, listing, .. } => {
+            status::run(pool.as_deref(), &listing, &cluster.connect().await?.at(pool.as_deref())).await
+        }
         Command::Runners { action: Some(RunnersAction::Prune { pool, dry_run }), .. } => {
             runners::prune(&pool, dry_run, &cluster.connect().await?).await
         }
@@ -210,12 +217,15 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
         Command::Restart { pool } => rollout::restart(&pool, &cluster.connect().await?).await,
         Command::Rollback { pool, dry_run } => rollout::rollback(&pool, dry_run, &cluster.connect().await?).await,
         Command::Runners { pool, listing, .. } => {
-            runners::list(pool.as_deref(), &listing, &cluster.connect().await?).await
+            runners::list(pool.as_deref(), &listing, &cluster.connect().await?.at(pool.as_deref())).await
         }
         Command::Render { pool } => render::run(&pool, &cluster.connect().await?).await,
-        Command::Why { subject } => why::run(subject.trim(), &cluster.connect().await?).await,
+        Command::Why { subject, output } => {
+            Ok(output.report(&why::findings(subject.trim(), &cluster.connect().await?).await?))
+        }
         Command::Run(flags) => run::run(flags, &cluster.connect().await?).await,
-        Command::Doctor => doctor::run(&cluster.connect().await?).await,
+        Command::Doctor { output } => doctor::run(output, &cluster.connect().await?).await,
+        Command::Version => Ok(version::run(&cluster).await),
         Command::BeforeUninstall { namespaces } => {
             doctor::before_uninstall(&namespaces, &cluster.connect().await?).await
         }
@@ -227,9 +237,7 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
         }
         Command::Import(flags) => import::run(&flags, &cluster).await,
         Command::Migrate(flags) => migrate::run(&flags, &cluster.connect().await?).await,
-        Command::Shell { target, runner, command } => {
-            shell::run(&target, &command, runner, &cluster.connect().await?).await
-        }
+        Command::Shell(flags) => shell::run(&flags, &cluster.connect().await?).await,
         Command::Hold { target, length } => {
             let request = length.map_or(Request::Extend, |length| Request::KeepFor(length.length()));
             hold::run(&target, request, &cluster.connect().await?).await

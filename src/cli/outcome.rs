@@ -16,6 +16,9 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// The command could not do its work.
+    pub const UNABLE: Self = Self::Exit(3);
+
     pub fn of(all_is_well: bool) -> Self {
         if all_is_well { Self::Good } else { Self::Bad }
     }

@@ -121,6 +121,15 @@ impl Listing {
         }
     }
 
+    /// Prints a second table below the first. A script that asks for JSON or YAML gets only one kind of row.
+    pub async fn append<R: Row>(&self, rows: impl Future<Output = Vec<R>>) {
+        let rows = if self.output == Format::Table { rows.await } else { Vec::new() };
+        if !rows.is_empty() {
+            say!();
+            self.draw(&Vec::from_iter(&rows), &mut Vec::new());
+        }
+    }
+
     /// `widths` is empty until the heading has been drawn.
     fn draw<R: Row>(&self, rows: &[&R], widths: &mut Vec<usize>) {
         let heading = (widths.is_empty() && !rows.is_empty()).then(|| R::COLUMNS.iter().map(Cell::from).collect());

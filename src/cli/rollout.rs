@@ -40,8 +40,7 @@ pub async fn restart(name: &str, cluster: &Cluster) -> anyhow::Result<Outcome> {
 
 pub async fn rollback(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let pool = cluster.pool(name).await?;
-    let revisions = paddock_controller::revisions(&cluster.client, &pool).await?;
-    let history = revisions.into_iter().filter_map(|it| serde_json::from_value(it.data?.0).ok()).collect();
+    let history = paddock_controller::earlier_settings(&cluster.client, &pool).await?;
     let earlier = PodSettings::previous(&pool, history).with_context(|| {
         format!(
             "pool {} has worked with no other pod settings or images, so there is nothing to go back to",

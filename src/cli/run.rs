@@ -7,16 +7,17 @@ use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Resource, ResourceExt,
-    api::{DeleteParams, ListParams, LogParams, PostParams},
+    api::{AttachParams, DeleteParams, ListParams, LogParams, PostParams},
     runtime::{WatchStreamExt, watcher},
 };
 use paddock_api::{
     ConditionType, Explanation, Reason, crd,
-    names::{MAX_TASK_NAME, label},
+    names::{MAIN_STEP, MAX_TASK_NAME, label},
     review::FieldError,
     task::{Phase, RunnerTask, RunnerTaskSpec, RunnerTaskStatus},
 };
 use paddock_runtime::write;
+use serde_json::json;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
@@ -28,14 +29,18 @@ use super::{
     documents,
     outcome::{Outcome, say},
     output::DOUBTFUL,
-    validate,
+    terminal, validate,
 };
 
 const LONGEST_LINE: u64 = 64 << 10;
 const INTERRUPTED: u8 = 130;
+const USAGE: &str = "paddock run [OPTIONS] TASK
+       paddock run [OPTIONS] -f FILE
+       paddock run [OPTIONS] [--pool POOL] -- COMMAND...";
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("what").required(true))]
+// Without `--`, the `-h` of a command such as `df -h` would print the help and succeed.
+#[command(group = clap::ArgGroup::new("what").required(true), disable_help_flag = true, override_usage = USAGE)]
 pub struct Flags {
     /// Run a copy of this task now, even if it has a schedule
     #[arg(group = "what")]
@@ -51,6 +56,32 @@ pub struct Flags {
     /// Leave the task, its Job and its logs when it has ended
     #[arg(long)]
     keep: bool,
+    /// Pass standard input to COMMAND
+    #[arg(short = 'i', long, conflicts_with_all = ["task", "file"])]
+    stdin: bool,
+    /// Give COMMAND a terminal
+    #[arg(short, long, requires = "stdin")]
+    tty: bool,
+    /// Print help
+    #[arg(long, action = clap::ArgAction::Help)]
+    help: Option<bool>,
+}
+
+impl Flags {
+    fn has_terminal(&self) -> bool {
+        self.tty && terminal::is_present()
+    }
+
+    fn task_for_command(&self) -> anyhow::Result<RunnerTask> {
+        let spec = RunnerTaskSpec { pool: self.pool.clone(), ..Default::default() };
+        if !self.stdin {
+            return Ok(RunnerTask::new("run", RunnerTaskSpec { command: Some(self.command.clone()), ..spec }));
+        }
+        // Kubernetes expands `$(NAME)` in a step's own command.
+        let command: Vec<_> = self.command.iter().map(|word| word.replace('$', "$$")).collect();
+        let step = json!({"name": MAIN_STEP, "command": command, "stdin": true, "stdinOnce": true, "tty": self.has_terminal()});
+        Ok(RunnerTask::new("run", RunnerTaskSpec { steps: serde_json::from_value(json!([step]))?, ..spec }))
+    }
 }
 
 pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<Outcome> {
@@ -61,7 +92,7 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let place = task.spec.cluster.as_ref().map(|name| format!("; its logs are in cluster {name}")).unwrap_or_default();
     anstream::eprintln!("paddock: started task {}{place}", task.key());
     let outcome = tokio::select! {
-        outcome = follow(&task, cluster) => Some(outcome),
+        outcome = follow(&task, &flags, cluster) => Some(outcome),
         _ = interrupt.recv() => None,
         _ = terminate.recv() => None,
     };
@@ -95,10 +126,7 @@ async fn original(flags: &Flags, cluster: &Cluster) -> anyhow::Result<RunnerTask
             validate::typed(document.content.clone(), &crd::runner_task())
                 .map_err(|errors| anyhow::anyhow!("{}: {}", document.file, FieldError::join(&errors)))
         }
-        _ => Ok(RunnerTask::new(
-            "run",
-            RunnerTaskSpec { pool: flags.pool.clone(), command: Some(flags.command.clone()), ..Default::default() },
-        )),
+        _ => flags.task_for_command(),
     }
 }
 
@@ -112,7 +140,7 @@ fn one_off(original: RunnerTask, cluster: &Cluster) -> RunnerTask {
     task
 }
 
-async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Outcome> {
+async fn follow(task: &RunnerTask, flags: &Flags, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let (key, selector) = (task.key(), format!("{}={}", label::TASK_UID, task.id()));
     let pods = Api::<Pod>::namespaced(cluster.streams.clone(), &key.namespace);
     let of_task =
@@ -133,7 +161,13 @@ async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Outcome>
             for step in
                 steps.filter(|step| step.container_id.is_some() && streamed.insert((pod.uid(), step.name.clone())))
             {
-                logs.spawn(print_log(pods.clone(), pod.name_any(), step.name.clone()));
+                // A terminal carries the output itself. Otherwise the log has it, from its first line on.
+                if !flags.has_terminal() {
+                    logs.spawn(print_log(pods.clone(), pod.name_any(), step.name.clone()));
+                }
+                if flags.stdin {
+                    logs.spawn(attach(pods.clone(), pod.name_any(), flags.has_terminal()));
+                }
             }
         }
         let said = ConditionType::Succeeded.find(&status.conditions).map(Explanation::from);
@@ -144,7 +178,7 @@ async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Outcome>
             Phase::Failed => Some(
                 status.first_failure().and_then(|(_, code)| code.try_into().ok()).map_or(Outcome::Bad, Outcome::Exit),
             ),
-            Phase::Error => Some(Outcome::Exit(3)),
+            Phase::Error => Some(Outcome::UNABLE),
         };
         if verdict.is_some() {
             timeout(Duration::from_secs(30), async { while logs.join_next().await.is_some() {} })
@@ -152,7 +186,14 @@ async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Outcome>
                 .unwrap_or_default();
         }
         if said != last_said && status.phase != Phase::Running {
-            said.iter().for_each(|said| anstream::eprintln!("paddock: {said}"));
+            match (&said, status.first_failure()) {
+                // The status points to the pod's log, which has been printed and is about to be deleted.
+                (Some(Explanation { reason: Reason::StepFailed, .. }), Some((step, code))) if !flags.keep => {
+                    anstream::eprintln!("paddock: step {step} exited with code {code}; --keep would leave its pod")
+                }
+                (Some(said), _) => anstream::eprintln!("paddock: {said}"),
+                (None, _) => {}
+            }
         }
         last_said = said;
         if let Some(verdict) = verdict {
@@ -160,6 +201,22 @@ async fn follow(task: &RunnerTask, cluster: &Cluster) -> anyhow::Result<Outcome>
         }
     }
     bail!("the watch has ended")
+}
+
+async fn attach(pods: Api<Pod>, pod: String, tty: bool) {
+    let params = AttachParams::default().container(MAIN_STEP).stdin(true).stdout(tty).stderr(false).tty(tty);
+    let connect = async {
+        let process = pods.attach(&pod, &params).await?;
+        if tty {
+            anstream::eprintln!("paddock: if you see no prompt, press Enter");
+        }
+        anyhow::Ok(terminal::connect(process, tty).await?)
+    };
+    if let Err(error) = connect.await {
+        anstream::eprintln!(
+            "paddock: cannot attach to pod {pod}, which must be running and needs get and create on pods/attach: {error}"
+        );
+    }
 }
 
 async fn print_log(pods: Api<Pod>, pod: String, step: String) {

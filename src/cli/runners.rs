@@ -9,7 +9,10 @@ use std::{
 use anyhow::Context;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{api::ListParams, runtime::watcher};
-use paddock_api::{RunnerPool, Time, names::label};
+use paddock_api::{
+    Revision, RunnerPool, Time,
+    names::{RUNNER_CONTAINER, label},
+};
 use paddock_core::{
     pod::{RunnerPod, Stage},
     provider::{Deletion, RemoteRunner},
@@ -38,6 +41,9 @@ struct RunnerRow {
     github: RunnerStatus,
     job: Option<Job>,
     node: Option<String>,
+    image: Option<String>,
+    revision: Option<Revision>,
+    runner_version: Option<String>,
     created_at: Option<Time>,
     held_until: Option<Time>,
 }
@@ -58,7 +64,8 @@ enum RunnerStatus {
 const LEAKED: &str = "leaked";
 
 impl Row for RunnerRow {
-    const COLUMNS: &[&str] = &["NAMESPACE", "NAME", "POOL", "STATE", "GITHUB", "NODE", "AGE", "JOB"];
+    const COLUMNS: &[&str] =
+        &["NAMESPACE", "NAME", "POOL", "STATE", "GITHUB", "NODE", "AGE", "VERSION", "REVISION", "JOB"];
     const PLURAL: &str = "runners";
 
     fn key(&self) -> (String, String) {
@@ -78,6 +85,8 @@ impl Row for RunnerRow {
             if at_odds { github.styled(BAD) } else { github },
             self.node.clone().unwrap_or_default().into(),
             self.created_at.map(|at| age(at, now)).unwrap_or_default().into(),
+            self.runner_version.clone().unwrap_or_default().into(),
+            self.revision.clone().unwrap_or_default().into(),
             self.job.as_ref().map(Job::to_string).unwrap_or_default().into(),
         ]
     }
@@ -94,8 +103,8 @@ fn state(pod: &RunnerPod) -> &'static str {
     }
 }
 
-/// `runners` is `None` if GitHub could not be asked.
-fn compare(pool: &RunnerPool, pods: &[RunnerPod], runners: Option<&[RemoteRunner]>) -> Vec<RunnerRow> {
+fn compare(pool: &RunnerPool, RunnersAndPods { runners, pods, images }: &RunnersAndPods) -> Vec<RunnerRow> {
+    let runners = runners.as_deref().ok();
     let seen = |name: &str| match runners.map(|all| all.iter().find(|runner| runner.name == name)) {
         _ if pool.spec.capabilities().dispatches_jobs => RunnerStatus::Unused,
         None => RunnerStatus::Unknown,
@@ -115,6 +124,9 @@ fn compare(pool: &RunnerPool, pods: &[RunnerPod], runners: Option<&[RemoteRunner
         github: seen(name),
         job: pod.and_then(|pod| pod.report.job.clone()),
         node: pod.and_then(|pod| pod.node.clone()),
+        image: images.get(name).cloned(),
+        revision: pod.map(|pod| pod.revision.clone()),
+        runner_version: pod.and_then(|pod| pod.report.runner_version.clone()),
         created_at: pod.map(|pod| pod.created_at),
         held_until: pod.and_then(|pod| pod.held_until),
     };
@@ -128,6 +140,8 @@ type Lists = HashMap<String, Vec<RemoteRunner>>;
 struct RunnersAndPods {
     runners: Result<Vec<RemoteRunner>, Error>,
     pods: Vec<RunnerPod>,
+    /// The image of each pod's runner, by the pod's name.
+    images: HashMap<String, String>,
 }
 
 impl RunnersAndPods {
@@ -142,6 +156,11 @@ impl RunnersAndPods {
         let listed = listed.await;
         let labelled = ListParams::default().labels(&format!("{}={}", label::POOL, pool.key().name));
         let pods = cluster.api::<Pod>(&pool.key().namespace).list(&labelled).await?;
+        let image = |pod: &Pod| {
+            let runner = pod.spec.as_ref()?.containers.iter().find(|container| container.name == RUNNER_CONTAINER)?;
+            Some((pod.metadata.name.clone()?, runner.image.clone()?))
+        };
+        let images = pods.iter().filter_map(image).collect();
         let pods: Vec<_> = pods.iter().map(RunnerPod::of).collect();
         let confirm = async {
             let mut ours = Vec::new();
@@ -153,7 +172,7 @@ impl RunnersAndPods {
             }
             Ok(ours)
         };
-        Ok(Self { runners: confirm.await.map_err(from_this_machine), pods })
+        Ok(Self { runners: confirm.await.map_err(from_this_machine), pods, images })
     }
 }
 
@@ -163,12 +182,12 @@ pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> a
         let (mut rows, mut lists) = (Vec::new(), Lists::new());
         for pool in status::pools(name, listing, cluster).await? {
             let admitted = providers.admit(&Arc::new(pool.clone()), Purpose::Inspect)?;
-            let RunnersAndPods { runners, pods } = RunnersAndPods::of(&pool, &admitted, &mut lists, cluster).await?;
-            if let (Err(error), false) = (&runners, warned.contains(&pool.key())) {
+            let seen = RunnersAndPods::of(&pool, &admitted, &mut lists, cluster).await?;
+            if let (Err(error), false) = (&seen.runners, warned.contains(&pool.key())) {
                 anstream::eprintln!("paddock: GitHub's view of pool {} is unknown: {error}", pool.key());
                 warned.push(pool.key());
             }
-            rows.extend(compare(&pool, &pods, runners.as_deref().ok()));
+            rows.extend(compare(&pool, &seen));
         }
         Ok(rows)
     };
@@ -178,12 +197,9 @@ pub async fn list(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> a
 }
 
 pub async fn prune(name: &str, dry_run: bool, cluster: &Cluster) -> anyhow::Result<Outcome> {
-    let pool = cluster.api::<RunnerPool>(&cluster.namespace).get_opt(name).await?;
-    let pool = pool.map(RunnerPool::resolved).with_context(|| {
-        format!("namespace {} has no pool {name}; for a deleted pool's runners, make it again", cluster.namespace)
-    })?;
+    let pool = cluster.pool(name).await.context("to remove a deleted pool's runners, make it again")?;
     let admitted = providers::connect(cluster).await?.admit(&Arc::new(pool.clone()), Purpose::CleanUp)?;
-    let RunnersAndPods { runners, pods } = RunnersAndPods::of(&pool, &admitted, &mut Lists::new(), cluster).await?;
+    let RunnersAndPods { runners, pods, .. } = RunnersAndPods::of(&pool, &admitted, &mut Lists::new(), cluster).await?;
     let mut leaked = runners?;
     leaked.retain(|runner| pods.iter().all(|pod| pod.name != runner.name));
     let mut all_gone = true;

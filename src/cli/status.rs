@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use anyhow::ensure;
-use paddock_api::{ConditionType, Explanation, Reason, ResolvedImage, RunnerPool, Time, quota::PoolShare};
+use paddock_api::{ConditionType, Explanation, Reason, ResolvedImage, Revision, RunnerPool, Time, quota::PoolShare};
 use serde::Serialize;
 
 use super::{
     cluster::{Cluster, resolved},
     outcome::Outcome,
     output::{BAD, Cell, DOUBTFUL, GOOD, Listing, Row},
+    task_status,
 };
 
 #[derive(Serialize)]
@@ -34,6 +35,8 @@ struct PoolRow {
     saturated: bool,
     runner_version: Option<String>,
     images: Vec<ResolvedImage>,
+    /// The template that last produced a listening runner.
+    revision: Option<Revision>,
     warnings: Vec<Explanation>,
     #[serde(flatten)]
     state: Explanation,
@@ -58,6 +61,7 @@ impl PoolRow {
             more_jobs_may_wait: status.more_jobs_may_wait,
             runner_version: status.runner_version.clone(),
             images: status.images.clone(),
+            revision: status.proven_revision.clone(),
             warnings: status.warnings().into_iter().flatten().collect(),
             max_runner_pods: pool
                 .spec
@@ -134,11 +138,18 @@ pub async fn run(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> an
     let fetch = async || Ok(pools(name, listing, cluster).await?.iter().map(PoolRow::of).collect());
     let changes = listing.changes::<RunnerPool>(Default::default(), cluster);
     let rows: Vec<PoolRow> = listing.show(fetch, changes, Duration::from_millis(250)).await?;
+    if name.is_none() {
+        // A user who may list only pools still gets them.
+        listing.append(async { task_status::rows(listing, cluster).await.unwrap_or_default() }).await;
+    }
     Ok(Outcome::of(rows.iter().all(|row| row.ready)))
 }
 
-/// Returns the pools in the listing's namespaces, or only those called `name`.
+/// Returns the pools in the listing's namespaces, or only those called `name`, which may be `NAMESPACE/NAME`.
 pub async fn pools(name: Option<&str>, listing: &Listing, cluster: &Cluster) -> anyhow::Result<Vec<RunnerPool>> {
+    if let Some(name) = name.filter(|name| name.contains('/')) {
+        return Ok(vec![cluster.pool(name).await?]);
+    }
     let mut pools = resolved(cluster.list(listing.namespace(cluster), &Default::default()).await?);
     if let Some(name) = name {
         pools.retain(|pool| pool.key().name == name);

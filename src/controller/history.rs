@@ -67,8 +67,12 @@ impl History {
     }
 }
 
-/// The pool's ControllerRevisions, beginning with the newest.
-pub async fn revisions(client: &Client, pool: &RunnerPool) -> kube::Result<Vec<ControllerRevision>> {
+/// The settings that the pool's pods have worked with, beginning with the newest.
+pub async fn settings(client: &Client, pool: &RunnerPool) -> kube::Result<Vec<PodSettings>> {
+    Ok(revisions(client, pool).await?.into_iter().filter_map(|it| serde_json::from_value(it.data?.0).ok()).collect())
+}
+
+async fn revisions(client: &Client, pool: &RunnerPool) -> kube::Result<Vec<ControllerRevision>> {
     let labelled = ListParams::default().labels(&format!("{}={}", label::POOL, pool.name_any())).limit(MOST_READ);
     let mut all: Vec<ControllerRevision> =
         Api::namespaced(client.clone(), &pool.key().namespace).list(&labelled).await?.items;

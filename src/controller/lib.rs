@@ -31,4 +31,6 @@ mod start;
 mod state;
 mod task;
 
-pub use self::{history::revisions, options::Options, pod_writer::request_hold, start::run, state::SlackTokens};
+pub use self::{
+    history::settings as earlier_settings, options::Options, pod_writer::request_hold, start::run, state::SlackTokens,
+};

@@ -40,7 +40,7 @@ use crate::{
     history::History,
     installation,
     jobs::{
-        AbandonNotifier, EventSink, MetricsSink, Outbox, Recorder, RerunNotifier, WebhookNotifier,
+        AbandonNotifier, EventSink, LogSink, MetricsSink, Outbox, Recorder, RerunNotifier, WebhookNotifier,
         slack::{SlackClient, SlackNotifier, SlackSocket},
     },
     metrics::ReplicaMetrics,
@@ -152,7 +152,12 @@ impl Replica {
             .with(RerunNotifier::new(providers.clone(), &clock));
         let outbox = Arc::new(outbox);
         Ok(Self {
-            recorder: Recorder(vec![outbox.clone(), Arc::new(EventSink(events.clone())), Arc::new(MetricsSink)]),
+            recorder: Recorder(vec![
+                outbox.clone(),
+                Arc::new(EventSink(events.clone())),
+                Arc::new(MetricsSink),
+                Arc::new(LogSink),
+            ]),
             deliveries: Deliveries::new(Api::namespaced(client.clone(), own_namespace)),
             watch_client: clients::for_watches(&config)?,
             metrics: Arc::default(),
@@ -303,7 +308,7 @@ impl Replica {
 
     fn set_leading(&self, leading: bool) {
         self.cache.reset_leader_state();
-        self.metrics.leading.store(leading, Relaxed);
+        self.metrics.set_leading(leading);
     }
 
     /// Runs the controllers. None of them ends by itself.
@@ -435,6 +440,7 @@ impl Replica {
             bus,
             observer,
             events,
+            metrics: self.metrics.clone(),
             deregister_timeout: options.deregister_timeout,
             clock: clock.clone(),
         })

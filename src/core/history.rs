@@ -1,7 +1,9 @@
 //! The settings that a pool's pods have worked with, and the edit that goes back to the previous ones.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use paddock_api::{ResolvedImage, RunnerPool, names::annotation};
-use paddock_protocol::text::fingerprint;
+use paddock_protocol::text::{fingerprint, one_line};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -22,6 +24,8 @@ pub const ROLLED_OUT_FIELDS: [&str; 14] = [
     "setupTimeout",
     "drainTimeout",
 ];
+
+const FIELDS_NAMED: usize = 5;
 
 /// The data of one of a pool's ControllerRevisions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +71,18 @@ impl PodSettings {
         })
     }
 
+    /// Says what the pool's settings change from these. It names fields and no values, because a variable may hold a secret.
+    pub fn changes_in(&self, pool: &RunnerPool) -> String {
+        let mut fields = Vec::new();
+        differences("spec", &json!(self.spec), &json!(Self::of(pool).spec), &mut fields);
+        let more = fields.split_off(fields.len().min(FIELDS_NAMED)).len();
+        match (fields.join(", "), more) {
+            _ if fields.is_empty() => "the change is in its class, an image's digest or Paddock itself".into(),
+            (named, 0) => format!("it changes {named}"),
+            (named, more) => format!("it changes {named} and {more} more"),
+        }
+    }
+
     fn without_restart(&self) -> Value {
         let mut spec = Value::Object(self.spec.clone());
         spec["template"]["metadata"]["annotations"][annotation::KUBECTL_RESTARTED_AT] = Value::Null;
@@ -92,6 +108,31 @@ impl PodSettings {
     }
 }
 
+fn differences(path: &str, before: &Value, after: &Value, found: &mut Vec<String>) {
+    match (parts(before), parts(after)) {
+        _ if before == after => {}
+        (Some(old), Some(new)) if old != new => {
+            // An item that is new or gone differs in its name too, which the path says already.
+            let is_own_name = |step: &&String| *step == ".name" && path.ends_with(']') && old.len() + new.len() > 1;
+            for step in old.keys().chain(new.keys()).filter(|step| !is_own_name(step)).collect::<BTreeSet<_>>() {
+                let [before, after] = [&old, &new].map(|parts| parts.get(step).copied().unwrap_or(&Value::Null));
+                differences(&format!("{path}{step}"), before, after, found);
+            }
+        }
+        _ => found.push(one_line(path, 150)),
+    }
+}
+
+/// The members of an object, or of a list whose items have names, each with the text that it adds to a path.
+fn parts(value: &Value) -> Option<BTreeMap<String, &Value>> {
+    match value {
+        Value::Null => Some(BTreeMap::new()),
+        Value::Object(fields) => Some(fields.iter().map(|(name, value)| (format!(".{name}"), value)).collect()),
+        Value::Array(items) => items.iter().map(|item| Some((format!("[{}]", item["name"].as_str()?), item))).collect(),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use paddock_api::RunnerPoolStatus;
@@ -113,6 +154,20 @@ mod tests {
         let proven_generation = pool.metadata.generation.filter(|_| is_proven);
         pool.status = Some(RunnerPoolStatus { images: vec![image], proven_generation, ..RunnerPoolStatus::default() });
         pool
+    }
+
+    #[test]
+    fn names_the_fields_that_have_changed_and_no_value() {
+        let runner = |fields| format!("template: {{spec: {{containers: [{{name: runner, {fields}}}]}}}}");
+        for (before, after, expected) in [
+            (runner("image: a"), runner("image: b"), "it changes spec.template.spec.containers[runner].image"),
+            ("".into(), runner("env: [{name: KEY, value: hush}]"), "containers[runner].env[KEY].value"),
+            ("labels: [a]".into(), "labels: [b], docker: {}".into(), "spec.labels"),
+            ("replicas: 1".into(), "replicas: 2".into(), "Paddock itself"),
+        ] {
+            let said = PodSettings::of(&pool(&before, "1", true)).changes_in(&pool(&after, "1", false));
+            assert!(said.ends_with(expected) && !said.contains("hush") && !said.contains(".name"), "{said}");
+        }
     }
 
     #[test]

@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use paddock_api::{Hold, Time, time::until};
-use paddock_protocol::HoldRequest;
+use paddock_protocol::{HoldRequest, JobResult};
 
-use crate::pod::RunnerPod;
+use crate::pod::{JobEnd, RunnerPod};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {
@@ -32,7 +32,11 @@ pub fn length(pod: &RunnerPod, hold: &Hold) -> Duration {
     let of_job = pod.report.requests.as_ref().and_then(|requests| requests.hold);
     let of_job =
         of_job.map(|HoldRequest { seconds }| seconds.map_or(usual, |seconds| Duration::from_secs(seconds.into())));
-    let of_pool = pod.job_end().filter(|end| hold.applies_to(end.result)).map(|_| usual);
+    // A job that has gone over a limit needs debugging as much as one that has failed.
+    let applies = |end: &JobEnd| {
+        hold.applies_to(end.result) || end.exceeded_limit.is_some() && hold.applies_to(JobResult::Failure)
+    };
+    let of_pool = pod.job_end().filter(applies).map(|_| usual);
     pod.hold_for.or(of_job).or(of_pool).unwrap_or_default().min(hold.max())
 }
 
@@ -51,7 +55,7 @@ impl Request {
 #[cfg(test)]
 mod tests {
     use paddock_api::go_text;
-    use paddock_protocol::{Ending, JobRequests, JobResult, Report};
+    use paddock_protocol::{Ending, JobRequests, Report};
 
     use super::*;
 

@@ -1,13 +1,15 @@
 //! The record of a finished job, which every sink receives. It is the body of webhook notifications and
 //! the outbox stores it, so fields may only be added.
 
-use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, Time};
+use std::time::Duration;
+
+use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, Time, time::until};
 use paddock_protocol::{Interruption, Job, JobResult, Report, text::one_line};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     notice::Notice,
-    pod::{JobEnd, Reservation, RunnerPod},
+    pod::{JobEnd, Limit, Reservation, RunnerPod},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +26,9 @@ pub struct FinishedJob {
     pub cause: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interruption: Option<Interruption>,
+    /// The limit of its own pod that the job went over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exceeded_limit: Option<Limit>,
     pub job: Job,
     pub run_url: Option<String>,
     pub started_at: Option<Time>,
@@ -60,7 +65,7 @@ pub enum RerunState {
 impl FinishedJob {
     /// Returns `None` unless the pod has had a job, and that job is over.
     pub fn of(pool: &RunnerPool, pod: &RunnerPod, now: Time) -> Option<Self> {
-        let JobEnd { result, cause, interruption } = pod.job_end()?;
+        let JobEnd { result, cause, interruption, exceeded_limit } = pod.job_end()?;
         let PoolKey { namespace, name } = pool.key();
         let job = pod.report.job.clone().unwrap_or_default();
         let run_url =
@@ -74,6 +79,7 @@ impl FinishedJob {
             result,
             cause: cause.map(|cause| one_line(&cause, 700)),
             interruption: (result == JobResult::Interrupted).then(|| interruption.unwrap_or(Interruption::Other)),
+            exceeded_limit,
             job,
             run_url,
             started_at: pod.busy_since,
@@ -96,6 +102,7 @@ impl FinishedJob {
             result: JobResult::Failure,
             cause: Some(one_line(why, 700)),
             interruption: None,
+            exceeded_limit: None,
             job: Report { job: Some(job.clone()), ..Report::default() }.bounded().job.unwrap_or_default(),
             run_url: None,
             started_at: None,
@@ -108,6 +115,10 @@ impl FinishedJob {
 
     pub fn pool_key(&self) -> PoolKey {
         PoolKey::new(&self.namespace, &self.pool)
+    }
+
+    pub fn duration(&self) -> Option<Duration> {
+        self.started_at.map(|start| until(self.finished_at, start))
     }
 
     pub fn notice(&self) -> Notice {

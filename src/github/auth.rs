@@ -38,6 +38,8 @@ pub struct GithubClient {
     pub transport: Transport,
     /// The Actions service is no part of the REST API or of its quota.
     pub service_quota: Arc<Quota>,
+    /// The first Secret in which the credential was found, as `NAMESPACE/NAME`.
+    secret: String,
     quotas: Arc<Quotas>,
     /// The quota of the App itself, or of the personal token.
     own_quota: Arc<Quota>,
@@ -85,9 +87,16 @@ pub struct ServiceAuth {
 }
 
 impl GithubClient {
-    pub fn new(github: GithubUrl, credential: Credential, transport: Transport, quotas: Arc<Quotas>) -> Self {
+    pub fn new(
+        github: GithubUrl,
+        credential: Credential,
+        secret: String,
+        transport: Transport,
+        quotas: Arc<Quotas>,
+    ) -> Self {
         let clock = &transport.clock.clone();
         Self {
+            secret,
             own_quota: quotas.get(QuotaId::of(&[&github.to_string(), &credential.identity()])),
             service_quota: quotas.get(QuotaId::of(&[&github.to_string(), &credential.identity(), "service"])),
             quotas,
@@ -124,7 +133,7 @@ impl GithubClient {
     pub async fn call(self: &Arc<Self>, scope: &Scope, request: &Request) -> Result<Response, ApiError> {
         match &self.credential {
             Credential::Personal(token) => {
-                self.transport.send(request, Some(token), self.own_quota.spent_on(scope)).await
+                self.transport.send(request, Some(token), self.own_quota.spent_on(scope, &self.secret)).await
             }
             Credential::App(app) => {
                 let outcome = self.call_as_installation(app, scope, request).await;
@@ -164,7 +173,7 @@ impl GithubClient {
         let mut renewed = false;
         // A 401 means that nothing was done, so even a POST is safe to send again.
         loop {
-            match self.transport.send(request, Some(&token.value), quota.spent_on(scope)).await {
+            match self.transport.send(request, Some(&token.value), quota.spent_on(scope, &self.secret)).await {
                 Err(ApiError::Unauthorized(_)) if self.now() - token.minted_at < TOKEN_WARM_UP => {
                     sleep(Duration::from_secs(1)).await;
                 }

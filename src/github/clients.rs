@@ -39,6 +39,7 @@ impl Clients {
     ) -> Result<Access, Error> {
         let secret_version =
             format!("{}/{}", secret.uid().unwrap_or_default(), secret.resource_version().unwrap_or_default());
+        let place = format!("{}/{}", secret.namespace().unwrap_or_default(), secret.name_any());
         let credential = Credential::parse(secret_name, &secret.data.unwrap_or_default())?;
         if let (Credential::App(_), Scope::Enterprise(_)) = (&credential, &scope) {
             let message = format!(
@@ -50,7 +51,7 @@ impl Clients {
         let known = self.known.lock();
         let client = known.get(&key).unwrap_or_else(|| {
             let transport = Transport::new(&github, self.http.clone(), self.clock.clone());
-            Arc::new(GithubClient::new(github, credential, transport, self.quotas.clone()))
+            Arc::new(GithubClient::new(github, credential, place, transport, self.quotas.clone()))
         });
         known.insert(key, client.clone(), self.clock.now() + UNUSED_FOR);
         Ok(Access {

@@ -66,14 +66,14 @@ impl Access {
     pub async fn conclusion(&self, repository: &Scope, run: u64) -> Result<Option<Conclusion>, Error> {
         let route = format!("{}/actions/runs/{run}", repository.api_path());
         let run: Result<Concluded, _> = self.rest_with_etags().get(route, None::<&()>).await;
-        run.map(|run| run.conclusion).map_err(|error| self.explain_for_jobs(error.into(), repository))
+        run.map(|run| run.conclusion).map_err(|error| self.explain_for_jobs(error.into(), repository, "read"))
     }
 
     /// Lists the jobs of every attempt of the run.
     pub async fn jobs(&self, repository: &Scope, run: u64) -> Result<Vec<WorkflowJob>, Error> {
         let path = format!("{}/actions/runs/{run}/jobs?filter=all&per_page=100", repository.api_path());
         let jobs = all_pages(&self.rest_with_etags(), path).await;
-        jobs.map_err(|error| self.explain_for_jobs(error, repository))
+        jobs.map_err(|error| self.explain_for_jobs(error, repository, "read"))
     }
 
     pub async fn rerun(&self, repository: &Scope, job: u64) -> Result<Rerun, Error> {
@@ -83,7 +83,7 @@ impl Access {
             Err(ApiError::Forbidden(said)) if said.contains("already running") || said.contains("current attempt") => {
                 Ok(Rerun::Unavailable)
             }
-            Err(error) => Err(self.explain_for_jobs(error, repository)),
+            Err(error) => Err(self.explain_for_jobs(error, repository, "write")),
         }
     }
 
@@ -93,7 +93,7 @@ impl Access {
         match self.rest().workflows(owner, name).force_cancel_run(run.into()).await.map_err(ApiError::from) {
             // A conflict means that the run has ended.
             Ok(()) | Err(ApiError::Conflict(_)) => Ok(()),
-            Err(error) => Err(self.explain_for_jobs(error, repository)),
+            Err(error) => Err(self.explain_for_jobs(error, repository, "write")),
         }
     }
 
@@ -104,15 +104,23 @@ impl Access {
         Ok(Some(installation.map_err(|error| self.explain(error))?.permissions.actions.as_deref() == Some("write")))
     }
 
-    fn explain_for_jobs(&self, error: ApiError, repository: &Scope) -> Error {
+    /// `level` is the level of the permission Actions that the call needs.
+    fn explain_for_jobs(&self, error: ApiError, repository: &Scope, level: &str) -> Error {
         let said = match error {
             ApiError::Forbidden(said) | ApiError::Unprocessable(said) | ApiError::Conflict(said) => said,
-            ApiError::NotFound => "Not Found".into(),
+            // GitHub answers in the same way for a repository that the credential may not see.
+            ApiError::NotFound => {
+                let message = format!(
+                    "GitHub has no such run in {repository}, or the credential in Secret {} may not see that repository",
+                    self.secret_name
+                );
+                return Explanation::new(Reason::PermissionDenied, message).into();
+            }
             other => return self.explain(other),
         };
         let needs = match self.client.credential {
-            Credential::App(_) => "the repository permission Actions (write)",
-            Credential::Personal(_) => "the scope repo",
+            Credential::App(_) => format!("the repository permission Actions ({level})"),
+            Credential::Personal(_) => "the scope repo".into(),
         };
         let message = format!(
             "GitHub refuses ({said}); the credential in Secret {} needs {needs} for {repository}",

@@ -59,8 +59,8 @@ pub(crate) struct Quota {
     pub permits: FairSemaphore,
     on_pause: Arc<dyn Fn() + Send + Sync>,
     calls: Arc<Calls>,
-    /// The first account that the quota was used for, which labels it in the metrics.
-    owner: OnceLock<String>,
+    /// The first account that the quota was used for, and the Secret of that call. They label it in the metrics.
+    first_use: OnceLock<(String, String)>,
 }
 
 /// Counts of REST calls by response status. `None` counts the calls that got no response.
@@ -70,12 +70,14 @@ type Calls = Mutex<BTreeMap<Option<StatusCode>, u64>>;
 pub struct Level {
     pub id: String,
     pub owner: String,
+    /// This has the form `NAMESPACE/NAME`.
+    pub secret: String,
     pub hourly: Hourly,
 }
 
 impl Quota {
-    pub fn spent_on(&self, scope: &Scope) -> &Self {
-        self.owner.get_or_init(|| scope.owner().to_lowercase());
+    pub fn spent_on(&self, scope: &Scope, secret: &str) -> &Self {
+        self.first_use.get_or_init(|| (scope.owner().to_lowercase(), secret.into()));
         self
     }
 
@@ -123,11 +125,8 @@ impl Quotas {
 
     pub fn levels(&self, now: Time) -> Vec<Level> {
         let level = |(id, quota): (&QuotaId, &Arc<Quota>)| {
-            Some(Level {
-                id: id.0.chars().take(8).collect(),
-                owner: quota.owner.get()?.clone(),
-                hourly: quota.limits.lock().level(now)?,
-            })
+            let (owner, secret) = quota.first_use.get()?.clone();
+            Some(Level { id: id.0.chars().take(8).collect(), owner, secret, hourly: quota.limits.lock().level(now)? })
         };
         self.all.lock().iter().filter_map(level).collect()
     }
@@ -140,7 +139,7 @@ impl Quotas {
             permits: FairSemaphore::new(AT_ONCE),
             on_pause: self.on_pause.clone(),
             calls: self.calls.clone(),
-            owner: OnceLock::new(),
+            first_use: OnceLock::new(),
         };
         all.entry(id).or_insert_with(|| Arc::new(new())).clone()
     }

@@ -32,6 +32,9 @@ fn status_and_runners_show_both_views_and_prune_takes_only_what_leaked() {
         let all: Vec<Value> =
             serde_json::from_str(&s.paddock("status -A -o json --context testbed").await.out).unwrap();
         assert!(all.iter().any(|it| it["namespace"] == s.namespace && it["busy"] == 1), "{all:?}");
+        let elsewhere = program("paddock", &["status", &pool.label()], "").await;
+        assert!(elsewhere.code == 0 && elsewhere.out.contains("1/1"), "{elsewhere:?}");
+        assert!(s.paddock("version").await.out.contains("\ncontroller "));
         assert_eq!([s.paddock("status nothing").await.code, s.paddock("status --nonsense").await.code], [3, 2]);
 
         let mut watch = tokio::process::Command::new(home().join("bin/paddock"));
@@ -59,6 +62,8 @@ fn status_and_runners_show_both_views_and_prune_takes_only_what_leaked() {
                 && seen.len() == 3,
             "{seen:?}"
         );
+        let of_pod = runners.iter().find(|it| it["name"] == busy).unwrap();
+        assert!(["image", "revision", "runnerVersion"].iter().all(|field| of_pod[field].is_string()), "{of_pod}");
         let row = says(s, "runners build", 0, &format!("job-{job}")).await;
         assert!(row.lines().any(|line| line.starts_with(&busy) && line.contains("node1")), "{row}");
         says(s, "runners prune build --dry-run", 0, "-leaked would be removed").await;
@@ -74,6 +79,9 @@ fn why_and_doctor_name_the_cause_and_the_cure() {
         let pool = s.warm_pool("{maxRunnerPods: 1, rerunInterrupted: true, labels: [large]}").await;
         says(s, "why build", 0, "runners listening: 1").await;
         says(s, "why self-hosted,lrage", 1, "Did you mean large?").await;
+        says(s, "why biuld", 1, "Did you mean the pool build?").await;
+        says(s, &format!("why {}", pool.view().await.one("idle")), 0, "has had no job, and is ready for one").await;
+        says(s, &format!("why {}", run_url(999_999_999)), 3, "GitHub has no such run in acme/app").await;
         let healthy = says(s, "doctor", 0, "may manage the runners of organization acme, and re-run jobs").await;
         assert_eq!(healthy.lines().filter(|line| line.starts_with("ok")).count(), 5, "{healthy}");
         s.misbehave(Fault::ReadOnlyActions).await;
@@ -82,6 +90,7 @@ fn why_and_doctor_name_the_cause_and_the_cure() {
         let (running, pod) = pool.start("sleep 9999").await;
         let waiting = pool.queue("true", 1).await[0];
         says(s, &format!("why {}", run_url(running)), 0, &format!("is running in pod {pod}")).await;
+        says(s, &format!("why {running}"), 0, &format!("is running in pod {pod}")).await;
         says(s, &format!("why {}", run_url(waiting)), 1, "raise spec.maxRunnerPods").await;
         crate::reruns::force_delete(s, &pool, &pod).await;
         says(s, &format!("why {}", run_url(running)), 1, "the pod was force-deleted; admin deleted the pod; re-run it")
@@ -104,5 +113,55 @@ fn why_and_doctor_name_the_cause_and_the_cure() {
             .await
             .into_result()
             .unwrap();
+    });
+}
+
+/// Writes a kubeconfig for a user who has only the stock role `view` in the scenario's namespace.
+async fn viewer(s: &Scenario) -> String {
+    s.kubectl("create rolebinding view --clusterrole=view --user=viewer").await;
+    let mut config: Value =
+        serde_json::from_slice(&std::fs::read(testbed::cluster_directory().join("kubeconfig")).unwrap()).unwrap();
+    config["users"][0]["user"]["as"] = "viewer".into();
+    let file = s.scratch().join("kubeconfig");
+    std::fs::write(&file, config.to_string()).unwrap();
+    format!("--kubeconfig {}", file.display())
+}
+
+#[test]
+fn a_job_over_its_memory_limit_is_held_and_not_rerun_and_a_viewer_learns_the_limit() {
+    scenario("viewer", async |s| {
+        let viewer = viewer(s).await;
+        let limited = "{spec: {containers: [{name: runner, resources: {limits: {memory: 96Mi}}}]}}";
+        let pool = s.warm_pool(&format!("{{hold: {{}}, rerunInterrupted: true, template: {limited}}}")).await;
+        let (job, pod) = pool.run_and_hold("exec awk 'BEGIN { s = \"x\"; while (1) s = s s }'").await;
+        let cause = "the memory limit is 96Mi for container runner; raise that limit";
+        for subject in [run_url(job.id), pod.clone()] {
+            let findings: Value =
+                serde_json::from_str(&says(s, &format!("why {subject} -o json {viewer}"), 1, cause).await).unwrap();
+            assert_eq!(findings[0]["severity"], "fault", "{findings}");
+        }
+        says(s, &format!("why {} {viewer}", run_url(999_999_999)), 3, "no record of its jobs").await;
+        says(s, &format!("doctor {viewer}"), 3, "ask an administrator").await;
+
+        let selector = format!("paddock.dev/repository=acme.app,paddock.dev/run={},paddock.dev/workflow", job.id);
+        assert_eq!(s.kubectl(&format!("get pods -o name -l {selector}")).await.trim(), format!("pod/{pod}"));
+        let logged = async || {
+            let log = controllers::log().await?;
+            let lines =
+                log.lines().filter(|line| line.contains(&pod)).filter_map(|line| serde_json::from_str(line).ok());
+            let lines: Vec<Value> = lines.filter(|line: &Value| line["message"] == "job finished").collect();
+            lines
+                .first()
+                .map(|line| json!([lines.len(), line["repository"], line["run"], line["result"]]))
+                .ok_or(String::new())
+        };
+        assert_eq!(eventually("the job is logged", logged).await, json!([1, "acme/app", job.id, "interrupted"]));
+
+        // A later job that is killed from outside is re-run, so the first has had its chance.
+        s.misbehave(Fault::ShortLocks).await;
+        let (killed, its_pod) = pool.start(crate::reruns::ONLY_A_RERUN_ENDS).await;
+        crate::reruns::force_delete(s, &pool, &its_pod).await;
+        let view = pool.until("it runs again", |view| crate::reruns::attempts(view, killed) == "Failure Success").await;
+        assert_eq!(crate::reruns::attempts(&view, job.id), "Failure");
     });
 }

@@ -36,7 +36,9 @@ async fn a_job_survives_a_rollout(s: &Scenario, spec: &str) -> String {
     // A rollout can pick a pod just as it turns busy, so this one is told to go as well.
     s.kubectl(&format!("delete pod {pod} --wait=false")).await;
     pool.edit("template: {metadata: {labels: {round: second}}}").await;
-    pool.event("TemplateProven", "").await;
+    pool.event("TemplateProven", "it changes spec.template.metadata.labels.round").await;
+    let in_dind = s.paddock(&format!("shell {pod} -c dind -- cat /proc/1/cmdline")).await;
+    assert!(in_dind.out.contains("dockerd"), "{in_dind:?}");
     pool.finish(job).await;
     let view = pool.settled().await;
     assert!(view.condition("SlowToStop").is_null(), "{view}");

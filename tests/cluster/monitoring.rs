@@ -76,6 +76,7 @@ fn every_query_of_the_dashboard_has_the_right_answer_and_a_pools_series_go_with_
         let (pool, set) =
             (s.warm_pool("replicas: 1").await, s.pool("set", "{registration: ScaleSet, replicas: 0}").await);
         deliveries::subscribe(s, &pool, false).await;
+        s.task("nightly", "schedule: '@yearly', command: ['true']").await;
         let of_pool = format!(r#"namespace="{}""#, s.namespace);
         value(&server, &format!("sum(paddock_pool_ready{{{of_pool}}}) == 2")).await;
         pool.run("sleep 2").await;
@@ -87,11 +88,14 @@ fn every_query_of_the_dashboard_has_the_right_answer_and_a_pools_series_go_with_
             r#"sum(paddock_jobs_total{$pool, result="success"}) == 2"#,
             r#"sum(paddock_jobs_total{$pool, result="failure"}) == 1"#,
             "sum(paddock_job_duration_seconds_sum{$pool}) > 2",
+            r#"count(paddock_task_phase{$pool, task="nightly", phase="Pending", scheduled="true"}) == 1"#,
             // The scale set's job had to wait for its pod.
             r#"sum(paddock_job_wait_seconds_sum{$pool, pool="set"}) > 0.5"#,
         ] {
             value(&server, &query.replace("$pool", &of_pool)).await;
         }
+        let of_secret = format!(r#"paddock_github_quota_secret{{secret="{}/github-credentials"}}"#, s.namespace);
+        value(&server, &format!("paddock_github_quota_remaining and on (quota) {of_secret}")).await;
         join(pool.settled(), set.settled()).await;
 
         let read = |file: &str| std::fs::read_to_string(checkout().join("config/chart/monitoring").join(file)).unwrap();
@@ -116,7 +120,7 @@ fn every_query_of_the_dashboard_has_the_right_answer_and_a_pools_series_go_with_
             value(&server, &fill(query)).await;
         }
 
-        s.kubectl("delete runnerpools --all").await;
+        s.kubectl("delete runnerpools,runnertasks --all").await;
         value(&server, &format!("absent({{{of_pool}}})")).await;
     });
 }

@@ -111,6 +111,8 @@ fn under_a_runner_quota_a_job_or_a_task_outranks_another_teams_idle_pods() {
         s.with_teams(async |[other]| {
             let refusal = quota(s, &[s], "hard: {pods: 2, memroy: 1Gi}").await.unwrap_err();
             assert!(refusal.contains("spec.hard.memroy"), "{refusal}");
+            let warning = quota(s, &[s], "hard: {pods: 2}, shares: [{namespace: misspelt}]").await.unwrap();
+            assert!(warning.contains("no such namespace"), "{warning}");
             quota(s, &[s, other], "hard: {pods: 2}").await.unwrap();
             idle_pods_yield_and_jobs_do_not(s, other, &format!("namespace {}", s.namespace)).await;
 

@@ -116,11 +116,27 @@ fn paddock_run_streams_logs_exits_as_the_task_does_and_cancels() {
         )
         .await;
         assert_eq!((ran.code, ran.out.as_str()), (6, "[main] pool\n"), "{ran:?}");
+        assert!(ran.err.contains("exited with code 6") && !ran.err.contains("kubectl logs"), "{ran:?}");
+        assert_eq!(s.paddock("run --pool build df -h").await.code, 2);
+        let piped = program("paddock", &["run", "-n", &s.namespace, "-i", "--", "sh"], "echo $((6 * 7))\n").await;
+        assert_eq!((piped.code, piped.out.as_str()), (0, "[main] 42\n"), "{piped:?}");
+        let typed =
+            format!("paddock run -n {} -it -- sh -c 'read word; [ -t 0 ] && echo \"got $word\"; exit 5'", s.namespace);
+        let typed = program("script", &["-qec", &typed, "/dev/null"], "it\n").await;
+        assert!(typed.code == 5 && typed.out.contains("got it"), "{typed:?}");
 
         let steps = "steps: [{name: a, command: [echo, one]}, {name: b, command: [echo, two]}]";
         s.task("nightly", &format!("schedule: '@yearly', {steps}")).await;
         let copy = s.paddock("run nightly").await;
         assert!(copy.code == 0 && copy.out.contains("[a] one\n") && copy.out.contains("[b] two\n"), "{copy:?}");
+        s.task("once", "command: ['false']").await.reaches("Failed", "exited with code 1").await;
+        let edit =
+            s.try_kubectl(&["patch", "rt", "once", "--type=merge", r#"-p={"spec":{"command":["true"]}}"#], "").await;
+        assert!(edit.as_ref().unwrap().contains("use paddock run once"), "{edit:?}");
+        let (all, tasks) = (s.paddock("status").await, s.paddock("status --tasks -o json").await);
+        assert!(all.out.contains("\nnightly ") && all.out.contains("StepFailed"), "{all:?}");
+        assert!(tasks.code == 1 && tasks.out.contains(r#""phase": "Failed""#), "{tasks:?}");
+        s.kubectl("delete rt once").await;
 
         let file = s.scratch().join("task.yaml");
         let spec = "{command: [sh, -c, 'echo begun; sleep 9999']}";

@@ -214,6 +214,8 @@ fn github_hears_of_a_job_that_the_kubelet_evicts() {
         })
         .await;
         assert!(pool.event("JobInterrupted", &pod).await.contains("exceeds the limit"));
+        let why = s.paddock(&format!("why {pod}")).await;
+        assert!(why.out.contains("raise that limit in the pool"), "{why:?}");
         assert!(pool.ended(job).await.log.contains("Kubernetes is stopping the runner's container"));
     });
 }

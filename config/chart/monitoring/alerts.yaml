@@ -49,6 +49,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "The GitHub quota for {{ $labels.owner }} is nearly spent. Give Paddock an App of its own."
+  # Whoever starts a task with no schedule sees how it ends.
+  - alert: PaddockTaskFailed
+    expr: max by (namespace, task) (paddock_task_phase{phase=~"Failed|Error", scheduled="true"})
+    labels: {severity: warning}
+    annotations:
+      summary: "The latest run of task {{ $labels.task }} has failed. Run: paddock status --tasks -n {{ $labels.namespace }}"
   - alert: PaddockReconcileErrors
     expr: sum by (namespace, pool) (rate(paddock_reconcile_errors_total[5m])) > 0
     for: 15m

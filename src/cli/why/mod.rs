@@ -1,82 +1,127 @@
-//! `paddock why`: gathers what is known of a pool, some labels or a run. [`reasons`] puts it into words.
+//! `paddock why`: gathers what is known of a pool, some labels, a pod or a run. [`pools`] and [`jobs`] put it into words.
 
-mod reasons;
+mod jobs;
+mod pools;
 
 use std::sync::Arc;
 
-use k8s_openapi::api::{core::v1::Pod, events::v1::Event};
+use chrono::Utc;
+use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use paddock_api::{RunnerPool, Scope, names::label};
 use paddock_core::demand::{QueuedJob, RunRef};
 use paddock_providers::Purpose;
 
+use self::jobs::Known;
 use super::{
-    cluster::Cluster,
-    findings::{Finding, report},
-    outcome::Outcome,
+    cluster::{Cluster, explain},
+    findings::Finding,
     providers,
-    target::{RunUrl, member},
+    target::{RunUrl, Target, member},
 };
 
-pub async fn run(subject: &str, cluster: &Cluster) -> anyhow::Result<Outcome> {
-    let pools = super::cluster::resolved(cluster.search(&ListParams::default()).await?);
-    let named = |pool: &&RunnerPool| pool.key().name == subject;
-    let here = pools.iter().filter(named).find(|pool| pool.key().namespace == cluster.namespace);
-    let findings = match here {
-        _ if subject.contains("://") => of_run(&subject.parse().map_err(anyhow::Error::msg)?, &pools, cluster).await?,
-        Some(pool) => reasons::of_pool(pool),
-        None => {
-            let labels = reasons::labels(subject);
-            match pools.iter().find(named) {
-                Some(pool) if !pools.iter().any(|pool| reasons::lacks(pool, &labels).is_empty()) => {
-                    reasons::of_pool(pool)
-                }
-                _ => reasons::of_labels(&labels, &pools.iter().collect::<Vec<_>>()),
-            }
+const NO_RECORD: &str =
+    "the cluster has no record of its jobs, because they ran elsewhere or their Events have expired";
+
+pub async fn findings(subject: &str, cluster: &Cluster) -> anyhow::Result<Vec<Finding>> {
+    let all = super::cluster::resolved(cluster.search(&ListParams::default()).await?);
+    if subject.contains("://") {
+        let run = subject.parse().map_err(anyhow::Error::msg)?;
+        return of_run(&run, &known(&all, cluster).await?, &all, cluster).await;
+    }
+    let labels = pools::labels(subject);
+    let of_labels = || pools::of_labels(&labels, &all.iter().collect::<Vec<_>>());
+    let named: Vec<_> =
+        all.iter().filter(|pool| pool.key().name == subject || pool.key().to_string() == subject).collect();
+    if let Some(here) = named.iter().find(|pool| pool.key().namespace == cluster.namespace) {
+        return Ok(pools::of_pool(here));
+    }
+    if all.iter().any(|pool| pools::lacks(pool, &labels).is_empty()) {
+        return Ok(of_labels());
+    }
+    if !named.is_empty() {
+        return Ok(named.into_iter().flat_map(pools::of_pool).collect());
+    }
+    let findings = match (subject.parse(), subject.parse()) {
+        (Ok(id), _) => of_number(id, &all, cluster).await?,
+        (_, Ok(Target::Pod { namespace, name })) => {
+            known(&all, cluster).await?.of_pod(namespace.as_deref(), &name, Utc::now())
         }
+        _ => Vec::new(),
     };
-    Ok(report(&findings))
+    Ok(if findings.is_empty() { of_labels() } else { findings })
 }
 
-async fn of_run(run: &RunUrl, pools: &[RunnerPool], cluster: &Cluster) -> anyhow::Result<Vec<Finding>> {
+/// Reads the Events of the core API, because the stock role `view` may not list those of `events.k8s.io`.
+async fn known<'a>(pools: &'a [RunnerPool], cluster: &Cluster) -> kube::Result<Known<'a>> {
     let pods: Vec<Pod> = cluster.search(&ListParams::default().labels(label::POOL)).await?;
-    let pods: Vec<_> =
-        pods.iter().filter_map(member).filter(|(_, pod)| run.includes(pod.report.job.as_ref())).collect();
-    let events: Vec<Event> = cluster.search(&ListParams::default().fields("regarding.kind=RunnerPool")).await?;
-    let mut findings = reasons::of_run(run, &pods, &events);
+    let events = cluster.search(&ListParams::default().fields("involvedObject.kind=RunnerPool")).await?;
+    Ok(Known::new(pools, pods.iter().filter_map(member).collect(), events))
+}
 
-    let Some(repository) = Scope::repository(&run.repository) else { return Ok(findings) };
+async fn of_number(id: u64, pools: &[RunnerPool], cluster: &Cluster) -> anyhow::Result<Vec<Finding>> {
+    let (known, mut findings) = (known(pools, cluster).await?, Vec::new());
+    for run in known.runs_numbered(id) {
+        findings.extend(of_run(&run, &known, pools, cluster).await?);
+    }
+    if findings.is_empty() {
+        findings.push(Finding::Unknown(format!("run {id}: {NO_RECORD}; for a job that waits, give the run's address")));
+    }
+    Ok(findings)
+}
+
+async fn of_run(
+    run: &RunUrl,
+    known: &Known<'_>,
+    pools: &[RunnerPool],
+    cluster: &Cluster,
+) -> anyhow::Result<Vec<Finding>> {
+    let mut findings = known.of_run(run);
+    let (has_record, repository) = (!findings.is_empty(), Scope::repository(&run.repository));
+    let unknown = |rest: &str| Finding::Unknown(format!("{run}: {NO_RECORD}{rest}"));
+    let Some(repository) = repository else { return Ok(if has_record { findings } else { vec![unknown("")] }) };
     let serves = |pool: &&RunnerPool| match run.is_build {
         true => pool.spec.capabilities().dispatches_jobs,
         false => pool.spec.scope().is_some_and(|scope| scope.covers(&repository)),
     };
     let serving: Vec<_> = pools.iter().filter(serves).collect();
     match waiting_jobs(run, &repository, &serving, cluster).await {
+        Ok(jobs) if jobs.is_empty() && !has_record => findings.push(unknown("; none of them waits")),
         Ok(jobs) => {
             for QueuedJob { name, labels, .. } in jobs {
                 findings.push(Finding::Note(format!(
                     "job {name:?} waits for a runner with the labels {}",
                     labels.join(", ")
                 )));
-                findings.extend(reasons::of_labels(&labels, &serving));
+                findings.extend(pools::of_labels(&labels, &serving));
             }
         }
         Err(_) if serving.is_empty() && run.is_build => {
             findings.push(Finding::Fault("no pool that you can see serves a queue; create one for the step's".into()))
         }
-        Err(_) if serving.is_empty() => {
-            findings.push(Finding::Fault(format!("no pool serves {repository}; create one for it or its organization")))
-        }
-        Err(error) => findings.push(Finding::Note(format!(
-            "for a job that waits, try paddock why LABELS; the waiting jobs cannot be listed: {error}"
+        Err(_) if serving.is_empty() => findings.push(Finding::Fault(format!(
+            "no pool that you can see serves {repository}; pass -n, or create a pool for it or its organization"
         ))),
-    }
-    if findings.is_empty() {
-        findings.push(Finding::Fine(format!(
-            "no job of {run} waits, and none has run here within the hour that Events last"
-        )));
+        Err(error) => {
+            let cause = explain(&error);
+            findings.push(Finding::Note(format!(
+                "for a job that waits, try paddock why LABELS; the waiting jobs cannot be listed: {cause}"
+            )));
+            if !has_record {
+                findings.push(unknown(""));
+                findings.extend(serving.into_iter().flat_map(pools::of_pool).filter_map(as_suspicion));
+            }
+        }
     }
     Ok(findings)
+}
+
+/// With no labels to go by, a pool's fault may have nothing to do with the run.
+fn as_suspicion(finding: Finding) -> Option<Finding> {
+    match finding {
+        Finding::Fault(text) | Finding::Note(text) => Some(Finding::Note(format!("if a job waits for {text}"))),
+        Finding::Fine(_) | Finding::Unknown(_) => None,
+    }
 }
 
 /// Any credential that may read a repository lists all of a run's jobs, so up to three are tried. Each queue lists only its own.

@@ -63,6 +63,15 @@ impl Request<'_> {
         self.kind.kind == K::kind(&())
     }
 
+    pub fn old_status<S: DeserializeOwned>(&self) -> Option<S> {
+        let json = self.old_object.as_ref()?.status?.get();
+        oversize(json).is_none().then(|| serde_json::from_str(json).ok())?
+    }
+
+    pub fn changes_spec(&self) -> bool {
+        self.old_object.as_ref().is_some_and(|old| old.spec.map(RawValue::get) != Some(self.object.spec.get()))
+    }
+
     pub fn read<K: Resource, S: DeserializeOwned>(&self, new: fn(&str, S) -> K) -> Result<K, FieldError> {
         let New { metadata, spec } = &self.object;
         oversize(spec.get()).map_or(Ok(()), Err)?;
@@ -75,10 +84,7 @@ impl Request<'_> {
     }
 
     pub fn pool(&self) -> Result<RunnerPool, FieldError> {
-        let mut pool = self.read(RunnerPool::new)?;
-        let status = self.old_object.as_ref().and_then(|old| old.status).map(RawValue::get);
-        pool.status = status.filter(|json| oversize(json).is_none()).and_then(|json| serde_json::from_str(json).ok());
-        Ok(pool)
+        Ok(RunnerPool { status: self.old_status(), ..self.read(RunnerPool::new)? })
     }
 
     pub fn old_pool(&self) -> Option<RunnerPool> {

@@ -27,7 +27,7 @@ use paddock_api::{
     policy::{self, PolicyInForce, evaluate_task},
     quota::RunnerQuota,
     review::{FieldError, Review},
-    task::{self, RunnerTask},
+    task::{self, RunnerTask, RunnerTaskStatus},
     validate,
 };
 use paddock_runtime::Live;
@@ -107,9 +107,7 @@ async fn admit(State(admission): State<Arc<Admission>>, body: Body) -> Result<Re
     let reviewed = match () {
         () if request.is_for::<RunnerTask>() => review_task(&request, &admission),
         () if request.is_for::<RunnerClass>() => review_class(&request, &admission).await,
-        () if request.is_for::<RunnerQuota>() => {
-            request.read(RunnerQuota::new).map(|it| Review { errors: it.errors(), ..Review::default() })
-        }
+        () if request.is_for::<RunnerQuota>() => review_quota(&request, &admission),
         () => review_pool(&request, &admission).await,
     };
     Ok(Json(request.answer(&reviewed.unwrap_or_else(|fault| Review { errors: vec![fault], ..Review::default() })))
@@ -125,6 +123,12 @@ async fn review_class(request: &Request<'_>, admission: &Admission) -> Result<Re
         review.warnings.extend(admission.dry_run.errors(&pool).await);
     }
     Ok(review)
+}
+
+fn review_quota(request: &Request, admission: &Admission) -> Result<Review, FieldError> {
+    let quota = request.read(RunnerQuota::new)?;
+    let warnings = quota.warnings(|namespace| admission.cache.fleet.labels(namespace).map(Arc::unwrap_or_clone));
+    Ok(Review { errors: quota.errors(), warnings })
 }
 
 async fn review_pool(request: &Request<'_>, admission: &Admission) -> Result<Review, FieldError> {
@@ -179,6 +183,14 @@ fn review_task(request: &Request, admission: &Admission) -> Result<Review, Field
         matches!(pool, Some(None))
             .then(|| FieldError::new("spec.pool", "there is no such pool yet, and the task waits for it")),
     );
+    let has_run = request.old_status().is_some_and(|it: RunnerTaskStatus| it.one_off_uid.is_some());
+    if has_run && request.changes_spec() && task.spec.schedule.is_none() {
+        let cure = format!(
+            "a task with no schedule runs only once, so this edit starts nothing; use paddock run {}",
+            task.key().name
+        );
+        review.warnings.push(FieldError::new("spec", cure));
+    }
     Ok(review)
 }
 

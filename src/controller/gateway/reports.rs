@@ -19,7 +19,7 @@ use paddock_api::{
 };
 use paddock_core::{
     job::FinishedJob,
-    pod::{Reservation, RunnerPod},
+    pod::{Reservation, RunnerPod, run_labels},
 };
 use paddock_protocol::{Caller, Report, State};
 use paddock_runtime::{
@@ -206,9 +206,10 @@ fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Value {
         last_transition_time: Some(to_kubernetes(now)),
         ..PodCondition::default()
     };
+    let of_run = report.job.iter().flat_map(|job| &job.run).flat_map(run_labels::of);
     let mut patch = json!(Pod {
         metadata: ObjectMeta {
-            labels: Some(BTreeMap::from([(label::STATE.into(), state.as_str().into())])),
+            labels: Some(of_run.chain([(label::STATE.into(), state.as_str().into())]).collect()),
             annotations: Some(annotations.into_iter().map(|(key, value)| (key.into(), value)).collect()),
             ..ObjectMeta::default()
         },

@@ -21,6 +21,6 @@ pub use self::{
     outbox::Outbox,
     recorder::Recorder,
     rerun::RerunNotifier,
-    sinks::{EventSink, MetricsSink, event_about},
+    sinks::{EventSink, LogSink, MetricsSink, event_about},
     webhook::WebhookNotifier,
 };

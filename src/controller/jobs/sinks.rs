@@ -10,6 +10,7 @@ use paddock_core::job::FinishedJob;
 use paddock_protocol::text::fingerprint;
 use paddock_runtime::{Error, Events};
 use serde_json::json;
+use tracing::info;
 
 use super::recorder::Sink;
 use crate::state::Pool;
@@ -43,5 +44,31 @@ pub struct MetricsSink;
 impl Sink for MetricsSink {
     fn observe(&self, pool: &Pool, job: &FinishedJob) {
         pool.state.metrics.lock().count_job(job);
+    }
+}
+
+/// Writes one line for each job, with a field for each fact, so that a log store can keep and query the jobs.
+pub struct LogSink;
+
+impl Sink for LogSink {
+    fn observe(&self, _: &Pool, job: &FinishedJob) {
+        let run = job.job.run.as_ref();
+        info!(
+            id = job.id,
+            namespace = job.namespace,
+            pool = job.pool,
+            pod = job.pod,
+            node = job.node,
+            job = job.job.name,
+            repository = run.map(|run| &run.repository),
+            workflow = run.map(|run| &run.workflow),
+            run = run.map(|run| run.id),
+            attempt = run.map(|run| run.attempt),
+            actor = run.map(|run| &run.actor),
+            result = job.result.as_str(),
+            cause = job.cause,
+            seconds = job.duration().map(|duration| duration.as_secs_f64()),
+            "job finished"
+        );
     }
 }

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-use paddock_api::{PoolKey, RunnerPoolStatus, Time};
+use paddock_api::{PoolKey, RunnerPoolStatus, Time, task::RunnerTask};
 use paddock_protocol::JobResult;
 use paddock_providers::Quotas;
 use parking_lot::Mutex;
@@ -46,6 +46,7 @@ impl Collector for Scrape {
         let mut locked: Vec<_> = self.pools.iter().map(|(key, metrics)| (key, metrics.lock())).collect();
         locked.iter_mut().for_each(|(_, metrics)| metrics.add_pod_seconds());
         pools(&mut out, &locked.iter().map(|(key, metrics)| (*key, &**metrics)).collect::<Vec<_>>())?;
+        tasks(&mut out, &self.replica.tasks())?;
         github(&mut out, &self.quotas, self.now)
     }
 }
@@ -113,6 +114,24 @@ fn pools(out: &mut DescriptorEncoder, pools: &[(&PoolKey, &PoolMetrics)]) -> fmt
     )
 }
 
+fn tasks(out: &mut DescriptorEncoder, tasks: &[Arc<RunnerTask>]) -> fmt::Result {
+    let describe = |task: &Arc<RunnerTask>| {
+        let phase = task.status.as_ref().map(|status| status.phase).unwrap_or_default();
+        (task.key(), format!("{phase:?}"), task.spec.schedule.is_some().to_string())
+    };
+    let described: Vec<_> = tasks.iter().map(describe).collect();
+    let series = described.iter().map(|(key, phase, scheduled)| {
+        let labels = vec![
+            ("namespace", &*key.namespace),
+            ("task", &*key.name),
+            ("phase", &**phase),
+            ("scheduled", &**scheduled),
+        ];
+        (labels, ConstGauge::new(1))
+    });
+    family(out, "task_phase", "The phase of the task's latest run", series)
+}
+
 fn github(out: &mut DescriptorEncoder, quotas: &Quotas, now: Time) -> fmt::Result {
     let (calls, levels) = (quotas.calls(), quotas.levels(now));
     let calls = calls.iter().map(|(status, count)| {
@@ -120,6 +139,9 @@ fn github(out: &mut DescriptorEncoder, quotas: &Quotas, now: Time) -> fmt::Resul
     });
     family(out, "github_calls", "Calls to GitHub's REST API", calls)?;
     let hourly = || levels.iter().map(|level| (vec![("owner", &*level.owner), ("quota", &*level.id)], level.hourly));
+    let secrets =
+        levels.iter().map(|level| (vec![("quota", &*level.id), ("secret", &*level.secret)], ConstGauge::new(1)));
+    family(out, "github_quota_secret", "A Secret whose credential draws on the quota", secrets)?;
     let remaining = hourly().map(|(quota, hourly)| (quota, ConstGauge::new(hourly.remaining)));
     family(
         out,

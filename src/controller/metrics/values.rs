@@ -3,12 +3,17 @@
 use std::{
     collections::HashSet,
     hash::{BuildHasher, RandomState},
-    sync::{Arc, LazyLock, atomic::AtomicBool},
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
-use paddock_api::{ConditionType, RunnerPoolStatus, Time, time::until};
+use kube::runtime::reflector::Store;
+use paddock_api::{ConditionType, RunnerPoolStatus, Time, task::RunnerTask, time::until};
 use paddock_core::{demand::Signals, job::FinishedJob, pod::RunnerPod};
 use paddock_protocol::{JobResult, State};
+use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
 use tokio::time::Instant;
 
@@ -17,15 +22,31 @@ const WAITS: [f64; 10] = [1.0, 2.5, 5.0, 10.0, 20.0, 40.0, 80.0, 160.0, 600.0, 1
 const JOBS: [f64; 10] = [10.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1200.0, 1800.0, 3600.0, 10800.0];
 const RECONCILES: [f64; 9] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.5, 2.0, 10.0];
 
-#[derive(Debug)]
 pub struct ReplicaMetrics {
-    pub leading: AtomicBool,
+    pub(super) leading: AtomicBool,
     pub reconciles: Histogram,
+    /// Only the leader watches tasks. It has one store for each scope that it watches.
+    tasks: Mutex<Vec<Store<RunnerTask>>>,
 }
 
 impl Default for ReplicaMetrics {
     fn default() -> Self {
-        Self { leading: AtomicBool::new(false), reconciles: Histogram::new(RECONCILES) }
+        Self { leading: AtomicBool::new(false), reconciles: Histogram::new(RECONCILES), tasks: Mutex::default() }
+    }
+}
+
+impl ReplicaMetrics {
+    pub fn set_leading(&self, leading: bool) {
+        self.leading.store(leading, Relaxed);
+        self.tasks.lock().clear();
+    }
+
+    pub fn export_tasks(&self, store: Store<RunnerTask>) {
+        self.tasks.lock().push(store);
+    }
+
+    pub(super) fn tasks(&self) -> Vec<Arc<RunnerTask>> {
+        self.tasks.lock().iter().flat_map(Store::state).collect()
     }
 }
 
@@ -81,8 +102,8 @@ impl Default for PoolMetrics {
 impl PoolMetrics {
     pub fn count_job(&mut self, job: &FinishedJob) {
         self.jobs[job.result as usize] += 1;
-        if let Some(started_at) = job.started_at {
-            self.durations.observe(until(job.finished_at, started_at).as_secs_f64());
+        if let Some(duration) = job.duration() {
+            self.durations.observe(duration.as_secs_f64());
         }
     }
 

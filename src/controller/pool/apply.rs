@@ -44,6 +44,7 @@ use serde_json::json;
 use super::deregister;
 use crate::{
     demand::DemandSources,
+    history,
     jobs::Recorder,
     pod_writer::PodWriter,
     state::{Cache, Pool},
@@ -239,8 +240,10 @@ impl Pass<'_> {
         self.with.cache.deployments.refresh(&written);
         self.note_drift(&PoolDeployment::of(&written), template, replicas);
         if live.and_then(|live| live.template.as_ref()).is_some_and(|earlier| earlier != template) {
+            let kept = history::settings(&self.with.client, self.pool).await.unwrap_or_default();
+            let change = kept.first().map(|earlier| format!("; {}", earlier.changes_in(self.pool))).unwrap_or_default();
             let message = format!(
-                "template {} has produced a listening runner, and now replaces the idle pods",
+                "template {} has produced a listening runner, and now replaces the idle pods{change}",
                 template.revision
             );
             self.publish(Notice::Normal(Explanation::new(Reason::TemplateProven, message))).await;

@@ -42,7 +42,7 @@ use paddock_runtime::{
 use serde_json::json;
 use tracing::warn;
 
-use crate::state::Change;
+use crate::{metrics::ReplicaMetrics, state::Change};
 
 pub use self::{clusters::Clusters, observe::TaskObserver, secrets::RunSecrets};
 
@@ -57,6 +57,7 @@ pub struct TaskReconciler {
     pub bus: Bus<Change>,
     pub observer: TaskObserver,
     pub events: Events,
+    pub metrics: Arc<ReplicaMetrics>,
     pub deregister_timeout: Duration,
     pub clock: Clock,
 }
@@ -76,6 +77,7 @@ impl TaskReconciler {
     async fn serve(self: Arc<Self>, scope: &WatchScope, watches: &Client) {
         let _children = clusters::watch_children(scope, watches, self.bus.clone());
         let (tasks, writer) = reflector::store();
+        self.metrics.export_tasks(tasks.clone());
         let events = watcher(scope.api::<Trimmed<RunnerTask>>(watches), watch::all());
         let readable = events.default_backoff().try_filter_map(async |event| Ok(trimmed::readable(event)));
         let trimmed = readable.modify(|task| trimmed::drop_unused_metadata(&mut task.metadata));

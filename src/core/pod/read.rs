@@ -13,6 +13,7 @@ use paddock_protocol::{Report, text::one_line};
 use super::{
     job_containers::JobContainers,
     kubelet::{self, RunnerContainer},
+    limits::Limits,
     reservation::Reserved,
     runner_pod::{Owner, PodDeletion, RunnerPod},
     sidecars::Sidecars,
@@ -88,6 +89,7 @@ impl RunnerPod {
             sidecars: Sidecars::of(pod),
             cleans_volumes: init_containers.any(|container| container.name == VOLUMES_CONTAINER),
             amounts: pod.spec.as_ref().map(paddock_api::Amounts::of_pod).unwrap_or_default(),
+            limits: Limits::of(pod, reserved.as_ref().is_some_and(|it| it.reservation.has_own_pod)),
             job_containers: JobContainers::of(pod, time(annotation::DELETION_REQUESTED_AT)).map(Box::new),
             reserved: reserved.map(Box::new),
             disruption: kubelet::disruption(pod),

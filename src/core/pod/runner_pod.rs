@@ -8,7 +8,12 @@ use paddock_protocol::{Ending, FailureKind, Interruption, JobResult, Report, Sta
 use serde::{Deserialize, Serialize};
 
 use super::{
-    job_containers::JobContainers, kubelet::RunnerContainer, reservation::Reserved, sidecars::Sidecars, start::Start,
+    job_containers::JobContainers,
+    kubelet::RunnerContainer,
+    limits::{Limit, Limits},
+    reservation::Reserved,
+    sidecars::Sidecars,
+    start::Start,
 };
 
 /// The grace period that Kubernetes gives by default.
@@ -42,6 +47,7 @@ pub struct RunnerPod {
     pub created_at: Time,
     /// What a quota counts for it.
     pub amounts: paddock_api::Amounts,
+    pub limits: Limits,
     pub node: Option<String>,
     /// When the grace period ends, if the pod is terminating.
     pub deadline: Option<Time>,
@@ -111,6 +117,7 @@ pub struct JobEnd {
     pub result: JobResult,
     pub cause: Option<String>,
     pub interruption: Option<Interruption>,
+    pub exceeded_limit: Option<Limit>,
 }
 
 impl RunnerPod {
@@ -238,7 +245,8 @@ impl RunnerPod {
             }
             _ => return None,
         };
-        Some(JobEnd { result, cause: cause.map(|cause| self.with_deletion(cause)), interruption })
+        let cause = cause.map(|cause| self.with_deletion(self.limits.explain(cause, interruption)));
+        Some(JobEnd { result, cause, interruption, exceeded_limit: self.limits.exceeded(interruption) })
     }
 
     pub fn needs_recording(&self) -> bool {

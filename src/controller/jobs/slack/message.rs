@@ -1,9 +1,6 @@
 //! Renders a job's Slack message. Text that a job or its author chooses goes into `plain_text`, which has no markup.
 
-use paddock_api::{
-    Time, go_text,
-    time::{rfc3339, until},
-};
+use paddock_api::{Time, go_text, time::rfc3339};
 use paddock_core::job::FinishedJob;
 use paddock_protocol::{JobResult, Run};
 use serde::{Deserialize, Serialize};
@@ -58,7 +55,7 @@ pub fn render(finished: &FinishedJob, pod: PodState) -> Value {
         ("Workflow", run.workflow.clone()),
         origin(&run),
         ("Actor", run.actor.clone()),
-        ("Duration", finished.started_at.map(|start| go_text(until(finished.finished_at, start))).unwrap_or_default()),
+        ("Duration", finished.duration().map(go_text).unwrap_or_default()),
         ("Pool", finished.pool_key().to_string()),
         ("Cause", finished.cause.clone().unwrap_or_default()),
     ];

@@ -1,15 +1,9 @@
-//! Explains why a job waits, or what ended it, and what to do about that.
+//! Explains why a job waits, and what to do about that.
 
-use k8s_openapi::api::events::v1::Event;
-use kube::ResourceExt;
-use paddock_api::{ConditionType, PoolKey, Reason, RunnerPool, names::annotation, time::rfc3339};
-use paddock_core::{
-    job::FinishedJob,
-    pod::{RunnerPod, Stage},
-};
-use paddock_protocol::{Architecture, Interruption, text::nearest};
+use paddock_api::{ConditionType, Reason, RunnerPool};
+use paddock_protocol::{Architecture, text::nearest};
 
-use crate::cli::{findings::Finding, target::RunUrl};
+use crate::cli::findings::Finding;
 
 /// Parses labels as they are written in `runs-on`, with or without brackets and quotes.
 pub fn labels(text: &str) -> Vec<String> {
@@ -39,6 +33,9 @@ pub fn of_labels(wanted: &[String], pools: &[&RunnerPool]) -> Vec<Finding> {
             .iter()
             .find_map(|label| nearest(label, all.iter().map(String::as_str)).filter(|near| near != label));
         match meant {
+            _ if let Some(pool) = misspelt_pool(wanted, pools) => {
+                format!(" Did you mean the pool {}? Its jobs have runs-on: {}.", pool.key().name, pool.runs_on())
+            }
             Some(near) => format!(" Did you mean {near}?"),
             None if lacking.len() < wanted.len() => {
                 format!(" The closest is {pool}, which lacks {}.", lacking.join(", "))
@@ -52,6 +49,14 @@ pub fn of_labels(wanted: &[String], pools: &[&RunnerPool]) -> Vec<Finding> {
         wanted.join(", "),
         hint.unwrap_or_default()
     ))]
+}
+
+/// A single word may be meant as a pool's name.
+fn misspelt_pool<'a>(wanted: &[String], pools: &[&'a RunnerPool]) -> Option<&'a RunnerPool> {
+    let [word] = wanted else { return None };
+    let name = |pool: &&'a RunnerPool| pool.metadata.name.as_deref();
+    let near = nearest(word, pools.iter().filter_map(name)).filter(|_| !word.contains('/'))?;
+    pools.iter().copied().find(|pool| name(pool) == Some(near))
 }
 
 pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
@@ -76,6 +81,9 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
     } else if pool.spec.suspend {
         errors.push("it is suspended; set spec.suspend to false".into());
     } else if status.idle == 0
+        // A pool whose pods cannot start is full of them, and a higher cap would not help it.
+        && status.busy + status.held > 0
+        && errors.is_empty()
         && status.finding(ConditionType::Saturated, true).is_some_and(|it| it.reason == Reason::AtMaxRunnerPods)
     {
         let clamp = status.finding(ConditionType::Clamped, true);
@@ -85,8 +93,8 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
             "raise spec.maxRunnerPods"
         };
         errors.push(format!(
-            "it is at its cap, with {} jobs running, so the next one waits for one to end; {cure}",
-            status.busy
+            "it is at its cap, with {} running, so the next one waits; {cure}",
+            count(status.busy, "job")
         ));
     } else if status.desired == 0 {
         let unready = status.finding(ConditionType::Ready, false);
@@ -103,7 +111,8 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
         (0, 0) if status.finding(ConditionType::NoDemandSource, true).is_some() => None,
         (0, 0) => Some(Finding::Fine(of_it("it has no runner now, and starts one when it hears of a job"))),
         (0, starting) => Some(Finding::Note(of_it(&format!(
-            "a job waits for one of its {starting} starting pods; raise spec.replicas to keep more warm"
+            "it has {}, and a job waits until one is ready; raise spec.replicas to keep more warm",
+            count(starting, "starting pod")
         )))),
         (idle, _) if pool.spec.capabilities().dispatches_jobs => Some(Finding::Fine(of_it(&format!(
             "pods ready: {idle}. A job that still waits asks for more than {}, or is held back by its pipeline",
@@ -121,54 +130,14 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
     errors.iter().map(|fault| Finding::Fault(of_it(fault))).chain(warnings).chain(summary).collect()
 }
 
-/// Reports what the cluster's pods and Events still show of the run's jobs.
-pub fn of_run(run: &RunUrl, pods: &[(PoolKey, RunnerPod)], events: &[Event]) -> Vec<Finding> {
-    let with_job = events.iter().filter_map(|event| {
-        let job: FinishedJob = serde_json::from_str(event.annotations().get(annotation::JOB)?).ok()?;
-        run.includes(Some(&job.job)).then_some((event, job))
-    });
-    let mut events: Vec<_> = with_job.collect();
-    events.sort_by_key(|(event, _)| event.event_time.clone());
-    let past = events.into_iter().filter_map(|(event, job)| {
-        let note = event.note.clone()?;
-        Some(match serde_json::from_value(event.reason.as_deref()?.into()).ok()? {
-            Reason::JobInterrupted => Finding::Fault(format!("{note}; {}", cure_for(job.interruption, run))),
-            Reason::JobRefused => Finding::Fault(note),
-            Reason::JobFailed if job.cause.is_some() => Finding::Fault(note),
-            Reason::JobFailed => Finding::Note(format!("{note}; its own log has the cause")),
-            Reason::JobSucceeded | Reason::JobRerun => Finding::Fine(note),
-            _ => Finding::Note(note),
-        })
-    });
-    let present = pods.iter().filter_map(|(pool, pod)| {
-        let (job, name) = (pod.report.job.as_ref()?, &pod.name);
-        match pod.held_until.filter(|_| pod.is_held()) {
-            Some(until) => Some(Finding::Note(format!(
-                "its pod is held until {}: paddock shell -n {} {name}",
-                rfc3339(until),
-                pool.namespace
-            ))),
-            None => (pod.stage() == Stage::Busy)
-                .then(|| Finding::Fine(format!("job {job} is running in pod {name} of pool {pool}"))),
-        }
-    });
-    past.chain(present).collect()
-}
-
-fn cure_for(interruption: Option<Interruption>, run: &RunUrl) -> &'static str {
-    match interruption {
-        Some(Interruption::OutOfMemory) => "raise the runner container's memory limit in spec.template",
-        Some(Interruption::DrainTimeout) => "raise spec.drainTimeout",
-        Some(Interruption::Evicted) => "raise the runner container's requests to what the job uses",
-        _ if run.is_build => "retry it, or give the step a retry rule for the signal_reason stack_error",
-        Some(Interruption::Other) | None => "re-run it, or set spec.rerunInterrupted to have that done",
-    }
+fn count(number: u32, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::{finished_job, pool_from_yaml};
+    use crate::fixtures::pool_from_yaml;
 
     fn pool(spec: &str, counts: &str, condition: &str) -> RunnerPool {
         let mut pool = pool_from_yaml(&format!("{{organization: acme, {spec}}}"));
@@ -185,7 +154,9 @@ mod tests {
     fn names_what_keeps_a_job_waiting() {
         for (spec, counts, condition, expected) in [
             ("", "idle: 2", "", "Fine(\"pool ci/build: runners listening: 2"),
-            ("", "starting: 1", "", "Note(\"pool ci/build: a job waits for one of its 1 starting"),
+            ("", "starting: 1", "", "Note(\"pool ci/build: it has 1 starting pod, and"),
+            ("", "starting: 1", "Saturated=True AtMaxRunnerPods", "Note(\"pool ci/build: it has 1 starting"),
+            ("", "busy: 1", "Saturated=True AtMaxRunnerPods", "Fault(\"pool ci/build: it is at its cap, with 1 job r"),
             ("", "busy: 5", "Saturated=True AtMaxRunnerPods", "Fault(\"pool ci/build: it is at its cap, with 5 jobs"),
             ("suspend: true", "", "", "Fault(\"pool ci/build: it is suspended"),
             ("", "", "NoDemandSource=True NoDemandSource", "Note(\"pool ci/build: NoDemandSource: cure"),
@@ -201,29 +172,12 @@ mod tests {
     }
 
     #[test]
-    fn the_cure_comes_from_the_jobs_record_and_not_from_its_name() {
-        let run = "https://github.com/ACME/app/actions/runs/7".parse().unwrap();
-        let event = |interruption, id| {
-            let mut job = FinishedJob { interruption, ..finished_job() };
-            job.job.run.as_mut().unwrap().id = id;
-            let note = Some("job \"OOMKilled of acme/app (run 7) \" was interrupted".into());
-            let mut event = Event { reason: Some("JobInterrupted".into()), note, ..Event::default() };
-            event.annotations_mut().insert(annotation::JOB.into(), serde_json::to_string(&job).unwrap());
-            event
-        };
-        let findings = of_run(&run, &[], &[event(Some(Interruption::DrainTimeout), 7), event(None, 8)]);
-        assert!(
-            matches!(&findings[..], [Finding::Fault(text)] if text.ends_with("raise spec.drainTimeout")),
-            "{findings:?}"
-        );
-    }
-
-    #[test]
     fn says_which_label_is_amiss() {
         let pool = pool("labels: [large]", "idle: 1", "");
         for (runs_on, expected) in [
             ("[Self-Hosted, \"LARGE\"]", "runners listening"),
             ("ci/biuld", "Did you mean ci/build?"),
+            ("buil", "Did you mean the pool build?"),
             ("self-hosted,gpu", "ci/build, which lacks gpu"),
         ] {
             let findings = format!("{:?}", of_labels(&labels(runs_on), &[&pool]));
