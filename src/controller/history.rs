@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use k8s_openapi::{api::apps::v1::ControllerRevision, apimachinery::pkg::runtime::RawExtension};
 use kube::{Api, Client, ResourceExt, api::ListParams};
-use paddock_api::{PoolKey, RunnerPool, names::label};
+use paddock_api::{
+    PoolKey, Revision, RunnerPool,
+    names::{annotation, label},
+};
 use paddock_core::history::PodSettings;
 use paddock_runtime::{Error, write};
 use serde_json::json;
@@ -57,8 +60,10 @@ impl History {
         }
         let revision = earlier.first().map_or(1, |newest| newest.revision.saturating_add(1));
         let (same, others): (Vec<_>, Vec<_>) = earlier.iter().partition(|it| it.name_any() == name);
-        let wanted =
+        let mut wanted =
             ControllerRevision { metadata: pool.child(&name), data: Some(RawExtension(json!(settings))), revision };
+        let template = pool.stored_status().proven_revision.as_ref();
+        wanted.annotations_mut().extend(template.map(|it| (annotation::REVISION.into(), it.to_string())));
         write::apply(&api, wanted, same.first().and_then(|it| it.metadata.uid.as_deref())).await?;
         for old in others.iter().skip(KEPT - 1) {
             write::delete(&api, &old.metadata).await?;
@@ -69,7 +74,17 @@ impl History {
 
 /// The settings that the pool's pods have worked with, beginning with the newest.
 pub async fn settings(client: &Client, pool: &RunnerPool) -> kube::Result<Vec<PodSettings>> {
-    Ok(revisions(client, pool).await?.into_iter().filter_map(|it| serde_json::from_value(it.data?.0).ok()).collect())
+    Ok(revisions(client, pool).await?.into_iter().filter_map(read).collect())
+}
+
+/// The newest settings from before `template`, whose own may have been saved already.
+pub async fn settings_before(template: &Revision, client: &Client, pool: &RunnerPool) -> Option<PodSettings> {
+    let is_earlier = |it: &ControllerRevision| it.annotations().get(annotation::REVISION) != Some(&template.0);
+    revisions(client, pool).await.ok()?.into_iter().find(is_earlier).and_then(read)
+}
+
+fn read(revision: ControllerRevision) -> Option<PodSettings> {
+    serde_json::from_value(revision.data?.0).ok()
 }
 
 async fn revisions(client: &Client, pool: &RunnerPool) -> kube::Result<Vec<ControllerRevision>> {

@@ -120,7 +120,9 @@ fn under_a_runner_quota_a_job_or_a_task_outranks_another_teams_idle_pods() {
             let running = first.queue(GATED, 2).await;
             first.until("both pods are busy", |view| view.names("busy").len() == 2).await;
             let task = other.task("once", "command: [echo, done]").await;
-            let waiting = format!("get runnerquota {} -o jsonpath={{.status.waitingJobs}}", s.namespace);
+            // The first team may count as having a backlog too, because its runners were taken at once.
+            let of_other = format!(r#".status.namespaces[?(@.namespace=="{}")].waitingJobs"#, other.namespace);
+            let waiting = format!("get runnerquota {} -o jsonpath={{{of_other}}}", s.namespace);
             eventually("the task waits", async || {
                 Some(s.kubectl(&waiting).await).filter(|it| it == "1").ok_or(String::new())
             })

@@ -240,8 +240,8 @@ impl Pass<'_> {
         self.with.cache.deployments.refresh(&written);
         self.note_drift(&PoolDeployment::of(&written), template, replicas);
         if live.and_then(|live| live.template.as_ref()).is_some_and(|earlier| earlier != template) {
-            let kept = history::settings(&self.with.client, self.pool).await.unwrap_or_default();
-            let change = kept.first().map(|earlier| format!("; {}", earlier.changes_in(self.pool))).unwrap_or_default();
+            let earlier = history::settings_before(&template.revision, &self.with.client, self.pool).await;
+            let change = earlier.map(|earlier| format!("; {}", earlier.changes_in(self.pool))).unwrap_or_default();
             let message = format!(
                 "template {} has produced a listening runner, and now replaces the idle pods{change}",
                 template.revision
