@@ -8,7 +8,7 @@ use std::{
 
 use paddock_protocol::JobResult;
 
-use crate::output::job_result;
+use crate::{output::job_result, usage::Cgroup};
 
 const TAIL: u64 = 64 * 1024;
 
@@ -29,18 +29,9 @@ impl Diagnostics {
         Self {
             worker_result: last("Worker_", "Job result after all job steps finish:").and_then(|word| job_result(&word)),
             worker_killed: last("Runner_", "Worker finished for job").is_some_and(|rest| rest.ends_with("Code: 137")),
-            out_of_memory: oom_kills() > oom_kills_before,
+            out_of_memory: Cgroup::own().oom_kills() > oom_kills_before,
         }
     }
-}
-
-/// How many processes of this container the kernel has killed for memory, under cgroup v2 or v1.
-pub fn oom_kills() -> u64 {
-    let count = |path| {
-        let text = std::fs::read_to_string(path).ok()?;
-        text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
-    };
-    count("/sys/fs/cgroup/memory.events").or_else(|| count("/sys/fs/cgroup/memory/memory.oom_control")).unwrap_or(0)
 }
 
 /// The newest of the runner's logs whose name starts with `prefix`.

@@ -11,6 +11,7 @@ use std::{
 use anyhow::Context;
 use paddock_protocol::{layout, text::decoded};
 use serde::de::IgnoredAny;
+use tracing::warn;
 
 use crate::{network, own_process::on_termination, runc};
 
@@ -88,6 +89,10 @@ pub async fn become_dockerd(settings: &Settings) -> anyhow::Result<ExitCode> {
         let _ = symlink(ROOTLESS_SOCKET, layout::DOCKER_SOCKET);
         fs::create_dir_all(ROOTLESS_STATE).with_context(|| format!("cannot create {ROOTLESS_STATE}"))?;
         variables.push(("XDG_RUNTIME_DIR".into(), ROOTLESS_STATE.into()));
+    }
+    // The child stays as dockerd's own after the exec, and ends with the container.
+    if let Err(error) = Command::new(layout::PROGRAM).arg("measure-dockerd").spawn() {
+        warn!("jobs will be measured without Docker: {error}");
     }
     let flags = flags(settings, &findings);
     let exec = |launcher: &[&str]| {

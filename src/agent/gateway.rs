@@ -187,6 +187,12 @@ impl Reporter {
         });
     }
 
+    /// Waits until the latest report passes `test`, whether or not the gateway has it.
+    pub async fn queued(&self, test: impl FnMut(&Report) -> bool) {
+        // An error would mean that the sender is gone, but `self` holds it.
+        let _ = self.latest.subscribe().wait_for(test).await;
+    }
+
     /// Waits until the gateway has accepted a report that passes `test`.
     pub async fn taken(&self, test: impl FnMut(&Report) -> bool) {
         // An error would mean that the sending task has ended, but `self` keeps that task running.

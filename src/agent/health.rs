@@ -30,6 +30,10 @@ impl Checks {
         Self { work, docker }
     }
 
+    pub fn work(&self) -> &Path {
+        &self.work
+    }
+
     pub async fn run(&self) -> Result<(), Unfit> {
         let work = self.work.clone();
         // The check has its own thread, because a call to a network file system can hang.

@@ -1,5 +1,5 @@
-//! The job-started hook. It sends the job's details to the agent, and delays the first step until the
-//! pod is protected from eviction.
+//! The runner's job hooks. The first sends the job's details to the agent, and delays the first step until the
+//! pod is protected from eviction. The last prints what the job has used.
 
 use std::{
     fs, io,
@@ -20,32 +20,45 @@ use tokio::{
 };
 use tracing::warn;
 
-use crate::{gateway::Reporter, listener_state::Input};
+use crate::{gateway::Reporter, listener_state::Input, usage};
 
 /// The longest that a job waits for a controller.
 pub const HOLD: Duration = Duration::from_secs(5);
 /// The kubelet takes in one change of a pod each second. A job asks for its container right after this hook, so the write
 /// with the job's details is held back until that request has been made.
 const AFTER_THE_CONTAINER: Duration = Duration::from_millis(400);
-const RUNNER_VARIABLE: &str = "ACTIONS_RUNNER_HOOK_JOB_STARTED";
 
-/// Installs Paddock's hook, and returns the environment variable that makes the listener run it.
-pub fn install(runner_directory: &Path, variables: &[(String, String)]) -> anyhow::Result<(String, String)> {
-    // The runner accepts only one hook, so Paddock's hook runs the template's.
-    let exported = variables.iter().rfind(|(name, _)| name == RUNNER_VARIABLE).map(|(_, path)| path.clone());
-    let theirs =
-        take_from_env_file(&runner_directory.join(".env")).or(exported).or_else(|| std::env::var(RUNNER_VARIABLE).ok());
-    let agent = std::env::current_exe()?.display().to_string();
-    let command = [&agent, "job-started", "--"].into_iter().chain(theirs.as_deref().filter(|path| !path.is_empty()));
-    // The runner accepts only a script as a hook.
-    let script = format!("exec {}\n", shlex::try_join(command)?);
-    fs::write(layout::HOOK, script).with_context(|| format!("cannot write {}", layout::HOOK))?;
-    Ok((RUNNER_VARIABLE.into(), layout::HOOK.into()))
+pub struct Hook {
+    variable: &'static str,
+    command: &'static str,
+    script: &'static str,
+}
+
+pub const HOOKS: [Hook; 2] = [
+    Hook { variable: "ACTIONS_RUNNER_HOOK_JOB_STARTED", command: "job-started", script: layout::HOOK },
+    Hook { variable: "ACTIONS_RUNNER_HOOK_JOB_COMPLETED", command: "job-completed", script: layout::COMPLETED_HOOK },
+];
+
+impl Hook {
+    /// Installs the hook, and returns the environment variable that makes the listener run it.
+    pub fn install(&self, runner_directory: &Path, variables: &[(String, String)]) -> anyhow::Result<(String, String)> {
+        let Self { variable, command, script } = *self;
+        // The runner accepts only one hook of each kind, so Paddock's hook runs the template's.
+        let exported = variables.iter().rfind(|(name, _)| name == variable).map(|(_, path)| path.clone());
+        let theirs = take_from_env_file(&runner_directory.join(".env"), variable);
+        let theirs = theirs.or(exported).or_else(|| std::env::var(variable).ok());
+        let agent = std::env::current_exe()?.display().to_string();
+        let command = [&agent, command, "--"].into_iter().chain(theirs.as_deref().filter(|path| !path.is_empty()));
+        // The runner accepts only a script as a hook.
+        fs::write(script, format!("exec {}\n", shlex::try_join(command)?))
+            .with_context(|| format!("cannot write {script}"))?;
+        Ok((variable.into(), script.into()))
+    }
 }
 
 /// The runner's `.env` overrides its environment, so a hook that is set there must be taken out.
-fn take_from_env_file(file: &Path) -> Option<String> {
-    let (hook, rest) = without_hook(&fs::read(file).ok()?)?;
+fn take_from_env_file(file: &Path, variable: &str) -> Option<String> {
+    let (hook, rest) = without_hook(&fs::read(file).ok()?, variable)?;
     // The file is replaced by a rename, because it may be another user's, or a link into a read-only image.
     let next = file.with_extension("paddock");
     let replaced = fs::write(&next, rest).and_then(|()| fs::rename(next, file));
@@ -54,8 +67,8 @@ fn take_from_env_file(file: &Path) -> Option<String> {
 }
 
 /// The hook that the text of a `.env` file sets, and that text with no line for it.
-fn without_hook(file: &[u8]) -> Option<(String, String)> {
-    let value = |line: &str| Some(line.strip_prefix(RUNNER_VARIABLE)?.strip_prefix('=')?.to_owned());
+fn without_hook(file: &[u8], variable: &str) -> Option<(String, String)> {
+    let value = |line: &str| Some(line.strip_prefix(variable)?.strip_prefix('=')?.to_owned());
     let text = decoded(file);
     let lines = || text.lines();
     let rest = lines().filter(|line| value(line).is_none()).flat_map(|line| [line, "\n"]).collect();
@@ -90,6 +103,11 @@ pub async fn job_started(their_hook: Option<&Path>) -> anyhow::Result<ExitCode> 
     their_hook.map_or(Ok(ExitCode::SUCCESS), run_theirs)
 }
 
+pub async fn job_completed(their_hook: Option<&Path>) -> anyhow::Result<ExitCode> {
+    usage::print_summary().await;
+    their_hook.map_or(Ok(ExitCode::SUCCESS), run_theirs)
+}
+
 /// Reads the job's details from the runner's environment variables.
 pub fn details(variable: impl Fn(&str) -> Option<String>) -> Run {
     let text = |name| variable(name).unwrap_or_default();
@@ -120,7 +138,7 @@ fn run_theirs(path: &Path) -> anyhow::Result<ExitCode> {
         Some("sh") => vec![("bash".into(), &["-e"]), ("sh".into(), &["-e"])],
         Some("ps1") => vec![("pwsh".into(), &["-File"])],
         Some("js") => bundled_node().into_iter().chain(["node".into()]).map(|node| (node, &[][..])).collect(),
-        _ => bail!("the job-started hook {} must end in .sh, .ps1 or .js", path.display()),
+        _ => bail!("the job hook {} must end in .sh, .ps1 or .js", path.display()),
     };
     let errors: Vec<String> = interpreters
         .iter()
@@ -128,7 +146,7 @@ fn run_theirs(path: &Path) -> anyhow::Result<ExitCode> {
             format!("{}: {}", program.display(), Command::new(program).args(*flags).arg(path).exec())
         })
         .collect();
-    bail!("the job-started hook {} could not be run: {}", path.display(), errors.join("; "))
+    bail!("the job hook {} could not be run: {}", path.display(), errors.join("; "))
 }
 
 fn bundled_node() -> Option<PathBuf> {
@@ -155,11 +173,11 @@ mod tests {
             bom in "\u{feff}?",
             newline in "\r?\n",
         ) {
-            let line = |(is_hook, text): &(bool, String)| if *is_hook { format!("{RUNNER_VARIABLE}={text}") } else { text.clone() };
+            let line = |(is_hook, text): &(bool, String)| if *is_hook { format!("HOOK={text}") } else { text.clone() };
             let file: String = lines.iter().map(|entry| line(entry) + &newline).collect();
             let rest: String = lines.iter().filter(|(is_hook, _)| !is_hook).map(|entry| line(entry) + "\n").collect();
             let expected = lines.iter().rfind(|(is_hook, _)| *is_hook).map(|(_, hook)| (hook.clone(), rest));
-            prop_assert_eq!(without_hook((bom + &file).as_bytes()), expected);
+            prop_assert_eq!(without_hook((bom + &file).as_bytes(), "HOOK"), expected);
         }
     }
 }

@@ -31,6 +31,7 @@ mod runc;
 pub mod settings;
 pub mod supervisor;
 mod task;
+mod usage;
 mod volumes;
 mod worker_log;
 mod workflow_commands;
@@ -90,6 +91,15 @@ enum Command {
     /// Tell the agent about the job that is starting
     #[command(hide = true)]
     JobStarted { their_hook: Option<PathBuf> },
+    /// Print what the job has used, and run the template's own hook
+    #[command(hide = true)]
+    JobCompleted { their_hook: Option<PathBuf> },
+    /// Print what the job has used, as the interpreter of a hook
+    #[command(hide = true)]
+    PrintUsage { script: PathBuf },
+    /// Measure dockerd and its containers
+    #[command(hide = true)]
+    MeasureDockerd,
     /// Carry out a request that the runner makes of its container hook
     #[command(hide = true)]
     ContainerHook(containers::hook::Settings),
@@ -155,6 +165,9 @@ pub fn main() -> ExitCode {
                     Command::GitCredential { operation } => Ok(clone::answer_git(&operation)),
                     Command::Step(settings) => step::become_step(&settings).await,
                     Command::JobStarted { their_hook } => hook::job_started(their_hook.as_deref()).await,
+                    Command::JobCompleted { their_hook } => hook::job_completed(their_hook.as_deref()).await,
+                    Command::PrintUsage { .. } => hook::job_completed(None).await,
+                    Command::MeasureDockerd => Ok(usage::publish_for_dockerd().await),
                     Command::Volumes(settings) => volumes::run(&settings).await,
                 }
             })

@@ -2,6 +2,7 @@
 
 use std::{io, path::Path, process::Command, time::Duration};
 
+use futures::FutureExt;
 use nix::sys::signal::Signal;
 use paddock_protocol::{Ending, FailureKind, Report};
 use tokio::time::sleep;
@@ -9,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use crate::{
-    diagnostics::{self, Diagnostics},
+    diagnostics::Diagnostics,
     directory::listener_path,
     ending,
     health::Checks,
@@ -17,6 +18,7 @@ use crate::{
     listener_state::Input,
     process::{Child, ChildEvent, ChildStdio, Children, Exit},
     supervisor::{Listener, Supervisor},
+    usage::{Cgroup, JobMeter},
     worker_log,
 };
 
@@ -39,6 +41,11 @@ pub async fn serve(
     if let Err(error) = job_requests::listen(supervisor.inputs.clone()) {
         warn!("jobs will not be able to ask for a hold: {error}");
     }
+    let (reporter, work) = (supervisor.reporter.clone(), checks.work().to_owned());
+    let meter = AbortOnDropHandle::new(tokio::spawn(async move {
+        reporter.queued(|report| report.job.is_some()).await;
+        JobMeter::start(work)
+    }));
     let (inputs, reporter) = (supervisor.inputs.clone(), supervisor.reporter.clone());
     let _checks = AbortOnDropHandle::new(tokio::spawn(async move {
         tokio::select! {
@@ -50,7 +57,8 @@ pub async fn serve(
         fault: FailureKind::Crashed,
         detail: format!("Runner.Listener could not be started: {error}"),
     });
-    let mut report = Report { ending: Some(ending), ..supervisor.state.report.clone() };
+    let usage = meter.now_or_never().and_then(Result::ok).flatten().map(JobMeter::finish);
+    let mut report = Report { ending: Some(ending), usage, ..supervisor.state.report.clone() };
     // A job that fails in "Set up job" never runs the hook.
     if let Some(job) = report.job.as_mut().filter(|job| job.run.is_none()) {
         job.run = worker_log::run(directory);
@@ -59,7 +67,7 @@ pub async fn serve(
 }
 
 async fn run(directory: &Path, children: &Children, supervisor: &mut Supervisor) -> io::Result<Ending> {
-    let (oom_kills, mut restarts) = (diagnostics::oom_kills(), 0);
+    let (oom_kills, mut restarts) = (Cgroup::own().oom_kills(), 0);
     loop {
         let mut command = Command::new(listener_path(directory));
         command.arg("run").current_dir(directory).envs(ending::SWITCHES);

@@ -58,7 +58,9 @@ pub async fn for_github(settings: &Settings, children: &mut Children) -> Result<
     let home = copy_runner_files(settings.runner_directory.clone())
         .await
         .map_err(|error| crashed(error.context("cannot copy the runner's files")))?;
-    children.variables.push(hook::install(&home, &children.variables).map_err(crashed)?);
+    for hook in hook::HOOKS {
+        children.variables.push(hook.install(&home, &children.variables).map_err(crashed)?);
+    }
     if settings.container_jobs {
         children.variables.push(containers::setup::install_hook(&home, &settings.work_directory()).map_err(crashed)?);
         containers::setup::await_placeholder().await;

@@ -127,7 +127,9 @@ impl Children {
         };
         command.stdout(channel(Stream::Output)?).stderr(channel(Stream::Errors)?);
         // The agent's own variables are of no use to a job, and one that has several lines breaks `env >> $GITHUB_ENV`.
-        for name in [layout::GATEWAY_VARIABLE, layout::CA_VARIABLE, layout::POD_UID_VARIABLE] {
+        for name in
+            [layout::GATEWAY_VARIABLE, layout::CA_VARIABLE, layout::POD_UID_VARIABLE, layout::DISK_LIMIT_VARIABLE]
+        {
             command.env_remove(name);
         }
         command.envs(self.variables.iter().cloned());

@@ -1,10 +1,12 @@
 //! The record of a finished job, which every sink receives. It is the body of webhook notifications and
 //! the outbox stores it, so fields may only be added.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, Time, time::until};
-use paddock_protocol::{Interruption, Job, JobResult, Report, text::one_line};
+use paddock_api::{
+    Explanation, PoolKey, Reason, RunnerPool, Time, amounts::PODS, names::RUNNER_CONTAINER, time::until,
+};
+use paddock_protocol::{Interruption, Job, JobResult, Report, text::one_line, usage::Usage};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -33,6 +35,16 @@ pub struct FinishedJob {
     pub run_url: Option<String>,
     pub started_at: Option<Time>,
     pub finished_at: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner_version: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image_digest: Option<String>,
+    /// What the whole pod requested, under names such as `cpu`, and its limits, under names such as `limits.cpu`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub resources: BTreeMap<String, String>,
+    /// This is `None` if the agent died with the job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// This field and those below are not serialized. A notifier that needs one stores it itself.
     #[serde(skip)]
     pub reported_by: ReportedBy,
@@ -70,6 +82,9 @@ impl FinishedJob {
         let job = pod.report.job.clone().unwrap_or_default();
         let run_url =
             job.run.as_ref().and_then(|run| pool.pinned_server()?.run_url(&run.repository, run.id, run.attempt));
+        let image = pod.start.images.iter().find(|image| image.container == RUNNER_CONTAINER);
+        let mut resources = pod.amounts.written(&pod.amounts);
+        resources.remove(PODS);
         Some(Self {
             id: pod.uid.clone(),
             namespace,
@@ -84,6 +99,10 @@ impl FinishedJob {
             run_url,
             started_at: pod.busy_since,
             finished_at: pod.finished_at.unwrap_or(now).min(now),
+            runner_version: pod.report.runner_version.clone(),
+            image_digest: image.map(|image| image.digest.clone()),
+            resources,
+            usage: pod.report.usage,
             reported_by: if pod.report.ending.is_some() { ReportedBy::Agent } else { ReportedBy::Kubernetes },
             slack_channel: pod.report.requests.as_ref().and_then(|requests| requests.slack_channel.clone()),
             reservation: pod.reserved.as_ref().map(|reserved| reserved.reservation.clone()),
@@ -107,6 +126,10 @@ impl FinishedJob {
             run_url: None,
             started_at: None,
             finished_at: now,
+            runner_version: None,
+            image_digest: None,
+            resources: BTreeMap::new(),
+            usage: None,
             reported_by: ReportedBy::Kubernetes,
             slack_channel: None,
             reservation: None,

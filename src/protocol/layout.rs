@@ -6,6 +6,9 @@ pub const IN_IMAGE: &str = "/usr/local/bin/paddock-agent";
 pub const DIRECTORY: &str = "/paddock";
 pub const PROGRAM: &str = "/paddock/paddock-agent";
 pub const HOOK: &str = "/paddock/job-started.sh";
+pub const COMPLETED_HOOK: &str = "/paddock/job-completed.sh";
+/// The containers of a pod leave what they have used here, for the agent in the runner's container.
+pub const USAGE: &str = "/paddock/usage";
 pub const SOCKET: &str = "/paddock/agent.sock";
 pub const REQUEST_SOCKET: &str = "/paddock/wishes.sock";
 pub const STARTED: &str = "/paddock/started";
@@ -69,5 +72,7 @@ pub const CLONE_HOME: &str = "/paddock-clone";
 pub const GATEWAY_VARIABLE: &str = "PADDOCK_GATEWAY";
 pub const CA_VARIABLE: &str = "PADDOCK_GATEWAY_CA";
 pub const POD_UID_VARIABLE: &str = "PADDOCK_POD_UID";
+/// The most bytes that the work directory may hold, if the pod has such a limit.
+pub const DISK_LIMIT_VARIABLE: &str = "PADDOCK_DISK_LIMIT";
 /// GitHub's `run.sh` reads this variable, and so does the agent.
 pub const DOCKER_WAIT_VARIABLE: &str = "RUNNER_WAIT_FOR_DOCKER_IN_SECONDS";

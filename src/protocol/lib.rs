@@ -10,6 +10,7 @@ mod image;
 pub mod layout;
 mod report;
 pub mod text;
+pub mod usage;
 
 pub use calls::{
     ASSIGNMENT, AUDIENCE, Architecture, Assignment, Call, Caller, Configure, GRACE, GitCredential, Grace, HELLO, Hello,

@@ -81,7 +81,7 @@ fn why_and_doctor_name_the_cause_and_the_cure() {
         says(s, "why self-hosted,lrage", 1, "Did you mean large?").await;
         says(s, "why biuld", 1, "Did you mean the pool build?").await;
         says(s, &format!("why {}", pool.view().await.one("idle")), 0, "has had no job, and is ready for one").await;
-        says(s, &format!("why {}", run_url(999_999_999)), 3, "GitHub has no such run in acme/app").await;
+        says(s, &format!("why {}", run_url(999_999_999)), 3, "GitHub has no such run in repository acme/app").await;
         let healthy = says(s, "doctor", 0, "may manage the runners of organization acme, and re-run jobs").await;
         assert_eq!(healthy.lines().filter(|line| line.starts_with("ok")).count(), 5, "{healthy}");
         s.misbehave(Fault::ReadOnlyActions).await;
@@ -139,6 +139,7 @@ fn a_job_over_its_memory_limit_is_held_and_not_rerun_and_a_viewer_learns_the_lim
             let findings: Value =
                 serde_json::from_str(&says(s, &format!("why {subject} -o json {viewer}"), 1, cause).await).unwrap();
             assert_eq!(findings[0]["severity"], "fault", "{findings}");
+            assert!(findings[0]["message"].to_string().contains(", peak memory "), "{findings}");
         }
         says(s, &format!("why {} {viewer}", run_url(999_999_999)), 3, "no record of its jobs").await;
         says(s, &format!("doctor {viewer}"), 3, "ask an administrator").await;

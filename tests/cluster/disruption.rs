@@ -52,7 +52,7 @@ fn jobs_survive_an_image_change() {
         jobs.pool.edit("template: {spec: {containers: [{name: runner, image: 'testbed.invalid/runner:2'}]}}").await;
         jobs.survive().await;
         jobs.pool.settled().await;
-        assert_eq!(jobs.pool.run("echo $RUNNER_IMAGE_TAG").await.log, "2\n");
+        assert_eq!(jobs.pool.run("echo $RUNNER_IMAGE_TAG").await.output(), "2\n");
     });
 }
 

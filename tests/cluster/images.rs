@@ -39,19 +39,19 @@ fn a_moved_tag_reaches_jobs_only_through_a_trial_and_can_be_rolled_back() {
 
         let second = push(s, 2, &tag).await;
         pool.run_and_discard("true").await;
-        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.log, "1\n", "a new pod has the digest that was tried");
+        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.output(), "1\n", "a new pod has the digest that was tried");
 
         pool.edit("recreateDeadline: 10s").await;
         pool.event("ImageUpdated", &second).await;
         pool.edit("recreateDeadline: null").await;
         runs(&pool, &second).await;
-        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.log, "2\n");
+        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.output(), "2\n");
 
         s.kubectl("label runnerpool build kustomize.toolkit.fluxcd.io/name=runners").await;
         let said = s.paddock("rollback build").await.into_result().unwrap();
         assert!(said.contains(&first) && said.contains("Flux manages this pool, and will undo"), "{said}");
         runs(&pool, &first).await;
-        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.log, "1\n");
+        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.output(), "1\n");
     });
 }
 

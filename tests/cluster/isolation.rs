@@ -31,7 +31,8 @@ fn a_job_finds_no_credential_and_cannot_register_again() {
             ! grep -E '^ *[0-9]+: [0-9A-F:]+ [0-9A-F:]+ 0A' /proc/net/tcp || echo 'a port is open'
         "#;
         let job = pool.run(search).await;
-        let mut found: Vec<&str> = job.log.lines().collect();
+        let output = job.output();
+        let mut found: Vec<&str> = output.lines().collect();
         found.dedup();
         assert_eq!((job.conclusion, found), (Some(Conclusion::Success), vec!["AREGCANARYCANARYCANARYCANARYX"]));
 

@@ -55,5 +55,6 @@ mod templates;
 mod tenancy;
 mod unwell_pods;
 mod upgrade;
+mod usage;
 mod validation;
 mod workspaces;

@@ -63,7 +63,7 @@ fn the_minimal_pool_runs_where_each_namespace_has_its_own_uids() {
         admission::validate_pods(s, "CREATE", in_range, "must be in the ranges", probe).await;
 
         let job = s.warm_pool("replicas: 1").await.run("id -u; touch file $HOME/.gitconfig").await;
-        assert_eq!((job.conclusion, &*job.log), (Some(Conclusion::Success), "1000680000\n"));
+        assert_eq!((job.conclusion, &*job.output()), (Some(Conclusion::Success), "1000680000\n"));
         admission::remove(s).await;
     });
 }

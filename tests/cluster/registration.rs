@@ -18,7 +18,7 @@ fn just_in_time_runners_come_and_go_with_no_token() {
 
         // Its configuration is in its files alone, and those are closed to other users.
         let search = "stat -c %a /home/runner/.credentials; cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ 2>/dev/null | grep -ci 'jit[c]onfig' || true";
-        assert_eq!(pool.run(search).await.log, "600\n0\n");
+        assert_eq!(pool.run(search).await.output(), "600\n0\n");
 
         let (job, _) = pool.start(GATED).await;
         s.kubectl("delete runnerpool build --wait=false").await;

@@ -58,7 +58,7 @@ fn a_broken_template_takes_nothing_away(name: &str, broken: &str, reason: &str, 
             })
             .await;
         }
-        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.log, "1\n");
+        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.output(), "1\n");
         pool.fault("Ready", reason).await;
 
         pool.edit(
@@ -87,10 +87,10 @@ fn a_failed_trial_gives_its_place_back_at_the_cap() {
         let pool = s.warm_pool("{replicas: 1, maxRunnerPods: 1}").await;
         pool.edit("template: {spec: {containers: [{name: runner, image: 'testbed.invalid/missing:1'}]}}").await;
         pool.fault("Ready", "ImagePullFailed").await;
-        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.log, "1\n");
+        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.output(), "1\n");
         pool.edit("template: {spec: {containers: [{name: runner, image: 'testbed.invalid/runner:2'}]}}").await;
         pool.settled().await;
-        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.log, "2\n");
+        assert_eq!(pool.run("echo $RUNNER_IMAGE_TAG").await.output(), "2\n");
     });
 }
 

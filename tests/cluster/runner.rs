@@ -17,7 +17,7 @@ fn a_job_whose_worker_never_started_has_not_succeeded() {
 fn a_job_can_pass_its_whole_environment_on() {
     scenario("environment", async |s| {
         let job = s.warm_pool("replicas: 1").await.run(r#"env >>"$GITHUB_ENV"; env | grep ^PADDOCK || true"#).await;
-        assert_eq!((job.conclusion, &*job.log), (Some(Conclusion::Success), ""));
+        assert_eq!((job.conclusion, &*job.output()), (Some(Conclusion::Success), ""));
     });
 }
 

@@ -31,7 +31,7 @@ fn a_scheduled_task_fills_a_volume_from_a_private_repository_for_the_next_job() 
         let task = s.task("warm", &spec).await;
         task.reaches("Succeeded", "Completed").await;
         s.task("warm", &format!("{spec}, suspend: true")).await;
-        assert_eq!(pool.run("cat /cache/warmed").await.log, format!("main {commit}\n"));
+        assert_eq!(pool.run("cat /cache/warmed").await.output(), format!("main {commit}\n"));
 
         let seen = task.log().await
             + &s.kubectl("get runnertasks,cronjobs,jobs,pods,events -o yaml").await

@@ -23,7 +23,7 @@ fn jobs_pass_in_a_restricted_namespace_with_any_uid_and_a_read_only_root() {
             let job =
                 pool.run("id -u; touch $HOME/.gitconfig /tmp/file file; ! touch /home/runner/file 2>&1; echo $GITHUB_WORKSPACE").await;
             let expected = "100123\ntouch: /home/runner/file: Read-only file system\n/home/runner/_work/app/app\n";
-            assert_eq!((job.conclusion, &*job.log), (Some(Conclusion::Success), expected));
+            assert_eq!((job.conclusion, &*job.output()), (Some(Conclusion::Success), expected));
             pool.event("JobSucceeded", "of acme/app").await;
         }
     });
@@ -197,7 +197,7 @@ template:
             )
             .await;
         let job = pool.run("echo $KEPT; grep -c BEGIN $SSL_CERT_FILE").await;
-        assert_eq!((job.conclusion, &*job.log), (Some(Conclusion::Success), "started\nyes\n1\ncompleted\n"));
+        assert_eq!((job.conclusion, &*job.output()), (Some(Conclusion::Success), "started\nyes\n1\ncompleted\n"));
         pool.event("JobSucceeded", "of acme/app").await;
 
         let refused = Order::Queue {

@@ -29,7 +29,7 @@ fn two_jobs_on_one_volume_share_no_file_and_leave_none() {
         let jobs = [pool.start(&script).await, pool.start(&script).await];
         for (job, pod) in jobs {
             pool.finish(job).await;
-            assert_eq!(pool.ended(job).await.log, format!("passed the gate\n{pod}\n"));
+            assert_eq!(pool.ended(job).await.output(), format!("passed the gate\n{pod}\n"));
         }
         nothing_stays(s, &pool).await;
     });
@@ -57,7 +57,7 @@ fn two_docker_daemons_on_one_volume_both_work() {
         let template = format!("{{spec: {{containers: [{{{WITH_CLIENT}}}, {dind}], volumes: [{volume}]}}}}");
         let pool = s.warm_pool(&format!("{{replicas: 2, maxRunnerPods: 2, docker: {{}}, template: {template}}}")).await;
         for _ in 0..2 {
-            assert_eq!(pool.run("docker volume ls --quiet; docker volume create mine").await.log, "mine\n");
+            assert_eq!(pool.run("docker volume ls --quiet; docker volume create mine").await.output(), "mine\n");
         }
         nothing_stays(s, &pool).await;
     });

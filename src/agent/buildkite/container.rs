@@ -14,7 +14,12 @@ use paddock_protocol::{buildkite, layout};
 use tokio::time::sleep;
 
 use super::program::{SHARED, with_ssh_setup};
-use crate::{diagnostics, directory, own_process::on_termination, process::Children};
+use crate::{
+    directory,
+    own_process::on_termination,
+    process::Children,
+    usage::{Cgroup, Publisher},
+};
 
 const POLL: Duration = Duration::from_millis(50);
 const TIME_TO_END: Duration = Duration::from_secs(2);
@@ -43,10 +48,12 @@ pub async fn run() -> anyhow::Result<ExitCode> {
         fs::create_dir_all(&home).with_context(|| format!("cannot create {home}"))?;
         command.env("HOME", home);
     }
+    let publisher = Publisher::start(&if checks_out { "checkout".into() } else { format!("command-{id}") });
     let started = children.start(command.args(["kubernetes-bootstrap", CONNECTION_TIMEOUT]));
     started.with_context(|| format!("{SHARED} cannot be run"))?.1.await?;
+    drop(publisher);
     // A full workspace costs only the cause of a failure.
-    let _ = File::create(ending(&id, diagnostics::oom_kills() > 0));
+    let _ = File::create(ending(&id, Cgroup::own().oom_kills() > 0));
     // The container stays, so that a shell can enter it while its pod is held.
     terminating.cancelled().await;
     Ok(ExitCode::SUCCESS)

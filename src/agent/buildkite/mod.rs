@@ -12,16 +12,18 @@ use std::{
 use futures::future::OptionFuture;
 use paddock_protocol::{Assignment, Ending, FailureKind, JobAccess, Registration, Report, buildkite};
 use tokio::time::sleep;
+use tracing::warn;
 
 use self::{job::JobProcess, program::Program};
 use crate::{
-    diagnostics::{self, Diagnostics},
+    diagnostics::Diagnostics,
     health::Checks,
     job_requests,
     listener_state::Stop,
     process::{ChildStdio, Children, Exit},
     reach,
     supervisor::Pod,
+    usage::{Cgroup, JobMeter},
 };
 
 /// The gateway answers at once, and not when there is a job, only if too many pods are waiting.
@@ -87,17 +89,21 @@ async fn run(
     job_requests::listen(supervisor.inputs.clone())?;
 
     // The token goes through a pipe, so that it is in no file, variable or argument.
-    let ((input, mut token), oom_kills) = (io::pipe()?, diagnostics::oom_kills());
+    let ((input, mut token), oom_kills) = (io::pipe()?, Cgroup::own().oom_kills());
     token.write_all(access.token.as_bytes())?;
     drop(token);
-    let child = children.spawn(&mut program.start_command(access), ChildStdio::PipesAndInput(input))?;
+    let (meter, mut command) = (JobMeter::start(pod.settings.work_directory()), program.start_command(access));
+    command
+        .envs(program::install_hook().inspect_err(|error| warn!("the job's log will not say what it used: {error}")));
+    let child = children.spawn(&mut command, ChildStdio::PipesAndInput(input))?;
     let mut job = JobProcess::new(child, &access.job_id);
     let finished = supervisor.supervise(&mut job).await;
     let has_failed = finished.exit != Exit::Code(0);
-    let out_of_memory = diagnostics::oom_kills() > oom_kills || has_failed && container::any_is_out_of_memory().await;
+    let out_of_memory = Cgroup::own().oom_kills() > oom_kills || has_failed && container::any_is_out_of_memory().await;
     let diagnostics = Diagnostics { out_of_memory, ..Diagnostics::default() };
     let ending = job.progress.conclude(&supervisor.state, &finished, &diagnostics);
-    Ok((Report { ending: Some(ending), ..supervisor.state.report.clone() }, supervisor.state.stopped()))
+    let usage = meter.map(JobMeter::finish);
+    Ok((Report { ending: Some(ending), usage, ..supervisor.state.report.clone() }, supervisor.state.stopped()))
 }
 
 fn crashed(error: io::Error) -> Ending {

@@ -27,7 +27,7 @@ use super::{
     process,
     wire::{Connection, Link, Port, Reply, Request},
 };
-use crate::{own_process::on_termination, process::Children};
+use crate::{own_process::on_termination, process::Children, usage::Publisher};
 
 pub async fn run(name: &str) -> anyhow::Result<ExitCode> {
     let terminating = on_termination()?;
@@ -44,6 +44,7 @@ pub async fn run(name: &str) -> anyhow::Result<ExitCode> {
         }
         return Ok(ExitCode::SUCCESS);
     }
+    let _publisher = Publisher::start(name);
     let (children, socket) = (Children::adopt()?, files::listen(&files::socket(name))?);
     tokio::select! {
         code = serve(socket, name, children) => Ok(code.into()),

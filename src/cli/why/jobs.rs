@@ -7,7 +7,7 @@ use paddock_core::{
     job::FinishedJob,
     pod::{Limit, RunnerPod, Stage},
 };
-use paddock_protocol::{Interruption, Job};
+use paddock_protocol::{Interruption, Job, usage::mebibytes};
 
 use crate::cli::{findings::Finding, target::RunUrl};
 
@@ -110,11 +110,12 @@ impl<'a> Known<'a> {
     }
 }
 
-/// Gives a job's end, its attempt and its length, as in `2026-01-01T10:01:30Z, attempt 1, after 1m30s`.
+/// Gives a job's end and figures, as in `2026-01-01T10:01:30Z, attempt 1, after 1m30s, peak memory 93Mi`.
 fn when(job: &FinishedJob) -> String {
     let attempt = job.job.run.as_ref().map(|run| format!("attempt {}", run.attempt));
     let length = job.duration().map(|length| format!("after {}", go_text(length)));
-    [Some(rfc3339(job.finished_at)), attempt, length].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    let peak = job.usage.map(|usage| format!("peak memory {}", mebibytes(usage.peak_memory_bytes)));
+    [Some(rfc3339(job.finished_at)), attempt, length, peak].into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 #[cfg(test)]

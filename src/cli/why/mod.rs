@@ -104,9 +104,7 @@ async fn of_run(
         ))),
         Err(error) => {
             let cause = explain(&error);
-            findings.push(Finding::Note(format!(
-                "for a job that waits, try paddock why LABELS; the waiting jobs cannot be listed: {cause}"
-            )));
+            findings.push(Finding::Note(format!("the waiting jobs cannot be listed: {cause}; try paddock why LABELS")));
             if !has_record {
                 findings.push(unknown(""));
                 findings.extend(serving.into_iter().flat_map(pools::of_pool).filter_map(as_suspicion));

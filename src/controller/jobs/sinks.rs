@@ -68,6 +68,10 @@ impl Sink for LogSink {
             result = job.result.as_str(),
             cause = job.cause,
             seconds = job.duration().map(|duration| duration.as_secs_f64()),
+            cpu_seconds = job.usage.map(|usage| usage.cpu_seconds()),
+            throttled_seconds = job.usage.map(|usage| usage.throttled_seconds()),
+            peak_memory_bytes = job.usage.map(|usage| usage.peak_memory_bytes),
+            peak_disk_bytes = job.usage.map(|usage| usage.peak_disk_bytes),
             "job finished"
         );
     }

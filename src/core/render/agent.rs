@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{
     ResourceRequirements, SeccompProfile, SecurityContext, ServiceAccountTokenProjection, Volume, VolumeProjection,
 };
 use kube::ResourceExt;
-use paddock_api::{RunnerPool, RunnerPoolSpec, names};
+use paddock_api::{RunnerPool, RunnerPoolSpec, names, quantities::amount};
 use paddock_protocol::{Slot, layout};
 
 use super::{
@@ -59,6 +59,8 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, install
     runner.command = Some(vec![literal(path(spec)), "run".into()]);
     runner.args = Some(arguments(spec));
     runner.env.get_or_insert_default().extend(variables(installation));
+    let disk_limit = disk_limit(pod, runner);
+    runner.env.get_or_insert_default().extend(disk_limit);
     offer_pod_uid(runner);
     // The agent leaves its last report at the default path.
     runner.termination_message_path = None;
@@ -96,6 +98,16 @@ fn variables(installation: &Installation) -> [EnvVar; 2] {
     let plain = |name: &str, value: &str| EnvVar { name: name.into(), value: Some(value.into()), value_from: None };
     let gateway = format!("https://{}", installation.gateway_host);
     [plain(layout::GATEWAY_VARIABLE, &gateway), plain(layout::CA_VARIABLE, &installation.ca)]
+}
+
+/// The agent reads its other limits from its cgroup.
+fn disk_limit(pod: &PodSpec, runner: &Container) -> Option<EnvVar> {
+    let work = pod.volumes.iter().flatten().find(|volume| volume.name == names::WORK_VOLUME)?.empty_dir.as_ref()?;
+    let of_container = runner.resources.as_ref().and_then(|it| it.limits.as_ref()?.get("ephemeral-storage"));
+    let limits =
+        work.size_limit.iter().chain(of_container.filter(|_| work.medium.as_deref().is_none_or(str::is_empty)));
+    let bytes = limits.filter_map(|limit| amount(&limit.0)).reduce(f64::min)?;
+    Some(EnvVar { name: layout::DISK_LIMIT_VARIABLE.into(), value: Some(format!("{bytes:.0}")), value_from: None })
 }
 
 /// The init container that installs the agent. It meets the `restricted` Pod Security Standard, and pins no uid.

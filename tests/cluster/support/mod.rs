@@ -39,7 +39,7 @@ use self::{changes::Changes, scheduler::Sharing};
 pub use self::{
     pool::{GATED, Pool},
     task::Task,
-    view::{PodExt, View},
+    view::{JobExt, PodExt, View},
 };
 
 /// Generous, because a loaded machine is no fault. Times that matter are measured and reported.

@@ -17,6 +17,18 @@ pub struct View {
     pub jobs: Vec<Job>,
 }
 
+pub trait JobExt {
+    /// The log, without the lines that say what the job has used.
+    fn output(&self) -> String;
+}
+
+impl JobExt for Job {
+    fn output(&self) -> String {
+        let is_summary = |line: &str| line.starts_with("Paddock measured ") || line.starts_with("  container ");
+        self.log.split_inclusive('\n').filter(|line| !is_summary(line)).collect()
+    }
+}
+
 pub trait PodExt {
     fn state(&self) -> &str;
     fn is_terminating(&self) -> bool;
