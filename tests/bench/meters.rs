@@ -1,6 +1,6 @@
 //! Readings from outside the controller: the kernel's, the API server's audit log, and the simulated node's.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, fs, net::IpAddr, path::PathBuf, time::Duration};
 
 use chrono::{DateTime, Utc};
 use k8s_openapi::api::core::v1::Pod;
@@ -20,6 +20,12 @@ impl Controllers {
         let pids: Vec<u32> = pods.into_iter().filter_map(pid).collect();
         assert_eq!(pids.len(), 2, "this part needs two replicas on the simulated node");
         Self(pids)
+    }
+
+    pub fn addresses(&self) -> Vec<IpAddr> {
+        let address =
+            |all: String| all.split('\0').find_map(|it| it.strip_prefix("PADDOCK_LISTEN_ADDRESS=")?.parse().ok());
+        self.read("environ").map(|variables| address(variables).unwrap()).collect()
     }
 
     /// Of both together.

@@ -1,13 +1,8 @@
 //! How long other teams' jobs wait while one tenant does every harmful thing that it can, all at once.
 
-use std::{
-    net::{Ipv4Addr, SocketAddr, SocketAddrV4},
-    time::Duration,
-};
+use std::{net::SocketAddr, time::Duration};
 
 use futures::future::{join_all, join5};
-use k8s_openapi::api::core::v1::Pod;
-use kube::Api;
 use serde::{Deserialize, Serialize};
 use testbed::control::State;
 use tokio::{
@@ -123,18 +118,14 @@ async fn fail_jobs(s: &Scenario) {
     std::future::pending().await
 }
 
-/// The simulated node has a range on loopback, and a replica listens there at the last two numbers of its pod's address.
 async fn addresses(s: &Scenario) -> Vec<SocketAddr> {
-    let api_server =
-        kubectl("default", &words("config view -o jsonpath={.clusters[0].cluster.server}"), "").await.unwrap();
-    let node: SocketAddrV4 = api_server.trim_start_matches("https://").parse().unwrap();
-    assert!(node.ip().is_loopback(), "this part needs the simulated node");
-    let on_loopback = |pod: Pod| {
-        let ([a, b, ..], [.., c, d]) = (node.ip().octets(), pod.status?.pod_ip?.parse::<Ipv4Addr>().ok()?.octets());
-        Some(PORTS.map(|port| SocketAddr::from(([a, b, c, d], port))))
-    };
-    let pods = Api::<Pod>::namespaced(s.client.clone(), "paddock-system").list(&Default::default()).await.unwrap();
-    pods.into_iter().flat_map(|pod| on_loopback(pod).unwrap()).collect()
+    let hosts = Controllers::find(s).await.addresses();
+    let addresses: Vec<_> = hosts.into_iter().flat_map(|host| PORTS.map(|port| SocketAddr::new(host, port))).collect();
+    for address in &addresses {
+        assert!(address.ip().is_loopback(), "this part needs the simulated node");
+        TcpStream::connect(address).await.unwrap();
+    }
+    addresses
 }
 
 /// Opens more connections than the ports take, from an address of its own, and sends nothing.

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use paddock_protocol::{JobAccess, buildkite, layout, text::one_line};
+use paddock_protocol::{JobAccess, buildkite, text::one_line};
 use tokio::time::timeout;
 
 use crate::process::{ChildEvent, ChildStdio, Children};
@@ -22,8 +22,6 @@ pub const SHARED: &str = "/workspace/buildkite-agent";
 const SSH_SETUP: &str = "ssh-env-config.sh";
 /// This is the first version that reads its token from a pipe.
 const OLDEST: [u32; 2] = [3, 133];
-const HOOKS: &str = "/paddock/hooks";
-const HOOKS_VARIABLE: &str = "BUILDKITE_ADDITIONAL_HOOKS_PATHS";
 const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
 const DIRECTORIES: [(&str, &str); 3] = [
     ("BUILDKITE_BUILD_PATH", "/workspace/build"),
@@ -74,18 +72,6 @@ impl Program {
         command.envs(defaults.filter(|(name, _)| env::var_os(name).is_none()));
         command
     }
-}
-
-/// Installs the hook that ends a job's log with what it has used, and returns the variable that makes the program run it.
-pub fn install_hook() -> io::Result<(&'static str, String)> {
-    let (hook, ours) = (format!("{HOOKS}/pre-exit"), Path::new(layout::PROGRAM));
-    let agent = if ours.exists() { ours.into() } else { env::current_exe()? };
-    fs::create_dir_all(HOOKS)?;
-    // The agent is the hook's interpreter, so the hook needs no shell and no temporary files.
-    fs::write(&hook, format!("#!{} print-usage\n", agent.display()))?;
-    fs::set_permissions(hook, Permissions::from_mode(0o755))?;
-    let theirs = env::var(HOOKS_VARIABLE).ok().filter(|paths| !paths.is_empty());
-    Ok((HOOKS_VARIABLE, theirs.map_or(HOOKS.into(), |theirs| format!("{theirs},{HOOKS}"))))
 }
 
 pub fn with_ssh_setup(program: &Path) -> Command {

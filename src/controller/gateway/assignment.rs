@@ -56,7 +56,8 @@ impl Assignments {
         if must_wait(&sender.pod) {
             return Ok(Assignment::NotYet);
         }
-        self.limiter.call(&sender.pod, self.hand_over(&sender)).await.ok_or_else(Rejection::too_often)?
+        // This step is boxed, so that the many requests that only wait do not carry its memory.
+        self.limiter.call(&sender.pod, Box::pin(self.hand_over(&sender))).await.ok_or_else(Rejection::too_often)?
     }
 
     async fn hand_over(&self, sender: &AuthenticatedPod) -> Result<Assignment, Rejection> {

@@ -57,19 +57,10 @@ pub struct Registrar {
 
 impl Registrar {
     /// The request is held open until a registration is ready, so that a pod gets it at once without polling.
+    /// Hundreds may wait, so each step that calls out is boxed, and takes its memory only while it runs.
     pub async fn register(&self, caller: &Caller, request: RegisterRequest) -> Result<Registration, Rejection> {
         let sender = self.starting_pod(caller)?;
-        if let Some(problem) = &sender.pod.dead_sidecar {
-            return Err(Rejection::Unavailable(problem.message.clone()));
-        }
-        // The pod is fetched because its runner labels can be long, and neither they nor its volumes are cached.
-        let pods = Api::<Pod>::namespaced(self.authenticator.client.clone(), &sender.pod.namespace);
-        let live = pods.get(&sender.pod.name).await?;
-        if let Some(problem) = self.unfitness(&sender, &pods, &live).await? {
-            self.reports.refusal(&sender, &problem).await?;
-            return Err(Rejection::Unavailable(problem.message));
-        }
-        let annotations = live.metadata.annotations.unwrap_or_default();
+        let annotations = Box::pin(self.annotations_if_fit(&sender)).await?;
         let costs_a_call = !sender.pool.as_annotated(&annotations).spec.capabilities().stores_token;
         let changed = self.changes_of(sender.pool.object.clone());
         let deadline = Instant::now() + LONGEST_WAIT;
@@ -77,11 +68,11 @@ impl Registrar {
             // If too many requests are waiting, this pod gets one attempt and does not wait.
             let permit = HELD_OPEN.try_take(&sender.pod.namespace);
             let deadline = if permit.is_some() { deadline } else { Instant::now() };
-            let attempt = self.attempt(caller, &annotations, request);
+            let attempt = || Box::pin(self.attempt(caller, &annotations, request));
             let outcome =
-                if costs_a_call { self.one_at_a_time(caller, deadline, attempt).await? } else { attempt.await };
+                if costs_a_call { self.one_at_a_time(caller, deadline, attempt).await? } else { attempt().await };
             let error = match outcome {
-                Ok(registration) => return self.reports.registration(&sender).await.map(|()| registration),
+                Ok(registration) => return Box::pin(self.reports.registration(&sender)).await.map(|()| registration),
                 Err(error) => error,
             };
             let retry = error.retry;
@@ -100,6 +91,20 @@ impl Registrar {
                 return Err(error.into());
             }
         }
+    }
+
+    /// The pod is fetched because its runner labels can be long, and neither they nor its volumes are cached.
+    async fn annotations_if_fit(&self, sender: &AuthenticatedPod) -> Result<Annotations, Rejection> {
+        if let Some(problem) = &sender.pod.dead_sidecar {
+            return Err(Rejection::Unavailable(problem.message.clone()));
+        }
+        let pods = Api::<Pod>::namespaced(self.authenticator.client.clone(), &sender.pod.namespace);
+        let live = pods.get(&sender.pod.name).await?;
+        if let Some(problem) = self.unfitness(sender, &pods, &live).await? {
+            self.reports.refusal(sender, &problem).await?;
+            return Err(Rejection::Unavailable(problem.message));
+        }
+        Ok(live.metadata.annotations.unwrap_or_default())
     }
 
     /// Returns why the pod must not run a job, if the cluster's rules or permissions say so.
@@ -157,11 +162,11 @@ impl Registrar {
 
     /// Makes a pool's pods call the provider one at a time. A failure is cached for a while and returned to
     /// the other pods, so that they do not each call again.
-    async fn one_at_a_time(
+    async fn one_at_a_time<F: Future<Output = Result<Registration, Error>>>(
         &self,
         caller: &Caller,
         deadline: Instant,
-        attempt: impl Future<Output = Result<Registration, Error>>,
+        attempt: impl FnOnce() -> F,
     ) -> Result<Result<Registration, Error>, Rejection> {
         let sender = self.starting_pod(caller)?;
         let (state, revision) = (&sender.pool.state, sender.pod.revision.to_string());
@@ -172,7 +177,7 @@ impl Registrar {
         let error = match last {
             Some(last) if self.clock.now() < last.retry_at => last.error,
             last => {
-                let outcome = self.limiter.call(&sender.pod, attempt).await.ok_or_else(Rejection::too_often)?;
+                let outcome = self.limiter.call(&sender.pod, attempt()).await.ok_or_else(Rejection::too_often)?;
                 let now = self.clock.now();
                 let mut all = state.registration_failures.lock();
                 all.retain(|key, failure| *key != revision && now < failure.retry_at + BACKOFF.longest);
@@ -191,7 +196,7 @@ impl Registrar {
             }
         };
         drop(guard);
-        self.reports.refusal(&sender, &error.condition()).await.map(|()| Err(error))
+        Box::pin(self.reports.refusal(&sender, &error.condition())).await.map(|()| Err(error))
     }
 
     /// The agent cancels its job at once if its pod was not deleted, so that answer comes only from a live read.
