@@ -94,9 +94,6 @@ enum Command {
     /// Print what the job has used, and run the template's own hook
     #[command(hide = true)]
     JobCompleted { their_hook: Option<PathBuf> },
-    /// Print what the job has used, as the interpreter of a hook
-    #[command(hide = true)]
-    PrintUsage { script: PathBuf },
     /// Measure dockerd and its containers
     #[command(hide = true)]
     MeasureDockerd,
@@ -166,7 +163,6 @@ pub fn main() -> ExitCode {
                     Command::Step(settings) => step::become_step(&settings).await,
                     Command::JobStarted { their_hook } => hook::job_started(their_hook.as_deref()).await,
                     Command::JobCompleted { their_hook } => hook::job_completed(their_hook.as_deref()).await,
-                    Command::PrintUsage { .. } => hook::job_completed(None).await,
                     Command::MeasureDockerd => Ok(usage::publish_for_dockerd().await),
                     Command::Volumes(settings) => volumes::run(&settings).await,
                 }

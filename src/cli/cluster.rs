@@ -18,7 +18,7 @@ use paddock_api::{
 use paddock_protocol::text::root_cause;
 use paddock_runtime::write::Namespaced;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]

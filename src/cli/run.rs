@@ -3,11 +3,11 @@
 use std::{collections::HashSet, path::PathBuf, time::Duration};
 
 use anyhow::{Context, bail};
-use futures::{AsyncBufReadExt, AsyncReadExt, StreamExt, stream};
+use futures::{AsyncBufReadExt, AsyncReadExt, FutureExt, StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     Api, Resource, ResourceExt,
-    api::{AttachParams, DeleteParams, ListParams, LogParams, PostParams},
+    api::{AttachParams, AttachedProcess, DeleteParams, ListParams, LogParams, PostParams},
     runtime::{WatchStreamExt, watcher},
 };
 use paddock_api::{
@@ -16,6 +16,7 @@ use paddock_api::{
     review::FieldError,
     task::{Phase, RunnerTask, RunnerTaskSpec, RunnerTaskStatus},
 };
+use paddock_protocol::text::root_cause;
 use paddock_runtime::write;
 use serde_json::json;
 use tokio::{
@@ -25,7 +26,7 @@ use tokio::{
 };
 
 use super::{
-    cluster::Cluster,
+    cluster::{Cluster, TIMEOUT},
     documents,
     outcome::{Outcome, say},
     output::DOUBTFUL,
@@ -161,13 +162,13 @@ async fn follow(task: &RunnerTask, flags: &Flags, cluster: &Cluster) -> anyhow::
             for step in
                 steps.filter(|step| step.container_id.is_some() && streamed.insert((pod.uid(), step.name.clone())))
             {
+                let (pod, step) = (pod.name_any(), step.name.clone());
+                let attached = if flags.stdin { attach(&pods, &pod, flags.has_terminal()).await? } else { None };
                 // A terminal carries the output itself. Otherwise the log has it, from its first line on.
-                if !flags.has_terminal() {
-                    logs.spawn(print_log(pods.clone(), pod.name_any(), step.name.clone()));
+                if attached.is_none() || !flags.has_terminal() {
+                    logs.spawn(print_log(pods.clone(), pod, step));
                 }
-                if flags.stdin {
-                    logs.spawn(attach(pods.clone(), pod.name_any(), flags.has_terminal()));
-                }
+                attached.map(|process| logs.spawn(terminal::connect(process, flags.has_terminal()).map(drop)));
             }
         }
         let said = ConditionType::Succeeded.find(&status.conditions).map(Explanation::from);
@@ -203,19 +204,23 @@ async fn follow(task: &RunnerTask, flags: &Flags, cluster: &Cluster) -> anyhow::
     bail!("the watch has ended")
 }
 
-async fn attach(pods: Api<Pod>, pod: String, tty: bool) {
+/// Returns `None` if the command has ended already.
+async fn attach(pods: &Api<Pod>, pod: &str, tty: bool) -> anyhow::Result<Option<AttachedProcess>> {
     let params = AttachParams::default().container(MAIN_STEP).stdin(true).stdout(tty).stderr(false).tty(tty);
-    let connect = async {
-        let process = pods.attach(&pod, &params).await?;
-        if tty {
-            anstream::eprintln!("paddock: if you see no prompt, press Enter");
+    let attached = timeout(TIMEOUT, pods.attach(pod, &params)).await?;
+    let status = timeout(TIMEOUT, pods.get(pod)).await??.status.unwrap_or_default();
+    let mut states = status.container_statuses.into_iter().flatten().filter_map(|it| it.state);
+    match attached {
+        Err(_) if states.any(|state| state.terminated.is_some()) => Ok(None),
+        Err(error) => {
+            bail!("cannot attach to pod {pod} ({}); this needs get and create on pods/attach", root_cause(&error))
         }
-        anyhow::Ok(terminal::connect(process, tty).await?)
-    };
-    if let Err(error) = connect.await {
-        anstream::eprintln!(
-            "paddock: cannot attach to pod {pod}, which must be running and needs get and create on pods/attach: {error}"
-        );
+        Ok(process) => {
+            if tty {
+                anstream::eprintln!("paddock: if you see no prompt, press Enter");
+            }
+            Ok(Some(process))
+        }
     }
 }
 

@@ -12,7 +12,6 @@ use std::{
 use futures::future::OptionFuture;
 use paddock_protocol::{Assignment, Ending, FailureKind, JobAccess, Registration, Report, buildkite};
 use tokio::time::sleep;
-use tracing::warn;
 
 use self::{job::JobProcess, program::Program};
 use crate::{
@@ -92,10 +91,8 @@ async fn run(
     let ((input, mut token), oom_kills) = (io::pipe()?, Cgroup::own().oom_kills());
     token.write_all(access.token.as_bytes())?;
     drop(token);
-    let (meter, mut command) = (JobMeter::start(pod.settings.work_directory()), program.start_command(access));
-    command
-        .envs(program::install_hook().inspect_err(|error| warn!("the job's log will not say what it used: {error}")));
-    let child = children.spawn(&mut command, ChildStdio::PipesAndInput(input))?;
+    let meter = JobMeter::start(pod.settings.work_directory());
+    let child = children.spawn(&mut program.start_command(access), ChildStdio::PipesAndInput(input))?;
     let mut job = JobProcess::new(child, &access.job_id);
     let finished = supervisor.supervise(&mut job).await;
     let has_failed = finished.exit != Exit::Code(0);

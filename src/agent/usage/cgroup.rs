@@ -23,14 +23,15 @@ impl Cgroup {
         Self::of_process(Path::new("/"))
     }
 
-    /// A privileged container sees the node's whole tree, whose top has no limit files. Any other sees only its own cgroup.
+    /// A privileged container sees the node's whole tree, and any other has its own cgroup at the top.
     fn of_process(root: &Path) -> Self {
         let top = root.join("sys/fs/cgroup");
-        match () {
-            () if !top.join("cgroup.controllers").exists() => Self::V1(top),
-            () if top.join("memory.max").exists() => Self::V2(top),
-            () => Self::V2(top.join(path_in_tree(&root.join("proc/self")).unwrap_or_default())),
+        if !top.join("cgroup.controllers").exists() {
+            return Self::V1(top);
         }
+        // Docker's entrypoint moves the processes at the top into `init`, and puts its containers beside that.
+        let below = path_in_tree(&root.join("proc/self")).filter(|path| path != "init").map(|path| top.join(path));
+        Self::V2(below.filter(|own| own.exists()).unwrap_or(top))
     }
 
     /// Returns `None` if the counters cannot be read, as in a sandbox that has no cgroups.
@@ -190,6 +191,8 @@ mod tests {
             );
             write_v2(&root.path().join("sys/fs/cgroup").join(own), 5);
         }
+        // A node that is itself a container has counters at its top too.
+        write_v2(&privileged.path().join("sys/fs/cgroup"), 999);
         let (cpu, throttled) = (Duration::from_secs(5), Duration::from_millis(250));
         for cgroup in [&v1, &v2, &privileged].map(|root| Cgroup::of_process(root.path())) {
             assert_eq!(cgroup.sample(), Some(Sample { cpu, throttled, memory: 750, cache: 950, kernel_peak: 2000 }));

@@ -1,11 +1,15 @@
 //! Measures the container that this process is in.
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    process::ExitCode,
+    sync::mpsc::{self, RecvTimeoutError},
+    thread::{self, JoinHandle},
+    time::Duration,
+};
 
 use paddock_protocol::layout;
-use parking_lot::Mutex;
 use tokio::time::sleep;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     cgroup::{Cgroup, DockerContainers},
@@ -27,11 +31,13 @@ pub struct Container {
 
 impl Container {
     /// Counts from now on. Returns `None` if the container has no cgroup that can be read.
-    pub fn from_now() -> Option<Self> {
+    pub fn from_now(mut docker: Option<DockerContainers>) -> Option<Self> {
         let cgroup = Cgroup::own();
         let disk = std::env::var(layout::DISK_LIMIT_VARIABLE).ok().and_then(|bytes| bytes.parse().ok());
-        let limits = Limits { memory: cgroup.memory_limit(), cores: cgroup.cpu_limit(), disk };
-        Some(Self { meter: Meter::new(cgroup.sample()?), cgroup, docker: None, disk: None, limits })
+        let own = Limits { memory: cgroup.memory_limit(), cores: cgroup.cpu_limit(), disk };
+        // The limits of dockerd's cgroup do not bind containers that are outside it.
+        let limits = if docker.is_some() { Limits::default() } else { own };
+        Some(Self { meter: Meter::new(sample(&cgroup, &mut docker)?), cgroup, docker, disk: None, limits })
     }
 
     pub fn with_disk(self, directory: PathBuf) -> Self {
@@ -39,54 +45,55 @@ impl Container {
     }
 
     pub fn read(&mut self) -> Reading {
-        let of_docker = self.docker.as_mut().map_or(Sample::default(), DockerContainers::sample);
-        self.cgroup.sample().into_iter().for_each(|own| self.meter.add(own.with(of_docker)));
+        sample(&self.cgroup, &mut self.docker).into_iter().for_each(|sample| self.meter.add(sample));
         self.meter.reading(self.disk.as_ref().map_or(0, DiskMeter::peak), self.limits)
     }
 }
 
+fn sample(own: &Cgroup, docker: &mut Option<DockerContainers>) -> Option<Sample> {
+    Some(own.sample()?.with(docker.as_mut().map_or(Sample::default(), DockerContainers::sample)))
+}
+
 /// Passes a container's readings to the runner's container until it is dropped. A failure only leaves them out.
 pub struct Publisher {
-    name: String,
-    container: Arc<Mutex<Container>>,
-    _task: AbortOnDropHandle<()>,
+    stop: mpsc::Sender<()>,
+    /// The writes have a thread of their own, so that a slow disk does not hold up a step's output.
+    thread: Option<JoinHandle<()>>,
 }
 
 impl Publisher {
     pub fn start(name: &str) -> Option<Self> {
-        Some(Self::of(name, Container::from_now()?))
+        Some(Self::of(name.into(), Container::from_now(None)?))
     }
 
-    fn of(name: &str, container: Container) -> Self {
-        let container = Arc::new(Mutex::new(container));
-        let (file, shared) = (name.to_owned(), container.clone());
-        let task = tokio::spawn(async move {
-            loop {
-                let _ = files::write(&file, &shared.lock().read());
-                sleep(INTERVAL).await;
+    fn of(name: String, mut container: Container) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        let publish = move || {
+            while stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                let _ = files::write(&name, &container.read());
             }
-        });
-        Self { name: name.into(), container, _task: AbortOnDropHandle::new(task) }
+            let _ = files::write(&name, &Reading { memory: 0, ..container.read() });
+        };
+        Self { stop, thread: thread::Builder::new().spawn(publish).ok() }
     }
 }
 
 impl Drop for Publisher {
     fn drop(&mut self) {
-        let _ = files::write(&self.name, &Reading { memory: 0, ..self.container.lock().read() });
+        let _ = self.stop.send(());
+        self.thread.take().map(JoinHandle::join);
     }
 }
 
 /// Runs beside dockerd for as long as its container does. dockerd starts long before the job, so counting starts anew until then.
 pub async fn publish_for_dockerd() -> ExitCode {
     let container = loop {
-        let container = Container::from_now();
+        let container = Container::from_now(DockerContainers::outside_own_cgroup());
         sleep(WHILE_IDLE).await;
         if files::has_job_started() {
             break container;
         }
     };
-    let Some(container) = container else { return ExitCode::SUCCESS };
-    let container = Container { docker: DockerContainers::outside_own_cgroup(), ..container };
-    let _publisher = Publisher::of("dind", container.with_disk(layout::DOCKER_DATA.into()));
+    let _publisher = container.map(|it| Publisher::of("dind".into(), it.with_disk(layout::DOCKER_DATA.into())));
     std::future::pending().await
 }

@@ -16,7 +16,7 @@ use walkdir::WalkDir;
 
 const SHORTEST_REST: Duration = Duration::from_secs(2);
 /// After a walk the thread rests for this many times as long, which bounds what it takes from the job.
-const REST: u32 = 100;
+const REST: u32 = 30;
 /// This is the longest that the end of a job waits for one more walk.
 const LAST_WALK: Duration = Duration::from_millis(500);
 

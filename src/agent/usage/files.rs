@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File, Permissions},
-    io::{self, Read},
+    io::{self, Read, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
@@ -32,7 +32,9 @@ pub fn has_job_started() -> bool {
 /// The file is replaced by a rename, so that it is never read in part.
 pub fn write(container: &str, reading: &Reading) -> io::Result<()> {
     let path = |extension| PathBuf::from(format!("{}/{container}.{extension}", layout::USAGE));
-    fs::write(path("partial"), serde_json::to_vec(reading)?)?;
+    // The file must be new, because a job could have put a link or a FIFO there.
+    let _ = fs::remove_file(path("partial"));
+    File::create_new(path("partial"))?.write_all(&serde_json::to_vec(reading)?)?;
     fs::rename(path("partial"), path(EXTENSION))
 }
 

@@ -63,7 +63,7 @@ impl Pod {
 
 impl JobMeter {
     pub fn start(work: PathBuf) -> Option<Self> {
-        let runner = Container::from_now()?.with_disk(work);
+        let runner = Container::from_now(None)?.with_disk(work);
         let pod = Arc::new(Mutex::new(Pod { runner, total: Total::default(), since: Instant::now() }));
         let (socket, shared) =
             (listen().inspect_err(|error| warn!("the job's log will not say what it used: {error}")), pod.clone());

@@ -246,7 +246,12 @@ impl RunnerPod {
             _ => return None,
         };
         let cause = cause.map(|cause| self.with_deletion(self.limits.explain(cause, interruption)));
-        Some(JobEnd { result, cause, interruption, exceeded_limit: self.limits.exceeded(interruption) })
+        Some(JobEnd {
+            result,
+            cause,
+            interruption,
+            exceeded_limit: self.limits.exceeded(interruption, self.report.usage),
+        })
     }
 
     pub fn needs_recording(&self) -> bool {
