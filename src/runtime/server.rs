@@ -35,7 +35,7 @@ use tracing::{debug, warn};
 use crate::connections::{Caller, ConnectionLimiter, Permit};
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
-/// This timeout applies to the TLS handshake, and again to the request's headers.
+/// This timeout applies to the first byte, to the TLS handshake, and to the request's headers.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const WHOLE_EXCHANGE: Duration = Duration::from_secs(30);
 /// GitHub gives up on a delivery after this long.
@@ -83,7 +83,12 @@ impl Server {
             let Some(permit) = limiter.admit(peer.ip()) else { continue };
             let (tls, routes) = (self.tls.clone(), routes.clone());
             tokio::spawn(async move {
-                let outcome = timeout(longest, serve_connection(stream, tls, routes, &permit)).await;
+                // A connection gets its buffers only once it has sent something, so a silent one costs almost nothing.
+                let exchange = async {
+                    timeout(HANDSHAKE_TIMEOUT, stream.readable()).await??;
+                    Box::pin(serve_connection(stream, tls, routes, &permit)).await
+                };
+                let outcome = timeout(longest, exchange).await;
                 if !matches!(outcome, Ok(Ok(true))) {
                     debug!(%peer, ?outcome, "bad request");
                     permit.note_bad_request();
