@@ -220,7 +220,7 @@ mod tests {
             write(root, &[(&format!("proc/{process}/cgroup"), &format!("0::/{path}\n"))]);
             write_v2(&tree.join(path), seconds);
         }
-        write_v2(&tree.join("docker/of-another-pod"), 100);
+        ["docker/of-another-pod", "kubepods/dind"].iter().for_each(|path| write_v2(&tree.join(path), 100));
         let mut containers = DockerContainers::below(root).unwrap();
         let mut look = || Some(containers.sample()).map(|it| (it.cpu.as_secs(), it.memory));
         assert_eq!(look(), Some((11, 1500)));
