@@ -43,6 +43,8 @@ spec:
         {{- include "paddock.container" . | nindent 8 }}
         args: [controller]
         env:
+        # With a heap for each thread, memory that one thread has freed is of no use to the other.
+        - {name: MALLOC_ARENA_MAX, value: "1"}
         - name: PADDOCK_NAMESPACE
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
         - name: PADDOCK_POD_NAME
