@@ -19,6 +19,7 @@ use std::{
     panic::AssertUnwindSafe,
     path::{Path, PathBuf},
     process::Stdio,
+    sync::atomic::{AtomicU16, Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -190,7 +191,10 @@ impl Scenario {
         spec["containers"][0]["resources"]["requests"]["cpu"] = 1.into();
         let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}).to_string();
         eventually("the namespace takes pods", async || self.try_kubectl(&words("apply -f -"), &pod).await).await;
-        self.kubectl(&format!("wait pod/{name} --for=condition=Ready --timeout=2m")).await;
+        let wait = format!("wait pod/{name} --for=condition=Ready --timeout=2m");
+        if let Err(error) = self.try_kubectl(&words(&wait), "").await {
+            panic!("pod {name} is not ready: {error}\n{}", self.kubectl(&format!("logs {name} --tail=30")).await);
+        }
     }
 
     /// Creates or replaces a Secret.
@@ -333,8 +337,11 @@ pub fn home() -> PathBuf {
     checkout().join(format!(".testbed{}", testbed::suffix()))
 }
 
+/// A port that is free here and on the node. It is below those that either kernel hands out to connections.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static NEXT: AtomicU16 = AtomicU16::new(20_000);
+    let ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Relaxed));
+    ports.take(1000).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
 pub fn words(command: &str) -> Vec<&str> {
