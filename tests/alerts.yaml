@@ -103,3 +103,20 @@ tests:
     exp_alerts:
     - exp_labels: {namespace: ci, task: nightly, severity: warning}
       exp_annotations: {summary: "The latest run of task nightly has failed. Run: paddock status --tasks -n ci"}
+- interval: 1m
+  input_series:
+  - {series: paddock_store_backlog, values: 0x5 3x10 0 9x40}
+  - {series: paddock_store_dropped_records_total, values: 0x50 2x10}
+  alert_rule_test:
+  - {alertname: PaddockStoreUnavailable, eval_time: 40m}
+  - {alertname: PaddockRecordsDropped, eval_time: 40m}
+  - alertname: PaddockStoreUnavailable
+    eval_time: 55m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: "Records of jobs are waiting for the store. Run: paddock doctor, and look at its volume."}
+  - alertname: PaddockRecordsDropped
+    eval_time: 55m
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: "Records of jobs are being lost, because the store has been away for too long. Run: paddock doctor"}

@@ -9,6 +9,7 @@ resources:
 - controller.yaml
 - services.yaml
 - network-policy.yaml
+- records-api.yaml
 configMapGenerator:
 - name: paddock-policy
   namespace: paddock-system

@@ -22,3 +22,12 @@ spec:
   selector: {app.kubernetes.io/name: paddock}
   ports:
   - {name: http, port: 80, targetPort: deliveries}
+---
+# The controller creates the store's Deployment.
+apiVersion: v1
+kind: Service
+metadata: {name: paddock-store, namespace: paddock-system}
+spec:
+  selector: {app.kubernetes.io/name: paddock-store}
+  ports:
+  - {name: https, port: 443, targetPort: https}

@@ -50,7 +50,22 @@ networkPolicy:
   # Private addresses that may reach those ports and are not pods', such as a load balancer's: [10.0.0.0/24].
   extraCidrs: []
 
+# The records of finished jobs, as docs/usage.md describes them.
+store:
+  enabled: true
+  # With 0 it is 90.
+  retentionDays: 0
+  # These two are used when the claim is created. Empty is 10Gi, and the cluster's default class.
+  size: ""
+  storageClassName: ""
+  # A Secret in the release's namespace whose key url is a PostgreSQL database to use instead of a volume.
+  postgresSecret: ""
+  # Only for PostgreSQL. With 0 it is 2.
+  replicas: 0
+
 monitoring:
+  # An OpenTelemetry collector that gets a trace of each job, such as http://collector.monitoring:4318.
+  otlpEndpoint: ""
   # These two need the Prometheus operator.
   podMonitor: false
   rules: false

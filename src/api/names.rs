@@ -58,6 +58,8 @@ pub mod label {
     pub const TEMPLATE_HASH: &str = "pod-template-hash";
     /// Marks the ConfigMaps that hold the pending follow-ups of finished jobs.
     pub const OUTBOX: &str = "paddock.dev/errand";
+    /// Marks the ConfigMaps that hold the records which the store has not taken yet.
+    pub const BACKLOG: &str = "paddock.dev/backlog";
     /// Marks the ConfigMaps that hold what webhook deliveries have reported about a pool's jobs.
     pub const DELIVERIES: &str = "paddock.dev/deliveries";
     /// Everything that belongs to a task has these labels, in any cluster. Only the UID decides ownership.
@@ -97,9 +99,9 @@ pub mod annotation {
     pub const RESTARTED_AT: &str = "paddock.dev/restarted-at";
     /// Who deleted the pod while it was busy, and with what grace period, as JSON.
     pub const DELETED_BY: &str = "paddock.dev/deleted-by";
-    /// When somebody first tried to delete a pod whose job may still need containers.
     /// The container that `kubectl exec` and `kubectl logs` choose.
     pub const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+    /// When somebody first tried to delete a pod whose job may still need containers.
     pub const DELETION_REQUESTED_AT: &str = "paddock.dev/deletion-requested-at";
     /// The image that the pod's job has chosen for its container.
     pub const JOB_IMAGE: &str = "paddock.dev/job-image";
@@ -111,6 +113,8 @@ pub mod annotation {
     pub const LISTENING_SINCE: &str = "paddock.dev/listening-since";
     pub const BUSY_SINCE: &str = "paddock.dev/busy-since";
     pub const FINISHED_AT: &str = "paddock.dev/finished-at";
+    /// When the pod's job was queued, if GitHub has said so.
+    pub const QUEUED_AT: &str = "paddock.dev/queued-at";
     /// How long after its job a user wants the pod held. `0s` releases the pod.
     pub const HOLD_FOR: &str = "paddock.dev/hold-for";
     /// When the hold ends, as the controller has decided.
@@ -153,6 +157,7 @@ pub mod system {
     /// The default namespace. Paddock can be installed in another.
     pub const NAMESPACE: &str = "paddock-system";
     pub const DEPLOYMENT: &str = "paddock";
+    pub const CONTAINER: &str = "controller";
     pub const POLICY_CONFIG_MAP: &str = "paddock-policy";
     pub const POLICY_KEY: &str = "policy.yaml";
     pub const PAUSES_CONFIG_MAP: &str = "paddock-rate-limits";
@@ -164,18 +169,30 @@ pub mod system {
     pub const LEASE: &str = "paddock";
     pub const GATEWAY_SERVICE: &str = "paddock-gateway";
     pub const WEBHOOK_SERVICE: &str = "paddock-webhook";
+    /// The name of the store's Deployment, its Service and its claim.
+    pub const STORE: &str = "paddock-store";
+    pub const API_SERVICE: &str = "v1alpha1.records.paddock.dev";
     pub const WEBHOOK_CONFIGURATION: &str = "paddock";
     /// Mutating webhooks are called in the order of their names, and this one must follow those that inject containers.
     pub const SIDECAR_WEBHOOK_CONFIGURATION: &str = "zz-paddock-sidecars";
 }
 
-/// The ports of the controller's pods.
+/// The ports of Paddock's own pods.
 pub mod port {
     pub const PROBES: u16 = 8080;
     pub const DELIVERIES: u16 = 8081;
     pub const GATEWAY: u16 = 8443;
+    pub const STORE: u16 = 8444;
     /// The firewall of a private GKE cluster lets the control plane reach only this port and 443.
     pub const ADMISSION: u16 = 10250;
+}
+
+/// What the store serves.
+pub mod store_path {
+    pub const READY: &str = "/readyz";
+    pub const RECORDS: &str = "/v1/records";
+    pub const IDLE: &str = "/v1/idle";
+    pub const QUERIES: &str = "/v1/queries";
 }
 
 pub fn token_secret(pool: &str) -> String {

@@ -12,6 +12,7 @@ use paddock_api::{
     task::RunnerTask,
 };
 use paddock_controller::SlackTokens;
+use paddock_core::records::JobFilter;
 use paddock_providers::{Providers, Purpose};
 use paddock_runtime::Error;
 use serde_json::json;
@@ -21,6 +22,7 @@ use super::{
     findings::{Finding, Format, report},
     outcome::Outcome,
     providers::{self, from_this_machine},
+    records::ask::{self, Reach},
 };
 
 pub async fn run(format: Format, cluster: &Cluster) -> anyhow::Result<Outcome> {
@@ -36,6 +38,7 @@ pub async fn run(format: Format, cluster: &Cluster) -> anyhow::Result<Outcome> {
         let cure = "you may check no part of the installation; ask an administrator to run paddock doctor";
         findings.push(Finding::Unknown(cure.into()));
     }
+    findings.push(store(cluster).await);
     if pools.iter().any(|pool| pool.spec.notifications.as_ref().is_some_and(|it| it.slack.is_some())) {
         findings.push(finding("Slack", slack(cluster).await));
     }
@@ -51,7 +54,7 @@ pub async fn run(format: Format, cluster: &Cluster) -> anyhow::Result<Outcome> {
         findings
             .extend(status.warnings().into_iter().flatten().map(|warning| Finding::Note(format!("{name}: {warning}"))));
     }
-    Ok(format.report(&findings))
+    format.report(&findings)
 }
 
 /// A check that this user may not make, or this machine cannot, is reported as a note and not as a fault.
@@ -127,6 +130,14 @@ async fn webhook(example: Option<&RunnerPool>, cluster: &Cluster) -> anyhow::Res
 
 async fn policy(cluster: &Cluster) -> anyhow::Result<String> {
     cluster.policy().await?.error.map_or(Ok("it is valid".into()), |error| Err(anyhow::Error::msg(error)))
+}
+
+/// Jobs run without the store, so its absence is only a note.
+async fn store(cluster: &Cluster) -> Finding {
+    match ask::jobs(JobFilter::default(), 1, Reach::Search, cluster).await {
+        Ok(_) => Finding::Fine("store: it answers".into()),
+        Err(error) => Finding::Note(format!("store: {}", explain(&error))),
+    }
 }
 
 async fn slack(cluster: &Cluster) -> anyhow::Result<String> {

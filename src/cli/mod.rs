@@ -13,6 +13,7 @@ mod migrate;
 mod outcome;
 mod output;
 mod providers;
+mod records;
 mod reference;
 mod render;
 mod rollout;
@@ -20,6 +21,7 @@ mod run;
 mod runners;
 mod schema;
 mod shell;
+mod spreadsheet;
 mod status;
 mod syncing;
 mod target;
@@ -39,7 +41,7 @@ use tracing_subscriber::EnvFilter;
 
 use self::{
     outcome::{Outcome, say},
-    output::Listing,
+    output::{Listing, Report},
     target::Target,
 };
 
@@ -83,6 +85,20 @@ enum Command {
         #[arg(short, long, value_enum, default_value = "text")]
         output: findings::Format,
     },
+    /// List finished jobs, with what each has used
+    Jobs(records::jobs::Flags),
+    /// Print the end of the logs of the pods whose jobs have failed
+    Logs {
+        /// The address of a run, or a pod's name
+        #[arg(value_name = "RUN|POD")]
+        target: Target,
+        #[arg(short, long, value_enum, default_value = "table")]
+        output: Report,
+    },
+    /// Show what jobs and idle runners have taken, and what that has cost
+    Usage(records::usage::Flags),
+    /// Show the requests that measured use supports, what they would save, and the patch
+    Advise(records::advise::Flags),
     /// Show a pool's fields merged with its class's, and where each came from
     Render { pool: String },
     /// Check the installation, the webhook, the policy and each pool's credential
@@ -142,6 +158,9 @@ enum Command {
         #[arg(long, env = "PADDOCK_LOG_FORMAT", value_enum, default_value_t = LogFormat::Json)]
         log_format: LogFormat,
     },
+    /// Serve the records of finished jobs. The controller starts this
+    #[command(hide = true)]
+    Store(paddock_store::Options),
     /// Print a CustomResourceDefinition
     Crd {
         #[arg(default_value = "runnerpools", value_parser = ["runnerpools", "runnertasks", "runnerclasses", "runnerquotas"])]
@@ -191,14 +210,12 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         outcome
     });
-    match outcome.unwrap_or_else(|error| Err(error.into())) {
-        Ok(Outcome::Good) => ExitCode::SUCCESS,
-        Ok(Outcome::Bad) => ExitCode::FAILURE,
-        Ok(Outcome::Exit(code)) => code.into(),
-        Err(error) => {
-            anstream::eprintln!("paddock: {}", cluster::explain(&error));
-            3.into()
-        }
+    let outcome = outcome.unwrap_or_else(|error| Err(error.into()));
+    let explained = outcome.inspect_err(|error| anstream::eprintln!("paddock: {}", cluster::explain(error)));
+    match explained.unwrap_or(Outcome::UNABLE) {
+        Outcome::Good => ExitCode::SUCCESS,
+        Outcome::Bad => ExitCode::FAILURE,
+        Outcome::Exit(code) => code.into(),
     }
 }
 
@@ -221,7 +238,20 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
         }
         Command::Render { pool } => render::run(&pool, &cluster.connect().await?).await,
         Command::Why { subject, output } => {
-            Ok(output.report(&why::findings(subject.trim(), &cluster.connect().await?).await?))
+            output.report(&why::findings(subject.trim(), &cluster.connect().await?).await?)
+        }
+        Command::Jobs(flags) => {
+            let cluster = cluster.connect().await?.at(flags.selection.pool.as_deref());
+            records::jobs::run(flags, &cluster).await
+        }
+        Command::Logs { target, output } => records::logs::run(&target, output, &cluster.connect().await?).await,
+        Command::Usage(flags) => {
+            let cluster = cluster.connect().await?.at(flags.selection.pool.as_deref());
+            records::usage::run(flags, &cluster).await
+        }
+        Command::Advise(flags) => {
+            let cluster = cluster.connect().await?.at(flags.selection.pool.as_deref());
+            records::advise::run(flags, &cluster).await
         }
         Command::Run(flags) => run::run(flags, &cluster.connect().await?).await,
         Command::Doctor { output } => doctor::run(output, &cluster.connect().await?).await,
@@ -245,8 +275,11 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
         Command::Release { target } => hold::run(&target, Request::Release, &cluster.connect().await?).await,
         Command::Controller { options, log_format } => {
             start_log(log_format);
-            let outcome = paddock_controller::run(*options, cluster.config().await?).await;
-            Ok(Outcome::of(outcome.inspect_err(|error| anstream::eprintln!("paddock: {error:#}")).is_ok()))
+            Ok(of_server(paddock_controller::run(*options, cluster.config().await?).await))
+        }
+        Command::Store(options) => {
+            start_log(LogFormat::Json);
+            Ok(of_server(paddock_store::run(options).await))
         }
         Command::Crd { resource, markdown, json_schema, openapi } => {
             let all = crd::all();
@@ -268,6 +301,10 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
             Ok(Outcome::Good)
         }
     }
+}
+
+fn of_server(outcome: anyhow::Result<()>) -> Outcome {
+    Outcome::of(outcome.inspect_err(|error| anstream::eprintln!("paddock: {error:#}")).is_ok())
 }
 
 fn start_log(format: LogFormat) {

@@ -47,6 +47,11 @@ impl<T: ToString> From<T> for Cell {
 }
 
 impl Cell {
+    /// A cell of Paddock's own text, which shows no dash if it is empty.
+    pub fn or_blank(text: String) -> Self {
+        Self(text, Style::new())
+    }
+
     pub fn styled(self, style: Style) -> Self {
         Self(self.0, style)
     }
@@ -135,18 +140,38 @@ impl Listing {
         let heading = (widths.is_empty() && !rows.is_empty()).then(|| R::COLUMNS.iter().map(Cell::from).collect());
         let lines: Vec<Vec<Cell>> =
             heading.into_iter().chain(rows.iter().map(|row| row.cells(chrono::Utc::now()))).collect();
-        for line in &lines {
-            widths.resize(line.len(), 0);
-            widths.iter_mut().zip(line).for_each(|(width, Cell(text, _))| *width = text.chars().count().max(*width));
-        }
-        for line in &lines {
-            let cells = line.iter().zip(&*widths).skip((!self.all_namespaces).into());
-            let pad = |(Cell(text, style), width): (&Cell, &usize)| {
-                format!("{style}{text}{style:#}{}", " ".repeat(width + 3 - text.chars().count()))
-            };
-            say!("{}", cells.map(pad).collect::<String>().trim_end());
-        }
+        draw(&lines, (!self.all_namespaces).into(), widths);
     }
+}
+
+/// Prints lines in columns, without the first `hidden` of them. `widths` has those of any earlier lines.
+pub fn draw(lines: &[Vec<Cell>], hidden: usize, widths: &mut Vec<usize>) {
+    for line in lines {
+        widths.resize(line.len(), 0);
+        widths.iter_mut().zip(line).for_each(|(width, Cell(text, _))| *width = text.chars().count().max(*width));
+    }
+    for line in lines {
+        let cells = line.iter().zip(&*widths).skip(hidden);
+        let pad = |(Cell(text, style), width): (&Cell, &usize)| {
+            format!("{style}{text}{style:#}{}", " ".repeat(width + 3 - text.chars().count()))
+        };
+        say!("{}", cells.map(pad).collect::<String>().trim_end());
+    }
+}
+
+/// The formats of a command that reports figures.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Report {
+    #[value(alias = "text")]
+    Table,
+    Json,
+    Csv,
+}
+
+/// Rounds a figure for scripts, so that it shows no error of floating point.
+pub fn rounded(figure: f64) -> f64 {
+    // Adding zero turns -0 into 0.
+    (figure * 1e6).round() / 1e6 + 0.0
 }
 
 pub fn age(since: Time, now: Time) -> String {

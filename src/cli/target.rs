@@ -6,7 +6,10 @@ use anyhow::{Context, bail};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use paddock_api::{PoolKey, names::label, review::is_dns_label};
-use paddock_core::pod::{RunnerPod, Stage};
+use paddock_core::{
+    pod::{RunnerPod, Stage},
+    records::JobFilter,
+};
 use paddock_protocol::Job;
 use url::Url;
 
@@ -58,6 +61,10 @@ impl fmt::Display for RunUrl {
 }
 
 impl RunUrl {
+    pub fn filter(&self) -> JobFilter {
+        JobFilter { run: Some(self.id), repository: Some(self.repository.clone()), ..JobFilter::default() }
+    }
+
     pub fn includes(&self, job: Option<&Job>) -> bool {
         job.and_then(|job| job.run.as_ref()).is_some_and(|run| {
             run.id == self.id

@@ -40,6 +40,7 @@ async fn agent_image(client: &Client, options: &Options) -> anyhow::Result<(Stri
     let cure = "cannot find the image of container `controller` in this pod; pass --agent-image";
     let pod = Api::<Pod>::namespaced(client.clone(), &options.namespace).get(&options.pod_name).await.context(cure)?;
     let mut containers = pod.spec.into_iter().flat_map(|spec| spec.containers);
-    let Container { image, image_pull_policy, .. } = containers.find(|it| it.name == "controller").context(cure)?;
+    let Container { image, image_pull_policy, .. } =
+        containers.find(|it| it.name == system::CONTAINER).context(cure)?;
     Ok((image.context(cure)?, image_pull_policy))
 }

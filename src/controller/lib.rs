@@ -29,6 +29,7 @@ mod registry;
 mod runners;
 mod start;
 mod state;
+mod store;
 mod task;
 
 pub use self::{

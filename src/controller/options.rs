@@ -9,6 +9,8 @@ use paddock_api::{
 };
 use paddock_providers::ProviderOptions;
 
+use crate::store::StoreOptions;
+
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
     /// The controller's own namespace, which holds the policy, the CA and the Lease
@@ -64,10 +66,20 @@ pub struct Options {
     /// How long a deleted pool keeps trying to deregister its runners, and a deleted task to delete its remote Jobs
     #[arg(long, env = "PADDOCK_DEREGISTER_TIMEOUT", default_value = "15m", value_parser = duration)]
     pub deregister_timeout: Duration,
+    /// The address of an OpenTelemetry collector's OTLP/HTTP receiver, which gets a trace of each job
+    #[arg(long, env = "OTEL_EXPORTER_OTLP_ENDPOINT", value_name = "URL", value_parser = http_url, hide_env_values = true)]
+    pub otlp_endpoint: Option<url::Url>,
+    #[command(flatten)]
+    pub store: StoreOptions,
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|name| is_dns_label(name)).ok_or("must be a namespace's name")
+}
+
+fn http_url(text: &str) -> Result<url::Url, &'static str> {
+    let url = text.trim().parse().ok().filter(|url: &url::Url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("must be an address such as http://collector.monitoring:4318")
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

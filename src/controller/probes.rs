@@ -7,8 +7,9 @@ use std::sync::{
 
 use axum::{Router, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
+use paddock_api::policy::PolicyInForce;
 use paddock_providers::Quotas;
-use paddock_runtime::Clock;
+use paddock_runtime::{Clock, Live};
 
 use crate::{
     metrics::{ReplicaMetrics, Scrape},
@@ -22,6 +23,7 @@ pub fn routes(
     cache: Arc<Cache>,
     replica: Arc<ReplicaMetrics>,
     quotas: Arc<Quotas>,
+    policy: Live<PolicyInForce>,
     clock: Clock,
 ) -> Router {
     let readiness = async move || match ready.load(Relaxed) {
@@ -30,7 +32,10 @@ pub fn routes(
     };
     let metrics = async move || {
         let pools = cache.pools().iter().map(|pool| (pool.key(), pool.state.metrics.clone())).collect();
-        ([(CONTENT_TYPE, OPEN_METRICS)], Scrape { replica, pools, quotas, now: clock.now() }.text())
+        (
+            [(CONTENT_TYPE, OPEN_METRICS)],
+            Scrape { replica, pools, quotas, prices: policy.load().prices(), now: clock.now() }.text(),
+        )
     };
     Router::new()
         .route("/healthz", get(async || "ok\n"))

@@ -1,5 +1,5 @@
-//! The record of a finished job, which every sink receives. It is the body of webhook notifications and
-//! the outbox stores it, so fields may only be added.
+//! The record of a finished job, which every sink receives. It is the body of webhook notifications, and
+//! the outbox and the backlog store it, so fields may only be added.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -33,8 +33,14 @@ pub struct FinishedJob {
     pub exceeded_limit: Option<Limit>,
     pub job: Job,
     pub run_url: Option<String>,
+    /// This is `None` unless the provider has said when it queued the job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queued_at: Option<Time>,
     pub started_at: Option<Time>,
     pub finished_at: Time,
+    /// Whether a runner was ready before the job was queued.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warm: Option<bool>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner_version: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -45,9 +51,9 @@ pub struct FinishedJob {
     /// This is `None` if the agent died with the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
-    /// This field and those below are not serialized. A notifier that needs one stores it itself.
-    #[serde(skip)]
+    #[serde(default)]
     pub reported_by: ReportedBy,
+    /// This field and the one below are not serialized. A notifier that needs one stores it itself.
     #[serde(skip)]
     pub slack_channel: Option<String>,
     #[serde(skip)]
@@ -76,7 +82,7 @@ pub enum RerunState {
 
 impl FinishedJob {
     /// Returns `None` unless the pod has had a job, and that job is over.
-    pub fn of(pool: &RunnerPool, pod: &RunnerPod, now: Time) -> Option<Self> {
+    pub fn of(pool: &RunnerPool, pod: &RunnerPod, ramp_window: Duration, now: Time) -> Option<Self> {
         let JobEnd { result, cause, interruption, exceeded_limit } = pod.job_end()?;
         let PoolKey { namespace, name } = pool.key();
         let job = pod.report.job.clone().unwrap_or_default();
@@ -97,8 +103,10 @@ impl FinishedJob {
             exceeded_limit,
             job,
             run_url,
+            queued_at: pod.queued_at,
             started_at: pod.busy_since,
             finished_at: pod.finished_at.unwrap_or(now).min(now),
+            warm: pod.was_warm(ramp_window),
             runner_version: pod.report.runner_version.clone(),
             image_digest: image.map(|image| image.digest.clone()),
             resources,
@@ -124,8 +132,10 @@ impl FinishedJob {
             exceeded_limit: None,
             job: Report { job: Some(job.clone()), ..Report::default() }.bounded().job.unwrap_or_default(),
             run_url: None,
+            queued_at: Some(reservation.queued_at),
             started_at: None,
             finished_at: now,
+            warm: None,
             runner_version: None,
             image_digest: None,
             resources: BTreeMap::new(),
@@ -144,7 +154,34 @@ impl FinishedJob {
         self.started_at.map(|start| until(self.finished_at, start))
     }
 
+    pub fn wait(&self) -> Option<Duration> {
+        Some(until(self.started_at?, self.queued_at?))
+    }
+
+    /// Whether the job has failed with no pod.
+    pub fn was_refused(&self) -> bool {
+        self.pod.is_empty()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.result, JobResult::Failure | JobResult::Interrupted)
+    }
+
+    pub fn ran_out_of_memory(&self) -> bool {
+        self.interruption == Some(Interruption::OutOfMemory)
+    }
+
+    /// Whether a CPU limit held the job back for a tenth of its time, and for at least a second.
+    pub fn was_throttled(&self) -> bool {
+        let measured = self.usage.zip(self.duration());
+        measured.is_some_and(|(usage, time)| usage.throttled_seconds() >= (time.as_secs_f64() / 10.0).max(1.0))
+    }
+
     pub fn notice(&self) -> Notice {
+        if self.was_refused() {
+            let message = format!("job {} could not start: {}", self.job, self.cause.as_deref().unwrap_or_default());
+            return Notice::Warning(Explanation::new(Reason::JobRefused, message));
+        }
         let reason = match self.result {
             JobResult::Success => Reason::JobSucceeded,
             JobResult::Failure => Reason::JobFailed,

@@ -20,6 +20,7 @@ pub mod notice;
 pub mod pod;
 pub mod pool;
 pub mod provider;
+pub mod records;
 pub mod render;
 pub mod secret;
 pub mod task;

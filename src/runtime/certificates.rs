@@ -9,12 +9,11 @@ use futures::{StreamExt, stream};
 use k8s_openapi::{
     ByteString,
     api::{
-        admissionregistration::v1::{
-            MutatingWebhookConfiguration, ValidatingWebhookConfiguration, WebhookClientConfig,
-        },
+        admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
         core::v1::Secret,
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
+    kube_aggregator::pkg::apis::apiregistration::v1::APIService,
 };
 use kube::{
     Api, Client,
@@ -28,7 +27,8 @@ use paddock_api::{
 use paddock_protocol::text::fingerprint;
 use parking_lot::Mutex;
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    BasicConstraints, Certificate, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose,
 };
 use rustls::{
     ServerConfig,
@@ -41,6 +41,8 @@ use tracing::{error, info, warn};
 
 use crate::{
     clock::Clock,
+    front_proxy::AnyClientCertificate,
+    store_credentials::StoreCredentials,
     write::{Object, is_conflict},
 };
 
@@ -79,16 +81,29 @@ impl Authority {
         fingerprint(&[&self.key.serialize_pem(), text], 16)
     }
 
-    pub fn server_config(self: &Arc<Self>, namespace: &str, clock: Clock) -> anyhow::Result<Arc<ServerConfig>> {
+    /// Returns the settings of the gateway, and those of the port that the API server calls.
+    pub fn server_configs(self: &Arc<Self>, namespace: &str, clock: Clock) -> anyhow::Result<[Arc<ServerConfig>; 2]> {
         let names =
             [system::GATEWAY_SERVICE, system::WEBHOOK_SERVICE].map(|service| format!("{service}.{namespace}.svc"));
-        let certificate = ServingCertificate::new(self.clone(), names.into(), clock)?;
+        let certificate = Arc::new(ServingCertificate::new(self.clone(), names.into(), clock)?);
+        let any = Arc::new(AnyClientCertificate(default_provider().signature_verification_algorithms));
         let builder =
             ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
-        Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(Arc::new(certificate))))
+        let builders = [builder.clone().with_no_client_auth(), builder.with_client_cert_verifier(any)];
+        Ok(builders.map(|builder| Arc::new(builder.with_cert_resolver(certificate.clone()))))
     }
 
-    /// Makes sure that the Secret exists and that each webhook's `caBundle` is this CA, and returns whether
+    pub fn store_token(&self) -> String {
+        fingerprint(&[&self.key.serialize_pem(), system::STORE], 64)
+    }
+
+    /// The certificate lasts as long as the CA, because the store does not get the CA's key to renew it with.
+    pub fn store_credentials(&self, namespace: &str, now: Time) -> anyhow::Result<StoreCredentials> {
+        let (certificate, key) = self.sign(&[format!("{}.{namespace}.svc", system::STORE)], now, CA_LIFE)?;
+        Ok(StoreCredentials { certificate: certificate.pem(), key: key.serialize_pem(), token: self.store_token() })
+    }
+
+    /// Makes sure that the Secret exists and that each `caBundle` of Paddock's is this CA, and returns whether
     /// that worked. An error is fatal: the Secret holds another CA, which only a restart loads.
     pub async fn publish(&self, client: &Client, namespace: &str) -> anyhow::Result<bool> {
         let attempt = async {
@@ -100,7 +115,7 @@ impl Authority {
                     client,
                     system::WEBHOOK_CONFIGURATION,
                     |it: &mut ValidatingWebhookConfiguration| {
-                        it.webhooks.iter_mut().flatten().map(|webhook| &mut webhook.client_config).collect()
+                        it.webhooks.iter_mut().flatten().map(|webhook| &mut webhook.client_config.ca_bundle).collect()
                     },
                 )
                 .await?;
@@ -108,9 +123,13 @@ impl Authority {
                     client,
                     system::SIDECAR_WEBHOOK_CONFIGURATION,
                     |it: &mut MutatingWebhookConfiguration| {
-                        it.webhooks.iter_mut().flatten().map(|webhook| &mut webhook.client_config).collect()
+                        it.webhooks.iter_mut().flatten().map(|webhook| &mut webhook.client_config.ca_bundle).collect()
                     },
                 )
+                .await?;
+                self.set_ca_bundles(client, system::API_SERVICE, |it: &mut APIService| {
+                    it.spec.iter_mut().map(|spec| &mut spec.ca_bundle).collect()
+                })
                 .await?;
             }
             kube::Result::<bool>::Ok(ours)
@@ -137,12 +156,16 @@ impl Authority {
         let secret = watch_object(Api::<Secret>::namespaced(watches.clone(), namespace), system::CA_SECRET);
         let validating =
             watch_object(Api::<ValidatingWebhookConfiguration>::all(watches.clone()), system::WEBHOOK_CONFIGURATION);
-        let mutating =
-            watch_object(Api::<MutatingWebhookConfiguration>::all(watches), system::SIDECAR_WEBHOOK_CONFIGURATION);
+        let mutating = watch_object(
+            Api::<MutatingWebhookConfiguration>::all(watches.clone()),
+            system::SIDECAR_WEBHOOK_CONFIGURATION,
+        );
+        let aggregated = watch_object(Api::<APIService>::all(watches), system::API_SERVICE);
         let mut changes = stream::select_all([
             secret.default_backoff().map(drop).boxed(),
             validating.default_backoff().map(drop).boxed(),
             mutating.default_backoff().map(drop).boxed(),
+            aggregated.default_backoff().map(drop).boxed(),
         ]);
         while changes.next().await.is_some() {
             while !self.publish(&client, namespace).await? {
@@ -174,18 +197,18 @@ impl Authority {
         &self,
         client: &Client,
         name: &str,
-        webhooks: fn(&mut K) -> Vec<&mut WebhookClientConfig>,
+        bundles: fn(&mut K) -> Vec<&mut Option<ByteString>>,
     ) -> kube::Result<()> {
         let api = Api::<K>::all(client.clone());
         let Some(live) = api.get_opt(name).await? else { return Ok(()) };
         let mut wanted = live.clone();
-        for webhook in webhooks(&mut wanted) {
-            webhook.ca_bundle = Some(ByteString(self.certificate.clone().into()));
+        for bundle in bundles(&mut wanted) {
+            *bundle = Some(ByteString(self.certificate.clone().into()));
         }
         if wanted != live {
             let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() };
             api.replace(name, &params, &wanted).await?;
-            info!(name, "set the webhooks' caBundle");
+            info!(name, "set the caBundle");
         }
         Ok(())
     }
@@ -195,11 +218,15 @@ impl Authority {
         Ok(Self { certificate: valid_for(ca_params(), now, CA_LIFE).self_signed(&key)?.pem(), key })
     }
 
-    fn issue(&self, names: &[String], now: Time) -> anyhow::Result<Arc<CertifiedKey>> {
-        let (mut params, key) = (valid_for(CertificateParams::new(names)?, now, LEAF_LIFE), KeyPair::generate()?);
+    fn sign(&self, names: &[String], now: Time, life: TimeDelta) -> Result<(Certificate, KeyPair), rcgen::Error> {
+        let (mut params, key) = (valid_for(CertificateParams::new(names)?, now, life), KeyPair::generate()?);
         params.distinguished_name.push(DnType::CommonName, "Paddock");
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        let certificate = params.signed_by(&key, &Issuer::new(ca_params(), &self.key))?;
+        Ok((params.signed_by(&key, &Issuer::new(ca_params(), &self.key))?, key))
+    }
+
+    fn issue(&self, names: &[String], now: Time) -> anyhow::Result<Arc<CertifiedKey>> {
+        let (certificate, key) = self.sign(names, now, LEAF_LIFE)?;
         let private = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
         Ok(Arc::new(CertifiedKey::from_der(vec![certificate.into()], private, &default_provider())?))
     }

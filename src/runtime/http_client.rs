@@ -1,7 +1,7 @@
-//! The controller's calls to servers outside the cluster. Each is bounded in time and size, follows
+//! The controller's calls to servers other than the API server. Each is bounded in time and size, follows
 //! no redirect, and is never retried.
 
-use std::{env, time::Duration};
+use std::{env, net::SocketAddr, time::Duration};
 
 use async_trait::async_trait;
 use http_body_util::{BodyExt, Limited};
@@ -32,6 +32,12 @@ impl HttpClient {
         Ok(Self(RwLock::new(build(network)?)))
     }
 
+    /// A client for one of Paddock's own servers. It uses no proxy, and trusts only `authority`, which is PEM.
+    pub fn internal(authority: &str, host: &str, address: Option<SocketAddr>) -> anyhow::Result<Self> {
+        let builder = bounded().tls_certs_only([reqwest::Certificate::from_pem(authority.as_bytes())?]);
+        Ok(Self(RwLock::new(address.into_iter().fold(builder, |it, address| it.resolve(host, address)).build()?)))
+    }
+
     /// Switches later calls to the proxy and the private CAs in `network`.
     pub fn reconfigure(&self, network: &Network) -> anyhow::Result<()> {
         build(network).map(|client| *self.0.write() = client)
@@ -58,11 +64,15 @@ impl Http for HttpClient {
 fn build(network: &Network) -> anyhow::Result<reqwest::Client> {
     let exceptions = || NoProxy::from_string(network.no_proxy.as_deref()?);
     let proxies = [network.http_proxy.as_ref().map(Proxy::http), network.https_proxy.as_ref().map(Proxy::https)];
-    let mut builder = reqwest::Client::builder().no_proxy();
+    let mut builder = bounded();
     for proxy in proxies.into_iter().flatten() {
         builder = builder.proxy(proxy?.no_proxy(exceptions()));
     }
-    let builder = builder.tls_backend_preconfigured(trust::client_config(&network.authorities)?).http1_only();
+    Ok(builder.tls_backend_preconfigured(trust::client_config(&network.authorities)?).build()?)
+}
+
+fn bounded() -> reqwest::ClientBuilder {
+    let builder = reqwest::Client::builder().no_proxy().http1_only();
     let builder = builder.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
-    Ok(builder.connect_timeout(Duration::from_secs(5)).user_agent(USER_AGENT).build()?)
+    builder.connect_timeout(Duration::from_secs(5)).user_agent(USER_AGENT)
 }

@@ -11,6 +11,7 @@ mod events;
 #[cfg(test)]
 #[path = "../../tests/fixtures.rs"]
 mod fixtures;
+pub mod front_proxy;
 mod http_client;
 mod index;
 mod keyed_mutex;
@@ -19,6 +20,7 @@ pub mod network;
 mod rate_limiter;
 mod server;
 pub mod shares;
+pub mod store_credentials;
 pub mod trimmed;
 mod trust;
 mod ttl_cache;
@@ -36,7 +38,7 @@ pub use self::{
     keyed_mutex::KeyedMutex,
     lease::Lease,
     rate_limiter::RateLimiter,
-    server::Server,
+    server::{FromApiServer, Server},
     ttl_cache::TtlCache,
 };
 

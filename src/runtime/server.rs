@@ -32,7 +32,10 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
-use crate::connections::{Caller, ConnectionLimiter, Permit};
+use crate::{
+    connections::{Caller, ConnectionLimiter, Permit},
+    front_proxy::PeerCertificates,
+};
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
 /// This timeout applies to the first byte, to the TLS handshake, and to the request's headers.
@@ -40,6 +43,10 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const WHOLE_EXCHANGE: Duration = Duration::from_secs(30);
 /// GitHub gives up on a delivery after this long.
 const WHOLE_DELIVERY: Duration = Duration::from_secs(10);
+
+/// A response with this extension is never held against the caller, which only passed on a user's request.
+#[derive(Clone)]
+pub struct FromApiServer;
 
 pub struct Server {
     listener: TcpListener,
@@ -107,16 +114,27 @@ async fn serve_connection(
 ) -> anyhow::Result<bool> {
     stream.set_nodelay(true)?;
     match tls {
-        Some(tls) => Ok(answer(timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??, routes, permit).await),
-        None => Ok(answer(stream, routes, permit).await),
+        Some(tls) => {
+            let stream = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??;
+            let peer = PeerCertificates(stream.get_ref().1.peer_certificates().unwrap_or_default().into());
+            Ok(answer(stream, peer, routes, permit).await)
+        }
+        None => Ok(answer(stream, PeerCertificates::default(), routes, permit).await),
     }
 }
 
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, routes: Router, permit: &Permit) -> bool {
+async fn answer(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    peer: PeerCertificates,
+    routes: Router,
+    permit: &Permit,
+) -> bool {
     let (routes, is_valid) = (TowerToHyperService::new(routes), AtomicBool::new(false));
-    let service = service_fn(|request| {
+    let service = service_fn(|mut request: http::Request<_>| {
+        request.extensions_mut().insert(peer.clone());
         routes.call(request).inspect_ok(|response| {
-            is_valid.store(!response.status().is_client_error(), Relaxed);
+            let is_excused = response.extensions().get::<FromApiServer>().is_some();
+            is_valid.store(is_excused || !response.status().is_client_error(), Relaxed);
             response.extensions().get::<Caller>().cloned().into_iter().for_each(|caller| permit.note_caller(caller));
         })
     });

@@ -177,9 +177,8 @@ impl<'a> Fleet<'a> {
     /// Both replicas' metrics, of which a starting one has none.
     pub async fn scrape(&self) -> String {
         let (mut text, client) = (String::new(), &self.s.client);
-        for pod in
-            Api::<Pod>::namespaced(client.clone(), "paddock-system").list_metadata(&Default::default()).await.unwrap()
-        {
+        let replicas = kube::api::ListParams::default().labels(controllers::SELECTOR);
+        for pod in Api::<Pod>::namespaced(client.clone(), "paddock-system").list_metadata(&replicas).await.unwrap() {
             let url = format!("/api/v1/namespaces/paddock-system/pods/{}:8080/proxy/metrics", pod.name_any());
             text += &client.request_text(http::Request::get(url).body(Vec::new()).unwrap()).await.unwrap_or_default();
         }

@@ -11,6 +11,7 @@ mod meters;
 mod neighbours;
 mod pods;
 mod report;
+mod store;
 #[allow(dead_code, unused_imports, reason = "the scenarios use the rest")]
 #[path = "../cluster/support/mod.rs"]
 mod support;
@@ -40,6 +41,8 @@ enum Part {
     Endurance,
     /// Other teams beside a tenant that does harm
     Neighbours,
+    /// Five million records of jobs
+    Store,
     /// An hour with no job
     Idle,
 }
@@ -68,6 +71,7 @@ fn main() {
         Part::Pool => part.save(&growth::in_one_pool(s).await),
         Part::Endurance => part.save(&endurance::measure(s).await),
         Part::Neighbours => part.save(&neighbours::measure(s).await),
+        Part::Store => part.save(&store::measure(s).await),
         Part::Idle => part.save(&idle::measure(s).await),
     });
 }

@@ -4,17 +4,18 @@ use std::{collections::BTreeMap, fs, net::IpAddr, path::PathBuf, time::Duration}
 
 use chrono::{DateTime, Utc};
 use k8s_openapi::api::core::v1::Pod;
-use kube::Api;
+use kube::{Api, api::ListParams};
 use serde::{Deserialize, Serialize};
 
-use crate::support::Scenario;
+use crate::support::{Scenario, controllers::SELECTOR};
 
 /// The replicas' processes, on the simulated node.
 pub struct Controllers(Vec<u32>);
 
 impl Controllers {
     pub async fn find(s: &Scenario) -> Self {
-        let pods = Api::<Pod>::namespaced(s.client.clone(), "paddock-system").list(&Default::default()).await.unwrap();
+        let replicas = ListParams::default().labels(SELECTOR);
+        let pods = Api::<Pod>::namespaced(s.client.clone(), "paddock-system").list(&replicas).await.unwrap();
         let pid =
             |pod: Pod| pod.status?.container_statuses?.pop()?.container_id?.strip_prefix("process://")?.parse().ok();
         let pids: Vec<u32> = pods.into_iter().filter_map(pid).collect();

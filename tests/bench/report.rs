@@ -6,7 +6,7 @@ use crate::{
     Part, chart, endurance,
     growth::{self, Sample},
     idle::Hour,
-    neighbours, pods,
+    neighbours, pods, store,
     support::checkout,
 };
 
@@ -23,6 +23,7 @@ pub fn publish() {
     let noisy = Part::Neighbours.findings::<neighbours::Findings>();
     let mut figures = Vec::from(figures(pods.as_ref(), fleet.as_deref(), pool.as_deref(), idle.as_ref()));
     figures.extend(beside_a_noisy_tenant(noisy.as_ref()));
+    figures.extend(with_a_full_store(Part::Store.findings().as_ref()));
 
     println!("| Key | Measured | Target | |\n|---|---|---|---|");
     for Figure { key, at_most, value } in &figures {
@@ -98,6 +99,15 @@ fn beside_a_noisy_tenant(found: Option<&neighbours::Findings>) -> [Figure; 3] {
         ("noisy_wait_ratio", 1.2, found.map(|it| it.noisy_p99_s / it.quiet_p99_s)),
         ("noisy_rss_mib", 40.0, found.map(|it| it.peak_rss_mib)),
         ("noisy_unanswered_calls", 0.0, found.map(|it| it.unanswered_calls as f64)),
+    ]
+    .map(|(key, at_most, value)| Figure { key, at_most, value })
+}
+
+fn with_a_full_store(found: Option<&store::Findings>) -> [Figure; 3] {
+    [
+        ("why_ms", 200.0, found.map(|it| it.why_ms)),
+        ("month_usage_s", 2.0, found.map(|it| it.usage_s)),
+        ("bytes_per_record", 1024.0, found.map(|it| it.bytes_per_record)),
     ]
     .map(|(key, at_most, value)| Figure { key, at_most, value })
 }

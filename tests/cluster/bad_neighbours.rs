@@ -89,7 +89,7 @@ fn deep_and_large_objects_neither_stop_the_controller_nor_fill_it() {
         }
 
         // A new replica lists them all.
-        controllers::kubectl("delete pods --all --wait=false").await;
+        controllers::on_replicas("delete pods --wait=false").await;
         controllers::steady().await;
         s.warm_pool("replicas: 1").await;
         report("the controller's peak memory beside 50 MB of pods", &format!("{} MiB", host_pod.peak_memory().await));

@@ -40,7 +40,7 @@ fn a_rate_limit_binds_both_replicas_and_their_successors() {
         s.kubectl("scale runnerpool build --replicas=2").await;
         assert!(pool.fault("Authenticated", "RateLimited").await.contains("resumes at"));
         s.kubectl("scale runnerpool build --replicas=4").await;
-        controllers::kubectl("delete pods --all --wait=false").await;
+        controllers::on_replicas("delete pods --wait=false").await;
 
         pool.settled().await;
         let mut calls = s.requests().await.split_off(earlier);

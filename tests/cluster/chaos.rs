@@ -24,10 +24,12 @@ enum Mischief {
     ControllerKill,
     ControllerRestart,
     GitHubFault,
+    StoreKill,
+    StoreDiskFull,
 }
 
 /// Dealt in shuffled rounds, so that even a short run has some of each.
-const DECK: [Mischief; 13] = {
+const DECK: [Mischief; 15] = {
     use Mischief::*;
     [
         Rollout,
@@ -43,6 +45,8 @@ const DECK: [Mischief; 13] = {
         ControllerKill,
         ControllerRestart,
         GitHubFault,
+        StoreKill,
+        StoreDiskFull,
     ]
 };
 /// Of each pool.
@@ -63,7 +67,7 @@ const POOLS: [(&str, &str); 5] = [
 #[test]
 fn chaos() {
     let (jobs, faults, seed) =
-        (setting("CHAOS_JOBS", 48) as usize, setting("CHAOS_FAULTS", 13) as usize, setting("CHAOS_SEED", 1));
+        (setting("CHAOS_JOBS", 48) as usize, setting("CHAOS_FAULTS", 15) as usize, setting("CHAOS_SEED", 1));
     scenario_heavy("chaos", async |s| {
         let (mut pools, host_pod) = (Vec::new(), HostPod::start(s).await);
         s.dispatch_at_once(false).await;
@@ -172,6 +176,7 @@ fn chaos() {
             );
             views.push(view);
         }
+        records_equal_jobs(s, &views).await;
         for (pool, view) in pools.iter().zip(views) {
             for job in lost(&view) {
                 assert!(was_deleted(&job), "lost with no fault to its pod: {job:#?}");
@@ -197,6 +202,16 @@ fn chaos() {
         })
         .await;
     });
+}
+
+async fn records_equal_jobs(s: &Scenario, views: &[View]) {
+    let mut ran: Vec<_> = views.iter().flat_map(|view| &view.jobs).map(|job| job.runner.clone()).collect();
+    let records = s.items("jobs --limit 0", |records| records.len() >= ran.len()).await;
+    let mut recorded: Vec<_> = records.iter().map(|record| record["pod"].as_str().map(String::from)).collect();
+    [&mut ran, &mut recorded].into_iter().for_each(|pods| pods.sort());
+    let counted = s.items("usage --by namespace", |_| true).await[0]["jobs"].clone();
+    println!("\n{} jobs, {} records, and {counted} in the totals", ran.len(), recorded.len());
+    assert!(recorded == ran && counted == ran.len(), "{recorded:?}\n{ran:?}");
 }
 
 /// A container job needs a new container both before its sleep and after it.
@@ -288,6 +303,12 @@ async fn inflict(
         Mischief::ControllerRestart => drop(
             controllers::kubectl(&format!("delete pod --wait=false {}", dice.choice(replicas().await).unwrap())).await,
         ),
+        Mischief::StoreKill => host_pod.kill_store().await,
+        Mischief::StoreDiskFull => {
+            host_pod.fill_store_volume().await;
+            sleep(a_moment * 2).await;
+            host_pod.free_store_volume().await;
+        }
         Mischief::GitHubFault => {
             let faults = [
                 Fault::Outage,

@@ -6,21 +6,13 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::{holds::run_url, support::*};
 
-async fn says(s: &Scenario, command: &str, code: i32, words: &str) -> String {
-    let look = async || match s.paddock(command).await {
-        ran if ran.code == code && ran.out.contains(words) => Ok(ran.out),
-        ran => Err(format!("{ran:?}")),
-    };
-    eventually(&format!("paddock {command} says {words:?}"), look).await
-}
-
 #[test]
 fn status_and_runners_show_both_views_and_prune_takes_only_what_leaked() {
     scenario("status", async |s| {
         let pool = s.warm_pool("replicas: 1").await;
         let (job, busy) = pool.start(GATED).await;
         pool.until("the status has caught up", |view| view.status("busy") == 1 && view.status("idle") == 1).await;
-        let table = says(s, "status", 0, "1/1").await;
+        let table = s.says("status", 0, "1/1").await;
         assert!(table.starts_with("NAME ") && table.contains(&pool.label()) && !table.contains('\u{1b}'), "{table}");
         let on_a_terminal = program(
             "script",
@@ -54,7 +46,7 @@ fn status_and_runners_show_both_views_and_prune_takes_only_what_leaked() {
         for (name, labels) in [("leaked", vec![owner, pool.label()]), ("foreign", vec![pool.label()])] {
             s.order::<()>(Order::AddRunner { name: format!("{}-{name}", s.namespace), labels }).await;
         }
-        let runners: Vec<Value> = serde_saphyr::from_str(&says(s, "runners -o yaml", 0, "online").await).unwrap();
+        let runners: Vec<Value> = serde_saphyr::from_str(&s.says("runners -o yaml", 0, "online").await).unwrap();
         let seen: Vec<String> =
             runners.iter().map(|it| format!("{} {}", it["state"], it["github"]).replace('"', "")).collect();
         assert!(
@@ -64,10 +56,10 @@ fn status_and_runners_show_both_views_and_prune_takes_only_what_leaked() {
         );
         let of_pod = runners.iter().find(|it| it["name"] == busy).unwrap();
         assert!(["image", "revision", "runnerVersion"].iter().all(|field| of_pod[field].is_string()), "{of_pod}");
-        let row = says(s, "runners build", 0, &format!("job-{job}")).await;
+        let row = s.says("runners build", 0, &format!("job-{job}")).await;
         assert!(row.lines().any(|line| line.starts_with(&busy) && line.contains("node1")), "{row}");
-        says(s, "runners prune build --dry-run", 0, "-leaked would be removed").await;
-        says(s, "runners prune build", 0, "-leaked is removed").await;
+        s.says("runners prune build --dry-run", 0, "-leaked would be removed").await;
+        s.says("runners prune build", 0, "-leaked is removed").await;
         assert_eq!(pool.view().await.runners.len(), 3);
         pool.finish(job).await;
     });
@@ -77,31 +69,31 @@ fn status_and_runners_show_both_views_and_prune_takes_only_what_leaked() {
 fn why_and_doctor_name_the_cause_and_the_cure() {
     scenario("why", async |s| {
         let pool = s.warm_pool("{maxRunnerPods: 1, rerunInterrupted: true, labels: [large]}").await;
-        says(s, "why build", 0, "runners listening: 1").await;
-        says(s, "why self-hosted,lrage", 1, "Did you mean large?").await;
-        says(s, "why biuld", 1, "Did you mean the pool build?").await;
-        says(s, &format!("why {}", pool.view().await.one("idle")), 0, "has had no job, and is ready for one").await;
-        says(s, &format!("why {}", run_url(999_999_999)), 3, "GitHub has no such run in repository acme/app").await;
-        let healthy = says(s, "doctor", 0, "may manage the runners of organization acme, and re-run jobs").await;
-        assert_eq!(healthy.lines().filter(|line| line.starts_with("ok")).count(), 5, "{healthy}");
+        s.says("why build", 0, "runners listening: 1").await;
+        s.says("why self-hosted,lrage", 1, "Did you mean large?").await;
+        s.says("why biuld", 1, "Did you mean the pool build?").await;
+        s.says(&format!("why {}", pool.view().await.one("idle")), 0, "has had no job, and is ready for one").await;
+        s.says(&format!("why {}", run_url(999_999_999)), 3, "GitHub has no such run in repository acme/app").await;
+        let healthy = s.says("doctor", 0, "may manage the runners of organization acme, and re-run jobs").await;
+        assert_eq!(healthy.lines().filter(|line| line.starts_with("ok")).count(), 6, "{healthy}");
         s.misbehave(Fault::ReadOnlyActions).await;
-        says(s, "doctor", 1, "Actions (write)").await;
+        s.says("doctor", 1, "Actions (write)").await;
 
         let (running, pod) = pool.start("sleep 9999").await;
         let waiting = pool.queue("true", 1).await[0];
-        says(s, &format!("why {}", run_url(running)), 0, &format!("is running in pod {pod}")).await;
-        says(s, &format!("why {running}"), 0, &format!("is running in pod {pod}")).await;
-        says(s, &format!("why {}", run_url(waiting)), 1, "raise spec.maxRunnerPods").await;
+        s.says(&format!("why {}", run_url(running)), 0, &format!("is running in pod {pod}")).await;
+        s.says(&format!("why {running}"), 0, &format!("is running in pod {pod}")).await;
+        s.says(&format!("why {}", run_url(waiting)), 1, "raise spec.maxRunnerPods").await;
         crate::reruns::force_delete(s, &pool, &pod).await;
-        says(s, &format!("why {}", run_url(running)), 1, "the pod was force-deleted; admin deleted the pod; re-run it")
+        s.says(&format!("why {}", run_url(running)), 1, "the pod was force-deleted; admin deleted the pod; re-run it")
             .await;
 
         s.pool("broken", "template: {spec: {containers: [{name: runner, image: 'testbed.invalid/none:1'}]}}").await;
-        says(s, "why broken", 1, "cannot pull image testbed.invalid/none:1").await;
-        says(s, "status", 1, "ImagePullFailed").await;
+        s.says("why broken", 1, "cannot pull image testbed.invalid/none:1").await;
+        s.says("status", 1, "ImagePullFailed").await;
         s.store("github-credentials", &json!({"token": "ghp_revoked"})).await;
-        says(s, "why build", 1, "CredentialRejected").await;
-        says(s, "doctor", 1, "store a new one").await;
+        s.says("why build", 1, "CredentialRejected").await;
+        s.says("doctor", 1, "store a new one").await;
 
         let policy = "\u{feff}githubUrls: [http://10.77.0.1]\r\nlabelRule: self-hosted\r\n";
         let drained = program("paddock", &["validate", "-n", &s.namespace, "--policy", "-"], policy).await;
@@ -116,33 +108,22 @@ fn why_and_doctor_name_the_cause_and_the_cure() {
     });
 }
 
-/// Writes a kubeconfig for a user who has only the stock role `view` in the scenario's namespace.
-async fn viewer(s: &Scenario) -> String {
-    s.kubectl("create rolebinding view --clusterrole=view --user=viewer").await;
-    let mut config: Value =
-        serde_json::from_slice(&std::fs::read(testbed::cluster_directory().join("kubeconfig")).unwrap()).unwrap();
-    config["users"][0]["user"]["as"] = "viewer".into();
-    let file = s.scratch().join("kubeconfig");
-    std::fs::write(&file, config.to_string()).unwrap();
-    format!("--kubeconfig {}", file.display())
-}
-
 #[test]
 fn a_job_over_its_memory_limit_is_held_and_not_rerun_and_a_viewer_learns_the_limit() {
     scenario("viewer", async |s| {
-        let viewer = viewer(s).await;
+        let viewer = s.viewer().await;
         let limited = "{spec: {containers: [{name: runner, resources: {limits: {memory: 96Mi}}}]}}";
         let pool = s.warm_pool(&format!("{{hold: {{}}, rerunInterrupted: true, template: {limited}}}")).await;
         let (job, pod) = pool.run_and_hold("exec awk 'BEGIN { s = \"x\"; while (1) s = s s }'").await;
         let cause = "the memory limit is 96Mi for container runner; raise that limit";
         for subject in [run_url(job.id), pod.clone()] {
             let findings: Value =
-                serde_json::from_str(&says(s, &format!("why {subject} -o json {viewer}"), 1, cause).await).unwrap();
+                serde_json::from_str(&s.says(&format!("why {subject} -o json {viewer}"), 1, cause).await).unwrap();
             assert_eq!(findings[0]["severity"], "fault", "{findings}");
             assert!(findings[0]["message"].to_string().contains(", peak memory "), "{findings}");
         }
-        says(s, &format!("why {} {viewer}", run_url(999_999_999)), 3, "no record of its jobs").await;
-        says(s, &format!("doctor {viewer}"), 3, "ask an administrator").await;
+        s.says(&format!("why {} {viewer}", run_url(999_999_999)), 3, "no record of its jobs").await;
+        s.says(&format!("doctor {viewer}"), 3, "ask an administrator").await;
 
         let selector = format!("paddock.dev/repository=acme.app,paddock.dev/run={},paddock.dev/workflow", job.id);
         assert_eq!(s.kubectl(&format!("get pods -o name -l {selector}")).await.trim(), format!("pod/{pod}"));

@@ -43,7 +43,7 @@ fn a_flood_from_a_job_holds_up_no_other_pool() {
         let allowed = 2 * (100 + 10 * (began.elapsed().as_secs() + 1) + 64);
         let count = |key| tally[key].as_u64().unwrap();
         assert!(count("answered") <= allowed && count("turnedAway") > 0, "{tally}, where {allowed} are allowed");
-        assert_eq!(controllers::kubectl("get pods -o jsonpath={..restartCount}").await.replace(['0', ' '], ""), "");
+        assert_eq!(controllers::on_replicas("get pods -o jsonpath={..restartCount}").await.replace(['0', ' '], ""), "");
     });
 }
 

@@ -162,7 +162,7 @@ fn an_unreachable_gateway_is_named_and_keeps_no_finished_pod() {
         )
         .await;
         // An open connection would outlive the Service's endpoints.
-        controllers::kubectl("delete pods --all").await;
+        controllers::on_replicas("delete pods").await;
         controllers::steady().await;
         cut_off.finish(job).await;
         let pool = s.pool("build", "replicas: 1").await;

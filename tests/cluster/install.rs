@@ -61,6 +61,19 @@ fn the_readme_leads_to_a_first_job_and_helm_loses_none() {
         all_pass().await;
         measured("the README's commands to the end of a first job, with the programs built", began);
 
+        // The volume still belongs to the claim that went with the namespace, and the cluster has no StorageClass.
+        s.says("doctor", 0, "the cluster has no default StorageClass").await;
+        controllers::release_volume().await;
+        let recorded = async || {
+            let listed = program("paddock", &words("-n ci jobs -o csv"), "").await.into_result()?;
+            if listed.contains(&format!(",{},", jobs().await[0].runner.as_ref().unwrap())) {
+                Ok(())
+            } else {
+                Err(listed)
+            }
+        };
+        eventually("the first job's record has arrived", recorded).await;
+
         helm(&format!("package config/chart --destination {}", s.scratch().display())).await.unwrap();
         let archive = s.scratch().join("paddock-0.1.0.tgz");
         let changes = async {
@@ -104,7 +117,11 @@ fn the_readme_leads_to_a_first_job_and_helm_loses_none() {
         kubectl("ci", &words("delete runnerpool/build secret/github-credentials"), "").await.unwrap();
         helm("uninstall paddock --wait").await.unwrap();
         assert_eq!(kubectl("ci", &words("get runnerpools -o name"), "").await.unwrap(), "");
-        assert_eq!(controllers::kubectl("get deployments,validatingwebhookconfigurations -o name").await, "");
+        let only_the_claim = async || {
+            let left = controllers::kubectl("get deployments,validatingwebhookconfigurations,pvc -o name").await;
+            if left.trim() == "persistentvolumeclaim/paddock-store" { Ok(()) } else { Err(left) }
+        };
+        eventually("only the records are left", only_the_claim).await;
 
         helm(&format!("install paddock {} --set image=testbed.invalid/paddock:next --wait", archive.display()))
             .await

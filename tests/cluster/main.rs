@@ -37,6 +37,7 @@ mod notifications;
 mod ownership;
 mod quotas;
 mod ramp;
+mod records;
 mod registration;
 mod registry;
 mod reruns;

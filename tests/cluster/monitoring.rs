@@ -65,6 +65,11 @@ fn expected(panel: &str, line: &str) -> (f64, f64) {
         ("Life left in the oldest registration token", _) => (3000.0, 3600.0),
         ("Reconcile time", _) => (0.00001, 10.0),
         ("Wait for a runner" | "Pod start-up" | "Job time", _) => (0.01, 120.0),
+        // A pod of the default size costs 0.025 an hour, and the rate is over more time than the pools have had.
+        ("Cost an hour" | "Cost of idle runners an hour", _) => (0.00001, 0.1),
+        ("Share of requested CPU that jobs used", _) => (0.001, 4.0),
+        ("Minutes that jobs waited an hour", _) => (0.0, 60.0),
+        ("Records that wait for the store", _) => (0.0, 100.0),
         _ => panic!("nothing is expected of the panel {panel}"),
     }
 }

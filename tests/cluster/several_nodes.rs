@@ -157,7 +157,7 @@ fn a_job_outlives_the_time_in_which_its_node_is_cut_off_from_the_api_server() {
 fn jobs_go_on_when_the_leaders_node_dies() {
     scenario_alone("dead-leader", async |s| {
         // Drains can have left both replicas on one node.
-        controllers::kubectl("delete pods --all").await;
+        controllers::on_replicas("delete pods").await;
         controllers::steady().await;
         let pool = s.warm_pool("replicas: 3").await;
         let leader = controllers::leader().await;

@@ -15,23 +15,15 @@ fn work(seconds: u32) -> String {
 const IMPORT: &str = "mkdir -p root/bin root/dev; cp /bin/busybox root/bin; for name in sh dd sleep head; do ln -s busybox root/bin/$name; done
     tar -C root -c . | docker import - busybox >/dev/null";
 
-/// Returns the record in the job's Event.
 async fn record(s: &Scenario, pod: &str) -> Value {
-    let look = async || {
-        let events: Value = s.get("events").await.unwrap();
-        let of_event =
-            |event: &Value| serde_json::from_str(event["metadata"]["annotations"]["paddock.dev/job"].as_str()?).ok();
-        let mut records = events["items"].as_array().unwrap().iter().filter_map(of_event);
-        records.find(|record: &Value| record["pod"] == pod).ok_or(String::new())
-    };
-    eventually("the job is recorded", look).await
+    let is_it = |record: &Value| record["pod"] == pod;
+    s.items("jobs", |records| records.iter().any(is_it)).await.into_iter().find(is_it).unwrap()
 }
 
 /// Returns the CPU seconds and the MiB of memory.
 async fn figures(s: &Scenario, what: &str, pod: &str) -> (f64, f64) {
-    let usage = &record(s, pod).await["usage"];
-    let (cpu, memory) =
-        (usage["cpuMillis"].as_f64().unwrap() / 1000.0, usage["peakMemoryBytes"].as_f64().unwrap() / MIB);
+    let record = record(s, pod).await;
+    let (cpu, memory) = (record["cpuSeconds"].as_f64().unwrap(), record["peakMemoryBytes"].as_f64().unwrap() / MIB);
     report(what, &format!("{cpu:.2} CPU seconds and {memory:.0} MiB"));
     (cpu, memory)
 }
@@ -54,7 +46,8 @@ fn a_job_is_measured_within_a_tenth_and_its_log_ends_with_its_limits() {
         );
         let record = record(s, pod).await;
         assert!(record["imageDigest"].is_string() && record["runnerVersion"].is_string(), "{record}");
-        assert_eq!([&record["resources"]["cpu"], &record["resources"]["limits.memory"]], ["2", "512Mi"]);
+        let fields = ["repository", "result", "cpuRequest", "memoryLimit"].map(|field| &record[field]);
+        assert_eq!(fields, ["acme/app", "success", "2", "512Mi"]);
     });
 }
 

@@ -44,6 +44,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/status]
   verbs: [patch]
+# To keep the end of the logs of a failed job's pod.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
 # For the services and container actions of pools that set containerJobs.
 - apiGroups: [""]
   resources: [pods/ephemeralcontainers]
@@ -80,7 +84,7 @@ rules:
 - apiGroups: [authentication.k8s.io]
   resources: [tokenreviews]
   verbs: [create]
-# To refuse a pool whose service account could read its GitHub credential.
+# To refuse a pool whose service account could read its GitHub credential, and to check who may see jobs.
 - apiGroups: [authorization.k8s.io]
   resources: [subjectaccessreviews]
   verbs: [create]
@@ -107,6 +111,15 @@ rules:
   resources: [mutatingwebhookconfigurations]
   resourceNames: [zz-paddock-sidecars]
   verbs: [get, list, watch, update]
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1alpha1.records.paddock.dev]
+  verbs: [get, list, watch, update]
+# It has the public certificates by which an aggregated API knows the API server.
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [extension-apiserver-authentication]
+  verbs: [get]
 # To move warm pods off a node that is being drained, and to notice one that has died.
 - apiGroups: [""]
   resources: [nodes]
@@ -124,7 +137,7 @@ kind: Role
 metadata: {name: paddock, namespace: paddock-system}
 rules:
 # The policy, the private CAs, the rate limits, the owners of scale sets, each pool's waiting jobs,
-# and one for each job that has a notification or a re-run pending.
+# and one for each job that has a notification, a re-run or its record pending.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, list, watch, create, update, patch, delete]
@@ -136,7 +149,7 @@ rules:
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch]
-# Its own, for the agent's image.
+# Its own, for the image of the agent and of the store.
 - apiGroups: [""]
   resources: [pods]
   verbs: [get]
@@ -145,12 +158,25 @@ rules:
   resources: [services]
   resourceNames: [paddock-gateway]
   verbs: [get]
+# The store, and the controller's own Deployment as its owner.
+- apiGroups: [apps]
+  resources: [deployments]
+  resourceNames: [paddock]
+  verbs: [get]
+- apiGroups: [apps]
+  resources: [deployments]
+  resourceNames: [paddock-store]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  resourceNames: [paddock-store]
+  verbs: [get, patch]
 # RBAC cannot narrow create by name.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create]
 - apiGroups: [""]
-  resources: [secrets]
+  resources: [secrets, persistentvolumeclaims]
   verbs: [create]
 - apiGroups: [events.k8s.io]
   resources: [events]

@@ -61,3 +61,14 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "Writes for a pool keep failing. Run: paddock why -n {{ $labels.namespace }} {{ $labels.pool }}"
+  - alert: PaddockStoreUnavailable
+    expr: max(paddock_store_backlog) > 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "Records of jobs are waiting for the store. Run: paddock doctor, and look at its volume."
+  - alert: PaddockRecordsDropped
+    expr: sum(increase(paddock_store_dropped_records_total[15m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: "Records of jobs are being lost, because the store has been away for too long. Run: paddock doctor"

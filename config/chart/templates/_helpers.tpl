@@ -37,3 +37,8 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 {{- end }}
+
+{{/* `helm upgrade --reuse-values` leaves out the values that the installed chart did not have. */}}
+{{- define "paddock.storeIsOff" -}}
+{{- if eq (toString (.Values.store).enabled) "false" }}true{{ end }}
+{{- end }}

@@ -1,5 +1,5 @@
 {{- /* On the node's network, 10250 is the kubelet's port. */}}
-{{- $webhookPort := .Values.webhookPort | default (ternary 9443 10250 .Values.hostNetwork) | int }}
+{{- $webhookPort := .Values.webhookPort | default (ternary 10250 9443 (not .Values.hostNetwork)) | int }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -53,6 +53,10 @@ spec:
         - {name: PADDOCK_WEBHOOK_PORT, value: {{ quote $webhookPort }}}
         {{- end }}
         {{- $flags := dict "PADDOCK_RUNNER_IMAGE" .Values.runnerImage "PADDOCK_DOCKER_IMAGE" .Values.dockerImage "PADDOCK_ROOTLESS_DOCKER_IMAGE" .Values.rootlessDockerImage "PADDOCK_BUILDKITE_IMAGE" .Values.buildkiteImage "PADDOCK_AGENT_PULL_SECRET" .Values.imagePullSecret "PADDOCK_NAMESPACES" (join "," .Values.namespaces) }}
+        {{- $_ := set $flags "OTEL_EXPORTER_OTLP_ENDPOINT" .Values.monitoring.otlpEndpoint }}
+        {{- with .Values.store }}
+        {{- $flags = merge $flags (dict "PADDOCK_STORE" (and (include "paddock.storeIsOff" $) "false") "PADDOCK_STORE_RETENTION_DAYS" .retentionDays "PADDOCK_STORE_SIZE" .size "PADDOCK_STORE_STORAGE_CLASS" .storageClassName "PADDOCK_STORE_POSTGRES_SECRET" .postgresSecret "PADDOCK_STORE_REPLICAS" .replicas) }}
+        {{- end }}
         {{- range $name, $value := merge $flags .Values.env }}
         {{- if $value }}
         - {name: {{ quote $name }}, value: {{ quote $value }}}

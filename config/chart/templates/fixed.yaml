@@ -1,6 +1,6 @@
 {{- /*
-The objects that values hardly change: CRDs, RBAC, Services, the NetworkPolicy and the webhook's registration. `make generate`
-copies them from the kustomize base. The CRDs are here, and not in crds/, so that Helm upgrades them.
+The objects that values hardly change: CRDs, RBAC, Services, the NetworkPolicy, the webhooks and the APIService.
+`make generate` copies them from the kustomize base. The CRDs are here, and not in crds/, so that Helm upgrades them.
 */}}
 {{- range $path, $_ := .Files.Glob "generated/*.yaml" }}
 {{- range $.Files.Get $path | replace "paddock-system" $.Release.Namespace | splitList "\n---\n" }}
@@ -11,11 +11,12 @@ copies them from the kustomize base. The CRDs are here, and not in crds/, so tha
 {{- end }}
 {{- if eq $object.kind "NetworkPolicy" }}
 {{- $rule := last $object.spec.ingress }}
-{{- range $.Values.networkPolicy.extraCidrs }}
+{{- range ($.Values.networkPolicy).extraCidrs }}
 {{- $_ := set $rule "from" (append $rule.from (dict "ipBlock" (dict "cidr" .))) }}
 {{- end }}
 {{- end }}
-{{- if and (eq $object.kind "NetworkPolicy") (not $.Values.networkPolicy.enabled) }}
+{{- if and (eq $object.kind "NetworkPolicy") (eq (toString ($.Values.networkPolicy).enabled) "false") }}
+{{- else if and (eq $path "generated/records-api.yaml") (include "paddock.storeIsOff" $) }}
 {{- else if and $.Values.namespaces (eq $object.kind "ClusterRoleBinding") (eq $object.metadata.name "paddock-pools") }}
 {{- range $.Values.namespaces }}
 ---

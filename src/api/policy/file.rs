@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use url::Url;
 
 use super::rule::{Rule, Rules};
-use crate::{BuildkiteUrl, GithubUrl};
+use crate::{BuildkiteUrl, GithubUrl, Prices};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -44,6 +44,8 @@ pub struct Policy {
     pub(super) webhooks: Vec<Endpoint>,
     #[serde(default)]
     pub clusters: Vec<Cluster>,
+    #[serde(default, deserialize_with = "stated")]
+    pub prices: Option<Prices>,
 }
 
 /// An entry of `clusters`: another cluster that tasks may run in.

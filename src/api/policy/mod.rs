@@ -10,7 +10,7 @@ mod tests;
 use paddock_protocol::text::fingerprint;
 
 use crate::{
-    ConditionType, Grant, Reason, RunnerPool, Server,
+    ConditionType, Grant, Prices, Reason, RunnerPool, Server,
     names::system::{POLICY_CONFIG_MAP, POLICY_KEY},
     review::{FieldError, Review},
     task::RunnerTask,
@@ -46,6 +46,10 @@ impl PolicyInForce {
             Some(policy) => pool.pinned_server().filter(|server| policy.unlisted_server(server).is_none()),
             None => last_permit(pool)?.server,
         }
+    }
+
+    pub fn prices(&self) -> Option<Prices> {
+        self.policy.as_ref()?.prices.clone()
     }
 
     /// The class that `pool` should have. With no valid policy, a pool keeps the default class that it has.

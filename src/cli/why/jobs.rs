@@ -1,10 +1,13 @@
-//! Explains what has become of a job, from the pods and the Events that the cluster still has.
+//! Explains what has become of a job, from the store and from the pods and the Events that the cluster still has.
+
+use std::collections::HashSet;
 
 use k8s_openapi::api::core::v1::Event;
 use kube::ResourceExt;
-use paddock_api::{PoolKey, Reason, RunnerPool, Time, go_text, names::annotation, time::rfc3339};
+use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, Time, go_text, names::annotation, time::rfc3339};
 use paddock_core::{
     job::FinishedJob,
+    notice::Notice,
     pod::{Limit, RunnerPod, Stage},
 };
 use paddock_protocol::{Interruption, Job, usage::mebibytes};
@@ -14,24 +17,55 @@ use crate::cli::{findings::Finding, target::RunUrl};
 pub struct Known<'a> {
     pools: &'a [RunnerPool],
     pods: Vec<(PoolKey, RunnerPod)>,
-    /// The oldest is first.
-    events: Vec<(Event, FinishedJob)>,
+    /// What has been said of each finished job. The oldest job is first.
+    past: Vec<(Explanation, FinishedJob)>,
+    /// Why the store could not be asked.
+    store_error: Option<String>,
 }
 
 impl<'a> Known<'a> {
-    pub fn new(pools: &'a [RunnerPool], pods: Vec<(PoolKey, RunnerPod)>, mut events: Vec<Event>) -> Self {
-        events.sort_by_key(|event| event.event_time.clone());
-        let with_job = |event: Event| {
-            let job = serde_json::from_str(event.annotations().get(annotation::JOB)?).ok()?;
-            Some((event, job))
+    pub fn new(
+        pools: &'a [RunnerPool],
+        pods: Vec<(PoolKey, RunnerPod)>,
+        mut events: Vec<Event>,
+        stored: Result<Vec<FinishedJob>, String>,
+    ) -> Self {
+        let store_error = stored.as_ref().err().cloned();
+        let with_end = |job: FinishedJob| {
+            let (Notice::Normal(end) | Notice::Warning(end)) = job.notice();
+            (end, job)
         };
-        Self { pools, pods, events: events.into_iter().filter_map(with_job).collect() }
+        let mut past: Vec<_> = stored.into_iter().flatten().map(with_end).collect();
+        let in_store: HashSet<_> = past.iter().map(|(end, job)| (end.reason.to_string(), job.id.clone())).collect();
+        // The Events add the jobs that the store does not have yet, and what has followed a job, such as its re-run.
+        let with_job = |event: Event| {
+            let job: FinishedJob = serde_json::from_str(event.annotations().get(annotation::JOB)?).ok()?;
+            let reason = event.reason.filter(|reason| !in_store.contains(&(reason.clone(), job.id.clone())))?;
+            Some((Explanation::new(serde_json::from_value(reason.into()).ok()?, event.message?), job))
+        };
+        events.sort_by_key(|event| event.event_time.clone());
+        past.extend(events.into_iter().filter_map(with_job));
+        past.sort_by_key(|(_, job)| job.finished_at.timestamp_millis());
+        Self { pools, pods, past, store_error }
+    }
+
+    pub fn no_record(&self) -> String {
+        let cause = "they ran elsewhere, in a namespace that you cannot see, or too long ago";
+        match &self.store_error {
+            None => format!("the cluster has no record of its jobs, because {cause}"),
+            Some(error) => format!("the cluster's Events have no record of its jobs, and {error}"),
+        }
+    }
+
+    pub fn gap(&self) -> Option<Finding> {
+        let error = self.store_error.as_ref()?;
+        Some(Finding::Note(format!("jobs whose Events have expired are left out, because {error}")))
     }
 
     /// Returns the runs that have this number. Each pipeline counts its builds from one, so there can be several.
     pub fn runs_numbered(&self, id: u64) -> Vec<RunUrl> {
         let present = self.pods.iter().filter_map(|(pool, pod)| Some((pool.clone(), pod.report.job.as_ref()?)));
-        let past = self.events.iter().map(|(_, finished)| (finished.pool_key(), &finished.job));
+        let past = self.past.iter().map(|(_, finished)| (finished.pool_key(), &finished.job));
         let of_job = |(pool, job): (PoolKey, &Job)| {
             let repository = job.run.as_ref().filter(|run| run.id == id)?.repository.clone();
             Some(RunUrl { repository, id, attempt: None, is_build: self.runs_builds(&pool) })
@@ -63,17 +97,17 @@ impl<'a> Known<'a> {
 
     /// `is_wanted` gets a job's pool, the name of its pod, and the job.
     fn explain(&self, is_wanted: impl Fn(&PoolKey, &str, &Job) -> bool) -> Vec<Finding> {
-        let events = self.events.iter().filter(|(_, it)| is_wanted(&it.pool_key(), &it.pod, &it.job));
-        let past = events.filter_map(|(event, job)| {
-            let note = format!("{}: {}", when(job), event.message.as_ref()?);
-            Some(match serde_json::from_value(event.reason.as_deref()?.into()).ok()? {
+        let past = self.past.iter().filter(|(_, it)| is_wanted(&it.pool_key(), &it.pod, &it.job));
+        let past = past.map(|(Explanation { reason, message }, job)| {
+            let note = format!("{}: {message}", when(job));
+            match reason {
                 Reason::JobInterrupted => Finding::Fault(format!("{note}; {}", self.cure_for(job))),
                 Reason::JobRefused => Finding::Fault(note),
                 Reason::JobFailed if job.cause.is_some() => Finding::Fault(note),
                 Reason::JobFailed => Finding::Note(format!("{note}; its own log has the cause")),
                 Reason::JobSucceeded | Reason::JobRerun => Finding::Fine(note),
                 _ => Finding::Note(note),
-            })
+            }
         });
         let present = self.pods.iter().filter_map(|(pool, pod)| {
             let (job, name) = (pod.report.job.as_ref().filter(|job| is_wanted(pool, &pod.name, job))?, &pod.name);
@@ -142,7 +176,7 @@ mod tests {
             (Interruption::OutOfMemory, Some(Limit::Memory), "raise that limit in spec.template"),
         ] {
             let events = vec![interrupted(7, interruption, limit), interrupted(8, Interruption::Other, None)];
-            let findings = Known::new(&[], Vec::new(), events).of_run(&run);
+            let findings = Known::new(&[], Vec::new(), events, Ok(Vec::new())).of_run(&run);
             let [Finding::Fault(text)] = &findings[..] else { panic!("{findings:?}") };
             assert!(
                 text.starts_with("2026-01-01T10:01:30Z, attempt 1, after 1m30s: ") && text.ends_with(cure),
@@ -152,9 +186,23 @@ mod tests {
     }
 
     #[test]
+    fn a_job_that_the_store_and_an_event_both_have_is_told_once() {
+        let (run, event) =
+            ("https://github.com/acme/app/actions/runs/7".parse().unwrap(), interrupted(7, Interruption::Other, None));
+        let stored = |id: &str| FinishedJob {
+            id: id.into(),
+            result: paddock_protocol::JobResult::Interrupted,
+            ..finished_job()
+        };
+        let rerun = Event { reason: Some("JobRerun".into()), ..event.clone() };
+        let known = Known::new(&[], Vec::new(), vec![event, rerun], Ok(vec![stored("uid"), stored("expired")]));
+        assert!(matches!(known.of_run(&run)[..], [Finding::Fault(_), Finding::Fault(_), Finding::Fine(_)]));
+    }
+
+    #[test]
     fn a_job_is_found_by_its_runs_number_and_by_its_pod() {
         let events = vec![interrupted(7, Interruption::Other, None), interrupted(7, Interruption::Other, None)];
-        let known = Known::new(&[], Vec::new(), events);
+        let known = Known::new(&[], Vec::new(), events, Ok(Vec::new()));
         assert_eq!([7, 8].map(|id| known.runs_numbered(id).len()), [1, 0]);
         let of_pod = |namespace| known.of_pod(namespace, "build-abc", Time::UNIX_EPOCH).len();
         assert_eq!([None, Some("ci"), Some("other")].map(of_pod), [2, 2, 0]);

@@ -9,7 +9,10 @@ use chrono::Utc;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::ListParams;
 use paddock_api::{RunnerPool, Scope, names::label};
-use paddock_core::demand::{QueuedJob, RunRef};
+use paddock_core::{
+    demand::{QueuedJob, RunRef},
+    records::JobFilter,
+};
 use paddock_providers::Purpose;
 
 use self::jobs::Known;
@@ -17,17 +20,18 @@ use super::{
     cluster::{Cluster, explain},
     findings::Finding,
     providers,
+    records::{
+        ask::{self, Reach},
+        logs::MOST_OF_A_RUN,
+    },
     target::{RunUrl, Target, member},
 };
-
-const NO_RECORD: &str =
-    "the cluster has no record of its jobs, because they ran elsewhere or their Events have expired";
 
 pub async fn findings(subject: &str, cluster: &Cluster) -> anyhow::Result<Vec<Finding>> {
     let all = super::cluster::resolved(cluster.search(&ListParams::default()).await?);
     if subject.contains("://") {
-        let run = subject.parse().map_err(anyhow::Error::msg)?;
-        return of_run(&run, &known(&all, cluster).await?, &all, cluster).await;
+        let run: RunUrl = subject.parse().map_err(anyhow::Error::msg)?;
+        return of_run(&run, &known(run.filter(), &all, cluster).await?, &all, cluster).await;
     }
     let labels = pools::labels(subject);
     let of_labels = || pools::of_labels(&labels, &all.iter().collect::<Vec<_>>());
@@ -45,7 +49,8 @@ pub async fn findings(subject: &str, cluster: &Cluster) -> anyhow::Result<Vec<Fi
     let findings = match (subject.parse(), subject.parse()) {
         (Ok(id), _) => of_number(id, &all, cluster).await?,
         (_, Ok(Target::Pod { namespace, name })) => {
-            known(&all, cluster).await?.of_pod(namespace.as_deref(), &name, Utc::now())
+            let known = known(JobFilter { pod: Some(name.clone()), ..JobFilter::default() }, &all, cluster).await?;
+            known.of_pod(namespace.as_deref(), &name, Utc::now())
         }
         _ => Vec::new(),
     };
@@ -53,19 +58,29 @@ pub async fn findings(subject: &str, cluster: &Cluster) -> anyhow::Result<Vec<Fi
 }
 
 /// Reads the Events of the core API, because the stock role `view` may not list those of `events.k8s.io`.
-async fn known<'a>(pools: &'a [RunnerPool], cluster: &Cluster) -> kube::Result<Known<'a>> {
-    let pods: Vec<Pod> = cluster.search(&ListParams::default().labels(label::POOL)).await?;
-    let events = cluster.search(&ListParams::default().fields("involvedObject.kind=RunnerPool")).await?;
-    Ok(Known::new(pools, pods.iter().filter_map(member).collect(), events))
+async fn known<'a>(filter: JobFilter, pools: &'a [RunnerPool], cluster: &Cluster) -> kube::Result<Known<'a>> {
+    let of_pools =
+        [ListParams::default().labels(label::POOL), ListParams::default().fields("involvedObject.kind=RunnerPool")];
+    let (pods, events, stored) = tokio::join!(
+        cluster.search::<Pod>(&of_pools[0]),
+        cluster.search(&of_pools[1]),
+        ask::jobs(filter, MOST_OF_A_RUN, Reach::Search, cluster)
+    );
+    let stored = stored.map_err(|error| explain(&error));
+    Ok(Known::new(pools, pods?.iter().filter_map(member).collect(), events?, stored))
 }
 
 async fn of_number(id: u64, pools: &[RunnerPool], cluster: &Cluster) -> anyhow::Result<Vec<Finding>> {
-    let (known, mut findings) = (known(pools, cluster).await?, Vec::new());
+    let (known, mut findings) =
+        (known(JobFilter { run: Some(id), ..JobFilter::default() }, pools, cluster).await?, Vec::new());
     for run in known.runs_numbered(id) {
         findings.extend(of_run(&run, &known, pools, cluster).await?);
     }
     if findings.is_empty() {
-        findings.push(Finding::Unknown(format!("run {id}: {NO_RECORD}; for a job that waits, give the run's address")));
+        findings.push(Finding::Unknown(format!(
+            "run {id}: {}; for a job that waits, give the run's address",
+            known.no_record()
+        )));
     }
     Ok(findings)
 }
@@ -78,7 +93,8 @@ async fn of_run(
 ) -> anyhow::Result<Vec<Finding>> {
     let mut findings = known.of_run(run);
     let (has_record, repository) = (!findings.is_empty(), Scope::repository(&run.repository));
-    let unknown = |rest: &str| Finding::Unknown(format!("{run}: {NO_RECORD}{rest}"));
+    let unknown = |rest: &str| Finding::Unknown(format!("{run}: {}{rest}", known.no_record()));
+    findings.extend(known.gap().filter(|_| has_record));
     let Some(repository) = repository else { return Ok(if has_record { findings } else { vec![unknown("")] }) };
     let serves = |pool: &&RunnerPool| match run.is_build {
         true => pool.spec.capabilities().dispatches_jobs,
@@ -96,6 +112,7 @@ async fn of_run(
                 findings.extend(pools::of_labels(&labels, &serving));
             }
         }
+        Err(_) if serving.is_empty() && has_record => {}
         Err(_) if serving.is_empty() && run.is_build => {
             findings.push(Finding::Fault("no pool that you can see serves a queue; create one for the step's".into()))
         }

@@ -2,7 +2,10 @@
 
 mod deliveries;
 mod polling;
+mod queue_times;
 mod sources;
 mod webhook;
 
-pub use self::{deliveries::Deliveries, polling::Polling, sources::DemandSources, webhook::DeliveryServer};
+pub use self::{
+    deliveries::Deliveries, polling::Polling, queue_times::QueueTimes, sources::DemandSources, webhook::DeliveryServer,
+};

@@ -18,7 +18,7 @@ use paddock_core::{
     provider::ListenerStatus,
 };
 use paddock_providers::{Listing, Needs, Providers, Purpose};
-use paddock_runtime::{Clock, Error, Events, Live};
+use paddock_runtime::{Clock, Error, Live};
 use tokio::time::sleep;
 use tracing::warn;
 
@@ -39,7 +39,6 @@ pub struct Dispatcher {
     pub providers: Providers,
     pub shares: Arc<Shares>,
     pub reports: ReportWriter,
-    pub events: Events,
     pub policy: Live<PolicyInForce>,
     pub clock: Clock,
 }
@@ -55,10 +54,10 @@ impl PoolController for Dispatcher {
         // A pool that may take no more jobs still sees to those that it has reserved.
         let queue = self.providers.admit(&pool.object, Purpose::CleanUp).ok()?.queue?;
         let is_serving = self.providers.admit(&pool.object, Purpose::Serve).is_ok();
-        let Self { cache, shares, reports, events, clock, .. } = self;
+        let Self { cache, shares, reports, clock, .. } = self;
         let cap = evaluate(&pool, &self.policy.load()).cap(&pool);
         let mut run =
-            Run { pool: &pool, cap, queue: &*queue, cache, shares, reports, events, clock, memory: Memory::default() };
+            Run { pool: &pool, cap, queue: &*queue, cache, shares, reports, clock, memory: Memory::default() };
         let (mut changed, mut failures) = (Box::pin(changed), 0);
         // A round is never cancelled, because a job that it had reserved would wait for its reservation to lapse.
         loop {

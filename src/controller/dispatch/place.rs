@@ -1,21 +1,18 @@
 //! Reserves the jobs that can start now, and gives each its pod.
 
 use futures::{StreamExt, stream};
-use k8s_openapi::api::events::v1::Event;
-use paddock_api::{Amounts, ConditionType, Explanation, Reason};
+use paddock_api::{Amounts, ConditionType};
 use paddock_core::{
     dispatch::{Place, Queue, WaitingJob},
     job::FinishedJob,
-    notice::Notice,
     pod::{Reservation, problems},
 };
-use paddock_protocol::{Job, Report, text::fingerprint};
+use paddock_protocol::{Job, Report};
 use paddock_providers::{Needs, Work};
 use paddock_runtime::Error;
 use tracing::warn;
 
 use super::run::{AT_ONCE, DELAY, Run};
-use crate::jobs::event_about;
 
 enum Outcome {
     Done,
@@ -104,14 +101,11 @@ impl Run<'_> {
         now.is_some_and(|pool| pool.stored_status().finding(ConditionType::Ready, true).is_some())
     }
 
-    /// Fails a job that no pod has, and says so in an Event.
+    /// Fails a job that no pod has, and records it.
     pub async fn refuse_job(&self, reservation: &Reservation, job: &Job, why: &str) -> Result<(), Error> {
         self.queue.fail(reservation, why).await?;
-        let notice = Notice::Warning(Explanation::new(Reason::JobRefused, format!("job {job} could not start: {why}")));
         let record = FinishedJob::refused(self.pool, reservation, job, why, self.clock.now());
-        let event = Event { related: None, ..event_about(&record) };
-        self.events.publish_once(&**self.pool, &notice, &fingerprint(&[&record.id], 16), event).await;
-        Ok(())
+        self.reports.recorder.record(self.pool, &record, async { Ok(true) }).await
     }
 
     async fn refuse(&self, reservation: &Reservation, job: &Job, why: &str) -> Outcome {

@@ -8,7 +8,7 @@ use std::{
 use paddock_api::Time;
 use paddock_core::{dispatch::WaitingJob, pod::Reservation, render::Template};
 use paddock_providers::{JobQueue, Needs, Work};
-use paddock_runtime::{Clock, Events};
+use paddock_runtime::Clock;
 use tracing::warn;
 
 use crate::{
@@ -30,7 +30,6 @@ pub struct Run<'a> {
     pub cache: &'a Cache,
     pub shares: &'a Shares,
     pub reports: &'a ReportWriter,
-    pub events: &'a Events,
     pub clock: &'a Clock,
     pub memory: Memory,
 }

@@ -1,6 +1,6 @@
 //! Writes reports onto pods, as their agents or the dispatcher give them. Each write is a compare-and-swap, because any replica may get a report.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use chrono::SecondsFormat;
 use k8s_openapi::{
@@ -45,6 +45,7 @@ pub struct ReportWriter {
     /// This writer has its own client, so that marking a pod busy never waits behind the reconcilers.
     pub pods: PodWriter,
     pub recorder: Recorder,
+    pub ramp_window: Duration,
 }
 
 impl ReportWriter {
@@ -90,7 +91,7 @@ impl ReportWriter {
         let write = async { Ok(self.swap(sender, change).await?.is_some_and(|before| !before.is_recorded)) };
         let reported = RunnerPod { report: report.clone(), ..RunnerPod::clone(&sender.pod) };
         let is_news = report.ending.is_some() && report.supersedes(&sender.pod.report) && !reported.is_recorded;
-        match FinishedJob::of(&sender.pool, &reported, now).filter(|_| is_news) {
+        match FinishedJob::of(&sender.pool, &reported, self.ramp_window, now).filter(|_| is_news) {
             Some(job) => self.recorder.record(&sender.pool, &job, write).await,
             None => write.await.map(drop),
         }

@@ -27,7 +27,7 @@ impl Sink for EventSink {
 
 /// Returns the parts of an Event that identify its job. `paddock why` reads the job's record from the annotation.
 pub fn event_about(job: &FinishedJob) -> Event {
-    let related = Some(ObjectReference {
+    let related = (!job.was_refused()).then(|| ObjectReference {
         api_version: Some("v1".into()),
         kind: Some("Pod".into()),
         namespace: Some(job.namespace.clone()),
@@ -67,6 +67,8 @@ impl Sink for LogSink {
             actor = run.map(|run| &run.actor),
             result = job.result.as_str(),
             cause = job.cause,
+            warm = job.warm,
+            wait_seconds = job.wait().map(|wait| wait.as_secs_f64()),
             seconds = job.duration().map(|duration| duration.as_secs_f64()),
             cpu_seconds = job.usage.map(|usage| usage.cpu_seconds()),
             throttled_seconds = job.usage.map(|usage| usage.throttled_seconds()),

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-use paddock_api::{PoolKey, RunnerPoolStatus, Time, task::RunnerTask};
+use paddock_api::{PoolKey, Prices, RunnerPoolStatus, Time, task::RunnerTask};
 use paddock_protocol::JobResult;
 use paddock_providers::Quotas;
 use parking_lot::Mutex;
@@ -25,6 +25,7 @@ pub struct Scrape {
     pub replica: Arc<ReplicaMetrics>,
     pub pools: BTreeMap<PoolKey, Arc<Mutex<PoolMetrics>>>,
     pub quotas: Arc<Quotas>,
+    pub prices: Option<Prices>,
     pub now: Time,
 }
 
@@ -43,15 +44,24 @@ impl Collector for Scrape {
         family(&mut out, "leader", "Whether this replica leads", [(vec![], leading)])?;
         let reconciles = self.replica.reconciles.clone();
         family(&mut out, "reconcile_seconds", "How long a pass over a pool takes", [(vec![], reconciles)])?;
+        let backlog = (vec![], ConstGauge::new(self.replica.backlog.load(Relaxed) as u64));
+        let backlog = self.replica.leading.load(Relaxed).then_some(backlog);
+        family(&mut out, "store_backlog", "Records of jobs that wait for the store", backlog)?;
+        let dropped = [(vec![], ConstCounter::new(self.replica.dropped_records.load(Relaxed)))];
+        family(&mut out, "store_dropped_records", "Records that found no room in the backlog", dropped)?;
         let mut locked: Vec<_> = self.pools.iter().map(|(key, metrics)| (key, metrics.lock())).collect();
         locked.iter_mut().for_each(|(_, metrics)| metrics.add_pod_seconds());
-        pools(&mut out, &locked.iter().map(|(key, metrics)| (*key, &**metrics)).collect::<Vec<_>>())?;
+        pools(
+            &mut out,
+            &locked.iter().map(|(key, metrics)| (*key, &**metrics)).collect::<Vec<_>>(),
+            self.prices.as_ref(),
+        )?;
         tasks(&mut out, &self.replica.tasks())?;
         github(&mut out, &self.quotas, self.now)
     }
 }
 
-fn pools(out: &mut DescriptorEncoder, pools: &[(&PoolKey, &PoolMetrics)]) -> fmt::Result {
+fn pools(out: &mut DescriptorEncoder, pools: &[(&PoolKey, &PoolMetrics)], prices: Option<&Prices>) -> fmt::Result {
     let all =
         || pools.iter().map(|(key, metrics)| (vec![("namespace", &*key.namespace), ("pool", &*key.name)], *metrics));
     let reconciled = || all().filter(|(_, metrics)| metrics.was_reconciled);
@@ -68,6 +78,15 @@ fn pools(out: &mut DescriptorEncoder, pools: &[(&PoolKey, &PoolMetrics)]) -> fmt
     let seconds = reconciled()
         .flat_map(|(pool, metrics)| split(pool, "state", states, metrics.pod_seconds.map(ConstCounter::new)));
     family(out, "pod_seconds", "Time that pods have spent in each state", seconds)?;
+    let costs = prices.into_iter().flat_map(|prices| {
+        let cost = move |metrics: &PoolMetrics| metrics.consumption.map(|it| ConstCounter::new(it.cost(prices)));
+        reconciled().flat_map(move |(pool, metrics)| split(pool, "state", ["busy", "idle"], cost(metrics)))
+    });
+    family(out, "cost", "What the pods' requests have cost, at the policy's prices", costs)?;
+    let cpu = all().flat_map(|(pool, metrics)| {
+        split(pool, "kind", ["requested", "used"], metrics.job_cpu_seconds.map(ConstCounter::new))
+    });
+    family(out, "job_cpu_seconds", "CPU time of the jobs whose end this replica recorded", cpu)?;
     let jobs = all().flat_map(|(pool, metrics)| split(pool, "result", results, metrics.jobs.map(ConstCounter::new)));
     family(out, "jobs", "Jobs whose end this replica recorded", jobs)?;
     let starts = reconciled().flat_map(|(pool, metrics)| {
@@ -207,6 +226,7 @@ mod tests {
                 replica: Arc::default(),
                 pools,
                 quotas: Quotas::new(Clock::system(), || {}),
+                prices: None,
                 now: Time::UNIX_EPOCH,
             }
             .text()

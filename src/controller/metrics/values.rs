@@ -5,13 +5,18 @@ use std::{
     hash::{BuildHasher, RandomState},
     sync::{
         Arc, LazyLock,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
 };
 
 use kube::runtime::reflector::Store;
 use paddock_api::{ConditionType, RunnerPoolStatus, Time, task::RunnerTask, time::until};
-use paddock_core::{demand::Signals, job::FinishedJob, pod::RunnerPod};
+use paddock_core::{
+    demand::Signals,
+    job::FinishedJob,
+    pod::{RunnerPod, Stage},
+    records::{Resources, Totals},
+};
 use paddock_protocol::{JobResult, State};
 use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
@@ -25,13 +30,22 @@ const RECONCILES: [f64; 9] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.5, 2.0, 10
 pub struct ReplicaMetrics {
     pub(super) leading: AtomicBool,
     pub reconciles: Histogram,
+    /// How many records wait for the store. Only the leader exports this.
+    pub backlog: AtomicUsize,
+    pub dropped_records: AtomicU64,
     /// Only the leader watches tasks. It has one store for each scope that it watches.
     tasks: Mutex<Vec<Store<RunnerTask>>>,
 }
 
 impl Default for ReplicaMetrics {
     fn default() -> Self {
-        Self { leading: AtomicBool::new(false), reconciles: Histogram::new(RECONCILES), tasks: Mutex::default() }
+        Self {
+            leading: AtomicBool::new(false),
+            reconciles: Histogram::new(RECONCILES),
+            backlog: AtomicUsize::new(0),
+            dropped_records: AtomicU64::new(0),
+            tasks: Mutex::default(),
+        }
     }
 }
 
@@ -55,11 +69,17 @@ pub struct PoolMetrics {
     /// Any replica can record a job, so every replica exports `jobs` and `durations` from the start.
     pub(super) jobs: [u64; JobResult::ALL.len()],
     pub(super) durations: Histogram,
+    /// The CPU seconds that the measured jobs have requested, and those that they have used.
+    pub(super) job_cpu_seconds: [f64; 2],
     /// The fields below are exported only by a replica that has reconciled the pool.
     pub(super) was_reconciled: bool,
     /// Only the leader has gauges, so that a sum over the replicas is right.
     pub(super) gauges: Option<Gauges>,
     pub(super) pod_seconds: [f64; STATES.len()],
+    /// The requests of the pods with a job and of those without, times how long they had them.
+    pub(super) consumption: [Resources; 2],
+    /// The idle time that the store has not been told of.
+    unreported: Totals,
     pub(super) warm_hits: u64,
     pub(super) warm_misses: u64,
     pub reconcile_errors: u64,
@@ -71,6 +91,9 @@ pub struct PoolMetrics {
 pub struct Gauges {
     as_of: Instant,
     pub pods: [u32; STATES.len()],
+    /// What the pods that take room on a node request: those with a job, and those without.
+    requests: [Resources; 2],
+    pods_without_a_job: usize,
     pub desired: u32,
     pub waiting: Option<u32>,
     pub ready: bool,
@@ -87,9 +110,12 @@ impl Default for PoolMetrics {
         Self {
             jobs: Default::default(),
             durations: Histogram::new(JOBS),
+            job_cpu_seconds: [0.0; 2],
             was_reconciled: false,
             gauges: None,
             pod_seconds: Default::default(),
+            consumption: Default::default(),
+            unreported: Totals::default(),
             warm_hits: 0,
             warm_misses: 0,
             reconcile_errors: 0,
@@ -105,6 +131,15 @@ impl PoolMetrics {
         if let Some(duration) = job.duration() {
             self.durations.observe(duration.as_secs_f64());
         }
+        if let Some(usage) = job.usage {
+            self.job_cpu_seconds[0] += Totals::of(job).busy.cpu;
+            self.job_cpu_seconds[1] += usage.cpu_seconds();
+        }
+    }
+
+    pub fn take_idle_time(&mut self) -> Totals {
+        self.add_pod_seconds();
+        std::mem::take(&mut self.unreported)
     }
 
     pub fn drop_gauges(&mut self) {
@@ -112,9 +147,14 @@ impl PoolMetrics {
     }
 
     pub(super) fn add_pod_seconds(&mut self) {
-        let Some(Gauges { as_of, pods, .. }) = &mut self.gauges else { return };
+        let Some(Gauges { as_of, pods, requests: [busy, idle], pods_without_a_job, .. }) = &mut self.gauges else {
+            return;
+        };
         let elapsed = std::mem::replace(as_of, Instant::now()).elapsed().as_secs_f64();
         self.pod_seconds.iter_mut().zip(pods).for_each(|(total, count)| *total += f64::from(*count) * elapsed);
+        let (busy, idle) = (*busy * elapsed, *idle * elapsed);
+        self.consumption = [self.consumption[0] + busy, self.consumption[1] + idle];
+        self.unreported += Totals { idle_seconds: *pods_without_a_job as f64 * elapsed, idle, ..Totals::default() };
     }
 
     pub fn observe(&mut self, status: &RunnerPoolStatus, pods: &[Arc<RunnerPod>], signals: &Signals) {
@@ -136,12 +176,9 @@ impl PoolMetrics {
             if let Some((queued, taken)) = queued_at.zip(pod.busy_since).filter(|_| is_news(("waited", &pod.uid))) {
                 self.waits.observe(until(taken, queued).as_secs_f64());
             }
-            match pod.report.waited_millis.filter(|_| is_news(("took a job", &pod.uid))) {
-                Some(_) if queued_at.is_some() && pod.listening_since <= queued_at => self.warm_hits += 1,
-                Some(_) if queued_at.is_some() => self.warm_misses += 1,
-                Some(idled) if u128::from(idled) < signals.ramp_window.as_millis() => self.warm_misses += 1,
-                Some(_) => self.warm_hits += 1,
-                None => {}
+            if pod.report.waited_millis.is_some() && is_news(("took a job", &pod.uid)) {
+                let was_warm = pod.was_warm(signals.ramp_window) == Some(true);
+                *(if was_warm { &mut self.warm_hits } else { &mut self.warm_misses }) += 1;
             }
         }
         for (id, job) in signals.jobs.iter().flatten().filter(|(_, job)| job.runner.is_some()) {
@@ -150,9 +187,13 @@ impl PoolMetrics {
             }
         }
         self.was_reconciled = true;
+        let on_nodes = pods.iter().filter(|pod| pod.node.is_some() && !pod.is_over);
+        let (busy, idle): (Vec<_>, Vec<_>) = on_nodes.partition(|pod| pod.stage() == Stage::Busy);
         self.gauges = Some(Gauges {
             as_of: Instant::now(),
             pods: [status.starting, status.idle, status.busy, status.held],
+            pods_without_a_job: idle.len(),
+            requests: [busy, idle].map(|pods| pods.iter().map(|pod| Resources::requested(&pod.amounts)).sum()),
             desired: status.desired,
             waiting: status.waiting_jobs,
             warnings: status.warnings().map(|warning| warning.is_some()),

@@ -159,7 +159,10 @@ impl Pass<'_> {
     }
 
     async fn record_job(&self, pod: &RunnerPod) -> Result<(), Error> {
-        let Some(job) = FinishedJob::of(self.pool, pod, self.with.clock.now()) else { return Ok(()) };
+        let Some(job) = FinishedJob::of(self.pool, pod, self.snapshot.signals.ramp_window, self.with.clock.now())
+        else {
+            return Ok(());
+        };
         let mark = async {
             if self.snapshot.pods.iter().any(|live| live.uid == pod.uid) {
                 self.with.pods.mark_recorded(pod).await?;

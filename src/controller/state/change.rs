@@ -23,6 +23,8 @@ pub enum Change {
     TaskChild(PoolKey),
     /// The outbox entry with this UID was created, changed or deleted.
     Outbox(String),
+    /// The records that wait for the store have changed.
+    Backlog,
     Secret {
         namespace: String,
         name: String,

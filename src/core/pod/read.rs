@@ -72,6 +72,7 @@ impl RunnerPod {
             agent: note(annotation::AGENT),
             report: report.bounded(),
             listening_since: time(annotation::LISTENING_SINCE),
+            queued_at: reserved.as_ref().map(|it| it.reservation.queued_at).or_else(|| time(annotation::QUEUED_AT)),
             busy_since: time(annotation::BUSY_SINCE),
             finished_at: time(annotation::FINISHED_AT),
             hold_for: note(annotation::HOLD_FOR).and_then(|text| GoDuration::try_from(text).ok()).map(|it| it.length()),

@@ -55,6 +55,7 @@ pub struct RunnerPod {
     pub agent: Option<String>,
     pub report: Report,
     pub listening_since: Option<Time>,
+    pub queued_at: Option<Time>,
     pub busy_since: Option<Time>,
     pub finished_at: Option<Time>,
     /// How long after its job a user wants the pod held.
@@ -252,6 +253,15 @@ impl RunnerPod {
             interruption,
             exceeded_limit: self.limits.exceeded(interruption, self.report.usage),
         })
+    }
+
+    /// Whether the runner was ready before its job was queued. With no queue time, a job that came within
+    /// `ramp_window` of the runner's start is taken to have been waiting.
+    pub fn was_warm(&self, ramp_window: Duration) -> Option<bool> {
+        match self.queued_at {
+            Some(queued) => Some(self.listening_since.is_some_and(|since| since <= queued)),
+            None => Some(u128::from(self.report.waited_millis?) >= ramp_window.as_millis()),
+        }
     }
 
     pub fn needs_recording(&self) -> bool {

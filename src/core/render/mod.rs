@@ -8,6 +8,7 @@ mod installation;
 pub mod parts;
 mod pod;
 mod shared_volumes;
+pub mod store;
 mod template;
 #[cfg(test)]
 mod tests;

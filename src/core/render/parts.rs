@@ -57,6 +57,10 @@ pub fn offer_pod_uid(container: &mut Container) {
     }
 }
 
+pub fn containers(pod: &PodSpec) -> impl Iterator<Item = &Container> {
+    pod.init_containers.iter().flatten().chain(&pod.containers)
+}
+
 pub fn quantities(cpu: &str, memory: &str) -> Option<BTreeMap<String, Quantity>> {
     Some(BTreeMap::from([("cpu".into(), Quantity(cpu.into())), ("memory".into(), Quantity(memory.into()))]))
 }

@@ -2,6 +2,14 @@
 
 use super::{Scenario, Value, eventually, json, words};
 
+/// Selects the controller's pods, and not the store's.
+pub const SELECTOR: &str = "app.kubernetes.io/name=paddock";
+
+/// Runs a kubectl command, such as `get pods`, on the controller's pods.
+pub async fn on_replicas(command: &str) -> String {
+    kubectl(&format!("{command} -l {SELECTOR}")).await
+}
+
 pub async fn kubectl(command: &str) -> String {
     super::kubectl("paddock-system", &words(command), "")
         .await
@@ -14,7 +22,7 @@ pub async fn log() -> Result<String, String> {
 
 /// The replicas that are ready and are not terminating.
 pub async fn replicas() -> Vec<String> {
-    let pods: Value = serde_json::from_str(&kubectl("get pods -o json").await).unwrap();
+    let pods: Value = serde_json::from_str(&on_replicas("get pods -o json").await).unwrap();
     let serving = |pod: &&Value| {
         pod["metadata"]["deletionTimestamp"].is_null() && pod["status"]["containerStatuses"][0]["ready"] == true
     };
@@ -38,7 +46,7 @@ pub async fn steady() {
     let look = async || {
         let (replicas, leader) = (replicas().await, leader().await);
         // A terminating replica answers for a few seconds more.
-        let pods = kubectl("get pods -o name").await.lines().count();
+        let pods = on_replicas("get pods -o name").await.lines().count();
         if pods != 2 || replicas.len() != 2 || !replicas.contains(&leader) {
             return Err(format!("{replicas:?}, led by {leader}"));
         }
@@ -50,7 +58,7 @@ pub async fn steady() {
 pub async fn stop() {
     kubectl("scale deployment paddock --replicas=0").await;
     eventually("no replica is left", async || {
-        Some(kubectl("get pods -o name").await).filter(String::is_empty).ok_or("pods".into())
+        Some(on_replicas("get pods -o name").await).filter(String::is_empty).ok_or("pods".into())
     })
     .await;
 }
@@ -84,18 +92,27 @@ pub async fn store(kind: &str, name: &str, values: Value) {
 
 /// Installs the last release in the checkout's place, until [`restore`].
 pub async fn install_release() {
+    kubectl("delete -f config/base/records-api.yaml").await;
     kubectl(&format!("apply --kustomize {}", testbed::cache().join("release").display())).await;
     steady().await;
 }
 
 /// Puts back all that `make up` installed.
 pub async fn restore() {
-    kubectl("delete secret/acme-app secret/neighbour secret/registry secret/paddock-proxy configmap/paddock-trust --ignore-not-found")
+    kubectl("delete secret/acme-app secret/neighbour secret/registry secret/paddock-proxy secret/postgres configmap/paddock-trust --ignore-not-found")
         .await;
     kubectl(&format!("apply --kustomize .testbed{}", testbed::suffix())).await;
-    let flags = "PADDOCK_DEREGISTER_TIMEOUT- PADDOCK_NAMESPACES- PADDOCK_AGENT_IMAGE- PADDOCK_AGENT_PULL_SECRET-";
+    let flags = "PADDOCK_DEREGISTER_TIMEOUT- PADDOCK_NAMESPACES- PADDOCK_AGENT_IMAGE- PADDOCK_AGENT_PULL_SECRET- PADDOCK_STORE_POSTGRES_SECRET-";
     kubectl(&format!("set env deployment/paddock {flags}")).await;
+    release_volume().await;
     steady().await;
+}
+
+/// Lets a new claim have the store's volume, if the last one was deleted with Paddock's namespace.
+pub async fn release_volume() {
+    if kubectl("get pv store --ignore-not-found -o jsonpath={.status.phase}").await == "Released" {
+        kubectl(r#"patch pv store -p {"spec":{"claimRef":{"uid":null,"resourceVersion":null}}}"#).await;
+    }
 }
 
 /// The value of one series, summed over the replicas.
@@ -135,9 +152,23 @@ impl<'a> HostPod<'a> {
 
     /// The most memory that any replica has had, in MiB.
     pub async fn peak_memory(&self) -> u64 {
-        let script = "for pid in $(pidof paddock); do awk '/VmHWM/ {print $2}' /proc/$pid/status; done";
+        let script = "for pid in $(pidof paddock); do ! grep -q controller /proc/$pid/cmdline || awk '/VmHWM/ {print $2}' /proc/$pid/status; done";
         let said = self.run(script, "").await;
         said.lines().map(|kib| kib.parse::<u64>().unwrap() / 1024).max().unwrap()
+    }
+
+    /// Sends SIGKILL to the store if it is running, then deletes its pod to spare it the kubelet's backoff.
+    pub async fn kill_store(&self) {
+        self.run("for pid in $(pidof paddock); do ! grep -q store /proc/$pid/cmdline || kill -9 $pid; done", "").await;
+        kubectl("delete pods --wait=false -l app.kubernetes.io/name=paddock-store").await;
+    }
+
+    pub async fn fill_store_volume(&self) {
+        self.run("cat /dev/zero >>/proc/1/root/run/store/filler || true", "").await;
+    }
+
+    pub async fn free_store_volume(&self) {
+        self.run("rm -f /proc/1/root/run/store/filler", "").await;
     }
 
     /// Sends SIGKILL to these replicas, then deletes their pods to spare them the kubelet's backoff.

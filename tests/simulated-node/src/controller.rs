@@ -30,6 +30,7 @@ pub async fn run(sandbox: &Sandbox) -> anyhow::Result<()> {
         .env_clear()
         .envs(sandbox.variables())
         .envs([("KUBECONFIG", kubeconfig), ("PADDOCK_LISTEN_ADDRESS", address.to_string())])
+        .env("PADDOCK_STORE_ADDRESS", format!("{}:{}", flags.address, paddock_api::names::port::STORE))
         .envs([("HTTP_PROXY", &flags.simulators), ("HTTPS_PROXY", &flags.simulators)])
         .stdout(log.try_clone()?)
         .stderr(log)

@@ -12,6 +12,7 @@ mod pod;
 mod runner;
 mod script;
 mod status;
+mod store;
 
 use std::{fs::File, net::Ipv4Addr, path::PathBuf, sync::Arc};
 

@@ -24,6 +24,7 @@ use crate::{
     Node, agent, controller,
     network::Address,
     status::{self, Life},
+    store,
 };
 
 /// A job that waits for a file goes on once its pod has this annotation, with the file's path.
@@ -152,6 +153,7 @@ async fn keep_running(sandbox: Arc<Sandbox>) {
     let has_agent = sandbox.container.command.iter().flatten().any(|word| word.ends_with("/paddock-agent"));
     while !sandbox.terminating.is_cancelled() {
         let container = match image.split(':').next() {
+            Some("testbed.invalid/paddock") if sandbox.container.name == "store" => store::run(&sandbox).boxed(),
             Some("testbed.invalid/paddock") => controller::run(&sandbox).boxed(),
             Some("testbed.invalid/runner") if has_agent => agent::live(&sandbox).boxed(),
             _ => {

@@ -8,3 +8,4 @@ webhooks:
 - {name: audit, url: "http://10.77.0.1/hooks/audit", secretName: audit-webhook}
 clusters:
 - {name: neighbour, secretName: neighbour, namespaceRule: remote-.*, namespace: default}
+prices: {currency: EUR, cpuHour: 0.04, memoryGibHour: 0.005}

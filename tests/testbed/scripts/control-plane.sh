@@ -15,6 +15,10 @@ write_credentials() (
   openssl req "${key[@]}" -keyout api.key -out api.csr -subj /CN=api
   echo "subjectAltName=IP:$NODE_IP,IP:127.0.0.1,IP:10.96.0.1" >api.ext
   openssl x509 -req -in api.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out api.crt -days 365 -extfile api.ext
+  openssl req -x509 "${key[@]}" -keyout proxy-ca.key -out proxy-ca.crt -subj /CN=front-proxy-ca -days 365
+  openssl req "${key[@]}" -keyout proxy.key -out proxy.csr -subj /CN=front-proxy-client
+  echo extendedKeyUsage=clientAuth >proxy.ext
+  openssl x509 -req -in proxy.csr -CA proxy-ca.crt -CAkey proxy-ca.key -CAcreateserial -out proxy.crt -days 365 -extfile proxy.ext
   openssl ecparam -name prime256v1 -genkey -noout -out sa.key
   echo "$ADMIN_TOKEN,admin,admin,system:masters" >tokens.csv
   cat >kubeconfig <<END
@@ -55,12 +59,15 @@ END
     --tls-cert-file=api.crt --tls-private-key-file=api.key --token-auth-file=tokens.csv \
     --authorization-mode=RBAC --service-account-key-file=sa.key --service-account-signing-key-file=sa.key \
     --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range=10.96.0.0/16 \
+    --proxy-client-cert-file=proxy.crt --proxy-client-key-file=proxy.key --requestheader-client-ca-file=proxy-ca.crt \
+    --requestheader-allowed-names=front-proxy-client --requestheader-username-headers=X-Remote-User \
+    --requestheader-group-headers=X-Remote-Group --requestheader-extra-headers-prefix=X-Remote-Extra- \
     --allow-privileged --kubelet-preferred-address-types=InternalIP \
     --enable-admission-plugins=OwnerReferencesPermissionEnforcement \
     --audit-policy-file=audit.yaml --audit-log-path=../log/audit --audit-log-maxsize=1000
   wait_for kubectl get --raw /readyz
   start kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port=0 \
-    --service-account-private-key-file=sa.key --root-ca-file=ca.crt "${manager_flags[@]}"
+    --service-account-private-key-file=sa.key --root-ca-file=ca.crt --pvclaimbinder-sync-period=2s "${manager_flags[@]}"
   start kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port=0
 }
 

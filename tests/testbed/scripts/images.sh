@@ -68,6 +68,7 @@ pack_job_images() {
 #!/bin/sh -e
 echo "${POSTGRES_PASSWORD:-postgres}" >/tmp/password
 initdb --no-sync --username=postgres --pwfile=/tmp/password --auth-local=trust --auth-host=password /tmp/data
+echo 'host all all all password' >>/tmp/data/pg_hba.conf
 exec "$@" -D /tmp/data
 END
   local programs

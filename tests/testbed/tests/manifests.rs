@@ -68,7 +68,8 @@ fn the_chart_and_the_kustomize_base_install_the_same() {
 fn each_value_reaches_its_object_and_a_misspelt_one_is_refused() {
     let values = "namespaces={a,b} imagePullSecret=pull proxy.https=http://proxy trust.certificates=PEM slack.botToken=x deliveries.secret=s
         deliveries.ingress.host=ci.example monitoring.podMonitor=true monitoring.rules=true monitoring.dashboard=true env.RUST_LOG=debug
-        hostNetwork=true networkPolicy.extraCidrs={10.1.0.0/24}";
+        hostNetwork=true networkPolicy.extraCidrs={10.1.0.0/24} store.retentionDays=30 store.postgresSecret=database
+        monitoring.otlpEndpoint=http://collector:4318 policy.prices.cpuHour=1 policy.prices.memoryGibHour=2";
     let yaml = chart("elsewhere", values).unwrap();
     assert!(!yaml.contains("paddock-system") && chart("elsewhere", values).unwrap() == yaml);
     let all = objects(&yaml);
@@ -80,6 +81,11 @@ fn each_value_reaches_its_object_and_a_misspelt_one_is_refused() {
         ("Deployment elsewhere/paddock", r#"{"name":"RUST_LOG","value":"debug"}"#),
         ("Deployment elsewhere/paddock", r#"{"name":"PADDOCK_WEBHOOK_PORT","value":"9443"}"#),
         ("Deployment elsewhere/paddock", r#"{"containerPort":9443,"name":"webhook"}"#),
+        ("Deployment elsewhere/paddock", r#"{"name":"PADDOCK_STORE_RETENTION_DAYS","value":"30"}"#),
+        ("Deployment elsewhere/paddock", r#"{"name":"PADDOCK_STORE_POSTGRES_SECRET","value":"database"}"#),
+        ("Deployment elsewhere/paddock", "OTEL_EXPORTER_OTLP_ENDPOINT"),
+        ("APIService /v1alpha1.records.paddock.dev", "elsewhere"),
+        ("ConfigMap elsewhere/paddock-policy", "cpuHour: 1"),
         ("Secret elsewhere/paddock-proxy", "HTTPS_PROXY"),
         ("Secret elsewhere/paddock-slack", "bot-token"),
         ("Secret elsewhere/paddock-github-webhook", "secret"),
@@ -94,6 +100,13 @@ fn each_value_reaches_its_object_and_a_misspelt_one_is_refused() {
     }
     assert!(!all.contains_key("ClusterRoleBinding /paddock-pools"));
     assert!(!chart("a", "networkPolicy.enabled=false").unwrap().contains("kind: NetworkPolicy"));
+    let without_store = chart("a", "store.enabled=false").unwrap();
+    assert!(
+        !without_store.contains("kind: APIService") && without_store.contains(r#""PADDOCK_STORE", value: "false""#)
+    );
+    // `helm upgrade --reuse-values` has none of the values that are newer than the installed chart.
+    let newer = "store=null networkPolicy=null hostNetwork=null webhookPort=null monitoring.otlpEndpoint=null";
+    assert_eq!(chart("a", newer), chart("a", ""));
     for (wrong, named) in [
         ("policy.organisationRule=acme", "organisationRule"),
         ("replica=1", "replica"),
