@@ -19,3 +19,15 @@ spec:
     - ipBlock:
         cidr: 0.0.0.0/0
         except: [10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10]
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: paddock-store, namespace: paddock-system}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: paddock-store}
+  policyTypes: [Ingress]
+  ingress:
+  - from:
+    - podSelector:
+        matchLabels: {app.kubernetes.io/name: paddock}

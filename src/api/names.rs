@@ -161,6 +161,7 @@ pub mod system {
     pub const POLICY_CONFIG_MAP: &str = "paddock-policy";
     pub const POLICY_KEY: &str = "policy.yaml";
     pub const PAUSES_CONFIG_MAP: &str = "paddock-rate-limits";
+    pub const IDLE_CONFIG_MAP: &str = "paddock-idle-time";
     pub const GITHUB_WEBHOOK_SECRET: &str = "paddock-github-webhook";
     pub const SLACK_SECRET: &str = "paddock-slack";
     pub const PROXY_SECRET: &str = "paddock-proxy";

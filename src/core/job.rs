@@ -53,11 +53,14 @@ pub struct FinishedJob {
     pub usage: Option<Usage>,
     #[serde(default)]
     pub reported_by: ReportedBy,
-    /// This field and the one below are not serialized. A notifier that needs one stores it itself.
+    /// This field and those below are not serialized. A notifier that needs one stores it itself.
     #[serde(skip)]
     pub slack_channel: Option<String>,
     #[serde(skip)]
     pub reservation: Option<Reservation>,
+    /// Whether the pod died before its agent could take the job, which then goes to another pod.
+    #[serde(skip)]
+    pub goes_on_elsewhere: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,8 +107,9 @@ impl FinishedJob {
             job,
             run_url,
             queued_at: pod.queued_at,
-            started_at: pod.busy_since,
-            finished_at: pod.finished_at.unwrap_or(now).min(now),
+            // A pod that is made for one job is busy from its creation, which can be long before it has a node.
+            started_at: pod.busy_since.map(|since| since.max(pod.start.scheduled_at.unwrap_or(since))),
+            finished_at: pod.finished_at.or(pod.container_ended_at).unwrap_or(now).min(now),
             warm: pod.was_warm(ramp_window),
             runner_version: pod.report.runner_version.clone(),
             image_digest: image.map(|image| image.digest.clone()),
@@ -114,6 +118,7 @@ impl FinishedJob {
             reported_by: if pod.report.ending.is_some() { ReportedBy::Agent } else { ReportedBy::Kubernetes },
             slack_channel: pod.report.requests.as_ref().and_then(|requests| requests.slack_channel.clone()),
             reservation: pod.reserved.as_ref().map(|reserved| reserved.reservation.clone()),
+            goes_on_elsewhere: pod.reserved.is_some() && pod.agent.is_none() && pod.report.ending.is_none(),
         })
     }
 
@@ -143,6 +148,7 @@ impl FinishedJob {
             reported_by: ReportedBy::Kubernetes,
             slack_channel: None,
             reservation: None,
+            goes_on_elsewhere: false,
         }
     }
 

@@ -3,7 +3,13 @@
 //! The API server presents a client certificate, and names the user in headers. A ConfigMap in `kube-system` says
 //! which certificates and which headers count.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use http::HeaderMap;
 use k8s_openapi::api::{authentication::v1::UserInfo, core::v1::ConfigMap};
@@ -27,9 +33,20 @@ use x509_cert::{
 pub const NAMESPACE: &str = "kube-system";
 pub const CONFIG_MAP: &str = "extension-apiserver-authentication";
 
-/// The chain that a caller has presented. The caller has the first one's key, but nothing else is checked yet.
-#[derive(Clone, Default)]
-pub struct PeerCertificates(pub Arc<[CertificateDer<'static>]>);
+/// The other end of a connection.
+#[derive(Default)]
+pub struct Peer {
+    /// The caller has the first one's key, but nothing else is checked yet.
+    pub(crate) certificates: OnceLock<Vec<CertificateDer<'static>>>,
+    /// The API server only passes on what users ask, so nothing on its connection is held against its address.
+    pub(crate) is_api_server: AtomicBool,
+}
+
+impl Peer {
+    pub fn has_certificate(&self) -> bool {
+        self.certificates.get().is_some()
+    }
+}
 
 pub struct FrontProxy {
     verifier: Arc<dyn ClientCertVerifier>,
@@ -62,15 +79,16 @@ impl FrontProxy {
     }
 
     /// Returns the user, if it is the API server that names one.
-    pub fn user(&self, peer: &PeerCertificates, headers: &HeaderMap, now: Time) -> Option<UserInfo> {
+    pub fn user(&self, peer: &Peer, headers: &HeaderMap, now: Time) -> Option<UserInfo> {
         let now = UnixTime::since_unix_epoch(until(now, Time::UNIX_EPOCH));
-        let (own, intermediates) = peer.0.split_first()?;
+        let (own, intermediates) = peer.certificates.get()?.split_first()?;
         self.verifier.verify_client_cert(own, intermediates, now).ok()?;
         // One CA may sign the certificates of the API server and of ordinary users, and then only the name differs.
         let subject = Certificate::from_der(own).ok()?.tbs_certificate.subject;
         let name = subject.0.iter().flat_map(|part| part.0.iter()).rfind(|it| it.oid == COMMON_NAME);
         let is_named = |allowed: &String| name.is_some_and(|name| name.value.value() == allowed.as_bytes());
         (self.allowed_names.is_empty() || self.allowed_names.iter().any(is_named)).then_some(())?;
+        peer.is_api_server.store(true, Relaxed);
 
         let text = |value: &http::HeaderValue| String::from_utf8_lossy(value.as_bytes()).into_owned();
         let values = |names: &[String]| Vec::from_iter(names.iter().flat_map(|it| headers.get_all(it)).map(text));
@@ -170,20 +188,14 @@ mod tests {
             headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).into_iter().collect();
         let user = |name, issuer| {
             let certificate = named(name).signed_by(&KeyPair::generate().unwrap(), issuer).unwrap();
-            proxy.user(
-                &PeerCertificates([certificate.der().clone()].into()),
-                &headers,
-                Time::UNIX_EPOCH + chrono::Days::new(20_000),
-            )
+            let peer = Peer { certificates: vec![certificate.der().clone()].into(), ..Peer::default() };
+            proxy.user(&peer, &headers, Time::UNIX_EPOCH + chrono::Days::new(20_000))
         };
         assert_eq!(
             json!(user("front-proxy", &ours)),
             json!({"username": "dev", "groups": ["a", "b"], "extra": {"a/b": ["c"]}})
         );
         assert_eq!([user("dev", &ours), user("front-proxy", &other)], [None, None]);
-        assert_eq!(
-            proxy.user(&PeerCertificates::default(), &headers, Time::UNIX_EPOCH + chrono::Days::new(20_000)),
-            None
-        );
+        assert_eq!(proxy.user(&Peer::default(), &headers, Time::UNIX_EPOCH + chrono::Days::new(20_000)), None);
     }
 }

@@ -38,7 +38,7 @@ pub use self::{
     keyed_mutex::KeyedMutex,
     lease::Lease,
     rate_limiter::RateLimiter,
-    server::{FromApiServer, Server},
+    server::Server,
     ttl_cache::TtlCache,
 };
 

@@ -34,7 +34,7 @@ use tracing::{debug, warn};
 
 use crate::{
     connections::{Caller, ConnectionLimiter, Permit},
-    front_proxy::PeerCertificates,
+    front_proxy::Peer,
 };
 
 const MAX_HEADER_BYTES: usize = 16 * 1024;
@@ -43,10 +43,6 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const WHOLE_EXCHANGE: Duration = Duration::from_secs(30);
 /// GitHub gives up on a delivery after this long.
 const WHOLE_DELIVERY: Duration = Duration::from_secs(10);
-
-/// A response with this extension is never held against the caller, which only passed on a user's request.
-#[derive(Clone)]
-pub struct FromApiServer;
 
 pub struct Server {
     listener: TcpListener,
@@ -78,7 +74,7 @@ impl Server {
         let limiter = ConnectionLimiter::new(self.is_behind_a_proxy);
         let longest = if self.is_behind_a_proxy { WHOLE_DELIVERY } else { WHOLE_EXCHANGE };
         loop {
-            let (stream, peer) = match self.listener.accept().await {
+            let (stream, address) = match self.listener.accept().await {
                 Ok(accepted) => accepted,
                 Err(error) => {
                     warn!("cannot accept a connection: {error}");
@@ -87,17 +83,17 @@ impl Server {
                 }
             };
             // A connection over a limit is closed before it costs a TLS handshake.
-            let Some(permit) = limiter.admit(peer.ip()) else { continue };
-            let (tls, routes) = (self.tls.clone(), routes.clone());
+            let Some(permit) = limiter.admit(address.ip()) else { continue };
+            let (tls, routes, peer) = (self.tls.clone(), routes.clone(), Arc::<Peer>::default());
             tokio::spawn(async move {
                 // A connection gets its buffers only once it has sent something, so a silent one costs almost nothing.
                 let exchange = async {
                     timeout(HANDSHAKE_TIMEOUT, stream.readable()).await??;
-                    Box::pin(serve_connection(stream, tls, routes, &permit)).await
+                    Box::pin(serve_connection(stream, tls, &peer, routes, &permit)).await
                 };
                 let outcome = timeout(longest, exchange).await;
-                if !matches!(outcome, Ok(Ok(true))) {
-                    debug!(%peer, ?outcome, "bad request");
+                if !matches!(outcome, Ok(Ok(true))) && !peer.is_api_server.load(Relaxed) {
+                    debug!(%address, ?outcome, "bad request");
                     permit.note_bad_request();
                 }
             });
@@ -109,6 +105,7 @@ impl Server {
 async fn serve_connection(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
+    peer: &Arc<Peer>,
     routes: Router,
     permit: &Permit,
 ) -> anyhow::Result<bool> {
@@ -116,16 +113,18 @@ async fn serve_connection(
     match tls {
         Some(tls) => {
             let stream = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??;
-            let peer = PeerCertificates(stream.get_ref().1.peer_certificates().unwrap_or_default().into());
+            if let Some(chain) = stream.get_ref().1.peer_certificates() {
+                peer.certificates.get_or_init(|| chain.into());
+            }
             Ok(answer(stream, peer, routes, permit).await)
         }
-        None => Ok(answer(stream, PeerCertificates::default(), routes, permit).await),
+        None => Ok(answer(stream, peer, routes, permit).await),
     }
 }
 
 async fn answer(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    peer: PeerCertificates,
+    peer: &Arc<Peer>,
     routes: Router,
     permit: &Permit,
 ) -> bool {
@@ -133,8 +132,7 @@ async fn answer(
     let service = service_fn(|mut request: http::Request<_>| {
         request.extensions_mut().insert(peer.clone());
         routes.call(request).inspect_ok(|response| {
-            let is_excused = response.extensions().get::<FromApiServer>().is_some();
-            is_valid.store(is_excused || !response.status().is_client_error(), Relaxed);
+            is_valid.store(!response.status().is_client_error(), Relaxed);
             response.extensions().get::<Caller>().cloned().into_iter().for_each(|caller| permit.note_caller(caller));
         })
     });

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use k8s_openapi::{NamespaceResourceScope, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{
     Api, Resource, ResourceExt,
-    api::{DeleteParams, Patch, PatchParams, Preconditions},
+    api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
 };
 use paddock_api::names::FIELD_MANAGER;
 use serde::{Serialize, de::DeserializeOwned};
@@ -29,6 +29,14 @@ pub async fn apply<K: Object>(api: &Api<K>, mut object: K, uid: Option<&str>) ->
         None => object.meta_mut().resource_version = Some("1".into()),
     }
     api.patch(&object.name_any(), &as_paddock().force(), &Patch::Apply(&object)).await
+}
+
+/// Returns `None` if an object of that name exists. Any other conflict, such as one over a ResourceQuota, is an error.
+pub async fn create_once<K: Object>(api: &Api<K>, object: &K) -> kube::Result<Option<K>> {
+    match api.create(&PostParams::default(), object).await {
+        Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(None),
+        outcome => outcome.map(Some),
+    }
 }
 
 /// Applies `wanted` over `live`. If `live` is immutable or of another type, it is deleted first.

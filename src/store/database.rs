@@ -21,7 +21,8 @@ const MIGRATIONS: [(&str, &str); 1] = [("jobs", include_str!("migrations/1_jobs.
 const LOG_RETENTION: TimeDelta = TimeDelta::days(14);
 /// An answer with this many groups fits into the 4 MiB that the controller reads.
 pub const MOST_GROUPS: usize = 3000;
-const READERS: u32 = 3;
+/// Two replicas of the controller send at most this many queries at once, and one namespace at most six.
+const READERS: u32 = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
@@ -58,7 +59,9 @@ impl Database {
         let migration = |(version, (name, sql)): (i64, (&'static str, &'static str))| {
             Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
         };
-        Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect()).run(&writer).await?;
+        let mut migrator = Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect());
+        // Migrations may only add, so after a rollback this release works with a later one's schema.
+        migrator.set_ignore_missing(true).run(&writer).await?;
         Ok(Self { writer, readers: pool(READERS).connect(url).await? })
     }
 

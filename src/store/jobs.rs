@@ -105,6 +105,7 @@ pub fn read(row: &AnyRow) -> sqlx::Result<FinishedJob> {
         usage: row.try_get::<Option<_>, _>("cpu_millis")?.map(usage).transpose()?,
         slack_channel: None,
         reservation: None,
+        goes_on_elsewhere: false,
     })
 }
 
@@ -125,8 +126,9 @@ pub fn select(namespace: Option<&str>, filter: &JobFilter) -> Statement {
         .push(&[if is_narrow { "" } else { "NOT " }, "MATERIALIZED (SELECT * FROM jobs WHERE true"])
         .and("run =", filter.run.map(u64::cast_signed))
         .and("pod =", filter.pod.as_deref())
+        // The concatenation keeps SQLite from choosing the namespace's index.
+        .and(if is_narrow { "namespace || '' =" } else { "namespace =" }, namespace)
         .push(&[") SELECT * FROM found WHERE true", if filter.only_starved { " AND starved = 1" } else { "" }])
-        .and("namespace =", namespace)
         .and("pool =", filter.pool.as_deref())
         .and("workflow =", filter.workflow.as_deref())
         .and("lower(repository) =", filter.repository.as_ref().map(|it| it.to_ascii_lowercase()).as_deref())

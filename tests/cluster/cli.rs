@@ -74,7 +74,8 @@ fn why_and_doctor_name_the_cause_and_the_cure() {
         s.says("why biuld", 1, "Did you mean the pool build?").await;
         s.says(&format!("why {}", pool.view().await.one("idle")), 0, "has had no job, and is ready for one").await;
         s.says(&format!("why {}", run_url(999_999_999)), 3, "GitHub has no such run in repository acme/app").await;
-        let healthy = s.says("doctor", 0, "may manage the runners of organization acme, and re-run jobs").await;
+        s.says("doctor", 0, "may manage the runners of organization acme, and re-run jobs").await;
+        let healthy = s.says("doctor", 0, "store: it answers").await;
         assert_eq!(healthy.lines().filter(|line| line.starts_with("ok")).count(), 6, "{healthy}");
         s.misbehave(Fault::ReadOnlyActions).await;
         s.says("doctor", 1, "Actions (write)").await;

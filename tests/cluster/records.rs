@@ -39,11 +39,8 @@ fn a_viewer_learns_of_an_oom_kill_after_all_else_is_gone_and_sees_no_other_names
                 let ran = s.paddock(&format!("{command} {outsider}")).await;
                 assert!(ran.code == 3 && ran.out.is_empty() && ran.err.contains("may not list runnerpools"), "{ran:?}");
             }
-            let unknown = async || match program("paddock", &words(&format!("why {run} {outsider}")), "").await {
-                ran if ran.out.contains("the cluster has no record") && !ran.out.contains("96Mi") => Ok(()),
-                ran => Err(format!("{ran:?}")),
-            };
-            eventually("the run is unknown in another namespace", unknown).await;
+            let why = program("paddock", &words(&format!("why {run} {outsider}")), "").await;
+            assert!(why.out.contains("no pool that you can see") && !why.out.contains("96Mi"), "{why:?}");
         })
         .await;
 

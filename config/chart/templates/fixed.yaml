@@ -9,13 +9,15 @@ The objects that values hardly change: CRDs, RBAC, Services, the NetworkPolicy, 
 {{- if eq $object.kind "CustomResourceDefinition" }}
 {{- $_ := set $object.metadata "annotations" (dict "helm.sh/resource-policy" "keep") }}
 {{- end }}
-{{- if eq $object.kind "NetworkPolicy" }}
+{{- if and (eq $object.kind "NetworkPolicy") (eq $object.metadata.name "paddock") }}
 {{- $rule := last $object.spec.ingress }}
 {{- range ($.Values.networkPolicy).extraCidrs }}
 {{- $_ := set $rule "from" (append $rule.from (dict "ipBlock" (dict "cidr" .))) }}
 {{- end }}
 {{- end }}
 {{- if and (eq $object.kind "NetworkPolicy") (eq (toString ($.Values.networkPolicy).enabled) "false") }}
+{{- else if and (eq $object.kind "NetworkPolicy") (eq $object.metadata.name "paddock-store") $.Values.hostNetwork }}
+{{- /* No selector matches a controller on the host's network. */}}
 {{- else if and (eq $path "generated/records-api.yaml") (include "paddock.storeIsOff" $) }}
 {{- else if and $.Values.namespaces (eq $object.kind "ClusterRoleBinding") (eq $object.metadata.name "paddock-pools") }}
 {{- range $.Values.namespaces }}

@@ -1,5 +1,6 @@
 //! Reserves the jobs that can start now, and gives each its pod.
 
+use backon::{ExponentialBuilder, Retryable};
 use futures::{StreamExt, stream};
 use paddock_api::{Amounts, ConditionType};
 use paddock_core::{
@@ -105,7 +106,12 @@ impl Run<'_> {
     pub async fn refuse_job(&self, reservation: &Reservation, job: &Job, why: &str) -> Result<(), Error> {
         self.queue.fail(reservation, why).await?;
         let record = FinishedJob::refused(self.pool, reservation, job, why, self.clock.now());
-        self.reports.recorder.record(self.pool, &record, async { Ok(true) }).await
+        // No pod keeps this job until it is recorded, and it must not go back to the queue.
+        let attempt = || self.reports.recorder.record::<Error>(self.pool, &record, async { Ok(true) });
+        if let Err(error) = attempt.retry(ExponentialBuilder::new()).await {
+            warn!("the refusal of job {job} cannot be recorded: {error}");
+        }
+        Ok(())
     }
 
     async fn refuse(&self, reservation: &Reservation, job: &Job, why: &str) -> Outcome {

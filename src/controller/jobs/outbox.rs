@@ -14,10 +14,7 @@ use std::{
 use async_trait::async_trait;
 use futures::future::{BoxFuture, join_all};
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use kube::{
-    Api, ResourceExt,
-    api::{DeleteParams, PostParams},
-};
+use kube::{Api, ResourceExt, api::DeleteParams};
 use paddock_api::{Explanation, PoolKey, Reason, RunnerPool, RunnerPoolSpec, names::label};
 use paddock_core::{job::FinishedJob, notice::Notice};
 use paddock_protocol::text::fingerprint;
@@ -175,13 +172,9 @@ impl Sink for Outbox {
             ..ObjectMeta::default()
         };
         let data = Some(states.chain([(JOB_KEY.into(), json!(job).to_string())]).collect());
-        match self
-            .maps
-            .create(&PostParams::default(), &ConfigMap { metadata, data, ..ConfigMap::default() })
-            .await
-            .map_err(Error::from)
-        {
-            Ok(_) | Err(Error { retry: Retry::Conflict, .. }) => {}
+        let map = ConfigMap { metadata, data, ..ConfigMap::default() };
+        match write::create_once(&self.maps, &map).await.map_err(Error::from) {
+            Ok(_) => {}
             // A retry would fail the same way, and the finalizer would keep the pod for ever.
             Err(Error { retry: Retry::Never, message, .. }) => {
                 self.warn(pool, job, &format!("gets no notification or re-run: {message}")).await

@@ -122,7 +122,8 @@ impl Replica {
         };
         let send = async {
             let Some(store) = &self.store else { return };
-            let idle = IdleTime { cache: cache.clone(), store: store.clone(), clock: clock.clone() };
+            let (maps, owner) = (Api::namespaced(self.client.clone(), &options.namespace), self.owner.clone());
+            let idle = IdleTime { cache: cache.clone(), store: store.clone(), maps, owner, clock: clock.clone() };
             tokio::join!(self.backlog.deliver(store, &cache.bus), idle.run());
         };
         tokio::join!(workload.run(&self.watch_client), send);

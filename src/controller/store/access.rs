@@ -12,7 +12,7 @@ use paddock_api::RunnerPool;
 use paddock_core::records::{Query, Question};
 use paddock_runtime::{
     Clock, TtlCache,
-    front_proxy::{self, FrontProxy, PeerCertificates},
+    front_proxy::{self, FrontProxy, Peer},
 };
 use std::sync::Arc;
 
@@ -30,7 +30,10 @@ impl Access {
         Self { client, front_proxy: TtlCache::new(clock), clock: clock.clone() }
     }
 
-    pub async fn user(&self, peer: &PeerCertificates, headers: &HeaderMap) -> kube::Result<Option<UserInfo>> {
+    pub async fn user(&self, peer: &Peer, headers: &HeaderMap) -> kube::Result<Option<UserInfo>> {
+        if !peer.has_certificate() {
+            return Ok(None);
+        }
         let read = async {
             let maps = Api::<ConfigMap>::namespaced(self.client.clone(), front_proxy::NAMESPACE);
             let settings = maps.get_opt(front_proxy::CONFIG_MAP).await?.as_ref().and_then(FrontProxy::read);

@@ -10,10 +10,7 @@ use k8s_openapi::{
     api::core::v1::ConfigMap,
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
-use kube::{
-    Api,
-    api::{ListParams, PostParams},
-};
+use kube::{Api, api::ListParams};
 use paddock_api::{PoolKey, names::label};
 use paddock_core::{backoff::Backoff, records::Record};
 use paddock_protocol::text::fingerprint;
@@ -37,8 +34,12 @@ pub struct Backlog {
     /// The controller's Deployment, so that the backlog goes when Paddock is uninstalled.
     owner: Option<OwnerReference>,
     metrics: Arc<ReplicaMetrics>,
-    /// It has the namespace of each record's job.
-    pub index: Arc<Index<ConfigMap, String>>,
+    pub index: Arc<Index<ConfigMap, Entry>>,
+}
+
+pub struct Entry {
+    namespace: String,
+    has_log: bool,
 }
 
 impl Backlog {
@@ -50,14 +51,19 @@ impl Backlog {
         self.index.count() == 0
     }
 
-    pub fn has_room_for_logs(&self) -> bool {
-        self.index.count() < MOST_WITH_LOGS
+    pub fn has_room_for_a_log(&self, namespace: &str) -> bool {
+        self.has_room(namespace, MOST_WITH_LOGS, |entry| entry.has_log)
+    }
+
+    fn has_room(&self, namespace: &str, limit: usize, counts: fn(&Entry) -> bool) -> bool {
+        let counted = self.index.filter(counts);
+        let own = counted.iter().filter(|(_, entry)| entry.namespace == namespace).count();
+        shares::is_within_share(own, limit.saturating_sub(counted.len()))
     }
 
     /// A record that does not fit is dropped and counted. An error means that Kubernetes may take it later.
     pub async fn add(&self, record: &Record) -> Result<(), Error> {
-        let of_namespace = self.index.filter(|namespace| *namespace == record.job.namespace).len();
-        if !shares::is_within_share(of_namespace, MOST_RECORDS.saturating_sub(self.index.count())) {
+        if !self.has_room(&record.job.namespace, MOST_RECORDS, |_| true) {
             self.count_dropped(record, "too many records are waiting for the store; see paddock doctor");
             return Ok(());
         }
@@ -69,9 +75,8 @@ impl Backlog {
         };
         let data = Some([(KEY.into(), json!(record).to_string())].into());
         let map = ConfigMap { metadata, data, ..ConfigMap::default() };
-        match self.maps.create(&PostParams::default(), &map).await.map_err(Error::from) {
-            Ok(created) => self.index.add_created(&created),
-            Err(Error { retry: Retry::Conflict, .. }) => {}
+        match write::create_once(&self.maps, &map).await.map_err(Error::from) {
+            Ok(created) => created.iter().for_each(|created| self.index.add_created(created)),
             // A retry would fail the same way, and the finalizer would keep the pod for ever.
             Err(Error { retry: Retry::Never, message, .. }) => self.count_dropped(record, &message),
             Err(error) => return Err(error),
@@ -124,6 +129,6 @@ fn read(map: &ConfigMap) -> Option<Record> {
     serde_json::from_str(map.data.as_ref()?.get(KEY)?).ok()
 }
 
-fn summarize(map: &ConfigMap) -> Option<(PoolKey, String)> {
-    read(map).map(|Record { job, .. }| (job.pool_key(), job.namespace))
+fn summarize(map: &ConfigMap) -> Option<(PoolKey, Entry)> {
+    read(map).map(|Record { job, log }| (job.pool_key(), Entry { namespace: job.namespace, has_log: log.is_some() }))
 }

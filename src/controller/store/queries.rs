@@ -8,7 +8,7 @@ use axum::{
     Extension, Json, Router,
     extract::{Request, State},
     response::{IntoResponse, Response},
-    routing::{any, get},
+    routing::get,
 };
 use http::StatusCode;
 use k8s_openapi::{
@@ -22,8 +22,8 @@ use paddock_core::{
     render::store::missing_volume,
 };
 use paddock_runtime::{
-    Error, FromApiServer, Live, NoAnswer,
-    front_proxy::PeerCertificates,
+    Error, Live, NoAnswer,
+    front_proxy::Peer,
     shares::{FairSemaphore, Shares},
 };
 
@@ -55,11 +55,8 @@ struct Failure(StatusCode, String);
 impl Queries {
     pub fn routes(self) -> Router {
         let limited = Limited { queries: self, open: Shares::new(MOST_OPEN), turns: FairSemaphore::new(AT_ONCE) };
-        let root = format!("/apis/{API_GROUP}/{API_VERSION}");
-        Router::new()
-            .route(&root, get(async || Json(resources())))
-            .route(&format!("{root}/{{*rest}}"), any(serve))
-            .with_state(Arc::new(limited))
+        let discovery = get(async || Json(resources()));
+        Router::new().route(&root(), discovery).fallback(serve).with_state(Arc::new(limited))
     }
 
     async fn explain(&self, error: NoAnswer) -> Failure {
@@ -84,16 +81,22 @@ fn resources() -> APIResourceList {
     APIResourceList { group_version: format!("{API_GROUP}/{API_VERSION}"), resources: vec![queries] }
 }
 
+fn root() -> String {
+    format!("/apis/{API_GROUP}/{API_VERSION}")
+}
+
+/// Every other request comes here, so that the API server is recognized even when a user sends it to an unknown path.
 async fn serve(
     State(it): State<Arc<Limited>>,
-    Extension(peer): Extension<PeerCertificates>,
+    Extension(peer): Extension<Arc<Peer>>,
     request: Request,
-) -> Response {
-    match it.queries.access.user(&peer, request.headers()).await {
-        Ok(Some(user)) => (Extension(FromApiServer), it.answer(&user, request).await.map(Json)).into_response(),
-        Ok(None) => Failure(StatusCode::UNAUTHORIZED, "only the API server may call this".into()).into_response(),
-        Err(error) => Failure::from(error).into_response(),
+) -> Result<Json<Answer>, Failure> {
+    let user = it.queries.access.user(&peer, request.headers()).await?;
+    if request.uri().path() != root() + "/jobqueries" {
+        return Err(Failure(StatusCode::NOT_FOUND, "there is no such resource".into()));
     }
+    let user = user.ok_or_else(|| Failure(StatusCode::UNAUTHORIZED, "only the API server may call this".into()))?;
+    it.answer(&user, request).await.map(Json)
 }
 
 impl Limited {

@@ -9,15 +9,19 @@ use async_trait::async_trait;
 use hyper::body::Bytes;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
-use paddock_core::{job::FinishedJob, records::Record};
+use paddock_core::{
+    job::FinishedJob,
+    pod::RunnerPod,
+    records::{IdleDay, Record},
+};
 use paddock_runtime::{Http, NoAnswer};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::{Backlog, StoreClient, StoreSink, backlog::MOST_RECORDS};
+use super::{Backlog, IdleTime, StoreClient, StoreSink, backlog::MOST_RECORDS};
 use crate::{
     fixtures::finished_job,
-    in_process::{World, live_pool},
+    in_process::{World, clock, live_pool},
     jobs::Sink,
     metrics::ReplicaMetrics,
     state::Cache,
@@ -59,7 +63,7 @@ async fn one_namespace_cannot_fill_the_backlog_and_what_it_loses_is_counted() {
     let backlog = sink(&world, metrics.clone()).backlog;
     let record = |namespace: &str| Record {
         job: FinishedJob { id: namespace.into(), namespace: namespace.into(), ..finished_job() },
-        log: None,
+        log: Some(String::new()),
     };
     let mut map =
         ConfigMap { data: Some([("record".into(), json!(record("ci")).to_string())].into()), ..Default::default() };
@@ -72,5 +76,36 @@ async fn one_namespace_cannot_fill_the_backlog_and_what_it_loses_is_counted() {
     }
     let stored = json!(world.testbed.objects::<ConfigMap>("configmaps"));
     assert!(stored.as_array().unwrap().len() == 1 && stored.to_string().contains("other"), "{stored}");
-    assert!(metrics.dropped_records.load(Relaxed) == 1 && !backlog.has_room_for_logs());
+    assert!(metrics.dropped_records.load(Relaxed) == 1 && !backlog.has_room_for_a_log("ci"));
+}
+
+/// It keeps the bodies that it is sent.
+#[derive(Default)]
+struct Working(parking_lot::Mutex<Vec<Bytes>>);
+
+#[async_trait]
+impl Http for Working {
+    async fn send(&self, request: http::Request<Bytes>, _: Duration) -> Result<http::Response<Bytes>, NoAnswer> {
+        self.0.lock().push(request.into_body());
+        Ok(http::Response::default())
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn idle_time_outlasts_an_outage_of_the_store_and_its_leader() {
+    let (world, working) = (World::start().await, Arc::new(Working::default()));
+    let lead = async |http: Arc<dyn Http>, idle_pods: usize, minutes: u64| {
+        let (cache, maps) = (Cache::new(), Api::namespaced(world.testbed.kubernetes(), "home"));
+        cache.put_pool(live_pool(""));
+        let pod = Arc::new(RunnerPod { node: Some("node".into()), ..RunnerPod::default() });
+        cache.pools()[0].state.metrics.lock().observe(&Default::default(), &vec![pod; idle_pods], &Default::default());
+        let store = StoreClient { http, origin: "https://store".into(), token: "token".into() };
+        let idle = IdleTime { cache, store, maps, owner: None, clock: clock() };
+        tokio::time::timeout(Duration::from_mins(minutes), idle.run()).await.unwrap_err();
+    };
+    lead(Arc::new(Hanging), 2, 1).await;
+    lead(working.clone(), 0, 5).await;
+    let [body] = &working.0.lock()[..] else { panic!("it is sent once") };
+    assert_eq!(serde_json::from_slice::<Vec<IdleDay>>(body).unwrap()[0].totals.idle_seconds, 60.0);
+    assert_eq!(world.testbed.objects::<ConfigMap>("configmaps"), []);
 }

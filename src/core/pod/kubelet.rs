@@ -77,6 +77,11 @@ pub fn last_report(pod: &Pod) -> Option<Report> {
     report_in(end(pod)?)
 }
 
+pub fn ended_at(pod: &Pod) -> Option<Time> {
+    // Kubernetes keeps whole seconds, so this is the end of that second.
+    Some(from_kubernetes(end(pod)?.finished_at.as_ref()?) + chrono::TimeDelta::seconds(1))
+}
+
 pub fn container(pod: &Pod) -> RunnerContainer {
     let Some(status) = &pod.status else { return RunnerContainer::default() };
     let state = runner(pod).and_then(|runner| runner.state.as_ref());

@@ -75,6 +75,7 @@ impl RunnerPod {
             queued_at: reserved.as_ref().map(|it| it.reservation.queued_at).or_else(|| time(annotation::QUEUED_AT)),
             busy_since: time(annotation::BUSY_SINCE),
             finished_at: time(annotation::FINISHED_AT),
+            container_ended_at: kubelet::ended_at(pod),
             hold_for: note(annotation::HOLD_FOR).and_then(|text| GoDuration::try_from(text).ok()).map(|it| it.length()),
             held_until: time(annotation::HELD_UNTIL),
             is_over: matches!(pod.status.as_ref().and_then(|it| it.phase.as_deref()), Some("Failed" | "Succeeded")),

@@ -58,6 +58,8 @@ pub struct RunnerPod {
     pub queued_at: Option<Time>,
     pub busy_since: Option<Time>,
     pub finished_at: Option<Time>,
+    /// When the runner's container ended, which is all that is known if no gateway took the last report.
+    pub container_ended_at: Option<Time>,
     /// How long after its job a user wants the pod held.
     pub hold_for: Option<Duration>,
     pub held_until: Option<Time>,

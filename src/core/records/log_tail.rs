@@ -24,17 +24,20 @@ const PATTERNS: [&str; 7] = [
     r"(?m)^[A-Za-z0-9+/]{60,}=*$(?:\n[A-Za-z0-9+/]+=*$)*",
 ];
 
-/// The names of the Secrets that the pod's containers can read.
-pub fn secrets_of(pod: &PodSpec) -> BTreeSet<&str> {
+/// The names of the Secrets that the pod's containers can read, and whether the pod can start without each.
+pub fn secrets_of(pod: &PodSpec) -> BTreeSet<(&str, bool)> {
     let variables = containers(pod).flat_map(|it| it.env.iter().flatten());
-    let variables = variables.filter_map(|it| Some(&it.value_from.as_ref()?.secret_key_ref.as_ref()?.name));
-    let sources = containers(pod).flat_map(|it| it.env_from.iter().flatten());
-    let sources = sources.filter_map(|it| Some(&it.secret_ref.as_ref()?.name));
+    let variables = variables.filter_map(|it| it.value_from.as_ref()?.secret_key_ref.as_ref());
+    let sources = containers(pod).flat_map(|it| it.env_from.iter().flatten()).filter_map(|it| it.secret_ref.as_ref());
     let volumes = || pod.volumes.iter().flatten();
-    let mounted = volumes().filter_map(|it| it.secret.as_ref()?.secret_name.as_ref());
+    let mounted = volumes().filter_map(|it| it.secret.as_ref());
     let projected = volumes().filter_map(|it| it.projected.as_ref()?.sources.as_ref()).flatten();
-    let projected = projected.filter_map(|it| Some(&it.secret.as_ref()?.name));
-    variables.chain(sources).chain(mounted).chain(projected).map(String::as_str).collect()
+    (variables.map(|it| (&it.name, it.optional)))
+        .chain(sources.map(|it| (&it.name, it.optional)))
+        .chain(mounted.filter_map(|it| Some((it.secret_name.as_ref()?, it.optional))))
+        .chain(projected.filter_map(|it| it.secret.as_ref()).map(|it| (&it.name, it.optional)))
+        .map(|(name, optional)| (name.as_str(), optional == Some(true)))
+        .collect()
 }
 
 /// Whether a line is worth its room. GitHub's image prints thousands of lines of the runner's trace, with the whole
@@ -124,8 +127,11 @@ mod tests {
         let pod = "
 initContainers: [{name: a, envFrom: [{secretRef: {name: whole}}, {configMapRef: {name: plain}}]}]
 containers: [{name: b, env: [{name: A, valueFrom: {secretKeyRef: {name: key, key: a}}}]}]
-volumes: [{name: a, secret: {secretName: mounted}}, {name: b, projected: {sources: [{secret: {name: projected}}]}}]";
-        assert_eq!(secrets_of(&serde_saphyr::from_str(pod).unwrap()), ["key", "mounted", "projected", "whole"].into());
+volumes: [{name: a, secret: {secretName: mounted, optional: true}}, {name: b, projected: {sources: [{secret: {name: projected}}]}}]";
+        assert_eq!(
+            secrets_of(&serde_saphyr::from_str(pod).unwrap()),
+            [("key", false), ("mounted", true), ("projected", false), ("whole", false)].into()
+        );
     }
 
     proptest! {

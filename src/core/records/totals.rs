@@ -92,7 +92,8 @@ pub struct Totals {
 
 impl Totals {
     pub fn of(job: &FinishedJob) -> Self {
-        let (seconds, usage) = (job.duration().unwrap_or_default().as_secs_f64(), job.usage.unwrap_or_default());
+        let seconds = job.node.as_ref().and(job.duration()).unwrap_or_default().as_secs_f64();
+        let usage = job.usage.unwrap_or_default();
         Self {
             jobs: 1.0,
             failed_jobs: job.has_failed().into(),
@@ -144,5 +145,6 @@ mod tests {
         let prices = serde_saphyr::from_str("{cpuHour: 80, memoryGibHour: 200, gpuHour: 4000}").unwrap();
         // The job has taken a fortieth of an hour.
         assert_eq!(Totals::of(&job).busy.cost(&prices), 1.0 + 10.0 + 100.0);
+        assert_eq!(Totals::of(&FinishedJob { node: None, ..job }).busy.cost(&prices), 0.0);
     }
 }
