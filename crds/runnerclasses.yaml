@@ -47,6 +47,27 @@ spec:
                   `docker` or `containerJobs`.
                 nullable: true
                 type: string
+              autoWarm:
+                description: "`{}` has Paddock learn how many idle runners the pool's jobs need at each time. `replicas`, or the active schedule's number, is then the least that it keeps."
+                nullable: true
+                properties:
+                  instantStartPercent:
+                    description: The share of jobs that should find a runner ready. Defaults to 90.
+                    format: uint8
+                    maximum: 99.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  max:
+                    description: >-
+                      The most idle runners to keep for that, which bounds the cost. Defaults to
+                      `maxRunnerPods`.
+                    format: uint32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
               containerJobs:
                 description: "`{}` runs the `container:`, `services:` and `docker://` actions of workflows as containers of the runner's pod, with no privilege and no Docker. A container named `job` in the template tunes them."
                 nullable: true
@@ -107,6 +128,16 @@ spec:
                 minLength: 1
                 nullable: true
                 type: string
+              headroom:
+                description: >-
+                  How many placeholder pods to keep, each with the runner's image and the size of
+                  its pod. Any other pod displaces one at once, and the cluster's autoscaler then
+                  adds a node ahead of need.
+                format: uint32
+                maximum: 10000.0
+                minimum: 0.0
+                nullable: true
+                type: integer
               hold:
                 description: "`{}` keeps a failed job's pod, with its workspace and sidecars, for `paddock shell`. A change applies to the pods already held."
                 nullable: true

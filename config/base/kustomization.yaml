@@ -10,6 +10,7 @@ resources:
 - services.yaml
 - network-policy.yaml
 - records-api.yaml
+- priority-class.yaml
 configMapGenerator:
 - name: paddock-policy
   namespace: paddock-system

@@ -94,6 +94,9 @@ enum Command {
     /// Print what the job has used, and run the template's own hook
     #[command(hide = true)]
     JobCompleted { their_hook: Option<PathBuf> },
+    /// Do nothing until SIGTERM, as a placeholder pod does
+    #[command(hide = true)]
+    Pause,
     /// Measure dockerd and its containers
     #[command(hide = true)]
     MeasureDockerd,
@@ -163,6 +166,10 @@ pub fn main() -> ExitCode {
                     Command::Step(settings) => step::become_step(&settings).await,
                     Command::JobStarted { their_hook } => hook::job_started(their_hook.as_deref()).await,
                     Command::JobCompleted { their_hook } => hook::job_completed(their_hook.as_deref()).await,
+                    Command::Pause => {
+                        own_process::on_termination()?.cancelled().await;
+                        Ok(ExitCode::SUCCESS)
+                    }
                     Command::MeasureDockerd => Ok(usage::publish_for_dockerd().await),
                     Command::Volumes(settings) => volumes::run(&settings).await,
                 }

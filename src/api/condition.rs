@@ -19,6 +19,8 @@ pub enum ConditionType {
     SlowToStop,
     Saturated,
     NoDemandSource,
+    BelowWarmGoal,
+    NoHeadroom,
     ClassUnavailable,
     Connected,
     Drained,

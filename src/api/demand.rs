@@ -8,7 +8,7 @@ use crate::Time;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Demand {
-    /// What decides `desired`: `Replicas`, `Schedule`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods`, `Quota` or `Stopped`.
+    /// What decides `desired`: `Replicas`, `Schedule`, `AutoWarm`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods`, `Quota` or `Stopped`.
     #[schemars(with = "String")]
     pub cause: Cause,
     /// The name of the active schedule.
@@ -26,6 +26,7 @@ pub struct Demand {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cause {
     Schedule,
+    AutoWarm,
     WaitingJobs,
     Ramp,
     ScaleDownDelay,

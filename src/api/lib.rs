@@ -1,6 +1,7 @@
 //! The resources, their names, their validation and the policy. Nothing here does I/O.
 
 pub mod amounts;
+mod auto_warm;
 mod buildkite;
 mod buildkite_checks;
 pub mod class;
@@ -45,6 +46,7 @@ pub mod yaml;
 extern crate self as paddock_api;
 
 pub use amounts::Amounts;
+pub use auto_warm::{AutoWarm, AutoWarmStatus};
 pub use buildkite::{Buildkite, BuildkiteUrl, StepPods, meets_rule};
 pub use condition::ConditionType;
 pub use container_jobs::{ContainerJobs, outlives_its_pod};

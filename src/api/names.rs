@@ -35,6 +35,8 @@ pub const TOKEN_SECRET_PREFIX: &str = "runner-token-";
 pub const PULL_SECRET_PREFIX: &str = "paddock-pull-";
 pub const SERVICE_SECRET_PREFIX: &str = "paddock-service-";
 pub const RUN_SECRET_PREFIX: &str = "paddock-run-";
+pub const HEADROOM_PREFIX: &str = "paddock-headroom-";
+pub const HEADROOM_PRIORITY_CLASS: &str = "paddock-headroom";
 pub const TOKEN_KEY: &str = "token";
 pub const OWNER_LABEL_PREFIX: &str = "paddock-owner-";
 /// The first of a runner's default labels.
@@ -60,6 +62,10 @@ pub mod label {
     pub const OUTBOX: &str = "paddock.dev/errand";
     /// Marks the ConfigMaps that hold the records which the store has not taken yet.
     pub const BACKLOG: &str = "paddock.dev/backlog";
+    /// Selects a pool's placeholder pods. They lack the pool's own label, because they are no runners.
+    pub const HEADROOM: &str = "paddock.dev/headroom";
+    /// Marks the ConfigMaps that hold what `autoWarm` has learnt.
+    pub const FORECAST: &str = "paddock.dev/forecast";
     /// Marks the ConfigMaps that hold what webhook deliveries have reported about a pool's jobs.
     pub const DELIVERIES: &str = "paddock.dev/deliveries";
     /// Everything that belongs to a task has these labels, in any cluster. Only the UID decides ownership.

@@ -161,6 +161,15 @@ pub struct RunnerPoolSpec {
     #[schemars(length(max = 16))]
     pub schedules: Vec<Schedule>,
 
+    /// `{}` has Paddock learn how many idle runners the pool's jobs need at each time. `replicas`, or the active schedule's number, is then the least that it keeps.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auto_warm: Option<crate::AutoWarm>,
+
+    /// How many placeholder pods to keep, each with the runner's image and the size of its pod. Any other pod displaces one at once, and the cluster's autoscaler then adds a node ahead of need.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 10000))]
+    pub headroom: Option<u32>,
+
     /// How long a runner that was added for waiting jobs may stay idle before it is removed. Defaults to `2m`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scale_down_delay: Option<Lenient<GoDuration>>,

@@ -37,6 +37,9 @@ pub enum Reason {
     RolledOut,
     RolloutFailed,
     NoDemandSource,
+    WarmLimitTooLow,
+    JobsComeInBursts,
+    UnderQuota,
     // The credential, and the CI service.
     SecretNotFound,
     SecretKeyMissing,

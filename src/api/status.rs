@@ -74,6 +74,14 @@ pub struct RunnerPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub demand: Option<Demand>,
 
+    /// What `spec.autoWarm` has learnt, and how well it has done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auto_warm: Option<crate::AutoWarmStatus>,
+
+    /// How many placeholder pods the pool keeps now. They are fewer than `spec.headroom` if the cap leaves room for fewer runners.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headroom: Option<u32>,
+
     /// How many jobs are waiting for a runner, as far as a webhook, the scale set or GitHub's queue has shown. It is absent if none is known of and `moreJobsMayWait` is set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting_jobs: Option<u32>,
@@ -223,13 +231,15 @@ impl TemplateBackoff {
 
 impl RunnerPoolStatus {
     /// The conditions that need a person even while the pool is Ready, and the status at which each does.
-    pub const WARNINGS: [(ConditionType, bool); 6] = [
+    pub const WARNINGS: [(ConditionType, bool); 8] = [
         (ConditionType::ClassUnavailable, true),
         (ConditionType::Authenticated, false),
         (ConditionType::RunnersHealthy, false),
         (ConditionType::Expiring, true),
         (ConditionType::SlowToStop, true),
         (ConditionType::NoDemandSource, true),
+        (ConditionType::BelowWarmGoal, true),
+        (ConditionType::NoHeadroom, true),
     ];
 
     /// What each of [`Self::WARNINGS`] says, if it applies and is not what `Ready` says already.

@@ -41,6 +41,7 @@ pub fn review(pool: &RunnerPool) -> Review {
     check_runner(spec, &mut review);
     spec.schedules.iter().enumerate().for_each(|(index, schedule)| schedule.check(index, &mut review));
     template::check(template::Rules { spec, source_secret: None }, &mut review);
+    spec.auto_warm.iter().for_each(|auto_warm| auto_warm.check(spec.replicas, &mut review));
     spec.hold.iter().for_each(|hold| hold.check(&mut review));
     spec.notifications.iter().for_each(|notifications| notifications.check(&mut review));
     if spec.replicas > spec.max_runner_pods {

@@ -21,6 +21,7 @@ mod run;
 mod runners;
 mod schema;
 mod shell;
+mod simulate;
 mod spreadsheet;
 mod status;
 mod syncing;
@@ -99,6 +100,8 @@ enum Command {
     Usage(records::usage::Flags),
     /// Show the requests that measured use supports, what they would save, and the patch
     Advise(records::advise::Flags),
+    /// Replay past jobs, to compare fixed numbers of idle runners with autoWarm
+    Simulate(simulate::Flags),
     /// Show a pool's fields merged with its class's, and where each came from
     Render { pool: String },
     /// Check the installation, the webhook, the policy and each pool's credential
@@ -253,6 +256,7 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
             let cluster = cluster.connect().await?.at(flags.selection.pool.as_deref());
             records::advise::run(flags, &cluster).await
         }
+        Command::Simulate(flags) => simulate::run(flags, &cluster).await,
         Command::Run(flags) => run::run(flags, &cluster.connect().await?).await,
         Command::Doctor { output } => doctor::run(output, &cluster.connect().await?).await,
         Command::Version => Ok(version::run(&cluster).await),

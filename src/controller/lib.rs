@@ -10,6 +10,7 @@ mod exposure;
 mod fixtures;
 mod fleet;
 mod gateway;
+mod headroom;
 mod history;
 #[cfg(test)]
 #[path = "../../tests/in_process.rs"]

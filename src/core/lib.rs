@@ -12,6 +12,7 @@ pub mod exposure;
 #[path = "../../tests/fixtures.rs"]
 mod fixtures;
 pub mod fleet;
+pub mod forecast;
 pub mod history;
 pub mod hold;
 pub mod job;
@@ -23,4 +24,5 @@ pub mod provider;
 pub mod records;
 pub mod render;
 pub mod secret;
+pub mod simulation;
 pub mod task;

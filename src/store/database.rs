@@ -98,6 +98,11 @@ impl Database {
                 let rows = jobs::select_log(namespace, id).rows(&self.readers).await?;
                 answer.log = rows.first().map(|row| row.try_get("text")).transpose()?;
             }
+            Question::Arrivals { pool, since } => {
+                let select = jobs::select_arrivals(namespace, pool, *since).query()?;
+                answer.arrivals = select.try_map(jobs::read_arrival).fetch_all(&self.readers).await?;
+                answer.arrivals.sort_by(|a, b| a.0.total_cmp(&b.0));
+            }
             Question::Totals { by, since, until, pool } => {
                 let mut rows =
                     days::select(*by, namespace, pool.as_deref(), *since, *until).query()?.fetch(&self.readers);

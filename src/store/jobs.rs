@@ -4,7 +4,8 @@ use chrono::DateTime;
 use paddock_api::Time;
 use paddock_core::{
     job::FinishedJob,
-    records::{JobFilter, LONGEST_PAGE},
+    records::{JobFilter, LONGEST_PAGE, MOST_ARRIVALS},
+    simulation::Arrival,
 };
 use paddock_protocol::{Job, Run, usage::Usage};
 use serde::{Serialize, de::DeserializeOwned};
@@ -143,6 +144,20 @@ pub fn select(namespace: Option<&str>, filter: &JobFilter) -> Statement {
     let limit = filter.limit.unwrap_or(LONGEST_PAGE).min(LONGEST_PAGE);
     select.push(&[" ORDER BY finished_at DESC, id DESC LIMIT "]).bind(i64::from(limit));
     select
+}
+
+/// A job with no queue time counts as queued when it started.
+pub fn select_arrivals(namespace: Option<&str>, pool: &str, since: Time) -> Statement {
+    let mut select = Statement::new("SELECT coalesce(queued_at, started_at), finished_at - started_at FROM jobs");
+    select.push(&[" WHERE started_at IS NOT NULL"]).and("namespace =", namespace).and("pool =", Some(pool));
+    select.and("finished_at >=", Some(since.timestamp_millis()));
+    select.push(&[" ORDER BY finished_at DESC LIMIT "]).bind(MOST_ARRIVALS as i64);
+    select
+}
+
+pub fn read_arrival(row: AnyRow) -> sqlx::Result<Arrival> {
+    let seconds = |index: usize| row.try_get(index).map(|millis: i64| millis.max(0) as f64 / 1000.0);
+    Ok(Arrival(seconds(0)?, seconds(1)?))
 }
 
 pub fn insert_log(job: &FinishedJob, text: &str) -> Statement {

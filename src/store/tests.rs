@@ -154,6 +154,9 @@ async fn filters_and_pages_keep_to_the_namespace(open: impl AsyncFn() -> Databas
     ] {
         assert_eq!(ids(&database, Some("ci"), serde_saphyr::from_str(filter).unwrap()).await, expected, "{filter}");
     }
+    let arrivals =
+        ask(&database, Some("ci"), Question::Arrivals { pool: "build".into(), since: Time::UNIX_EPOCH }).await;
+    assert_eq!(arrivals.arrivals.iter().map(|job| job.1).sum::<f64>(), 90.0 + 90.0 + 3690.0);
     let before = Some(Cursor { finished_at: records[2].job.finished_at, id: "c".into() });
     assert_eq!(ids(&database, None, JobFilter { before, ..JobFilter::default() }).await, "ba");
     assert_eq!(ids(&database, None, JobFilter::default()).await, "decba");

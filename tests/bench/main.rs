@@ -15,6 +15,7 @@ mod store;
 #[allow(dead_code, unused_imports, reason = "the scenarios use the rest")]
 #[path = "../cluster/support/mod.rs"]
 mod support;
+mod warm;
 
 use std::path::PathBuf;
 
@@ -43,6 +44,8 @@ enum Part {
     Neighbours,
     /// Five million records of jobs
     Store,
+    /// On the real node: autoWarm beside its simulation, and placeholders
+    Warm,
     /// An hour with no job
     Idle,
 }
@@ -72,6 +75,7 @@ fn main() {
         Part::Endurance => part.save(&endurance::measure(s).await),
         Part::Neighbours => part.save(&neighbours::measure(s).await),
         Part::Store => part.save(&store::measure(s).await),
+        Part::Warm => part.save(&warm::measure(s).await),
         Part::Idle => part.save(&idle::measure(s).await),
     });
 }

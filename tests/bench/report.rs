@@ -8,6 +8,7 @@ use crate::{
     idle::Hour,
     neighbours, pods, store,
     support::checkout,
+    warm,
 };
 
 struct Figure {
@@ -24,6 +25,7 @@ pub fn publish() {
     let mut figures = Vec::from(figures(pods.as_ref(), fleet.as_deref(), pool.as_deref(), idle.as_ref()));
     figures.extend(beside_a_noisy_tenant(noisy.as_ref()));
     figures.extend(with_a_full_store(Part::Store.findings().as_ref()));
+    figures.extend(kept_warm(Part::Warm.findings().as_ref()));
 
     println!("| Key | Measured | Target | |\n|---|---|---|---|");
     for Figure { key, at_most, value } in &figures {
@@ -108,6 +110,14 @@ fn with_a_full_store(found: Option<&store::Findings>) -> [Figure; 3] {
         ("why_ms", 200.0, found.map(|it| it.why_ms)),
         ("month_usage_s", 2.0, found.map(|it| it.usage_s)),
         ("bytes_per_record", 1024.0, found.map(|it| it.bytes_per_record)),
+    ]
+    .map(|(key, at_most, value)| Figure { key, at_most, value })
+}
+
+fn kept_warm(found: Option<&warm::Findings>) -> [Figure; 2] {
+    [
+        ("simulate_error_points", 5.0, found.map(|it| 100.0 * (it.achieved_share - it.predicted_share).abs())),
+        ("displacing_delay_s", 2.0, found.map(|it| it.displacing_s - it.with_room_s)),
     ]
     .map(|(key, at_most, value)| Figure { key, at_most, value })
 }

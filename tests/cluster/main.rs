@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod admission;
+mod auto_warm;
 mod bad_neighbours;
 mod budget;
 mod buildkite;

@@ -70,6 +70,9 @@ fn expected(panel: &str, line: &str) -> (f64, f64) {
         ("Share of requested CPU that jobs used", _) => (0.001, 4.0),
         ("Minutes that jobs waited an hour", _) => (0.0, 60.0),
         ("Records that wait for the store", _) => (0.0, 100.0),
+        ("Runners that autoWarm calls for", _) => (1.0, 1.0),
+        ("Jobs that autoWarm started at once", _) => (90.0, 100.0),
+        ("Jobs an hour that autoWarm expects", _) => (1.0, 20.0),
         _ => panic!("nothing is expected of the panel {panel}"),
     }
 }
@@ -78,8 +81,10 @@ fn expected(panel: &str, line: &str) -> (f64, f64) {
 fn every_query_of_the_dashboard_has_the_right_answer_and_a_pools_series_go_with_it() {
     scenario("metrics", async |s| {
         let (_prometheus, server) = prometheus(s).await;
-        let (pool, set) =
-            (s.warm_pool("replicas: 1").await, s.pool("set", "{registration: ScaleSet, replicas: 0}").await);
+        let (pool, set) = (
+            s.warm_pool("{replicas: 1, autoWarm: {max: 1}}").await,
+            s.pool("set", "{registration: ScaleSet, replicas: 0}").await,
+        );
         deliveries::subscribe(s, &pool, false).await;
         s.task("nightly", "schedule: '@yearly', command: ['true']").await;
         let of_pool = format!(r#"namespace="{}""#, s.namespace);

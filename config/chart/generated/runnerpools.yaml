@@ -78,6 +78,27 @@ spec:
                   `docker` or `containerJobs`.
                 nullable: true
                 type: string
+              autoWarm:
+                description: "`{}` has Paddock learn how many idle runners the pool's jobs need at each time. `replicas`, or the active schedule's number, is then the least that it keeps."
+                nullable: true
+                properties:
+                  instantStartPercent:
+                    description: The share of jobs that should find a runner ready. Defaults to 90.
+                    format: uint8
+                    maximum: 99.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  max:
+                    description: >-
+                      The most idle runners to keep for that, which bounds the cost. Defaults to
+                      `maxRunnerPods`.
+                    format: uint32
+                    maximum: 10000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
               buildkite:
                 description: Makes the pool run the jobs of a Buildkite queue.
                 nullable: true
@@ -238,6 +259,16 @@ spec:
                 maxLength: 300
                 nullable: true
                 type: string
+              headroom:
+                description: >-
+                  How many placeholder pods to keep, each with the runner's image and the size of
+                  its pod. Any other pod displaces one at once, and the cluster's autoscaler then
+                  adds a node ahead of need.
+                format: uint32
+                maximum: 10000.0
+                minimum: 0.0
+                nullable: true
+                type: integer
               hold:
                 description: "`{}` keeps a failed job's pod, with its workspace and sidecars, for `paddock shell`. A change applies to the pods already held."
                 nullable: true
@@ -4911,6 +4942,56 @@ spec:
             description: What the controller last saw.
             nullable: true
             properties:
+              autoWarm:
+                description: What `spec.autoWarm` has learnt, and how well it has done.
+                nullable: true
+                properties:
+                  achievedPercent:
+                    description: The share of the last days' jobs that did.
+                    format: uint8
+                    maximum: 255.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  askedPercent:
+                    description: The share of jobs that should find a runner ready.
+                    format: uint8
+                    maximum: 255.0
+                    minimum: 0.0
+                    type: integer
+                  count:
+                    description: >-
+                      How many idle runners the forecast calls for now. The pool keeps its floor if
+                      that is higher.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  expectedJobsPerHour:
+                    description: >-
+                      The rate that was expected when the count or the share last changed, from the
+                      hour of the week and from recent jobs.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  needed:
+                    description: "While the goal is missed: how many idle runners would have met it."
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  startSeconds:
+                    description: >-
+                      How long a pod takes from its creation until its runner is ready, once that has
+                      been measured.
+                    format: uint32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                required:
+                - askedPercent
+                - count
+                - expectedJobsPerHour
+                type: object
               busy:
                 default: 0
                 description: Runners that are running a job.
@@ -5005,7 +5086,7 @@ spec:
                 nullable: true
                 properties:
                   cause:
-                    description: "What decides `desired`: `Replicas`, `Schedule`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods`, `Quota` or `Stopped`."
+                    description: "What decides `desired`: `Replicas`, `Schedule`, `AutoWarm`, `WaitingJobs`, `Ramp`, `ScaleDownDelay`, `MaxRunnerPods`, `Quota` or `Stopped`."
                     type: string
                   countedUntil:
                     description: >-
@@ -5073,6 +5154,14 @@ spec:
                 required:
                 - claims
                 type: object
+              headroom:
+                description: >-
+                  How many placeholder pods the pool keeps now. They are fewer than
+                  `spec.headroom` if the cap leaves room for fewer runners.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
               held:
                 default: 0
                 description: Pods that are kept after their job.

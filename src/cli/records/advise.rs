@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::{NaiveTime, Utc};
 use k8s_openapi::api::core::v1::ResourceRequirements;
 use kube::{Resource, api::GetParams};
-use paddock_api::{Prices, RunnerPool};
+use paddock_api::{Prices, RunnerPool, Time};
 use paddock_core::{
     job::FinishedJob,
     records::{
         Answer, GIB, Group, Grouping, JobFilter, Question, Resources, Totals,
         advice::{FEWEST_JOBS, Sizing, bytes_text, cores_text},
     },
+    simulation::Replay,
 };
 use paddock_protocol::text::one_line;
 use serde::Serialize;
@@ -67,6 +68,10 @@ struct Row {
     throttled: String,
     /// A JSON patch of the pool.
     patch: Option<String>,
+    /// Where `autoWarm` would save: the goal that matches the pool's fixed count, and what it saves each day.
+    auto_warm_percent: Option<u8>,
+    auto_warm_saved_hours_per_day: Option<f64>,
+    auto_warm_saving_per_day: Option<f64>,
 }
 
 pub async fn run(Flags { since, selection, output }: Flags, cluster: &Cluster) -> anyhow::Result<Outcome> {
@@ -75,8 +80,8 @@ pub async fn run(Flags { since, selection, output }: Flags, cluster: &Cluster) -
     let Answer { groups: of_pools, prices, .. } =
         ask::one(totals(Grouping::Pool, name.clone()), reach, cluster).await?;
     let of_workflows = ask::one(totals(Grouping::PoolAndWorkflow, name.clone()), reach, cluster).await?.groups;
-    let start = Some(since.and_time(NaiveTime::MIN).and_utc());
-    let filter = JobFilter { pool: name, since: start, only_starved: true, ..JobFilter::default() };
+    let start = since.and_time(NaiveTime::MIN).and_utc();
+    let filter = JobFilter { pool: name, since: Some(start), only_starved: true, ..JobFilter::default() };
     let starved = ask::jobs(filter, MOST_STARVED, reach, cluster).await?;
 
     let (namespace, mut rows) = ((!selection.all_namespaces).then_some(&*cluster.namespace), Vec::new());
@@ -92,7 +97,16 @@ pub async fn run(Flags { since, selection, output }: Flags, cluster: &Cluster) -
         let resized = sizing.resized(sizing.supported(&whole.totals, &starved));
         let patch =
             if resized.is_empty() { None } else { Some(patch(&stored(&pool, cluster).await?, &pool, &resized)) };
-        rows.push(Row { patch, ..Row::of(whole, &sizing, &starved, &prices) });
+        let learnt = auto_warm(&pool, start, cluster).await?;
+        let cost =
+            |((_, hours), prices): ((u8, f64), &Prices)| rounded((sizing.requests() * hours * 3600.0).cost(prices));
+        rows.push(Row {
+            patch,
+            auto_warm_percent: learnt.map(|(percent, _)| percent),
+            auto_warm_saved_hours_per_day: learnt.map(|(_, hours)| rounded(hours)),
+            auto_warm_saving_per_day: learnt.zip(prices.as_ref()).map(cost),
+            ..Row::of(whole, &sizing, &starved, &prices)
+        });
         rows.extend(of_workflows.iter().filter(is_own).map(|group| Row::of(group, &sizing, &starved, &prices)));
     }
     match output {
@@ -110,6 +124,14 @@ pub async fn run(Flags { since, selection, output }: Flags, cluster: &Cluster) -
         }
     }
     Ok(Outcome::Good)
+}
+
+/// The replay knows only a count that never changes, so a pool with schedules gets no advice.
+async fn auto_warm(pool: &RunnerPool, since: Time, cluster: &Cluster) -> anyhow::Result<Option<(u8, f64)>> {
+    if pool.spec.auto_warm.is_some() || pool.spec.replicas == 0 || !pool.spec.schedules.is_empty() {
+        return Ok(None);
+    }
+    Ok(Replay::of(&ask::arrivals(pool, since, cluster).await?, pool).saving_over(pool.spec.replicas))
 }
 
 impl Row {
@@ -143,9 +165,9 @@ impl Row {
             currency: prices.as_ref().map(|prices| prices.currency.0.clone()),
             out_of_memory: names(FinishedJob::ran_out_of_memory),
             throttled: names(FinishedJob::was_throttled),
-            patch: None,
             repository,
             workflow,
+            ..Self::default()
         }
     }
 
@@ -192,6 +214,13 @@ fn print(rows: &[Row]) -> anyhow::Result<()> {
             say!("Requests are lowered only after {FEWEST_JOBS} jobs.")
         }
         None => say!("Its requests fit its jobs."),
+    }
+    if let Some((percent, hours)) = pool.auto_warm_percent.zip(pool.auto_warm_saved_hours_per_day) {
+        let money = pool.auto_warm_saving_per_day.zip(pool.currency.as_ref());
+        let money = money.map(|(saving, currency)| format!(" ({saving:.2} {currency})")).unwrap_or_default();
+        say!("autoWarm would start as many jobs at once, {percent}%, with {hours:.0} fewer idle hours a day{money}:");
+        let patch = json!({"spec": {"replicas": 0, "autoWarm": {"instantStartPercent": percent}}});
+        say!("kubectl -n {namespace} patch runnerpool {name} --type=merge -p '{patch}'");
     }
     Ok(())
 }

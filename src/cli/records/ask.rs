@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use http::{Request, header::CONTENT_TYPE};
+use paddock_api::{PoolKey, RunnerPool, Time};
 use paddock_core::{
     job::FinishedJob,
     records::{API_GROUP, API_VERSION, Answer, Cursor, JobFilter, LONGEST_PAGE, Query, Question},
+    simulation::Arrival,
 };
 
 use crate::cli::cluster::Cluster;
@@ -102,4 +104,10 @@ pub async fn jobs(
             return Ok(all);
         }
     }
+}
+
+pub async fn arrivals(pool: &RunnerPool, since: Time, cluster: &Cluster) -> anyhow::Result<Vec<Arrival>> {
+    let PoolKey { namespace, name } = pool.key();
+    let query = Query { namespace: Some(namespace), question: Question::Arrivals { pool: name, since } };
+    Ok(post(&query, cluster).await?.arrivals)
 }

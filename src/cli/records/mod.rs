@@ -4,5 +4,5 @@ pub mod advise;
 pub mod ask;
 pub mod jobs;
 pub mod logs;
-mod since;
+pub mod since;
 pub mod usage;

@@ -127,7 +127,8 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
     let warnings =
         status.warnings().into_iter().flatten().chain(trial).chain(at_share).map(|warning| warning.to_string());
     let warnings = warnings.filter(|text| !errors.contains(text)).map(|text| Finding::Note(of_it(&text)));
-    errors.iter().map(|fault| Finding::Fault(of_it(fault))).chain(warnings).chain(summary).collect()
+    let learnt = status.auto_warm.filter(|_| errors.is_empty()).map(|it| Finding::Fine(of_it(&it.to_string())));
+    errors.iter().map(|fault| Finding::Fault(of_it(fault))).chain(warnings).chain(summary).chain(learnt).collect()
 }
 
 fn count(number: u32, noun: &str) -> String {

@@ -1,5 +1,7 @@
-//! The sources of waiting jobs that are the controller's own: webhook deliveries, and polling.
+//! The sources of waiting jobs that are the controller's own: webhook deliveries, and polling. The forecast
+//! adds the jobs that are yet to come.
 
+mod auto_warm;
 mod deliveries;
 mod polling;
 mod queue_times;
@@ -7,5 +9,6 @@ mod sources;
 mod webhook;
 
 pub use self::{
-    deliveries::Deliveries, polling::Polling, queue_times::QueueTimes, sources::DemandSources, webhook::DeliveryServer,
+    auto_warm::AutoWarm, deliveries::Deliveries, polling::Polling, queue_times::QueueTimes, sources::DemandSources,
+    webhook::DeliveryServer,
 };

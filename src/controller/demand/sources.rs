@@ -33,6 +33,7 @@ impl DemandSources {
             jobs: has_heard.then_some(jobs),
             queue: leader.queue.clone(),
             listener: provider.listener().or(leader.queue_status.clone()),
+            auto_warm: leader.auto_warm,
             has_assigned_jobs,
             webhook_is_on,
             has_deliveries: webhook_is_on && delivered.is_some(),

@@ -111,8 +111,7 @@ impl Run<'_> {
 
     /// Finds out what the next jobs need. A job's own pod is made from the template that is known to work.
     async fn describe(&mut self, waiting: &mut Queue) {
-        let deployment =
-            self.cache.deployments.of(&self.pool.key()).into_iter().find(|it| self.pool.controls(&it.metadata));
+        let deployment = self.cache.deployment(self.pool, &self.pool.key().name);
         let Some(template) = deployment.and_then(|it| it.template.clone()) else { return };
         let (queue, memory) = (self.queue, &mut self.memory);
         if memory.template.replace(template.clone()).as_ref() != Some(&template) {

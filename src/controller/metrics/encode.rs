@@ -103,6 +103,16 @@ fn pools(out: &mut DescriptorEncoder, pools: &[(&PoolKey, &PoolMetrics)], prices
         "Jobs that have been announced and have no runner",
         gauge(|it| it.waiting.map(Into::into)),
     )?;
+    let learnt = gauge(|it| Some(it.auto_warm?.count.into()));
+    family(out, "auto_warm_runners", "Idle runners that the forecast calls for", learnt)?;
+    let expected = gauge(|it| Some(it.auto_warm?.expected_jobs_per_hour.into()));
+    family(out, "expected_jobs_per_hour", "The rate of jobs that the forecast's count is for", expected)?;
+    let percents = led().filter_map(|(pool, gauges)| Some((pool, gauges.auto_warm?))).flat_map(|(pool, it)| {
+        let percents =
+            [it.asked_percent, it.achieved_percent.unwrap_or_default()].map(|it| ConstGauge::new(i64::from(it)));
+        split(pool, "kind", ["asked", "achieved"], percents).take(1 + usize::from(it.achieved_percent.is_some()))
+    });
+    family(out, "instant_start_percent", "The share of jobs that find a runner ready under autoWarm", percents)?;
     family(out, "pool_ready", "The condition Ready", gauge(|it| Some(it.ready.into())))?;
     family(out, "pool_saturated", "The condition Saturated", gauge(|it| Some(it.saturated.into())))?;
     let conditions = RunnerPoolStatus::WARNINGS.map(|(kind, _)| kind.to_string());

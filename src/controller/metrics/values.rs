@@ -10,7 +10,7 @@ use std::{
 };
 
 use kube::runtime::reflector::Store;
-use paddock_api::{ConditionType, RunnerPoolStatus, Time, task::RunnerTask, time::until};
+use paddock_api::{AutoWarmStatus, ConditionType, RunnerPoolStatus, Time, task::RunnerTask, time::until};
 use paddock_core::{
     demand::Signals,
     job::FinishedJob,
@@ -80,6 +80,8 @@ pub struct PoolMetrics {
     pub(super) consumption: [Resources; 2],
     /// The idle time that the store has not been told of.
     unreported: Totals,
+    /// How many placeholder pods the pool keeps, and what each requests.
+    placeholders: (u32, Resources),
     pub(super) warm_hits: u64,
     pub(super) warm_misses: u64,
     pub reconcile_errors: u64,
@@ -94,6 +96,7 @@ pub struct Gauges {
     /// What the pods that take room on a node request: those with a job, and those without.
     requests: [Resources; 2],
     pods_without_a_job: usize,
+    pub auto_warm: Option<AutoWarmStatus>,
     pub desired: u32,
     pub waiting: Option<u32>,
     pub ready: bool,
@@ -116,6 +119,7 @@ impl Default for PoolMetrics {
             pod_seconds: Default::default(),
             consumption: Default::default(),
             unreported: Totals::default(),
+            placeholders: Default::default(),
             warm_hits: 0,
             warm_misses: 0,
             reconcile_errors: 0,
@@ -137,6 +141,11 @@ impl PoolMetrics {
         }
     }
 
+    pub fn set_placeholders(&mut self, count: u32, each: Resources) {
+        self.add_pod_seconds();
+        self.placeholders = (count, each);
+    }
+
     pub fn take_idle_time(&mut self) -> Totals {
         self.add_pod_seconds();
         std::mem::take(&mut self.unreported)
@@ -152,9 +161,11 @@ impl PoolMetrics {
         };
         let elapsed = std::mem::replace(as_of, Instant::now()).elapsed().as_secs_f64();
         self.pod_seconds.iter_mut().zip(pods).for_each(|(total, count)| *total += f64::from(*count) * elapsed);
-        let (busy, idle) = (*busy * elapsed, *idle * elapsed);
+        let (placeholders, each) = (f64::from(self.placeholders.0), self.placeholders.1);
+        let (busy, idle) = (*busy * elapsed, (*idle + each * placeholders) * elapsed);
         self.consumption = [self.consumption[0] + busy, self.consumption[1] + idle];
-        self.unreported += Totals { idle_seconds: *pods_without_a_job as f64 * elapsed, idle, ..Totals::default() };
+        self.unreported +=
+            Totals { idle_seconds: (*pods_without_a_job as f64 + placeholders) * elapsed, idle, ..Totals::default() };
     }
 
     pub fn observe(&mut self, status: &RunnerPoolStatus, pods: &[Arc<RunnerPod>], signals: &Signals) {
@@ -194,6 +205,7 @@ impl PoolMetrics {
             pods: [status.starting, status.idle, status.busy, status.held],
             pods_without_a_job: idle.len(),
             requests: [busy, idle].map(|pods| pods.iter().map(|pod| Resources::requested(&pod.amounts)).sum()),
+            auto_warm: status.auto_warm,
             desired: status.desired,
             waiting: status.waiting_jobs,
             warnings: status.warnings().map(|warning| warning.is_some()),

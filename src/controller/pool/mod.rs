@@ -89,7 +89,13 @@ impl PoolReconciler {
             self.writer.store_status(pool, &RunnerPoolStatus { class, ..pool.stored_status().clone() }).await?;
             return Ok(RESYNC);
         }
-        let fleet = FleetInputs { share: self.shares.of(pool), class_problem: class.err(), rollout_must_wait: false };
+        let has_resource_quota = !self.observer.cache.fleet.resource_quotas_of(&pool.key().namespace).is_empty();
+        let fleet = FleetInputs {
+            share: self.shares.of(pool),
+            has_resource_quota,
+            class_problem: class.err(),
+            rollout_must_wait: false,
+        };
         let mut snapshot = self.observer.snapshot(pool, fleet).await?;
         let (now, mut pauses) = (self.clock.now(), vec![RESYNC]);
         let mut planned = plan::plan(&snapshot, now);

@@ -96,8 +96,7 @@ impl Observer {
     /// The cache holds only objects with the pool label, so a Deployment that is not cached is read from the API. So
     /// is a paused one, because it is about to be rewritten, which is safe only after a live read.
     async fn deployment(&self, pool: &RunnerPool) -> kube::Result<Child<PoolDeployment>> {
-        let mut cached = self.cache.deployments.of(&pool.key()).into_iter();
-        if let Some(ours) = cached.find(|it| pool.controls(&it.metadata) && !(it.paused && it.is_observed)) {
+        if let Some(ours) = self.cache.deployment(pool, &pool.key().name).filter(|it| !(it.paused && it.is_observed)) {
             return Ok(Child::Ours(ours));
         }
         let api = Api::<Trimmed<Deployment>>::namespaced(self.client.clone(), &pool.key().namespace);

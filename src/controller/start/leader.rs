@@ -9,9 +9,10 @@ use tracing::{info, warn};
 
 use super::replica::Replica;
 use crate::{
-    demand::{DemandSources, Polling, QueueTimes},
+    demand::{AutoWarm, DemandSources, Polling, QueueTimes},
     dispatch::Dispatcher,
     fleet::{Classes, Pacing, QuotaController, Shares},
+    headroom::Headroom,
     history::History,
     migration,
     pool::{Observer, PoolReconciler, PoolWriter},
@@ -81,6 +82,15 @@ impl Replica {
         });
         let quotas = QuotaController { client: self.client.clone(), shares: shares.clone(), clock: clock() };
         let pools = Arc::new(self.pool_reconciler(classes.clone(), shares.clone()));
+        let auto_warm = Arc::new(AutoWarm {
+            cache: cache(),
+            maps: Api::namespaced(self.client.clone(), &options.namespace),
+            owner: self.owner.clone(),
+            policy: policy(),
+            ramp_window: options.ramp_window,
+            clock: clock(),
+        });
+        let headroom = Headroom { client: self.client.clone(), cache: cache(), events: self.events.clone() };
         let queue_times = QueueTimes { cache: cache(), demand: pools.observer.demand.clone(), pods: pods() };
         let dispatcher =
             Dispatcher { cache: cache(), providers: providers(), shares, reports, policy: policy(), clock: clock() };
@@ -98,6 +108,9 @@ impl Replica {
             () = run_for_pools(Arc::new(retirement), cache()) => {}
             () = run_for_pools(pull_secret, cache()) => {}
             () = run_for_pools(Arc::new(queue_times), cache()) => {}
+            () = run_for_pools(auto_warm.clone(), cache()) => {}
+            () = auto_warm.collect_garbage() => {}
+            () = run_for_pools(Arc::new(headroom), cache()) => {}
             () = self.run_store() => {}
             () = sweep.run() => {}
             () = polling.run() => {}

@@ -79,6 +79,12 @@ impl Cache {
     }
 
     /// Returns the pods that belong to the pool, leaving out those that only have its label.
+    /// Returns the pool's Deployment of that name. It can have a second one, for its placeholders.
+    pub fn deployment(&self, pool: &RunnerPool, name: &str) -> Option<Arc<PoolDeployment>> {
+        let is_it = |it: &Arc<PoolDeployment>| it.metadata.name.as_deref() == Some(name) && pool.controls(&it.metadata);
+        self.deployments.of(&pool.key()).into_iter().find(is_it)
+    }
+
     pub fn pods_of(&self, pool: &RunnerPool) -> Vec<Arc<RunnerPod>> {
         let mut pods = self.pods.of(&pool.key());
         pods.retain(|pod| pod.belongs_to(pool));

@@ -2,10 +2,11 @@
 
 use std::{collections::HashMap, ops::Deref, sync::Arc};
 
-use paddock_api::{Explanation, PoolKey, Revision, RunnerPool, Time};
+use paddock_api::{AutoWarmStatus, Explanation, PoolKey, Revision, RunnerPool, Time};
 use paddock_core::{
     demand::{KnownJobs, QueueSearch, polled::PolledJobs},
     dispatch::Queue,
+    forecast::Learning,
     pool::{DeletedPods, Drift, Retries, Throttle},
     provider::ListenerStatus,
 };
@@ -68,6 +69,8 @@ pub struct LeaderState {
     /// For each pod by UID: how often retiring its runner has failed, and when to try again.
     pub retirements: HashMap<String, (u32, Time)>,
     pub polled: PolledJobs,
+    pub learning: Option<Box<Learning>>,
+    pub auto_warm: Option<AutoWarmStatus>,
     /// What the dispatcher last found, if Paddock dispatches the pool's jobs.
     pub queue: Option<Arc<Queue>>,
     pub queue_status: Option<ListenerStatus>,
@@ -118,6 +121,8 @@ impl LeaderState {
             history_saved_for: (None, None),
             retirements: HashMap::new(),
             polled: PolledJobs::default(),
+            learning: None,
+            auto_warm: None,
             queue: None,
             queue_status: None,
             queue_search: QueueSearch::default(),

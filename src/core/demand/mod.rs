@@ -15,5 +15,5 @@ pub use self::{
     delivery::Delivery,
     jobs::{JobProgress, KnownJobs, QueueSearch, QueuedJob, RunRef},
     signals::{Signals, missing_demand_source},
-    size::{Size, size},
+    size::{Reasons, Size, floor, size},
 };

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use paddock_api::RunnerPoolSpec;
+use paddock_api::{AutoWarmStatus, RunnerPoolSpec};
 
 use super::jobs::KnownJobs;
 use crate::{dispatch::Queue, provider::ListenerStatus};
@@ -14,6 +14,8 @@ pub struct Signals {
     /// The waiting jobs of a pool whose jobs Paddock dispatches, once the leader has listed them.
     pub queue: Option<Arc<Queue>>,
     pub listener: Option<ListenerStatus>,
+    /// What the forecast calls for, once the leader has read it.
+    pub auto_warm: Option<AutoWarmStatus>,
     pub has_assigned_jobs: bool,
     /// The installation accepts webhook deliveries, though perhaps only another organization sends any.
     pub webhook_is_on: bool,

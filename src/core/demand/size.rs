@@ -1,5 +1,5 @@
 //! Computes how many runners to keep warm: the floor, and on top of it as many as
-//! waiting jobs, the ramp or `scaleDownDelay` call for.
+//! the forecast, waiting jobs, the ramp or `scaleDownDelay` call for.
 
 use std::sync::Arc;
 
@@ -28,6 +28,34 @@ pub struct Size {
     pub demand: Demand,
     pub stale_jobs: Vec<String>,
     pub changes_at: Option<Time>,
+}
+
+/// The numbers of runners that each reason calls for. `paddock simulate` sizes its pool with these too.
+#[derive(Clone, Copy, Default)]
+pub struct Reasons {
+    pub floor: u32,
+    pub learnt: u32,
+    pub waiting: u32,
+    pub earned: u32,
+    pub lingering: u32,
+}
+
+impl Reasons {
+    /// Returns how many runners to keep beyond the floor, and why if there are any.
+    pub fn extra(self) -> (u32, Option<Cause>) {
+        let Self { floor, learnt, waiting, earned, lingering } = self;
+        let above_the_floor = learnt.saturating_sub(floor);
+        let all = [
+            (lingering, Some(Cause::ScaleDownDelay)),
+            (above_the_floor + earned, Some(Cause::Ramp)),
+            // The floor's runners take waiting jobs too, and are replaced when they do. The learnt ones are for later jobs.
+            ((learnt + waiting).saturating_sub(floor), Some(Cause::WaitingJobs)),
+            (above_the_floor, Some(Cause::AutoWarm)),
+            (0, None),
+        ];
+        // Of equal numbers, the last counts.
+        all.into_iter().max_by_key(|(extra, _)| *extra).unwrap_or_default()
+    }
 }
 
 /// Sizes a pool. `pods` includes recently deleted pods. `cap` is `None` if the pool may start no runner.
@@ -69,13 +97,10 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     // `scaleDownDelay` applies only to pods that demand added. A smaller `replicas` takes effect at once.
     let above_the_floor = pods.iter().filter(|pod| !pod.is_attached()).filter_map(|pod| pod.idle_since());
     let lingering = stored.extra.min(above_the_floor.filter(|since| now < *since + delay).count() as u32);
-    // The floor's runners take waiting jobs too, and are replaced when they do.
-    let unserved = (counted.waiting - with_own_pods).saturating_sub(floor);
-
-    let base = if schedule.is_some() { Cause::Schedule } else { Cause::Replicas };
-    let reasons =
-        [(lingering, Cause::ScaleDownDelay), (earned, Cause::Ramp), (unserved, Cause::WaitingJobs), (0, base)];
-    let (extra, cause) = reasons.into_iter().max_by_key(|(extra, _)| *extra).unwrap_or((0, base));
+    // A new leader keeps the stored count until it has read the forecast.
+    let learnt = spec.auto_warm.and(signals.auto_warm.or(pool.stored_status().auto_warm)).map_or(0, |it| it.count);
+    let (extra, cause) = Reasons { floor, learnt, waiting: counted.waiting - with_own_pods, earned, lingering }.extra();
+    let cause = cause.unwrap_or(if schedule.is_some() { Cause::Schedule } else { Cause::Replicas });
     let busy = pods.iter().filter(|pod| pod.stage() == Stage::Busy).count() as u32;
     let cause = if floor + extra > cap.saturating_sub(busy) { Cause::MaxRunnerPods } else { cause };
 
@@ -93,7 +118,7 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
 }
 
 /// Returns the floor, the schedule that it comes from, and when it may next change.
-fn floor(spec: &RunnerPoolSpec, now: Time) -> (u32, Option<String>, Option<Time>) {
+pub fn floor(spec: &RunnerPoolSpec, now: Time) -> (u32, Option<String>, Option<Time>) {
     let windows: Vec<_> =
         spec.schedules.iter().filter_map(|schedule| Some((schedule, schedule.window(now).ok()?))).collect();
     let highest =
@@ -171,7 +196,8 @@ mod tests {
     /// Each of `jobs` is the age of a queued job, or that and `>pod` for one that was taken.
     fn decide(spec: &str, stored: &Demand, pods: &str, jobs: &str) -> Size {
         let mut pool = pool_from_yaml(&format!("{{organization: acme, maxRunnerPods: 10, {spec}}}"));
-        pool.status = Some(RunnerPoolStatus { demand: Some(stored.clone()), ..Default::default() });
+        let auto_warm = Some(paddock_api::AutoWarmStatus { count: 3, ..Default::default() });
+        pool.status = Some(RunnerPoolStatus { demand: Some(stored.clone()), auto_warm, ..Default::default() });
         let record = |(id, text): (usize, &str)| {
             let (age, runner) =
                 text.split_once('>').map_or((text, None), |(age, runner)| (age, Some(runner.to_owned())));
@@ -196,6 +222,10 @@ mod tests {
         for (spec, stored, pods, jobs, warm, cause) in [
             ("replicas: 2", grown(0, 0), "idle:9 slow:1", "", 2, Cause::Replicas),
             (&format!("replicas: 7, {always}"), grown(0, 0), "", "", 4, Cause::Schedule),
+            // The learnt count is 3 in each of these.
+            ("replicas: 1, autoWarm: {}", grown(0, 0), "", "", 3, Cause::AutoWarm),
+            ("replicas: 1, autoWarm: {}", grown(0, 0), "", "1 1", 5, Cause::WaitingJobs),
+            ("replicas: 4, autoWarm: {}", grown(0, 0), "", "", 4, Cause::Replicas),
             // The ramp doubles, is bounded, stops, and ignores a new runner's quick job while another is idle.
             ("replicas: 2", grown(2, 2), "slow:9 quick:1 quick:2 quick:0 quick:3", "", 8, Cause::MaxRunnerPods),
             ("replicas: 2", grown(0, 0), "slow:9 quick:1 quick:2", "", 4, Cause::Ramp),

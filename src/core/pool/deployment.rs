@@ -11,7 +11,7 @@ use k8s_openapi::{
 };
 use kube::ResourceExt;
 use paddock_api::{
-    Explanation, RunnerPool, bounded_metadata,
+    Explanation, Revision, RunnerPool, bounded_metadata,
     names::{annotation, label},
 };
 
@@ -24,6 +24,8 @@ pub struct PoolDeployment {
     pub metadata: ObjectMeta,
     /// The template from Paddock's annotation, or `None` if that annotation has been tampered with.
     pub template: Option<Template>,
+    /// On a Deployment of placeholders: the template of the runners that they stand for.
+    pub revision: Option<Revision>,
     pub replicas: u32,
     pub paused: bool,
     /// Any change of this value makes the ReplicaSet retry creating pods.
@@ -74,6 +76,7 @@ impl PoolDeployment {
             restarted_at: restarted_at.map(|at| one_line(at, 40)),
             metadata: bounded_metadata(&deployment.metadata),
             template: template.filter(|template| Some(&template.revision.0) == note(annotation::REVISION)),
+            revision: note(annotation::REVISION).map(|text| Revision(one_line(text, 63))),
             replicas: spec.and_then(|spec| spec.replicas?.try_into().ok()).unwrap_or_default(),
             paused,
             retry_stamp: retry_stamp.unwrap_or_default(),

@@ -11,6 +11,7 @@ mod snapshot;
 pub mod status;
 pub mod sweep;
 mod throttle;
+mod warmth;
 
 pub use self::{
     deleted_pods::DeletedPods,

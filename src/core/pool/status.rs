@@ -12,6 +12,7 @@ use super::{
     class_progress,
     plan::{Phase, PlanSummary},
     snapshot::Snapshot,
+    warmth,
 };
 use crate::{
     demand,
@@ -63,6 +64,8 @@ pub fn of(snapshot: &Snapshot, summary: &PlanSummary, failure: Option<&Explanati
         selector: Some(format!("{}={}", label::WARM, pool.key().name)),
         desired: summary.desired,
         demand: Some(demand).filter(|_| !pool.is_deleting()),
+        auto_warm: warmth::auto_warm(snapshot),
+        headroom: warmth::placeholders(snapshot, summary),
         waiting_jobs: Some(summary.size.waiting).filter(|known| *known > 0 || !more_jobs_may_wait),
         more_jobs_may_wait,
         scale_set: match &snapshot.signals.listener {
@@ -212,6 +215,8 @@ fn warnings(
         .chain(saturated)
         .chain(no_source)
         .chain(no_class)
+        .chain(warmth::missed_goal(snapshot).map(|why| (ConditionType::BelowWarmGoal, Ok(why))))
+        .chain(warmth::no_headroom(snapshot).map(|why| (ConditionType::NoHeadroom, Ok(why))))
 }
 
 /// Says why the pool has fewer pods than it wants, if its share of a quota is the reason.

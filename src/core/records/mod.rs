@@ -7,8 +7,8 @@ mod totals;
 
 pub use self::{
     query::{
-        API_GROUP, API_VERSION, Answer, Cursor, Group, Grouping, IdleDay, JobFilter, LONGEST_PAGE, Query, Question,
-        Record,
+        API_GROUP, API_VERSION, Answer, Cursor, Group, Grouping, IdleDay, JobFilter, LONGEST_PAGE, MOST_ARRIVALS,
+        Query, Question, Record,
     },
     totals::{GIB, Resources, Totals},
 };

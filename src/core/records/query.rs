@@ -6,11 +6,12 @@ use paddock_protocol::JobResult;
 use serde::{Deserialize, Serialize};
 
 use super::totals::Totals;
-use crate::job::FinishedJob;
+use crate::{job::FinishedJob, simulation::Arrival};
 
 /// The aggregated API to which the CLI posts its queries.
 pub const API_GROUP: &str = "records.paddock.dev";
 pub const API_VERSION: &str = "v1alpha1";
+pub const MOST_ARRIVALS: usize = 100_000;
 pub const LONGEST_PAGE: u32 = 500;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,8 @@ pub enum Question {
     Jobs(JobFilter),
     /// Asks for the log of the job with this id.
     Log(String),
+    /// Asks for the times of a pool's newest jobs, of which the store gives at most [`MOST_ARRIVALS`].
+    Arrivals { pool: String, since: Time },
     /// Days are in UTC, and `until` is the first that is left out.
     Totals { by: Grouping, since: NaiveDate, until: Option<NaiveDate>, pool: Option<String> },
 }
@@ -101,6 +104,8 @@ pub struct Group {
 pub struct Answer {
     pub jobs: Vec<FinishedJob>,
     pub log: Option<String>,
+    /// The earliest comes first.
+    pub arrivals: Vec<Arrival>,
     pub groups: Vec<Group>,
     /// The sum of the smallest groups, if there are too many to list.
     pub others: Option<Totals>,

@@ -4,6 +4,7 @@ pub mod agent;
 mod container_jobs;
 mod docker;
 pub mod field_errors;
+pub mod headroom;
 mod installation;
 pub mod parts;
 mod pod;
