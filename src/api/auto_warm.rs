@@ -62,10 +62,10 @@ impl fmt::Display for AutoWarmStatus {
         let Some(achieved) = self.achieved_percent else {
             return write!(
                 f,
-                "autoWarm keeps {count} warm until it has seen jobs, of which {asked}% should start at once"
+                "autoWarm calls for {count} warm until it has seen jobs, of which {asked}% should start at once"
             );
         };
-        write!(f, "autoWarm keeps {count} warm for about {rate} jobs an hour")?;
+        write!(f, "autoWarm calls for {count} warm, for about {rate} jobs an hour")?;
         self.start_seconds.map_or(Ok(()), |seconds| write!(f, " and a start-up of {seconds}s"))?;
         write!(f, "; {achieved}% of recent jobs started at once, against {asked}% asked")
     }

@@ -42,6 +42,13 @@ pub fn review(pool: &RunnerPool) -> Review {
     spec.schedules.iter().enumerate().for_each(|(index, schedule)| schedule.check(index, &mut review));
     template::check(template::Rules { spec, source_secret: None }, &mut review);
     spec.auto_warm.iter().for_each(|auto_warm| auto_warm.check(spec.replicas, &mut review));
+    let pod = spec.template.as_ref().and_then(|template| template.get()?.spec.as_ref());
+    if let Some(class) = pod.and_then(|pod| pod.priority_class_name.as_ref()).filter(|_| spec.headroom > Some(0)) {
+        let cure = format!(
+            "check that PriorityClass {class} is above -10 and may preempt, or no runner can displace a placeholder"
+        );
+        review.warn("spec.headroom", cure);
+    }
     spec.hold.iter().for_each(|hold| hold.check(&mut review));
     spec.notifications.iter().for_each(|notifications| notifications.check(&mut review));
     if spec.replicas > spec.max_runner_pods {

@@ -41,7 +41,7 @@ impl PoolController for Headroom {
 
 impl Headroom {
     async fn apply(&self, pool: &Pool) -> kube::Result<()> {
-        let (key, live) = (pool.key(), self.cache.deployment(pool, &headroom::name(pool)));
+        let (key, live) = (pool.key(), self.cache.deployment(pool, &headroom::name(&pool.key().name)));
         let (api, live) = (Api::<Deployment>::namespaced(self.client.clone(), &key.namespace), live.as_deref());
         let Some(count) = pool.stored_status().headroom.filter(|_| !pool.is_deleting()) else {
             pool.state.metrics.lock().set_placeholders(0, Resources::default());

@@ -149,7 +149,12 @@ pub fn select(namespace: Option<&str>, filter: &JobFilter) -> Statement {
 /// A job with no queue time counts as queued when it started.
 pub fn select_arrivals(namespace: Option<&str>, pool: &str, since: Time) -> Statement {
     let mut select = Statement::new("SELECT coalesce(queued_at, started_at), finished_at - started_at FROM jobs");
-    select.push(&[" WHERE started_at IS NOT NULL"]).and("namespace =", namespace).and("pool =", Some(pool));
+    // A tenant can edit the times on a pod, and the replay goes through each minute between them.
+    select.push(&[" WHERE coalesce(queued_at, started_at) BETWEEN "]).bind(since.timestamp_millis());
+    select
+        .push(&[" AND finished_at AND started_at IS NOT NULL"])
+        .and("namespace =", namespace)
+        .and("pool =", Some(pool));
     select.and("finished_at >=", Some(since.timestamp_millis()));
     select.push(&[" ORDER BY finished_at DESC LIMIT "]).bind(MOST_ARRIVALS as i64);
     select

@@ -21,15 +21,14 @@ fn a_pool_learns_its_bursts_keeps_that_across_a_restart_and_says_when_its_limit_
             };
             pool.until("it keeps runners for the next burst", has_learnt).await;
         };
-        // Both wait for the next plan, which is made once a minute.
         tokio::join!(learn(&set, 5, 3), learn(&steps, 24, 2));
         s.says("why set", 0, "% of recent jobs started at once, against 90% asked").await;
         let is_limited = |view: &View| view.condition("BelowWarmGoal")["reason"] == "WarmLimitTooLow";
         let message = steps.until("it says that 2 are too few", is_limited).await.condition("BelowWarmGoal")["message"]
             .to_string();
         assert!(message.contains("idle hours a day") && message.contains("autoWarm.max is 2"), "{message}");
-        s.items("jobs --pool set", |jobs| jobs.len() == 5).await;
-        s.says("simulate steps", 0, "* autoWarm 90%").await;
+        steps.ended(steps.queue("true", 1).await[0]).await;
+        assert!(s.says("simulate steps", 0, "25 jobs in").await.contains("* autoWarm 90%"));
 
         controllers::on_replicas("delete pods").await;
         controllers::steady().await;

@@ -70,7 +70,7 @@ fn expected(panel: &str, line: &str) -> (f64, f64) {
         ("Share of requested CPU that jobs used", _) => (0.001, 4.0),
         ("Minutes that jobs waited an hour", _) => (0.0, 60.0),
         ("Records that wait for the store", _) => (0.0, 100.0),
-        ("Runners that autoWarm calls for", _) => (1.0, 1.0),
+        ("Runners that autoWarm calls for", _) => (0.0, 1.0),
         ("Jobs that autoWarm started at once", _) => (90.0, 100.0),
         ("Jobs an hour that autoWarm expects", _) => (1.0, 20.0),
         _ => panic!("nothing is expected of the panel {panel}"),

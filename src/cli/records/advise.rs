@@ -68,8 +68,9 @@ struct Row {
     throttled: String,
     /// A JSON patch of the pool.
     patch: Option<String>,
-    /// Where `autoWarm` would save: the goal that matches the pool's fixed count, and what it saves each day.
+    /// Where `autoWarm` would save: the goal that matches the pool's fixed count, the floor to go with it, and what it saves each day.
     auto_warm_percent: Option<u8>,
+    auto_warm_replicas: Option<u32>,
     auto_warm_saved_hours_per_day: Option<f64>,
     auto_warm_saving_per_day: Option<f64>,
 }
@@ -103,6 +104,7 @@ pub async fn run(Flags { since, selection, output }: Flags, cluster: &Cluster) -
         rows.push(Row {
             patch,
             auto_warm_percent: learnt.map(|(percent, _)| percent),
+            auto_warm_replicas: learnt.map(|_| floor(&pool)),
             auto_warm_saved_hours_per_day: learnt.map(|(_, hours)| rounded(hours)),
             auto_warm_saving_per_day: learnt.zip(prices.as_ref()).map(cost),
             ..Row::of(whole, &sizing, &starved, &prices)
@@ -131,7 +133,12 @@ async fn auto_warm(pool: &RunnerPool, since: Time, cluster: &Cluster) -> anyhow:
     if pool.spec.auto_warm.is_some() || pool.spec.replicas == 0 || !pool.spec.schedules.is_empty() {
         return Ok(None);
     }
-    Ok(Replay::of(&ask::arrivals(pool, since, cluster).await?, pool).saving_over(pool.spec.replicas))
+    Ok(Replay::of(&ask::arrivals(pool, since, cluster).await?, pool).saving_over(pool.spec.replicas, floor(pool)))
+}
+
+/// A pool that is not told of its jobs needs one runner to notice them.
+fn floor(pool: &RunnerPool) -> u32 {
+    (!pool.spec.capabilities().assigns_jobs).into()
 }
 
 impl Row {
@@ -219,7 +226,8 @@ fn print(rows: &[Row]) -> anyhow::Result<()> {
         let money = pool.auto_warm_saving_per_day.zip(pool.currency.as_ref());
         let money = money.map(|(saving, currency)| format!(" ({saving:.2} {currency})")).unwrap_or_default();
         say!("autoWarm would start as many jobs at once, {percent}%, with {hours:.0} fewer idle hours a day{money}:");
-        let patch = json!({"spec": {"replicas": 0, "autoWarm": {"instantStartPercent": percent}}});
+        let patch =
+            json!({"spec": {"replicas": pool.auto_warm_replicas, "autoWarm": {"instantStartPercent": percent}}});
         say!("kubectl -n {namespace} patch runnerpool {name} --type=merge -p '{patch}'");
     }
     Ok(())

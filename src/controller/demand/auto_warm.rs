@@ -2,7 +2,6 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use chrono::TimeDelta;
 use k8s_openapi::{
     api::core::v1::ConfigMap,
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
@@ -12,7 +11,7 @@ use kube::{
     api::{ListParams, Patch},
 };
 use paddock_api::{
-    AutoWarmStatus, PoolKey, Time,
+    AutoWarmStatus, PoolKey,
     names::label,
     policy::{PolicyInForce, evaluate},
 };
@@ -29,8 +28,6 @@ use tracing::warn;
 use crate::state::{Cache, Change, Pool, PoolController};
 
 const KEY: &str = "forecast";
-/// A forecast is saved only if it has seen jobs, so a pool without any costs no write.
-const BETWEEN_SAVES: TimeDelta = TimeDelta::minutes(5);
 const BETWEEN_SWEEPS: Duration = Duration::from_hours(6);
 const AFTER_FAILURE: Duration = Duration::from_secs(10);
 /// The pods of a large pool are gone through no more often than this.
@@ -81,13 +78,15 @@ impl PoolController for AutoWarm {
         let goal = Goal::new(wanted.percent(), floor(&pool.spec, now).0, wanted.max.unwrap_or(cap).min(cap));
         let pods = [self.cache.pods_of(pool), pool.state.deleted_pods.lock().at(now)].concat();
         let look_again_at = learning.observe(&pods, self.ramp_window, now);
-        self.publish(pool, learning.forecast.status(&goal, seconds(now)));
-        if learning.has_unsaved_jobs && learning.saved_at.is_none_or(|at| (now - at).abs() >= BETWEEN_SAVES) {
-            self.save(&pool.key(), &mut learning, now).await;
+        let status = learning.forecast.status(&goal, seconds(now));
+        if learning.is_worth_saving(status.count, now) {
+            let outcome = self.save(&pool.key(), &learning.forecast).await;
+            learning.note_save(status.count, outcome.is_ok(), now);
         }
+        self.publish(pool, status);
         pool.leader_state().learning = Some(learning);
         sleep(REST).await;
-        Some(look_again_at.map_or(Duration::from_secs_f64(TICK), |at| self.clock.until(at)))
+        look_again_at.map(|at| self.clock.until(at)).into_iter().chain([Duration::from_secs_f64(TICK)]).min()
     }
 }
 
@@ -110,18 +109,17 @@ impl AutoWarm {
         Ok(json.and_then(read).unwrap_or_default())
     }
 
-    async fn save(&self, pool: &PoolKey, learning: &mut Learning, now: Time) {
+    async fn save(&self, pool: &PoolKey, forecast: &Forecast) -> kube::Result<()> {
         let metadata = ObjectMeta {
             name: Some(name(pool)),
             labels: Some([(label::FORECAST.into(), "true".into())].into()),
             owner_references: self.owner.clone().map(|owner| vec![owner]),
             ..ObjectMeta::default()
         };
-        let data = Some([(KEY.into(), json!(learning.forecast).to_string()), ("pool".into(), pool.to_string())].into());
+        let data = Some([(KEY.into(), json!(forecast).to_string()), ("pool".into(), pool.to_string())].into());
         let map = Patch::Apply(ConfigMap { metadata, data, ..ConfigMap::default() });
         let written = self.maps.patch(&name(pool), &write::as_paddock().force(), &map).await;
-        let written = written.inspect_err(|error| warn!("what autoWarm has learnt cannot be saved: {error}"));
-        (learning.saved_at, learning.has_unsaved_jobs) = (Some(now), written.is_err());
+        written.map(drop).inspect_err(|error| warn!("what autoWarm has learnt cannot be saved: {error}"))
     }
 
     /// Deletes the forecasts that no pool uses. It runs for as long as this replica leads.

@@ -73,9 +73,7 @@ impl Authenticator {
         // A terminating ReplicaSet is refused: the garbage collector may delete its pod until that pod is detached.
         let set = set.filter(|set| set.uid().as_ref() == Some(uid) && set.metadata.deletion_timestamp.is_none());
         let Some(set) = set else { return Ok(false) };
-        let ours = |uid: &str| {
-            self.cache.deployments.get(uid).is_some_and(|(_, deployment)| pool.controls(&deployment.metadata))
-        };
-        Ok(controller_of(&set.metadata).is_some_and(|owner| ours(&owner.uid)))
+        let ours = self.cache.deployment(pool, &key.name).and_then(|deployment| deployment.metadata.uid.clone());
+        Ok(controller_of(&set.metadata).is_some_and(|owner| Some(&owner.uid) == ours.as_ref()))
     }
 }

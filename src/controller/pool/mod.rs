@@ -89,7 +89,7 @@ impl PoolReconciler {
             self.writer.store_status(pool, &RunnerPoolStatus { class, ..pool.stored_status().clone() }).await?;
             return Ok(RESYNC);
         }
-        let has_resource_quota = !self.observer.cache.fleet.resource_quotas_of(&pool.key().namespace).is_empty();
+        let has_resource_quota = self.observer.cache.fleet.has_resource_quota(&pool.key().namespace);
         let fleet = FleetInputs {
             share: self.shares.of(pool),
             has_resource_quota,

@@ -53,6 +53,11 @@ impl FleetCache {
         !self.quotas.filter(|quota| labels.as_ref().is_none_or(|labels| quota.covers(labels))).is_empty()
     }
 
+    /// This includes a quota with scopes, which Paddock does not divide.
+    pub fn has_resource_quota(&self, namespace: &str) -> bool {
+        !self.resource_quotas.of(&PoolKey::new(namespace, "")).is_empty()
+    }
+
     pub fn resource_quotas_of(&self, namespace: &str) -> Vec<Arc<Option<NamespaceQuota>>> {
         let mut all = self.resource_quotas.of(&PoolKey::new(namespace, ""));
         all.retain(|quota| quota.is_some());

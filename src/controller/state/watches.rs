@@ -21,7 +21,7 @@ use paddock_api::{
     names::{label, system},
     quota::RunnerQuota,
 };
-use paddock_core::{fleet::resource_quota::NamespaceQuota, nodes::NodeState, pod::RunnerPod};
+use paddock_core::{fleet::resource_quota::NamespaceQuota, nodes::NodeState, pod::RunnerPod, render::headroom};
 use paddock_runtime::{
     Bus, Clock, DeletionSource, Events, Index, Update,
     trimmed::{self, Trim},
@@ -210,14 +210,15 @@ fn on_pod(cache: Arc<Cache>, clock: Clock) -> impl FnMut(Update<RunnerPod>) {
     }
 }
 
-/// Keeps only the one object that has its pool's name, because anybody can give others the pool's label.
+/// Keeps only the objects that have the names which Paddock gives, because anybody can give others the pool's label.
 fn on_child<K: Resource, T>(cache: Arc<Cache>, index: Arc<Index<K, T>>, scope: WatchScope) -> impl FnMut(Event<K>) {
     let bus = cache.bus.clone();
     let mut handle = index.handler(scope, move |update| bus.publish(Change::Child(update.pool)));
     move |event| {
         let is_wanted = |object: &K| {
-            PoolKey::labelled_on(object.meta())
-                .is_some_and(|key| key.name == object.name_any() && cache.pool(&key).is_some())
+            PoolKey::labelled_on(object.meta()).is_some_and(|key| {
+                [key.name.clone(), headroom::name(&key.name)].contains(&object.name_any()) && cache.pool(&key).is_some()
+            })
         };
         match event {
             Event::Apply(object) if !is_wanted(&object) => handle(Event::Delete(object)),

@@ -49,7 +49,10 @@ impl Reasons {
             (lingering, Some(Cause::ScaleDownDelay)),
             (above_the_floor + earned, Some(Cause::Ramp)),
             // The floor's runners take waiting jobs too, and are replaced when they do. The learnt ones are for later jobs.
-            ((learnt + waiting).saturating_sub(floor), Some(Cause::WaitingJobs)),
+            (
+                if above_the_floor > 0 { above_the_floor + waiting } else { waiting.saturating_sub(floor) },
+                Some(Cause::WaitingJobs),
+            ),
             (above_the_floor, Some(Cause::AutoWarm)),
             (0, None),
         ];
@@ -225,7 +228,7 @@ mod tests {
             // The learnt count is 3 in each of these.
             ("replicas: 1, autoWarm: {}", grown(0, 0), "", "", 3, Cause::AutoWarm),
             ("replicas: 1, autoWarm: {}", grown(0, 0), "", "1 1", 5, Cause::WaitingJobs),
-            ("replicas: 4, autoWarm: {}", grown(0, 0), "", "", 4, Cause::Replicas),
+            ("replicas: 4, autoWarm: {}", grown(0, 0), "", "1 1", 4, Cause::Replicas),
             // The ramp doubles, is bounded, stops, and ignores a new runner's quick job while another is idle.
             ("replicas: 2", grown(2, 2), "slow:9 quick:1 quick:2 quick:0 quick:3", "", 8, Cause::MaxRunnerPods),
             ("replicas: 2", grown(0, 0), "slow:9 quick:1 quick:2", "", 4, Cause::Ramp),

@@ -20,6 +20,10 @@ const ACHIEVED_HALF_LIFE: f64 = 3.0 * DAY;
 /// Jobs that were missed beyond the goal are made up for within this time, which is longer than a weekend.
 const TIME_TO_MAKE_UP: f64 = 3.0 * DAY;
 const FEWEST_TO_MAKE_UP_IN: f64 = 50.0;
+const SMALLEST_BURST: f64 = 5.0;
+const BURSTS_BY_CHANCE: f64 = 5.0;
+/// For each one that is owed, the plan allows a factor of e fewer misses.
+const MOST_OWED: f64 = 8.0;
 /// The count falls with this time constant, because a start-up that is thrown away costs too.
 const TIME_TO_FALL: f64 = 600.0;
 /// A pool that has had no job keeps one runner for this long.
@@ -75,6 +79,7 @@ pub struct Forecast {
 struct Plan {
     made_at: f64,
     goal: Goal,
+    jobs: f64,
     usual_rate: f64,
     counts: Counts,
 }
@@ -104,21 +109,24 @@ impl Forecast {
         self.deficit += f64::from(self.percent) / 100.0 - hit;
     }
 
-    /// Returns how many runners to keep warm from `now` on.
+    /// Returns how many runners to keep warm from `now` on, unless the floor is higher.
     pub fn count(&mut self, goal: &Goal, now: f64) -> u32 {
         self.pass_until(now);
         let plan = self.plan.take().filter(|plan| plan.goal == *goal && (now - plan.made_at).abs() < TICK);
+        // A new pool learns much from each job, and does not wait for the minute to end.
+        let jobs = self.needs.jobs();
+        let plan = plan.filter(|plan| jobs <= 1.1 * plan.jobs);
         let plan = plan.unwrap_or_else(|| self.plan(goal));
         let load = Load::of(self.rate.expected(plan.usual_rate));
         if self.loads.back().is_none_or(|(_, last)| (last.0 - load.0).abs() > 0.02) {
             self.loads.push_back((now, load));
         }
-        let wanted = match self.needs.jobs() < 0.25 {
+        let wanted = match jobs < 0.25 {
             true => f64::from(self.needs.seconds() < PATIENCE),
             false => plan.counts.at(load),
         };
         (self.plan, self.count) = (Some(plan), self.count.max(wanted).min((*goal.pods.end()).into()));
-        (self.count.round() as u32).max(*goal.pods.start())
+        self.count.round() as u32
     }
 
     fn pass_until(&mut self, now: f64) {
@@ -137,7 +145,7 @@ impl Forecast {
         }
         self.rate.pass(passed, watched, now);
         self.loads.back().into_iter().for_each(|(_, load)| self.needs.pass(*load, watched));
-        self.count *= (-watched / TIME_TO_FALL).exp();
+        self.count *= (-passed / TIME_TO_FALL).exp();
         let expired = self.arrivals.partition_point(|at| *at < now - HOUR);
         self.arrivals.drain(..expired.max(self.arrivals.len().saturating_sub(MOST_ARRIVALS)));
         self.loads.drain(..self.loads.partition_point(|(since, _)| *since < now - HOUR).saturating_sub(1));
@@ -150,12 +158,17 @@ impl Forecast {
         }
         let coming_jobs = self.needs.jobs() * TIME_TO_MAKE_UP / self.needs.seconds().max(HOUR);
         let (misses, make_up_in) = (1.0 - goal.share(), coming_jobs.max(FEWEST_TO_MAKE_UP_IN));
+        // A deficit of more than a few bursts is no chance. The jobs have changed, and the aim rises fast.
+        let burst = f64::from(self.needs.fixed_count(0.9)).max(SMALLEST_BURST);
         // The bounds keep a long time above or below the goal from being paid back for just as long.
-        let owed = (self.deficit / (misses * make_up_in)).clamp(-0.7, 2.0);
-        self.deficit = owed * misses * make_up_in;
+        let most = (BURSTS_BY_CHANCE + MOST_OWED) * burst;
+        self.deficit = self.deficit.clamp(-BURSTS_BY_CHANCE * burst, most);
+        let owed =
+            (self.deficit / (misses * make_up_in)).max(-0.7) + (self.deficit / burst - BURSTS_BY_CHANCE).max(0.0);
         Plan {
             made_at: self.now,
             goal: goal.clone(),
+            jobs: self.needs.jobs(),
             usual_rate: self.rate.usual(self.now + self.start_up.unwrap_or_default()),
             counts: self.needs.cheapest(1.0 - misses * (-owed).exp(), &goal.pods),
         }

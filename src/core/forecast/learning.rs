@@ -10,12 +10,14 @@ use crate::pod::{RunnerPod, Stage};
 
 /// GitHub can say when a job was queued a moment after its pod has said that it has the job.
 const TIME_TO_HEAR: TimeDelta = TimeDelta::seconds(5);
+const BETWEEN_SAVES: TimeDelta = TimeDelta::minutes(5);
 
 /// What one leader knows of a forecast.
 pub struct Learning {
     pub forecast: Forecast,
-    pub has_unsaved_jobs: bool,
-    pub saved_at: Option<Time>,
+    has_unsaved_jobs: bool,
+    /// When it was last saved, and its count then.
+    saved: Option<(Time, u32)>,
     /// Earlier jobs and start-ups were the last leader's to count.
     since: Time,
     /// The UIDs of the pods whose start-up has been counted, and of those whose job has.
@@ -24,7 +26,17 @@ pub struct Learning {
 
 impl Learning {
     pub fn new(forecast: Forecast, now: Time) -> Self {
-        Self { forecast, has_unsaved_jobs: false, saved_at: None, since: now, counted: Default::default() }
+        Self { forecast, has_unsaved_jobs: false, saved: None, since: now, counted: Default::default() }
+    }
+
+    /// A pool with no jobs costs no write. A count that has grown by a quarter is saved at once.
+    pub fn is_worth_saving(&self, count: u32, now: Time) -> bool {
+        self.has_unsaved_jobs
+            && self.saved.is_none_or(|(at, then)| (now - at).abs() >= BETWEEN_SAVES || count > then + then / 4)
+    }
+
+    pub fn note_save(&mut self, count: u32, has_worked: bool, now: Time) {
+        (self.saved, self.has_unsaved_jobs) = (Some((now, count)), !has_worked);
     }
 
     /// `pods` includes recently deleted pods. Returns when to look again, if a job is still to be counted.

@@ -49,7 +49,7 @@ struct Level {
     jobs: Vec<f64>,
 }
 
-/// How many pods to keep at each level.
+/// How many pods to keep at each level. It is zero where the floor is enough.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Counts(Vec<f64>);
 
@@ -114,7 +114,7 @@ impl Needs {
     pub fn cheapest(&self, share: f64, pods: &RangeInclusive<u32>) -> Counts {
         let mut steps: Vec<_> = self.0.iter().enumerate().flat_map(|(index, level)| level.steps(index, pods)).collect();
         steps.sort_by(|a, b| b.jobs_for_a_pod_second.total_cmp(&a.jobs_for_a_pod_second));
-        let mut counts = vec![f64::from(*pods.start()); self.0.len()];
+        let mut counts = vec![0.0_f64; self.0.len()];
         let mut missing = share * self.jobs() - self.served_by(*pods.start());
         for step in steps {
             if missing > 0.0 {

@@ -38,7 +38,6 @@ pub struct Snapshot {
 #[derive(Clone, Debug, Default)]
 pub struct FleetInputs {
     pub share: Option<Share>,
-    /// Whether a ResourceQuota counts all the pods of the namespace.
     pub has_resource_quota: bool,
     /// Why the pool cannot have the class that it should.
     pub class_problem: Option<String>,

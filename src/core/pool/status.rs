@@ -297,6 +297,7 @@ fn runners_ready(snapshot: &Snapshot, summary: &PlanSummary, pod_problem: Option
     let waits_for = summary.waits_for.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
     let say = Explanation::new;
     let has_no_source = snapshot.signals.queue_is_hidden && !snapshot.signals.webhook_is_on;
+    let learnt = warmth::auto_warm(snapshot).map_or(0, |it| it.count);
     let never_woken = demand::missing_demand_source(spec, false, true).filter(|_| has_no_source);
     match pod_problem {
         _ if spec.suspend => Ok(say(Reason::Suspended, "spec.suspend is set, so no runner is started")),
@@ -309,7 +310,9 @@ fn runners_ready(snapshot: &Snapshot, summary: &PlanSummary, pod_problem: Option
             Ok(say(Reason::RollingOut, "the pool waits for its turn to replace its idle pods"))
         }
         _ if summary.phase == Phase::RollingOut => Ok(say(Reason::RollingOut, "the idle pods are being replaced")),
-        _ if let Some(why) = never_woken.filter(|_| summary.size.floor == 0) => Err(say(Reason::NoDemandSource, why)),
+        _ if let Some(why) = never_woken.filter(|_| summary.size.floor == 0 && learnt == 0) => {
+            Err(say(Reason::NoDemandSource, why))
+        }
         _ if let Some(why) = at_share(snapshot).filter(|_| summary.desired == 0 && !listening) => Ok(why),
         _ if !summary.spec_is_proven() => {
             Err(Explanation::new(Reason::Starting, format!("no runner is listening yet{waits_for}")))

@@ -30,7 +30,7 @@ pub fn missed_goal(snapshot: &Snapshot) -> Option<Explanation> {
 /// A placeholder makes way on a node, but not in a quota, where it would keep a job waiting.
 pub fn no_headroom(snapshot: &Snapshot) -> Option<Explanation> {
     let has_quota = snapshot.fleet.share.is_some() || snapshot.fleet.has_resource_quota;
-    let message = "the pool keeps no placeholders, because they would use up a quota that is meant for jobs; remove spec.headroom";
+    let message = "the pool keeps no placeholders, because its namespace has a quota, whose room they could take from jobs; remove spec.headroom";
     (has_quota && snapshot.pool.spec.headroom > Some(0)).then(|| Explanation::new(Reason::UnderQuota, message))
 }
 

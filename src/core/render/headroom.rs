@@ -21,8 +21,8 @@ use paddock_api::{
 
 use super::{agent, template::Template};
 
-pub fn name(pool: &RunnerPool) -> String {
-    format!("{HEADROOM_PREFIX}{}", pool.name_any())
+pub fn name(pool: &str) -> String {
+    format!("{HEADROOM_PREFIX}{pool}")
 }
 
 /// `runners` is the template that the pool's runners are made from.
@@ -43,7 +43,7 @@ pub fn deployment(pool: &RunnerPool, runners: &Template, replicas: u32) -> Optio
         },
         ..DeploymentSpec::default()
     };
-    let mut deployment = Deployment { metadata: pool.child(&name(pool)), spec: Some(spec), status: None };
+    let mut deployment = Deployment { metadata: pool.child(&name(&pool.name_any())), spec: Some(spec), status: None };
     deployment.annotations_mut().insert(annotation::REVISION.into(), runners.revision.to_string());
     Some(deployment)
 }

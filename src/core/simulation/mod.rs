@@ -82,12 +82,12 @@ impl<'a> Replay<'a> {
 
     /// Returns the goal at which `autoWarm` starts as many jobs at once as `replicas` runners do, and the idle hours a
     /// day that it saves, if that is worth a change. The first quarter of the time is only learnt from.
-    pub fn saving_over(&self, replicas: u32) -> Option<(u8, f64)> {
+    pub fn saving_over(&self, replicas: u32, floor: u32) -> Option<(u8, f64)> {
         let (from, until) = self.period();
         (until - from >= FEWEST_DAYS_TO_COMPARE * DAY && self.jobs.len() >= FEWEST_JOBS_TO_COMPARE).then_some(())?;
         let later = Self { skipped: (until - from) / 4.0, ..self.clone() };
         let fixed = later.score(&Policy::Fixed(replicas));
-        let goal = Goal::new((100.0 * fixed.instant_share).round() as u8, 0, self.cap);
+        let goal = Goal::new((100.0 * fixed.instant_share).round() as u8, floor, self.cap);
         let (percent, learnt) = (goal.percent, later.score(&Policy::AutoWarm(goal)));
         let is_as_fast = learnt.instant_share >= fixed.instant_share - 0.02;
         let saved = fixed.idle_hours_per_day - learnt.idle_hours_per_day;
@@ -149,7 +149,8 @@ impl<'a> Replay<'a> {
                 .iter()
                 .map(|ready| scored(ready - self.start_up, now))
                 .sum::<f64>();
-            if coming.peek().is_none() && pool.waiting.is_empty() {
+            // GitHub cancels a job that has waited for a day.
+            if coming.peek().is_none() && (pool.waiting.is_empty() || now > until + DAY) {
                 break;
             }
             tick += if tick <= now { TICK } else { 0.0 };
@@ -159,6 +160,9 @@ impl<'a> Replay<'a> {
                 .fold(tick, f64::min);
         }
         idle += pool.warm.iter().map(|ready| scored(*ready, now)).sum::<f64>();
+        for Arrival(queued, _) in pool.waiting.iter().filter(|job| job.0 >= from) {
+            (score.jobs, score.mean_wait) = (score.jobs + 1, score.mean_wait + now - queued);
+        }
         let jobs = score.jobs.max(1) as f64;
         Score {
             instant_share: score.instant_share / jobs,

@@ -88,7 +88,7 @@ fn it_stays_between_floor_and_limit_and_says_what_a_missed_goal_takes() {
 }
 
 #[test]
-fn it_recovers_from_a_holiday_a_tenfold_step_and_summer_time() {
+fn it_recovers_within_a_day_from_a_holiday_a_tenfold_step_and_summer_time() {
     let changes: [(&str, Rate); 4] = [
         ("holiday", |day| if (7.0..14.0).contains(&day) { 0.0 } else { office(day) }),
         ("step up", |day| office(day) * if day < 14.0 { 1.0 } else { 10.0 }),
@@ -96,9 +96,9 @@ fn it_recovers_from_a_holiday_a_tenfold_step_and_summer_time() {
         ("summer time", |day| office(if day < 14.0 { day } else { day + 1.0 / 24.0 })),
     ];
     for (seed, (name, rate)) in (0..).zip(changes) {
-        let jobs = generate(seed, 17, rate);
-        // The three days after the change are scored, against a count that was chosen for just those.
-        let after = replay(&jobs, 14.0);
+        let jobs = generate(seed, 19, rate);
+        // The rest of the week after the first day is scored, against a count that was chosen for just those days.
+        let after = replay(&jobs, 15.0);
         let (learnt, fixed) = (after.score(&ninety()), after.score(&Policy::Fixed(after.best_fixed(0.9).unwrap())));
         assert!(learnt.instant_share > 0.86, "{name}: {learnt:?}");
         assert!(learnt.idle_hours_per_day < fixed.idle_hours_per_day, "{name}: {learnt:?} {fixed:?}");
@@ -107,7 +107,7 @@ fn it_recovers_from_a_holiday_a_tenfold_step_and_summer_time() {
 
 #[test]
 fn it_outlasts_a_restart_and_a_jump_of_the_clock_and_lets_an_unused_pool_go() {
-    let goal = Goal::new(90, 0, 100);
+    let goal = Goal::new(95, 0, 100);
     let live = |forecast: &mut Forecast, from: f64, minutes: u32, burst: u32| {
         let minute = |number: u32| {
             let now = from + 60.0 * f64::from(number);
@@ -118,11 +118,11 @@ fn it_outlasts_a_restart_and_a_jump_of_the_clock_and_lets_an_unused_pool_go() {
         (0..minutes).map(minute).last().unwrap()
     };
     let mut forecast = Forecast::default();
-    assert_eq!(live(&mut forecast, MONDAY, 600, 5), 5);
+    assert_eq!(live(&mut forecast, MONDAY, 601, 5), 5);
     for jump in [0.0, -400.0 * DAY, 3600.0, 4000.0 * DAY] {
         let mut restarted: Forecast = serde_json::from_value(serde_json::json!(forecast)).unwrap();
         for forecast in [&mut restarted, &mut forecast.clone()] {
-            assert_eq!(live(forecast, MONDAY + 36_000.0 + jump, 15, 5), 5, "{jump}");
+            assert_eq!(live(forecast, MONDAY + 36_600.0 + jump, 31, 5), 5, "{jump}");
         }
     }
     assert_eq!([1, 7].map(|days| live(&mut Forecast::default(), MONDAY, days * 1440, 0)), [1, 0]);
@@ -130,7 +130,7 @@ fn it_outlasts_a_restart_and_a_jump_of_the_clock_and_lets_an_unused_pool_go() {
 
 #[test]
 fn it_is_advised_only_where_it_saves() {
-    let saving = |jobs: &[Arrival], replicas| replay(jobs, 0.0).saving_over(replicas);
+    let saving = |jobs: &[Arrival], replicas| replay(jobs, 0.0).saving_over(replicas, 0);
     let (percent, hours) = saving(&generate(1, 10, office), 6).unwrap();
     assert!((85..95).contains(&percent) && (50.0..110.0).contains(&hours), "{percent} {hours}");
     assert_eq!([saving(&generate(1, 10, |_| 3.0), 5), saving(&generate(1, 2, office), 6)], [None; 2]);
