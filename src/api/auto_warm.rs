@@ -62,7 +62,7 @@ impl fmt::Display for AutoWarmStatus {
         let Some(achieved) = self.achieved_percent else {
             return write!(
                 f,
-                "autoWarm calls for {count} warm until it has seen jobs, of which {asked}% should start at once"
+                "autoWarm has seen no job yet, and calls for {count} warm; its goal is to start {asked}% of jobs at once"
             );
         };
         write!(f, "autoWarm calls for {count} warm, for about {rate} jobs an hour")?;

@@ -90,7 +90,7 @@ enum Command {
     Jobs(records::jobs::Flags),
     /// Print the end of the logs of the pods whose jobs have failed
     Logs {
-        /// The address of a run, or a pod's name
+        /// The address or number of a run, or a pod's name
         #[arg(value_name = "RUN|POD")]
         target: Target,
         #[arg(short, long, value_enum, default_value = "table")]

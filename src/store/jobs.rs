@@ -131,11 +131,14 @@ pub fn select(namespace: Option<&str>, filter: &JobFilter) -> Statement {
         .and(if is_narrow { "namespace || '' =" } else { "namespace =" }, namespace)
         .push(&[") SELECT * FROM found WHERE true", if filter.only_starved { " AND starved = 1" } else { "" }])
         .and("pool =", filter.pool.as_deref())
-        .and("workflow =", filter.workflow.as_deref())
-        .and("lower(repository) =", filter.repository.as_ref().map(|it| it.to_ascii_lowercase()).as_deref())
-        .and("lower(actor) =", filter.actor.as_ref().map(|it| it.to_ascii_lowercase()).as_deref())
         .and("result =", filter.result.map(word))
         .and("finished_at >=", filter.since.map(|it| it.timestamp_millis()));
+    for (column, name) in [("repository", &filter.repository), ("workflow", &filter.workflow), ("actor", &filter.actor)]
+    {
+        if let Some(name) = name {
+            select.push(&[" AND lower(", column, ") = lower("]).bind(name.as_str()).push(&[")"]);
+        }
+    }
     if let Some(last) = &filter.before {
         let time = last.finished_at.timestamp_millis();
         select.and("finished_at <=", Some(time)).and("(finished_at <", Some(time));

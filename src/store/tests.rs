@@ -145,7 +145,7 @@ async fn filters_and_pages_keep_to_the_namespace(open: impl AsyncFn() -> Databas
         ("{result: success}", "b"),
         ("{onlyStarved: true}", "c"),
         ("{repository: acme/WEB}", "d"),
-        ("{workflow: Release}", "d"),
+        ("{workflow: release}", "d"),
         ("{actor: bot}", "d"),
         ("{run: 7, repository: acme/app}", "cba"),
         ("{since: '2026-01-01T11:00:00Z'}", "d"),

@@ -118,7 +118,9 @@ pub async fn run(Flags { since, selection, output }: Flags, cluster: &Cluster) -
             selection.say_nothing_found(&format!("pools with jobs since {since}"), cluster)
         }
         Report::Table => {
-            say!("From the jobs since {since}. A workflow's line is for a pool of its own.");
+            say!(
+                "From the jobs since {since}. Savings are for that time. A workflow's line shows what it would need in a pool of its own."
+            );
             rows.chunk_by(|_, next| next.repository.is_some()).try_for_each(print)?;
             if prices.is_none() {
                 say!("\n{NO_PRICES}");
@@ -194,13 +196,13 @@ fn print(rows: &[Row]) -> anyhow::Result<()> {
     say!("\nPool {namespace}/{name} requests {cpu_request} of CPU and {memory_request} of memory for each pod.");
     let cells = |row: &Row| {
         let saving = match row.saving.zip(row.currency.as_ref()) {
-            Some((saving, currency)) => format!("{saving:.2} {currency}"),
+            Some((saving, currency)) => format!("{:.2} {currency}", (saving * 100.0).round() / 100.0 + 0.0),
             None => format!("{:.1} CPU hours, {:.1} GiB hours", row.saved_cpu_hours, row.saved_memory_gib_hours),
         };
         let figures = [&row.peak_cpu, &row.peak_memory, &row.advised_cpu, &row.advised_memory, &saving];
         [row.name().into(), row.measured_jobs.into()].into_iter().chain(figures.map(Cell::from)).collect()
     };
-    let heading = ["WORKFLOW", "JOBS", "PEAK CPU", "PEAK MEMORY", "ADVISED CPU", "ADVISED MEMORY", "SAVING"];
+    let heading = ["WORKFLOW", "JOBS", "MOST CPU", "PEAK MEMORY", "ADVISED CPU", "ADVISED MEMORY", "SAVING"];
     draw(
         &Vec::from_iter([heading.map(Cell::from).into()].into_iter().chain(rows.iter().map(cells))),
         0,
@@ -220,7 +222,7 @@ fn print(rows: &[Row]) -> anyhow::Result<()> {
         None if (pool.measured_jobs as f64) < FEWEST_JOBS => {
             say!("Requests are lowered only after {FEWEST_JOBS} jobs.")
         }
-        None => say!("Its requests fit its jobs."),
+        None => say!("Its present requests need no change."),
     }
     if let Some((percent, hours)) = pool.auto_warm_percent.zip(pool.auto_warm_saved_hours_per_day) {
         let money = pool.auto_warm_saving_per_day.zip(pool.currency.as_ref());

@@ -44,10 +44,10 @@ impl Selection {
     }
 
     pub fn say_nothing_found(&self, what: &str, cluster: &Cluster) {
-        match self.all_namespaces {
-            true => anstream::eprintln!("No {what} found."),
-            false => anstream::eprintln!("No {what} found in namespace {}; try -A.", cluster.namespace),
-        }
+        let pool = self.pool_name().map(|name| format!(" of a pool named {name:?}")).unwrap_or_default();
+        let place =
+            if self.all_namespaces { "any namespace".into() } else { format!("namespace {}", cluster.namespace) };
+        anstream::eprintln!("No {what}{pool} found in {place}.");
     }
 }
 

@@ -75,11 +75,12 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let (pool, now) = (selection.pool_name(), Utc::now());
     let since = since.map(|since| since.time(now));
     let filter = JobFilter { pool, repository, workflow, actor, result, since, ..JobFilter::default() };
+    let what = if filter == JobFilter::default() { "jobs" } else { "jobs that pass the filters" };
     let jobs = ask::jobs(filter, if limit == 0 { usize::MAX } else { limit }, selection.reach(), cluster).await?;
     match output {
         Report::Json => say!("{:#}", json!({"items": Vec::from_iter(jobs.iter().map(Item::of))})),
         Report::Csv => spreadsheet::print(&Vec::from_iter(jobs.iter().map(Row::of)))?,
-        Report::Table if jobs.is_empty() => selection.say_nothing_found("jobs", cluster),
+        Report::Table if jobs.is_empty() => selection.say_nothing_found(what, cluster),
         Report::Table => {
             let lines = [COLUMNS.map(Cell::from).into()].into_iter().chain(jobs.iter().map(|job| cells(job, now)));
             draw(&Vec::from_iter(lines), (!selection.all_namespaces).into(), &mut Vec::new());
@@ -94,7 +95,7 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<Outcome> {
 fn cells(job: &FinishedJob, now: Time) -> Vec<Cell> {
     let row = Row::of(job);
     let result = match job.result {
-        _ if job.ran_out_of_memory() => Cell::from("out of memory").styled(BAD),
+        _ if job.ran_out_of_memory() => Cell::from("interrupted (OOM)").styled(BAD),
         JobResult::Success => Cell::from(row.result).styled(GOOD),
         _ => Cell::from(row.result).styled(if job.has_failed() { BAD } else { DOUBTFUL }),
     };

@@ -30,6 +30,7 @@ struct Row<'a> {
 pub async fn run(target: &Target, output: Report, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let filter = match target {
         Target::Run(run) => run.filter(),
+        Target::Pod { name, .. } if let Ok(run) = name.parse() => JobFilter { run: Some(run), ..JobFilter::default() },
         Target::Pod { name, .. } => JobFilter { pod: Some(name.clone()), ..JobFilter::default() },
     };
     let mut jobs = ask::jobs(filter, MOST_OF_A_RUN, Reach::Search, cluster).await?;
@@ -39,7 +40,7 @@ pub async fn run(target: &Target, output: Report, cluster: &Cluster) -> anyhow::
     });
     ensure!(
         !jobs.is_empty(),
-        "no finished job that you can see belongs to it; check -n, and for a job that is running use kubectl logs"
+        "no finished job that you can see has that run or pod; paddock jobs lists them, and kubectl logs shows a running one"
     );
     let mut rows = Vec::new();
     for job in jobs.iter().rev().filter(|job| job.has_failed()) {

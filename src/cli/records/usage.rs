@@ -79,7 +79,7 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<Outcome> {
     let since = since.time(Utc::now()).date_naive();
     ensure!(
         until.is_none_or(|until| until > since),
-        "the period begins on {since}, so --until must be later; pass --since"
+        "the period begins on {since}, so --until must be later than that"
     );
     let (grouping, heading, reach) = match by {
         By::Repository => (Grouping::Repository, "REPOSITORY", selection.reach()),
@@ -98,7 +98,9 @@ pub async fn run(flags: Flags, cluster: &Cluster) -> anyhow::Result<Outcome> {
         Report::Table if rows.is_empty() => selection.say_nothing_found(&format!("usage since {since}"), cluster),
         Report::Table => {
             let end = until.map_or("now".into(), |day| format!("the start of {day}"));
-            say!("From the start of {since} (UTC) until {end}. Hours are those that the pods requested.\n");
+            say!(
+                "From the start of {since} (UTC) until {end}. CPU and GiB hours are the pods' requests times their time.\n"
+            );
             draw(&table(heading, &rows, &total), 0, &mut Vec::new());
             if answer.prices.is_none() {
                 say!("\n{NO_PRICES}");
@@ -171,7 +173,7 @@ fn table(heading: &str, rows: &[Row], total: &Row) -> Vec<Vec<Cell>> {
         let cells = [row.name.clone(), row.jobs.to_string()].into_iter().chain(figures).chain(rest).map(Cell::from);
         cells.chain([Cell::or_blank(bar)]).collect()
     };
-    let columns = [heading, "JOBS", "MINUTES", "IDLE MINUTES", "CPU HOURS", "CPU USED", "GIB HOURS"].into_iter();
+    let columns = [heading, "JOBS", "MINUTES", "IDLE MINUTES", "CPU HOURS", "CPU HOURS USED", "GIB HOURS"].into_iter();
     let columns = columns.chain(has_gpus.then_some("GPU HOURS")).chain(total.currency.as_deref());
     let heading = columns.map(Cell::from).chain([Cell::or_blank("█ jobs ░ idle".into())]).collect();
     let lines = rows.iter().map(|row| line(row, row.bar(largest)));

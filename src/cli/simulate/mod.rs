@@ -26,6 +26,7 @@ use super::{
 };
 
 const PERCENTS: [u8; 5] = [50, 80, 90, 95, 99];
+const FEWEST_DAYS: f64 = 3.0;
 const MOST_PODS: u32 = 10_000;
 
 #[derive(clap::Args)]
@@ -50,10 +51,15 @@ pub struct Flags {
     #[arg(long, conflicts_with = "instant_start_percent", value_parser = value_parser!(u32).range(..=i64::from(MOST_PODS)))]
     replicas: Option<u32>,
     /// Make one run, with autoWarm and this goal
-    #[arg(long, value_name = "PERCENT", value_parser = value_parser!(u8).range(1..100))]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
     instant_start_percent: Option<u8>,
     #[arg(short, long, value_enum, default_value = "table")]
     output: Report,
+}
+
+fn percent(text: &str) -> Result<u8, &'static str> {
+    let percent = text.trim().trim_end_matches('%').parse().ok().filter(|it| (1..=99).contains(it));
+    percent.ok_or("write a whole number from 1 to 99, such as 90")
 }
 
 fn within(text: &str, least: f64, most: f64) -> Result<f64, String> {
@@ -133,9 +139,21 @@ pub async fn run(flags: Flags, cluster: &cluster::Flags) -> anyhow::Result<Outco
     let days = (until - from) / DAY;
     ensure!(
         days > 0.0,
-        "the jobs span {:.2} days, so none would be scored; lower --skip-days, or give more jobs",
+        "the jobs span {:.2} days, so none would be scored; give jobs from more time than --skip-days",
         days + flags.skip_days
     );
+
+    if days + flags.skip_days < FEWEST_DAYS {
+        let hours = 24.0 * (days + flags.skip_days);
+        anstream::eprintln!(
+            "The jobs span only {hours:.1} hours, so autoWarm is still learning, and hours a day are a rough guess."
+        );
+    }
+    if pool.as_ref().is_some_and(|pool| !pool.spec.capabilities().assigns_jobs) {
+        anstream::eprintln!(
+            "Unless the pool has a webhook, a job counts as queued when it started, which hides its bursts."
+        );
+    }
 
     // A pool that has autoWarm keeps its floor and its limit, and one that has none would start from zero.
     let own = pool.as_ref().and_then(|pool| Some((pool.spec.replicas, pool.spec.auto_warm?.max)));

@@ -120,7 +120,8 @@ async fn of_run(
             "no pool that you can see serves {repository}; pass -n, or create a pool for it or its organization"
         ))),
         Err(error) => {
-            let cause = explain(&error);
+            let cause = Some(explain(&error)).filter(|text| !text.contains("is forbidden"));
+            let cause = cause.unwrap_or("that needs the pool's credential, which you may not read".into());
             findings.push(Finding::Note(format!("the waiting jobs cannot be listed: {cause}; try paddock why LABELS")));
             if !has_record {
                 findings.push(unknown(""));

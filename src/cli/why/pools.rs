@@ -109,6 +109,7 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
         _ if at_share.is_some() => None,
         (0, _) if !errors.is_empty() => None,
         (0, 0) if status.finding(ConditionType::NoDemandSource, true).is_some() => None,
+        (0, 0) if status.desired > 0 => Some(Finding::Note(of_it("it has no idle runner, and is about to start one"))),
         (0, 0) => Some(Finding::Fine(of_it("it has no runner now, and starts one when it hears of a job"))),
         (0, starting) => Some(Finding::Note(of_it(&format!(
             "it has {}, and a job waits until one is ready; raise spec.replicas to keep more warm",
@@ -128,7 +129,22 @@ pub fn of_pool(pool: &RunnerPool) -> Vec<Finding> {
         status.warnings().into_iter().flatten().chain(trial).chain(at_share).map(|warning| warning.to_string());
     let warnings = warnings.filter(|text| !errors.contains(text)).map(|text| Finding::Note(of_it(&text)));
     let learnt = status.auto_warm.filter(|_| errors.is_empty()).map(|it| Finding::Fine(of_it(&it.to_string())));
-    errors.iter().map(|fault| Finding::Fault(of_it(fault))).chain(warnings).chain(summary).chain(learnt).collect()
+    let room = status.headroom.zip(pool.spec.headroom).filter(|(kept, _)| *kept > 0).map(|(kept, asked)| {
+        let limit = if kept < asked {
+            format!(", of {asked} asked, because its cap has room for no more")
+        } else {
+            String::new()
+        };
+        Finding::Fine(of_it(&format!("it keeps {}{limit}", count(kept, "placeholder"))))
+    });
+    errors
+        .iter()
+        .map(|fault| Finding::Fault(of_it(fault)))
+        .chain(warnings)
+        .chain(summary)
+        .chain(learnt)
+        .chain(room)
+        .collect()
 }
 
 fn count(number: u32, noun: &str) -> String {
