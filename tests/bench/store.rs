@@ -70,7 +70,7 @@ async fn load(s: &Scenario, count: u64) {
         let secret = secrets.iter().find(|it| it.name_any().starts_with(secret)).unwrap();
         secret.data.as_ref().unwrap()[key].0.clone()
     };
-    let cluster = kube::config::Kubeconfig::read_from(testbed::cluster_directory().join("kubeconfig")).unwrap();
+    let cluster = kube::config::Kubeconfig::read_from(testbed::cluster_directory().join("node/kubeconfig")).unwrap();
     let node = reqwest::Url::parse(cluster.clusters[0].cluster.as_ref().unwrap().server.as_ref().unwrap()).unwrap();
     let host = "paddock-store.paddock-system.svc";
     let client = reqwest::Client::builder()
