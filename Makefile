@@ -32,7 +32,7 @@ check: ## Check formatting, Clippy, go vet and the generated files
 	  (cd "$$fresh" && find . -type f) | xargs -I{} diff -u {} "$$fresh/{}" || { echo 'run `make generate`'; exit 1; }
 
 unit: ## Run the tests that need no cluster
-	$(SCRIPTS)/install-tools openapi kubectl helm actionlint lua prometheus go postgres-server
+	$(SCRIPTS)/install-tools openapi kubectl helm actionlint lua prometheus go postgres-server minio
 	cargo test --locked --no-run
 	@# The testbed's tests mostly wait, so they run beside the others.
 	cargo test --locked --quiet $(patsubst %.rs,--test %,$(notdir $(wildcard tests/testbed/tests/*.rs))) & \

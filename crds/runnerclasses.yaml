@@ -68,6 +68,27 @@ spec:
                     nullable: true
                     type: integer
                 type: object
+              cache:
+                description: "`{}` serves `actions/cache`, and the actions that use it, from Paddock's store. It can also list images and actions for idle pods to fetch. A change replaces the idle pods."
+                nullable: true
+                properties:
+                  actions:
+                    description: >-
+                      Public actions whose archives each pod fetches from the store before it takes a
+                      job, such as `actions/checkout@v4`.
+                    items:
+                      type: string
+                    maxItems: 32
+                    type: array
+                  images:
+                    description: >-
+                      Images that each pod pulls into its Docker before it takes a job. They need
+                      `docker`.
+                    items:
+                      type: string
+                    maxItems: 32
+                    type: array
+                type: object
               containerJobs:
                 description: "`{}` runs the `container:`, `services:` and `docker://` actions of workflows as containers of the runner's pod, with no privilege and no Docker. A container named `job` in the template tunes them."
                 nullable: true

@@ -159,6 +159,27 @@ spec:
                 required:
                 - queue
                 type: object
+              cache:
+                description: "`{}` serves `actions/cache`, and the actions that use it, from Paddock's store. It can also list images and actions for idle pods to fetch. A change replaces the idle pods."
+                nullable: true
+                properties:
+                  actions:
+                    description: >-
+                      Public actions whose archives each pod fetches from the store before it takes a
+                      job, such as `actions/checkout@v4`.
+                    items:
+                      type: string
+                    maxItems: 32
+                    type: array
+                  images:
+                    description: >-
+                      Images that each pod pulls into its Docker before it takes a job. They need
+                      `docker`.
+                    items:
+                      type: string
+                    maxItems: 32
+                    type: array
+                type: object
               class:
                 description: >-
                   The RunnerClass whose fields this pool's own merge over. Defaults to the

@@ -31,3 +31,5 @@ spec:
   - from:
     - podSelector:
         matchLabels: {app.kubernetes.io/name: paddock}
+  # Runners' agents call the cache.
+  - ports: [{port: cache, protocol: TCP}]

@@ -152,10 +152,10 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [get]
-# Its address, for pods that do not use the cluster's DNS.
+# Their addresses, for pods that do not use the cluster's DNS.
 - apiGroups: [""]
   resources: [services]
-  resourceNames: [paddock-gateway]
+  resourceNames: [paddock-gateway, paddock-store]
   verbs: [get]
 # The store, and the controller's own Deployment as its owner.
 - apiGroups: [apps]

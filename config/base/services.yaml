@@ -31,3 +31,4 @@ spec:
   selector: {app.kubernetes.io/name: paddock-store}
   ports:
   - {name: https, port: 443, targetPort: https}
+  - {name: cache, port: 8445, targetPort: cache}

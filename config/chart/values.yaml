@@ -63,6 +63,21 @@ store:
   # Only for PostgreSQL. With 0 it is 2.
   replicas: 0
 
+# What pools with spec.cache save, as docs/cache.md describes it.
+cache:
+  # A bucket to use instead of the store's volume: s3://BUCKET/PATH, gs://BUCKET or az://CONTAINER.
+  url: ""
+  # A Secret in the release's namespace whose keys are the bucket's settings, such as AWS_ACCESS_KEY_ID.
+  secret: ""
+  # Or a service account there, to which the cloud gives access to the bucket.
+  serviceAccountName: ""
+  # Empty is 500Gi in a bucket. On the volume it is all but 10Gi, and at least half.
+  size: ""
+  # Empty is 10Gi.
+  repositorySize: ""
+  # With 0 it is 7.
+  unusedDays: 0
+
 monitoring:
   # An OpenTelemetry collector that gets a trace of each job, such as http://collector.monitoring:4318.
   otlpEndpoint: ""

@@ -27,6 +27,13 @@ spec:
       podSelector:
         matchLabels: {app.kubernetes.io/name: paddock}
     ports: [{port: 8443}]
+  # The store's cache, for pools with spec.cache.
+  - to:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: paddock-system}
+      podSelector:
+        matchLabels: {app.kubernetes.io/name: paddock-store}
+    ports: [{port: 8445}]
   # GitHub and whatever jobs download. Add your proxy or Enterprise Server if it has a private address.
   - to:
     - ipBlock:

@@ -33,9 +33,10 @@ pub fn is_writable(path: &Path) -> bool {
 
 /// The runner writes its configuration and its logs beside `bin`. Where it cannot, because the root
 /// is read-only or the directory is another user's, it gets a mirror of that directory in `spare`.
-pub fn writable(directory: &Path, spare: &Path) -> io::Result<PathBuf> {
+/// With `needs_mirror` it gets one in any case.
+pub fn writable(directory: &Path, spare: &Path, needs_mirror: bool) -> io::Result<PathBuf> {
     let logs = directory.join("_diag");
-    if is_writable(directory) && (!logs.exists() || is_writable(&logs)) {
+    if !needs_mirror && is_writable(directory) && (!logs.exists() || is_writable(&logs)) {
         return Ok(directory.to_owned());
     }
     mirror(directory, spare).map(|()| spare.to_owned())

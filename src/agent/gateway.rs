@@ -6,15 +6,23 @@ use anyhow::Context;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use paddock_protocol::{
     Architecture, Assignment, Call, Caller, ContainerAnswer, ContainerCall, Grace, Hello, HelloResponse,
-    RegisterRequest, Registration, Report, RetireAnswer, layout,
+    RegisterRequest, Registration, Report, RetireAnswer,
+    cache::{self, Access, Action, Archive, GrantRequest, Granted},
+    layout,
     text::{one_line, root_cause},
 };
-use reqwest::{ClientBuilder, StatusCode};
+use reqwest::{ClientBuilder, Method, RequestBuilder, StatusCode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tokio::{sync::watch, time::sleep};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
+const CALL_TIMEOUT: Duration = Duration::from_secs(25);
+/// A step waits this long for the cache. A replica may not have heard of the job yet, so the call is repeated meanwhile.
+const TIME_FOR_A_GRANT: Duration = Duration::from_secs(5);
 const QUICK_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(4);
 
@@ -59,11 +67,15 @@ enum Unanswered {
     NoIdentity(#[from] io::Error),
 }
 
+pub fn new_secret() -> anyhow::Result<String> {
+    let mut secret = [0; 32];
+    aws_lc_rs::rand::fill(&mut secret).context("no random bytes are to be had")?;
+    Ok(hex::encode(secret))
+}
+
 impl GatewayClient {
     pub fn with_new_secret(config: GatewayConfig, http: ClientBuilder) -> anyhow::Result<Self> {
-        let mut secret = [0; 32];
-        aws_lc_rs::rand::fill(&mut secret).context("no random bytes are to be had")?;
-        Self::with_secret(hex::encode(secret), config, http)
+        Self::with_secret(new_secret()?, config, http)
     }
 
     pub fn with_secret(secret: String, config: GatewayConfig, http: ClientBuilder) -> anyhow::Result<Self> {
@@ -71,7 +83,6 @@ impl GatewayClient {
             .tls_certs_only([reqwest::Certificate::from_pem(config.authority.as_bytes())?])
             .no_proxy()
             .connect_timeout(Duration::from_secs(2))
-            .timeout(Duration::from_secs(25))
             .build()?;
         Ok(Self { http, address: config.gateway, caller: Caller { pod_uid: config.pod_uid, secret } })
     }
@@ -121,9 +132,35 @@ impl GatewayClient {
         self.call(paddock_protocol::RETIRE, ()).await.inspect_err(|error| warn!("retirement: {error}")).ok()
     }
 
+    /// The error says why the job cannot use the store.
+    pub async fn cache_grant(&self, job_token: &str) -> Granted<Access> {
+        let (request, mut why) =
+            (GrantRequest { job_token: job_token.into() }, "the gateway does not answer".to_owned());
+        let ask = async {
+            loop {
+                match self.call(cache::GRANT, &request).await {
+                    Ok(answer) => return answer,
+                    Err(error) => why = error.to_string(),
+                }
+                sleep(QUICK_RETRY).await;
+            }
+        };
+        timeout(TIME_FOR_A_GRANT, ask).await.unwrap_or(Err(why))
+    }
+
+    pub async fn action_archive(&self, action: &Action) -> Granted<Archive> {
+        retry_for_ever("action", || self.call(cache::ACTION, action)).await
+    }
+
+    /// Begins a request to the store, whose certificate has the same CA. The caller limits its time.
+    pub fn to_store(&self, access: &Access, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", access.origin)).bearer_auth(&access.grant)
+    }
+
     async fn call<R: DeserializeOwned>(&self, route: &str, body: impl Serialize) -> Result<R, Unanswered> {
         let call = Call { caller: self.caller.clone(), body };
-        let response = self.http.post(format!("{}{route}", self.address)).json(&call).send().await?;
+        let response =
+            self.http.post(format!("{}{route}", self.address)).json(&call).timeout(CALL_TIMEOUT).send().await?;
         match response.status() {
             StatusCode::OK => Ok(response.json().await?),
             status => Err(Unanswered::Refused(status, one_line(&response.text().await?, 300))),

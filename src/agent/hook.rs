@@ -20,7 +20,7 @@ use tokio::{
 };
 use tracing::warn;
 
-use crate::{gateway::Reporter, listener_state::Input, usage};
+use crate::{gateway::Reporter, listener_state::Input, process::Children, usage};
 
 /// The longest that a job waits for a controller.
 pub const HOLD: Duration = Duration::from_secs(5);
@@ -41,12 +41,11 @@ pub const HOOKS: [Hook; 2] = [
 
 impl Hook {
     /// Installs the hook, and returns the environment variable that makes the listener run it.
-    pub fn install(&self, runner_directory: &Path, variables: &[(String, String)]) -> anyhow::Result<(String, String)> {
+    pub fn install(&self, runner_directory: &Path, children: &Children) -> anyhow::Result<(String, String)> {
         let Self { variable, command, script } = *self;
         // The runner accepts only one hook of each kind, so Paddock's hook runs the template's.
-        let exported = variables.iter().rfind(|(name, _)| name == variable).map(|(_, path)| path.clone());
         let theirs = take_from_env_file(&runner_directory.join(".env"), variable);
-        let theirs = theirs.or(exported).or_else(|| std::env::var(variable).ok());
+        let theirs = theirs.or_else(|| children.variable(variable));
         let agent = std::env::current_exe()?.display().to_string();
         let command = [&agent, command, "--"].into_iter().chain(theirs.as_deref().filter(|path| !path.is_empty()));
         // The runner accepts only a script as a hook.

@@ -1,9 +1,10 @@
 //! `paddock-agent`, process 1 of the runner container.
 //!
-//! The agent knows nothing of Kubernetes, and listens on no address but loopback. [`lifecycle`] runs its steps in
+//! The agent knows nothing of Kubernetes, and only its cache listens on an address other than loopback. [`lifecycle`] runs its steps in
 //! order; [`listener_state`] and [`ending`] make its decisions, and do no I/O.
 
 mod buildkite;
+mod cache;
 pub mod configure;
 mod containers;
 pub mod diagnostics;
@@ -124,10 +125,13 @@ enum Command {
     /// Create and remove this pod's directories on volumes that pods share
     #[command(hide = true)]
     Volumes(volumes::Settings),
+    /// Point a JavaScript step at the cache, and exec Node.js
+    #[command(skip)]
+    Node { own_path: PathBuf },
 }
 
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = cache::wrapper::own_path().map_or_else(Command::parse, |own_path| Command::Node { own_path });
     // A plain format with no colour keeps the agent's lines readable among the runner's.
     tracing_subscriber::fmt().with_ansi(false).with_target(false).with_writer(std::io::stderr).init();
     let outcome =
@@ -172,6 +176,7 @@ pub fn main() -> ExitCode {
                     }
                     Command::MeasureDockerd => Ok(usage::publish_for_dockerd().await),
                     Command::Volumes(settings) => volumes::run(&settings).await,
+                    Command::Node { own_path } => cache::wrapper::become_node(&own_path).await,
                 }
             })
         });

@@ -82,6 +82,8 @@ async fn serve_github(
     let Pod { settings, gateway, reporter, terminating } = *pod;
     let directory = terminating.run_until_cancelled(prepare::for_github(settings, children)).await;
     let directory = directory.unwrap_or(Err(Ending::Retired))?;
+    let cache = terminating.run_until_cancelled(prepare::cache(settings, &directory, gateway, children)).await;
+    let cache = cache.ok_or(Ending::Retired)?;
     register(&directory, children, gateway, reporter, terminating).await?;
     let mut supervisor = pod.supervisor(Duration::from_secs(probation_seconds.into()));
     if settings.container_jobs {
@@ -89,7 +91,7 @@ async fn serve_github(
             .map_err(|error| Ending::Failed { fault: FailureKind::Crashed, detail: error.to_string() })?;
     }
     let last = listener::serve(&directory, checks, settings.container_jobs, children, &mut supervisor).await;
-    Ok((last, supervisor.state.stopped()))
+    Ok((Report { cache: cache.and_then(|relay| relay.counts()), ..last }, supervisor.state.stopped()))
 }
 
 /// Writes the termination message, which reaches the controller even if the gateway is down or untrusted.

@@ -95,8 +95,13 @@ fn proxy_variables(network: &Network, own: &Environment) -> Vec<(String, String)
     if proxies.iter().any(|(name, _)| theirs(name).is_some()) || proxies.iter().all(|(_, url)| url.is_none()) {
         return Vec::new();
     }
-    let exceptions =
-        [network.no_proxy.as_deref(), theirs("no_proxy"), Some(NEVER_PROXIED), theirs("KUBERNETES_SERVICE_HOST")];
+    let exceptions = [
+        network.no_proxy.as_deref(),
+        theirs("no_proxy"),
+        Some(NEVER_PROXIED),
+        theirs("KUBERNETES_SERVICE_HOST"),
+        theirs(layout::POD_IP_VARIABLE),
+    ];
     let no_proxy = exceptions.into_iter().flatten().filter(|hosts| !hosts.is_empty()).collect::<Vec<_>>().join(",");
     let settings =
         proxies.into_iter().filter_map(|(name, url)| Some((name, url.clone()?))).chain([("no_proxy", no_proxy)]);
@@ -116,9 +121,10 @@ mod tests {
 
     #[test]
     fn the_cluster_is_never_reached_through_the_proxy() {
-        let variables = given(&[("NO_PROXY", "b"), ("KUBERNETES_SERVICE_HOST", "10.96.0.1")]);
+        let variables =
+            given(&[("NO_PROXY", "b"), ("KUBERNETES_SERVICE_HOST", "10.96.0.1"), ("PADDOCK_POD_IP", "10.0.0.7")]);
         assert_eq!(variables.keys().collect::<Vec<_>>(), ["HTTPS_PROXY", "NO_PROXY", "https_proxy", "no_proxy"]);
-        assert_eq!(variables["no_proxy"], "a,b,localhost,127.0.0.1,.svc,.cluster.local,10.96.0.1");
+        assert_eq!(variables["no_proxy"], "a,b,localhost,127.0.0.1,.svc,.cluster.local,10.96.0.1,10.0.0.7");
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::{
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     process::Command,
+    sync::Arc,
     time::Duration,
 };
 
@@ -13,9 +14,12 @@ use anyhow::Context;
 use nix::sys::signal::Signal;
 use paddock_protocol::{Ending, FailureKind, Network, layout};
 use tokio::time::{sleep, timeout};
+use tracing::warn;
 
 use crate::{
+    cache::{self, Relay, prefetch, wrapper},
     containers, directory, docker, export,
+    gateway::GatewayClient,
     health::Checks,
     hook, network,
     process::{ChildStdio, Children},
@@ -50,22 +54,37 @@ pub async fn container(settings: &Settings, network: &Network, children: &mut Ch
     let exported = export::take(&children.variables).map_err(crashed)?;
     children.variables = [variables(settings, network).map_err(crashed)?, exported].concat();
     save_for_shells(&children.variables).map_err(crashed)?;
+    prefetch::images(&settings.images, children).await;
     Ok(checks)
 }
 
 /// Returns the directory to run GitHub's runner from.
 pub async fn for_github(settings: &Settings, children: &mut Children) -> Result<PathBuf, Ending> {
-    let home = copy_runner_files(settings.runner_directory.clone())
+    let home = copy_runner_files(settings.runner_directory.clone(), settings.cache)
         .await
         .map_err(|error| crashed(error.context("cannot copy the runner's files")))?;
     for hook in hook::HOOKS {
-        children.variables.push(hook.install(&home, &children.variables).map_err(crashed)?);
+        children.variables.push(hook.install(&home, children).map_err(crashed)?);
     }
     if settings.container_jobs {
         children.variables.push(containers::setup::install_hook(&home, &settings.work_directory()).map_err(crashed)?);
         containers::setup::await_placeholder().await;
     }
     Ok(home)
+}
+
+/// Returns `None` if the pool has no cache, or if jobs must do without it.
+pub async fn cache(
+    settings: &Settings,
+    home: &Path,
+    gateway: &GatewayClient,
+    children: &mut Children,
+) -> Option<Arc<Relay>> {
+    let archives = prefetch::actions(&settings.actions, gateway, children).await;
+    children.variables.extend(archives);
+    let started =
+        if settings.cache { cache::start(gateway, &settings.runner_directory, home).await } else { return None };
+    started.inspect_err(|error| warn!("jobs will use GitHub's cache: {error:#}")).ok()
 }
 
 fn failed(fault: FailureKind) -> impl Fn(String) -> Ending {
@@ -101,10 +120,10 @@ fn variables(settings: &Settings, network: &Network) -> anyhow::Result<Vec<(Stri
     Ok(variables)
 }
 
-async fn copy_runner_files(image: PathBuf) -> anyhow::Result<PathBuf> {
+async fn copy_runner_files(image: PathBuf, has_cache: bool) -> anyhow::Result<PathBuf> {
     let copy = move || -> io::Result<PathBuf> {
         docker::share_externals(&image)?;
-        directory::writable(&image, Path::new(layout::SPARE_RUNNER_DIRECTORY))
+        directory::writable(&image, Path::new(layout::SPARE_RUNNER_DIRECTORY), has_cache && !wrapper::fits_into(&image))
     };
     Ok(tokio::task::spawn_blocking(copy).await??)
 }

@@ -110,6 +110,12 @@ impl Children {
         Ok(Self { waiting, variables: Vec::new() })
     }
 
+    /// The value that a child would have for a variable.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let added = self.variables.iter().rfind(|(it, _)| it == name).map(|(_, value)| value.clone());
+        added.or_else(|| std::env::var(name).ok())
+    }
+
     /// Starts `command` in a process group of its own, with its output passed through.
     pub fn spawn(&self, command: &mut Command, wiring: ChildStdio) -> io::Result<Child> {
         let (lines_in, lines) = mpsc::channel(64);
@@ -127,9 +133,13 @@ impl Children {
         };
         command.stdout(channel(Stream::Output)?).stderr(channel(Stream::Errors)?);
         // The agent's own variables are of no use to a job, and one that has several lines breaks `env >> $GITHUB_ENV`.
-        for name in
-            [layout::GATEWAY_VARIABLE, layout::CA_VARIABLE, layout::POD_UID_VARIABLE, layout::DISK_LIMIT_VARIABLE]
-        {
+        for name in [
+            layout::GATEWAY_VARIABLE,
+            layout::CA_VARIABLE,
+            layout::POD_UID_VARIABLE,
+            layout::POD_IP_VARIABLE,
+            layout::DISK_LIMIT_VARIABLE,
+        ] {
             command.env_remove(name);
         }
         command.envs(self.variables.iter().cloned());

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Parser;
-use paddock_protocol::{buildkite, layout};
+use paddock_protocol::{buildkite, cache::Action, layout};
 
 #[derive(Parser)]
 pub struct Settings {
@@ -28,6 +28,15 @@ pub struct Settings {
     /// Let the pod's group write the runner's files, for containers that run as other users
     #[arg(long)]
     pub group_writable: bool,
+    /// Send the jobs' actions/cache to the store
+    #[arg(long)]
+    pub cache: bool,
+    /// An image to pull before the runner registers
+    #[arg(long = "pull", value_name = "IMAGE")]
+    pub images: Vec<String>,
+    /// An action to fetch before the runner registers
+    #[arg(long = "action", value_name = "OWNER/NAME@REF")]
+    pub actions: Vec<Action>,
     /// A command to run before the runner registers
     #[arg(last = true)]
     pub setup_command: Vec<String>,

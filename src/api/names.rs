@@ -182,6 +182,10 @@ pub mod system {
     pub const WEBHOOK_CONFIGURATION: &str = "paddock";
     /// Mutating webhooks are called in the order of their names, and this one must follow those that inject containers.
     pub const SIDECAR_WEBHOOK_CONFIGURATION: &str = "zz-paddock-sidecars";
+
+    pub fn service_host(service: &str, namespace: &str) -> String {
+        format!("{service}.{namespace}.svc")
+    }
 }
 
 /// The ports of Paddock's own pods.
@@ -190,6 +194,8 @@ pub mod port {
     pub const DELIVERIES: u16 = 8081;
     pub const GATEWAY: u16 = 8443;
     pub const STORE: u16 = 8444;
+    /// The store serves the cache on a port of its own, because jobs may reach no other.
+    pub const CACHE: u16 = 8445;
     /// The firewall of a private GKE cluster lets the control plane reach only this port and 443.
     pub const ADMISSION: u16 = 10250;
 }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::{
-    Buildkite, Capabilities, ContainerJobs, Docker, ExistingScaleSet, GoDuration, Hold, Lenient, Notifications,
+    Buildkite, Cache, Capabilities, ContainerJobs, Docker, ExistingScaleSet, GoDuration, Hold, Lenient, Notifications,
     PoolKey, RegistrationKind, RunnerPoolStatus, ScaleSetId, Schedule, Scope, controller_of,
     duration::duration_or,
     names::{self, annotation, label},
@@ -202,6 +202,10 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub container_jobs: Option<ContainerJobs>,
 
+    /// `{}` serves `actions/cache`, and the actions that use it, from Paddock's store. It can also list images and actions for idle pods to fetch. A change replaces the idle pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache: Option<Cache>,
+
     /// A command, as argv, that runs in the runner's container before the runner registers. `$(VAR)` is not expanded. If it fails, the pod is replaced, and its last three lines of standard error go into a condition, so keep secrets out of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setup_command: Vec<String>,
@@ -357,6 +361,11 @@ impl RunnerPoolSpec {
         self.capabilities()
             .driver
             .map_or_else(|| format!("{}/_work", self.runner_directory()), |_| layout::WORKSPACE.into())
+    }
+
+    /// Whether the pool's jobs use the store as their `actions/cache`.
+    pub fn has_actions_cache(&self) -> bool {
+        self.cache.is_some() && self.capabilities().driver.is_none()
     }
 
     pub fn has_rootless_docker(&self) -> bool {

@@ -57,6 +57,7 @@ pub enum Reason {
     GitHubUnavailable,
     ServiceUnavailable,
     KubernetesError,
+    CacheUnavailable,
     // The pods.
     QuotaExceeded,
     PodRefused,

@@ -101,6 +101,20 @@ impl GithubUrl {
         Self("https://github.com".into())
     }
 
+    /// Who signs the tokens of jobs. An enterprise's own issuer has its slug after this.
+    pub fn token_issuer(&self) -> String {
+        match self {
+            _ if *self == Self::dotcom() => "https://token.actions.githubusercontent.com".into(),
+            Self(origin) if origin.ends_with(".ghe.com") => origin.replacen("://", "://token.actions.", 1),
+            Self(origin) => format!("{origin}/_services/token"),
+        }
+    }
+
+    /// Where workflows get public actions. GHE.com has no public repositories.
+    pub fn of_public_actions(self) -> Self {
+        if self.0.ends_with(".ghe.com") { Self::dotcom() } else { self }
+    }
+
     pub fn api_base(&self) -> String {
         let hosted = self.0.ends_with("://github.com") || self.0.ends_with(".ghe.com");
         if hosted { self.0.replacen("://", "://api.", 1) } else { format!("{}/api/v3", self.0) }

@@ -210,6 +210,7 @@ fn check_runner(spec: &RunnerPoolSpec, review: &mut Review) {
         );
     }
     spec.docker.iter().for_each(|docker| docker.check(review));
+    spec.cache.iter().for_each(|cache| cache.check(spec.docker.is_some(), spec.has_actions_cache(), review));
     if spec.setup_command.first().is_some_and(|program| program.trim().is_empty()) {
         review.refuse("spec.setupCommand[0]", "is empty; name a program, as in [sh, -c, ...]");
     }
@@ -248,6 +249,7 @@ mod tests {
             "",
             "labels: [gpu, Ubuntu 24.04, ci/build]",
             "runnerDirectory: /runner/",
+            "docker: {}\ncache: {images: [postgres:17], actions: [actions/cache/restore@v4]}",
             "containerJobs: {}\nworkVolume: {ephemeral: {}}\ntemplate: {spec: {containers: [{name: job, env: [{name: A}]}]}}",
             "docker: {rootless: true}\ntemplate: {spec: {containers: [{name: dind, image: 'docker:dind-rootless'}]}}",
             "workVolume: {emptyDir: {medium: Memory}}",
@@ -274,6 +276,9 @@ mod tests {
             ("labels: [\u{17f}ecure/pool]".into(), "spec.labels[0]".into()),
             ("existingScaleSet: Join".into(), "spec.existingScaleSet".into()),
             ("registration: ScaleSet\nsharedCredential: a\nexistingScaleSet: Adopt".into(), "spec.existingScaleSet".into()),
+            ("cache: {images: [postgres]}".into(), "spec.cache.images".into()),
+            ("docker: {}\ncache: {images: [--all-tags]}".into(), "spec.cache.images[0]".into()),
+            ("cache: {actions: [actions/checkout]}".into(), "spec.cache.actions[0]".into()),
             ("runnerGroup: -x".into(), "spec.runnerGroup".into()),
             ("registration: JIT\nsharedCredential: A/b".into(), "spec.sharedCredential".into()),
             ("labels: [Paddock-Owner-0123]".into(), "spec.labels[0]".into()),

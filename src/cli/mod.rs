@@ -100,6 +100,9 @@ enum Command {
     Usage(records::usage::Flags),
     /// Show the requests that measured use supports, what they would save, and the patch
     Advise(records::advise::Flags),
+    /// List or delete what jobs have saved with actions/cache, and see how often it is hit
+    #[command(subcommand)]
+    Cache(records::cache::Action),
     /// Replay past jobs, to compare fixed numbers of idle runners with autoWarm
     Simulate(simulate::Flags),
     /// Show a pool's fields merged with its class's, and where each came from
@@ -256,6 +259,7 @@ async fn run(Cli { command, cluster }: Cli) -> anyhow::Result<Outcome> {
             let cluster = cluster.connect().await?.at(flags.selection.pool.as_deref());
             records::advise::run(flags, &cluster).await
         }
+        Command::Cache(action) => records::cache::run(action, cluster.connect().await?).await,
         Command::Simulate(flags) => simulate::run(flags, &cluster).await,
         Command::Run(flags) => run::run(flags, &cluster.connect().await?).await,
         Command::Doctor { output } => doctor::run(output, &cluster.connect().await?).await,

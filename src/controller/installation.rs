@@ -11,9 +11,12 @@ use crate::options::Options;
 
 pub async fn discover(client: &Client, options: &Options, authority: &Authority) -> anyhow::Result<Installation> {
     let (agent_image, agent_pull_policy) = agent_image(client, options).await?;
-    let gateway = Api::<Service>::namespaced(client.clone(), &options.namespace).get(system::GATEWAY_SERVICE).await;
-    let gateway = gateway
-        .with_context(|| format!("cannot read Service {}; apply all of the manifests", system::GATEWAY_SERVICE))?;
+    let services = Api::<Service>::namespaced(client.clone(), &options.namespace);
+    let cluster_ip = async |name: &str| {
+        let service = services.get(name).await;
+        let service = service.with_context(|| format!("cannot read Service {name}; apply all of the manifests"))?;
+        anyhow::Ok(service.spec.and_then(|spec| spec.cluster_ip).filter(|address| address != "None"))
+    };
     let groups = client.list_api_groups().await.context("cannot list the cluster's API groups")?.groups;
     Ok(Installation {
         agent_image,
@@ -25,8 +28,10 @@ pub async fn discover(client: &Client, options: &Options, authority: &Authority)
         git_image: options.git_image.clone().unwrap_or(options.runner_image.clone()),
         runner_image: options.runner_image.clone(),
         driver_images: options.providers.driver_images(),
-        gateway_host: format!("{}.{}.svc", system::GATEWAY_SERVICE, options.namespace),
-        gateway_ip: gateway.spec.and_then(|spec| spec.cluster_ip).filter(|address| address != "None"),
+        gateway_host: system::service_host(system::GATEWAY_SERVICE, &options.namespace),
+        gateway_ip: cluster_ip(system::GATEWAY_SERVICE).await?,
+        store_host: system::service_host(system::STORE, &options.namespace),
+        store_ip: cluster_ip(system::STORE).await?,
         ca: authority.certificate().into(),
         ..Installation::default()
     })

@@ -2,6 +2,7 @@
 //! webhook deliveries. The replica that holds the Lease also runs the controllers.
 
 mod admission;
+mod cache;
 mod demand;
 mod dispatch;
 mod exposure;

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, time::Duration};
 use paddock_api::{
     Explanation, PoolKey, Reason, RunnerPool, Time, amounts::PODS, names::RUNNER_CONTAINER, time::until,
 };
-use paddock_protocol::{Interruption, Job, JobResult, Report, text::one_line, usage::Usage};
+use paddock_protocol::{Interruption, Job, JobResult, Report, cache::CacheUse, text::one_line, usage::Usage};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -51,6 +51,9 @@ pub struct FinishedJob {
     /// This is `None` if the agent died with the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// This is `None` unless the job has used the cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache: Option<CacheUse>,
     #[serde(default)]
     pub reported_by: ReportedBy,
     /// This field and those below are not serialized. A notifier that needs one stores it itself.
@@ -115,6 +118,7 @@ impl FinishedJob {
             image_digest: image.map(|image| image.digest.clone()),
             resources,
             usage: pod.report.usage,
+            cache: pod.report.cache,
             reported_by: if pod.report.ending.is_some() { ReportedBy::Agent } else { ReportedBy::Kubernetes },
             slack_channel: pod.report.requests.as_ref().and_then(|requests| requests.slack_channel.clone()),
             reservation: pod.reserved.as_ref().map(|reserved| reserved.reservation.clone()),
@@ -145,6 +149,7 @@ impl FinishedJob {
             image_digest: None,
             resources: BTreeMap::new(),
             usage: None,
+            cache: None,
             reported_by: ReportedBy::Kubernetes,
             slack_channel: None,
             reservation: None,

@@ -2,6 +2,7 @@
 //! to do comes out. This crate has no async runtime, no client and no clock.
 
 pub mod backoff;
+pub mod cache;
 pub mod containers;
 pub mod deferred_deletion;
 pub mod demand;

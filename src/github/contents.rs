@@ -1,12 +1,28 @@
-//! Mints a token that can read one repository, and do nothing else.
+//! Looks up one repository, and mints a token that can read it and do nothing else.
 
 use octocrab::models::apps::CreateInstallationAccessToken;
-use paddock_api::{Explanation, Reason};
+use paddock_api::{Explanation, Reason, Scope};
 use paddock_runtime::Error;
+use serde::Deserialize;
 
 use crate::{access::Access, credential::Credential, error::ApiError};
 
+/// octocrab's model has a hundred fields that are not needed.
+#[derive(Deserialize)]
+struct Repository {
+    id: u64,
+}
+
 impl Access {
+    /// Returns `None` if the credential cannot see the repository.
+    pub async fn repository_id(&self, repository: &Scope) -> Result<Option<u64>, Error> {
+        match self.rest().get(repository.api_path(), None::<&()>).await.map_err(ApiError::from) {
+            Ok(Repository { id }) => Ok(Some(id)),
+            Err(ApiError::NotFound | ApiError::Forbidden(_)) => Ok(None),
+            Err(error) => Err(self.explain(error)),
+        }
+    }
+
     /// `repository` is the name alone, without its owner.
     pub async fn read_only_token(&self, repository: &str) -> Result<secrecy::SecretString, Error> {
         let Credential::App(app) = &self.client.credential else {

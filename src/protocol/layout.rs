@@ -43,6 +43,8 @@ pub const DOCKER_GROUP: i64 = 123;
 pub const ROOTLESS_DOCKER_USER: i64 = 1000;
 /// The volume from which other containers mount the runner's `externals` directory.
 pub const EXTERNALS: &str = "/paddock-externals";
+/// The archives of `cache.actions`.
+pub const ACTION_ARCHIVES: &str = "/paddock/actions";
 /// The file in which the agent passes the proxy and CA settings to dockerd's container.
 pub const NETWORK: &str = "/paddock/network.json";
 pub const DOCKER_CA_BUNDLE: &str = "/paddock/docker-ca-bundle.pem";
@@ -72,6 +74,8 @@ pub const CLONE_HOME: &str = "/paddock-clone";
 pub const GATEWAY_VARIABLE: &str = "PADDOCK_GATEWAY";
 pub const CA_VARIABLE: &str = "PADDOCK_GATEWAY_CA";
 pub const POD_UID_VARIABLE: &str = "PADDOCK_POD_UID";
+/// Only a pod with a cache has this variable.
+pub const POD_IP_VARIABLE: &str = "PADDOCK_POD_IP";
 /// The most bytes that the work directory may hold, if the pod has such a limit.
 pub const DISK_LIMIT_VARIABLE: &str = "PADDOCK_DISK_LIMIT";
 /// GitHub's `run.sh` reads this variable, and so does the agent.

@@ -4,6 +4,7 @@
 //! gain an optional field, or a variant that only new pools can send, and may change in no other way.
 
 pub mod buildkite;
+pub mod cache;
 mod calls;
 mod containers;
 mod image;

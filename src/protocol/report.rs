@@ -5,7 +5,7 @@ use std::{fmt, hash::Hash};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{text::one_line, usage::Usage};
+use crate::{cache::CacheUse, text::one_line, usage::Usage};
 
 /// The agent's complete state. Each report replaces the previous one, so a lost report does no harm.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,9 @@ pub struct Report {
     /// Only the last report has this, so it costs no write of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// Only the last report has this too, and only if the job has used the cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache: Option<CacheUse>,
 }
 
 /// What the job has asked for. The pool's spec decides what it gets.

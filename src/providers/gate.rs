@@ -29,6 +29,8 @@ pub enum Purpose {
     Rerun,
     /// Cloning a task's source.
     ReadSource,
+    /// Checking whose token a job has, before it may use the cache.
+    Cache,
     /// Deleting runners and all else that a pool has made.
     CleanUp,
     /// Comparing the provider's runners with the pods, and deleting those that are left over.
@@ -82,7 +84,7 @@ impl Providers {
             Purpose::Serve | Purpose::FindJobs if !is_live => {
                 return Err(Error::not_ready("the pool is new, or is being deleted"));
             }
-            Purpose::Serve | Purpose::FindJobs | Purpose::Rerun | Purpose::ReadSource => {}
+            Purpose::Serve | Purpose::FindJobs | Purpose::Rerun | Purpose::ReadSource | Purpose::Cache => {}
         }
         let (located, clock) = (self.locate_credential(pool, &policy), self.github.clock.clone());
         if let Some(spec) = &pool.spec.buildkite {
@@ -100,7 +102,7 @@ impl Providers {
             (Server::Github(github), Some(scope)) => Ok(CredentialRef { secret, github, scope }),
             _ => Err(denied("the pool has no valid scope, so its credential is not used")),
         });
-        let is_urgent = !matches!(purpose, Purpose::FindJobs | Purpose::Rerun | Purpose::Sweep);
+        let is_urgent = !matches!(purpose, Purpose::FindJobs | Purpose::Rerun | Purpose::Sweep | Purpose::Cache);
         let account = Arc::new(GithubAccount {
             pool: pool.clone(),
             cap: decision.cap(pool),

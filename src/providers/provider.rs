@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
-use paddock_api::Time;
+use paddock_api::{Scope, Time};
 use paddock_core::{
     demand::{QueueSearch, QueuedJob, RunRef},
     job::{FinishedJob, RerunState},
@@ -83,6 +83,11 @@ pub trait Account: Send + Sync {
 
     /// Returns a token that can read one repository of the scope's owner, and do nothing else.
     async fn source_token(&self, repository: &str) -> Result<SecretString, Error>;
+
+    /// Returns the id that a job's token has for this repository, or `None` if the credential cannot see it.
+    async fn repository_id(&self, _repository: &Scope) -> Result<Option<u64>, Error> {
+        Ok(None)
+    }
 
     /// Tests the credential for all that the pool's spec needs, and says what it may do.
     async fn check(&self) -> Result<String, Error>;

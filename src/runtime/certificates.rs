@@ -84,7 +84,7 @@ impl Authority {
     /// Returns the settings of the gateway, and those of the port that the API server calls.
     pub fn server_configs(self: &Arc<Self>, namespace: &str, clock: Clock) -> anyhow::Result<[Arc<ServerConfig>; 2]> {
         let names =
-            [system::GATEWAY_SERVICE, system::WEBHOOK_SERVICE].map(|service| format!("{service}.{namespace}.svc"));
+            [system::GATEWAY_SERVICE, system::WEBHOOK_SERVICE].map(|service| system::service_host(service, namespace));
         let certificate = Arc::new(ServingCertificate::new(self.clone(), names.into(), clock)?);
         let any = Arc::new(AnyClientCertificate(default_provider().signature_verification_algorithms));
         let builder =
@@ -99,7 +99,7 @@ impl Authority {
 
     /// The certificate lasts as long as the CA, because the store does not get the CA's key to renew it with.
     pub fn store_credentials(&self, namespace: &str, now: Time) -> anyhow::Result<StoreCredentials> {
-        let (certificate, key) = self.sign(&[format!("{}.{namespace}.svc", system::STORE)], now, CA_LIFE)?;
+        let (certificate, key) = self.sign(&[system::service_host(system::STORE, namespace)], now, CA_LIFE)?;
         Ok(StoreCredentials { certificate: certificate.pem(), key: key.serialize_pem(), token: self.store_token() })
     }
 

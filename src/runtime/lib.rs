@@ -20,6 +20,7 @@ pub mod network;
 mod rate_limiter;
 mod server;
 pub mod shares;
+mod signer;
 pub mod store_credentials;
 pub mod trimmed;
 mod trust;
@@ -39,6 +40,7 @@ pub use self::{
     lease::Lease,
     rate_limiter::RateLimiter,
     server::Server,
+    signer::Signer,
     ttl_cache::TtlCache,
 };
 

@@ -43,11 +43,15 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const WHOLE_EXCHANGE: Duration = Duration::from_secs(30);
 /// GitHub gives up on a delivery after this long.
 const WHOLE_DELIVERY: Duration = Duration::from_secs(10);
+const WHOLE_TRANSFER: Duration = Duration::from_mins(30);
+const TRANSFER_BUFFER_BYTES: usize = 256 << 10;
 
 pub struct Server {
     listener: TcpListener,
     tls: Option<TlsAcceptor>,
     is_behind_a_proxy: bool,
+    longest_exchange: Duration,
+    buffer_bytes: usize,
 }
 
 impl Server {
@@ -62,17 +66,24 @@ impl Server {
             listener: TcpListener::from_std(listener)?,
             tls: tls.map(TlsAcceptor::from),
             is_behind_a_proxy: false,
+            longest_exchange: WHOLE_EXCHANGE,
+            buffer_bytes: MAX_HEADER_BYTES,
         })
     }
 
     /// Stops slowing an address that sends bad requests, because behind an Ingress all callers have the Ingress's address.
     pub fn behind_a_proxy(self) -> Self {
-        Self { is_behind_a_proxy: true, ..self }
+        Self { is_behind_a_proxy: true, longest_exchange: WHOLE_DELIVERY, ..self }
+    }
+
+    /// Allows the time and the buffers that bodies of gigabytes need.
+    pub fn for_transfers(self) -> Self {
+        Self { longest_exchange: WHOLE_TRANSFER, buffer_bytes: TRANSFER_BUFFER_BYTES, ..self }
     }
 
     pub async fn serve(self, routes: Router) -> anyhow::Result<()> {
         let limiter = ConnectionLimiter::new(self.is_behind_a_proxy);
-        let longest = if self.is_behind_a_proxy { WHOLE_DELIVERY } else { WHOLE_EXCHANGE };
+        let Self { longest_exchange: longest, buffer_bytes, .. } = self;
         loop {
             let (stream, address) = match self.listener.accept().await {
                 Ok(accepted) => accepted,
@@ -89,7 +100,7 @@ impl Server {
                 // A connection gets its buffers only once it has sent something, so a silent one costs almost nothing.
                 let exchange = async {
                     timeout(HANDSHAKE_TIMEOUT, stream.readable()).await??;
-                    Box::pin(serve_connection(stream, tls, &peer, routes, &permit)).await
+                    Box::pin(serve_connection(stream, tls, &peer, routes, &permit, buffer_bytes)).await
                 };
                 let outcome = timeout(longest, exchange).await;
                 if !matches!(outcome, Ok(Ok(true))) && !peer.is_api_server.load(Relaxed) {
@@ -108,6 +119,7 @@ async fn serve_connection(
     peer: &Arc<Peer>,
     routes: Router,
     permit: &Permit,
+    buffer_bytes: usize,
 ) -> anyhow::Result<bool> {
     stream.set_nodelay(true)?;
     match tls {
@@ -116,9 +128,9 @@ async fn serve_connection(
             if let Some(chain) = stream.get_ref().1.peer_certificates() {
                 peer.certificates.get_or_init(|| chain.into());
             }
-            Ok(answer(stream, peer, routes, permit).await)
+            Ok(answer(stream, peer, routes, permit, buffer_bytes).await)
         }
-        None => Ok(answer(stream, peer, routes, permit).await),
+        None => Ok(answer(stream, peer, routes, permit, buffer_bytes).await),
     }
 }
 
@@ -127,6 +139,7 @@ async fn answer(
     peer: &Arc<Peer>,
     routes: Router,
     permit: &Permit,
+    buffer_bytes: usize,
 ) -> bool {
     let (routes, is_valid) = (TowerToHyperService::new(routes), AtomicBool::new(false));
     let service = service_fn(|mut request: http::Request<_>| {
@@ -140,7 +153,8 @@ async fn answer(
     http.keep_alive(false)
         .timer(TokioTimer::new())
         .header_read_timeout(HANDSHAKE_TIMEOUT)
-        .max_buf_size(MAX_HEADER_BYTES);
+        .max_header_size(MAX_HEADER_BYTES)
+        .max_buf_size(buffer_bytes);
     if let Err(error) = http.serve_connection(TokioIo::new(stream), service).await {
         debug!("the connection failed: {error}");
     }

@@ -8,6 +8,8 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 
+use crate::signer::Signer;
+
 const VARIABLES: [&str; 3] = ["PADDOCK_STORE_CERTIFICATE", "PADDOCK_STORE_KEY", "PADDOCK_STORE_TOKEN"];
 
 pub struct StoreCredentials {
@@ -33,4 +35,9 @@ impl StoreCredentials {
             ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
         Ok(Arc::new(builder.with_no_client_auth().with_single_cert(vec![certificate], key)?))
     }
+}
+
+/// Signs the cache's grants. The controller and the store both have `token`, and nobody else has.
+pub fn grant_signer(token: &str) -> Signer {
+    Signer::new(token, "grants")
 }

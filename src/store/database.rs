@@ -8,28 +8,32 @@ use futures::TryStreamExt;
 use paddock_api::Time;
 use paddock_core::records::{Answer, IdleDay, Query, Question, Record};
 use sqlx::{
-    AnyPool, Executor, Row, SqlSafeStr,
+    AnyPool, AssertSqlSafe, Executor, Row, SqlSafeStr,
     any::AnyPoolOptions,
     migrate::{Migration, MigrationType, Migrator},
 };
 use url::Url;
 
-use crate::{days, jobs};
+use crate::{cache_listing, days, jobs};
 
-const MIGRATIONS: [(&str, &str); 1] = [("jobs", include_str!("migrations/1_jobs.sql"))];
+const MIGRATIONS: [(&str, &str); 2] =
+    [("jobs", include_str!("migrations/1_jobs.sql")), ("cache", include_str!("migrations/2_cache.sql"))];
 /// A log is twenty times the size of a record, and is of use for a shorter time.
 const LOG_RETENTION: TimeDelta = TimeDelta::days(14);
 /// An answer with this many groups fits into the 4 MiB that the controller reads.
 pub const MOST_GROUPS: usize = 3000;
 /// Two replicas of the controller send at most this many queries at once, and one namespace at most six.
 const READERS: u32 = 8;
+const LOOKUPS: u32 = 4;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Database {
     /// Writes have a connection of their own, so no query delays them, and SQLite's one writer never meets another.
-    writer: AnyPool,
+    pub writer: AnyPool,
     readers: AnyPool,
+    /// The cache reads through these, so that no user's query delays a job.
+    pub lookups: AnyPool,
 }
 
 impl Database {
@@ -37,7 +41,7 @@ impl Database {
         let file = Url::from_file_path(std::path::absolute(directory.join("paddock.db"))?).ok().context("no path")?;
         // Sorting stays in memory, because the pod can write only to its volume, which may be full.
         let settings = "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY";
-        let opened = Self::open(&format!("sqlite://{}?mode=rwc", file.path()), settings).await;
+        let opened = Self::open(&format!("sqlite://{}?mode=rwc", file.path()), settings, "").await;
         opened.with_context(|| format!("cannot open the database in {}", directory.display()))
     }
 
@@ -45,11 +49,11 @@ impl Database {
         let cure = "write it like postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded";
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql"));
         let url = url.with_context(|| format!("the key url of the PostgreSQL Secret is not an address; {cure}"))?;
-        let opened = Self::open(url.as_str(), "SET statement_timeout = '25s'").await;
+        let opened = Self::open(url.as_str(), "SET statement_timeout = '25s'", r#"COLLATE "C""#).await;
         opened.with_context(|| format!("cannot open the database at {}", url.host_str().unwrap_or("its socket")))
     }
 
-    async fn open(url: &str, settings: &'static str) -> anyhow::Result<Self> {
+    async fn open(url: &str, settings: &'static str, bytewise: &str) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
         let pool = |connections| {
             let options = AnyPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_TIMEOUT);
@@ -57,12 +61,13 @@ impl Database {
         };
         let writer = pool(1).connect(url).await?;
         let migration = |(version, (name, sql)): (i64, (&'static str, &'static str))| {
+            let sql = AssertSqlSafe(sql.replace("/* bytewise */", bytewise));
             Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
         };
         let mut migrator = Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect());
         // Migrations may only add, so after a rollback this release works with a later one's schema.
         migrator.set_ignore_missing(true).run(&writer).await?;
-        Ok(Self { writer, readers: pool(READERS).connect(url).await? })
+        Ok(Self { writer, readers: pool(READERS).connect(url).await?, lookups: pool(LOOKUPS).connect_lazy(url)? })
     }
 
     /// Stores all of the records or none. A record that comes again changes nothing.
@@ -87,6 +92,7 @@ impl Database {
         transaction.commit().await
     }
 
+    /// This only reads. For a removal it lists the entries to delete.
     pub async fn answer(&self, Query { namespace, question }: &Query) -> sqlx::Result<Answer> {
         let (namespace, mut answer) = (namespace.as_deref(), Answer::default());
         match question {
@@ -113,6 +119,11 @@ impl Database {
                     }
                 }
             }
+            Question::CacheEntries(filter) | Question::CacheRemoval(filter) => {
+                let rows = cache_listing::entries(namespace, filter).rows(&self.readers).await?;
+                answer.entries = rows.iter().map(cache_listing::read_entry).collect::<Result<_, _>>()?;
+            }
+            Question::CacheStats => answer.cache = Some(cache_listing::stats(namespace, &self.readers).await?),
         }
         Ok(answer)
     }

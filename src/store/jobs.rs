@@ -52,6 +52,7 @@ pub fn insert(job: &FinishedJob) -> Statement {
         ("throttled_millis", number(job.usage.map(|it| it.throttled_millis))),
         ("peak_memory_bytes", number(job.usage.map(|it| it.peak_memory_bytes))),
         ("peak_disk_bytes", number(job.usage.map(|it| it.peak_disk_bytes))),
+        ("cache", Value::Text(job.cache.map(|it| json!(it).to_string()))),
         ("starved", number(Some((job.ran_out_of_memory() || job.was_throttled()).into()))),
     ];
     let mut statement = Statement::insert("jobs", columns);
@@ -104,6 +105,8 @@ pub fn read(row: &AnyRow) -> sqlx::Result<FinishedJob> {
         image_digest: row.try_get("image_digest")?,
         resources: serde_json::from_str(&row.try_get::<String, _>("resources")?).map_err(sqlx::Error::decode)?,
         usage: row.try_get::<Option<_>, _>("cpu_millis")?.map(usage).transpose()?,
+        cache: serde_json::from_str(row.try_get::<Option<String>, _>("cache")?.as_deref().unwrap_or("null"))
+            .map_err(sqlx::Error::decode)?,
         slack_channel: None,
         reservation: None,
         goes_on_elsewhere: false,

@@ -1,5 +1,6 @@
 //! Builds a statement from fixed text and bound values, so that no value can become SQL.
 
+use paddock_api::Time;
 use sqlx::{
     Any, Arguments, AssertSqlSafe, Executor,
     any::{AnyArguments, AnyRow},
@@ -21,6 +22,11 @@ pub struct Statement {
 impl Statement {
     pub fn new(text: &'static str) -> Self {
         Self { text: text.into(), values: Vec::new() }
+    }
+
+    /// `text` refers to the values as `$1`, `$2` and so on.
+    pub fn with(text: &'static str, values: impl IntoIterator<Item = Value>) -> Self {
+        Self { text: text.into(), values: values.into_iter().collect() }
     }
 
     pub fn push(&mut self, parts: &[&'static str]) -> &mut Self {
@@ -68,6 +74,12 @@ impl Statement {
     pub async fn rows(self, on: impl Executor<'_, Database = Any>) -> sqlx::Result<Vec<AnyRow>> {
         self.query()?.fetch_all(on).await
     }
+
+    /// Returns the first row, if there is one.
+    pub async fn row(self, on: impl Executor<'_, Database = Any>) -> sqlx::Result<Option<AnyRow>> {
+        // SQLite commits a statement only once all of its rows have been read.
+        Ok(self.rows(on).await?.into_iter().next())
+    }
 }
 
 impl From<&str> for Value {
@@ -79,5 +91,17 @@ impl From<&str> for Value {
 impl From<i64> for Value {
     fn from(number: i64) -> Self {
         Self::Integer(Some(number))
+    }
+}
+
+impl From<&String> for Value {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<Time> for Value {
+    fn from(time: Time) -> Self {
+        time.timestamp_millis().into()
     }
 }

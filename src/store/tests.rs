@@ -1,12 +1,5 @@
 //! Each test runs on SQLite, and on a PostgreSQL server that it starts.
 
-use std::{
-    os::unix::fs::MetadataExt,
-    path::Path,
-    process::{Command, Stdio},
-    time::Duration,
-};
-
 use chrono::{NaiveDate, TimeDelta};
 use paddock_api::Time;
 use paddock_core::{
@@ -14,11 +7,12 @@ use paddock_core::{
     pod::Limit,
     records::{Answer, Cursor, Grouping, IdleDay, JobFilter, Query, Question, Record, Totals},
 };
-use paddock_protocol::{Interruption, Job, JobResult, usage::Usage};
+use paddock_protocol::{Interruption, Job, JobResult, cache::CacheUse, usage::Usage};
 
 use crate::{
     database::{Database, MOST_GROUPS},
     fixtures::finished_job,
+    test_servers::{connect, start_postgres},
 };
 
 macro_rules! on_both_databases {
@@ -46,34 +40,6 @@ on_both_databases!(
     every_grouping_has_the_same_total,
     old_days_are_deleted_and_logs_sooner
 );
-
-fn start_postgres(directory: &Path) -> tokio::process::Child {
-    let command = |program: &str| {
-        // PostgreSQL refuses to run as root, so root takes another id in a user namespace.
-        let is_root = directory.metadata().unwrap().uid() == 0;
-        let mut command = Command::new(if is_root { "unshare" } else { "env" });
-        command.args(is_root.then_some("--map-user=1000")).arg(testbed::cache().join("tools/postgres").join(program));
-        command.arg("-D").arg(directory.join("data")).stdout(Stdio::null());
-        command
-    };
-    let made = command("initdb")
-        .args(["--no-sync", "--auth=trust", "--username=paddock", "-E", "UTF8", "--no-locale"])
-        .output();
-    assert!(made.as_ref().is_ok_and(|it| it.status.success()), "`make unit` installs PostgreSQL: {made:?}");
-    let mut server = tokio::process::Command::from(command("postgres"));
-    server.args(["-F", "-h", "", "-k"]).arg(directory).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap()
-}
-
-async fn connect(directory: &Path) -> Database {
-    let url = format!("postgres://paddock@localhost/postgres?host={}", directory.display());
-    for _ in 0..600 {
-        if let Ok(database) = Database::postgres(&url).await {
-            return database;
-        }
-        tokio::time::sleep(Duration::from_millis(100)).await;
-    }
-    Database::postgres(&url).await.unwrap()
-}
 
 fn record(id: &str, change: impl FnOnce(&mut FinishedJob)) -> Record {
     let mut job = FinishedJob { id: id.into(), ..finished_job() };
@@ -108,6 +74,7 @@ async fn a_record_comes_back_whole_and_counts_once(open: impl AsyncFn() -> Datab
         (job.resources, job.reported_by) = ([("cpu".into(), "2".into())].into(), ReportedBy::Kubernetes);
         let forged = u64::MAX;
         job.usage = Some(Usage { cpu_millis: forged, throttled_millis: 2, peak_memory_bytes: 3, peak_disk_bytes: 4 });
+        job.cache = Some(CacheUse { hits: forged, saved_bytes: 5, ..CacheUse::default() });
     });
     let bare = record("a", |job| (job.job, job.node, job.run_url, job.started_at) = (Job::default(), None, None, None));
     let again = record("b", |job| job.pool = "other".into());

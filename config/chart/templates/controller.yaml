@@ -57,6 +57,12 @@ spec:
         {{- with .Values.store }}
         {{- $flags = merge $flags (dict "PADDOCK_STORE" (and (include "paddock.storeIsOff" $) "false") "PADDOCK_STORE_RETENTION_DAYS" .retentionDays "PADDOCK_STORE_SIZE" .size "PADDOCK_STORE_STORAGE_CLASS" .storageClassName "PADDOCK_STORE_POSTGRES_SECRET" .postgresSecret "PADDOCK_STORE_REPLICAS" .replicas) }}
         {{- end }}
+        {{- with .Values.cache }}
+        {{- if and (or .secret .serviceAccountName) (not .url) }}
+        {{- fail "cache.url is missing; set it to the bucket that cache.secret or cache.serviceAccountName is for" }}
+        {{- end }}
+        {{- $flags = merge $flags (dict "PADDOCK_CACHE_URL" .url "PADDOCK_CACHE_SECRET" .secret "PADDOCK_CACHE_SERVICE_ACCOUNT" .serviceAccountName "PADDOCK_CACHE_SIZE" .size "PADDOCK_CACHE_REPOSITORY_SIZE" .repositorySize "PADDOCK_CACHE_UNUSED_DAYS" .unusedDays) }}
+        {{- end }}
         {{- range $name, $value := merge $flags .Values.env }}
         {{- if $value }}
         - {name: {{ quote $name }}, value: {{ quote $value }}}

@@ -25,7 +25,7 @@ use crate::cli::{
 const COLUMNS: [&str; 12] =
     ["NAMESPACE", "POOL", "REPOSITORY", "WORKFLOW", "JOB", "RUN", "RESULT", "WAIT", "TIME", "CPU", "MEMORY", "AGE"];
 /// These come from the job's own pod, where the job could have changed them.
-const FROM_THE_POD: [&str; 13] = [
+const FROM_THE_POD: [&str; 18] = [
     "repository",
     "workflow",
     "job",
@@ -39,6 +39,11 @@ const FROM_THE_POD: [&str; 13] = [
     "throttledSeconds",
     "peakMemoryBytes",
     "peakDiskBytes",
+    "cacheHits",
+    "cacheMisses",
+    "cacheFailures",
+    "cacheRestoredBytes",
+    "cacheSavedBytes",
 ];
 const FROM_THE_AGENT: [&str; 4] = ["result", "interruption", "exceededLimit", "cause"];
 
@@ -173,6 +178,11 @@ struct Row<'a> {
     throttled_seconds: Option<f64>,
     peak_memory_bytes: Option<u64>,
     peak_disk_bytes: Option<u64>,
+    cache_hits: Option<u64>,
+    cache_misses: Option<u64>,
+    cache_failures: Option<u64>,
+    cache_restored_bytes: Option<u64>,
+    cache_saved_bytes: Option<u64>,
 }
 
 impl<'a> Row<'a> {
@@ -217,6 +227,11 @@ impl<'a> Row<'a> {
             throttled_seconds: job.usage.map(|it| it.throttled_seconds()),
             peak_memory_bytes: job.usage.map(|it| it.peak_memory_bytes),
             peak_disk_bytes: job.usage.map(|it| it.peak_disk_bytes),
+            cache_hits: job.cache.map(|it| it.hits),
+            cache_misses: job.cache.map(|it| it.misses),
+            cache_failures: job.cache.map(|it| it.failures),
+            cache_restored_bytes: job.cache.map(|it| it.restored_bytes),
+            cache_saved_bytes: job.cache.map(|it| it.saved_bytes),
         }
     }
 }

@@ -1,10 +1,11 @@
 //! The gateway, which agents call to authenticate, fetch their registration or their job, report their state, start their
-//! job's containers, and retire.
+//! job's containers, get access to the cache, and retire.
 //!
 //! Every replica serves the gateway, and stores what agents report on their pods. Jobs can reach it, so a
 //! caller that is not in the cache is rejected without a call to Kubernetes or GitHub.
 
 mod assignment;
+mod cache;
 mod containers;
 mod identity;
 mod registration;
@@ -22,14 +23,15 @@ use paddock_api::RunnerPoolStatus;
 use paddock_protocol::{
     Assignment, Call, ContainerAnswer, ContainerCall, Grace, Hello, HelloResponse, Network, RegisterRequest,
     Registration, Report, RetireAnswer,
+    cache::{Access, Action, Archive, GrantRequest, Granted},
 };
 use paddock_runtime::{Caller, Live};
 
 use self::{identity::AuthenticatedPod, rejection::Rejection};
 
 pub use self::{
-    assignment::Assignments, containers::JobContainers, identity::Authenticator, registration::Registrar,
-    reports::ReportWriter,
+    assignment::Assignments, cache::CacheAccess, containers::JobContainers, identity::Authenticator,
+    registration::Registrar, reports::ReportWriter,
 };
 
 const MAX_BODY: usize = 16 * 1024;
@@ -41,6 +43,7 @@ pub struct Gateway {
     pub registrar: Registrar,
     pub assignments: Assignments,
     pub containers: JobContainers,
+    pub cache: CacheAccess,
     pub network: Live<Network>,
 }
 
@@ -53,6 +56,8 @@ impl Gateway {
             .route(paddock_protocol::RETIRE, post(retire))
             .route(paddock_protocol::GRACE, post(grace))
             .route(paddock_protocol::ASSIGNMENT, post(assignment))
+            .route(paddock_protocol::cache::GRANT, post(grant))
+            .route(paddock_protocol::cache::ACTION, post(archive))
             .layer(DefaultBodyLimit::max(MAX_BODY))
             .route(paddock_protocol::CONTAINERS, post(containers).layer(DefaultBodyLimit::max(MAX_CONTAINER_BODY)))
             .with_state(Arc::new(self))
@@ -118,4 +123,12 @@ async fn containers(
     Json(call): Json<Call<ContainerCall>>,
 ) -> Answer<ContainerAnswer> {
     gateway.containers.answer(&gateway.authenticator.authenticate(&call.caller)?.pod, call.body).await.map(Json)
+}
+
+async fn grant(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<GrantRequest>>) -> Answer<Granted<Access>> {
+    gateway.cache.grant(&gateway.authenticator.authenticate(&call.caller)?, &call.body.job_token).await.map(Json)
+}
+
+async fn archive(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Action>>) -> Answer<Granted<Archive>> {
+    gateway.cache.archive(&gateway.authenticator.authenticate(&call.caller)?, &call.body).await.map(Json)
 }

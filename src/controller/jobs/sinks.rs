@@ -74,6 +74,8 @@ impl Sink for LogSink {
             throttled_seconds = job.usage.map(|usage| usage.throttled_seconds()),
             peak_memory_bytes = job.usage.map(|usage| usage.peak_memory_bytes),
             peak_disk_bytes = job.usage.map(|usage| usage.peak_disk_bytes),
+            cache_hits = job.cache.map(|cache| cache.hits),
+            cache_misses = job.cache.map(|cache| cache.misses),
             "job finished"
         );
     }

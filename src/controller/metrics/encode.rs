@@ -89,6 +89,24 @@ fn pools(out: &mut DescriptorEncoder, pools: &[(&PoolKey, &PoolMetrics)], prices
     family(out, "job_cpu_seconds", "CPU time of the jobs whose end this replica recorded", cpu)?;
     let jobs = all().flat_map(|(pool, metrics)| split(pool, "result", results, metrics.jobs.map(ConstCounter::new)));
     family(out, "jobs", "Jobs whose end this replica recorded", jobs)?;
+    let calls = all().flat_map(|(pool, PoolMetrics { cache, .. })| {
+        split(
+            pool,
+            "result",
+            ["hit", "miss", "failure"],
+            [cache.hits, cache.misses, cache.failures].map(ConstCounter::new),
+        )
+    });
+    family(out, "cache_requests", "Lookups in the cache, and the lookups and saves that it failed", calls)?;
+    let bytes = all().flat_map(|(pool, PoolMetrics { cache, .. })| {
+        split(
+            pool,
+            "direction",
+            ["restored", "saved"],
+            [cache.restored_bytes, cache.saved_bytes].map(ConstCounter::new),
+        )
+    });
+    family(out, "cache_bytes", "What jobs have restored from the cache and saved to it", bytes)?;
     let starts = reconciled().flat_map(|(pool, metrics)| {
         split(pool, "warm", ["hit", "miss"], [metrics.warm_hits, metrics.warm_misses].map(ConstCounter::new))
     });

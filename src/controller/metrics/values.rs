@@ -17,7 +17,7 @@ use paddock_core::{
     pod::{RunnerPod, Stage},
     records::{Resources, Totals},
 };
-use paddock_protocol::{JobResult, State};
+use paddock_protocol::{JobResult, State, cache::CacheUse};
 use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
 use tokio::time::Instant;
@@ -71,6 +71,7 @@ pub struct PoolMetrics {
     pub(super) durations: Histogram,
     /// The CPU seconds that the measured jobs have requested, and those that they have used.
     pub(super) job_cpu_seconds: [f64; 2],
+    pub(super) cache: CacheUse,
     /// The fields below are exported only by a replica that has reconciled the pool.
     pub(super) was_reconciled: bool,
     /// Only the leader has gauges, so that a sum over the replicas is right.
@@ -114,6 +115,7 @@ impl Default for PoolMetrics {
             jobs: Default::default(),
             durations: Histogram::new(JOBS),
             job_cpu_seconds: [0.0; 2],
+            cache: CacheUse::default(),
             was_reconciled: false,
             gauges: None,
             pod_seconds: Default::default(),
@@ -132,6 +134,7 @@ impl Default for PoolMetrics {
 impl PoolMetrics {
     pub fn count_job(&mut self, job: &FinishedJob) {
         self.jobs[job.result as usize] += 1;
+        self.cache += job.cache.unwrap_or_default();
         if let Some(duration) = job.duration() {
             self.durations.observe(duration.as_secs_f64());
         }

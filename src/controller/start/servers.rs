@@ -15,16 +15,17 @@ use paddock_runtime::{
 use super::replica::Replica;
 use crate::{
     admission::{Admission, DryRun},
+    cache::{Archives, GrantSigner, Grants},
     demand::DeliveryServer,
     exposure::Exposure,
-    gateway::{Assignments, Authenticator, Gateway, JobContainers, Registrar},
+    gateway::{Assignments, Authenticator, CacheAccess, Gateway, JobContainers, Registrar},
     jobs::slack::SlackSocket,
     pod_limiter::PodRateLimiter,
     probes,
     rate_limits::RateLimitSharing,
     registry::Registries,
     state::{Change, watches::Watches},
-    store::{Access, Queries},
+    store::{Access, Queries, StoreClient},
 };
 
 impl Replica {
@@ -122,8 +123,18 @@ impl Replica {
         })
     }
 
+    fn cache_access(&self) -> anyhow::Result<CacheAccess> {
+        let Self { options, authority, settings, clock, .. } = self;
+        let signer = Arc::new(GrantSigner::new(&authority.store_token(), &options.namespace, clock));
+        let store = StoreClient::http(authority, &options.namespace, options.store.store_address)?.reqwest();
+        let archives =
+            options.store.is_enabled.then(|| Archives::new(settings.http.clone(), store, signer.clone(), clock));
+        let grants = Grants::new(settings.http.clone(), self.providers.clone(), clock);
+        Ok(CacheAccess::new(grants, signer, archives, self.events.clone()))
+    }
+
     /// Authentication and reports each have their own client, so that neither waits for the other or for a reconciler.
-    fn gateway(&self, exposure: Arc<Exposure>) -> kube::Result<Gateway> {
+    fn gateway(&self, exposure: Arc<Exposure>) -> anyhow::Result<Gateway> {
         let authenticator = Authenticator { client: clients::for_calls(&self.config)?, cache: self.cache.clone() };
         let reports = self.report_writer()?;
         let assignments = Assignments {
@@ -151,6 +162,7 @@ impl Replica {
             registrar,
             assignments,
             containers,
+            cache: self.cache_access()?,
             network: self.settings.network.clone(),
         })
     }

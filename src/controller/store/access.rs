@@ -46,8 +46,12 @@ impl Access {
     /// Says which right the user lacks, if any. A pod's log needs the right that it needed while the pod existed.
     pub async fn refusal(&self, user: &UserInfo, query: &Query) -> kube::Result<Option<String>> {
         let (group, pools) = (RunnerPool::group(&()), RunnerPool::plural(&()));
-        let log = matches!(query.question, Question::Log(_)).then_some(("get", "", "pods", Some("log")));
-        for (verb, group, resource, subresource) in [("list", &*group, &*pools, None)].into_iter().chain(log) {
+        let further = match query.question {
+            Question::Log(_) => Some(("get", "", "pods", Some("log"))),
+            Question::CacheRemoval(_) => Some(("delete", &*group, &*pools, None)),
+            _ => None,
+        };
+        for (verb, group, resource, subresource) in [("list", &*group, &*pools, None)].into_iter().chain(further) {
             let attributes = ResourceAttributes {
                 verb: Some(verb.into()),
                 group: Some(group.into()),
@@ -60,8 +64,9 @@ impl Access {
                 let name = user.username.as_deref().unwrap_or_default();
                 let what = subresource.map_or(resource.into(), |part| format!("{resource}/{part}"));
                 let place = query.namespace.as_ref().map_or("all namespaces".into(), |it| format!("namespace {it}"));
+                let (act, role) = if verb == "delete" { ("delete", "edit") } else { ("see", "view") };
                 return Ok(Some(format!(
-                    "user {name:?} may not {verb} {what} in {place}, and so may not see this; pass -n with a namespace that you can view, or ask for the role view"
+                    "user {name:?} may not {verb} {what} in {place}, and so may not {act} this; pass -n with a namespace that you can {role}, or ask for the role {role}"
                 )));
             }
         }

@@ -24,9 +24,12 @@ pub struct StoreClient {
 
 impl StoreClient {
     pub fn new(authority: &Authority, namespace: &str, address: Option<SocketAddr>) -> anyhow::Result<Self> {
-        let host = format!("{}.{namespace}.svc", system::STORE);
-        let http = Arc::new(HttpClient::internal(authority.certificate(), &host, address)?);
-        Ok(Self { http, origin: format!("https://{host}"), token: authority.store_token().into() })
+        let (http, host) = (Self::http(authority, namespace, address)?, system::service_host(system::STORE, namespace));
+        Ok(Self { http: Arc::new(http), origin: format!("https://{host}"), token: authority.store_token().into() })
+    }
+
+    pub fn http(authority: &Authority, namespace: &str, address: Option<SocketAddr>) -> anyhow::Result<HttpClient> {
+        HttpClient::internal(authority.certificate(), &system::service_host(system::STORE, namespace), address)
     }
 
     pub async fn is_ready(&self) -> Result<(), NoAnswer> {

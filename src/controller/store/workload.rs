@@ -7,7 +7,7 @@ use futures::StreamExt;
 use k8s_openapi::{
     api::{
         apps::v1::Deployment,
-        core::v1::{PersistentVolumeClaim, Pod, Secret},
+        core::v1::{PersistentVolumeClaim, PersistentVolumeClaimSpec, Pod, Secret},
     },
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
@@ -19,7 +19,7 @@ use kube::{
 use paddock_api::names::system;
 use paddock_core::{
     backoff::Backoff,
-    render::store::{self, Store},
+    render::store::{self, Bucket, Store},
 };
 use paddock_runtime::{
     Clock,
@@ -75,9 +75,8 @@ impl Workload {
         let container = own.containers.iter().find(|it| it.name == system::CONTAINER);
         let container = container.context("this pod has no container `controller` to take the image from")?;
         let postgres = options.store_postgres_secret.as_deref().map(|secret| (secret, options.store_replicas));
-        if postgres.is_none() {
-            self.create_claim().await?;
-        }
+        let claim = if postgres.is_none() { Some(self.create_claim().await?) } else { None };
+        let (secret, service_account) = (options.cache_secret.as_deref(), options.cache_service_account.as_deref());
         let store = Store {
             pod: &own,
             container,
@@ -85,6 +84,8 @@ impl Workload {
             credentials: &self.create_credentials().await?,
             retention_days: options.store_retention_days,
             postgres,
+            cache: options.cache_limits(claim.as_ref().and_then(store::requested_bytes)),
+            bucket: options.cache_url.as_deref().map(|url| Bucket { url, secret, service_account }),
         };
         let mut wanted = store.deployment();
         wanted.metadata = self.owned(wanted.metadata);
@@ -94,17 +95,18 @@ impl Workload {
 
     /// The claim has no owner, so the records outlast an uninstall. One that exists is changed only if it has never
     /// had a StorageClass, which is the one time that Kubernetes lets it be given one.
-    async fn create_claim(&self) -> kube::Result<()> {
+    async fn create_claim(&self) -> kube::Result<PersistentVolumeClaim> {
         let (claims, class) = (self.api::<PersistentVolumeClaim>(), self.options.store_storage_class.as_deref());
-        match claims.get_opt(system::STORE).await?.map(|live| live.spec.unwrap_or_default()) {
+        let is_unassigned =
+            |spec: &PersistentVolumeClaimSpec| spec.storage_class_name.is_none() && spec.volume_name.is_none();
+        match claims.get_opt(system::STORE).await? {
             None => claims.create(&PostParams::default(), &store::claim(&self.options.store_size, class)).await,
-            Some(live) if class.is_some() && live.storage_class_name.is_none() && live.volume_name.is_none() => {
+            Some(live) if class.is_some() && live.spec.as_ref().is_some_and(is_unassigned) => {
                 let patch = Patch::Merge(serde_json::json!({"spec": {"storageClassName": class}}));
                 claims.patch(system::STORE, &write::as_paddock(), &patch).await
             }
-            Some(_) => return Ok(()),
+            Some(live) => Ok(live),
         }
-        .map(drop)
     }
 
     /// Returns the Secret's name. It follows the CA, so a new CA restarts the store.

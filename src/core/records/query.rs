@@ -6,7 +6,11 @@ use paddock_protocol::JobResult;
 use serde::{Deserialize, Serialize};
 
 use super::totals::Totals;
-use crate::{job::FinishedJob, simulation::Arrival};
+use crate::{
+    cache::{Entry, EntryFilter, Stats},
+    job::FinishedJob,
+    simulation::Arrival,
+};
 
 /// The aggregated API to which the CLI posts its queries.
 pub const API_GROUP: &str = "records.paddock.dev";
@@ -47,9 +51,22 @@ pub enum Question {
     /// Asks for the log of the job with this id.
     Log(String),
     /// Asks for the times of a pool's newest jobs, of which the store gives at most [`MOST_ARRIVALS`].
-    Arrivals { pool: String, since: Time },
+    Arrivals {
+        pool: String,
+        since: Time,
+    },
     /// Days are in UTC, and `until` is the first that is left out.
-    Totals { by: Grouping, since: NaiveDate, until: Option<NaiveDate>, pool: Option<String> },
+    Totals {
+        by: Grouping,
+        since: NaiveDate,
+        until: Option<NaiveDate>,
+        pool: Option<String>,
+    },
+    /// Asks for one page of the cache's entries, beginning with the one that was used last.
+    CacheEntries(EntryFilter),
+    /// Deletes one page of the cache's entries, and asks which they were.
+    CacheRemoval(EntryFilter),
+    CacheStats,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -109,6 +126,8 @@ pub struct Answer {
     pub groups: Vec<Group>,
     /// The sum of the smallest groups, if there are too many to list.
     pub others: Option<Totals>,
+    pub entries: Vec<Entry>,
+    pub cache: Option<Stats>,
     /// The controller adds these from the policy.
     pub prices: Option<Prices>,
 }

@@ -10,7 +10,7 @@ use paddock_protocol::{Slot, layout};
 
 use super::{
     installation::Installation,
-    parts::{empty_dir, is_device, literal, mount, offer_pod_uid},
+    parts::{empty_dir, from_field, is_device, literal, mount, offer_pod_uid},
 };
 
 pub const VOLUME: &str = "paddock-agent";
@@ -49,10 +49,11 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, install
     let has_own_dns = pod.host_network == Some(true)
         || pod.dns_config.is_some()
         || matches!(pod.dns_policy.as_deref(), Some("Default" | "None"));
-    if let Some(ip) = installation.gateway_ip.clone().filter(|_| has_own_dns) {
-        pod.host_aliases
-            .get_or_insert_default()
-            .push(HostAlias { ip, hostnames: Some(vec![installation.gateway_host.clone()]) });
+    let store = spec.has_actions_cache().then_some((&installation.store_ip, &installation.store_host));
+    for (ip, host) in [(&installation.gateway_ip, &installation.gateway_host)].into_iter().chain(store) {
+        if let Some(ip) = ip.clone().filter(|_| has_own_dns) {
+            pod.host_aliases.get_or_insert_default().push(HostAlias { ip, hostnames: Some(vec![host.clone()]) });
+        }
     }
     pod.volumes.get_or_insert_default().extend([empty_dir(VOLUME), identity()]);
 
@@ -62,6 +63,13 @@ pub fn add(pod: &mut PodSpec, runner: &mut Container, pool: &RunnerPool, install
     let disk_limit = disk_limit(pod, runner);
     runner.env.get_or_insert_default().extend(disk_limit);
     offer_pod_uid(runner);
+    if spec.has_actions_cache() {
+        // dockerd needs the address to keep its containers' calls to the cache away from a proxy.
+        let dind = pod.init_containers.iter_mut().flatten().filter(|it| it.name == names::DOCKER_CONTAINER);
+        for container in dind.chain([&mut *runner]) {
+            container.env.get_or_insert_default().push(from_field(layout::POD_IP_VARIABLE, "status.podIP"));
+        }
+    }
     // The agent leaves its last report at the default path.
     runner.termination_message_path = None;
     // The kubelet sends SIGTERM only after this hook, and until then an idle runner would go on taking jobs.
@@ -90,6 +98,13 @@ fn arguments(spec: &RunnerPoolSpec) -> Vec<String> {
     arguments.extend(spec.docker.as_ref().map(|_| "--docker".into()));
     arguments.extend(spec.container_jobs.as_ref().map(|_| "--container-jobs".into()));
     arguments.extend((spec.container_jobs.is_some() || spec.has_rootless_docker()).then(|| "--group-writable".into()));
+    if let Some(cache) = &spec.cache {
+        arguments.extend(cache.images.iter().map(|image| format!("--pull={}", image.trim())));
+        if spec.has_actions_cache() {
+            arguments.push("--cache".into());
+            arguments.extend(cache.actions().map(|action| format!("--action={action}")));
+        }
+    }
     arguments.push("--".into());
     arguments.iter().chain(&spec.setup_command).map(|argument| literal(argument)).collect()
 }

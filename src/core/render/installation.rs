@@ -27,6 +27,9 @@ pub struct Installation {
     /// The name of the gateway's Service, and its cluster IP.
     pub gateway_host: String,
     pub gateway_ip: Option<String>,
+    /// The same for the store.
+    pub store_host: String,
+    pub store_ip: Option<String>,
     pub ca: String,
     /// A hash of the proxy and CA settings that the gateway hands out, if there are any.
     pub network: Option<String>,

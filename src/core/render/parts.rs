@@ -51,10 +51,14 @@ pub fn mount_if_free(container: &mut Container, mount: VolumeMount) -> bool {
 pub fn offer_pod_uid(container: &mut Container) {
     let variables = container.env.get_or_insert_default();
     if !variables.iter().any(|variable| variable.name == POD_UID_VARIABLE) {
-        let field_ref = Some(ObjectFieldSelector { field_path: "metadata.uid".into(), api_version: None });
-        let value_from = Some(EnvVarSource { field_ref, ..EnvVarSource::default() });
-        variables.push(EnvVar { name: POD_UID_VARIABLE.into(), value: None, value_from });
+        variables.push(from_field(POD_UID_VARIABLE, "metadata.uid"));
     }
+}
+
+/// A variable whose value is a field of the pod.
+pub fn from_field(name: &str, path: &str) -> EnvVar {
+    let field_ref = Some(ObjectFieldSelector { field_path: path.into(), api_version: None });
+    EnvVar { name: name.into(), value: None, value_from: Some(EnvVarSource { field_ref, ..EnvVarSource::default() }) }
 }
 
 pub fn containers(pod: &PodSpec) -> impl Iterator<Item = &Container> {

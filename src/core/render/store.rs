@@ -18,9 +18,13 @@ use k8s_openapi::{
         util::intstr::IntOrString,
     },
 };
-use paddock_api::names::{label, port, store_path, system};
+use paddock_api::{
+    names::{label, port, store_path, system},
+    quantities::amount,
+};
 
-use super::parts::{mount, share_files};
+use super::parts::{literal, mount, share_files};
+use crate::cache::Limits;
 
 pub const DIRECTORY: &str = "/var/lib/paddock";
 const VOLUME: &str = "data";
@@ -37,6 +41,17 @@ pub struct Store<'a> {
     pub retention_days: u16,
     /// The Secret that has a PostgreSQL server's address, and the number of replicas that use it.
     pub postgres: Option<(&'a str, u16)>,
+    pub cache: Limits,
+    pub bucket: Option<Bucket<'a>>,
+}
+
+/// Where the cache is kept instead of on the volume.
+pub struct Bucket<'a> {
+    pub url: &'a str,
+    /// The Secret that has the bucket's settings and keys, as variables.
+    pub secret: Option<&'a str>,
+    /// The service account that a cloud has given access to the bucket.
+    pub service_account: Option<&'a str>,
 }
 
 pub fn metadata(name: &str) -> ObjectMeta {
@@ -57,6 +72,11 @@ pub fn claim(size: &str, storage_class: Option<&str>) -> PersistentVolumeClaim {
         ..PersistentVolumeClaimSpec::default()
     };
     PersistentVolumeClaim { metadata: metadata(system::STORE), spec: Some(spec), status: None }
+}
+
+pub fn requested_bytes(claim: &PersistentVolumeClaim) -> Option<u64> {
+    let requests = claim.spec.as_ref()?.resources.as_ref()?.requests.as_ref()?;
+    amount(&requests.get("storage")?.0).map(|bytes| bytes as u64)
 }
 
 impl Store<'_> {
@@ -82,6 +102,7 @@ impl Store<'_> {
         let node_affinity = controller.affinity.and_then(|affinity| affinity.node_affinity);
         let mut pod = PodSpec {
             automount_service_account_token: Some(false),
+            service_account_name: self.bucket.as_ref().and_then(|it| it.service_account).map(Into::into),
             enable_service_links: Some(false),
             termination_grace_period_seconds: Some(10),
             affinity: node_affinity.map(|it| Affinity { node_affinity: Some(it), ..Affinity::default() }),
@@ -106,14 +127,27 @@ impl Store<'_> {
 
     fn container(&self) -> Container {
         let variable = |name: &str| EnvVar { name: name.into(), ..EnvVar::default() };
-        let retention =
-            EnvVar { value: Some(self.retention_days.to_string()), ..variable("PADDOCK_STORE_RETENTION_DAYS") };
+        let settings = [
+            ("PADDOCK_STORE_RETENTION_DAYS", self.retention_days.to_string()),
+            ("PADDOCK_CACHE_BYTES", self.cache.bytes.to_string()),
+            ("PADDOCK_CACHE_REPOSITORY_BYTES", self.cache.repository_bytes.to_string()),
+            ("PADDOCK_CACHE_UNUSED_DAYS", self.cache.unused_days.to_string()),
+            // With a heap for each thread, each would keep its own buffers for uploads.
+            ("MALLOC_ARENA_MAX", "1".into()),
+        ];
+        let bucket = self.bucket.as_ref().map(|bucket| ("PADDOCK_CACHE_URL", literal(bucket.url)));
+        let settings =
+            settings.into_iter().chain(bucket).map(|(name, value)| EnvVar { value: Some(value), ..variable(name) });
         let url = self.postgres.map(|(secret, _)| {
             let key = SecretKeySelector { name: secret.into(), key: "url".into(), optional: None };
             let source = EnvVarSource { secret_key_ref: Some(key), ..EnvVarSource::default() };
             EnvVar { value_from: Some(source), ..variable("PADDOCK_STORE_POSTGRES_URL") }
         });
-        let credentials = Some(SecretEnvSource { name: self.credentials.into(), optional: None });
+        let secrets = self.bucket.as_ref().and_then(|bucket| bucket.secret).into_iter().chain([self.credentials]);
+        let whole = |name: &str| EnvFromSource {
+            secret_ref: Some(SecretEnvSource { name: name.into(), optional: None }),
+            ..EnvFromSource::default()
+        };
         let ready = HTTPGetAction {
             path: Some(store_path::READY.into()),
             port: IntOrString::Int(port::STORE.into()),
@@ -122,17 +156,20 @@ impl Store<'_> {
         };
         let probe =
             Probe { http_get: Some(ready), period_seconds: Some(3), timeout_seconds: Some(5), ..Probe::default() };
-        let port =
-            ContainerPort { name: Some("https".into()), container_port: port::STORE.into(), ..Default::default() };
+        let port = |(name, number): (&str, u16)| ContainerPort {
+            name: Some(name.into()),
+            container_port: number.into(),
+            ..ContainerPort::default()
+        };
         Container {
             name: "store".into(),
             image: self.container.image.clone(),
             image_pull_policy: self.container.image_pull_policy.clone(),
             security_context: self.container.security_context.clone(),
             args: Some(vec!["store".into()]),
-            env: Some([retention].into_iter().chain(url).collect()),
-            env_from: Some(vec![EnvFromSource { secret_ref: credentials, ..EnvFromSource::default() }]),
-            ports: Some(vec![port]),
+            env: Some(settings.chain(url).collect()),
+            env_from: Some(secrets.map(whole).collect()),
+            ports: Some([("https", port::STORE), ("cache", port::CACHE)].map(port).into()),
             readiness_probe: Some(probe),
             resources: self.container.resources.clone(),
             volume_mounts: self.postgres.is_none().then(|| vec![mount(VOLUME, DIRECTORY)]),

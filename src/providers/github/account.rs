@@ -212,6 +212,10 @@ impl Account for GithubAccount {
         self.access().await?.read_only_token(repository).await
     }
 
+    async fn repository_id(&self, repository: &Scope) -> Result<Option<u64>, Error> {
+        self.access().await?.repository_id(repository).await
+    }
+
     async fn check(&self) -> Result<String, Error> {
         let access = self.access().await?;
         access.registration_token().await?;
