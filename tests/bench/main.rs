@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod cache;
 mod chart;
 mod endurance;
 mod fleet;
@@ -44,6 +45,8 @@ enum Part {
     Neighbours,
     /// Five million records of jobs
     Store,
+    /// On the real node: the cache beside nginx, under load, and with a million entries
+    Cache,
     /// On the real node: autoWarm beside its simulation, and placeholders
     Warm,
     /// An hour with no job
@@ -75,6 +78,7 @@ fn main() {
         Part::Endurance => part.save(&endurance::measure(s).await),
         Part::Neighbours => part.save(&neighbours::measure(s).await),
         Part::Store => part.save(&store::measure(s).await),
+        Part::Cache => part.save(&cache::measure(s).await),
         Part::Warm => part.save(&warm::measure(s).await),
         Part::Idle => part.save(&idle::measure(s).await),
     });

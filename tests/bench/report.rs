@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Part, chart, endurance,
+    Part, cache, chart, endurance,
     growth::{self, Sample},
     idle::Hour,
     neighbours, pods, store,
@@ -25,6 +25,7 @@ pub fn publish() {
     let mut figures = Vec::from(figures(pods.as_ref(), fleet.as_deref(), pool.as_deref(), idle.as_ref()));
     figures.extend(beside_a_noisy_tenant(noisy.as_ref()));
     figures.extend(with_a_full_store(Part::Store.findings().as_ref()));
+    figures.extend(of_the_cache(Part::Cache.findings().as_ref()));
     figures.extend(kept_warm(Part::Warm.findings().as_ref()));
 
     println!("| Key | Measured | Target | |\n|---|---|---|---|");
@@ -110,6 +111,15 @@ fn with_a_full_store(found: Option<&store::Findings>) -> [Figure; 3] {
         ("why_ms", 200.0, found.map(|it| it.why_ms)),
         ("month_usage_s", 2.0, found.map(|it| it.usage_s)),
         ("bytes_per_record", 1024.0, found.map(|it| it.bytes_per_record)),
+    ]
+    .map(|(key, at_most, value)| Figure { key, at_most, value })
+}
+
+fn of_the_cache(found: Option<&cache::Findings>) -> [Figure; 3] {
+    [
+        ("cache_restore_ratio", 1.2, found.map(|it| it.restore_s / it.nginx_restore_s)),
+        ("cache_store_rss_mib", 128.0, found.map(|it| it.peak_rss_mib)),
+        ("cache_lookup_ms", 10.0, found.map(|it| it.lookup_p99_ms)),
     ]
     .map(|(key, at_most, value)| Figure { key, at_most, value })
 }

@@ -14,7 +14,14 @@ async fn import(s: &Scenario, manifest: &str, flags: &[&str]) {
 async fn run(s: &Scenario, runs_on: &str, job: &str) {
     let labels: Vec<String> = runs_on.split(',').map(String::from).collect();
     let (label, workflow) = (labels.last().cloned(), serde_saphyr::from_str(job).unwrap());
-    s.order::<Value>(Order::QueueWorkflow { repository: "acme/app".into(), labels, workflow, count: 1 }).await;
+    s.order::<Value>(Order::QueueWorkflow {
+        repository: "acme/app".into(),
+        labels,
+        workflow,
+        origin: Default::default(),
+        count: 1,
+    })
+    .await;
     let look = async || {
         let job =
             s.order::<State>(Order::State { label: label.clone(), account: Some(s.account()) }).await.jobs.remove(0);

@@ -73,6 +73,8 @@ fn expected(panel: &str, line: &str) -> (f64, f64) {
         ("Runners that autoWarm calls for", _) => (0.0, 1.0),
         ("Jobs that autoWarm started at once", _) => (90.0, 100.0),
         ("Jobs an hour that autoWarm expects", _) => (1.0, 20.0),
+        ("Cache requests a minute", _) => (0.05, 1.0),
+        ("Cache traffic", _) => (1000.0, 100_000.0),
         _ => panic!("nothing is expected of the panel {panel}"),
     }
 }
@@ -82,14 +84,20 @@ fn every_query_of_the_dashboard_has_the_right_answer_and_a_pools_series_go_with_
     scenario("metrics", async |s| {
         let (_prometheus, server) = prometheus(s).await;
         let (pool, set) = (
-            s.warm_pool("{replicas: 1, autoWarm: {max: 1}}").await,
+            s.warm_pool("{replicas: 1, autoWarm: {max: 1}, cache: {}}").await,
             s.pool("set", "{registration: ScaleSet, replicas: 0}").await,
         );
         deliveries::subscribe(s, &pool, false).await;
         s.task("nightly", "schedule: '@yearly', command: ['true']").await;
         let of_pool = format!(r#"namespace="{}""#, s.namespace);
         value(&server, &format!("sum(paddock_pool_ready{{{of_pool}}}) == 2")).await;
-        pool.run("sleep 2").await;
+        pool.rested().await;
+        let script = "await restore('key'); await save('key'); await new Promise(wake => setTimeout(wake, 2000))";
+        pool.passed(
+            pool.queue_from("acme/app", Default::default(), cache::javascript(&script.replace("key", &s.namespace)))
+                .await,
+        )
+        .await;
         pool.run("exit 1").await;
         set.ended(set.queue("true", 1).await[0]).await;
         for query in [

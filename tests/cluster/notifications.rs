@@ -91,7 +91,7 @@ fn what_a_job_chooses_stays_text() {
         assert!(refusal.contains("not among the policy's webhooks"), "{refusal}");
         let pool = s.warm_pool(&notifying(s, "hold: {}")).await;
         let nasty = "<!channel> `touch /tmp/owned` $(touch /tmp/owned) \"'\n<https://evil.example|click> \u{1b}[2J";
-        let origin = Origin { workflow: nasty.into(), git_ref: format!("refs/heads/{nasty}"), head_ref: String::new() };
+        let origin = Origin { workflow: nasty.into(), git_ref: format!("refs/heads/{nasty}"), ..Origin::default() };
         let script = format!(
             "! paddock-agent slack-channel '<!here>'; paddock-agent slack-channel {}-mine; exit 1",
             s.namespace

@@ -164,11 +164,20 @@ impl<'a> HostPod<'a> {
     }
 
     pub async fn fill_store_volume(&self) {
-        self.run("cat /dev/zero >>/proc/1/root/run/store/filler || true", "").await;
+        let shrink = "mount -o remount,size=$(($(df -k --output=used /run/store | tail -n 1) + 4096))k /run/store";
+        self.run(
+            r#"nsenter -t 1 -m -- /bin/sh -c "$1" && { cat /dev/zero >>/proc/1/root/run/store/filler || true; }"#,
+            shrink,
+        )
+        .await;
     }
 
     pub async fn free_store_volume(&self) {
-        self.run("rm -f /proc/1/root/run/store/filler", "").await;
+        self.run(
+            r#"nsenter -t 1 -m -- /bin/sh -c "$1""#,
+            "rm -f /run/store/filler; mount -o remount,size=10g /run/store",
+        )
+        .await;
     }
 
     /// Sends SIGKILL to these replicas, then deletes their pods to spare them the kubelet's backoff.

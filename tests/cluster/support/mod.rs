@@ -2,6 +2,7 @@
 
 pub mod admission;
 pub mod arc;
+pub mod cache;
 mod changes;
 pub mod controllers;
 pub mod deliveries;

@@ -7,6 +7,7 @@ use kube::{
     api::{ApiResource, DynamicObject, EvictParams, GroupVersionKind, ListParams},
 };
 use testbed::control::{BuildkiteOrder, Job, Kind, State};
+use testbed::{control::Origin, workflow::Workflow};
 
 use super::{Conclusion, Order, PodExt, Scenario, Status, Value, eventually, json, view::View, words};
 
@@ -139,10 +140,13 @@ impl<'a> Pool<'a> {
 
     /// `job` is YAML, with the fields that a job has in a workflow's file.
     pub async fn queue_workflow(&self, job: &str) -> u64 {
-        let (repository, workflow) = ("acme/app".into(), serde_saphyr::from_str(job).unwrap());
-        self.scenario
-            .order::<Vec<u64>>(Order::QueueWorkflow { repository, labels: vec![self.label()], workflow, count: 1 })
-            .await[0]
+        self.queue_from("acme/app", Origin::default(), serde_saphyr::from_str(job).unwrap()).await
+    }
+
+    pub async fn queue_from(&self, repository: &str, origin: Origin, workflow: Workflow) -> u64 {
+        let (repository, labels) = (repository.into(), vec![self.label()]);
+        self.scenario.order::<Vec<u64>>(Order::QueueWorkflow { repository, labels, workflow, origin, count: 1 }).await
+            [0]
     }
 
     /// Waits until a runner has idled for so long that a job which comes next is no sign of a backlog.

@@ -86,15 +86,19 @@ pack_runner_images() {
   ln "$runner/bin/Runner.Listener" "$runner/bin/Runner.Worker"
   ln "$runner/bin/Runner.Listener" "$root/bin/flood"
   mkdir -p "$runner/externals/node20/bin" "$root/etc"
-  printf '#!/bin/sh\necho "node from externals"\n' | install /dev/stdin "$runner/externals/node20/bin/node"
+  # The real program is elsewhere, so that pods which copy this directory stay quick.
+  printf '#!/bin/sh\n[ $# = 0 ] || exec /usr/bin/node "$@"\necho "node from externals"\n' | install /dev/stdin "$runner/externals/node20/bin/node"
+  install -D --mode 644 "$tools/actions-cache.js" "$root/opt/actions-cache.js"
   printf '#!/bin/sh\necho "node for Alpine"\n' | install -D /dev/stdin "$runner/externals/node20_alpine/bin/node"
   printf '#!/bin/sh\nexec "$(dirname "$0")/bin/Runner.Listener" configure "$@"\n' >"$runner/config.sh"
   printf '#!/bin/sh\n"$(dirname "$0")/bin/Runner.Listener" run "$@"\nexit 0\n' >"$runner/run.sh"
   chmod +x "$runner"/*.sh
+  # In GitHub's image the runner owns these.
+  chmod 777 "$runner"/externals/*/bin
   printf 'root:x:0:0::/root:/bin/sh\nrunner:x:1001:1001::/home/runner:/bin/sh\n' >"$root/etc/passwd"
   # The second tag is for trying an image change.
   for tag in 1 2; do
-    pack "$root" runner:$tag --user runner --workdir /home/runner --env RUNNER_IMAGE_TAG=$tag \
+    pack "$root" runner:$tag --user runner --workdir /home/runner --env RUNNER_IMAGE_TAG=$tag --append "$tools/node.tar.gz" \
       --env RUNNER_MANUALLY_TRAP_SIG=1 --env ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT=1
   done
   # Laid out like meows' image, whose commands for workflows leave files in /var/meows.
@@ -119,13 +123,18 @@ pack_runner_images() {
   install --strip "$bin/paddock-agent" "$root/bin"
   tar --extract --file "$tools/services.tar.gz" --directory "$root" --wildcards \
     ./usr/bin/docker ./lib ./lib64 './usr/lib*/ld-*' './usr/lib/*/libc.so*'
-  pack "$root" runner:full --user runner --workdir /home/runner
+  pack "$root" runner:full --user runner --workdir /home/runner --append "$tools/node.tar.gz"
 }
 
 # The tag `next` is for trying an upgrade.
 pack_paddock_images() {
   scripts/image "$bin" "testbed.invalid/paddock:$(paddock_tag)" "$packed/current.tar"
   scripts/image "$bin" testbed.invalid/paddock:next "$packed/next.tar"
+}
+
+pack_nginx_images() {
+  with_busybox "$scratch/nginx"
+  pack "$scratch/nginx" nginx:1 --append "$tools/nginx.tar.gz" --user 1001
 }
 
 pack_release_images() {

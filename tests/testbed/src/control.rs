@@ -82,6 +82,8 @@ pub enum Fault {
     ReadOnlyActions,
     /// The credential may not read runs or jobs
     NoActionsPermission,
+    /// The credential sees no repository, as an App with only an organization's permissions does
+    NoRepositories,
     /// A just-in-time runner is made, but the call answers 502
     LostAnswers,
     /// The REST API redirects to another host
@@ -138,7 +140,15 @@ pub enum Order {
         repository: String,
         labels: Vec<String>,
         workflow: Workflow,
+        origin: Origin,
         count: u32,
+    },
+    /// Signs the token that such a job would get, with `changes` merged into its claims.
+    JobToken {
+        github: String,
+        repository: String,
+        origin: Origin,
+        changes: serde_json::Value,
     },
     /// Queues one run of `acme/app`, with a job for each script.
     QueueRun {
@@ -192,11 +202,18 @@ pub struct Origin {
     pub workflow: String,
     pub git_ref: String,
     pub head_ref: String,
+    /// GitHub gives the jobs of untrusted triggers a token that cannot write to the cache.
+    pub read_only_cache: bool,
 }
 
 impl Default for Origin {
     fn default() -> Self {
-        Self { workflow: "CI".into(), git_ref: "refs/heads/main".into(), head_ref: String::new() }
+        Self {
+            workflow: "CI".into(),
+            git_ref: "refs/heads/main".into(),
+            head_ref: String::new(),
+            read_only_cache: false,
+        }
     }
 }
 
@@ -309,6 +326,8 @@ pub struct State {
     /// When each call that a fault of Slack's refused came, by channel.
     pub slack_refusals: BTreeMap<String, Vec<DateTime<Utc>>>,
     pub notifications: Vec<Notification>,
+    /// How often the archive of each public action has been downloaded.
+    pub archive_downloads: BTreeMap<String, u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -345,6 +364,9 @@ pub struct Job {
     pub created_at: DateTime<Utc>,
     pub started_at: Option<DateTime<Utc>>,
     pub completed_at: Option<DateTime<Utc>>,
+    /// The calls of the job's actions that have reached GitHub, such as `CacheService/CreateCacheEntry`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results_calls: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub buildkite: Option<BuildkiteJob>,
 }

@@ -24,14 +24,16 @@ pub struct Container {
     pub options: String,
 }
 
-/// A step has either `run` or `uses`. The one expression that it may have is `${{ steps.ID.outputs.NAME }}`.
+/// A step has one of `run`, `node` and `uses`. The one expression that it may have is `${{ steps.ID.outputs.NAME }}`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Step {
     pub id: String,
     pub run: Option<String>,
+    /// The source of a JavaScript action, which can import `@actions/cache`.
+    pub node: Option<String>,
     /// `docker://IMAGE`, `./Dockerfile` for an action that is built from one, or `./index.js` for one in JavaScript.
-    /// Any other action is not found.
+    /// Of other actions only `actions/NAME@v1` is found.
     pub uses: Option<String>,
     pub with: BTreeMap<String, String>,
     /// A program, and arguments in which `{0}` stands for the script.
@@ -50,6 +52,16 @@ impl Workflow {
         let uses = script.strip_prefix("uses: ").map(|action| action.trim().to_owned());
         let step = Step { run: uses.is_none().then(|| script.into()), uses, ..Step::default() };
         Self { steps: vec![step], ..Self::default() }
+    }
+
+    pub fn of_javascript(source: &str) -> Self {
+        Self { steps: vec![Step { node: Some(source.into()), ..Step::default() }], ..Self::default() }
+    }
+
+    /// The actions that are in other repositories.
+    pub fn remote_actions(&self) -> impl Iterator<Item = &str> {
+        let actions = self.steps.iter().filter_map(|step| step.uses.as_deref());
+        actions.filter(|uses| !uses.starts_with("docker://") && !uses.starts_with("./"))
     }
 
     /// The fields of the job message that describe the job.
@@ -81,7 +93,7 @@ impl Step {
     fn to_message(&self) -> Value {
         let mut inputs = self.with.clone();
         inputs.extend(
-            [("script", &self.run), ("shell", &self.shell)]
+            [("script", &self.run), ("node", &self.node), ("shell", &self.shell)]
                 .into_iter()
                 .filter_map(|(key, it)| Some((key.into(), it.clone()?))),
         );
@@ -111,6 +123,7 @@ impl Step {
         Ok(Self {
             id: step["contextName"].as_str().unwrap_or_default().into(),
             run: with.remove("script"),
+            node: with.remove("node"),
             shell: with.remove("shell"),
             uses: field("image").map(|image| format!("docker://{image}")).or(field("path").map(Into::into)).or(remote),
             with,

@@ -144,6 +144,7 @@ async fn every_successful_body_is_as_github_describes_it() {
     let job = github.simulator.obey(queue).unwrap()[0].clone();
     assert_eq!(github.call(Method::POST, &format!("/repos/acme/app/actions/jobs/{job}/rerun"), &token).await.0, 403);
     github.simulator.obey(Order::Cancel { job: job.as_u64().unwrap() }).unwrap();
+    assert!(github.checked(Method::GET, "/repos/{owner}/{repo}", &none, &token).await["id"].is_u64());
     assert_eq!(github.checked(Method::GET, "/orgs/{org}/repos", &none, &token).await[0]["full_name"], "acme/app");
     assert_eq!(
         github.checked(Method::GET, "/repos/{owner}/{repo}/actions/runs", &none, &token).await["total_count"],

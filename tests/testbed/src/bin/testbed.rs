@@ -15,7 +15,9 @@ use clap::Parser;
 use serde_json::{Map, Value, json};
 use testbed::{
     cluster_directory,
-    control::{BuildkiteOrder, Control, Credentials, Fault, Kind, NodeAction, Order, SlackOrder, State, Subscription},
+    control::{
+        BuildkiteOrder, Control, Credentials, Fault, Kind, NodeAction, Order, Origin, SlackOrder, State, Subscription,
+    },
     workflow::{Container, Workflow},
 };
 
@@ -45,8 +47,17 @@ enum Command {
         /// More fields of that step as JSON, such as {"priority": 1, "agents": {"os": "linux"}, "plugins": [...]}
         #[arg(long, value_name = "JSON", requires = "queue", value_parser = |text: &str| serde_json::from_str::<Map<String, Value>>(text))]
         step: Option<Map<String, Value>>,
-        #[arg(long, value_name = "SCRIPT", allow_hyphen_values = true)]
-        run: String,
+        #[arg(long, value_name = "SCRIPT", allow_hyphen_values = true, required_unless_present = "node")]
+        run: Option<String>,
+        /// Run this JavaScript as the runner runs an action, after any --run. It can import or require @actions/cache
+        #[arg(long, value_name = "FILE", conflicts_with = "queue")]
+        node: Option<PathBuf>,
+        /// The job's branch, or a whole ref such as refs/pull/7/merge. The default branch is main
+        #[arg(long = "ref", value_name = "REF", default_value = "main", conflicts_with = "queue")]
+        git_ref: String,
+        /// Give the job a token that cannot write to the cache, as an untrusted trigger gets
+        #[arg(long, conflicts_with = "queue")]
+        read_only: bool,
         /// Run the script in this image, as a job's `container:` or a step's `image:` does
         #[arg(long, value_name = "IMAGE")]
         container: Option<String>,
@@ -147,7 +158,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
             let token = control.order(&Order::Buildkite(BuildkiteOrder::NewToken { account })).await?;
             store(&secret(&namespace, "buildkite-credentials", &[("buildkite-agent-token".into(), token)].into()))?;
         }
-        Command::Job { repo, runs_on, queue, step, run, container, services, count } => {
+        Command::Job { repo, runs_on, queue, step, run, node, git_ref, read_only, container, services, count } => {
             let order = if let Some(queue) = queue {
                 let mut step = step.unwrap_or_default();
                 step.extend(
@@ -156,8 +167,16 @@ async fn run(command: Command) -> anyhow::Result<()> {
                 Order::Buildkite(BuildkiteOrder::Queue { queue, step: step.into(), repository: None, count })
             } else {
                 let (container, services) = (container.as_deref().map(Container::of), services.into_iter().collect());
-                let workflow = Workflow { container, services, ..Workflow::of_script(&run) };
-                Order::QueueWorkflow { repository: repo.unwrap_or_default(), labels: runs_on, workflow, count }
+                let read = |file: PathBuf| {
+                    std::fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))
+                };
+                let action = node.map(read).transpose()?.as_deref().map(Workflow::of_javascript);
+                let steps =
+                    run.as_deref().map(Workflow::of_script).into_iter().chain(action).flat_map(|it| it.steps).collect();
+                let git_ref = if git_ref.starts_with("refs/") { git_ref } else { format!("refs/heads/{git_ref}") };
+                let origin = Origin { git_ref, read_only_cache: read_only, ..Origin::default() };
+                let (repository, workflow) = (repo.unwrap_or_default(), Workflow { container, services, steps });
+                Order::QueueWorkflow { repository, labels: runs_on, workflow, origin, count }
             };
             let ids: Vec<u64> = Control::connect()?.order(&order).await?;
             ids.iter().try_for_each(|id| writeln!(out, "{id}"))?;

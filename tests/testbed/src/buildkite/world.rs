@@ -239,6 +239,7 @@ impl Job {
             created_at: self.scheduled_at,
             started_at: self.started_at,
             completed_at: self.finished_at,
+            results_calls: Vec::new(),
             buildkite: Some(BuildkiteJob { state: self.state_name().into(), ..self.record.clone() }),
         }
     }

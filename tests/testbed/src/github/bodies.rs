@@ -133,21 +133,38 @@ pub fn runner(runner: &Runner) -> Value {
     })
 }
 
-pub fn repository(url: &str, Scope(full_name): &Scope) -> Value {
+pub fn repository_id(Scope(full_name): &Scope) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(full_name) >> 33
+}
+
+pub fn repository(url: &str, scope @ Scope(full_name): &Scope) -> Value {
     const LINKS: &str = "archive assignees blobs branches collaborators comments commits compare contents contributors \
         deployments downloads events forks git_commits git_refs git_tags hooks issue_comment issue_events issues keys \
         labels languages merges milestones notifications pulls releases stargazers statuses subscribers subscription \
         tags teams trees";
-    let (api, id) = (
-        format!("{url}/api/v3/repos/{full_name}"),
-        BuildHasherDefault::<DefaultHasher>::new().hash_one(full_name) >> 33,
-    );
+    let (api, id) = (format!("{url}/api/v3/repos/{full_name}"), repository_id(scope));
     let mut repository = json!({
         "id": id, "node_id": format!("R_{id}"), "name": full_name.rsplit('/').next(), "full_name": full_name,
         "owner": simple_user(url), "private": true, "fork": false, "description": null,
         "url": api, "html_url": format!("{url}/{full_name}"),
     });
     LINKS.split(' ').for_each(|link| repository[format!("{link}_url")] = format!("{api}/{link}").into());
+    repository
+}
+
+pub fn full_repository(url: &str, scope: &Scope) -> Value {
+    let mut repository = repository(url, scope);
+    for (names, value) in [
+        ("clone_url git_url ssh_url svn_url", repository["html_url"].clone()),
+        ("default_branch", "main".into()),
+        ("homepage language license mirror_url", Value::Null),
+        ("archived disabled has_discussions has_issues has_pages has_projects has_wiki", false.into()),
+        ("forks forks_count network_count open_issues open_issues_count size", 0.into()),
+        ("stargazers_count subscribers_count watchers watchers_count", 0.into()),
+        ("created_at pushed_at updated_at", LONG_AGO.into()),
+    ] {
+        names.split(' ').for_each(|name| repository[name] = value.clone());
+    }
     repository
 }
 

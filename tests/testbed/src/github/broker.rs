@@ -7,6 +7,7 @@ use tokio::sync::watch;
 use uuid::Uuid;
 
 use super::{
+    job_tokens,
     wire::{Handled, Reply, Request, claims, jwt_shaped},
     world::{Job, ORGANIZATION, Runner, Work, World},
 };
@@ -144,8 +145,11 @@ fn run_service(world: &mut World, request: &Request, action: &str) -> Handled {
     match (action, runner.work) {
         ("acquirejob", Work::Assigned { job, .. }) if job == id => {
             runner.work = Work::Running { job };
-            let (name, token) = (runner.name.clone(), jwt_shaped(&runner.client_id.to_string()));
+            let (name, client_id) = (runner.name.clone(), runner.client_id);
             let job = world.jobs.get_mut(&id).ok_or_else(Reply::not_found)?;
+            let mut claims = job_tokens::claims(&url, &job.repository, &job.origin);
+            claims["sub"] = json!(client_id);
+            let token = job.token.insert(job_tokens::sign(&claims)).clone();
             (job.view.status, job.view.runner, job.view.started_at) =
                 (Status::InProgress, Some(name), Some(crate::now()));
             let message = job_message(job, &url, &token);
@@ -194,7 +198,7 @@ fn job_message(job: &Job, url: &str, token: &str) -> Value {
         "contextData": {"github": {"t": 2, "d": github}},
         "variables": {"system.github.job": {"value": "build"}, "system.github.results_endpoint": {"value": format!("{url}/results/")}},
         "resources": {"endpoints": [{
-            "name": "SystemVssConnection", "url": format!("{url}/run/"),
+            "name": "SystemVssConnection", "url": format!("{url}/run/"), "data": {"ResultsServiceUrl": format!("{url}/")},
             "authorization": {"scheme": "OAuth", "parameters": {"AccessToken": token}},
         }]},
     });

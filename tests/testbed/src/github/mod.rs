@@ -3,15 +3,18 @@
 //!
 //! Where GitHub's behaviour is undocumented, it takes the reported one that is hardest on a client.
 
+pub(crate) mod actions;
 mod bodies;
 mod broker;
 mod deliveries;
 mod dispatch;
 mod git;
+mod job_tokens;
 mod orders;
 mod quota;
 mod registration;
 mod rest;
+mod results;
 mod runners;
 mod runs;
 mod scale_set;
@@ -92,6 +95,13 @@ impl Simulator {
             return git::serve(&request, repository, rest).await.map_err(failed).into_response();
         }
         let Some(route) = request.route() else {
+            let for_a_job = {
+                let world = &mut world.lock();
+                results::serve(world, &request).or_else(|| actions::serve(world, &request))
+            };
+            if let Some(response) = for_a_job.or_else(|| Some(job_tokens::serve(&request)?.send(crate::now()))) {
+                return response;
+            }
             let of_sets = [service::BASE, service::QUEUES].iter().any(|base| request.path.starts_with(base));
             if of_sets {
                 shapes::record_service(&mut world.lock(), &request);

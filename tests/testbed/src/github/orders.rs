@@ -12,13 +12,14 @@ use uuid::Uuid;
 use super::{
     broker,
     deliveries::Subscriber,
+    job_tokens,
     quota::Resource,
     scale_set::{ScaleSet, Session},
     tls,
     world::{Account, ActiveFault, Grant, Job, ORGANIZATION, Runner, Scope, Time, Work, World},
 };
 use crate::{
-    control::{self, AccountId, Census, Conclusion, Credentials, Order, Presence, State},
+    control::{self, AccountId, Census, Conclusion, Credentials, Order, Origin, Presence, State},
     rsa_parameters::PKCS8_HEADER,
     workflow::Workflow,
 };
@@ -33,10 +34,15 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
         Order::State { label, account } => return Ok(json!(state(world, label.as_ref(), account))),
         Order::Census => return Ok(json!(census(world))),
         Order::Queue { repository, labels, script, count } => {
-            return queue(world, &repository, &labels, &Workflow::of_script(&script), count);
+            return queue(world, &repository, &labels, &Workflow::of_script(&script), &Origin::default(), count);
         }
-        Order::QueueWorkflow { repository, labels, workflow, count } => {
-            return queue(world, &repository, &labels, &workflow, count);
+        Order::QueueWorkflow { repository, labels, workflow, origin, count } => {
+            return queue(world, &repository, &labels, &workflow, &origin, count);
+        }
+        Order::JobToken { github, repository, origin, changes } => {
+            let mut claims = job_tokens::claims(&github, &Scope(repository), &origin);
+            json_patch::merge(&mut claims, &changes);
+            return Ok(job_tokens::sign(&claims).into());
         }
         Order::QueueRun { labels, scripts, origin } => {
             let (repository, run_id) = (Scope(format!("{ORGANIZATION}/app")), world.new_id());
@@ -99,12 +105,13 @@ fn queue(
     repository: &str,
     labels: &[String],
     workflow: &Workflow,
+    origin: &Origin,
     count: u32,
 ) -> anyhow::Result<Value> {
     let scope = Scope::find(repository).filter(Scope::is_repository);
     let scope = scope.with_context(|| format!("there is no repository {repository}; try {ORGANIZATION}/app"))?;
     let jobs: Vec<Job> = (0..count).map(|_| world.new_job(&scope, labels, workflow)).collect();
-    Ok(jobs.into_iter().map(|job| world.enqueue(job)).collect())
+    Ok(jobs.into_iter().map(|job| world.enqueue(Job { origin: origin.clone(), ..job })).collect())
 }
 
 fn known(world: &mut World, account: AccountId) -> anyhow::Result<&mut Account> {
@@ -174,6 +181,7 @@ fn state(world: &World, label: Option<&String>, account: Option<AccountId>) -> S
             .filter(|request| account.is_none() || request.account == account)
             .cloned()
             .collect(),
+        archive_downloads: world.archive_downloads.clone(),
         ..State::default()
     }
 }

@@ -227,6 +227,12 @@ fn in_scope(world: &mut World, request: &Request, scope: Scope, rest: &[&str], c
     };
     match (request.method.as_str(), rest, caller) {
         ("GET", ["repos"], Caller::Token(_)) if scope.0 == ORGANIZATION => Ok(runs::repositories(world, request)),
+        ("GET", [], Caller::Token(_)) if scope.is_repository() => {
+            match world.suffers(Fault::NoRepositories, Some(account)) {
+                true => Err(Reply::not_found()),
+                false => Ok(Reply::json(200, bodies::full_repository(&request.web(), &scope))),
+            }
+        }
         (_, ["actions", "runs" | "jobs", ..], _) if world.suffers(Fault::NoActionsPermission, Some(account)) => {
             Err(no_permission())
         }

@@ -49,6 +49,8 @@ pub struct World {
     pub queue: BTreeSet<u64>,
     pub requests: VecDeque<control::Request>,
     pub faults: Vec<ActiveFault>,
+    pub cache: super::results::Cache,
+    pub archive_downloads: BTreeMap<String, u32>,
 }
 
 pub struct Account {
@@ -146,6 +148,8 @@ pub struct Job {
     pub workflow: Workflow,
     /// The last runner that it was dispatched to.
     pub sent_to: Option<u64>,
+    /// The job has this while it runs.
+    pub token: Option<String>,
 }
 
 impl Runner {
@@ -190,6 +194,8 @@ impl World {
             queue: BTreeSet::new(),
             requests: VecDeque::new(),
             faults: Vec::new(),
+            cache: Default::default(),
+            archive_downloads: BTreeMap::new(),
         }
     }
 
@@ -268,6 +274,7 @@ impl World {
             created_at: crate::now(),
             started_at: None,
             completed_at: None,
+            results_calls: Vec::new(),
             buildkite: None,
         };
         Job {
@@ -277,6 +284,7 @@ impl World {
             repository: repository.clone(),
             workflow: workflow.clone(),
             sent_to: None,
+            token: None,
         }
     }
 

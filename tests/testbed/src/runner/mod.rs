@@ -4,6 +4,7 @@
 //! It fails to fetch any action, and runs containers only through a container hook.
 //! `RUNNER_STAND_IN_VERSION` makes it claim another version.
 
+mod actions;
 mod configure;
 mod console;
 mod container_hook;

@@ -47,6 +47,10 @@ impl Service {
         Ok(Answer { status: response.status(), body: response.json().await.unwrap_or_default() })
     }
 
+    pub async fn download(&self, url: &str) -> anyhow::Result<Vec<u8>> {
+        Ok(self.http.get(url).send().await?.error_for_status()?.bytes().await?.into())
+    }
+
     /// Tries again after a 5xx or no answer, `attempts` times in all.
     pub async fn persist(&self, attempts: u32, method: Method, url: &str, body: &Value) -> anyhow::Result<Answer> {
         for _ in 1..attempts {

@@ -137,10 +137,10 @@ impl Assignment {
         self.workflow().ok().and_then(|workflow| workflow.steps.into_iter().next()?.run).unwrap_or_default()
     }
 
-    /// Why "Set up job" fails, if it does. The simulator has no actions to fetch.
+    /// Why "Set up job" fails, if it does.
     pub fn setup_error(&self) -> Option<String> {
-        let mut actions = self.workflow().ok()?.steps.into_iter().filter_map(|step| step.uses);
-        let action = actions.find(|uses| !uses.starts_with("docker://") && !uses.starts_with("./"))?;
+        let workflow = self.workflow().ok()?;
+        let action = workflow.remote_actions().find(|uses| crate::github::actions::resolve(uses).is_none())?;
         Some(format!("##[error]Unable to resolve action `{action}`, repository not found\n"))
     }
 
@@ -156,6 +156,19 @@ impl Assignment {
         let job = ("GITHUB_JOB".into(), text(&self.0["variables"]["system.github.job"]["value"]));
         let variable = |pair: &Value| (format!("GITHUB_{}", text(&pair["k"]).to_uppercase()), text(&pair["v"]));
         context.map(variable).chain([job]).collect()
+    }
+
+    /// The variables that only actions get. They are set last, so no workflow can change them.
+    pub(super) fn variables_of_actions(&self) -> [(String, String); 4] {
+        let endpoint = &self.0["resources"]["endpoints"][0];
+        [
+            ("ACTIONS_RUNTIME_TOKEN", text(&endpoint["authorization"]["parameters"]["AccessToken"])),
+            ("ACTIONS_RESULTS_URL", text(&endpoint["data"]["ResultsServiceUrl"])),
+            ("ACTIONS_CACHE_SERVICE_V2", "True".into()),
+            // GitHub's clients take the simulator's own address for an Enterprise Server, which has an older cache.
+            ("GITHUB_SERVER_URL", "http://github.localhost".into()),
+        ]
+        .map(|(name, value)| (name.into(), value))
     }
 
     pub async fn report(&self, service: &Service, result: JobResult, log: &str) -> anyhow::Result<()> {

@@ -7,6 +7,7 @@ use tokio::process::Command;
 use uuid::Uuid;
 
 use super::{
+    actions,
     container_hook::{self, Paths, Variables},
     env_file,
     process::{Processes, StepEnd},
@@ -22,6 +23,7 @@ pub struct Steps {
     processes: Processes,
     paths: Paths,
     of_the_runner: Variables,
+    of_actions: Variables,
     /// What steps have set through their files.
     variables: Variables,
     outputs: Variables,
@@ -31,12 +33,13 @@ pub struct Steps {
 }
 
 impl Steps {
-    pub fn new(processes: Processes, paths: Paths, variables: Vec<(String, String)>) -> Self {
+    pub fn new(processes: Processes, paths: Paths, variables: Vec<(String, String)>, of_actions: Variables) -> Self {
         let (of_the_runner, none) = (variables.into_iter().collect(), Variables::new());
         Self {
             processes,
             paths,
             of_the_runner,
+            of_actions,
             variables: none.clone(),
             outputs: none,
             path: Vec::new(),
@@ -97,8 +100,12 @@ impl Steps {
     }
 
     async fn step(&mut self, step: &Step, in_container: bool) -> anyhow::Result<StepEnd> {
-        let variables = self.new_files()?;
-        let end = match step.uses.as_deref().filter(|uses| !uses.ends_with(".js")) {
+        let mut variables = self.new_files()?;
+        if step.run.is_none() {
+            variables.extend(self.of_actions.clone());
+        }
+        let is_docker = |uses: &&str| uses.starts_with("docker://") || uses.starts_with("./") && !uses.ends_with(".js");
+        let end = match step.uses.as_deref().filter(is_docker) {
             Some(uses) => {
                 let with = step.with.iter().map(|(name, value)| (name.clone(), self.expanded(value))).collect();
                 let request =
@@ -117,9 +124,14 @@ impl Steps {
 
     fn command(&self, step: &Step, default_shell: &str) -> anyhow::Result<Vec<String>> {
         let text = |path: PathBuf| path.display().to_string();
-        if let Some(action) = &step.uses {
+        let action = match (&step.node, step.uses.as_deref()) {
+            (Some(source), _) => Some(actions::write(source, &self.paths)?),
+            (_, Some(local)) if local.starts_with("./") => Some(self.paths.workspace.join(local)),
+            (_, remote) => remote.map(|uses| actions::directory(uses, &self.paths).join("index.js")),
+        };
+        if let Some(action) = action {
             let node = if self.prepared["isAlpine"] == true { "node20_alpine/bin/node" } else { "node20/bin/node" };
-            return Ok(vec![text(self.paths.externals.join(node)), text(self.paths.workspace.join(action))]);
+            return Ok(vec![text(self.paths.externals.join(node)), text(action)]);
         }
         let script = text(self.paths.temp.join(format!("{}.sh", Uuid::new_v4())));
         fs::write(&script, self.expanded(step.run.as_deref().unwrap_or_default()))?;

@@ -14,7 +14,7 @@ use tokio::{
 use uuid::Uuid;
 
 use super::{
-    Assignment, Console, JobResult, Root, Service,
+    Assignment, Console, JobResult, Root, Service, actions,
     container_hook::Paths,
     identity::{Settings, parse},
     process::{Processes, StepEnd},
@@ -58,9 +58,16 @@ pub async fn work(root: &Root, console: &Console) -> anyhow::Result<u8> {
         // Actions are fetched before the job-started hook, so neither hook runs.
         Some(error) => log.write_all(error.as_bytes()).map(|()| StepEnd::Failed)?,
         None => {
-            let processes = Processes { directory: workspace.clone(), log, shutdown, cancellation };
-            let paths = Paths { work, workspace, temp: temp.clone(), externals: root.join("externals") };
-            Steps::new(processes, paths, variables).run_all(&job.workflow()?).await?
+            let (paths, workflow) = (
+                Paths { work, workspace: workspace.clone(), temp: temp.clone(), externals: root.join("externals") },
+                job.workflow()?,
+            );
+            let github = variables.iter().find(|(name, _)| name == "GITHUB_SERVER_URL").map_or("", |(_, url)| url);
+            for uses in workflow.remote_actions() {
+                log.write_all(actions::fetch(uses, github, &paths).await?.as_bytes())?;
+            }
+            let processes = Processes { directory: workspace, log, shutdown, cancellation };
+            Steps::new(processes, paths, variables, job.variables_of_actions().into()).run_all(&workflow).await?
         }
     };
     kill_processes_with(&format!("{TRACKING_ID}={tracking_id}"));
