@@ -23,6 +23,7 @@ use tracing::warn;
 const CALL_TIMEOUT: Duration = Duration::from_secs(25);
 /// A step waits this long for the cache. A replica may not have heard of the job yet, so the call is repeated meanwhile.
 const TIME_FOR_A_GRANT: Duration = Duration::from_secs(5);
+const BIND_AFTER: Duration = Duration::from_secs(5);
 const QUICK_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(4);
 
@@ -55,6 +56,7 @@ pub struct GatewayClient {
     http: reqwest::Client,
     address: String,
     caller: Caller,
+    binding: Option<Arc<AbortOnDropHandle<()>>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -84,7 +86,7 @@ impl GatewayClient {
             .no_proxy()
             .connect_timeout(Duration::from_secs(2))
             .build()?;
-        Ok(Self { http, address: config.gateway, caller: Caller { pod_uid: config.pod_uid, secret } })
+        Ok(Self { http, address: config.gateway, caller: Caller { pod_uid: config.pod_uid, secret }, binding: None })
     }
 
     pub fn secret(&self) -> &str {
@@ -92,15 +94,40 @@ impl GatewayClient {
     }
 
     /// `None` means that an earlier agent in this pod has already said hello.
-    pub async fn hello(&self, token: impl Fn() -> io::Result<String>) -> Option<HelloResponse> {
+    ///
+    /// With `binds_later`, a pod that registers soon is bound by the same write. Any other is bound after a few seconds,
+    /// which tells the controller that its agent is running.
+    pub async fn hello(
+        &mut self,
+        binds_later: bool,
+        token: impl Fn() -> io::Result<String> + Send + Sync + 'static,
+    ) -> Option<HelloResponse> {
+        let mut answer = self.say_hello(binds_later, &token).await?;
+        if let Some(secret) = answer.secret.take() {
+            self.caller.secret = secret;
+            let gateway = self.clone();
+            self.binding = Some(Arc::new(AbortOnDropHandle::new(tokio::spawn(async move {
+                sleep(BIND_AFTER).await;
+                gateway.say_hello(false, &token).await;
+            }))));
+        }
+        Some(answer)
+    }
+
+    async fn say_hello(&self, binds_later: bool, token: &impl Fn() -> io::Result<String>) -> Option<HelloResponse> {
         retry_for_ever("hello", || async {
             // The token is read on each attempt, because the kubelet rotates it.
-            match self.call(paddock_protocol::HELLO, Hello { service_account_token: token()? }).await {
+            match self.call(paddock_protocol::HELLO, Hello { service_account_token: token()?, binds_later }).await {
                 Err(Unanswered::Refused(StatusCode::CONFLICT, _)) => Ok(None),
                 other => other.map(Some),
             }
         })
         .await
+    }
+
+    /// Spares the gateway the second hello. A pod that has got its registration is bound.
+    pub fn note_registered(&self) {
+        self.binding.iter().for_each(|binding| binding.abort());
     }
 
     /// With `may_give_up`, this returns `None` once the gateway says that the pod may not register.

@@ -37,7 +37,7 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     }
     let terminating = on_termination()?;
     let mut children = Children::adopt()?;
-    let gateway = GatewayClient::with_new_secret(GatewayConfig::of_this_pod()?, reqwest::Client::builder())?;
+    let mut gateway = GatewayClient::with_new_secret(GatewayConfig::of_this_pod()?, reqwest::Client::builder())?;
 
     // The gateway also detects a container restart, but only one that comes after a hello.
     let started = File::create_new(layout::STARTED);
@@ -45,7 +45,8 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     // The job's containers end when this lock is released.
     started.iter().filter(|_| settings.container_jobs).try_for_each(File::lock)?;
     let token = || std::fs::read_to_string(Path::new(layout::IDENTITY_DIRECTORY).join(layout::IDENTITY_FILE));
-    let greet = async { if first_run { gateway.hello(token).await } else { None } };
+    // A pod that is made for one job counts as having taken it once it is bound.
+    let greet = async { if first_run { gateway.hello(settings.driver.is_none(), token).await } else { None } };
     let Some(greeting) = terminating.run_until_cancelled(greet).await else { return Ok(ExitCode::SUCCESS) };
     let Some(answer) = greeting else {
         warn!("this container has run before, so its volumes are not fresh; waiting for the pod to be replaced");
@@ -85,6 +86,7 @@ async fn serve_github(
     let cache = terminating.run_until_cancelled(prepare::cache(settings, &directory, gateway, children)).await;
     let cache = cache.ok_or(Ending::Retired)?;
     register(&directory, children, gateway, reporter, terminating).await?;
+    gateway.note_registered();
     let mut supervisor = pod.supervisor(Duration::from_secs(probation_seconds.into()));
     if settings.container_jobs {
         containers::relay::listen(gateway.clone(), supervisor.inputs.clone())

@@ -32,7 +32,7 @@ impl Cache {
         }
         for (index, action) in self.actions.iter().enumerate() {
             if let Err(message) = action.parse::<Action>() {
-                review.refuse(format!("spec.cache.actions[{index}]"), message);
+                review.refuse(format!("spec.cache.actions[{index}]"), format!("{action:?} {message}"));
             }
         }
         if !self.images.is_empty() && !has_docker {

@@ -134,7 +134,9 @@ impl FromStr for Action {
             let is_ref = git_ref.len() <= 200 && git_ref.split('/').all(|part| is_name(&part));
             is_ref.then(|| Self { owner: owner.into(), repository: repository.into(), git_ref: git_ref.into() })
         });
-        parsed.ok_or("is not an action in a repository; write it as a workflow does, such as actions/checkout@v4")
+        parsed.ok_or(
+            "is not a repository's action with a version; write it as a workflow does, such as actions/checkout@v4",
+        )
     }
 }
 

@@ -33,6 +33,9 @@ pub struct Caller {
 #[serde(rename_all = "camelCase")]
 pub struct Hello {
     pub service_account_token: String,
+    /// Asks for a secret that needs no write to the pod yet. The pod's next write, for any call, binds it to that secret.
+    #[serde(default)]
+    pub binds_later: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,6 +45,9 @@ pub struct HelloResponse {
     /// prints that it is listening, and then exits.
     pub probation_seconds: u8,
     pub network: Network,
+    /// The secret for the agent's further calls, if it has asked to bind later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
 }
 
 /// The proxy and CA settings for reaching GitHub. The gateway sends them, instead of the pod's spec holding them,

@@ -42,6 +42,7 @@ use tracing::{error, info, warn};
 use crate::{
     clock::Clock,
     front_proxy::AnyClientCertificate,
+    signer::Signer,
     store_credentials::StoreCredentials,
     write::{Object, is_conflict},
 };
@@ -91,6 +92,11 @@ impl Authority {
             ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions()?;
         let builders = [builder.clone().with_no_client_auth(), builder.with_client_cert_verifier(any)];
         Ok(builders.map(|builder| Arc::new(builder.with_cert_resolver(certificate.clone()))))
+    }
+
+    /// Every replica has the same signer, and the store has none of them.
+    pub fn signer(&self, purpose: &str) -> Signer {
+        Signer::new(&self.key.serialize_pem(), purpose)
     }
 
     pub fn store_token(&self) -> String {

@@ -17,20 +17,36 @@ use testbed::control::Census;
 use crate::support::*;
 
 const POOLS_IN_A_NAMESPACE: usize = 10;
+const PADDOCK: &str = "paddock.dev/v1alpha1";
 
 pub struct Fleet<'a> {
     pub s: &'a Scenario,
     /// Each pool's `replicas`.
     pools: Vec<usize>,
+    has_every_feature: bool,
 }
 
 fn address(pool: usize) -> (String, String) {
     (format!("team-{}", pool / POOLS_IN_A_NAMESPACE), format!("pool-{}", pool % POOLS_IN_A_NAMESPACE))
 }
 
+fn usual_spec() -> Value {
+    serde_saphyr::from_str(include_str!("pool.yaml")).unwrap()
+}
+
 impl<'a> Fleet<'a> {
     pub fn new(s: &'a Scenario) -> Self {
-        Self { s, pools: Vec::new() }
+        Self { s, pools: Vec::new(), has_every_feature: false }
+    }
+
+    /// The pools get their spec from a class that has `autoWarm` and the cache, and share a quota that has room for all.
+    pub async fn with_every_feature(s: &'a Scenario) -> Self {
+        let (fleet, mut class) = (Self { has_every_feature: true, ..Self::new(s) }, usual_spec());
+        (class["autoWarm"], class["cache"]) = (json!({}), json!({}));
+        fleet.apply(PADDOCK, "RunnerClass", "", "large", json!({"spec": class})).await;
+        let quota = json!({"namespaceSelector": {}, "hard": {"pods": 30_000, "cpu": 100_000}});
+        fleet.apply(PADDOCK, "RunnerQuota", "", "ci", json!({"spec": quota})).await;
+        fleet
     }
 
     pub fn pools(&self) -> usize {
@@ -56,11 +72,12 @@ impl<'a> Fleet<'a> {
     }
 
     async fn declare(&self, pools: Range<usize>) {
-        let mut spec: Value = serde_saphyr::from_str(include_str!("pool.yaml")).unwrap();
+        let mut spec = if self.has_every_feature { json!({"class": "large"}) } else { usual_spec() };
+        spec["organization"] = "acme".into();
         for pool in pools {
             let ((namespace, name), replicas) = (address(pool), self.pools[pool]);
             (spec["replicas"], spec["maxRunnerPods"]) = (replicas.into(), (2 * replicas).into());
-            self.apply("paddock.dev/v1alpha1", "RunnerPool", &namespace, &name, json!({"spec": spec})).await;
+            self.apply(PADDOCK, "RunnerPool", &namespace, &name, json!({"spec": spec})).await;
         }
         self.rested().await;
     }

@@ -30,7 +30,7 @@ pub struct Sample {
 }
 
 pub async fn in_many_pools(s: &Scenario) -> Vec<Sample> {
-    let (mut fleet, mut samples) = (Fleet::new(s), Vec::new());
+    let (mut fleet, mut samples) = (Fleet::with_every_feature(s).await, Vec::new());
     for (pools, pods) in [(60, 500), (240, 2000), (600, 5000)] {
         if pods == 5000 {
             fleet.add_strangers(STRANGERS).await;

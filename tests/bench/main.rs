@@ -11,6 +11,7 @@ mod idle;
 mod meters;
 mod neighbours;
 mod pods;
+mod replay;
 mod report;
 mod store;
 #[allow(dead_code, unused_imports, reason = "the scenarios use the rest")]
@@ -35,6 +36,8 @@ struct Flags {
 enum Part {
     /// On the real node: turnaround, a burst, and the agent
     Pods,
+    /// On the real node: queue-to-start from zero, in a burst and on warm pods, beside bare pods
+    Replay,
     /// From 500 pods to 5,000, in ever more pools
     Fleet,
     /// The same in one pool
@@ -73,6 +76,7 @@ fn main() {
     let Some(part) = Flags::parse().part else { return report::publish() };
     scenario("bench", async |s| match part {
         Part::Pods => part.save(&pods::measure(s).await),
+        Part::Replay => part.save(&replay::measure(s).await),
         Part::Fleet => part.save(&growth::in_many_pools(s).await),
         Part::Pool => part.save(&growth::in_one_pool(s).await),
         Part::Endurance => part.save(&endurance::measure(s).await),

@@ -139,9 +139,6 @@ pub fn tally(kinds: impl Iterator<Item = String>) -> BTreeMap<String, usize> {
     })
 }
 
-/// By nearest rank.
 pub fn percentile(values: &[f64], percent: usize) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[(sorted.len() * percent).div_ceil(100) - 1]
+    testbed::replay::percentile(values, percent).unwrap()
 }

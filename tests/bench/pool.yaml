@@ -1,5 +1,4 @@
 # The spec of a fleet's pools, as a platform team might write it.
-organization: acme
 labels: [linux-large, docker]
 docker: {}
 template:

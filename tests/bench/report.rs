@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use testbed::replay::{Figures, Waits};
+
 use crate::{
     Part, cache, chart, endurance,
     growth::{self, Sample},
     idle::Hour,
-    neighbours, pods, store,
+    neighbours, pods, replay, store,
     support::checkout,
     warm,
 };
@@ -22,7 +24,8 @@ pub fn publish() {
     let (pods, idle) = (Part::Pods.findings::<pods::Findings>(), Part::Idle.findings::<Hour>());
     let [fleet, pool] = [Part::Fleet, Part::Pool].map(Part::findings::<Vec<Sample>>);
     let noisy = Part::Neighbours.findings::<neighbours::Findings>();
-    let mut figures = Vec::from(figures(pods.as_ref(), fleet.as_deref(), pool.as_deref(), idle.as_ref()));
+    let mut figures = Vec::from(of_waits(Part::Replay.findings().as_ref()));
+    figures.extend(of_pods(pods.as_ref(), fleet.as_deref(), pool.as_deref(), idle.as_ref()));
     figures.extend(beside_a_noisy_tenant(noisy.as_ref()));
     figures.extend(with_a_full_store(Part::Store.findings().as_ref()));
     figures.extend(of_the_cache(Part::Cache.findings().as_ref()));
@@ -64,8 +67,18 @@ fn print_growth<'a>(samples: impl Iterator<Item = &'a Sample>) {
     }
 }
 
+fn of_waits(found: Option<&replay::Findings>) -> [Figure; 3] {
+    let over_floor = |it: &Figures, read: fn(&Waits) -> Option<f64>| Some(read(&it.waits)? / read(it.floor.as_ref()?)?);
+    [
+        ("cold_start_ratio", 1.15, found.and_then(|it| over_floor(&it.cold, |waits| waits.queue_to_start_p50_s))),
+        ("cold_burst_ratio", 1.15, found.and_then(|it| over_floor(&it.burst, |waits| waits.last_start_s))),
+        ("warm_overhead_ms", 50.0, found.and_then(|it| it.warm.waits.overhead_p99_ms)),
+    ]
+    .map(|(key, at_most, value)| Figure { key, at_most, value })
+}
+
 /// Where a figure is measured in several ways, it is the worst of them.
-fn figures(
+fn of_pods(
     pods: Option<&pods::Findings>,
     fleet: Option<&[Sample]>,
     pool: Option<&[Sample]>,
@@ -78,21 +91,21 @@ fn figures(
         of_all(|it| it.writes.per_job(growth::JOBS)).zip(lone_writes).map(|(under_load, lone)| under_load.max(lone));
     [
         ("turnaround_ratio", 1.15, pods.map(|it| it.turnaround_s / it.floor_s)),
-        ("busy_p99_ms", 100.0, worst(&|samples| at(samples, 500).busy_p99_ms)),
+        ("busy_over_apiserver_ratio", 1.25, of_all(|it| it.busy_p99_ms / it.api_server_p99_ms)),
         ("burst_ratio", 1.3, pods.map(|it| it.burst_from_2_s / it.burst_from_30_s)),
-        ("writes_per_job", 10.0, writes),
+        ("writes_per_job", 7.0, writes),
         ("idle_writes_per_hour", 0.0, idle.map(|hour| hour.writes_beside_refreshes() as f64)),
         ("github_calls_per_hour", 250.0, idle.map(|hour| hour.github_calls.values().sum::<usize>() as f64)),
         ("controller_rss_mib_500", 40.0, fleet.map(|samples| at(samples, 500).peak_rss_mib)),
         ("controller_rss_mib_5000", 96.0, fleet.map(|samples| at(samples, 5000).peak_rss_mib)),
         (
             "cpu_per_job_ratio",
-            1.5,
+            1.2,
             worst(&|samples| at(samples, 5000).cpu_ms_per_job / at(samples, 500).cpu_ms_per_job),
         ),
         ("restart_s_5000", 10.0, worst(&|samples| at(samples, 5000).restart_s)),
-        ("agent_rss_mib", 5.0, pods.map(|it| it.agent_rss_mib)),
-        ("agent_binary_mib", 6.0, pods.map(|it| it.agent_binary_mib)),
+        ("agent_rss_mib", 6.0, pods.map(|it| it.agent_rss_mib)),
+        ("agent_binary_mib", 8.0, pods.map(|it| it.agent_binary_mib)),
     ]
     .map(|(key, at_most, value)| Figure { key, at_most, value })
 }

@@ -49,7 +49,9 @@ fn one_job_saves_and_the_next_restores_byte_for_byte_and_users_see_it() {
         assert!(s.says("cache stats", 0, "80%").await.contains("of 5.0Gi"));
         assert!(s.paddock(&format!("cache rm small-1 {viewer}")).await.err.contains("may not delete"));
         s.says("cache rm --prefix large --ref main", 0, "Deleted 1 entry of 300.0Mi").await;
-        assert_eq!(s.paddock("cache rm large-1").await.code, 1);
+        let missing = s.paddock("cache rm large-1").await;
+        assert!(missing.code == 1 && missing.err.contains(r#"with the key "large-1""#), "{missing:?}");
+        assert!(s.paddock("cache rm --all --repository app").await.err.contains("with its owner"));
         assert_eq!(s.says("cache ls -o csv", 0, "small-1").await.lines().count(), 2);
     });
 }

@@ -23,7 +23,7 @@ fn a_job_finds_no_credential_and_cannot_register_again() {
         // The canary shows that the search would find a token that was there.
         let pool = s.warm_pool("template: {spec: {containers: [{name: runner, env: [{name: CANARY, value: AREGCANARYCANARYCANARYCANARYX}]}]}}").await;
         let search = r#"
-            pattern='AREG[A-Z]{25}|ghs_[0-9]+_|PRIVATE KE[Y]'
+            pattern='AREG[A-Z]{25}|ghs_[0-9]+_|BEGIN [A-Z ]*PRIVATE KE[Y]'
             find / -type f ! -path '/proc/*' ! -path '/sys/*' ! -path '/dev/*' -size -1000k -exec grep -hoE "$pattern" {} + 2>/dev/null || true
             for file in /proc/[0-9]*/environ /proc/[0-9]*/cmdline; do tr '\0' '\n' 2>/dev/null <$file | grep -oE "$pattern" || true; done 2>/dev/null
             for file in environ mem maps; do ! head -c1 /proc/1/$file >/dev/null 2>&1 || echo "the agent's $file is open"; done

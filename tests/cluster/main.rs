@@ -44,6 +44,7 @@ mod ramp;
 mod records;
 mod registration;
 mod registry;
+mod replay;
 mod reruns;
 mod restore;
 mod rollout;

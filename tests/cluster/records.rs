@@ -117,3 +117,14 @@ fn records_wait_for_postgresql_and_two_replicas_share_it() {
         s.says(&format!("logs {}", jobs[0]["pod"].as_str().unwrap()), 0, "Running job").await;
     });
 }
+
+#[test]
+fn a_job_whose_pod_stays_in_the_deployment_has_its_wait_too() {
+    scenario("capped", async |s| {
+        let pool = s.warm_pool("{registration: ScaleSet, replicas: 1, maxRunnerPods: 1}").await;
+        let job = pool.queue(GATED, 1).await[0];
+        pool.until("the queue time is known", |view| json!(view.pods).to_string().contains("queued-at")).await;
+        pool.finish(job).await;
+        assert!(s.items("jobs", |jobs| jobs.len() == 1).await[0]["waitSeconds"].is_number());
+    });
+}

@@ -2,6 +2,7 @@
 
 use chrono::Utc;
 use clap::{ArgGroup, Subcommand};
+use paddock_api::Scope;
 use paddock_core::{
     cache::{Entry, EntryCursor, EntryFilter, Stats, Totals},
     records::{LONGEST_PAGE, Question},
@@ -60,17 +61,22 @@ pub enum Action {
 pub struct Filters {
     #[command(flatten)]
     selection: Selection,
-    #[arg(long, visible_alias = "repo", value_name = "OWNER/NAME")]
+    #[arg(long, visible_alias = "repo", value_name = "OWNER/NAME", value_parser = repository)]
     repository: Option<String>,
     /// A branch, or a whole ref such as refs/pull/7/merge
     #[arg(long = "ref", value_name = "REF")]
     git_ref: Option<String>,
 }
 
+/// A name with no owner would match nothing.
+fn repository(text: &str) -> Result<String, &'static str> {
+    Scope::repository(text.trim()).map(|_| text.trim().into()).ok_or("write it with its owner, such as acme/app")
+}
+
 impl Filters {
     fn with(&self, key: Option<String>, key_prefix: Option<String>) -> EntryFilter {
         let whole = |name: &str| if name.starts_with("refs/") { name.into() } else { format!("refs/heads/{name}") };
-        let (pool, repository) = (self.selection.pool_name(), self.repository.as_ref().map(|it| it.trim().into()));
+        let (pool, repository) = (self.selection.pool_name(), self.repository.clone());
         EntryFilter {
             pool,
             repository,
@@ -118,7 +124,7 @@ async fn list(
     match output {
         Report::Json => say!("{:#}", json!({"items": entries})),
         Report::Csv => spreadsheet::print(&entries)?,
-        Report::Table if entries.is_empty() => selection.say_nothing_found("cache entries", cluster),
+        Report::Table if entries.is_empty() => selection.say_nothing_found(&describe(&filter), cluster),
         Report::Table => {
             let now = Utc::now();
             let cells = |it: &Entry| {
@@ -131,7 +137,7 @@ async fn list(
         }
     }
     if has_more {
-        anstream::eprintln!("These are the {limit} that were used last; --limit 0 lists all.");
+        anstream::eprintln!("There are more entries; --limit 0 lists all.");
     }
     Ok(Outcome::Good)
 }
@@ -146,7 +152,7 @@ async fn remove(filter: EntryFilter, selection: &Selection, cluster: &Cluster) -
         (count, bytes) = (count + page.len(), bytes + page.iter().map(|entry| entry.bytes).sum::<u64>());
     }
     match count {
-        0 => selection.say_nothing_found("such cache entries", cluster),
+        0 => selection.say_nothing_found(&describe(&filter), cluster),
         _ => say!("Deleted {count} {} of {}.", if count == 1 { "entry" } else { "entries" }, size(bytes)),
     }
     // As with kubectl, a name that is not found is an error, and a selection that is empty is none.
@@ -181,6 +187,17 @@ async fn stats(selection: &Selection, output: Report, cluster: &Cluster) -> anyh
         }
     }
     Ok(Outcome::Good)
+}
+
+fn describe(filter: &EntryFilter) -> String {
+    let parts = [
+        ("with the key", &filter.key),
+        ("whose keys begin with", &filter.key_prefix),
+        ("for the repository", &filter.repository),
+        ("on the ref", &filter.git_ref),
+    ];
+    let given = parts.into_iter().filter_map(|(words, value)| Some(format!(" {words} {:?}", value.as_ref()?)));
+    format!("cache entries{}", String::from_iter(given))
 }
 
 fn table(heading: &[&str], rows: impl Iterator<Item = Vec<Cell>>, selection: &Selection) {

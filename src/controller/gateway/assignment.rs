@@ -61,7 +61,7 @@ impl Assignments {
     }
 
     async fn hand_over(&self, sender: &AuthenticatedPod) -> Result<Assignment, Rejection> {
-        let AuthenticatedPod { pool, pod } = sender;
+        let AuthenticatedPod { pool, pod, .. } = sender;
         // A job that was reserved while the policy allowed it counts as running.
         let queue = self.providers.admit(&pool.object, Purpose::CleanUp)?.queue;
         let Some((queue, reserved)) = queue.zip(pod.reserved.as_ref()).filter(|_| pod.stage() == Stage::Busy) else {

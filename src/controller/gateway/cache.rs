@@ -57,7 +57,7 @@ impl CacheAccess {
     }
 
     pub async fn archive(&self, sender: &AuthenticatedPod, action: &Action) -> Result<Granted<Archive>, Rejection> {
-        let AuthenticatedPod { pool, pod } = sender;
+        let AuthenticatedPod { pool, pod, .. } = sender;
         let is_listed = pool.spec.cache.iter().any(|cache| cache.actions().any(|it| it == *action));
         let Some(github) = pool.pinned_github().filter(|_| is_listed && pod.stage() == Stage::Starting) else {
             return Ok(Err(format!("the pool does not list action {action}, or the pod is not starting")));

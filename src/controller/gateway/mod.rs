@@ -70,15 +70,19 @@ type AnswerTo<T> = Result<(Extension<Caller>, Json<T>), Rejection>;
 
 async fn hello(State(gateway): State<Arc<Gateway>>, Json(call): Json<Call<Hello>>) -> AnswerTo<HelloResponse> {
     let sender = gateway.authenticator.authenticate_hello(&call.caller, &call.body.service_account_token).await?;
-    gateway.reports.bind_agent(&sender, &call.caller).await?;
+    let secret = (call.body.binds_later && sender.pod.agent.is_none())
+        .then(|| gateway.authenticator.signed_secret(&call.caller));
+    if secret.is_none() {
+        gateway.reports.bind_agent(&sender).await?;
+    }
     let network = Network::clone(&gateway.network.load());
     Ok((
         Extension(Caller(sender.pod.uid.clone())),
-        Json(HelloResponse { probation_seconds: probation_seconds(&sender), network }),
+        Json(HelloResponse { probation_seconds: probation_seconds(&sender), network, secret }),
     ))
 }
 
-fn probation_seconds(AuthenticatedPod { pool, pod }: &AuthenticatedPod) -> u8 {
+fn probation_seconds(AuthenticatedPod { pool, pod, .. }: &AuthenticatedPod) -> u8 {
     let trusted = |status: &RunnerPoolStatus| {
         status.proven_revision.as_ref() == Some(&pod.revision) && status.backoff(&pod.revision).is_none()
     };

@@ -38,6 +38,8 @@ use crate::{
 const LONGEST_WAIT: Duration = Duration::from_secs(12);
 /// This retry can be quick, because an attempt that finds a cached failure does not call the provider.
 const AFTER_FAILURE: Duration = Duration::from_millis(500);
+/// A call takes a few tenths of a second, so one at a time would hold a burst to a few pods a second.
+const CALLS_AT_ONCE: usize = 4;
 const BACKOFF: Backoff = Backoff::seconds(1, 30);
 /// Waiting requests are limited, because each takes a connection that other pools' agents need too.
 static HELD_OPEN: LazyLock<Arc<Shares<String>>> = LazyLock::new(|| Shares::new(256));
@@ -69,8 +71,7 @@ impl Registrar {
             let permit = HELD_OPEN.try_take(&sender.pod.namespace);
             let deadline = if permit.is_some() { deadline } else { Instant::now() };
             let attempt = || Box::pin(self.attempt(caller, &annotations, request));
-            let outcome =
-                if costs_a_call { self.one_at_a_time(caller, deadline, attempt).await? } else { attempt().await };
+            let outcome = if costs_a_call { self.in_turn(caller, deadline, attempt).await? } else { attempt().await };
             let error = match outcome {
                 Ok(registration) => return Box::pin(self.reports.registration(&sender)).await.map(|()| registration),
                 Err(error) => error,
@@ -110,7 +111,7 @@ impl Registrar {
     /// Returns why the pod must not run a job, if the cluster's rules or permissions say so.
     async fn unfitness(
         &self,
-        AuthenticatedPod { pool, pod }: &AuthenticatedPod,
+        AuthenticatedPod { pool, pod, .. }: &AuthenticatedPod,
         pods: &Api<Pod>,
         live: &Pod,
     ) -> kube::Result<Option<Explanation>> {
@@ -144,7 +145,7 @@ impl Registrar {
         request: RegisterRequest,
     ) -> Result<Registration, Error> {
         let denied = || Error::new(Reason::PolicyDenied, "the pod may not register");
-        let AuthenticatedPod { pool, pod } = self.starting_pod(caller).map_err(|_| denied())?;
+        let AuthenticatedPod { pool, pod, .. } = self.starting_pod(caller).map_err(|_| denied())?;
         // A tenant may be able to edit the annotations, so they are checked as a spec would be.
         let original = pool.as_annotated(annotations);
         let is_valid = pool.uses(original.spec.provider()) && has_valid_labels(&original);
@@ -160,9 +161,9 @@ impl Registrar {
         self.providers.admit(&pool.object, Purpose::Serve)?.provider(kind).register(&runner).await
     }
 
-    /// Makes a pool's pods call the provider one at a time. A failure is cached for a while and returned to
-    /// the other pods, so that they do not each call again.
-    async fn one_at_a_time<F: Future<Output = Result<Registration, Error>>>(
+    /// Makes a pool's pods call the provider a few at a time, and one at a time after a failure. A failure is cached for a
+    /// while and returned to the other pods, so that they do not each call again.
+    async fn in_turn<F: Future<Output = Result<Registration, Error>>>(
         &self,
         caller: &Caller,
         deadline: Instant,
@@ -170,7 +171,10 @@ impl Registrar {
     ) -> Result<Result<Registration, Error>, Rejection> {
         let sender = self.starting_pod(caller)?;
         let (state, revision) = (&sender.pool.state, sender.pod.revision.to_string());
-        let guard = timeout_at(deadline, state.registration_locks.lock(&revision)).await;
+        let has_worked = sender.pool.stored_status().proven_revision.as_ref() == Some(&sender.pod.revision)
+            && !state.registration_failures.lock().contains_key(&revision);
+        let lock = format!("{revision}/{}", if has_worked { fastrand::usize(..CALLS_AT_ONCE) } else { 0 });
+        let guard = timeout_at(deadline, state.registration_locks.lock(&lock)).await;
         let guard = guard.map_err(|_| Rejection::Unavailable("the pool's other pods are ahead".into()))?;
         let last = state.registration_failures.lock().get(&revision).cloned();
         let last = last.filter(|last| !inputs_changed(&last.pool, &sender.pool));
@@ -212,7 +216,10 @@ impl Registrar {
     }
 
     /// GitHub refuses to delete a runner that has a job, so after a successful deletion no job can reach the pod.
-    pub async fn retire(&self, AuthenticatedPod { pool, pod }: &AuthenticatedPod) -> Result<RetireAnswer, Rejection> {
+    pub async fn retire(
+        &self,
+        AuthenticatedPod { pool, pod, .. }: &AuthenticatedPod,
+    ) -> Result<RetireAnswer, Rejection> {
         // A job that has got hold of its agent's secret must not be able to spend the quota.
         if pod.report.job.is_some() {
             return Ok(RetireAnswer::Busy);

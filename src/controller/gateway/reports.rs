@@ -21,17 +21,14 @@ use paddock_core::{
     job::FinishedJob,
     pod::{Reservation, RunnerPod, run_labels},
 };
-use paddock_protocol::{Caller, Report, State};
+use paddock_protocol::{Report, State};
 use paddock_runtime::{
     Error,
     write::{self, is_conflict},
 };
 use serde_json::{Value, json};
 
-use super::{
-    identity::{self, AuthenticatedPod},
-    rejection::Rejection,
-};
+use super::{identity::AuthenticatedPod, rejection::Rejection};
 use crate::{
     jobs::Recorder,
     pod_writer::{PodWriter, add_recorded_mark},
@@ -50,14 +47,8 @@ pub struct ReportWriter {
 
 impl ReportWriter {
     /// Binds the pod to the caller's secret, unless it is bound to another.
-    pub async fn bind_agent(&self, sender: &AuthenticatedPod, caller: &Caller) -> Result<(), Rejection> {
-        let secret_hash = identity::secret_hash(caller);
-        let change = |pod: &RunnerPod| match &pod.agent {
-            Some(known) if *known == secret_hash => Ok(None),
-            Some(_) => Err(Rejection::AlreadyBound),
-            None => Ok(Some(annotated(annotation::AGENT, &secret_hash))),
-        };
-        self.swap(sender, change).await.map(drop)
+    pub async fn bind_agent(&self, sender: &AuthenticatedPod) -> Result<(), Rejection> {
+        self.swap(sender, |_| Ok(None)).await.map(drop)
     }
 
     /// Adds the finalizer before the pod gets a registration, which keeps the pod until its job is recorded.
@@ -81,6 +72,9 @@ impl ReportWriter {
     /// Stores a report. If it ends a job, the job is recorded first, and the same write marks the pod as recorded.
     pub async fn report(&self, sender: &AuthenticatedPod, report: Report) -> Result<(), Rejection> {
         let now = self.pods.clock.now();
+        if self.advance(sender, &report, now).await? {
+            return Ok(());
+        }
         let change = |pod: &RunnerPod| {
             let mut patch = patch(&pod.report, &report, sender.pool.spec.deny_disruption, now);
             if report.ending.is_some() {
@@ -97,9 +91,37 @@ impl ReportWriter {
         }
     }
 
+    /// Stores the report of a runner that listens or works, if the pod still has the report before it. Returns whether it did.
+    ///
+    /// Such a write depends on nothing else, and the kubelet and the reconciler write to the pod at the same moments. With
+    /// the pod's version as its condition, it would often be refused while a job waits for it.
+    async fn advance(&self, sender: &AuthenticatedPod, report: &Report, now: Time) -> Result<bool, Rejection> {
+        let Some((_, pod)) = self.pods.pods.get(&sender.pod.uid) else { return Ok(false) };
+        if pod.agent.is_none()
+            || pod.agent != sender.agent
+            || !matches!(report.state(), State::Idle | State::Busy)
+            || !report.supersedes(&pod.report)
+        {
+            return Ok(false);
+        }
+        let operations = if_report_unchanged(&pod, &patch(&pod.report, report, sender.pool.spec.deny_disruption, now));
+        let operations = Patch::Json::<()>(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
+        match self.pods.api(&pod).patch_status(&pod.name, &write::as_paddock(), &operations).await {
+            Ok(written) => self.pods.pods.refresh(&written),
+            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409 | 422) => {
+                // The cache is behind, so the compare-and-swap starts from the pod as it is.
+                self.pods.api(&pod).get_opt(&pod.name).await?.inspect(|live| self.pods.pods.refresh(live));
+                return Ok(false);
+            }
+            Err(error) => return Err(error.into()),
+        }
+        Ok(true)
+    }
+
     /// Stores a report on the agent's behalf.
     pub async fn report_for(&self, pool: &Pool, pod: &Arc<RunnerPod>, report: Report) -> Result<(), Error> {
-        let written = self.report(&AuthenticatedPod { pool: pool.clone(), pod: pod.clone() }, report).await;
+        let written =
+            self.report(&AuthenticatedPod { pool: pool.clone(), pod: pod.clone(), agent: None }, report).await;
         written.map_err(|_| Error::new(Reason::KubernetesError, format!("pod {} cannot be written to", pod.name)))
     }
 
@@ -149,7 +171,8 @@ impl ReportWriter {
         Ok(())
     }
 
-    /// Returns the pod as it was before the write, or `None` if `change` had nothing to write.
+    /// Returns the pod as it was before the write, or `None` if there was nothing to write. The first write for an agent
+    /// also binds the pod to it.
     async fn swap(
         &self,
         sender: &AuthenticatedPod,
@@ -159,7 +182,15 @@ impl ReportWriter {
         // The pod is read from the cache again, because the kubelet may have updated it during authentication.
         let mut pod = cached.get(&sender.pod.uid).map_or_else(|| sender.pod.clone(), |(_, pod)| pod);
         for _ in 0..ATTEMPTS {
-            let Some(mut patch) = change(&pod)? else { return Ok(None) };
+            let binding = match (&pod.agent, &sender.agent) {
+                (Some(bound), Some(caller)) if bound != caller => return Err(Rejection::AlreadyBound),
+                (None, Some(caller)) => Some(caller),
+                _ => None,
+            };
+            let Some(mut patch) = change(&pod)?.or(binding.map(|_| json!({}))) else { return Ok(None) };
+            if let Some(hash) = binding {
+                patch["metadata"]["annotations"][annotation::AGENT] = hash.as_str().into();
+            }
             patch["metadata"]["resourceVersion"] = pod.version.as_str().into();
             // The status subresource takes labels, annotations and finalizers too, so one write does it all.
             match api.patch_status(&pod.name, &write::as_paddock(), &Patch::Strategic(&patch)).await {
@@ -180,6 +211,20 @@ impl ReportWriter {
 
 fn annotated(key: &str, value: &str) -> Value {
     json!({"metadata": {"annotations": {key: value}}})
+}
+
+/// Turns the merge patch of a report that ends nothing into a JSON patch, which tests the pod's UID and its last report.
+fn if_report_unchanged(pod: &RunnerPod, merge: &Value) -> Value {
+    let pointer = |map: &str, key: &str| format!("/metadata/{map}/{}", key.replace('/', "~1"));
+    let last = (pod.report != Report::default()).then(|| serde_json::to_string(&pod.report).unwrap_or_default());
+    let tests = [("/metadata/uid".into(), json!(pod.uid)), (pointer("annotations", annotation::REPORT), json!(last))];
+    let fields = ["labels", "annotations"].into_iter().flat_map(|map| {
+        merge["metadata"][map].as_object().into_iter().flatten().map(move |(key, value)| (pointer(map, key), value))
+    });
+    // The pod has no readiness gate's condition before its runner listens.
+    let gate = merge["status"]["conditions"].get(0).map(|gate| ("/status/conditions/-".into(), gate));
+    let tests = tests.into_iter().map(|(path, value)| json!({"op": "test", "path": path, "value": value}));
+    tests.chain(fields.chain(gate).map(|(path, value)| json!({"op": "add", "path": path, "value": value}))).collect()
 }
 
 fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Value {

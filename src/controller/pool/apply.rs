@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future::join_all, stream};
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, ReplicaSet},
@@ -50,8 +50,9 @@ use crate::{
     state::{Cache, Pool},
 };
 
-/// One pool gets half of the client's concurrent calls at most, so that it leaves room for other pools.
+/// With these two, one pool gets three quarters of the client's concurrent calls at most, and leaves room for other pools.
 const SUBJECTS_AT_ONCE: usize = 8;
+const CREATED_TOGETHER: usize = 4;
 
 pub struct PoolWriter {
     pub client: Client,
@@ -110,8 +111,12 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     async fn perform_all(&self, (subject, actions): (Subject, Vec<Action>)) -> (Subject, Result<(), Error>) {
-        for action in &actions {
-            if let Err(error) = self.perform(action).await {
+        // New pods do not depend on each other. The first still goes alone, so that a refusal costs one call.
+        let together = if subject == Subject::NewPods { CREATED_TOGETHER } else { 1 };
+        let (first, rest) = actions.split_at(actions.len().min(1));
+        for batch in [first].into_iter().chain(rest.chunks(together)) {
+            let outcomes = join_all(batch.iter().map(|action| self.perform(action))).await;
+            if let Some(error) = outcomes.into_iter().find_map(Result::err) {
                 return (subject, Err(error));
             }
         }

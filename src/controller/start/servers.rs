@@ -135,7 +135,12 @@ impl Replica {
 
     /// Authentication and reports each have their own client, so that neither waits for the other or for a reconciler.
     fn gateway(&self, exposure: Arc<Exposure>) -> anyhow::Result<Gateway> {
-        let authenticator = Authenticator { client: clients::for_calls(&self.config)?, cache: self.cache.clone() };
+        let authenticator = Authenticator {
+            client: clients::for_calls(&self.config)?,
+            cache: self.cache.clone(),
+            signer: Arc::new(self.authority.signer("agents")),
+            clock: self.clock.clone(),
+        };
         let reports = self.report_writer()?;
         let assignments = Assignments {
             authenticator: authenticator.clone(),

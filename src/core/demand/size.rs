@@ -15,6 +15,9 @@ use crate::pod::{RunnerPod, Stage};
 /// However short `scaleDownDelay` is, GitHub gets this long to hand over a job that it has announced.
 const SHORTEST_IDLE_LIMIT: TimeDelta = TimeDelta::seconds(30);
 
+/// A ReplicaSet creates this many pods before the controller manager's rate limit slows it.
+const REPLACED_AT_ONCE: u32 = 20;
+
 #[derive(Debug, Default)]
 pub struct Size {
     /// The idle runners wanted, if the busy pods leave room under the cap.
@@ -38,21 +41,23 @@ pub struct Reasons {
     pub waiting: u32,
     pub earned: u32,
     pub lingering: u32,
+    /// How many of the floor's runners are too far behind to take a waiting job. A ReplicaSet creates only 20 pods a second.
+    pub floor_behind: u32,
+    /// The runners that were added for jobs which still wait. They are ahead of the floor's replacements.
+    pub under_way: u32,
 }
 
 impl Reasons {
     /// Returns how many runners to keep beyond the floor, and why if there are any.
     pub fn extra(self) -> (u32, Option<Cause>) {
-        let Self { floor, learnt, waiting, earned, lingering } = self;
+        let Self { floor, learnt, waiting, earned, lingering, floor_behind, under_way } = self;
+        let beyond_the_floor = waiting.saturating_sub(floor - floor_behind).max(under_way);
         let above_the_floor = learnt.saturating_sub(floor);
         let all = [
             (lingering, Some(Cause::ScaleDownDelay)),
             (above_the_floor + earned, Some(Cause::Ramp)),
             // The floor's runners take waiting jobs too, and are replaced when they do. The learnt ones are for later jobs.
-            (
-                if above_the_floor > 0 { above_the_floor + waiting } else { waiting.saturating_sub(floor) },
-                Some(Cause::WaitingJobs),
-            ),
+            (if above_the_floor > 0 { above_the_floor + waiting } else { beyond_the_floor }, Some(Cause::WaitingJobs)),
             (above_the_floor, Some(Cause::AutoWarm)),
             (0, None),
         ];
@@ -102,7 +107,13 @@ pub fn size(pool: &RunnerPool, cap: Option<u32>, pods: &[&Arc<RunnerPod>], signa
     let lingering = stored.extra.min(above_the_floor.filter(|since| now < *since + delay).count() as u32);
     // A new leader keeps the stored count until it has read the forecast.
     let learnt = spec.auto_warm.and(signals.auto_warm.or(pool.stored_status().auto_warm)).map_or(0, |it| it.count);
-    let (extra, cause) = Reasons { floor, learnt, waiting: counted.waiting - with_own_pods, earned, lingering }.extra();
+    let (waiting, of_the_floor) =
+        (counted.waiting - with_own_pods, || pods.iter().filter(|pod| pod.is_attached() && pod.is_warm()));
+    let floor_behind = floor.saturating_sub(of_the_floor().count() as u32 + REPLACED_AT_ONCE);
+    let under_way = stored
+        .extra
+        .min(waiting.saturating_sub(of_the_floor().filter(|pod| pod.idle_since().is_some()).count() as u32));
+    let (extra, cause) = Reasons { floor, learnt, waiting, earned, lingering, floor_behind, under_way }.extra();
     let cause = cause.unwrap_or(if schedule.is_some() { Cause::Schedule } else { Cause::Replicas });
     let busy = pods.iter().filter(|pod| pod.stage() == Stage::Busy).count() as u32;
     let cause = if floor + extra > cap.saturating_sub(busy) { Cause::MaxRunnerPods } else { cause };
@@ -247,10 +258,37 @@ mod tests {
             ("replicas: 0", grown(2, 0), "starting starting:1", "5>starting 5", 2, Cause::WaitingJobs),
             ("replicas: 0", grown(1, 0), "quick:0", "5>quick:0", 0, Cause::Replicas),
             ("replicas: 0", grown(0, 0), "slow:30", "5", 1, Cause::WaitingJobs),
+            // The floor's runner has taken one of three jobs. The other two keep their pods, and do not wait for its replacement.
+            (
+                "replicas: 1",
+                grown(2, 0),
+                "slow:1 starting starting:1+ starting:2+",
+                "5>slow:1 5 5",
+                3,
+                Cause::WaitingJobs,
+            ),
+            (
+                "replicas: 1",
+                grown(2, 0),
+                "slow:1 idle:0 starting:1+ starting:2+",
+                "5>slow:1 5 5",
+                2,
+                Cause::WaitingJobs,
+            ),
         ] {
             let size = decide(spec, &stored, pods, jobs);
             assert_eq!((size.warm, size.demand.cause), (warm, cause), "{spec} / {pods} / {jobs}");
         }
+    }
+
+    #[test]
+    fn jobs_do_not_wait_for_a_large_floor_to_be_replaced() {
+        let pool = pool_from_yaml("{organization: acme, replicas: 300}");
+        let queued = |id: u32| (id.to_string(), JobProgress { queued_at: Some(NOW), taken_at: None, runner: None });
+        let signals = Signals { jobs: Some((0..100).map(queued).collect()), ..Signals::default() };
+        let starting = pod("starting");
+        let extra = |replaced| size(&pool, Some(1000), &vec![&starting; replaced], &signals, NOW).demand.extra;
+        assert_eq!([0, 50, 300].map(extra), [80, 30, 0]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::{
 };
 
 /// How long a running agent may take to say hello, and a scheduled pod to start.
-const HELLO_TIMEOUT: TimeDelta = TimeDelta::seconds(15);
+const HELLO_TIMEOUT: TimeDelta = TimeDelta::seconds(20);
 const TIME_TO_START: TimeDelta = TimeDelta::minutes(10);
 const LATE_AFTER: TimeDelta = TimeDelta::seconds(15);
 

@@ -209,7 +209,7 @@ mod tests {
         let waiting = |reason| {
             format!("{{initContainerStatuses: [{{name: a, state: {{waiting: {{reason: {reason}, message: why}}}}}}]}}")
         };
-        let soon = Time::UNIX_EPOCH + TimeDelta::seconds(20);
+        let soon = Time::UNIX_EPOCH + TimeDelta::seconds(25);
         for (pod, reason) in [
             (
                 pod("{}", "{conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}"),

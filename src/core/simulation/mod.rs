@@ -190,7 +190,8 @@ impl Pool {
     fn resize(&mut self, floor: u32, learnt: u32, replay: &Replay, now: f64) -> Vec<f64> {
         let young = self.ready_by(now) - self.ready_by(now - replay.scale_down_delay);
         let lingering = self.extra.min(young.min(self.warm.len().saturating_sub(floor as usize)) as u32);
-        self.extra = Reasons { floor, learnt, waiting: self.waiting.len() as u32, earned: 0, lingering }.extra().0;
+        self.extra =
+            Reasons { floor, learnt, waiting: self.waiting.len() as u32, lingering, ..Reasons::default() }.extra().0;
         let wanted = (floor + self.extra).min(replay.cap.saturating_sub(self.busy.len() as u32)) as usize;
         // Starting pods go first, and then those that have been idle the longest.
         let mut removed = Vec::from(self.warm.split_off(wanted.max(self.ready_by(now)).min(self.warm.len())));

@@ -26,11 +26,7 @@ use std::{
 
 use futures::FutureExt;
 use k8s_openapi::api::core::v1::{Namespace, Secret};
-use kube::{
-    Api,
-    api::PostParams,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Api, api::PostParams};
 use serde::de::DeserializeOwned;
 pub use serde_json::{Value, json};
 use testbed::control::{AccountId, BuildkiteOrder, Control, Kind, NodeAction, State};
@@ -346,7 +342,9 @@ impl Scenario {
         let log = std::fs::read_to_string(testbed::cluster_directory().join("log/audit")).unwrap();
         let entries = log
             .lines()
-            .filter(|line| line.contains(&self.namespace))
+            .filter(|line| {
+                line.contains(&self.namespace) && line.contains("system:serviceaccount:paddock-system:paddock")
+            })
             .filter_map(|line| serde_json::from_str::<Value>(line).ok());
         entries.map(|entry| format!("{} {}", entry["verb"], entry["requestURI"])).collect()
     }
@@ -354,11 +352,7 @@ impl Scenario {
 
 /// A client for the cluster that the calling thread has reserved.
 async fn client() -> kube::Client {
-    let kubeconfig = Kubeconfig::read_from(testbed::cluster_directory().join("kubeconfig")).unwrap();
-    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await.unwrap();
-    // A refused eviction is a 429, which kube would repeat.
-    (config.default_retry, config.proxy_url) = (false, None);
-    config.try_into().unwrap()
+    testbed::kubernetes().await.unwrap()
 }
 
 pub fn checkout() -> PathBuf {

@@ -26,20 +26,21 @@ pub async fn live(sandbox: &Sandbox) -> anyhow::Result<()> {
     let settings = Settings::try_parse_from(["run".to_owned()].iter().chain(sandbox.container.args.iter().flatten()))?;
     let config = GatewayConfig::read(|wanted| Some(sandbox.variables().find(|(name, _)| *name == wanted)?.1))?;
     let from = IpAddr::from(sandbox.address.on_loopback());
-    let gateway = GatewayClient::with_new_secret(
+    let mut gateway = GatewayClient::with_new_secret(
         config,
         reqwest::Client::builder().local_address(from).dns_resolver(node.network.clone()),
     )?;
     let token = sandbox.token(Some(AUDIENCE)).await?;
     sandbox.life.send_replace(Life::Running { ready: true, pid: std::process::id(), since: Timestamp::now() });
 
-    let Some(greeting) = terminating.run_until_cancelled(gateway.hello(|| Ok(token.clone()))).await else {
+    let Some(greeting) = terminating.run_until_cancelled(gateway.hello(true, move || Ok(token.clone()))).await else {
         return Ok(());
     };
     let answer = greeting.context("another agent has said hello")?;
     let reporter = Reporter::start(gateway.clone());
     let last = match become_a_runner(&settings, &gateway, sandbox).await {
         Ok(identity) => {
+            gateway.note_registered();
             let probation = Duration::from_secs(answer.probation_seconds.into());
             let state = ListenerState::new(probation, Duration::from_secs(settings.drain_timeout_seconds.into()));
             let mut supervisor = Supervisor::new(state, gateway, reporter.clone(), terminating);

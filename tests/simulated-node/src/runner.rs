@@ -9,6 +9,7 @@ use paddock_agent::{
     process::{ChildEvent, Exit, Finished},
     supervisor::{Listener, Supervisor},
 };
+use paddock_api::Time;
 use testbed::runner::{Assignment, Heard, Identity, JobResult, Offer, Session, Stop, stamped, takes, version};
 use tokio::{
     sync::{mpsc, watch},
@@ -89,9 +90,9 @@ impl Runner {
             match self.hear(&session, "Online").await {
                 Heard::Cancellation => {}
                 Heard::Stop(stop) => break stop.last_words(),
-                Heard::Job(mount_if_free) => {
-                    if let Some(job) = session.acquire(&mount_if_free).await? {
-                        break self.run(&session, &mount_if_free, &job).await?;
+                Heard::Job(offer) => {
+                    if let Some(job) = session.acquire(&offer).await? {
+                        break self.run(&session, &offer, &job).await?;
                     }
                 }
             }
@@ -104,28 +105,28 @@ impl Runner {
         self.interrupted.run_until_cancelled(session.hear(status)).await.unwrap_or(Heard::Stop(Stop::Signalled(0)))
     }
 
-    async fn run(&self, session: &Session, mount_if_free: &Offer, job: &Assignment) -> anyhow::Result<(u8, String)> {
+    async fn run(&self, session: &Session, offer: &Offer, job: &Assignment) -> anyhow::Result<(u8, String)> {
         sleep(takes::TO_ANNOUNCE).await;
         let _stopwatch = self.time_the_marking();
         self.output.send(stamped(&format!("Running job: {}", job.name()))).await?;
 
-        let mut log = String::new();
+        let (mut log, mut first_step_at) = (String::new(), None);
         let (result, stop) = tokio::select! {
-            code = self.work(job, &mut log) => (if code == 0 { JobResult::Succeeded } else { JobResult::Failed }, None),
-            never = session.keep_renewing(mount_if_free) => match never {},
+            code = self.work(job, &mut log, &mut first_step_at) => (if code == 0 { JobResult::Succeeded } else { JobResult::Failed }, None),
+            never = session.keep_renewing(offer) => match never {},
             heard = self.hear(session, "Busy") => match heard {
                 Heard::Stop(stop) => (JobResult::Failed, Some(stop)),
                 Heard::Cancellation | Heard::Job(_) => (JobResult::Canceled, None),
             },
         };
-        job.report(&self.node.github, result, &log).await?;
+        job.report(&self.node.github, result, &log, first_step_at).await?;
         sleep(takes::TO_END_WORKER).await;
         let said = if stop.is_some() { JobResult::Canceled } else { result };
         self.output.send(stamped(&format!("Job {} completed with result: {said:?}", job.name()))).await?;
         Ok(stop.map_or((result as u8, String::new()), |stop| stop.last_words()))
     }
 
-    async fn work(&self, job: &Assignment, log: &mut String) -> u8 {
+    async fn work(&self, job: &Assignment, log: &mut String, first_step_at: &mut Option<Time>) -> u8 {
         sleep(takes::TO_START_WORKER).await;
         if let Some(error) = job.setup_error() {
             log.push_str(&error);
@@ -136,6 +137,7 @@ impl Runner {
         // As in the real hook, trouble here never fails the job.
         let _ = self.hook.send(Input::Hook(run)).await;
         let _ = timeout(hook::HOLD, self.reporter.taken(|report| report.job.is_some())).await;
+        *first_step_at = Some(testbed::now());
         script::run(&job.script(), log, self.wanted.clone()).await
     }
 

@@ -43,13 +43,15 @@ wait_for() {
 # start_control_plane DATA-DIRECTORY [flags of the API server...]
 start_control_plane() {
   write_credentials
-  # The scenarios count the controller's requests here.
+  # The scenarios count the controller's requests here, and `testbed replay` counts any operator's.
   cat >audit.yaml <<END
 apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
 rules:
 - {level: Metadata, users: ["system:serviceaccount:paddock-system:paddock"], verbs: [create, update, patch, delete]}
+- {level: None, resources: [{group: coordination.k8s.io}]}
+- {level: Metadata, userGroups: ["system:serviceaccounts"], verbs: [create, update, patch, delete, deletecollection]}
 END
   install --mode 644 /dev/null ../log/audit
   # etcd asks for no credentials, so it listens on files in this directory.

@@ -143,6 +143,17 @@ pub enum Order {
         origin: Origin,
         count: u32,
     },
+    /// Queues a job of `acme/app` that takes exactly this long to reach a listening runner.
+    QueueWithDelay {
+        labels: Vec<String>,
+        script: String,
+        delay: Duration,
+    },
+    /// Creates a runner in `acme`, and answers with its just-in-time configuration.
+    JitConfig {
+        name: String,
+        labels: Vec<String>,
+    },
     /// Signs the token that such a job would get, with `changes` merged into its claims.
     JobToken {
         github: String,
@@ -194,6 +205,8 @@ pub struct Census {
     pub unfinished: usize,
     pub passed: usize,
     pub lost: usize,
+    /// The calls so far to the REST API and the scale set service. Runners' own calls are left out.
+    pub operator_calls: u64,
 }
 
 /// The texts of a run that its author chooses.
@@ -364,6 +377,12 @@ pub struct Job {
     pub created_at: DateTime<Utc>,
     pub started_at: Option<DateTime<Utc>>,
     pub completed_at: Option<DateTime<Utc>>,
+    /// When the first step began, after the job-started hook. The runner says so when the job ends.
+    #[serde(default)]
+    pub first_step_at: Option<DateTime<Utc>>,
+    /// How long the simulator took to hand the job to a runner that was listening.
+    #[serde(default)]
+    pub dispatch_seconds: f64,
     /// The calls of the job's actions that have reached GitHub, such as `CacheService/CreateCacheEntry`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub results_calls: Vec<String>,

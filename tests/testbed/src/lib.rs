@@ -11,6 +11,7 @@ pub mod github;
 pub mod in_process;
 pub mod injector;
 pub mod node;
+pub mod replay;
 mod rsa_parameters;
 pub mod runner;
 pub mod scaleset_client;
@@ -59,6 +60,15 @@ pub fn now() -> DateTime<Utc> {
 
 pub fn cluster_directory() -> PathBuf {
     cache().join(format!("cluster{}", suffix()))
+}
+
+/// A client for the testbed that the calling thread uses.
+pub async fn kubernetes() -> anyhow::Result<kube::Client> {
+    let kubeconfig = kube::config::Kubeconfig::read_from(cluster_directory().join("kubeconfig"))?;
+    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
+    // A refused eviction is a 429, which kube would repeat.
+    (config.default_retry, config.proxy_url) = (false, None);
+    Ok(config.try_into()?)
 }
 
 /// Whether a GitHub at `origin` is laid out as github.com, and not as Enterprise Server.

@@ -50,7 +50,7 @@ const REFUSAL_RETRY_INTERVAL: TimeDelta = TimeDelta::seconds(30);
 /// A finished pod that is still in the Deployment after this long is detached, because its deletion is failing.
 const TIME_TO_DISCARD: TimeDelta = TimeDelta::seconds(3);
 /// Creating more pods in one reconcile would delay the handling of the pool's other pods.
-const MOST_CREATED_AT_ONCE: u32 = 10;
+const MOST_CREATED_AT_ONCE: u32 = 25;
 
 pub fn plan(snapshot: &Snapshot, now: Time) -> Plan {
     if snapshot.pool.is_deleting() {

@@ -18,6 +18,7 @@ use testbed::{
     control::{
         BuildkiteOrder, Control, Credentials, Fault, Kind, NodeAction, Order, Origin, SlackOrder, State, Subscription,
     },
+    replay::Replay,
     workflow::{Container, Workflow},
 };
 
@@ -67,6 +68,8 @@ enum Command {
         #[arg(long, default_value_t = 1)]
         count: u32,
     },
+    /// Play a workload against whatever serves a label, and print its waits and its costs as JSON. Exits with 1 if a job is lost
+    Replay(Replay),
     /// Print the simulator's runners, jobs, requests and Slack messages as JSON
     State,
     /// Make GitHub misbehave. Buildkite has the faults outage, api-outage, rate-limit and latency too
@@ -180,6 +183,16 @@ async fn run(command: Command) -> anyhow::Result<()> {
             };
             let ids: Vec<u64> = Control::connect()?.order(&order).await?;
             ids.iter().try_for_each(|id| writeln!(out, "{id}"))?;
+        }
+        Command::Replay(replay) => {
+            let figures = replay.run().await?;
+            writeln!(out, "{}", serde_json::to_string_pretty(&figures)?)?;
+            ensure!(
+                figures.waits.jobs_lost == 0,
+                "{} of {} jobs were lost",
+                figures.waits.jobs_lost,
+                figures.waits.jobs
+            );
         }
         Command::State => {
             let state: State = Control::connect()?.order(&Order::State { label: None, account: None }).await?;

@@ -239,6 +239,8 @@ impl Job {
             created_at: self.scheduled_at,
             started_at: self.started_at,
             completed_at: self.finished_at,
+            first_step_at: None,
+            dispatch_seconds: 0.0,
             results_calls: Vec::new(),
             buildkite: Some(BuildkiteJob { state: self.state_name().into(), ..self.record.clone() }),
         }

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{
     job_tokens,
     wire::{Handled, Reply, Request, claims, jwt_shaped},
-    world::{Job, ORGANIZATION, Runner, Work, World},
+    world::{Job, ORGANIZATION, Runner, Time, Work, World},
 };
 use crate::control::{Conclusion, Fault, Status};
 
@@ -138,6 +138,7 @@ fn run_service(world: &mut World, request: &Request, action: &str) -> Handled {
         #[serde(alias = "jobMessageId")]
         job_id: Uuid,
         conclusion: Option<String>,
+        first_step_at: Option<Time>,
     }
     let (about, url): (About, _) = (request.json()?, request.web());
     let id = world.jobs.values().rfind(|job| job.guid == about.job_id).ok_or_else(Reply::not_found)?.view.id;
@@ -166,6 +167,7 @@ fn run_service(world: &mut World, request: &Request, action: &str) -> Handled {
                 "canceled" => Conclusion::Cancelled,
                 _ => Conclusion::Failure,
             };
+            world.jobs.get_mut(&id).ok_or_else(Reply::not_found)?.view.first_step_at = about.first_step_at;
             world.conclude(id, conclusion);
             Ok(Reply::empty(200))
         }

@@ -8,12 +8,13 @@ use chrono::TimeDelta;
 use super::world::{Job, Runner, Time, Work, World};
 use crate::control::Fault;
 
-const DELAY_IN_MILLISECONDS: RangeInclusive<i64> = 2000..=8000;
+pub const DELAY_IN_MILLISECONDS: RangeInclusive<i64> = 2000..=8000;
 
 /// A job on its way to a runner. The job stays in the queue until it arrives.
 #[derive(Clone, Copy)]
 pub struct Dispatch {
     job: u64,
+    sent_at: Time,
     arrives_at: Time,
 }
 
@@ -46,6 +47,7 @@ impl World {
             self.send(job, id);
         }
         let arrived = self.runners.get_mut(&id)?.dispatch.take_if(|dispatch| dispatch.arrives_at <= crate::now())?;
+        self.jobs.get_mut(&arrived.job)?.view.dispatch_seconds += (crate::now() - arrived.sent_at).as_seconds_f64();
         self.queue.take(&arrived.job)
     }
 
@@ -75,7 +77,9 @@ impl World {
         let (Some(job), Some(runner)) = (self.jobs.get_mut(&job), self.runners.get_mut(&runner)) else { return };
         let at_once = runner.account.and_then(|id| self.accounts.get(&id)).is_some_and(|it| it.dispatches_at_once);
         let delay = TimeDelta::milliseconds(if at_once { 0 } else { fastrand::i64(DELAY_IN_MILLISECONDS) });
-        runner.dispatch = Some(Dispatch { job: job.view.id, arrives_at: crate::now() + delay });
+        let sent_at = crate::now();
+        runner.dispatch =
+            Some(Dispatch { job: job.view.id, sent_at, arrives_at: sent_at + job.delay.unwrap_or(delay) });
         job.sent_to = Some(runner.id);
     }
 }

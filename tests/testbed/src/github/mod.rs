@@ -37,7 +37,7 @@ use tokio::{
 };
 
 pub(crate) use self::wire::jwt_shaped;
-pub use self::{bodies::installation_id, deliveries::signature};
+pub use self::{bodies::installation_id, deliveries::signature, dispatch::DELAY_IN_MILLISECONDS};
 use self::{
     wire::{Reply, Request},
     world::World,
@@ -104,6 +104,7 @@ impl Simulator {
             }
             let of_sets = [service::BASE, service::QUEUES].iter().any(|base| request.path.starts_with(base));
             if of_sets {
+                world.lock().operator_calls += 1;
                 shapes::record_service(&mut world.lock(), &request);
             }
             let reply = match request.path.as_str() {

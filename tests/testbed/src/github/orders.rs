@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
-    broker,
+    bodies, broker,
     deliveries::Subscriber,
     job_tokens,
     quota::Resource,
@@ -38,6 +38,18 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
         }
         Order::QueueWorkflow { repository, labels, workflow, origin, count } => {
             return queue(world, &repository, &labels, &workflow, &origin, count);
+        }
+        Order::QueueWithDelay { labels, script, delay } => {
+            let job = world.new_job(&Scope(format!("{ORGANIZATION}/app")), &labels, &Workflow::of_script(&script));
+            return Ok(world.enqueue(Job { delay: Some(TimeDelta::from_std(delay)?), ..job }).into());
+        }
+        Order::JitConfig { name, labels } => {
+            let key = world.runner_key.clone();
+            let runner = world.add_runner(&name, Scope(ORGANIZATION.into()), labels);
+            runner.ephemeral = true;
+            return Ok(
+                bodies::jit_config(&format!("http://{}", crate::NODE_IP), runner, &key)["encoded_jit_config"].take()
+            );
         }
         Order::JobToken { github, repository, origin, changes } => {
             let mut claims = job_tokens::claims(&github, &Scope(repository), &origin);
@@ -145,7 +157,13 @@ fn census(world: &World) -> Census {
     let with = |conclusion| world.jobs.values().filter(|job| job.view.conclusion == conclusion).count();
     let (unfinished, passed) = (with(None), with(Some(Conclusion::Success)));
     let idle = world.runners.values().filter(|it| it.work == Work::None && it.presence() == Presence::Online);
-    Census { idle_runners: idle.count(), unfinished, passed, lost: world.jobs.len() - unfinished - passed }
+    Census {
+        idle_runners: idle.count(),
+        unfinished,
+        passed,
+        lost: world.jobs.len() - unfinished - passed,
+        operator_calls: world.operator_calls,
+    }
 }
 
 fn state(world: &World, label: Option<&String>, account: Option<AccountId>) -> State {

@@ -98,6 +98,7 @@ pub fn serve(world: &mut World, request: &Request, route: &str, caller: &Caller)
         .map(|reply| unless_unchanged(world, request, caller, reply))
         .unwrap_or_else(|refusal| refusal);
     if matches!(caller, Caller::App(_) | Caller::Token(_) | Caller::Rejected(..)) {
+        world.operator_calls += 1;
         let (method, path) = (request.method.to_string(), route.to_owned());
         world.requests.push_back(control::Request {
             at: crate::now(),

@@ -50,6 +50,7 @@ pub struct World {
     pub requests: VecDeque<control::Request>,
     pub faults: Vec<ActiveFault>,
     pub cache: super::results::Cache,
+    pub operator_calls: u64,
     pub archive_downloads: BTreeMap<String, u32>,
 }
 
@@ -148,6 +149,8 @@ pub struct Job {
     pub workflow: Workflow,
     /// The last runner that it was dispatched to.
     pub sent_to: Option<u64>,
+    /// `None` draws the time that the job takes to reach a runner.
+    pub delay: Option<TimeDelta>,
     /// The job has this while it runs.
     pub token: Option<String>,
 }
@@ -195,6 +198,7 @@ impl World {
             requests: VecDeque::new(),
             faults: Vec::new(),
             cache: Default::default(),
+            operator_calls: 0,
             archive_downloads: BTreeMap::new(),
         }
     }
@@ -274,6 +278,8 @@ impl World {
             created_at: crate::now(),
             started_at: None,
             completed_at: None,
+            first_step_at: None,
+            dispatch_seconds: 0.0,
             results_calls: Vec::new(),
             buildkite: None,
         };
@@ -284,6 +290,7 @@ impl World {
             repository: repository.clone(),
             workflow: workflow.clone(),
             sent_to: None,
+            delay: None,
             token: None,
         }
     }

@@ -1,7 +1,7 @@
 //! A stand-in for actions/runner 2.336.0: the same programs, files, output, exit codes and protocol,
 //! and the same bad habits. Above all, a signal fails its job.
 //!
-//! It fails to fetch any action, and runs containers only through a container hook.
+//! It fetches only the simulator's actions, and runs containers only through a container hook.
 //! `RUNNER_STAND_IN_VERSION` makes it claim another version.
 
 mod actions;
@@ -25,6 +25,7 @@ use std::{
 };
 
 use anyhow::Context;
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
 
 use self::console::Console;
@@ -68,7 +69,13 @@ pub fn main() -> ExitCode {
                     println!("{}", version());
                     Ok(0)
                 }
-                _ => listener::listen(&root, &console).await,
+                _ => {
+                    Options::parse(&arguments, std::env::vars())
+                        .get("jitconfig")
+                        .map(|it| root.unpack(it))
+                        .transpose()?;
+                    listener::listen(&root, &console).await
+                }
             }
         })
     };
@@ -126,6 +133,14 @@ impl Root {
     /// The runner's files are JSON with a byte order mark.
     fn write(&self, file: &str, content: &impl Serialize) -> anyhow::Result<()> {
         Ok(std::fs::write(self.join(file), format!("\u{feff}{}", serde_json::to_string_pretty(content)?))?)
+    }
+
+    /// A just-in-time configuration is Base64 of JSON, which has each of the runner's files in Base64.
+    fn unpack(&self, configuration: &str) -> anyhow::Result<()> {
+        let files: HashMap<String, String> = serde_json::from_slice(&BASE64_STANDARD.decode(configuration)?)?;
+        files
+            .iter()
+            .try_for_each(|(name, content)| Ok(std::fs::write(self.join(name), BASE64_STANDARD.decode(content)?)?))
     }
 
     fn read(&self, file: &str) -> Option<Vec<u8>> {

@@ -1,5 +1,6 @@
 //! A registered runner's dealings with GitHub: its session with the broker, and its job.
 
+use chrono::{DateTime, Utc};
 use http::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -171,14 +172,20 @@ impl Assignment {
         .map(|(name, value)| (name.into(), value))
     }
 
-    pub async fn report(&self, service: &Service, result: JobResult, log: &str) -> anyhow::Result<()> {
+    pub async fn report(
+        &self,
+        service: &Service,
+        result: JobResult,
+        log: &str,
+        first_step_at: Option<DateTime<Utc>>,
+    ) -> anyhow::Result<()> {
         let (endpoint, id) = (&self.0["resources"]["endpoints"][0], &self.0["jobId"]);
         let service = service.authorized("Bearer", &text(&endpoint["authorization"]["parameters"]["AccessToken"]));
         let results = text(&self.0["variables"]["system.github.results_endpoint"]["value"]);
         let ask = format!("{results}twirp/results.services.receiver.Receiver/GetJobLogsSignedBlobURL");
         let blob = service.post(&ask, &json!({"workflow_job_run_backend_id": id})).await?;
         service.call(Method::PUT, &text(&blob.body["logs_url"]), &log.into()).await?;
-        let completion = json!({"planId": id, "jobId": id, "conclusion": format!("{result:?}").to_lowercase()});
+        let completion = json!({"planId": id, "jobId": id, "conclusion": format!("{result:?}").to_lowercase(), "firstStepAt": first_step_at});
         service.post(&format!("{}completejob", text(&endpoint["url"])), &completion).await.map(drop)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
+use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 use tokio::process::Command;
 use uuid::Uuid;
@@ -30,6 +31,7 @@ pub struct Steps {
     path: Vec<String>,
     /// The container hook's answer to `prepare_job`.
     prepared: Value,
+    pub first_step_at: Option<DateTime<Utc>>,
 }
 
 impl Steps {
@@ -44,6 +46,7 @@ impl Steps {
             outputs: none,
             path: Vec::new(),
             prepared: Value::Null,
+            first_step_at: None,
         }
     }
 
@@ -56,6 +59,7 @@ impl Steps {
         if has_containers {
             end = self.prepare_containers(workflow).await?;
         }
+        self.first_step_at = Some(crate::now());
         for step in &workflow.steps {
             if end == StepEnd::Passed {
                 end = self.step(step, workflow.container.is_some()).await?;

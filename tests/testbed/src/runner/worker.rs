@@ -54,6 +54,7 @@ pub async fn work(root: &Root, console: &Console) -> anyhow::Result<u8> {
 
     let log_file = root.join("_diag/job.txt");
     let mut log = File::options().create(true).append(true).open(&log_file)?;
+    let mut first_step_at = None;
     let end = match job.setup_error() {
         // Actions are fetched before the job-started hook, so neither hook runs.
         Some(error) => log.write_all(error.as_bytes()).map(|()| StepEnd::Failed)?,
@@ -67,7 +68,8 @@ pub async fn work(root: &Root, console: &Console) -> anyhow::Result<u8> {
                 log.write_all(actions::fetch(uses, github, &paths).await?.as_bytes())?;
             }
             let processes = Processes { directory: workspace, log, shutdown, cancellation };
-            Steps::new(processes, paths, variables, job.variables_of_actions().into()).run_all(&workflow).await?
+            let mut steps = Steps::new(processes, paths, variables, job.variables_of_actions().into());
+            steps.run_all(&workflow).await.inspect(|_| first_step_at = steps.first_step_at)?
         }
     };
     kill_processes_with(&format!("{TRACKING_ID}={tracking_id}"));
@@ -83,6 +85,7 @@ pub async fn work(root: &Root, console: &Console) -> anyhow::Result<u8> {
         &Service::from_environment()?,
         result,
         &String::from_utf8_lossy(&std::fs::read(log_file).unwrap_or_default()),
+        first_step_at,
     )
     .await?;
     sleep(takes::TO_END_WORKER).await;
