@@ -8,7 +8,7 @@ use crate::{
     support::{cache::lines, controllers::HostPod, *},
 };
 
-/// The workspace is in memory like both servers' files, so that no disk hides a difference between them.
+/// The workspace is in memory, so that no disk hides a difference between the servers. Their files are in the kernel's cache.
 const POOL: &str = "{cache: {}, workVolume: {emptyDir: {medium: Memory}}}";
 const NGINX: &str = r#"daemon off; master_process off; pid /tmp/pid; events {}
     http {

@@ -59,8 +59,10 @@ impl Change {
 impl Index {
     /// Returns the id and the key of the entry that has this key, or else of the newest whose key begins with it.
     pub async fn find(&self, place: [&str; 3], key: &str) -> sqlx::Result<Option<(String, String)>> {
-        const EXACT: &str = "SELECT id, name FROM cache_entries
-            WHERE repository_id = $1 AND git_ref = $2 AND version = $3 AND name = $4 AND name <= $5 AND is_complete = 1";
+        // A key sorts before all others that begin with it.
+        const FIRST: &str = "SELECT id, name FROM cache_entries
+            WHERE repository_id = $1 AND git_ref = $2 AND version = $3 AND name BETWEEN $4 AND $5 AND is_complete = 1
+            ORDER BY name LIMIT 1";
         // A prefix that many keys have is found among the newest, and one that few have is a short range of keys.
         const AMONG_NEWEST: &str = "SELECT id, name FROM (SELECT id, name, is_complete, created_at FROM cache_entries
             WHERE repository_id = $1 AND git_ref = $2 AND version = $3 ORDER BY created_at DESC LIMIT 200) AS newest
@@ -70,13 +72,21 @@ impl Index {
             WHERE repository_id = $1 AND git_ref = $2 AND version = $3 AND name BETWEEN $4 AND $5 AND is_complete = 1
             ORDER BY created_at + 0 DESC LIMIT 1";
         let last = last_with_prefix(key);
-        for text in [EXACT, AMONG_NEWEST, IN_RANGE] {
-            let values = place.into_iter().chain([key, &last]).map(Into::into);
-            if let Some(row) = Statement::with(text, values).row(&self.0.lookups).await? {
-                return Ok(Some((row.try_get(0)?, row.try_get(1)?)));
+        let ask = |text| {
+            let statement = Statement::with(text, place.into_iter().chain([key, &last]).map(Into::into));
+            async move {
+                let row = statement.row(&self.0.lookups).await?;
+                row.map(|row| sqlx::Result::<(String, String)>::Ok((row.try_get(0)?, row.try_get(1)?))).transpose()
             }
+        };
+        let first = ask(FIRST).await?;
+        if first.as_ref().is_none_or(|(_, name)| name == key) {
+            return Ok(first);
         }
-        Ok(None)
+        match ask(AMONG_NEWEST).await? {
+            None => ask(IN_RANGE).await,
+            found => Ok(found),
+        }
     }
 
     pub async fn count_lookup(&self, grant: &Grant, hit: Option<&str>, now: Time) -> sqlx::Result<()> {

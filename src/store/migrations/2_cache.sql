@@ -22,6 +22,8 @@ CREATE TABLE cache_entries (
     blocks TEXT,
     UNIQUE (repository_id, git_ref, version, name)
 );
+-- A lookup by prefix reads this index alone.
+CREATE INDEX cache_entries_by_key ON cache_entries (repository_id, git_ref, version, name, is_complete, created_at, id);
 CREATE INDEX cache_entries_by_age ON cache_entries (repository_id, git_ref, version, created_at);
 CREATE INDEX cache_entries_by_repository ON cache_entries (repository_id, used_at);
 CREATE INDEX cache_entries_by_use ON cache_entries (used_at);

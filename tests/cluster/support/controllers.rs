@@ -164,20 +164,12 @@ impl<'a> HostPod<'a> {
     }
 
     pub async fn fill_store_volume(&self) {
-        let shrink = "mount -o remount,size=$(($(df -k --output=used /run/store | tail -n 1) + 4096))k /run/store";
-        self.run(
-            r#"nsenter -t 1 -m -- /bin/sh -c "$1" && { cat /dev/zero >>/proc/1/root/run/store/filler || true; }"#,
-            shrink,
-        )
-        .await;
+        let fill = "fallocate -l 20G /run/store/filler; cat /dev/zero >>/run/store/filler-end; true";
+        self.run(r#"nsenter -t 1 -m -- /bin/sh -c "$1""#, fill).await;
     }
 
     pub async fn free_store_volume(&self) {
-        self.run(
-            r#"nsenter -t 1 -m -- /bin/sh -c "$1""#,
-            "rm -f /run/store/filler; mount -o remount,size=10g /run/store",
-        )
-        .await;
+        self.run("rm -f /proc/1/root/run/store/filler*", "").await;
     }
 
     /// Sends SIGKILL to these replicas, then deletes their pods to spare them the kubelet's backoff.

@@ -28,7 +28,7 @@ as_root() {
 }
 
 can_run_a_kubelet() {
-  local probe='unshare --net --mount --pid --fork --mount-proc true && grep -q " cgroup2\? rw" /proc/mounts'
+  local probe='unshare --net --mount --pid --fork --mount-proc true && grep -q " cgroup2\? rw" /proc/mounts && [ -e /dev/loop-control ]'
   if [ "$(id -u)" != 0 ]; then
     command -v sudo >/dev/null || return 1
     sudo -n true 2>/dev/null || [ -t 0 ] || return 1
@@ -43,7 +43,7 @@ choose_node() {
   if [ -z "$NODE" ] && can_run_a_kubelet; then
     NODE=real
   elif [ -z "$NODE" ]; then
-    say "this machine cannot run a kubelet, which needs root, namespaces and cgroups; using the simulated node"
+    say "this machine cannot run a kubelet, which needs root, namespaces, cgroups and loop devices; using the simulated node"
     NODE=simulated
   fi
   [[ $NODE =~ ^(real|simulated)$ ]] || die "NODE is $NODE; make it real or simulated"
