@@ -59,6 +59,7 @@ on_both_kinds_of_storage!(
     blocks_in_any_order_come_back_whole_and_in_ranges,
     keys_and_scopes_match_as_at_github,
     an_entry_never_changes_and_no_part_of_one_is_served,
+    a_repository_keeps_to_its_own_limit,
     the_least_used_entries_make_room,
     what_is_old_abandoned_or_damaged_goes
 );
@@ -294,6 +295,14 @@ async fn an_entry_never_changes_and_no_part_of_one_is_served(store: Store) {
     }
     store.wait(TimeDelta::minutes(61));
     assert_eq!(store.get(&grant, &download).await, Err(401));
+}
+
+async fn a_repository_keeps_to_its_own_limit(store: Store) {
+    let (busy, bytes) = (job(1, MAIN), random(8 * MIB));
+    for key in ["a", "b", "c", "d"] {
+        store.save(&busy, key, &bytes).await.unwrap();
+    }
+    assert_eq!(store.keys(None, EntryFilter::default()).await, "d c b");
 }
 
 async fn the_least_used_entries_make_room(store: Store) {
