@@ -1,6 +1,6 @@
 apiVersion: paddock.dev/v1alpha1
 kind: RunnerPool
-metadata: {name: cached}
+metadata: {name: prefetching}
 spec:
   organization: acme
   docker: {}

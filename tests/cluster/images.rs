@@ -4,7 +4,7 @@ use crate::support::*;
 
 /// Pushes one of the testbed's runner images as `tag`, and returns its digest. A label makes it new to the node.
 async fn push(s: &Scenario, number: u8, tag: &str) -> String {
-    let archive = testbed::cluster_directory().join(format!("images/runner/runner-{number}.tar"));
+    let archive = testbed::cluster_directory().join(format!("images/runner/runner-small-{number}.tar"));
     let crane = async |arguments: &[&str]| {
         let crane = testbed::cache().join("tools/bin/crane");
         program(crane.to_str().unwrap(), arguments, "").await.into_result().unwrap()

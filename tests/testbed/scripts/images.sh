@@ -96,10 +96,12 @@ pack_runner_images() {
   # In GitHub's image the runner owns these.
   chmod 777 "$runner"/externals/*/bin
   printf 'root:x:0:0::/root:/bin/sh\nrunner:x:1001:1001::/home/runner:/bin/sh\n' >"$root/etc/passwd"
-  # The second tag is for trying an image change.
+  # The second tag is for trying an image change. Those with no Node.js are small enough to push through a port-forward.
   for tag in 1 2; do
-    pack "$root" runner:$tag --user runner --workdir /home/runner --env RUNNER_IMAGE_TAG=$tag --append "$tools/node.tar.gz" \
-      --env RUNNER_MANUALLY_TRAP_SIG=1 --env ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT=1
+    local settings=(--user runner --workdir /home/runner --env RUNNER_IMAGE_TAG=$tag
+      --env RUNNER_MANUALLY_TRAP_SIG=1 --env ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT=1)
+    pack "$root" runner:$tag "${settings[@]}" --append "$tools/node.tar.gz"
+    pack "$root" runner:small-$tag "${settings[@]}"
   done
   # Laid out like meows' image, whose commands for workflows leave files in /var/meows.
   cp -a "$root" "$scratch/meows"
