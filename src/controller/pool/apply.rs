@@ -93,7 +93,8 @@ impl PoolWriter {
     /// Stores `status` if it differs, and then publishes Events for what has changed.
     pub async fn store_status(&self, pool: &RunnerPool, status: &RunnerPoolStatus) -> kube::Result<()> {
         if pool.status.as_ref() != Some(status) {
-            write::status(&Api::namespaced(self.client.clone(), &pool.key().namespace), pool, status).await?;
+            let pools = Api::namespaced(self.client.clone(), &pool.key().namespace);
+            self.cache.refresh_pool(write::status(&pools, pool, status).await?);
             for notice in notices::of_status(pool.stored_status(), status) {
                 self.events.publish(pool, &notice).await;
             }

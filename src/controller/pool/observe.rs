@@ -23,7 +23,7 @@ use paddock_core::{
         Child, FleetInputs, Snapshot,
         deployment::{Dependents, PoolDeployment, ReplicaSetRef},
     },
-    render::{self, Installation},
+    render::{self, Installation, Template},
 };
 use paddock_providers::Providers;
 use paddock_runtime::{
@@ -33,7 +33,7 @@ use paddock_runtime::{
 
 use crate::{
     demand::DemandSources,
-    state::{Cache, Pool},
+    state::{Cache, Pool, Rendered},
 };
 
 const BETWEEN_EVENT_READS: Duration = Duration::from_secs(4);
@@ -70,15 +70,15 @@ impl Observer {
         // A pool that has never had its class would run without the class's settings and locks.
         let needs_its_class = pool.class_in_use().is_none()
             && (pool.spec.class.is_some() || pool.stored_status().proven_revision.is_none());
-        let valid = match fleet.class_problem.as_ref().filter(|_| needs_its_class) {
+        let template = match fleet.class_problem.as_ref().filter(|_| needs_its_class) {
             Some(why) => Err(vec![FieldError::new("spec.class", why)]),
-            None => Valid::new(pool),
+            None => self.template(pool, deployment.ours().and_then(|live| live.template.as_ref())),
         };
         Ok(Snapshot {
             fleet,
             pool: pool.object.clone(),
             decision: evaluate(pool, &self.policy.load()),
-            template: valid.map(|valid| render::template(valid, &self.installation.load())),
+            template,
             deployment,
             dependents,
             quota_changed_at,
@@ -91,6 +91,21 @@ impl Observer {
             deregister_timeout: self.deregister_timeout,
             owner_label: (!pool.spec.capabilities().has_scale_set).then(|| self.providers.owner_label(pool)),
         })
+    }
+
+    /// Checking and rendering a pool is most of the work of a reconcile, and each job causes a dozen reconciles.
+    fn template(&self, pool: &Pool, deployed: Option<&Template>) -> Result<Template, Vec<FieldError>> {
+        let (version, installation) = (pool.resource_version(), self.installation.load_full());
+        let is_current = |it: &&Rendered| it.pool_version == version && Arc::ptr_eq(&it.installation, &installation);
+        if let Some(rendered) = pool.leader_state().rendered.as_ref().filter(is_current) {
+            return Ok(rendered.template.clone());
+        }
+        let template = render::template(Valid::new(pool)?, &installation);
+        // Equal templates share their text.
+        let template = deployed.filter(|it| **it == template).cloned().unwrap_or(template);
+        pool.leader_state().rendered =
+            Some(Rendered { pool_version: version, installation, template: template.clone() });
+        Ok(template)
     }
 
     /// The cache holds only objects with the pool label, so a Deployment that is not cached is read from the API. So

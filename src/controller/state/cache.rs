@@ -20,9 +20,9 @@ use super::{
 
 pub struct Cache {
     pub bus: Bus<Change>,
-    pub(super) objects: Store<RunnerPool>,
+    objects: Store<RunnerPool>,
     writer: Mutex<Writer<RunnerPool>>,
-    /// Each pool's state, by UID. Only [`Self::put_pool`] adds a state, and only [`Self::remove_pool`] drops one.
+    /// Each pool's state, by UID. A state comes and goes with its pool.
     states: RwLock<HashMap<String, Arc<PoolState>>>,
     pub pods: Arc<Index<Pod, RunnerPod>>,
     pub deployments: Arc<Index<Deployment, PoolDeployment>>,
@@ -78,31 +78,50 @@ impl Cache {
         Some(Pool { object, state })
     }
 
-    /// Returns the pods that belong to the pool, leaving out those that only have its label.
     /// Returns the pool's Deployment of that name. It can have a second one, for its placeholders.
     pub fn deployment(&self, pool: &RunnerPool, name: &str) -> Option<Arc<PoolDeployment>> {
         let is_it = |it: &Arc<PoolDeployment>| it.metadata.name.as_deref() == Some(name) && pool.controls(&it.metadata);
         self.deployments.of(&pool.key()).into_iter().find(is_it)
     }
 
+    /// Returns the pods that belong to the pool, leaving out those that only have its label.
     pub fn pods_of(&self, pool: &RunnerPool) -> Vec<Arc<RunnerPod>> {
         let mut pods = self.pods.of(&pool.key());
         pods.retain(|pod| pod.belongs_to(pool));
         pods
     }
 
-    /// Every reader gets the pool as it runs, which is merged with its class.
+    /// Stores a pool from a list, whose version may be lower than the cached one if etcd was restored.
     pub fn put_pool(&self, pool: RunnerPool) {
+        self.put_pool_if(pool, |_, _| true);
+    }
+
+    /// Stores a pool from a watch event, unless the response to a write has brought that version or a later one.
+    pub fn update_pool(&self, pool: RunnerPool) {
+        self.put_pool_if(pool, |pool, cached| cached.is_none_or(|it| it.id() != pool.id() || is_newer(pool, it)));
+    }
+
+    /// Stores the response to a write, so that the next write is not refused as stale. It brings no deleted pool back.
+    pub fn refresh_pool(&self, pool: RunnerPool) {
+        self.put_pool_if(pool, |pool, cached| cached.is_some_and(|it| it.id() == pool.id() && is_newer(pool, it)));
+    }
+
+    /// Every reader gets the pool as it runs, which is merged with its class.
+    fn put_pool_if(&self, pool: RunnerPool, replaces: fn(&RunnerPool, Option<&RunnerPool>) -> bool) {
+        let (key, mut writer) = (pool.key(), self.writer.lock());
+        let before = self.pool(&key).map(|it| it.object);
+        if !replaces(&pool, before.as_deref()) {
+            return;
+        }
         let mut pool = pool.resolved();
         trimmed::drop_unused_metadata(&mut pool.metadata);
-        let key = pool.key();
-        let before = self.pool(&key);
-        if let Some(predecessor) = before.as_ref().filter(|before| before.id() != pool.id()) {
-            self.remove_pool(predecessor);
-        }
-        let only_status = before.is_some_and(|before| provider_inputs(&before) == provider_inputs(&pool));
+        pool.metadata.managed_fields = None;
+        let only_status = before.as_ref().is_some_and(|before| provider_inputs(before) == provider_inputs(&pool));
+        let predecessor = before.filter(|before| before.id() != pool.id());
         self.states.write().entry(pool.id().into()).or_insert_with(|| Arc::new(PoolState::new(key.clone(), &self.bus)));
-        self.writer.lock().apply_watcher_event(&Event::Apply(pool));
+        writer.apply_watcher_event(&Event::Apply(pool));
+        predecessor.and_then(|it| self.states.write().remove(it.id()));
+        drop(writer);
         self.bus.publish(if only_status { Change::PoolStatus(key) } else { Change::PoolSpec(key) });
     }
 
@@ -120,6 +139,11 @@ impl Cache {
     }
 }
 
+fn is_newer(pool: &RunnerPool, cached: &RunnerPool) -> bool {
+    let [version, known] = [pool, cached].map(|it| it.metadata.resource_version.as_ref()?.parse::<u64>().ok());
+    version.is_none() || version > known
+}
+
 fn provider_inputs(pool: &RunnerPool) -> impl PartialEq {
     let RunnerPoolStatus { runner_version, registrations, scale_set_labels, .. } = pool.stored_status();
     let status = (runner_version, registrations, scale_set_labels, pool.pinned_server(), pool.scale_set_id());
@@ -130,6 +154,23 @@ fn provider_inputs(pool: &RunnerPool) -> impl PartialEq {
 mod tests {
     use super::*;
     use crate::fixtures::pool_from_yaml;
+
+    #[test]
+    fn neither_a_late_event_nor_a_late_response_takes_a_pool_back() {
+        let (cache, pool) = (Cache::new(), pool_from_yaml("organization: acme"));
+        let version_after = |store: fn(&Cache, RunnerPool), version: &str| {
+            let mut pool = pool.clone();
+            pool.metadata.resource_version = Some(version.into());
+            store(&cache, pool.clone());
+            cache.pool(&pool.key()).and_then(|it| it.metadata.resource_version.clone()).unwrap_or_default()
+        };
+        assert_eq!(version_after(Cache::refresh_pool, "1"), "", "a response adds no pool");
+        assert_eq!(version_after(Cache::update_pool, "8"), "8");
+        assert_eq!(version_after(Cache::refresh_pool, "10"), "10");
+        assert_eq!(version_after(Cache::update_pool, "9"), "10");
+        assert_eq!(version_after(Cache::refresh_pool, "9"), "10");
+        assert_eq!(version_after(Cache::put_pool, "2"), "2", "a list is believed");
+    }
 
     #[test]
     fn a_pools_state_goes_with_it_and_a_successor_gets_none_of_it() {

@@ -12,6 +12,6 @@ pub use self::{
     cache::Cache,
     change::Change,
     controller::{PoolController, run_for_pools},
-    pool_state::{LeaderState, Pool, RegistrationFailure},
+    pool_state::{LeaderState, Pool, RegistrationFailure, Rendered},
     settings::{Settings, SlackTokens},
 };

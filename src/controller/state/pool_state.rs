@@ -9,6 +9,7 @@ use paddock_core::{
     forecast::Learning,
     pool::{DeletedPods, Drift, Retries, Throttle},
     provider::ListenerStatus,
+    render::{Installation, Template},
 };
 use paddock_providers::ProviderState;
 use paddock_runtime::{Bus, Error, KeyedMutex};
@@ -58,6 +59,7 @@ pub struct PoolState {
 /// The part of a pool's state that is reset whenever the replica gains or loses the Lease.
 pub struct LeaderState {
     pub throttle: Throttle,
+    pub rendered: Option<Rendered>,
     pub retries: Retries,
     pub drift: Drift,
     pub quota_changed_at: Time,
@@ -78,6 +80,13 @@ pub struct LeaderState {
     pub queue_search: QueueSearch,
     pub poll_budget_used_until: Time,
     provider: Arc<ProviderState>,
+}
+
+/// A pool's template, and what it was rendered from.
+pub struct Rendered {
+    pub pool_version: Option<String>,
+    pub installation: Arc<Installation>,
+    pub template: Template,
 }
 
 #[derive(Clone)]
@@ -113,6 +122,7 @@ impl LeaderState {
     pub(super) fn new(pool: PoolKey, bus: Bus<Change>) -> Self {
         Self {
             throttle: Throttle::default(),
+            rendered: None,
             retries: Retries::default(),
             drift: Drift::default(),
             quota_changed_at: Time::default(),

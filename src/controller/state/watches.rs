@@ -186,7 +186,7 @@ fn on_change_of<T, P: PartialEq>(part: fn(&T) -> P, notify: impl Fn()) -> impl F
 fn on_pool(cache: Arc<Cache>, scope: WatchScope) -> impl FnMut(Event<RunnerPool>) {
     let mut relisted = HashSet::new();
     move |event| match event {
-        Event::Apply(pool) => cache.put_pool(pool),
+        Event::Apply(pool) => cache.update_pool(pool),
         Event::Delete(pool) => cache.remove_pool(&pool),
         Event::Init => relisted.clear(),
         Event::InitApply(pool) => {
