@@ -137,16 +137,12 @@ impl RunnerClass {
         )
     }
 
-    /// The class as it is now. `find` looks up the classes that it extends.
-    pub fn revision(&self, find: impl Fn(&str) -> Option<Arc<Self>>) -> Result<ClassRevision, FieldError> {
-        let layer = |class: &Self| Layer {
-            name: class.name_any(),
-            fields: json!(class.spec.fields).to_string(),
-            locked: class.spec.locked.clone(),
-        };
-        let (mut layers, mut next) = (vec![layer(self)], self.spec.extends.clone());
+    /// The classes that this one extends, beginning with the one that extends no other. `find` looks them up.
+    pub fn ancestors(&self, find: impl Fn(&str) -> Option<Arc<Self>>) -> Result<Vec<Arc<Self>>, FieldError> {
+        let (mut ancestors, mut next) = (Vec::<Arc<Self>>::new(), self.spec.extends.clone());
         while let Some(name) = next {
-            if layers.len() == MOST_LAYERS || layers.iter().any(|layer| layer.name == name) {
+            let is_known = self.name_any() == name || ancestors.iter().any(|class| class.name_any() == name);
+            if ancestors.len() + 1 == MOST_LAYERS || is_known {
                 let cure = format!(
                     "leads back to class {name}, or through more than {MOST_LAYERS} classes; shorten the chain"
                 );
@@ -154,9 +150,20 @@ impl RunnerClass {
             }
             let missing = || FieldError::new("spec.extends", format!("there is no class {name}; create it"));
             let parent = find(&name).ok_or_else(missing)?;
-            layers.insert(0, layer(&parent));
             next = parent.spec.extends.clone();
+            ancestors.insert(0, parent);
         }
+        Ok(ancestors)
+    }
+
+    /// The class as it is now.
+    pub fn revision(&self, find: impl Fn(&str) -> Option<Arc<Self>>) -> Result<ClassRevision, FieldError> {
+        let layer = |class: &Self| Layer {
+            name: class.name_any(),
+            fields: json!(class.spec.fields).to_string(),
+            locked: class.spec.locked.clone(),
+        };
+        let layers: Vec<_> = self.ancestors(find)?.iter().map(Arc::as_ref).chain([self]).map(layer).collect();
         let retry = self.annotations().get(annotation::RETRY).map_or("", String::as_str);
         Ok(ClassRevision {
             name: self.name_any(),

@@ -16,7 +16,8 @@ use paddock_api::{
 };
 use paddock_core::fleet::{
     allocation::{Claim, Limit, allocate},
-    claim, report,
+    claim,
+    report::{self, Share},
     resource_quota::OtherPods,
 };
 use paddock_runtime::{Clock, Error, Retry, write};
@@ -133,7 +134,9 @@ impl QuotaController {
             };
             let entry = before.remove(pool.id()).unwrap_or_default();
             // A pool that has not said what it wants would lose its idle pods.
-            let share = share.filter(|_| entry.want.is_some());
+            // Capacity beyond the pool's cap means nothing, and would be news to every pool with each job of any.
+            let share =
+                share.zip(entry.want.as_ref()).map(|(it, want)| Share { capacity: it.capacity.min(want.cap), ..it });
             round
                 .pools
                 .extend((share != entry.share || permits > entry.permits || entry.want.is_none()).then_some(key));

@@ -4,7 +4,7 @@
 //! jobs, and only then for anything else. The result does not depend on who has the room now, so the same demand always
 //! gives the same shares. In a tie, jobs take turns, and an idle pod goes where the last job was.
 
-use std::{cmp::Reverse, collections::BinaryHeap};
+use std::{cmp::Reverse, collections::BinaryHeap, iter::zip};
 
 use paddock_api::{Amounts, Time};
 
@@ -72,6 +72,7 @@ struct Rank {
     claim: usize,
 }
 
+#[derive(Clone)]
 struct Allocator<'a> {
     claims: &'a [Claim],
     planned: Vec<Ledger<'a>>,
@@ -87,8 +88,8 @@ pub fn allocate(limits: &[Limit], claims: &[Claim]) -> Vec<Grant> {
         grants: vec![Grant::default(); claims.len()],
     };
     for (claim, &limit) in claims.iter().flat_map(|claim| claim.limits.iter().map(move |limit| (claim, limit))) {
-        all.planned[limit].charge(&claim.namespace, &claim.running_use);
-        all.present[limit].charge(&claim.namespace, &claim.present_use);
+        all.planned[limit].charge(&claim.namespace, &claim.running_use, 1);
+        all.present[limit].charge(&claim.namespace, &claim.present_use, 1);
     }
     all.give(|it| &mut it.for_jobs, true);
     all.set_capacities();
@@ -124,18 +125,26 @@ impl<'a> Allocator<'a> {
     fn give(&mut self, kind: fn(&mut Wanted) -> &mut u32, is_for_jobs: bool) {
         let claims = self.claims;
         let wanted = |index: usize| *kind(&mut claims[index].wanted.clone());
-        let mut queue: BinaryHeap<_> =
-            (0..claims.len()).filter(|it| wanted(*it) > 0).map(|it| Reverse(self.rank(it, is_for_jobs))).collect();
+        // Pods are handed out one at a time only under the limits that cannot hold all that is wanted.
+        let mut trial = self.clone();
+        (0..claims.len()).for_each(|index| trial.grant(index, kind, wanted(index), true));
+        let is_short: Vec<bool> =
+            zip(&trial.planned, &trial.present).map(|(a, b)| a.is_exceeded() || b.is_exceeded()).collect();
+        let mut queue = BinaryHeap::new();
+        for index in (0..claims.len()).filter(|index| wanted(*index) > 0) {
+            match claims[index].limits.iter().any(|limit| is_short[*limit]) {
+                true => queue.push(Reverse(self.rank(index, is_for_jobs))),
+                false => self.grant(index, kind, wanted(index), true),
+            }
+        }
         while let Some(Reverse(queued)) = queue.pop() {
             // A rank rises when another claim of the same namespace is served.
             let (index, claim, rank) = (queued.claim, &claims[queued.claim], self.rank(queued.claim, is_for_jobs));
             if rank != queued {
                 queue.push(Reverse(rank));
             } else if room(&self.planned, claim) > 0 {
-                self.give_one(index);
-                let given = kind(&mut self.grants[index].given);
-                *given += 1;
-                if *given < wanted(index) {
+                self.grant(index, kind, 1, room(&self.present, claim) > 0);
+                if *kind(&mut self.grants[index].given) < wanted(index) {
                     queue.push(Reverse(self.rank(index, is_for_jobs)));
                 }
             } else if is_for_jobs && !rank.is_borrowing {
@@ -144,13 +153,15 @@ impl<'a> Allocator<'a> {
         }
     }
 
-    fn give_one(&mut self, index: usize) {
-        let (claim, given) = (&self.claims[index], self.grants[index].given);
-        claim.limits.iter().for_each(|limit| self.planned[*limit].charge(&claim.namespace, &claim.pod));
-        if given.needed() + given.spare >= claim.others {
+    fn grant(&mut self, index: usize, kind: fn(&mut Wanted) -> &mut u32, pods: u32, may_create: bool) {
+        let (claim, grant) = (&self.claims[index], &mut self.grants[index]);
+        let new = pods.min((grant.given.needed() + grant.given.spare + pods).saturating_sub(claim.others));
+        *kind(&mut grant.given) += pods;
+        grant.create += if may_create { new } else { 0 };
+        for &limit in &claim.limits {
+            self.planned[limit].charge(&claim.namespace, &claim.pod, pods);
             // A pod that must wait for others to go is charged too, so that no later claim takes its room first.
-            self.grants[index].create += u32::from(room(&self.present, claim) > 0);
-            claim.limits.iter().for_each(|limit| self.present[*limit].charge(&claim.namespace, &claim.pod));
+            self.present[limit].charge(&claim.namespace, &claim.pod, new);
         }
     }
 

@@ -124,6 +124,15 @@ fn each(is_uniform: bool, check: impl Fn(&Fleet) -> bool) {
 }
 
 #[test]
+fn giving_everything_at_once_where_it_fits_changes_no_grant() {
+    each(false, |Fleet { limit, claims, grants }| {
+        // This claim gets nothing, and makes every other be served one pod at a time.
+        let too_large = claim(99, 1000, 0, 0, Wanted { for_jobs: 1, kept: 1, idle: 1, spare: 1 });
+        allocate(std::slice::from_ref(limit), &[claims.clone(), vec![too_large]].concat())[..claims.len()] == **grants
+    });
+}
+
+#[test]
 fn neither_the_shares_nor_the_pods_that_may_be_created_pass_a_limit() {
     each(false, |fleet| {
         let planned = fleet.total(|claim, grant| (claim.running_use.clone(), grant.given.needed() + grant.given.spare));

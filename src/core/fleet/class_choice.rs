@@ -31,8 +31,11 @@ pub fn choose(
         Some(_) => stable.or(present.filter(|_| !may_go_without)),
         None => present.or(stable),
     };
-    let latest = class.revision(find).map_err(|error| format!("RunnerClass {name} is broken: {error}"))?;
-    Ok(known.cloned().or((!may_go_without).then_some(latest)))
+    let chosen = match known.is_some() || may_go_without {
+        true => class.ancestors(find).map(|_| known.cloned()),
+        false => class.revision(find).map(Some),
+    };
+    chosen.map_err(|error| format!("RunnerClass {name} is broken: {error}"))
 }
 
 #[cfg(test)]

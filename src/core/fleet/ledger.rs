@@ -25,6 +25,13 @@ pub struct Share {
     pub borrowing_limit: Amounts,
 }
 
+impl Share {
+    /// The most that the namespace may have of each resource that has a borrowing limit.
+    fn most(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.borrowing_limit.iter().map(|(name, more)| (name, more.saturating_add(self.nominal.get(name))))
+    }
+}
+
 impl Default for Share {
     fn default() -> Self {
         Self::from(&quota::Share::default())
@@ -57,6 +64,7 @@ impl Limit {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Ledger<'a> {
     pub limit: &'a Limit,
     hard: &'a Amounts,
@@ -76,9 +84,18 @@ impl<'a> Ledger<'a> {
         Self { limit, hard, used: Amounts::default(), by_namespace: BTreeMap::new() }
     }
 
-    pub fn charge(&mut self, namespace: &'a str, amounts: &Amounts) {
-        self.used.add(amounts, 1);
-        self.by_namespace.entry(namespace).or_default().add(amounts, 1);
+    pub fn charge(&mut self, namespace: &'a str, amounts: &Amounts, times: u32) {
+        self.used.add(amounts, times);
+        self.by_namespace.entry(namespace).or_default().add(amounts, times);
+    }
+
+    /// Whether more has been charged than the limit allows, in all or to one namespace.
+    pub fn is_exceeded(&self) -> bool {
+        let borrows_too_much = |(namespace, used): (&&str, &Amounts)| {
+            self.limit.share(namespace).most().any(|(name, most)| used.get(name) > most)
+        };
+        self.hard.iter().any(|(name, hard)| self.used.get(name) > hard)
+            || self.by_namespace.iter().any(borrows_too_much)
     }
 
     /// Keeps room from everybody.
@@ -88,10 +105,11 @@ impl<'a> Ledger<'a> {
 
     /// How many more such pods the namespace's own limit allows.
     pub fn allowed(&self, namespace: &str, pod: &Amounts) -> u64 {
-        let share = self.limit.share(namespace);
-        let most =
-            share.borrowing_limit.iter().map(|(name, more)| (name, more.saturating_add(share.nominal.get(name))));
-        fitting(most, self.by_namespace.get(namespace), pod).min(fitting(self.hard.iter(), None, pod))
+        fitting(self.limit.share(namespace).most(), self.by_namespace.get(namespace), pod).min(fitting(
+            self.hard.iter(),
+            None,
+            pod,
+        ))
     }
 
     pub fn room(&self, namespace: &str, pod: &Amounts) -> u64 {

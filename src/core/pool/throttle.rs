@@ -3,13 +3,15 @@
 
 use std::time::{Duration, Instant};
 
-use paddock_api::{Demand, Reason, RunnerPoolStatus};
+use paddock_api::{AutoWarmStatus, Demand, Reason, RunnerPoolStatus};
 
 /// A reconcile reads every pod, so the pause after it grows with the pool: 1 ms for 20 pods, 250 ms for 5,000.
 const REST_PER_POD: Duration = Duration::from_micros(50);
 /// How far the counts in a status may lag while pods come and go.
 const LONGEST_LAG: Duration = Duration::from_secs(3);
 const BETWEEN_COUNTS: Duration = Duration::from_secs(1);
+/// A pool's share of a quota follows its counts within this time, and one write then stores both.
+const TIME_TO_ALLOCATE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub struct Throttle {
@@ -39,9 +41,10 @@ impl Throttle {
             return None;
         }
         let lagging_since = *self.lagging_since.get_or_insert(now);
+        let complete_at = lagging_since + fresh.share.as_ref().map_or(Duration::ZERO, |_| TIME_TO_ALLOCATE);
         let due = match fresh.starting == 0 && fresh.idle >= fresh.desired {
             _ if !differs_only_in_counts(stored, fresh) => now,
-            true => self.stored_at.map_or(now, |at| at + BETWEEN_COUNTS),
+            true => self.stored_at.map_or(now, |at| at + BETWEEN_COUNTS).max(complete_at),
             false => lagging_since + LONGEST_LAG,
         };
         (due > now).then(|| due - now)
@@ -65,6 +68,9 @@ fn differs_only_in_counts(stored: &RunnerPoolStatus, fresh: &RunnerPoolStatus) -
     let gist = |status: &RunnerPoolStatus| {
         let mut status = status.clone();
         status.share = status.share.map(|_| Default::default());
+        // A job also changes the forecast's figures, and shows that the class works.
+        status.auto_warm = status.auto_warm.map(|it| AutoWarmStatus { count: it.count, ..Default::default() });
+        status.class.iter_mut().for_each(|class| class.job_passed = false);
         let at_share = status.conditions.iter_mut().filter(|it| it.reason == Reason::AtShare.to_string());
         at_share.for_each(|condition| condition.message.clear());
         status
@@ -98,6 +104,19 @@ mod tests {
     fn a_job_costs_one_write_when_it_is_replaced_and_one_when_it_ends() {
         let passes = [(0, counts(0, 1, 1)), (70, counts(1, 1, 1)), (1500, counts(0, 2, 1)), (9000, counts(0, 2, 0))];
         assert_eq!(writes(passes), [1500, 9000]);
+    }
+
+    #[test]
+    fn a_quota_and_a_forecast_add_no_write_to_a_job() {
+        let status = |(millis, starting, busy, pods, achieved_percent)| {
+            let share = Some(paddock_api::quota::PoolShare { pods, ..Default::default() });
+            let auto_warm = Some(AutoWarmStatus { achieved_percent, ..Default::default() });
+            (millis, RunnerPoolStatus { share, auto_warm, ..counts(starting, 2 - starting, busy) })
+        };
+        let (hit, at_first) = (Some(100), (0, 0, 0, 2, None));
+        let job = [at_first, (5000, 1, 1, 2, None), (5050, 1, 1, 3, hit), (6500, 0, 1, 3, hit)];
+        let end = [(9000, 0, 0, 3, hit), (9050, 0, 0, 2, hit), (9500, 0, 0, 2, hit), (11000, 0, 0, 2, hit)];
+        assert_eq!(writes(job.into_iter().chain(end).map(status)), [0, 6500, 9500]);
     }
 
     #[test]
