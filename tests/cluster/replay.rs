@@ -25,6 +25,8 @@ fn a_replay_measures_a_pool_under_drains_beside_bare_pods_and_counts_lost_jobs()
             (&found["queue_to_start_p50_s"], 2.69),
             (&found["floor"]["queue_to_start_p50_s"], 3.09),
             (&found["overhead_p50_ms"], 0.0),
+            (&found["mean_ms_until"]["job_assigned"], 2000.0),
+            (&found["floor"]["mean_ms_until"]["runner_listening"], 400.0),
             (&found["idle_pod_seconds"], 5.0),
             (&found["writes_per_job"], 5.0),
             (&found["controller_cpu_seconds"], 0.01),

@@ -380,6 +380,9 @@ pub struct Job {
     /// When the first step began, after the job-started hook. The runner says so when the job ends.
     #[serde(default)]
     pub first_step_at: Option<DateTime<Utc>>,
+    /// When the job's runner was registered, and when it began to listen.
+    #[serde(default)]
+    pub runner_times: Option<[DateTime<Utc>; 2]>,
     /// How long the simulator took to hand the job to a runner that was listening.
     #[serde(default)]
     pub dispatch_seconds: f64,

@@ -240,6 +240,7 @@ impl Job {
             started_at: self.started_at,
             completed_at: self.finished_at,
             first_step_at: None,
+            runner_times: None,
             dispatch_seconds: 0.0,
             results_calls: Vec::new(),
             buildkite: Some(BuildkiteJob { state: self.state_name().into(), ..self.record.clone() }),

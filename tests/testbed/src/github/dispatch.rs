@@ -46,8 +46,11 @@ impl World {
             let job = self.unclaimed().find(|job| runner.can_run(job, &self.scale_sets))?.view.id;
             self.send(job, id);
         }
-        let arrived = self.runners.get_mut(&id)?.dispatch.take_if(|dispatch| dispatch.arrives_at <= crate::now())?;
-        self.jobs.get_mut(&arrived.job)?.view.dispatch_seconds += (crate::now() - arrived.sent_at).as_seconds_f64();
+        let runner = self.runners.get_mut(&id)?;
+        let arrived = runner.dispatch.take_if(|dispatch| dispatch.arrives_at <= crate::now())?;
+        let job = &mut self.jobs.get_mut(&arrived.job)?.view;
+        job.dispatch_seconds += (crate::now() - arrived.sent_at).as_seconds_f64();
+        job.runner_times = runner.online_since.map(|listening| [runner.registered_at, listening]);
         self.queue.take(&arrived.job)
     }
 

@@ -114,6 +114,7 @@ pub struct Runner {
     pub account: Option<AccountId>,
     pub client_id: Uuid,
     pub session: Option<Uuid>,
+    pub registered_at: Time,
     pub online_since: Option<Time>,
     pub last_heard: Time,
     /// Its open polls wait on this, so that news for one runner does not wake thousands.
@@ -249,6 +250,7 @@ impl World {
             // So that a runner is found without a search.
             client_id: Uuid::from_u64_pair(id, fastrand::u64(..)),
             session: None,
+            registered_at: crate::now(),
             online_since: None,
             wake_up: watch::Sender::new(()),
             last_heard: crate::now(),
@@ -279,6 +281,7 @@ impl World {
             started_at: None,
             completed_at: None,
             first_step_at: None,
+            runner_times: None,
             dispatch_seconds: 0.0,
             results_calls: Vec::new(),
             buildkite: None,

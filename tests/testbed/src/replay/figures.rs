@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::meters::PodStarts;
 use crate::{
     control::{Conclusion, Job},
     runner::takes,
@@ -35,6 +36,44 @@ pub struct Waits {
     /// Queue-to-start without the simulator's delay and the stand-in runner's fixed times. It is what the operator and Kubernetes add.
     pub overhead_p50_ms: Option<f64>,
     pub overhead_p99_ms: Option<f64>,
+    /// This is `None` unless some job's runner has the name of a pod.
+    pub mean_ms_until: Option<Stages>,
+}
+
+/// The parts of the mean wait, in order. A stage that was over when the job was queued has taken no time.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stages {
+    pub pod_created: f64,
+    pub pod_scheduled: f64,
+    pub runner_registered: f64,
+    pub runner_listening: f64,
+    pub job_assigned: f64,
+    pub first_step: f64,
+}
+
+impl Stages {
+    fn of(jobs: &[Job], pods: &PodStarts) -> Option<Self> {
+        let of_job = |job: &Job| {
+            let ((created, scheduled), [registered, listening]) = (*pods.get(job.runner.as_ref()?)?, job.runner_times?);
+            let mut reached = job.created_at;
+            Some([created, scheduled?, registered, listening, job.started_at?, job.first_step_at?].map(|end| {
+                let before = reached;
+                reached = reached.max(end);
+                1000.0 * (reached - before).as_seconds_f64()
+            }))
+        };
+        let all: Vec<[f64; 6]> = jobs.iter().filter_map(of_job).collect();
+        let [pod_created, pod_scheduled, runner_registered, runner_listening, job_assigned, first_step] =
+            std::array::from_fn(|stage| (all.iter().map(|job| job[stage]).sum::<f64>() / all.len() as f64).round());
+        all.first().map(|_| Self {
+            pod_created,
+            pod_scheduled,
+            runner_registered,
+            runner_listening,
+            job_assigned,
+            first_step,
+        })
+    }
 }
 
 /// By nearest rank.
@@ -45,7 +84,7 @@ pub fn percentile(values: &[f64], percent: usize) -> Option<f64> {
 }
 
 impl Waits {
-    pub fn of(jobs: &[Job]) -> Self {
+    pub fn of(jobs: &[Job], pods: &PodStarts) -> Self {
         let started =
             || jobs.iter().filter_map(|job| Some((job, (job.first_step_at? - job.created_at).as_seconds_f64())));
         let fixed = (takes::TO_ANNOUNCE + takes::TO_START_WORKER).as_secs_f64();
@@ -61,6 +100,7 @@ impl Waits {
             last_start_s: first.zip(last).map(|(first, last)| (last - first).as_seconds_f64()),
             overhead_p50_ms: percentile(&overheads, 50),
             overhead_p99_ms: percentile(&overheads, 99),
+            mean_ms_until: Stages::of(jobs, pods),
         }
     }
 }

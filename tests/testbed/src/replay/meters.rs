@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use chrono::{DateTime, Utc};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -22,12 +23,16 @@ const BETWEEN_SAMPLES: Duration = Duration::from_millis(500);
 /// Linux gives CPU time in these units on every architecture.
 const TICK: Duration = Duration::from_millis(10);
 
+pub type PodStarts = HashMap<String, (DateTime<Utc>, Option<DateTime<Utc>>)>;
+
 /// The pods of one namespace that have not ended.
 #[derive(Default)]
 pub struct Pods {
     /// By UID: since when each counts, and the ids of its containers.
     living: HashMap<String, (Instant, Vec<String>)>,
     of_the_ended: Duration,
+    /// By name: when each pod was first seen, and when it first had a node.
+    pub starts: PodStarts,
 }
 
 impl Pods {
@@ -44,6 +49,8 @@ impl Pods {
 
     fn note(&mut self, pod: &Pod, is_gone: bool) {
         let (uid, status) = (pod.uid().unwrap_or_default(), pod.status.clone().unwrap_or_default());
+        let (_, scheduled_at) = self.starts.entry(pod.name_any()).or_insert((Utc::now(), None));
+        *scheduled_at = scheduled_at.or(pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()).map(|_| Utc::now()));
         if is_gone || matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) {
             self.of_the_ended += self.living.remove(&uid).map(|(since, _)| since.elapsed()).unwrap_or_default();
             return;
@@ -109,12 +116,12 @@ impl Processes {
     }
 }
 
-fn all_processes() -> impl Iterator<Item = u32> {
+pub fn all_processes() -> impl Iterator<Item = u32> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// Returns a process's CPU time and its RSS in KiB.
-fn usage(pid: u32) -> Option<(Duration, u64)> {
+pub fn usage(pid: u32) -> Option<(Duration, u64)> {
     let [stat, status] = ["stat", "status"].map(|file| fs::read_to_string(format!("/proc/{pid}/{file}")).ok());
     let ticks: u32 =
         stat?.rsplit_once(") ")?.1.split(' ').skip(11).take(2).filter_map(|it| it.parse::<u32>().ok()).sum();

@@ -15,12 +15,15 @@ use kube::Api;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-pub use self::figures::{Figures, Waits, percentile};
 use self::{
     disruptions::Disruptions,
     floor::Floor,
     meters::{Audit, Pods, Processes},
     workload::{Arrival, Workload},
+};
+pub use self::{
+    figures::{Figures, Waits, percentile},
+    meters::{all_processes, usage},
 };
 use crate::control::{AccountId, Census, Control, Job, Kind, Order, State, Status};
 
@@ -66,10 +69,14 @@ impl Replay {
         let mut figures = self.measure(&arrivals, &github, &client).await?;
         if !self.no_floor && kind == Some(Kind::Real) {
             eprintln!("playing the same jobs with bare pods");
-            let floor = Floor::prepare(Api::namespaced(client, &self.namespace), arrivals.len(), &github).await?;
-            let jobs = self.play(&arrivals, &github, Some(&floor)).await;
+            let (api, pods) = (Api::namespaced(client, &self.namespace), Mutex::default());
+            let floor = Floor::prepare(api.clone(), arrivals.len(), &github).await?;
+            let jobs = tokio::select! {
+                jobs = self.play(&arrivals, &github, Some(&floor)) => jobs,
+                () = Pods::follow(&pods, api) => Err(anyhow::anyhow!("the watch of pods has ended")),
+            };
             floor.remove().await?;
-            figures.floor = Some(Waits::of(&jobs?));
+            figures.floor = Some(Waits::of(&jobs?, &pods.lock().starts));
         }
         Ok(figures)
     }
@@ -104,10 +111,10 @@ impl Replay {
                 .await
                 .unwrap_or_else(|_| eprintln!("more pods remain than there were at first"));
             let calls = github.order::<Census>(&Order::Census).await?.operator_calls - before.operator_calls;
-            let used = processes.lock();
+            let (used, runners) = (processes.lock(), runners.lock());
             Ok(Figures {
-                waits: Waits::of(&jobs),
-                idle_pod_seconds: (runners.lock().time() - time_at_first).as_secs_f64() - figures::busy_seconds(&jobs),
+                waits: Waits::of(&jobs, &runners.starts),
+                idle_pod_seconds: (runners.time() - time_at_first).as_secs_f64() - figures::busy_seconds(&jobs),
                 writes_per_job: audit.writes([&self.namespace, &self.controller_namespace]) as f64 / jobs.len() as f64,
                 github_calls_per_job: calls as f64 / jobs.len() as f64,
                 controller_cpu_seconds: used.cpu().as_secs_f64(),
