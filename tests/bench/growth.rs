@@ -10,7 +10,7 @@ use crate::{
     support::{Scenario, report},
 };
 
-pub const JOBS: usize = 400;
+pub const JOBS: usize = 300;
 const BETWEEN_JOBS: Duration = Duration::from_millis(200);
 const STRANGERS: usize = 5000;
 
@@ -51,7 +51,7 @@ pub async fn in_one_pool(s: &Scenario) -> Vec<Sample> {
     samples
 }
 
-async fn sample(fleet: &Fleet<'_>, pods: usize) -> Sample {
+pub async fn sample(fleet: &Fleet<'_>, pods: usize) -> Sample {
     // The restart comes first, so that the leader's next sweep falls outside the jobs at every size.
     let while_growing = Controllers::find(fleet.s).await.peak_rss_mib();
     let restart_s = fleet.restart().await.as_secs_f64();

@@ -1,4 +1,4 @@
-//! What a fleet with no job costs in an hour.
+//! What a fleet with no job costs in half an hour.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -12,19 +12,20 @@ use crate::{
 };
 
 const POOLS: usize = 60;
-/// A token lasts an hour, and is renewed at about half of that.
-const MOST_REFRESHES: usize = 3 * POOLS;
+/// A token is renewed 27 to 33 minutes after it was issued. The half hour begins this late, so that it has each renewal.
+const DELAY: Duration = Duration::from_mins(4);
+const MOST_REFRESHES: usize = POOLS;
 /// The default `recreateDeadline` replaces each of 500 idle pods after 22.8 hours on average.
-const REPLACED_AN_HOUR: usize = 22;
+const REPLACED: usize = 11;
 
 #[derive(Serialize, Deserialize)]
-pub struct Hour {
+pub struct HalfHour {
     pub writes: Writes,
     pub github_calls: BTreeMap<String, usize>,
     pub cpu_s: f64,
 }
 
-impl Hour {
+impl HalfHour {
     /// A refresh writes the token's Secret, and its expiry into the pool's status.
     pub fn writes_beside_refreshes(&self) -> usize {
         let count = |kind| self.writes.0.get(kind).copied().unwrap_or_default();
@@ -33,19 +34,20 @@ impl Hour {
     }
 }
 
-pub async fn measure(s: &Scenario) -> Hour {
+pub async fn measure(s: &Scenario) -> HalfHour {
     let mut fleet = Fleet::new(s);
     fleet.grow(POOLS, 500).await;
+    std::fs::write(Part::Idle.file().with_extension("begun"), "").unwrap();
+    tokio::time::sleep(DELAY).await;
     let (controllers, audit, since) = (Controllers::find(s).await, Tail::of("audit"), chrono::Utc::now());
     let cpu_before = controllers.cpu();
-    std::fs::write(Part::Idle.file().with_extension("begun"), "").unwrap();
-    tokio::time::sleep(Duration::from_hours(1)).await;
+    tokio::time::sleep(Duration::from_mins(30)).await;
     let (writes, cpu_s) = (Writes::in_audit_log(&audit), (controllers.cpu() - cpu_before).as_secs_f64());
 
-    // A fleet's first hour has none of these, and every later one does.
-    fleet.replace_pods(REPLACED_AN_HOUR).await;
+    // A fleet's first day has none of these, and every later one does.
+    fleet.replace_pods(REPLACED).await;
     let calls = s.requests().await.into_iter().filter(|call| call.at >= since);
     let kinds =
         calls.map(|call| format!("{} {} {}", call.method, call.path.replace(char::is_numeric, ""), call.status));
-    Hour { writes, github_calls: tally(kinds), cpu_s }
+    HalfHour { writes, github_calls: tally(kinds), cpu_s }
 }

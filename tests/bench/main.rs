@@ -17,6 +17,7 @@ mod store;
 #[allow(dead_code, unused_imports, reason = "the scenarios use the rest")]
 #[path = "../cluster/support/mod.rs"]
 mod support;
+mod tenfold;
 mod warm;
 
 use std::path::PathBuf;
@@ -42,6 +43,8 @@ enum Part {
     Fleet,
     /// The same in one pool
     Pool,
+    /// 1,000 pools, 10,000 pods and 20 jobs a second
+    Tenfold,
     /// 10,000 jobs
     Endurance,
     /// Other teams beside a tenant that does harm
@@ -52,7 +55,7 @@ enum Part {
     Cache,
     /// On the real node: autoWarm beside its simulation, and placeholders
     Warm,
-    /// An hour with no job
+    /// Half an hour with no job
     Idle,
 }
 
@@ -79,6 +82,7 @@ fn main() {
         Part::Replay => part.save(&replay::measure(s).await),
         Part::Fleet => part.save(&growth::in_many_pools(s).await),
         Part::Pool => part.save(&growth::in_one_pool(s).await),
+        Part::Tenfold => part.save(&tenfold::measure(s).await),
         Part::Endurance => part.save(&endurance::measure(s).await),
         Part::Neighbours => part.save(&neighbours::measure(s).await),
         Part::Store => part.save(&store::measure(s).await),

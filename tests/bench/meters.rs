@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, api::ListParams};
 use serde::{Deserialize, Serialize};
+use testbed::replay::{all_processes, usage};
 
 use crate::support::{Scenario, controllers::SELECTOR};
 
@@ -31,11 +32,7 @@ impl Controllers {
 
     /// Of both together.
     pub fn cpu(&self) -> Duration {
-        let ticks = self.read("stat").map(|stat| {
-            let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
-            user_and_system.map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>()
-        });
-        Duration::from_millis(10 * ticks.sum::<u64>())
+        self.0.iter().map(|pid| usage(*pid).unwrap().0).sum()
     }
 
     /// Of the larger, without its code: the kernel may drop that at any time, which would hide a leak.
@@ -51,6 +48,18 @@ impl Controllers {
     fn read(&self, file: &str) -> impl Iterator<Item = String> {
         self.0.iter().map(move |pid| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap())
     }
+}
+
+/// The CPU seconds of the cluster's processes so far, by program. All of them run in its directory.
+pub fn cpu_by_program() -> BTreeMap<String, f64> {
+    let of_cluster = |pid: u32| {
+        fs::read_link(format!("/proc/{pid}/cwd")).ok().filter(|it| it.starts_with(testbed::cluster_directory()))?;
+        Some((fs::read_to_string(format!("/proc/{pid}/comm")).ok()?.trim().to_owned(), usage(pid)?.0))
+    };
+    all_processes().filter_map(of_cluster).fold(BTreeMap::new(), |mut sums, (program, cpu)| {
+        *sums.entry(program).or_default() += cpu.as_secs_f64();
+        sums
+    })
 }
 
 /// A field of `/proc/PID/status`.

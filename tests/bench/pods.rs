@@ -12,8 +12,8 @@ use crate::{
     support::*,
 };
 
-const TURNAROUNDS: usize = 15;
-pub const LONE_JOBS: usize = 10;
+const TURNAROUNDS: usize = 11;
+pub const LONE_JOBS: usize = 5;
 
 #[derive(Serialize, Deserialize)]
 pub struct Findings {

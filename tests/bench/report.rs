@@ -7,10 +7,10 @@ use testbed::replay::{Figures, Waits};
 use crate::{
     Part, cache, chart, endurance,
     growth::{self, Sample},
-    idle::Hour,
+    idle::HalfHour,
     neighbours, pods, replay, store,
     support::checkout,
-    warm,
+    tenfold, warm,
 };
 
 struct Figure {
@@ -21,7 +21,7 @@ struct Figure {
 }
 
 pub fn publish() {
-    let (pods, idle) = (Part::Pods.findings::<pods::Findings>(), Part::Idle.findings::<Hour>());
+    let (pods, idle) = (Part::Pods.findings::<pods::Findings>(), Part::Idle.findings::<HalfHour>());
     let [fleet, pool] = [Part::Fleet, Part::Pool].map(Part::findings::<Vec<Sample>>);
     let noisy = Part::Neighbours.findings::<neighbours::Findings>();
     let mut figures = Vec::from(of_waits(Part::Replay.findings().as_ref()));
@@ -39,7 +39,9 @@ pub fn publish() {
             value.map(|it| format!("{it:.2}")).unwrap_or_default()
         );
     }
-    if let Some((fleet, pool)) = fleet.zip(pool) {
+    if let Some(mut fleet) = fleet {
+        let pool = pool.unwrap_or_default();
+        fleet.extend(Part::Tenfold.findings().map(|it: tenfold::Findings| it.at_the_usual_rate));
         print_growth(fleet.iter().chain(&pool));
         chart::draw(&fleet, &pool, &checkout().join("target/bench/growth.svg")).unwrap();
     }
@@ -82,9 +84,9 @@ fn of_pods(
     pods: Option<&pods::Findings>,
     fleet: Option<&[Sample]>,
     pool: Option<&[Sample]>,
-    idle: Option<&Hour>,
+    idle: Option<&HalfHour>,
 ) -> [Figure; 12] {
-    let worst = |read: &dyn Fn(&[Sample]) -> f64| Some(read(fleet?).max(read(pool?)));
+    let worst = |read: &dyn Fn(&[Sample]) -> f64| Some(read(fleet?).max(pool.map_or(0.0, read)));
     let of_all = |read: fn(&Sample) -> f64| worst(&|samples| samples.iter().map(read).fold(0.0, f64::max));
     let lone_writes = pods.map(|it| it.lone_jobs_writes.per_job(pods::LONE_JOBS));
     let writes =
@@ -94,8 +96,8 @@ fn of_pods(
         ("busy_over_apiserver_ratio", 1.25, of_all(|it| it.busy_p99_ms / it.api_server_p99_ms)),
         ("burst_ratio", 1.3, pods.map(|it| it.burst_from_2_s / it.burst_from_30_s)),
         ("writes_per_job", 7.0, writes),
-        ("idle_writes_per_hour", 0.0, idle.map(|hour| hour.writes_beside_refreshes() as f64)),
-        ("github_calls_per_hour", 250.0, idle.map(|hour| hour.github_calls.values().sum::<usize>() as f64)),
+        ("idle_writes_per_hour", 0.0, idle.map(|it| 2.0 * it.writes_beside_refreshes() as f64)),
+        ("github_calls_per_hour", 250.0, idle.map(|it| 2.0 * it.github_calls.values().sum::<usize>() as f64)),
         ("controller_rss_mib_500", 40.0, fleet.map(|samples| at(samples, 500).peak_rss_mib)),
         ("controller_rss_mib_5000", 96.0, fleet.map(|samples| at(samples, 5000).peak_rss_mib)),
         (

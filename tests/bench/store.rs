@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use chrono::{TimeDelta, Utc};
+use chrono::{NaiveTime, TimeDelta, Utc};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt};
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::support::{Scenario, Value, json, program, setting, words};
 
 const BATCH: u64 = 1000;
+const DAYS: u64 = 88;
 const TEAMS: u64 = 40;
 const REPOSITORIES: u64 = 800;
 const WORKFLOWS: [&str; 3] = ["CI", "Nightly integration tests", "Release"];
@@ -31,11 +32,12 @@ fn repository(run: u64) -> u64 {
     fastrand::Rng::with_seed(run).u64(..REPOSITORIES)
 }
 
-/// The records are spread evenly over 89 days, and every field has a length that is usual on a cloud's cluster.
+/// The records are spread evenly over the first day, and every field has a length that is usual on a cloud's cluster.
 fn record(number: u64, count: u64) -> String {
     let (mut random, run) = (fastrand::Rng::with_seed(number), FIRST_RUN + number / JOBS_A_RUN);
     let (repository, workflow) = (repository(run), WORKFLOWS[run as usize % WORKFLOWS.len()]);
-    let finished = Utc::now() - TimeDelta::days(89) / 1000 * (1000 - number * 1000 / count) as i32;
+    let first_day = Utc::now().date_naive().and_time(NaiveTime::MIN).and_utc() - TimeDelta::days(DAYS as i64);
+    let finished = first_day + TimeDelta::seconds((86_400 * number / count) as i64);
     let started = finished - TimeDelta::seconds(random.i64(20..900));
     let [queued, started, finished] =
         [started - TimeDelta::seconds(4), started, finished].map(|time| time.to_rfc3339());
@@ -90,6 +92,27 @@ async fn load(s: &Scenario, count: u64) {
     }
 }
 
+/// Copies the first day's rows to each later day, with ids, pods and runs of their own. The store would take half an hour
+/// to receive them all.
+async fn repeat_first_day(runs_a_day: u64) {
+    let one_more_day = format!(
+        "UPDATE next SET id = lower(printf('%s-%s', hex(randomblob(8)), substr(id, 18))),
+            pod = printf('%s-%015x', pool, abs(random() >> 4)), run = run + {runs_a_day}, run_url = replace(run_url, run, run + {runs_a_day}),
+            queued_at = queued_at + 86400000, started_at = started_at + 86400000, finished_at = finished_at + 86400000;
+        UPDATE next_totals SET day = day + 1;
+        INSERT INTO jobs SELECT * FROM next; INSERT INTO days SELECT * FROM next_totals;\n"
+    );
+    let script = format!(
+        "PRAGMA busy_timeout = 60000; PRAGMA cache_size = -4000000; PRAGMA synchronous = OFF; BEGIN;
+        CREATE TEMP TABLE next AS SELECT * FROM jobs; CREATE TEMP TABLE next_totals AS SELECT * FROM days;
+        {} COMMIT; PRAGMA wal_checkpoint(TRUNCATE);",
+        one_more_day.repeat(DAYS as usize - 1)
+    );
+    let mut sqlite = tokio::process::Command::new(testbed::cache().join("tools/bin/sqlite3"));
+    sqlite.arg("-bail").arg(testbed::cluster_directory().join("node/store/paddock.db")).arg(script);
+    assert!(sqlite.status().await.unwrap().success());
+}
+
 /// Returns the time of the slowest command, from its start to its exit. Each must print `expected`.
 async fn slowest(commands: impl IntoIterator<Item = String>, expected: &str) -> f64 {
     let mut times = Vec::new();
@@ -104,9 +127,10 @@ async fn slowest(commands: impl IntoIterator<Item = String>, expected: &str) -> 
 }
 
 pub async fn measure(s: &Scenario) -> Findings {
-    let (count, began) = (setting("BENCH_RECORDS", 5_000_000), Instant::now());
-    load(s, count).await;
-    let records_per_second = count as f64 / began.elapsed().as_secs_f64();
+    let (a_day, began) = (setting("BENCH_RECORDS", 5_000_000).div_ceil(DAYS * BATCH) * BATCH, Instant::now());
+    load(s, a_day).await;
+    let (records_per_second, count) = (a_day as f64 / began.elapsed().as_secs_f64(), a_day * DAYS);
+    repeat_first_day(a_day / JOBS_A_RUN).await;
     let all: Value = serde_json::from_str(&s.paddock("usage -A --since 90d -o json").await.out).unwrap();
     assert_eq!(all["total"]["jobs"], json!(count));
     let files = testbed::cluster_directory().join("node/store").read_dir().unwrap();
@@ -114,8 +138,10 @@ pub async fn measure(s: &Scenario) -> Findings {
 
     // With a pool for the repositories, `why` also asks GitHub whether a job of the run is waiting.
     s.warm_pool("replicas: 1").await;
-    let runs = (0..20).map(|step| FIRST_RUN + count / JOBS_A_RUN / 20 * step);
-    let why = runs.map(|run| format!("why https://github.com/acme/service-{}/actions/runs/{run}", repository(run)));
+    let why = (0..20).map(|step| count / JOBS_A_RUN / 20 * step).map(|run| {
+        let repository = repository(FIRST_RUN + run % (a_day / JOBS_A_RUN));
+        format!("why https://github.com/acme/service-{repository}/actions/runs/{}", FIRST_RUN + run)
+    });
     let usage = ["repository", "workflow", "pool", "namespace"].map(|by| format!("usage -A --since 30d --by {by}"));
     let filters =
         ["-A", "-n team-3", "-A --repository acme/service-7", "-n team-3 --pool linux-2 --result interrupted"];
