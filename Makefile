@@ -10,7 +10,7 @@ JOBS ?= 2000
 FAULTS ?= 200
 SEED ?= 1
 
-.PHONY: help demo test check unit scenarios chaos bench up down generate image push
+.PHONY: help demo test check unit scenarios chaos fuzz bench up down generate image push
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -45,6 +45,9 @@ scenarios: ## Run the tests on a local cluster; ONLY=word picks some, NODES=3 th
 chaos: ## Soak the real cluster in jobs and faults; JOBS, FAULTS and SEED set the run, and ONLY picks pools
 	CHAOS_JOBS=$(JOBS) CHAOS_FAULTS=$(FAULTS) CHAOS_SEED=$(SEED) CHAOS_ONLY="$(ONLY)" \
 	  $(SCRIPTS)/with-cluster cargo test --locked --test cluster -- --nocapture chaos
+
+fuzz: ## Fuzz each parser for ten minutes; ONLY=target picks some, and FUZZ_SECONDS sets the time
+	tests/fuzz/run $(ONLY)
 
 bench: ## Measure release builds at fleet scale; ONLY=part picks some
 	$(SCRIPTS)/bench $(ONLY)

@@ -90,6 +90,33 @@ mod tests {
     use super::*;
 
     #[test]
+    fn fuzz_runner_output() {
+        use std::time::{Duration, Instant};
+
+        use paddock_protocol::{Ending, FailureKind, MAX_REPORT_BYTES, Report};
+
+        use crate::{
+            listener_state::{Input, ListenerState},
+            output,
+        };
+
+        fuzz::each_input("runner_output", |bytes| {
+            let (text, mut state) = (String::from_utf8_lossy(bytes), ListenerState::new(Duration::ZERO, Duration::MAX));
+            let lines = text.lines().filter_map(output::parse).map(Input::Line);
+            for input in lines.chain(parse(&text).map(run_in).map(Input::Hook)) {
+                let before = state.report.clone();
+                assert_eq!(state.on(input, Instant::now()), None, "no output stops a listener");
+                assert!(!before.supersedes(&state.report), "no output takes a report back");
+            }
+            parse(&text).map(names_in);
+            let ending = Some(Ending::Failed { fault: FailureKind::Crashed, detail: text.into() });
+            let last = Report { ending, ..state.report }.bounded();
+            assert!(serde_json::to_vec(&last).unwrap().len() <= MAX_REPORT_BYTES);
+            last.job.is_some()
+        });
+    }
+
+    #[test]
     fn reads_the_run_from_the_message_and_stops_at_its_end() {
         let log = r#"[2026-01-20 16:15:40Z INFO Worker] Job message:
  {

@@ -129,6 +129,29 @@ mod tests {
         }
     }
 
+    /// An input has the start, the end, the time zone and the present time on a line each.
+    #[test]
+    fn fuzz_schedules() {
+        fuzz::each_input("schedules", |bytes| {
+            let text = String::from_utf8_lossy(bytes);
+            let [start, end, zone, now] = text.lines().collect::<Vec<_>>()[..] else { return false };
+            let Ok(now) = now.parse::<u32>().map(|it| Time::UNIX_EPOCH + TimeDelta::seconds(it.into())) else {
+                return false;
+            };
+            // The CRD refuses longer ones.
+            let schedule = Schedule { time_zone: Some(zone.into()), ..berlin(start, end) };
+            if start.len().max(end.len()) > 100
+                || check_cron(start).and(schedule.window(Time::UNIX_EPOCH).map_err(|it| it.1)).is_err()
+            {
+                return false;
+            }
+            let window = schedule.window(now).expect("a schedule that is admitted always has a window");
+            assert!(window.changes_at > now, "{window:?} at {now}");
+            assert_eq!(schedule.window(window.changes_at - TimeDelta::seconds(1)), Ok(window), "at {now}");
+            true
+        });
+    }
+
     #[test]
     fn names_the_field_that_is_wrong() {
         let nowhere = Schedule { time_zone: Some("Mars/Olympus".into()), ..berlin("0 8 * * *", "0 9 * * *") };

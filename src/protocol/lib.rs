@@ -23,5 +23,6 @@ pub use containers::{
 };
 pub use image::{ImageReference, is_digest};
 pub use report::{
-    Ending, FailureKind, HoldRequest, Interruption, Job, JobRequests, JobResult, Report, Run, State, is_slack_channel,
+    Ending, FailureKind, HoldRequest, Interruption, Job, JobRequests, JobResult, MAX_REPORT_BYTES, Report, Run, State,
+    is_slack_channel,
 };

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{cache::CacheUse, text::one_line, usage::Usage};
 
+/// The kubelet keeps no more than this of a termination message, and the last report is one.
+pub const MAX_REPORT_BYTES: usize = 4096;
+
 /// The agent's complete state. Each report replaces the previous one, so a lost report does no harm.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -190,17 +193,23 @@ impl Report {
                     &mut run.git_ref,
                     &mut run.head_ref,
                 ]);
-                run.workspace = one_line(&run.workspace, 500);
+                run.workspace = cut_for_json(&run.workspace, 500);
             }
         }
-        names.into_iter().for_each(|name| *name = one_line(name, 160));
-        self.registration_error = self.registration_error.map(|text| one_line(&text, 500));
+        names.into_iter().for_each(|name| *name = cut_for_json(name, 160));
+        self.registration_error = self.registration_error.map(|text| cut_for_json(&text, 500));
         self.requests.as_mut().and_then(|requests| requests.slack_channel.take_if(|name| !is_slack_channel(name)));
         if let Some(Ending::Failed { detail: text, .. } | Ending::Job { cause: Some(text), .. }) = &mut self.ending {
-            *text = one_line(text, 500);
+            *text = cut_for_json(text, 500);
         }
         self
     }
+}
+
+/// Returns one line that has at most `limit` bytes even in JSON, where a quote or a backslash takes two.
+fn cut_for_json(text: &str, limit: usize) -> String {
+    let line = one_line(text, limit);
+    one_line(&line, limit - line.matches(['"', '\\']).count().min(limit / 2))
 }
 
 impl State {

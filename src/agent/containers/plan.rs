@@ -233,6 +233,32 @@ mod tests {
         assert_eq!(lines, "127.0.0.1\tdb\n127.0.0.1\thost.docker.internal\n");
     }
 
+    #[test]
+    fn fuzz_hook_requests() {
+        use super::super::input::Input;
+
+        fuzz::each_input("hook_requests", |bytes| {
+            let containers: Vec<Container> = match serde_json::from_slice(bytes) {
+                Ok(Input::PrepareJob { args, .. }) => {
+                    args.container.map(|it| *it).into_iter().chain(args.services.into_iter().flatten()).collect()
+                }
+                Ok(Input::RunContainerStep { args } | Input::RunScriptStep { args }) => vec![*args],
+                Ok(Input::CleanupJob { .. }) | Err(_) => return false,
+            };
+            let work = Path::new("/home/runner/_work");
+            let plans: Vec<Plan> = containers.iter().filter_map(|container| Plan::of(container, work).ok()).collect();
+            for plan in &plans {
+                assert_eq!(plan.image.to_string().parse().as_ref(), Ok(&plan.image));
+                let leaves_work = |to: &Path| to.components().any(|part| part == Component::ParentDir);
+                assert!(plan.links.iter().all(|it| it.to.starts_with(layout::CONTAINER_WORK) && !leaves_work(&it.to)));
+                plan.launch_with(&ImageConfig::default());
+            }
+            let _ = check_ports(plans.iter().map(|plan| ("service", plan)));
+            assert!(host_lines(&[], plans.iter()).lines().all(|line| line.split_whitespace().count() == 2));
+            plans.len() == containers.len()
+        });
+    }
+
     proptest! {
         #[test]
         fn no_options_cause_a_panic(options in "(-v|-p|--health-retries|--health-timeout|--add-host|[ =:/\"\\\\a09-]){0,12}") {

@@ -149,6 +149,21 @@ fn every_field_of_each_source_is_carried_over_or_named() {
     assert_eq!(silent, [""; 0]);
 }
 
+#[test]
+fn fuzz_import() {
+    fuzz::each_input("import", |bytes| {
+        let Ok(values) = documents::parse(&paddock_protocol::text::decoded(bytes)) else { return false };
+        let mut all: Vec<_> = values.into_iter().map(|content| Document { content, ..Document::default() }).collect();
+        placeholders::fill(&mut all, &[("SITE".into(), "west".into())]);
+        let imported = import(&all, None, Some("ci")).0;
+        // No text of the input may get out of a comment, and become a field or another object.
+        for (manifest, pool) in imported.iter().filter_map(|it| it.manifest().zip(it.pool.as_ref())) {
+            assert_eq!(documents::parse(&manifest).ok().as_deref(), Some(std::slice::from_ref(pool)), "{manifest}");
+        }
+        !imported.is_empty()
+    });
+}
+
 fn places(value: &Value, path: String) -> Vec<String> {
     let fields = value.as_object().into_iter().flatten().map(|(key, inner)| (key.replace('/', "~1"), inner));
     let items = value.as_array().into_iter().flatten().enumerate().map(|(index, inner)| (index.to_string(), inner));

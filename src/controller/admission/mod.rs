@@ -218,6 +218,34 @@ mod tests {
         json!(request.answer(&review))["response"].take()
     }
 
+    /// A pool that is admitted must also render, and any other body may be a delivery of GitHub's.
+    #[test]
+    fn fuzz_webhook_bodies() {
+        use paddock_core::{demand::Delivery, render};
+
+        fuzz::each_input("webhook_bodies", |bytes| {
+            let Ok(AdmissionReview::<Request> { request }) = serde_json::from_slice(bytes) else {
+                let status = Some(RunnerPoolStatus { scope_is_proven: true, ..Default::default() });
+                let pools = [Arc::new(RunnerPool { status, ..pool_from_yaml("{organization: acme, labels: [gpu]}") })];
+                let news =
+                    |it: Delivery| (it.pool(&pools, |_| false), it.news(&Default::default(), Default::default()));
+                return Delivery::parse(bytes).map(news).is_ok();
+            };
+            let of_task = request.read(RunnerTask::new).map(|task| task::review(&task, None));
+            let of_class = request.read(RunnerClass::new).map(|class| validate::review_class(&class, |_| None));
+            let of_quota = request.read(RunnerQuota::new).map(|quota| quota.errors());
+            let of_pool = review(&request, &PolicyInForce::default().after(Some("{}")), &Cache::new(), &[], false);
+            if let Ok((review, Some(pool))) = &of_pool {
+                json!(request.answer(review));
+                if let Ok(valid) = validate::Valid::new(pool) {
+                    let template = render::template(valid, &render::Installation::example());
+                    assert_eq!(template.containers()[0].name, "runner");
+                }
+            }
+            of_task.is_ok() || of_class.is_ok() || of_quota.is_ok() || of_pool.is_ok()
+        });
+    }
+
     #[test]
     fn rejects_with_every_fault_and_its_field() {
         let response = create(

@@ -7,6 +7,8 @@
 mod assignment;
 mod cache;
 mod containers;
+#[cfg(test)]
+mod fuzz_tests;
 mod identity;
 mod registration;
 mod rejection;

@@ -19,7 +19,7 @@ use paddock_api::{
 };
 use paddock_core::{
     job::FinishedJob,
-    pod::{Reservation, RunnerPod, run_labels},
+    pod::{Owner, Reservation, RunnerPod, run_labels},
 };
 use paddock_protocol::{Report, State};
 use paddock_runtime::{
@@ -104,7 +104,12 @@ impl ReportWriter {
         {
             return Ok(false);
         }
-        let operations = if_report_unchanged(&pod, &patch(&pod.report, report, sender.pool.spec.deny_disruption, now));
+        let mut merge = patch(&pod.report, report, sender.pool.spec.deny_disruption, now);
+        // Only the planner knows whether the cap has room for a pod to leave the Deployment. Any other needs no room.
+        if report.job.is_some() && pod.warm_label && pod.owner == Owner::Pool {
+            merge["metadata"]["labels"][label::WARM] = Value::Null;
+        }
+        let operations = if_report_unchanged(&pod, &merge);
         let operations = Patch::Json::<()>(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
         match self.pods.api(&pod).patch_status(&pod.name, &write::as_paddock(), &operations).await {
             Ok(written) => self.pods.pods.refresh(&written),
@@ -224,10 +229,14 @@ fn if_report_unchanged(pod: &RunnerPod, merge: &Value) -> Value {
     // The pod has no readiness gate's condition before its runner listens.
     let gate = merge["status"]["conditions"].get(0).map(|gate| ("/status/conditions/-".into(), gate));
     let tests = tests.into_iter().map(|(path, value)| json!({"op": "test", "path": path, "value": value}));
-    tests.chain(fields.chain(gate).map(|(path, value)| json!({"op": "add", "path": path, "value": value}))).collect()
+    let change = |(path, value): (String, &Value)| match value {
+        Value::Null => json!({"op": "remove", "path": path}),
+        value => json!({"op": "add", "path": path, "value": value}),
+    };
+    tests.chain(fields.chain(gate).map(change)).collect()
 }
 
-fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Value {
+pub(super) fn patch(before: &Report, report: &Report, protect: bool, now: Time) -> Value {
     let state = report.state();
     let mut annotations = BTreeMap::from([(annotation::REPORT, serde_json::to_string(report).unwrap_or_default())]);
     let stamp = now.to_rfc3339_opts(SecondsFormat::Millis, true);

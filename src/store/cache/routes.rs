@@ -202,3 +202,29 @@ fn byte_range(header: &str, size: u64) -> Option<Range<u64>> {
     let end = if last.is_empty() { size } else { last.parse::<u64>().ok()?.saturating_add(1).min(size) };
     Some(first.parse().ok()?..end).filter(|range| !range.is_empty())
 }
+
+#[cfg(test)]
+mod tests {
+    use paddock_api::{GithubUrl, PoolKey};
+    use paddock_core::cache::JobClaims;
+
+    use super::{blocks::Block, *};
+
+    /// An input is a list of blocks, a range, or the claims of a job's token.
+    #[test]
+    fn fuzz_cache_bodies() {
+        let blocks = [0, 5, 9 << 20, 0, 1].map(|bytes| Block { id: String::new(), bytes });
+        let github: GithubUrl = "https://github.com".parse().unwrap();
+        fuzz::each_input("cache_bodies", |bytes| {
+            let range = byte_range(String::from_utf8_lossy(bytes).trim(), blocks::size(&blocks)).inspect(|range| {
+                let pieces = blocks::pieces(blocks.to_vec(), range.clone());
+                assert_eq!(pieces.map(|it| it.range.end - it.range.start).sum::<u64>(), range.end - range.start);
+            });
+            let claims = serde_json::from_slice::<JobClaims>(bytes).ok();
+            let grant =
+                claims.and_then(|it| Grant::for_job(&it, &github, "acme/app", PoolKey::new("ci", "build"), "uid"));
+            assert!(serde_json::to_vec(&grant).unwrap().len() <= bytes.len() + 1024, "a grant goes into a header");
+            block_names(bytes).is_some() || range.is_some() || grant.is_some()
+        });
+    }
+}

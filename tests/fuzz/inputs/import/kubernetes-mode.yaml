@@ -1,0 +1,1 @@
+../../../import/kubernetes-mode.yaml
