@@ -127,19 +127,27 @@ pub async fn metric(series: &str) -> u64 {
 
 /// A pod that sees the node's processes. Deleting a pod, even by force, sends SIGTERM first, and
 /// that is a clean shutdown.
-pub struct HostPod<'a>(&'a Scenario);
+pub struct HostPod<'a>(&'a Scenario, String);
 
 impl<'a> HostPod<'a> {
+    pub fn spec() -> Value {
+        let container = json!({"name": "sh", "image": "testbed.invalid/busybox:1", "command": ["sleep", "86400"],
+            "securityContext": {"privileged": true}, "resources": {"requests": {"cpu": "1"}}});
+        json!({"hostPID": true, "terminationGracePeriodSeconds": 0, "containers": [container]})
+    }
+
+    pub fn named(scenario: &'a Scenario, pod: &str) -> Self {
+        Self(scenario, pod.into())
+    }
+
     pub async fn start(scenario: &'a Scenario) -> Self {
-        let container = json!({"name": "sh", "image": "testbed.invalid/busybox:1", "command": ["sleep", "86400"], "securityContext": {"privileged": true}});
-        let spec = json!({"hostPID": true, "terminationGracePeriodSeconds": 0, "containers": [container]});
-        scenario.run_pod("host-pod", spec).await;
-        Self(scenario)
+        scenario.run_pod("host-pod", Self::spec()).await;
+        Self::named(scenario, "host-pod")
     }
 
     /// Runs a script with one argument, and returns its output.
     pub async fn run(&self, script: &str, argument: &str) -> String {
-        self.0.try_kubectl(&["exec", "host-pod", "--", "sh", "-c", script, "sh", argument], "").await.unwrap()
+        self.0.try_kubectl(&["exec", &self.1, "--", "sh", "-c", script, "sh", argument], "").await.unwrap()
     }
 
     /// Sends a signal, such as `KILL`, to every process of one container of a pod in the scenario's namespace.
@@ -179,7 +187,7 @@ impl<'a> HostPod<'a> {
         done; done"#;
         let names = replicas.iter().map(String::as_str);
         let arguments: Vec<&str> =
-            ["exec", "host-pod", "--", "sh", "-c", script, "sh"].into_iter().chain(names).collect();
+            ["exec", &self.1, "--", "sh", "-c", script, "sh"].into_iter().chain(names).collect();
         let said = self.0.try_kubectl(&arguments, "").await.unwrap();
         assert_eq!(said.matches("killed").count(), replicas.len(), "{said}");
         kubectl(&format!("delete pod --wait=false {}", replicas.join(" "))).await;

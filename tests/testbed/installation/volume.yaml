@@ -1,4 +1,4 @@
-# The testbed has no StorageClass. A cluster of one node has this volume for the store's claim.
+# The testbed has no StorageClass. This volume is for the store's claim.
 apiVersion: v1
 kind: PersistentVolume
 metadata: {name: store}

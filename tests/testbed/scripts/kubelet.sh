@@ -11,6 +11,8 @@ start_proxy() {
 isolate_files() {
   mount --make-rshared /
   mount -t tmpfs tmpfs /run
+  # Every node has the store's volume, as if it were attached over a network.
+  mkdir /run/store && mount --bind "$state/volume" /run/store
   # The kubelet reports the size of this file system as the node's disk. The pods' files stay on the real disk.
   mkdir -p /var/lib/kubelet
   mount -t tmpfs -o size=10T tmpfs /var/lib/kubelet

@@ -196,6 +196,8 @@ pub enum Order {
         account: Option<AccountId>,
     },
     Census,
+    /// The labels of the jobs that no runner has taken, once for each job.
+    QueuedLabels,
 }
 
 /// Runners and jobs in numbers, which costs little however many there are.

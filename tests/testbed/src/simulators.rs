@@ -36,6 +36,10 @@ impl Simulators {
                 self.buildkite.add_to(&mut state, label.as_ref(), account);
                 return Ok(json!(if label.is_none() { self.slack.add_to(state) } else { state }));
             }
+            Order::QueuedLabels => {
+                let at_github: Vec<String> = serde_json::from_value(self.github.obey(order)?)?;
+                return Ok(json!([at_github, self.buildkite.queued_rules()].concat()));
+            }
             Order::Misbehave { fault, account, lasting } => self.buildkite.misbehave(fault, account, lasting),
             Order::Behave { account } => self.buildkite.behave(account),
             _ => {}

@@ -74,6 +74,12 @@ impl Buildkite {
         self.0.lock().faults.retain(|(_, towards, _)| account.is_some() && *towards != account);
     }
 
+    pub fn queued_rules(&self) -> Vec<String> {
+        let world = self.0.lock();
+        let is_queued = |job: &&world::Job| job.started_at.is_none() && !matches!(job.state, world::JobState::Over(_));
+        world.jobs.values().filter(is_queued).flat_map(|job| job.rules.clone()).collect()
+    }
+
     /// Adds the jobs that have `label` and the requests of `account`, or all of them.
     pub fn add_to(&self, state: &mut State, label: Option<&String>, account: Option<AccountId>) {
         let world = &mut *self.0.lock();

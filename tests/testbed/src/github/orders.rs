@@ -33,6 +33,10 @@ pub fn obey(world: &Mutex<World>, order: Order) -> anyhow::Result<Value> {
         Order::Authority => return Ok(json!(tls::authority())),
         Order::State { label, account } => return Ok(json!(state(world, label.as_ref(), account))),
         Order::Census => return Ok(json!(census(world))),
+        Order::QueuedLabels => {
+            let queued = world.jobs.values().filter(|job| job.view.status == control::Status::Queued);
+            return Ok(queued.flat_map(|job| job.view.labels.clone()).collect());
+        }
         Order::Queue { repository, labels, script, count } => {
             return queue(world, &repository, &labels, &Workflow::of_script(&script), &Origin::default(), count);
         }
