@@ -15,7 +15,7 @@ SEED ?= 1
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
 
-demo: ## Start a local cluster and run a few jobs through a pool
+demo: ## Start a local cluster and run a few jobs through a pool; BUILDKITE=1 adds a Buildkite step
 	@$(SCRIPTS)/demo
 
 test: check unit scenarios ## Run every check and every test

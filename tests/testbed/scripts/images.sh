@@ -78,8 +78,9 @@ END
 }
 
 # Laid out like ghcr.io/actions/actions-runner, with the same user and variables, and no command.
-pack_runner_images() {
-  local root=$scratch/runner runner=$scratch/runner/home/runner tag
+runner_settings=(--user runner --workdir /home/runner --env RUNNER_MANUALLY_TRAP_SIG=1 --env ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT=1)
+with_runner() {
+  local root=$1 runner=$1/home/runner
   with_busybox "$root"
   install -d --mode 777 "$runner"
   install -D --strip "$bin/stand-in-runner" "$runner/bin/Runner.Listener"
@@ -88,7 +89,6 @@ pack_runner_images() {
   mkdir -p "$runner/externals/node20/bin" "$root/etc"
   # The real program is elsewhere, so that pods which copy this directory stay quick.
   printf '#!/bin/sh\n[ $# = 0 ] || exec /usr/bin/node "$@"\necho "node from externals"\n' | install /dev/stdin "$runner/externals/node20/bin/node"
-  install -D --mode 644 "$tools/actions-cache.js" "$root/opt/actions-cache.js"
   printf '#!/bin/sh\necho "node for Alpine"\n' | install -D /dev/stdin "$runner/externals/node20_alpine/bin/node"
   printf '#!/bin/sh\nexec "$(dirname "$0")/bin/Runner.Listener" configure "$@"\n' >"$runner/config.sh"
   printf '#!/bin/sh\n"$(dirname "$0")/bin/Runner.Listener" run "$@"\nexit 0\n' >"$runner/run.sh"
@@ -96,10 +96,23 @@ pack_runner_images() {
   # In GitHub's image the runner owns these.
   chmod 777 "$runner"/externals/*/bin
   printf 'root:x:0:0::/root:/bin/sh\nrunner:x:1001:1001::/home/runner:/bin/sh\n' >"$root/etc/passwd"
+}
+
+# The demo needs no image that is made from Debian's packages.
+pack_demo_images() {
+  with_busybox "$scratch/pause"
+  pack "$scratch/pause" pause:1 --cmd sleep,2147483647
+  with_runner "$scratch/demo"
+  pack "$scratch/demo" runner:1 "${runner_settings[@]}"
+}
+
+pack_runner_images() {
+  local root=$scratch/runner tag
+  with_runner "$root"
+  install -D --mode 644 "$tools/actions-cache.js" "$root/opt/actions-cache.js"
   # The second tag is for trying an image change. Those with no Node.js are small enough to push through a port-forward.
   for tag in 1 2; do
-    local settings=(--user runner --workdir /home/runner --env RUNNER_IMAGE_TAG=$tag
-      --env RUNNER_MANUALLY_TRAP_SIG=1 --env ACTIONS_RUNNER_PRINT_LOG_TO_STDOUT=1)
+    local settings=("${runner_settings[@]}" --env RUNNER_IMAGE_TAG=$tag)
     pack "$root" runner:$tag "${settings[@]}" --append "$tools/node.tar.gz"
     pack "$root" runner:small-$tag "${settings[@]}"
   done
@@ -128,9 +141,12 @@ pack_runner_images() {
   pack "$root" runner:full --user runner --workdir /home/runner --append "$tools/node.tar.gz"
 }
 
-# The tag `next` is for trying an upgrade.
 pack_paddock_images() {
   scripts/image "$bin" "testbed.invalid/paddock:$(paddock_tag)" "$packed/current.tar"
+}
+
+# The tag `next` is for trying an upgrade.
+pack_next_images() {
   scripts/image "$bin" testbed.invalid/paddock:next "$packed/next.tar"
 }
 
