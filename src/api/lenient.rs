@@ -1,6 +1,6 @@
 //! A field whose value may fail to parse without making the whole object fail to parse.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
@@ -9,8 +9,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwn
 /// deleted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Lenient<T> {
-    Read(T),
-    Unreadable { raw: serde_json::Value, error: String },
+    /// A pod template takes 20 KB, so the pools of a class share theirs.
+    Read(Arc<T>),
+    Unreadable {
+        raw: serde_json::Value,
+        error: String,
+    },
 }
 
 impl<T> Lenient<T> {
@@ -26,7 +30,7 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Lenient<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = serde_json::Value::deserialize(deserializer)?;
         Ok(match serde_path_to_error::deserialize(&raw) {
-            Ok(value) => Self::Read(value),
+            Ok(value) => Self::Read(Arc::new(value)),
             Err(error) => Self::Unreadable { error: error.to_string(), raw },
         })
     }

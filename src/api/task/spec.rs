@@ -194,7 +194,7 @@ impl RunnerTaskSpec {
         // A pool ignores the grace period in its template, so a task does not inherit it.
         template.spec.iter_mut().for_each(|pod| pod.termination_grace_period_seconds = None);
         template.merge_from(self.template.as_ref().and_then(Lenient::get).cloned().unwrap_or_default());
-        spec.template = Some(Lenient::Read(template));
+        spec.template = Some(Lenient::Read(template.into()));
         spec
     }
 }

@@ -34,7 +34,7 @@ use crate::state::Change;
 /// Time alone changes what a stuck pod counts for.
 const RESYNC: Duration = Duration::from_secs(2);
 /// After a round the controller rests for this many times as long, which bounds its use of the CPU.
-const REST: u32 = 9;
+const REST: u32 = 19;
 const BETWEEN_STATUS_WRITES: Duration = Duration::from_secs(2);
 const AT_ONCE: usize = 8;
 

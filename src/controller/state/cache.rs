@@ -116,6 +116,12 @@ impl Cache {
         let mut pool = pool.resolved();
         trimmed::drop_unused_metadata(&mut pool.metadata);
         pool.metadata.managed_fields = None;
+        // Equal templates are kept once.
+        let has_the_same =
+            |other: &RunnerPool| pool.spec.template.is_none() || other.spec.template == pool.spec.template;
+        if let Some(other) = before.clone().filter(|it| has_the_same(it)).or_else(|| self.objects.find(has_the_same)) {
+            pool.spec.template = pool.spec.template.and(other.spec.template.clone());
+        }
         let only_status = before.as_ref().is_some_and(|before| provider_inputs(before) == provider_inputs(&pool));
         let predecessor = before.filter(|before| before.id() != pool.id());
         self.states.write().entry(pool.id().into()).or_insert_with(|| Arc::new(PoolState::new(key.clone(), &self.bus)));
@@ -170,6 +176,21 @@ mod tests {
         assert_eq!(version_after(Cache::update_pool, "9"), "10");
         assert_eq!(version_after(Cache::refresh_pool, "9"), "10");
         assert_eq!(version_after(Cache::put_pool, "2"), "2", "a list is believed");
+    }
+
+    #[test]
+    fn only_equal_templates_are_shared() {
+        let cache = Cache::new();
+        let [a, other, b, none] = [("a", "x"), ("other", "y"), ("b", "x"), ("a", "")].map(|(name, node)| {
+            let template = if node.is_empty() { "null".into() } else { format!("{{spec: {{nodeName: {node}}}}}") };
+            let mut pool = pool_from_yaml(&format!("{{organization: acme, template: {template}}}"));
+            (pool.metadata.name, pool.metadata.uid) = (Some(name.into()), Some(name.into()));
+            cache.put_pool(pool.clone());
+            let stored = cache.pool(&pool.key()).unwrap().object;
+            assert_eq!(stored.spec.template, pool.spec.template);
+            stored.spec.template.as_ref().and_then(|it| it.get()).map(std::ptr::from_ref)
+        });
+        assert!(a == b && a != other && none.is_none());
     }
 
     #[test]
