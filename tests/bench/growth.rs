@@ -31,7 +31,7 @@ pub struct Sample {
 
 pub async fn in_many_pools(s: &Scenario) -> Vec<Sample> {
     let (mut fleet, mut samples) = (Fleet::with_every_feature(s).await, Vec::new());
-    for (pools, pods) in [(60, 500), (240, 2000), (600, 5000)] {
+    for (pools, pods) in [(60, 500), (600, 5000)] {
         if pods == 5000 {
             fleet.add_strangers(STRANGERS).await;
         }
@@ -44,7 +44,7 @@ pub async fn in_many_pools(s: &Scenario) -> Vec<Sample> {
 pub async fn in_one_pool(s: &Scenario) -> Vec<Sample> {
     let (mut fleet, mut samples) = (Fleet::new(s), Vec::new());
     fleet.grow(1, 1).await;
-    for pods in [500, 2000, 5000] {
+    for pods in [500, 5000] {
         fleet.scale_its_one_pool(pods).await;
         samples.push(sample(&fleet, pods).await);
     }

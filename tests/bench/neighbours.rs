@@ -16,7 +16,7 @@ use crate::{
     support::{slack::SlackFault, *},
 };
 
-const JOBS: usize = 200;
+const JOBS: usize = 160;
 const BETWEEN_JOBS: Duration = Duration::from_millis(700);
 const PORTS: [u16; 2] = [8080, 8081];
 

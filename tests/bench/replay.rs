@@ -15,9 +15,10 @@ pub struct Findings {
 
 pub async fn measure(s: &Scenario) -> Findings {
     Findings {
-        cold: replay(s, "cold", 0, "--jobs 21 --rate 0.25 --job-seconds 1").await,
+        // The kubelet looks at its containers once a second, so a whole number of seconds would meet it at one phase.
+        cold: replay(s, "cold", 0, "--jobs 21 --rate 0.35 --job-seconds 1").await,
         burst: replay(s, "burst", 0, "--jobs 300 --workload burst").await,
-        warm: replay(s, "warm", 10, "--jobs 100 --rate 1 --job-seconds 1 --no-floor").await,
+        warm: replay(s, "warm", 10, "--jobs 100 --rate 1 --job-seconds 1 --no-floor --scale-down 30s").await,
     }
 }
 

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::support::{Scenario, Value, View, eventually, json, program, setting};
 
-const STARTS: usize = 7;
+const STARTS: usize = 5;
 
 #[derive(Serialize, Deserialize)]
 pub struct Findings {

@@ -94,7 +94,11 @@ impl<'a> Injector<'a> {
         self.s.misbehave(Fault::ShortLocks).await;
         controllers::steady().await;
         for pool in self.pools {
-            pool.edit(&format!("{{autoWarm: null, headroom: 0, {}}}", pools::template(pools::images(&pool.name)[0], 0))).await;
+            pool.edit(&format!(
+                "{{autoWarm: null, headroom: 0, {}}}",
+                pools::template(pools::images(&pool.name)[0], 0)
+            ))
+            .await;
         }
         self.harm.into_inner()
     }
@@ -102,7 +106,8 @@ impl<'a> Injector<'a> {
     pub async fn inflict(&self, mischief: Mischief, dice: &mut Rng) {
         let (s, pool) = (self.s, &self.pools[dice.usize(..self.pools.len())]);
         // The webhook may have just been killed.
-        let edit = async |spec: String| drop(eventually("the edit is taken", async || pool.try_edit(&spec).await).await);
+        let edit =
+            async |spec: String| drop(eventually("the edit is taken", async || pool.try_edit(&spec).await).await);
         let a_moment = Duration::from_millis(dice.u64(500..3000));
         let some_pods = async |dice: &mut Rng| {
             let pods = pool.view().await.pods.into_iter().filter(|pod| !pod.is_terminating());

@@ -23,9 +23,18 @@ impl<'a> Nodes<'a> {
     pub async fn start(s: &'a Scenario) -> Self {
         let labels = json!({"app": "host"});
         let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": HostPod::spec()}});
-        s.apply(&json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "host"}, "spec": spec}).to_string()).await;
+        s.apply(
+            &json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "host"}, "spec": spec})
+                .to_string(),
+        )
+        .await;
         let names = s.kubectl("get nodes -o jsonpath={..metadata.name}").await;
-        Self { s, names: words(&names).into_iter().map(Into::into).collect(), away: RefCell::default(), in_use: Mutex::default() }
+        Self {
+            s,
+            names: words(&names).into_iter().map(Into::into).collect(),
+            away: RefCell::default(),
+            in_use: Mutex::default(),
+        }
     }
 
     pub fn are_several(&self) -> bool {
@@ -39,7 +48,8 @@ impl<'a> Nodes<'a> {
 
     /// The ready pods that have this label and are not on the node that is away, each with its node.
     async fn ready_pods(&self, namespace: &str, label: &str) -> Vec<(String, String)> {
-        let columns = ":.metadata.name,:.spec.nodeName,:.status.containerStatuses[0].ready,:.metadata.deletionTimestamp";
+        let columns =
+            ":.metadata.name,:.spec.nodeName,:.status.containerStatuses[0].ready,:.metadata.deletionTimestamp";
         let command = format!("get pods -l {label} --no-headers -o custom-columns={columns}");
         let table = kubectl(namespace, &words(&command), "").await.unwrap();
         let is_here = |node: &str| self.away.borrow().as_deref() != Some(node);
@@ -91,14 +101,20 @@ impl<'a> Nodes<'a> {
             let _alone = self.keep().await;
             self.away.replace(Some(node.clone()));
             s.act_on_node(going, node).await;
-            s.kubectl(&format!("get pods --field-selector spec.nodeName={node} -o jsonpath={{.items[*].metadata.name}}")).await
+            s.kubectl(&format!(
+                "get pods --field-selector spec.nodeName={node} -o jsonpath={{.items[*].metadata.name}}"
+            ))
+            .await
         };
         s.kubectl(&format!("wait node/{node} --for=condition=Ready=Unknown --timeout=100s")).await;
         sleep(Duration::from_secs(dice.u64(..45))).await;
         s.act_on_node(coming, node).await;
         s.kubectl(&format!("wait node/{node} --for=condition=Ready --timeout=100s")).await;
         // Until then the statuses of the node's pods are those from before.
-        let answers = async || s.try_kubectl(&words(&format!("get pods -l app=host --field-selector spec.nodeName={node} -o name")), "").await;
+        let answers = async || {
+            s.try_kubectl(&words(&format!("get pods -l app=host --field-selector spec.nodeName={node} -o name")), "")
+                .await
+        };
         let host = eventually("the node's pod is listed", answers).await;
         eventually("the node's pod runs", async || s.try_kubectl(&["exec", host.trim(), "--", "true"], "").await).await;
         self.away.replace(None);

@@ -46,7 +46,8 @@ pub async fn create<'a>(s: &'a Scenario, only: &str) -> Vec<Pool<'a>> {
 }
 
 pub async fn edit_class(s: &Scenario, round: u32) {
-    let (slack, pod) = (format!("{{channel: {}}}", s.namespace), format!("{{metadata: {{labels: {{class: r{round}}}}}}}"));
+    let (slack, pod) =
+        (format!("{{channel: {}}}", s.namespace), format!("{{metadata: {{labels: {{class: r{round}}}}}}}"));
     let spec = format!("{{waveDelay: 5s, notifications: {{slack: {slack}}}, template: {pod}}}");
     eventually("the class is taken", async || s.try_for_the_cluster("RunnerClass", &s.namespace, &spec).await).await;
 }

@@ -15,7 +15,9 @@ use crate::support::*;
 pub async fn check(s: &Scenario, pools: &[Pool<'_>], harm: &Harm) {
     let views = at_rest(pools).await;
     let is_harmed = |job: &Job| ran_in(job, &harm.deleted_pods) || ran_in(job, &harm.pods_of_dead_nodes);
-    println!("| Pool | Jobs | Ended by a fault | Of those, passed in a re-run | Lost otherwise | Run twice | Runners leaked | Pods leaked |");
+    println!(
+        "| Pool | Jobs | Ended by a fault | Of those, passed in a re-run | Lost otherwise | Run twice | Runners leaked | Pods leaked |"
+    );
     println!("|{}", "---|".repeat(8));
     for (pool, view) in pools.iter().zip(&views) {
         let (jobs, idle) = (attempts(view), view.names("idle"));
@@ -93,7 +95,8 @@ async fn records_of(s: &Scenario, views: &[View]) -> BTreeMap<String, Value> {
     let records = s.items("jobs --limit 0", |all| all.len() >= ran.len() || Instant::now() > patience).await;
     let counted = s.items("usage --by namespace", |_| true).await[0]["jobs"].clone();
     println!("\n{} jobs, {} records, and {counted} in the totals", ran.len(), records.len());
-    let by_pod: BTreeMap<String, Value> = records.iter().map(|it| (it["pod"].as_str().unwrap().into(), it.clone())).collect();
+    let by_pod: BTreeMap<String, Value> =
+        records.iter().map(|it| (it["pod"].as_str().unwrap().into(), it.clone())).collect();
     let missing: Vec<_> = ran.iter().filter(|pod| !by_pod.contains_key(**pod)).collect();
     let strays: Vec<_> = by_pod.iter().filter(|(pod, _)| !ran.contains(pod)).collect();
     assert!(missing.is_empty() && strays.is_empty(), "no record: {missing:?}\nno job: {strays:?}");

@@ -186,8 +186,7 @@ impl<'a> HostPod<'a> {
             if tr '\0' '\n' </proc/$pid/environ | grep -qx "PADDOCK_POD_NAME=$name"; then kill -9 $pid; echo killed; fi
         done; done"#;
         let names = replicas.iter().map(String::as_str);
-        let arguments: Vec<&str> =
-            ["exec", &self.1, "--", "sh", "-c", script, "sh"].into_iter().chain(names).collect();
+        let arguments: Vec<&str> = ["exec", &self.1, "--", "sh", "-c", script, "sh"].into_iter().chain(names).collect();
         let said = self.0.try_kubectl(&arguments, "").await.unwrap();
         assert_eq!(said.matches("killed").count(), replicas.len(), "{said}");
         kubectl(&format!("delete pod --wait=false {}", replicas.join(" "))).await;
