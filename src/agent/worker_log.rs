@@ -112,7 +112,7 @@ mod tests {
             let ending = Some(Ending::Failed { fault: FailureKind::Crashed, detail: text.into() });
             let last = Report { ending, ..state.report }.bounded();
             assert!(serde_json::to_vec(&last).unwrap().len() <= MAX_REPORT_BYTES);
-            last.job.is_some()
+            last.job.is_some_and(|job| !job.name.is_empty() && job.run.is_some())
         });
     }
 
