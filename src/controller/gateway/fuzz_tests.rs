@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use paddock_api::Time;
-use paddock_core::{containers, job::FinishedJob, pod::RunnerPod, records::Totals};
+use paddock_core::{containers, job::FinishedJob, notice::Notice, pod::RunnerPod, records::Totals};
 use paddock_protocol::{Call, ContainerCall, MAX_REPORT_BYTES, Report, cache::Action};
 use serde_json::{from_slice, json};
 
@@ -27,7 +27,8 @@ fn check_report(Call { body, .. }: Call<Report>) {
     let pod = RunnerPod::of(&pod);
     assert_eq!(pod.report, report);
     if let Some(job) = FinishedJob::of(&pool_from_yaml("organization: acme"), &pod, Duration::ZERO, now) {
-        assert!(!format!("{:?}", job.notice()).contains(char::is_control));
+        let (Notice::Normal(event) | Notice::Warning(event)) = job.notice();
+        assert!(!event.message.contains(char::is_control), "{event:?}");
         serde_json::from_value::<FinishedJob>(json!(job)).unwrap();
         serde_json::from_value::<Totals>(json!(Totals::of(&job))).unwrap();
         let mut metrics = PoolMetrics::default();

@@ -1,7 +1,7 @@
 //! Runs a controller for every pool.
 //!
 //! kube's `Controller` would do, but it starts all pools at once, and then keeps 2 KB for each pool in each of a dozen
-//! controllers. That was a third of a new leader's memory.
+//! controllers. That was about a third of a new leader's heap.
 
 use std::{
     collections::{BTreeSet, HashMap},
