@@ -24,6 +24,8 @@ fn jobs_holds_notifications_and_tasks_outlive_an_upgrade() {
         .await;
         // The release knows of this pool's second job only from a delivery, and GitHub sends none again.
         let full = s.pool("full", "{replicas: 0, maxRunnerPods: 1}").await;
+        // The release ignores a delivery for a pool that it has not reconciled yet.
+        full.settled().await;
         deliveries::subscribe(s, &full, false).await;
         let running = full.queue(GATED, 1).await[0];
         full.until("its one pod is busy", |view| view.names("busy").len() == 1).await;
