@@ -25,7 +25,6 @@ pub mod names;
 mod notifications;
 pub mod policy;
 mod pool;
-mod pool_class;
 mod prices;
 pub mod quantities;
 pub mod quota;

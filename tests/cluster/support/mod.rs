@@ -1,27 +1,29 @@
-//! What the scenarios share: a namespace and a GitHub App for each, and waiting with a deadline.
+//! What the scenarios share: a namespace and a GitHub App for each.
 
 pub mod admission;
 pub mod arc;
 pub mod cache;
 mod changes;
+mod cli;
 pub mod controllers;
 pub mod deliveries;
 pub mod gateway;
 mod pool;
+mod programs;
 pub mod registry;
 mod scheduler;
+mod simulator;
 pub mod slack;
 mod task;
 mod view;
+mod waiting;
 
 use std::{
     io::Write,
-    ops::RangeInclusive,
     panic::AssertUnwindSafe,
-    path::{Path, PathBuf},
-    process::Stdio,
+    path::PathBuf,
     sync::atomic::{AtomicU16, Ordering::Relaxed},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use futures::FutureExt;
@@ -29,20 +31,17 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::{Api, api::PostParams};
 use serde::de::DeserializeOwned;
 pub use serde_json::{Value, json};
-use testbed::control::{AccountId, BuildkiteOrder, Control, Kind, NodeAction, State};
+use testbed::control::{BuildkiteOrder, Control, Kind};
 pub use testbed::control::{Conclusion, Credentials, Fault, Order, Presence, Request, ScaleSet, Status};
-use tokio::{io::AsyncWriteExt, process::Command};
 
 use self::{changes::Changes, scheduler::Sharing};
 pub use self::{
     pool::{GATED, Pool},
+    programs::{Ran, checkout, home, kubectl, program, words},
     task::Task,
     view::{JobExt, PodExt, View},
+    waiting::{DEADLINE, eventually},
 };
-
-/// Generous, because a loaded machine is no fault. Times that matter are measured and reported.
-pub const DEADLINE: Duration = Duration::from_secs(120);
-const POLL: RangeInclusive<Duration> = Duration::from_millis(200)..=Duration::from_secs(1);
 
 pub struct Scenario {
     pub namespace: String,
@@ -169,43 +168,6 @@ impl Scenario {
         kubectl(&self.namespace, arguments, input).await
     }
 
-    /// Runs the CLI in the scenario's namespace. Arguments are split at spaces.
-    pub async fn paddock(&self, command: &str) -> Ran {
-        program("paddock", &[vec!["-n", &self.namespace], words(command)].concat(), "").await
-    }
-
-    /// Waits until the CLI exits with `code` and prints `words`, and returns all that it has printed.
-    pub async fn says(&self, command: &str, code: i32, words: &str) -> String {
-        let look = async || match self.paddock(command).await {
-            ran if ran.code == code && ran.out.contains(words) => Ok(ran.out),
-            ran => Err(format!("{ran:?}")),
-        };
-        eventually(&format!("paddock {command} says {words:?}"), look).await
-    }
-
-    /// Waits until the `items` that the CLI prints as JSON pass `test`.
-    pub async fn items(&self, command: &str, test: impl Fn(&[Value]) -> bool) -> Vec<Value> {
-        let look = async || {
-            let ran = self.paddock(&format!("{command} -o json")).await;
-            let items = serde_json::from_str::<Value>(&ran.out).ok().and_then(|all| all["items"].as_array().cloned());
-            items.filter(|items| test(items)).ok_or(format!("{}{}", ran.out, ran.err))
-        };
-        eventually(&format!("paddock {command} has what is expected"), look).await
-    }
-
-    /// Returns the flag that makes the CLI act as a user who has only the stock role `view` in the namespace.
-    pub async fn viewer(&self) -> String {
-        let user = format!("viewer-of-{}", self.namespace);
-        self.kubectl(&format!("create rolebinding view --clusterrole=view --user={user}")).await;
-        let mut config: Value =
-            serde_json::from_slice(&std::fs::read(testbed::cluster_directory().join("kubeconfig")).unwrap()).unwrap();
-        config["users"][0]["user"]["as"] = user.into();
-        config["contexts"][0]["context"]["namespace"] = self.namespace.as_str().into();
-        let file = self.scratch().join("kubeconfig");
-        std::fs::write(&file, config.to_string()).unwrap();
-        format!("--kubeconfig {}", file.display())
-    }
-
     pub async fn get<T: DeserializeOwned>(&self, object: &str) -> Option<T> {
         serde_json::from_str(&self.kubectl(&format!("get {object} -o json --ignore-not-found")).await).ok()
     }
@@ -270,11 +232,6 @@ impl Scenario {
         self.store("buildkite-credentials", &json!({"buildkite-agent-token": token})).await;
     }
 
-    /// The stacks that are registered with this scenario's token.
-    pub async fn stacks(&self) -> Vec<String> {
-        self.order::<State>(Order::State { label: Some(String::new()), account: Some(self.account()) }).await.stacks
-    }
-
     /// A pool called `build`, once all of its runners are idle.
     pub async fn warm_pool(&self, spec: &str) -> Pool<'_> {
         let pool = self.pool("build", spec).await;
@@ -286,55 +243,6 @@ impl Scenario {
     pub fn scratch(&self) -> PathBuf {
         let directory = std::env::temp_dir().join(format!("paddock-{}", self.namespace));
         std::fs::create_dir_all(&directory).map(|()| directory).unwrap()
-    }
-
-    /// Scenarios that are about timing turn this off, and a job then takes 2 to 8 s to reach its runner.
-    pub async fn dispatch_at_once(&self, at_once: bool) {
-        self.order(Order::DispatchAtOnce { account: self.account(), at_once }).await
-    }
-
-    pub fn account(&self) -> AccountId {
-        self.credentials.account
-    }
-
-    pub async fn order<T: DeserializeOwned>(&self, order: Order) -> T {
-        self.github.order(&order).await.unwrap()
-    }
-
-    pub async fn act_on_node(&self, action: NodeAction, node: &str) {
-        self.github.act_on_node(action, node).await.unwrap();
-    }
-
-    /// Makes GitHub misbehave towards this scenario alone, until [`Self::behave`].
-    pub async fn misbehave(&self, fault: Fault) {
-        self.order(Order::Misbehave { fault, account: Some(self.account()), lasting: None }).await
-    }
-
-    pub async fn misbehave_for(&self, fault: Fault, lasting: Duration) {
-        self.order(Order::Misbehave { fault, account: Some(self.account()), lasting: Some(lasting) }).await
-    }
-
-    pub async fn behave(&self) {
-        self.order(Order::Behave { account: Some(self.account()) }).await
-    }
-
-    /// The calls made with this scenario's App.
-    pub async fn requests(&self) -> Vec<Request> {
-        self.order::<State>(Order::State { label: Some(String::new()), account: Some(self.account()) }).await.requests
-    }
-
-    /// Waits for a call that passes `test`, and returns all the calls.
-    pub async fn called(&self, what: &str, test: impl Fn(&Request) -> bool) -> Vec<Request> {
-        let look = async || {
-            let all = self.requests().await;
-            if all.iter().any(&test) { Ok(all) } else { Err(format!("{all:#?}")) }
-        };
-        eventually(what, look).await
-    }
-
-    /// The calls, once the last that a new pool makes has come.
-    pub async fn calls_at_rest(&self) -> Vec<Request> {
-        self.called("the runner's version is looked up", |request| request.path.contains("/deprecations/")).await
     }
 
     /// The controller's writes in this namespace, as the API server's audit log has them.
@@ -355,77 +263,11 @@ async fn client() -> kube::Client {
     testbed::kubernetes().await.unwrap()
 }
 
-pub fn checkout() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
-
-/// Where `make up` has put the testbed's commands and its kustomization.
-pub fn home() -> PathBuf {
-    checkout().join(format!(".testbed{}", testbed::suffix()))
-}
-
 /// A port that is free here and on the node. It is below those that either kernel hands out to connections.
 pub fn free_port() -> u16 {
     static NEXT: AtomicU16 = AtomicU16::new(20_000);
     let ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Relaxed));
     ports.take(1000).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
-}
-
-pub fn words(command: &str) -> Vec<&str> {
-    command.split_whitespace().collect()
-}
-
-/// Gives standard output, then standard error, which is where warnings go.
-pub async fn kubectl(namespace: &str, arguments: &[&str], input: &str) -> Result<String, String> {
-    program("kubectl", &[&["--namespace", namespace], arguments].concat(), input).await.into_result()
-}
-
-#[derive(Debug)]
-pub struct Ran {
-    pub code: i32,
-    pub out: String,
-    pub err: String,
-}
-
-impl Ran {
-    pub fn into_result(self) -> Result<String, String> {
-        if self.code == 0 { Ok(self.out + &self.err) } else { Err(self.out + &self.err) }
-    }
-}
-
-/// Runs a program with `.testbed/bin` first in `PATH`.
-pub async fn program(name: &str, arguments: &[&str], input: &str) -> Ran {
-    let mut command = Command::new(name);
-    command.env("PATH", format!("{}:{}", home().join("bin").display(), std::env::var("PATH").unwrap()));
-    command.env("TESTBED", testbed::TESTBED.with_borrow(String::clone));
-    command.args(arguments).current_dir(checkout()).kill_on_drop(true);
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    // It may end without reading.
-    let _ = child.stdin.take().unwrap().write_all(input.as_bytes()).await;
-    let Ok(Ok(output)) = tokio::time::timeout(DEADLINE, child.wait_with_output()).await else {
-        return Ran { code: -1, out: String::new(), err: format!("{name} did not end") };
-    };
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ran { code: output.status.code().unwrap_or(-1), out, err }
-}
-
-/// Repeats `look` until it gives `Ok`. Its last `Err` explains a missed deadline.
-pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + deadline();
-    loop {
-        let began = Instant::now();
-        match look().await {
-            Ok(found) => return found,
-            Err(seen) => assert!(Instant::now() < deadline, "gave up waiting until {what}; last saw:\n{seen}"),
-        }
-        // A look that runs kubectl is costly, and repeating it at once would slow what it waits for.
-        tokio::time::sleep((began.elapsed() * 4).clamp(*POLL.start(), *POLL.end())).await;
-    }
-}
-
-/// `SCENARIO_DEADLINE` shortens the wait, in seconds, when a scenario is expected to fail.
-fn deadline() -> Duration {
-    std::env::var("SCENARIO_DEADLINE").map_or(DEADLINE, |seconds| Duration::from_secs(seconds.parse().unwrap()))
 }
 
 /// Reports how long something took. It is never asserted: that would make the test a flaky one.

@@ -2,26 +2,25 @@
 
 #![allow(dead_code, reason = "KubeSchema copies the spec's type, and nothing calls what serde derives for the copy")]
 
+mod children;
+mod class;
+mod rules;
+
 use std::{
-    collections::BTreeMap,
     sync::{Arc, LazyLock},
     time::Duration,
 };
 
-use k8s_openapi::{
-    api::core::v1::{PodTemplateSpec, Volume},
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
-};
-use kube::{CustomResource, KubeSchema, Resource, ResourceExt};
+use k8s_openapi::api::core::v1::{PodTemplateSpec, Volume};
+use kube::{CustomResource, KubeSchema, ResourceExt};
 use paddock_protocol::layout;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
+use self::rules::{immutable, immutable_in_buildkite, needs_registration};
 use crate::{
     Buildkite, Cache, Capabilities, ContainerJobs, Docker, ExistingScaleSet, GoDuration, Hold, Lenient, Notifications,
-    PoolKey, RegistrationKind, RunnerPoolStatus, ScaleSetId, Schedule, Scope, controller_of,
-    duration::duration_or,
-    names::{self, annotation, label},
+    PoolKey, RegistrationKind, RunnerPoolStatus, ScaleSetId, Schedule, Scope, duration::duration_or, names,
 };
 
 #[derive(CustomResource, KubeSchema, Clone, Debug, Serialize, Deserialize)]
@@ -279,35 +278,6 @@ pub enum CredentialSource<'a> {
     Shared(&'a str),
 }
 
-fn immutable(field: &str) -> kube::core::Rule {
-    let unchanged =
-        format!("has(self.{field}) ? has(oldSelf.{field}) && self.{field} == oldSelf.{field} : !has(oldSelf.{field})");
-    let message = format!("{field} is immutable, because the pool's runners are registered there; create another pool");
-    kube::core::Rule::new(unchanged).message(message.as_str())
-}
-
-fn immutable_in_buildkite(field: &str) -> kube::core::Rule {
-    let value = |object| {
-        format!("(has({object}.buildkite) && has({object}.buildkite.{field}) ? {object}.buildkite.{field} : '')")
-    };
-    let message =
-        format!("buildkite.{field} is immutable, because the pool's jobs are reserved there; create another pool");
-    kube::core::Rule::new(format!("{} == {}", value("self"), value("oldSelf"))).message(message.as_str())
-}
-
-/// Allows `field` only with the kinds of registration that have a capability. The webhook checks a class's kind.
-fn needs_registration(field: &str, has: fn(Capabilities) -> bool, reason: &str) -> kube::core::Rule {
-    let kinds = RegistrationKind::names_with(has);
-    let message = format!("{field} needs registration: {}{reason}", kinds.join(" or "));
-    let or_buildkite = if has(RegistrationKind::of_a_queue().capabilities()) { " || has(self.buildkite)" } else { "" };
-    let rule = format!("!has(self.{field}) || !has(self.registration) || self.registration in {kinds:?}{or_buildkite}");
-    kube::core::Rule::new(rule).message(message.as_str())
-}
-
-fn pool_uid_of(object: &ObjectMeta) -> Option<&str> {
-    object.annotations.as_ref()?.get(annotation::POOL_UID).map(String::as_str)
-}
-
 fn yes() -> bool {
     true
 }
@@ -430,57 +400,5 @@ impl RunnerPool {
 
     pub fn scale_set_id(&self) -> Option<ScaleSetId> {
         Some(self.status.as_ref()?.scale_set.as_ref()?.id)
-    }
-
-    pub fn owner_reference(&self) -> OwnerReference {
-        OwnerReference {
-            api_version: Self::api_version(&()).into(),
-            kind: Self::kind(&()).into(),
-            name: self.name_any(),
-            uid: self.id().into(),
-            controller: Some(true),
-            block_owner_deletion: Some(true),
-        }
-    }
-
-    /// The metadata of an object that this pool controls.
-    pub fn child(&self, name: &str) -> ObjectMeta {
-        ObjectMeta {
-            name: Some(name.into()),
-            namespace: self.metadata.namespace.clone(),
-            labels: Some(BTreeMap::from([
-                (label::POOL.into(), self.name_any()),
-                (label::MANAGED_BY.into(), names::FIELD_MANAGER.into()),
-            ])),
-            annotations: Some(BTreeMap::from([(annotation::POOL_UID.into(), self.id().into())])),
-            owner_references: Some(vec![self.owner_reference()]),
-            ..ObjectMeta::default()
-        }
-    }
-
-    /// Whether Paddock made `object` for this pool. An object that has lost its owner reference still counts, and so
-    /// does one that was restored from a backup, although the pool then had another UID.
-    pub fn controls(&self, object: &ObjectMeta) -> bool {
-        match (controller_of(object), pool_uid_of(object)) {
-            (Some(owner), _) => owner.uid == self.id(),
-            (None, Some(uid)) => uid == self.id() || PoolKey::labelled_on(object) == Some(self.key()),
-            (None, None) => false,
-        }
-    }
-
-    /// Whether `object` was made while a pool of this name had another UID.
-    pub fn is_successor_for(&self, object: &ObjectMeta) -> bool {
-        pool_uid_of(object).is_some_and(|uid| uid != self.id())
-    }
-
-    /// Whether `object` still has all of the metadata that [`Self::child`] gives.
-    pub fn has_child_metadata(&self, object: &ObjectMeta) -> bool {
-        let ours = self.child("");
-        let within = |ours: &Option<BTreeMap<String, String>>, theirs: &Option<BTreeMap<String, String>>| {
-            ours.iter().flatten().all(|(key, value)| theirs.as_ref().and_then(|all| all.get(key)) == Some(value))
-        };
-        within(&ours.labels, &object.labels)
-            && within(&ours.annotations, &object.annotations)
-            && object.owner_references.iter().flatten().any(|owner| owner.uid == self.id())
     }
 }
