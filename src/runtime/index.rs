@@ -51,6 +51,11 @@ pub enum DeletionSource {
     Relist,
 }
 
+/// Resource versions are opaque in principle, so one that is not a number cannot be ordered.
+pub fn version_of(object: &impl Resource) -> Option<u64> {
+    object.meta().resource_version.as_ref()?.parse().ok()
+}
+
 impl<K: Resource, T> Index<K, T> {
     pub fn new(summarize: fn(&K) -> Option<(PoolKey, T)>) -> Arc<Self> {
         let tables = Tables { by_uid: HashMap::new(), by_pool: HashMap::new(), removed: VecDeque::new() };
@@ -128,7 +133,7 @@ impl<K: Resource, T> Index<K, T> {
     fn put(&self, object: &K, may_add: fn(&Tables<T>, &str) -> bool) -> Vec<Update<T>> {
         let (Some(uid), Some((pool, item))) = (object.uid(), (self.summarize)(object)) else { return Vec::new() };
         let item = Arc::new(item);
-        let version = object.resource_version().and_then(|text| text.parse().ok());
+        let version = version_of(object);
         let mut tables = self.tables.write();
         let is_newer = |known: &Entry<T>| version.is_none() || version >= known.version;
         let mut former_pool = None;

@@ -35,7 +35,7 @@ pub use self::{
     error::{Error, Retry},
     events::Events,
     http_client::{Http, HttpClient, NoAnswer, USER_AGENT},
-    index::{DeletionSource, Index, Update},
+    index::{DeletionSource, Index, Update, version_of},
     keyed_mutex::KeyedMutex,
     lease::Lease,
     rate_limiter::RateLimiter,

@@ -70,7 +70,7 @@ async fn receive(
     };
     let id = delivery.job_id();
     let knows_job = |pool: &RunnerPool| server.deliveries.of(pool).is_some_and(|it| it.jobs.contains_key(&id));
-    let pool = delivery.pool(&server.cache.objects(), knows_job).and_then(|it| server.cache.with_state(it.clone()));
+    let pool = delivery.pool(&server.cache.objects(), knows_job).and_then(|it| server.cache.pool(&it.key()));
     let Some(pool) = pool else { return (StatusCode::OK, "no pool can run this job") };
 
     let delivered = server.deliveries.of(&pool);

@@ -3,14 +3,10 @@
 use std::{collections::HashMap, sync::Arc};
 
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
-use kube::runtime::{
-    reflector::{self, ObjectRef, Store, store::Writer},
-    watcher::Event,
-};
 use paddock_api::{PoolKey, RunnerPool, RunnerPoolStatus};
 use paddock_core::{nodes::Nodes, pod::RunnerPod, pool::deployment::PoolDeployment};
-use paddock_runtime::{Bus, Index, trimmed};
-use parking_lot::{Mutex, RwLock};
+use paddock_runtime::{Bus, Index, trimmed, version_of};
+use parking_lot::{RwLock, RwLockUpgradableReadGuard};
 
 use super::{
     change::Change,
@@ -20,10 +16,7 @@ use super::{
 
 pub struct Cache {
     pub bus: Bus<Change>,
-    objects: Store<RunnerPool>,
-    writer: Mutex<Writer<RunnerPool>>,
-    /// Each pool's state, by UID. A state comes and goes with its pool.
-    states: RwLock<HashMap<String, Arc<PoolState>>>,
+    pools: RwLock<HashMap<PoolKey, Pool>>,
     pub pods: Arc<Index<Pod, RunnerPod>>,
     pub deployments: Arc<Index<Deployment, PoolDeployment>>,
     pub(super) nodes: RwLock<Arc<Nodes>>,
@@ -32,14 +25,9 @@ pub struct Cache {
 
 impl Cache {
     pub fn new() -> Arc<Self> {
-        let (objects, mut writer) = reflector::store();
-        // Several watches may feed the store, so none may replace its contents. It is marked ready while still empty.
-        writer.apply_watcher_event(&Event::InitDone);
         Arc::new(Self {
             bus: Bus::default(),
-            objects,
-            writer: Mutex::new(writer),
-            states: RwLock::default(),
+            pools: RwLock::default(),
             pods: Index::new(|pod: &Pod| Some((PoolKey::labelled_on(&pod.metadata)?, RunnerPod::of(pod)))),
             deployments: Index::new(|it: &Deployment| {
                 Some((PoolKey::labelled_on(&it.metadata)?, PoolDeployment::of(it)))
@@ -50,7 +38,7 @@ impl Cache {
     }
 
     pub fn pool(&self, key: &PoolKey) -> Option<Pool> {
-        self.with_state(self.objects.get(&ObjectRef::new(&key.name).within(&key.namespace))?)
+        self.pools.read().get(key).cloned()
     }
 
     pub fn nodes(&self) -> Arc<Nodes> {
@@ -58,24 +46,19 @@ impl Cache {
     }
 
     pub fn pools(&self) -> Vec<Pool> {
-        self.objects().into_iter().filter_map(|object| self.with_state(object)).collect()
+        self.pools.read().values().cloned().collect()
     }
 
     pub fn objects(&self) -> Vec<Arc<RunnerPool>> {
-        self.objects.state()
+        self.pools.read().values().map(|pool| pool.object.clone()).collect()
     }
 
     pub fn keys_where(&self, test: impl Fn(&RunnerPool) -> bool) -> Vec<PoolKey> {
-        self.objects.state_filter(test).iter().map(|pool| pool.key()).collect()
+        self.pools.read().iter().filter(|(_, pool)| test(pool)).map(|(key, _)| key.clone()).collect()
     }
 
     pub fn all_keys(&self) -> Vec<PoolKey> {
         self.keys_where(|_| true)
-    }
-
-    pub fn with_state(&self, object: Arc<RunnerPool>) -> Option<Pool> {
-        let state = self.states.read().get(object.id())?.clone();
-        Some(Pool { object, state })
     }
 
     /// Returns the pool's Deployment of that name. It can have a second one, for its placeholders.
@@ -108,32 +91,30 @@ impl Cache {
 
     /// Every reader gets the pool as it runs, which is merged with its class.
     fn put_pool_if(&self, pool: RunnerPool, replaces: fn(&RunnerPool, Option<&RunnerPool>) -> bool) {
-        let (key, mut writer) = (pool.key(), self.writer.lock());
-        let before = self.pool(&key).map(|it| it.object);
-        if !replaces(&pool, before.as_deref()) {
+        let (key, pools) = (pool.key(), self.pools.upgradable_read());
+        let before = pools.get(&key);
+        if !replaces(&pool, before.map(|it| &*it.object)) {
             return;
         }
         let mut pool = pool.resolved();
         trimmed::drop_unused_metadata(&mut pool.metadata);
         pool.metadata.managed_fields = None;
         // Equal templates are kept once.
-        let has_the_same =
-            |other: &RunnerPool| pool.spec.template.is_none() || other.spec.template == pool.spec.template;
-        if let Some(other) = before.clone().filter(|it| has_the_same(it)).or_else(|| self.objects.find(has_the_same)) {
-            pool.spec.template = pool.spec.template.and(other.spec.template.clone());
+        if let Some(template) = &pool.spec.template {
+            let mut known = before.into_iter().chain(pools.values()).filter_map(|it| it.spec.template.as_ref());
+            pool.spec.template = Some(known.find(|it| *it == template).unwrap_or(template).clone());
         }
-        let only_status = before.as_ref().is_some_and(|before| provider_inputs(before) == provider_inputs(&pool));
-        let predecessor = before.filter(|before| before.id() != pool.id());
-        self.states.write().entry(pool.id().into()).or_insert_with(|| Arc::new(PoolState::new(key.clone(), &self.bus)));
-        writer.apply_watcher_event(&Event::Apply(pool));
-        predecessor.and_then(|it| self.states.write().remove(it.id()));
-        drop(writer);
+        let only_status = before.is_some_and(|before| provider_inputs(before) == provider_inputs(&pool));
+        // A new pool of the same name gets none of its predecessor's state.
+        let state = before.filter(|it| it.id() == pool.id()).map(|it| it.state.clone());
+        let state = state.unwrap_or_else(|| Arc::new(PoolState::new(key.clone(), &self.bus)));
+        let pool = Pool { object: Arc::new(pool), state };
+        let _replaced = RwLockUpgradableReadGuard::upgrade(pools).insert(key.clone(), pool);
         self.bus.publish(if only_status { Change::PoolStatus(key) } else { Change::PoolSpec(key) });
     }
 
     pub fn remove_pool(&self, pool: &RunnerPool) {
-        self.writer.lock().apply_watcher_event(&Event::Delete(pool.clone()));
-        self.states.write().remove(pool.id());
+        let _removed = self.pools.write().remove(&pool.key());
         self.bus.publish(Change::PoolSpec(pool.key()));
     }
 
@@ -146,8 +127,7 @@ impl Cache {
 }
 
 fn is_newer(pool: &RunnerPool, cached: &RunnerPool) -> bool {
-    let [version, known] = [pool, cached].map(|it| it.metadata.resource_version.as_ref()?.parse::<u64>().ok());
-    version.is_none() || version > known
+    version_of(pool).is_none_or(|version| Some(version) > version_of(cached))
 }
 
 fn provider_inputs(pool: &RunnerPool) -> impl PartialEq {
@@ -203,7 +183,8 @@ mod tests {
         pool.metadata.uid = Some("later".into());
         cache.put_pool(pool.clone());
         assert!(state.upgrade().is_none() && cache.pools().len() == 1);
+        let state = Arc::downgrade(&cache.pool(&pool.key()).unwrap().state);
         cache.remove_pool(&pool);
-        assert!(cache.pools().is_empty() && cache.states.read().is_empty());
+        assert!(state.upgrade().is_none() && cache.pools().is_empty());
     }
 }
