@@ -8,6 +8,7 @@ use std::{
 
 use clap::ValueEnum;
 use fastrand::Rng;
+use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::DeleteParams};
 use tokio::time::sleep;
 
@@ -54,6 +55,8 @@ impl Mischief {
 pub struct Harm {
     pub deleted_pods: BTreeSet<String>,
     pub pods_of_dead_nodes: BTreeSet<String>,
+    /// Those of the dead nodes' pods of which the controller had heard of no job.
+    pub died_unreported: BTreeSet<String>,
 }
 
 pub struct Injector<'a> {
@@ -199,8 +202,10 @@ impl<'a> Injector<'a> {
             Mischief::Drain => self.nodes.drain(dice).await,
             Mischief::NodeCutOff => self.nodes.cut_off(dice).await,
             Mischief::NodeDeath => {
-                let pods = self.nodes.kill(dice).await;
-                self.harm.borrow_mut().pods_of_dead_nodes.extend(pods);
+                let (pods, mut harm) = (self.nodes.kill(dice).await, self.harm.borrow_mut());
+                let has_no_job = |pod: &&Pod| matches!(pod.state(), "starting" | "idle");
+                harm.died_unreported.extend(pods.iter().filter(has_no_job).map(Pod::name_any));
+                harm.pods_of_dead_nodes.extend(pods.iter().map(Pod::name_any));
             }
         }
     }

@@ -8,13 +8,18 @@ mod verdict;
 use std::{
     cell::Cell,
     collections::BTreeMap,
+    panic::AssertUnwindSafe,
     time::{Duration, Instant},
 };
 
 use fastrand::Rng;
+use futures::FutureExt;
 use tokio::time::sleep;
 
-use self::faults::{Injector, Mischief};
+use self::{
+    faults::{Injector, Mischief},
+    verdict::Interruptions,
+};
 use crate::support::*;
 
 const STALL: Duration = Duration::from_mins(4);
@@ -27,7 +32,7 @@ fn chaos() {
         s.dispatch_at_once(false).await;
         let pools = pools::create(s, &std::env::var("CHAOS_ONLY").unwrap_or_default()).await;
         let (injector, mut random) = (Injector::new(s, &pools).await, Rng::with_seed(seed));
-        let (began, queued, dealt) = (Instant::now(), Cell::new(0), Cell::new(0));
+        let (began, queued, dealt, misfires) = (Instant::now(), Cell::new(0), Cell::new(0), Cell::new(0));
         let deck = injector.deck(faults, &mut random);
         let mut due: Vec<usize> = (0..faults).map(|_| random.usize(..jobs)).collect();
         due.sort();
@@ -62,18 +67,31 @@ fn chaos() {
                 }
                 let mut dice = random.fork();
                 sleep(Duration::from_millis(dice.u64(..700))).await;
-                injector.inflict(*mischief, &mut dice).await;
+                // A fault that goes wrong fails the soak only at its end, so that an hour's run still gives a verdict.
+                let outcome = AssertUnwindSafe(injector.inflict(*mischief, &mut dice)).catch_unwind().await;
+                misfires.set(misfires.get() + usize::from(outcome.is_err()));
                 dealt.set(dealt.get() + 1);
                 if dealt.get() % 20 == 0 {
                     println!("{:4} s: {} jobs, {} faults", began.elapsed().as_secs(), queued.get(), dealt.get());
                 }
             }
         };
-        tokio::join!(feed, meddle(false, random.fork()), meddle(true, random.fork()));
+        let mut interruptions = Interruptions::default();
+        let gather = async {
+            loop {
+                sleep(Duration::from_mins(5)).await;
+                interruptions.gather(&pools).await;
+            }
+        };
+        tokio::select! {
+            _ = futures::future::join3(feed, meddle(false, random.fork()), meddle(true, random.fork())) => {}
+            () = gather => {}
+        }
 
         let mut tally = BTreeMap::<Mischief, usize>::new();
         deck.iter().for_each(|mischief| *tally.entry(*mischief).or_default() += 1);
         println!("\nseed {seed}, {} s, {faults} faults: {tally:?}\n", began.elapsed().as_secs());
-        verdict::check(s, &pools, &injector.end().await).await;
+        verdict::check(s, &pools, &injector.end().await, interruptions).await;
+        assert_eq!(misfires.get(), 0, "some faults could not be inflicted");
     });
 }

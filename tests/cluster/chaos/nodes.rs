@@ -3,6 +3,8 @@
 use std::{cell::RefCell, collections::BTreeMap, time::Duration};
 
 use fastrand::Rng;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{Api, api::ListParams};
 use testbed::control::NodeAction;
 use tokio::{
     sync::{Mutex, MutexGuard},
@@ -90,21 +92,19 @@ impl<'a> Nodes<'a> {
     }
 
     /// Returns the pods that have died with the node.
-    pub async fn kill(&self, dice: &mut Rng) -> Vec<String> {
+    pub async fn kill(&self, dice: &mut Rng) -> Vec<Pod> {
         self.take_away(NodeAction::Stop, NodeAction::Start, dice).await
     }
 
     /// The node comes back at any time from just after Kubernetes has noticed until after Paddock has given its jobs up.
-    async fn take_away(&self, going: NodeAction, coming: NodeAction, dice: &mut Rng) -> Vec<String> {
+    async fn take_away(&self, going: NodeAction, coming: NodeAction, dice: &mut Rng) -> Vec<Pod> {
         let (s, node) = (self.s, dice.choice(&self.names).unwrap());
         let pods = {
             let _alone = self.keep().await;
             self.away.replace(Some(node.clone()));
             s.act_on_node(going, node).await;
-            s.kubectl(&format!(
-                "get pods --field-selector spec.nodeName={node} -o jsonpath={{.items[*].metadata.name}}"
-            ))
-            .await
+            let on_it = ListParams::default().fields(&format!("spec.nodeName={node}"));
+            Api::namespaced(s.client.clone(), &s.namespace).list(&on_it).await.unwrap().items
         };
         s.kubectl(&format!("wait node/{node} --for=condition=Ready=Unknown --timeout=100s")).await;
         sleep(Duration::from_secs(dice.u64(..45))).await;
@@ -118,6 +118,6 @@ impl<'a> Nodes<'a> {
         let host = eventually("the node's pod is listed", answers).await;
         eventually("the node's pod runs", async || s.try_kubectl(&["exec", host.trim(), "--", "true"], "").await).await;
         self.away.replace(None);
-        words(&pods).into_iter().map(Into::into).collect()
+        pods
     }
 }

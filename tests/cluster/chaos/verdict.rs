@@ -11,8 +11,24 @@ use tokio::time::sleep;
 use super::{STALL, faults::Harm, pools::ON_PURPOSE};
 use crate::support::*;
 
+/// The notes of the `JobInterrupted` Events. They are gathered throughout, because Events expire within a long soak.
+#[derive(Default)]
+pub struct Interruptions(BTreeSet<String>);
+
+impl Interruptions {
+    pub async fn gather(&mut self, pools: &[Pool<'_>]) {
+        for pool in pools {
+            self.0.extend(pool.events("JobInterrupted").await);
+        }
+    }
+
+    fn mention(&self, pod: &str) -> bool {
+        self.0.iter().any(|note| note.contains(&format!(" in pod {pod} ")))
+    }
+}
+
 /// Leaks are counted while the pools still exist, since their finalizers would hide them.
-pub async fn check(s: &Scenario, pools: &[Pool<'_>], harm: &Harm) {
+pub async fn check(s: &Scenario, pools: &[Pool<'_>], harm: &Harm, mut interruptions: Interruptions) {
     let views = at_rest(pools).await;
     let is_harmed = |job: &Job| ran_in(job, &harm.deleted_pods) || ran_in(job, &harm.pods_of_dead_nodes);
     println!(
@@ -33,21 +49,41 @@ pub async fn check(s: &Scenario, pools: &[Pool<'_>], harm: &Harm) {
         ];
         println!("| `{}` | {} |", pool.name, figures.map(|figure| figure.to_string()).join(" | "));
     }
-    let records = records_of(s, &views).await;
+    let (records, mut problems) = records_of(s, &views, harm).await;
+    interruptions.gather(pools).await;
     for view in &views {
-        for job in view.jobs.iter().filter(|job| !is_complete(job)) {
-            assert!(is_harmed(job), "lost with no fault to its pod: {job:#?}");
-            let was_told = job.log.contains("the runner's pod was deleted") || ran_in(job, &harm.pods_of_dead_nodes);
-            assert!(was_told, "GitHub was not told why: {job:#?}");
-            let record = &records[job.runner.as_ref().unwrap()];
-            assert!(record["result"] == "interrupted" && record["cause"].is_string(), "{record}\n{job:#?}");
+        for job in &view.jobs {
+            let record = job.runner.as_ref().and_then(|pod| records.get(pod));
+            let problem = problem_with(job, record, harm, &interruptions);
+            problems.extend(problem.map(|problem| format!("{problem}: {job:?}\n{}", record.unwrap_or(&Value::Null))));
         }
-        attempts(view).iter().for_each(|job| assert!(!has_run_twice(job), "{job:#?}"));
-        // Each step has ended, so none is left reserved.
-        assert!(view.jobs.iter().filter_map(|job| job.buildkite.as_ref()).all(|it| it.state == "finished"), "{view}");
-        assert!(view.is_settled(), "{view}");
+        problems
+            .extend(attempts(view).iter().filter(|job| has_run_twice(job)).map(|job| format!("run twice: {job:?}")));
+        problems.extend((!view.is_settled()).then(|| format!("not at rest: {view}")));
     }
+    assert!(problems.is_empty(), "{}", problems.join("\n\n"));
     nothing_outlasts(s, pools).await;
+}
+
+fn problem_with(job: &Job, record: Option<&Value>, harm: &Harm, interruptions: &Interruptions) -> Option<&'static str> {
+    let (has_died, was_deleted) = (ran_in(job, &harm.pods_of_dead_nodes), ran_in(job, &harm.deleted_pods));
+    let result = record.and_then(|it| it["result"].as_str());
+    let has_cause = record.is_some_and(|it| it["cause"].is_string());
+    match (is_complete(job), result) {
+        _ if job.buildkite.as_ref().is_some_and(|it| it.state != "finished") => Some("left reserved"),
+        (false, _) if !has_died && !was_deleted => Some("lost with no fault to its pod"),
+        (false, _) if !has_died && !job.log.contains("the runner's pod was deleted") => Some("GitHub was not told why"),
+        (_, None) => (!ran_in(job, &harm.died_unreported)).then_some("no record"),
+        // Buildkite does not say how a job ended, so a result that died with its node counts as an interruption.
+        (true, Some("interrupted")) => (!has_died || job.buildkite.is_none()).then_some("recorded as interrupted"),
+        (true, _) => None,
+        (false, Some("interrupted")) if has_cause => {
+            (!interruptions.mention(job.runner.as_ref()?)).then_some("no Event")
+        }
+        // With short locks, GitHub gives up on the job before Paddock can ask about it.
+        (false, Some("unknown")) if has_cause && has_died => None,
+        (false, _) => Some("not recorded as interrupted"),
+    }
 }
 
 fn ran_in(job: &Job, pods: &BTreeSet<String>) -> bool {
@@ -88,20 +124,26 @@ async fn at_rest(pools: &[Pool<'_>]) -> Vec<View> {
     }
 }
 
-/// Returns the store's records by pod. It must have exactly one for each job, and no pod may have run two jobs.
-async fn records_of(s: &Scenario, views: &[View]) -> BTreeMap<String, Value> {
-    let ran: Vec<&String> = views.iter().flat_map(|view| &view.jobs).filter_map(|job| job.runner.as_ref()).collect();
+/// Returns the store's records by pod, and what is wrong with them. No pod may have two jobs or two records.
+async fn records_of(s: &Scenario, views: &[View], harm: &Harm) -> (BTreeMap<String, Value>, Vec<String>) {
+    let all: Vec<&String> = views.iter().flat_map(|view| &view.jobs).filter_map(|job| job.runner.as_ref()).collect();
+    let unheard = all.iter().filter(|pod| harm.died_unreported.contains(**pod)).count();
     let patience = Instant::now() + Duration::from_mins(1);
-    let records = s.items("jobs --limit 0", |all| all.len() >= ran.len() || Instant::now() > patience).await;
+    let records = s.items("jobs --limit 0", |it| it.len() + unheard >= all.len() || Instant::now() > patience).await;
     let counted = s.items("usage --by namespace", |_| true).await[0]["jobs"].clone();
-    println!("\n{} jobs, {} records, and {counted} in the totals", ran.len(), records.len());
+    println!("\n{} jobs, {} records, and {counted} in the totals", all.len(), records.len());
+    println!("{unheard} jobs began on a node that died before they were reported");
     let by_pod: BTreeMap<String, Value> =
         records.iter().map(|it| (it["pod"].as_str().unwrap().into(), it.clone())).collect();
-    let missing: Vec<_> = ran.iter().filter(|pod| !by_pod.contains_key(**pod)).collect();
-    let strays: Vec<_> = by_pod.iter().filter(|(pod, _)| !ran.contains(pod)).collect();
-    assert!(missing.is_empty() && strays.is_empty(), "no record: {missing:?}\nno job: {strays:?}");
-    assert!([by_pod.len(), records.len()] == [ran.len(); 2] && counted == ran.len());
-    by_pod
+    let pods = BTreeSet::from_iter(all.iter().copied());
+    let strays = by_pod.iter().filter(|(pod, _)| !pods.contains(pod)).map(|(_, record)| format!("no job: {record}"));
+    let counts = [
+        (pods.len() != all.len(), "a pod has run two jobs"),
+        (by_pod.len() != records.len(), "a pod has two records"),
+        (counted != records.len(), "the totals differ from the records"),
+    ];
+    let problems = strays.chain(counts.iter().filter(|it| it.0).map(|it| it.1.into())).collect();
+    (by_pod, problems)
 }
 
 async fn nothing_outlasts(s: &Scenario, pools: &[Pool<'_>]) {
