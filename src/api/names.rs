@@ -99,6 +99,10 @@ pub mod annotation {
     pub const FAULT: &str = "paddock.dev/fault";
     /// When the controller concluded that the pod's job had died with its node.
     pub const LOST_AT: &str = "paddock.dev/lost-at";
+    /// When GitHub stopped listing the runner of a busy pod whose node was unreachable. Its job had then ended.
+    pub const RUNNER_GONE_AT: &str = "paddock.dev/runner-gone-at";
+    /// When the controller gave the pod's reserved job to another pod, because this one had not started it.
+    pub const REQUEUED_AT: &str = "paddock.dev/requeued-at";
     /// `kubectl rollout restart` and `paddock restart` set this on a pod template.
     pub const KUBECTL_RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
     /// The last restart of the pool's Deployment, which Paddock keeps when it undoes that edit.

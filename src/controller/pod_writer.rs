@@ -71,6 +71,16 @@ impl PodWriter {
             .await
     }
 
+    /// Notes whether GitHub has stopped listing the runner of a pod whose node is unreachable.
+    pub async fn set_runner_gone(&self, pod: &RunnerPod, is_gone: bool) -> kube::Result<()> {
+        self.patch(pod, json!({"annotations": {annotation::RUNNER_GONE_AT: is_gone.then(|| self.clock.now())}})).await
+    }
+
+    /// Marks the pod's reserved job as given to another pod.
+    pub async fn mark_requeued(&self, pod: &RunnerPod) -> kube::Result<()> {
+        self.patch(pod, json!({"annotations": {annotation::REQUEUED_AT: self.clock.now()}})).await
+    }
+
     /// Marks the pod's runner as deleted at GitHub, unless the pod has changed since it was read.
     pub async fn mark_retired(&self, pod: &RunnerPod) -> kube::Result<()> {
         let metadata = json!({

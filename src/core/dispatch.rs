@@ -99,7 +99,7 @@ pub enum Step {
     Withdraw,
 }
 
-pub fn step(pod: &RunnerPod, state: JobState, now: Time) -> Step {
+pub fn step(pod: &RunnerPod, state: JobState, nodes: &Nodes, now: Time) -> Step {
     let Some(reserved) = &pod.reserved else { return Step::Forget };
     let is_alive = pod.stage() == Stage::Busy && !pod.is_terminating();
     let problem = match &pod.container {
@@ -112,12 +112,8 @@ pub fn step(pod: &RunnerPod, state: JobState, now: Time) -> Step {
         (JobState::Over, _) if is_alive && reserved.is_pending => Step::Withdraw,
         (JobState::Over, _) => Step::Forget,
         (JobState::Waiting, _) if !is_alive => reserved.init_failure.clone().map_or(Step::Requeue, Step::Fail),
-        (JobState::Waiting, _) if !reserved.reservation.has_own_pod => {
-            if age < TIME_TO_TAKE_A_JOB {
-                Step::Wait(None)
-            } else {
-                Step::GiveUpOnPod
-            }
+        (JobState::Waiting, _) if !reserved.reservation.has_own_pod || nodes.unreachable_since(pod).is_some() => {
+            if age < TIME_TO_TAKE_A_JOB { Step::Wait(None) } else { Step::GiveUpOnPod }
         }
         (JobState::Waiting, Some(problem)) => {
             let limit = if problem.reason == Reason::Unschedulable { TIME_TO_START_A_POD } else { TIME_TO_RECOVER };
@@ -196,10 +192,13 @@ mod tests {
             (warm, JobState::Over, 1, Step::Forget),
             (own.clone(), JobState::Over, 1, Step::Withdraw),
             (own.clone(), JobState::Waiting, 899, Step::Wait(None)),
+            (RunnerPod { node: Some("dead".into()), ..own.clone() }, JobState::Waiting, 45, Step::GiveUpOnPod),
             (stuck(Reason::ImagePullFailed), JobState::Waiting, 30, Step::Fail("why".into())),
             (stuck(Reason::Unschedulable), JobState::Waiting, 899, Step::Wait(Some("why".into()))),
         ] {
-            assert_eq!(step(&pod, state, START + TimeDelta::seconds(seconds)), expected, "{state:?} {seconds}");
+            let mut nodes = Nodes::default();
+            nodes.set("dead", NodeState::Unreachable, START);
+            assert_eq!(step(&pod, state, &nodes, START + TimeDelta::seconds(seconds)), expected, "{state:?} {seconds}");
         }
     }
 }

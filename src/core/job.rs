@@ -122,7 +122,7 @@ impl FinishedJob {
             reported_by: if pod.report.ending.is_some() { ReportedBy::Agent } else { ReportedBy::Kubernetes },
             slack_channel: pod.report.requests.as_ref().and_then(|requests| requests.slack_channel.clone()),
             reservation: pod.reserved.as_ref().map(|reserved| reserved.reservation.clone()),
-            goes_on_elsewhere: pod.reserved.is_some() && pod.agent.is_none() && pod.report.ending.is_none(),
+            goes_on_elsewhere: pod.passes_its_job_on(),
         })
     }
 
@@ -176,6 +176,11 @@ impl FinishedJob {
 
     pub fn has_failed(&self) -> bool {
         matches!(self.result, JobResult::Failure | JobResult::Interrupted)
+    }
+
+    /// An unknown result has a cause only if the pod died, and the provider may then have given up on the job.
+    pub fn may_have_been_interrupted(&self) -> bool {
+        self.result == JobResult::Interrupted || self.result == JobResult::Unknown && self.cause.is_some()
     }
 
     pub fn ran_out_of_memory(&self) -> bool {

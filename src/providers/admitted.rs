@@ -121,13 +121,12 @@ impl Admitted {
         outcomes.into_iter().collect::<Result<(), _>>().inspect_err(|error| warn!("cannot clean up: {error}"))
     }
 
-    /// Returns a list that has the runners of these busy pods. With a queue, a pod's runner is online while its job runs.
+    /// Returns a list that has the runners of these busy pods. With a queue, a pod's runner is online until its job is over.
     pub async fn runners_of(&self, pods: &[&RunnerPod]) -> Result<Vec<RemoteRunner>, Error> {
         let Some(queue) = &self.queue else { return self.account.runners().await };
         let reserved = pods.iter().filter_map(|pod| Some((pod.name.clone(), &pod.reserved.as_ref()?.reservation)));
         let (names, reservations): (Vec<_>, Vec<_>) = reserved.unzip();
-        let runner =
-            |(name, state)| RemoteRunner { name, online: state == JobState::Running, ..RemoteRunner::default() };
+        let runner = |(name, state)| RemoteRunner { name, online: state != JobState::Over, ..RemoteRunner::default() };
         Ok(names.into_iter().zip(queue.states(&reservations).await?).map(runner).collect())
     }
 

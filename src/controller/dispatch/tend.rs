@@ -41,7 +41,7 @@ impl Run<'_> {
         for ((pod, reservation), state) in pods.into_iter().zip(reservations).zip(states) {
             let is_deleted = deleted.iter().any(|it| it.uid == pod.uid);
             let seen = RunnerPod { deadline: pod.deadline.or(is_deleted.then_some(now)), ..RunnerPod::clone(pod) };
-            match dispatch::step(&seen, state, now) {
+            match dispatch::step(&seen, state, &self.cache.nodes(), now) {
                 Step::Wait(why) => {
                     if let Some(why) = why {
                         self.tell(reservation, &why).await;
@@ -52,6 +52,7 @@ impl Run<'_> {
                 Step::Forget => {}
                 Step::Requeue => self.requeue(pod, reservation).await?,
                 Step::GiveUpOnPod => {
+                    self.reports.pods.mark_requeued(pod).await?;
                     self.reports.pods.drain(pod).await?;
                     self.requeue(pod, reservation).await?;
                 }

@@ -33,11 +33,13 @@ impl Recorder {
         job: &FinishedJob,
         mark: impl Future<Output = Result<bool, E>>,
     ) -> Result<(), E> {
-        for sink in &self.0 {
+        // The pod that takes such a job next reports it.
+        let sinks = if job.goes_on_elsewhere { &[][..] } else { &self.0 };
+        for sink in sinks {
             sink.store(pool, job).await?;
         }
         if mark.await? {
-            self.0.iter().for_each(|sink| sink.observe(pool, job));
+            sinks.iter().for_each(|sink| sink.observe(pool, job));
         }
         Ok(())
     }

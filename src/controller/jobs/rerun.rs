@@ -26,7 +26,7 @@ impl Notifier for RerunNotifier {
     type State = RerunState;
 
     fn plan(&self, spec: &RunnerPoolSpec, job: &FinishedJob) -> Option<RerunState> {
-        (spec.rerun_interrupted && job.result == JobResult::Interrupted && job.exceeded_limit.is_none())
+        (spec.rerun_interrupted && job.may_have_been_interrupted() && job.exceeded_limit.is_none())
             .then_some(RerunState::Reported(job.reported_by))
     }
 

@@ -136,6 +136,20 @@ async fn an_entry_has_a_key_for_each_notifier_that_the_pool_asks_for() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_job_that_goes_to_another_pod_is_not_announced() {
+    let controller = Controller::new(NOTIFYING, "").await;
+    controller.record(&FinishedJob { goes_on_elsewhere: true, ..job(JobResult::Interrupted) }, Ok(true)).await;
+    assert_eq!((controller.entries().len(), controller.notes("JobInterrupted").len()), (0, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn github_is_asked_whether_to_rerun_a_job_whose_result_died_with_its_node() {
+    let controller = Controller::new(NOTIFYING, "").await;
+    controller.record(&FinishedJob { cause: Some("its node".into()), ..job(JobResult::Unknown) }, Ok(true)).await;
+    assert_eq!(Vec::from_iter(controller.entries().remove(0).data.unwrap().into_keys()), ["outcome", "rerun"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_job_whose_mark_keeps_failing_is_announced_once() {
     let controller = Controller::new(NOTIFYING, "").await;
     let mut pod = Pod { metadata: controller.pool.child("build-abc"), ..Pod::default() };

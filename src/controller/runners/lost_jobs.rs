@@ -50,10 +50,13 @@ impl PoolController for LostJobs {
             list.await.inspect_err(|error| warn!("the runners on an unreachable node cannot be looked up: {error}"));
         for (since, pod) in &suspects {
             let runner = runners.iter().flatten().find(|runner| runner.name == pod.name);
-            if job_is_lost(now - *since, runner)
-                && let Err(error) = self.pods.mark_lost(pod).await
-            {
-                warn!(pod = pod.name, "the pod cannot be marked as lost: {}", Error::from(error));
+            let written = match runners.as_ref().map(|_| runner.is_none()) {
+                Ok(is_gone) if is_gone != pod.runner_is_gone => self.pods.set_runner_gone(pod, is_gone).await,
+                _ if job_is_lost(now - *since, runner) => self.pods.mark_lost(pod).await,
+                _ => Ok(()),
+            };
+            if let Err(error) = written {
+                warn!(pod = pod.name, "the fate of the pod's job cannot be stored: {}", Error::from(error));
             }
         }
         Some((until(now, latest) / 6).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL))

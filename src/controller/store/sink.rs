@@ -23,9 +23,6 @@ pub struct StoreSink {
 #[async_trait]
 impl Sink for StoreSink {
     async fn store(&self, _: &Pool, job: &FinishedJob) -> Result<(), Error> {
-        if job.goes_on_elsewhere {
-            return Ok(());
-        }
         let wants_log = job.has_failed() && !job.was_refused() && self.backlog.has_room_for_a_log(&job.namespace);
         let log = if wants_log { pod_logs::end(&self.client, job).await } else { None };
         let record = [Record { job: job.clone(), log }];

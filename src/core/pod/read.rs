@@ -80,6 +80,7 @@ impl RunnerPod {
             held_until: time(annotation::HELD_UNTIL),
             is_over: matches!(pod.status.as_ref().and_then(|it| it.phase.as_deref()), Some("Failed" | "Succeeded")),
             is_lost,
+            runner_is_gone: time(annotation::RUNNER_GONE_AT).is_some(),
             start: Start::of(pod),
             dead_sidecar: kubelet::dead_sidecar(pod, time(annotation::LISTENING_SINCE)),
             fault: explanation(annotation::FAULT),
@@ -157,6 +158,27 @@ mod tests {
                 "{pod:?}"
             );
         }
+    }
+
+    fn on_a_restarted_node(annotations: &[(&str, &str)]) -> RunnerPod {
+        let status = runner("state: {terminated: {exitCode: 255, reason: Unknown}}");
+        let mut pod: Pod = serde_saphyr::from_str(&format!("{{spec: {{containers: []}}, status: {status}}}")).unwrap();
+        let all = [(annotation::REPORT, BUSY), (annotation::AGENT, "hash")].into_iter().chain(annotations.to_vec());
+        pod.annotations_mut().extend(all.map(|(key, value)| (key.into(), value.into())));
+        RunnerPod::of(&pod)
+    }
+
+    #[test]
+    fn a_nodes_death_interrupts_no_job_that_had_ended_or_had_not_begun() {
+        let time = "2026-01-01T00:00:00Z";
+        let result = |annotations| on_a_restarted_node(annotations).job_end().unwrap().result;
+        assert_eq!(result(&[]), JobResult::Interrupted);
+        assert_eq!(result(&[(annotation::RUNNER_GONE_AT, time)]), JobResult::Unknown);
+
+        let json = format!(r#"{{"jobId": "1", "signature": "", "queuedAt": "{time}", "hasOwnPod": false}}"#);
+        let reservation = (annotation::RESERVATION, json.as_str());
+        assert!(!on_a_restarted_node(&[reservation]).passes_its_job_on());
+        assert!(on_a_restarted_node(&[reservation, (annotation::REQUEUED_AT, time)]).passes_its_job_on());
     }
 
     #[test]

@@ -28,6 +28,8 @@ pub struct Reservation {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reserved {
     pub reservation: Reservation,
+    /// Whether the controller has given up on the pod, and given its job to another.
+    pub is_requeued: bool,
     /// Whether a container of a pod that was made for the job has yet to start.
     pub is_pending: bool,
     /// Why such a container cannot start, or has failed.
@@ -51,7 +53,8 @@ impl Reserved {
         let named = pod.annotations().get(annotation::DEFAULT_CONTAINER).filter(|_| reservation.has_own_pod);
         let mut running = statuses().filter(|it| it.state.as_ref().is_some_and(|state| state.running.is_some()));
         let job_container = running.find(|it| Some(&it.name) == named).map(|it| one_line(&it.name, 63));
-        Some(Self { reservation, is_pending, problem, init_failure, job_container })
+        let is_requeued = pod.annotations().contains_key(annotation::REQUEUED_AT);
+        Some(Self { reservation, is_requeued, is_pending, problem, init_failure, job_container })
     }
 
     /// The job is over once any of its containers is killed for memory, although the runner takes a while to notice.

@@ -67,6 +67,8 @@ pub struct RunnerPod {
     pub is_over: bool,
     /// Whether the controller has concluded that the pod's job died with its node.
     pub is_lost: bool,
+    /// Whether the pod's job ended while its node was unreachable, so that the pod's death did not end it.
+    pub runner_is_gone: bool,
     pub start: Start,
     /// A container that should be running beside the runner, and is not.
     pub dead_sidecar: Option<Explanation>,
@@ -243,6 +245,9 @@ impl RunnerPod {
             (Some(Ending::Job { result, cause, interruption }), _) => (*result, cause.clone(), *interruption),
             _ if self.report.state() != State::Busy => return None,
             (_, RunnerContainer::Stopped) => (JobResult::Unknown, None, None),
+            (_, RunnerContainer::Died { .. }) if self.runner_is_gone => {
+                (JobResult::Unknown, Some("its node stopped answering before the result was reported".into()), None)
+            }
             (_, RunnerContainer::Died { cause, interruption }) => {
                 (JobResult::Interrupted, Some(cause.clone()), *interruption)
             }
@@ -264,6 +269,12 @@ impl RunnerPod {
             Some(queued) => Some(self.listening_since.is_some_and(|since| since <= queued)),
             None => Some(u128::from(self.report.waited_millis?) >= ramp_window.as_millis()),
         }
+    }
+
+    /// Whether the pod has died before it could take its reserved job, which then goes to another pod.
+    pub fn passes_its_job_on(&self) -> bool {
+        let is_untaken = |it: &Reserved| it.init_failure.is_none() && (it.is_requeued || self.agent.is_none());
+        self.report.ending.is_none() && self.reserved.as_deref().is_some_and(is_untaken)
     }
 
     pub fn needs_recording(&self) -> bool {
