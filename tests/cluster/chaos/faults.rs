@@ -203,7 +203,9 @@ impl<'a> Injector<'a> {
             Mischief::NodeCutOff => self.nodes.cut_off(dice).await,
             Mischief::NodeDeath => {
                 let (pods, mut harm) = (self.nodes.kill(dice).await, self.harm.borrow_mut());
-                let has_no_job = |pod: &&Pod| matches!(pod.state(), "starting" | "idle");
+                let has_no_job = |pod: &&Pod| {
+                    pod.labels().get("paddock.dev/state").is_some_and(|it| it == "starting" || it == "idle")
+                };
                 harm.died_unreported.extend(pods.iter().filter(has_no_job).map(Pod::name_any));
                 harm.pods_of_dead_nodes.extend(pods.iter().map(Pod::name_any));
             }
