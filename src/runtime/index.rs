@@ -84,7 +84,7 @@ impl<K: Resource, T> Index<K, T> {
         self.put(object, |_, _| false);
     }
 
-    /// Stores an object that the controller has just created, so that the next plan does not create it again.
+    /// Stores an object that the watch has yet to deliver, such as one that the next plan must not create again.
     pub fn add_created(&self, object: &K) {
         // The watch may have delivered the object's deletion before the response to its creation arrived.
         self.put(object, |tables, uid| !tables.removed.iter().any(|removed| removed == uid));

@@ -12,7 +12,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::envelope::{AdmissionReview, respond};
+use super::{
+    envelope::{AdmissionReview, respond},
+    pod_lookup::PodLookup,
+};
 use crate::{
     pod_writer::PodWriter,
     state::{Cache, Change},
@@ -25,6 +28,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(4);
 pub struct Deferral {
     pub cache: Arc<Cache>,
     pub pods: PodWriter,
+    pub lookup: Arc<PodLookup>,
 }
 
 #[derive(Deserialize)]
@@ -43,6 +47,8 @@ struct Pod {
 
 #[derive(Deserialize)]
 struct Metadata {
+    namespace: String,
+    name: String,
     uid: String,
 }
 
@@ -50,7 +56,9 @@ pub async fn review(
     State(deferral): State<Deferral>,
     Json(AdmissionReview { request }): Json<AdmissionReview<Request>>,
 ) -> Json<Value> {
-    let refusal = deferral.refusal(&request.old_object.metadata.uid, request.dry_run).await;
+    let Metadata { namespace, name, uid } = &request.old_object.metadata;
+    deferral.lookup.find(namespace, name).await;
+    let refusal = deferral.refusal(uid, request.dry_run).await;
     let status = refusal.map(|why| json!({"code": 409, "reason": "Conflict", "message": why}));
     Json(respond(json!({"uid": request.uid, "allowed": status.is_none(), "status": status})))
 }

@@ -48,9 +48,7 @@ pub async fn review(
 
 impl Evictions {
     async fn refusal(&self, request: &Request) -> Option<String> {
-        let (key, pod) =
-            self.cache.pods.filter(|pod| pod.name == request.name && pod.namespace == request.namespace).pop()?;
-        let pool = self.cache.pool(&key).filter(|pool| pod.belongs_to(pool))?;
+        let (pool, pod) = self.deferral.lookup.find(&request.namespace, &request.name).await?;
         let (nodes, now) = (self.cache.nodes(), self.pods.clock.now());
         if let Some(why) = eviction::refusal(&pool, &pod, &nodes, now) {
             return Some(why);

@@ -7,6 +7,7 @@ mod deletions;
 mod dry_run;
 mod envelope;
 mod evictions;
+mod pod_lookup;
 mod sidecars;
 
 use std::sync::Arc;
@@ -68,7 +69,8 @@ pub struct Admission {
 
 impl Admission {
     pub fn routes(self, pods: PodWriter) -> Router {
-        let deferral = Deferral { cache: self.cache.clone(), pods: pods.clone() };
+        let lookup = Arc::new(pod_lookup::PodLookup::new(self.cache.clone(), pods.clone()));
+        let deferral = Deferral { cache: self.cache.clone(), pods: pods.clone(), lookup };
         let evictions = Evictions {
             cache: self.cache.clone(),
             pods: pods.clone(),

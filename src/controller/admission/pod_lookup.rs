@@ -1,0 +1,75 @@
+//! Finds the pod that a deletion or an eviction names. The cache may lack it, as on a replica whose node was cut off.
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
+use paddock_core::pod::RunnerPod;
+use paddock_runtime::RateLimiter;
+
+use crate::{
+    pod_writer::PodWriter,
+    state::{Cache, Pool},
+};
+
+/// A job can call the webhook's port, so each namespace's reads are limited. This allows for draining two full nodes at once.
+const READS_AT_ONCE: u32 = 250;
+const BETWEEN_READS: Duration = Duration::from_millis(200);
+
+pub struct PodLookup {
+    cache: Arc<Cache>,
+    pods: PodWriter,
+    reads: RateLimiter<String>,
+}
+
+impl PodLookup {
+    pub fn new(cache: Arc<Cache>, pods: PodWriter) -> Self {
+        Self { cache, pods, reads: RateLimiter::new(READS_AT_ONCE, BETWEEN_READS) }
+    }
+
+    /// Returns `None` for a pod that is no pool's. A pod that is found is in the cache afterwards.
+    pub async fn find(&self, namespace: &str, name: &str) -> Option<(Pool, Arc<RunnerPod>)> {
+        let cached = || self.cache.pods.filter(|pod| pod.name == name && pod.namespace == namespace).pop();
+        if cached().is_none() {
+            self.read(namespace, name).await;
+        }
+        let (key, pod) = cached()?;
+        Some((self.cache.pool(&key).filter(|pool| pod.belongs_to(pool))?, pod))
+    }
+
+    async fn read(&self, namespace: &str, name: &str) {
+        let has_pools = !self.cache.keys_where(|pool| pool.metadata.namespace.as_deref() == Some(namespace)).is_empty();
+        if !has_pools || !paddock_api::review::is_object_name(name) || !self.reads.allows(&namespace.into()) {
+            return;
+        }
+        self.reads.charge(&namespace.into());
+        if let Ok(live) = Api::<Pod>::namespaced(self.pods.client.clone(), namespace).get(name).await {
+            self.cache.pods.add_created(&live);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::api::PostParams;
+
+    use super::*;
+    use crate::in_process::{World, clock, live_pool};
+
+    #[tokio::test(start_paused = true)]
+    async fn finds_a_pools_pod_that_the_watch_has_not_delivered() {
+        let (world, cache, pool) = (World::start().await, Cache::new(), live_pool(""));
+        let client = world.testbed.kubernetes();
+        let other = kube::core::ObjectMeta { name: Some("web".into()), ..Default::default() };
+        for metadata in [pool.child("build-abc"), other] {
+            let pod = Pod { metadata, ..Pod::default() };
+            Api::namespaced(client.clone(), "ci").create(&PostParams::default(), &pod).await.unwrap();
+        }
+        let lookup = PodLookup::new(cache.clone(), PodWriter { client, pods: cache.pods.clone(), clock: clock() });
+        assert!(lookup.find("ci", "build-abc").await.is_none() && cache.pods.count() == 0, "it has no pool yet");
+        cache.put_pool(pool);
+        assert!(lookup.find("ci", "web").await.is_none() && lookup.find("ci", "gone").await.is_none());
+        assert_eq!(lookup.find("ci", "build-abc").await.unwrap().1.name, "build-abc");
+        assert_eq!(cache.pods.count(), 1);
+    }
+}
