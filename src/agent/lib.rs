@@ -19,6 +19,7 @@ pub mod hook;
 pub mod jit;
 mod job_processes;
 mod job_requests;
+mod last_report;
 pub mod lifecycle;
 mod listener;
 pub mod listener_state;

@@ -13,7 +13,7 @@ use crate::{
     containers,
     gateway::{GatewayClient, GatewayConfig, Reporter},
     health::Checks,
-    listener,
+    last_report, listener,
     listener_state::Stop,
     own_process::{become_undumpable, create_files_for_the_group, on_termination},
     prepare,
@@ -22,8 +22,9 @@ use crate::{
     supervisor::Pod,
 };
 
-/// How long the agent of a terminating pod keeps trying to deliver its last report.
-const LAST_REPORT_GRACE: Duration = Duration::from_secs(10);
+/// How long the agent of a terminating pod keeps trying to deliver its last report. It must exit well within the
+/// shortest grace period, because the termination message of a container that is killed counts for nothing.
+const LAST_REPORT_GRACE: Duration = Duration::from_secs(2);
 /// How long the agent keeps trying when its pod is not terminating.
 const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A pod's network can come up late. A new pod would wait for its own just as long, so registration is repeated here.
@@ -50,6 +51,7 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     let Some(greeting) = terminating.run_until_cancelled(greet).await else { return Ok(ExitCode::SUCCESS) };
     let Some(answer) = greeting else {
         warn!("this container has run before, so its volumes are not fresh; waiting for the pod to be replaced");
+        last_report::leave_again();
         terminating.cancelled().await;
         return Ok(ExitCode::SUCCESS);
     };
@@ -64,7 +66,7 @@ pub async fn run(settings: &Settings) -> anyhow::Result<ExitCode> {
     };
     let (last, stop) = served.unwrap_or_else(|ending| (Report { ending: Some(ending), ..Report::default() }, None));
     info!(ending = ?last.ending, "finished");
-    leave_in_pod_status(&last);
+    last_report::leave(&last);
     // The kubelet gives its reason only once the container has ended, so the report must arrive together with that.
     if stop == Some(Stop::Kubelet) {
         return Ok(layout::STOPPED_BY_KUBELET.into());
@@ -94,14 +96,6 @@ async fn serve_github(
     }
     let last = listener::serve(&directory, checks, settings.container_jobs, children, &mut supervisor).await;
     Ok((Report { cache: cache.and_then(|relay| relay.counts()), ..last }, supervisor.state.stopped()))
-}
-
-/// Writes the termination message, which reaches the controller even if the gateway is down or untrusted.
-fn leave_in_pod_status(last: &Report) {
-    let json = serde_json::to_vec(&last.clone().bounded()).expect("a report is plain data");
-    if let Err(error) = std::fs::write(layout::TERMINATION_MESSAGE, json) {
-        warn!("cannot write {}: {error}", layout::TERMINATION_MESSAGE);
-    }
 }
 
 /// Waits for the controller to delete the pod, since exiting only makes the kubelet restart the

@@ -12,6 +12,7 @@ pub const USAGE: &str = "/paddock/usage";
 pub const SOCKET: &str = "/paddock/agent.sock";
 pub const REQUEST_SOCKET: &str = "/paddock/wishes.sock";
 pub const STARTED: &str = "/paddock/started";
+pub const LAST_REPORT: &str = "/paddock/last-report";
 /// What the agent adds to the environment of jobs, as a script for `paddock shell`.
 pub const ENVIRONMENT: &str = "/paddock/environment.sh";
 /// The variables that a setup command hands on to the runner.

@@ -173,3 +173,17 @@ fn an_unreachable_gateway_is_named_and_keeps_no_finished_pod() {
         pool.settled().await;
     });
 }
+
+#[test]
+fn a_result_outlives_a_pod_that_is_deleted_while_no_controller_runs() {
+    scenario_alone("unheard", async |s| {
+        let pool = s.warm_pool("{replicas: 1, maxRunnerPods: 1}").await;
+        let (job, pod) = pool.start(GATED).await;
+        controllers::stop().await;
+        pool.finish(job).await;
+        s.kubectl(&format!("delete pod {pod} --grace-period=5 --wait=false")).await;
+        s.kubectl(&format!("wait pod/{pod} --for=jsonpath={{.status.containerStatuses[0].state.terminated}}")).await;
+        controllers::restore().await;
+        pool.event("JobSucceeded", &pod).await;
+    });
+}

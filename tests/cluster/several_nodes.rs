@@ -153,6 +153,26 @@ fn a_job_outlives_the_time_in_which_its_node_is_cut_off_from_the_api_server() {
     });
 }
 
+/// The agent gives up on the gateway and is run again, and the kubelet can tell nobody how its first run ended.
+#[test]
+fn a_result_outlives_a_pod_that_is_deleted_while_its_node_is_cut_off() {
+    scenario_alone("cut-off-result", async |s| {
+        let pool = s.warm_pool("{replicas: 1, maxRunnerPods: 1}").await;
+        let pod = pool.rested().await.one("idle");
+        let node = node_of(&pool.view().await, &pod);
+        controllers::stop().await;
+        s.act_on_node(NodeAction::Disconnect, &node).await;
+        pool.ended(pool.queue("true", 1).await[0]).await;
+        noticed(s, &node).await;
+        s.kubectl(&format!("delete pod {pod} --grace-period=5 --wait=false")).await;
+        bring_back(s, NodeAction::Reconnect, &node).await;
+        let ended = "--for=jsonpath={.status.containerStatuses[0].state.terminated} --timeout=2m";
+        s.kubectl(&format!("wait pod/{pod} {ended}")).await;
+        controllers::restore().await;
+        pool.event("JobSucceeded", &pod).await;
+    });
+}
+
 #[test]
 fn jobs_go_on_when_the_leaders_node_dies() {
     scenario_alone("dead-leader", async |s| {
