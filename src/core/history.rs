@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 /// The fields of a spec whose change is tried in a pod and rolled out.
-pub const ROLLED_OUT_FIELDS: [&str; 14] = [
+pub const ROLLED_OUT_FIELDS: [&str; 15] = [
     "template",
     "registration",
     "scaleSetName",
@@ -19,6 +19,7 @@ pub const ROLLED_OUT_FIELDS: [&str; 14] = [
     "workVolume",
     "docker",
     "containerJobs",
+    "cache",
     "agentPath",
     "setupCommand",
     "setupTimeout",

@@ -183,3 +183,23 @@ fn a_uid_is_pinned_only_where_the_kubelet_needs_one_and_the_cluster_gives_none()
         assert_eq!(runner.security_context.and_then(|context| context.run_as_user), expected, "{more} {assigns_uids}");
     }
 }
+
+/// `paddock rollback` and a class's waves know a change of the pods only by that list.
+#[test]
+fn every_field_that_changes_the_pod_is_listed_as_rolled_out() {
+    let others = "credentialSecretName: a; sharedCredential: a; class: a; existingScaleSet: Join; replicas: 2; \
+        maxRunnerPods: 2; schedules: [{name: a, start: '0 8 * * *', end: '0 9 * * *', replicas: 2}]; autoWarm: {}; headroom: 1; \
+        scaleDownDelay: 1s; suspend: true; recreateDeadline: 1h; denyDisruption: false; hold: {}; rerunInterrupted: true; \
+        notifications: {slack: {}}";
+    let crd = paddock_api::crd::runner_pool();
+    let schema = crd.spec.versions[0].schema.as_ref().and_then(|it| it.open_api_v3_schema.as_ref()).unwrap();
+    let spec = &schema.properties.as_ref().unwrap()["spec"];
+    let messages = spec.x_kubernetes_validations.iter().flatten().filter_map(|rule| rule.message.as_deref());
+    let immutable: Vec<_> = messages.filter_map(|it| it.split_once(" is immutable")?.0.split('.').next()).collect();
+    let fields = spec.properties.as_ref().unwrap().keys().map(String::as_str);
+    for field in fields.filter(|it| !immutable.contains(it) && !crate::history::ROLLED_OUT_FIELDS.contains(it)) {
+        let line = others.split("; ").find(|line| line.starts_with(&format!("{field}:")));
+        let line = line.unwrap_or_else(|| panic!("add {field} to ROLLED_OUT_FIELDS, or give it a value here"));
+        assert!(render(&format!("registration: ScaleSet\n{line}")) == render("registration: ScaleSet"), "{field}");
+    }
+}
