@@ -110,8 +110,7 @@ impl FinishedJob {
             job,
             run_url,
             queued_at: pod.queued_at,
-            // A pod that is made for one job is busy from its creation, which can be long before it has a node.
-            started_at: pod.busy_since.map(|since| since.max(pod.start.scheduled_at.unwrap_or(since))),
+            started_at: pod.job_started_at(),
             finished_at: pod.finished_at.or(pod.container_ended_at).unwrap_or(now).min(now),
             warm: pod.was_warm(ramp_window),
             runner_version: pod.report.runner_version.clone(),

@@ -92,6 +92,10 @@ pub fn container(pod: &Pod) -> RunnerContainer {
             interruption: (reason == "Evicted").then_some(Interruption::Evicted),
         },
         (Some(end), _) if is_orderly(end) => RunnerContainer::Stopped,
+        // containerd says this of a container that it finds gone when it starts.
+        (Some(end), _) if end.exit_code == 255 && end.reason.as_deref() == Some("Unknown") => {
+            RunnerContainer::died("its node, or the node's container runtime, was restarted")
+        }
         (Some(end), _) => {
             let reason = one_line(end.reason.as_deref().unwrap_or("Error"), 64);
             // Only the container runtime's own message is quoted, because a job can have written any other.

@@ -148,6 +148,7 @@ mod tests {
         for (pod, result, words) in [
             (pod(BUSY, &restarted), JobResult::Interrupted, "OOMKilled"),
             (pod(BUSY, evicted), JobResult::Interrupted, "low on memory"),
+            (on_a_restarted_node(&[]), JobResult::Interrupted, "was restarted"),
             (running.after_deletion(true), JobResult::Interrupted, "force-deleted"),
             (running.after_deletion(false), JobResult::Unknown, ""),
             (pod(BUSY, &runner("state: {terminated: {exitCode: 0}}")).after_deletion(true), JobResult::Unknown, ""),
@@ -179,6 +180,19 @@ mod tests {
         let reservation = (annotation::RESERVATION, json.as_str());
         assert!(!on_a_restarted_node(&[reservation]).passes_its_job_on());
         assert!(on_a_restarted_node(&[reservation, (annotation::REQUEUED_AT, time)]).passes_its_job_on());
+    }
+
+    #[test]
+    fn a_job_with_its_own_pod_starts_with_the_last_container() {
+        let at = |second: u8| format!("2026-01-01T00:00:0{second}Z");
+        let states = [("running", 3), ("terminated", 5)]
+            .map(|(state, second)| format!("{{state: {{{state}: {{startedAt: '{}'}}}}}}", at(second)));
+        let yaml = format!("{{spec: {{containers: []}}, status: {{containerStatuses: [{}]}}}}", states.join(", "));
+        let mut pod: Pod = serde_saphyr::from_str(&yaml).unwrap();
+        let reservation = format!(r#"{{"jobId": "1", "signature": "", "queuedAt": "{}", "hasOwnPod": true}}"#, at(0));
+        pod.annotations_mut().insert(annotation::RESERVATION.into(), reservation);
+        pod.annotations_mut().insert(annotation::BUSY_SINCE.into(), at(1));
+        assert_eq!(RunnerPod::of(&pod).job_started_at(), at(5).parse().ok());
     }
 
     #[test]

@@ -1,10 +1,11 @@
 //! The job that the controller has reserved for a pod, in a pool whose jobs Paddock dispatches.
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{ContainerState, Pod};
 use kube::ResourceExt;
 use paddock_api::{
     Explanation, Time,
     names::{RUNNER_CONTAINER, annotation},
+    time::from_kubernetes,
 };
 use paddock_protocol::{Interruption, text::one_line};
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,8 @@ pub struct Reserved {
     pub is_requeued: bool,
     /// Whether a container of a pod that was made for the job has yet to start.
     pub is_pending: bool,
+    /// When the last container of such a pod started. The job waits until then.
+    pub started_at: Option<Time>,
     /// Why such a container cannot start, or has failed.
     pub problem: Option<Explanation>,
     /// How an init container of such a pod has failed. It would fail in any other pod too.
@@ -47,6 +50,12 @@ impl Reserved {
         let statuses = || pod.status.iter().flat_map(|it| it.container_statuses.iter().flatten());
         let started = statuses().filter(|it| it.state.as_ref().is_some_and(|state| state.waiting.is_none()));
         let is_pending = reservation.has_own_pod && started.count() < pod.spec.as_ref()?.containers.len();
+        let start = |state: &ContainerState| {
+            let running = state.running.as_ref().and_then(|it| it.started_at.as_ref());
+            running.or(state.terminated.as_ref().and_then(|it| it.started_at.as_ref())).map(from_kubernetes)
+        };
+        let starts = statuses().filter(|_| reservation.has_own_pod).filter_map(|it| start(it.state.as_ref()?));
+        let started_at = starts.max();
         let problem =
             statuses().filter(|_| reservation.has_own_pod).find_map(|status| blocked(&pod.name_any(), status));
         let init_failure = init_failure(pod).filter(|_| reservation.has_own_pod);
@@ -54,7 +63,7 @@ impl Reserved {
         let mut running = statuses().filter(|it| it.state.as_ref().is_some_and(|state| state.running.is_some()));
         let job_container = running.find(|it| Some(&it.name) == named).map(|it| one_line(&it.name, 63));
         let is_requeued = pod.annotations().contains_key(annotation::REQUEUED_AT);
-        Some(Self { reservation, is_requeued, is_pending, problem, init_failure, job_container })
+        Some(Self { reservation, is_requeued, is_pending, started_at, problem, init_failure, job_container })
     }
 
     /// The job is over once any of its containers is killed for memory, although the runner takes a while to notice.

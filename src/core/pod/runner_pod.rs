@@ -262,6 +262,12 @@ impl RunnerPod {
         })
     }
 
+    /// A pod that is made for one job is busy from its creation, which can be long before its containers run.
+    pub fn job_started_at(&self) -> Option<Time> {
+        let running_since = self.reserved.as_ref().and_then(|it| it.started_at).or(self.start.scheduled_at);
+        self.busy_since.map(|since| since.max(running_since.unwrap_or(since)))
+    }
+
     /// Whether the runner was ready before its job was queued. With no queue time, a job that came within
     /// `ramp_window` of the runner's start is taken to have been waiting.
     pub fn was_warm(&self, ramp_window: Duration) -> Option<bool> {

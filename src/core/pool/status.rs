@@ -259,7 +259,10 @@ fn connected(snapshot: &Snapshot) -> Option<ConditionValue> {
 
 /// Deleted pods are soon forgotten, so the condition stays until a pod is seen to stop promptly.
 fn slow_to_stop(snapshot: &Snapshot, now: Time) -> Option<ConditionValue> {
-    let fresh = snapshot.pods.iter().chain(&snapshot.deleted_pods).find_map(|pod| pod.ignored_sigterm(now));
+    // The containers of an unreachable node only seem to be running.
+    let is_heard = |pod: &&Arc<RunnerPod>| snapshot.nodes.unreachable_since(pod).is_none();
+    let fresh =
+        snapshot.pods.iter().chain(&snapshot.deleted_pods).filter(is_heard).find_map(|pod| pod.ignored_sigterm(now));
     let prompt = |pod: &Arc<RunnerPod>| pod.sidecars.as_ref().is_some_and(|sidecars| sidecars.running.is_empty());
     let stored =
         snapshot.stored().condition(ConditionType::SlowToStop).filter(|_| !snapshot.deleted_pods.iter().any(prompt));
