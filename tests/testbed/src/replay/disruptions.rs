@@ -1,6 +1,10 @@
 //! The rollouts and drains that go on during a replay.
 
-use std::{process::Stdio, time::Duration};
+use std::{
+    process::Stdio,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    time::Duration,
+};
 
 use anyhow::ensure;
 use k8s_openapi::api::core::v1::Node;
@@ -22,18 +26,32 @@ pub struct Disruptions {
     pub between_drains: Option<Duration>,
 }
 
+/// How many disruptions have been begun.
+#[derive(Default)]
+pub struct Begun {
+    pub rollouts: AtomicU32,
+    pub drains: AtomicU32,
+}
+
 fn interval(text: &str) -> Result<Duration, &'static str> {
     humantime::parse_duration(text).ok().filter(|time| time.as_secs() > 0).ok_or("write it like 30s, and at least 1s")
 }
 
 impl Disruptions {
     /// Returns only if a rollout fails.
-    pub async fn inflict(&self, client: &Client, namespace: &str, controller_namespace: &str) -> anyhow::Result<()> {
+    pub async fn inflict(
+        &self,
+        client: &Client,
+        namespace: &str,
+        controller_namespace: &str,
+        begun: &Begun,
+    ) -> anyhow::Result<()> {
         let rollouts = async {
             let Some(pause) = self.between_rollouts else { return std::future::pending().await };
             let restart = "kubectl --namespace \"$CONTROLLER_NAMESPACE\" rollout restart deployment";
             for round in 1_u64.. {
                 sleep(pause).await;
+                begun.rollouts.fetch_add(1, Relaxed);
                 let mut command = shell(self.rollout_command.as_deref().unwrap_or(restart));
                 let output = command
                     .env("ROUND", round.to_string())
@@ -59,6 +77,7 @@ impl Disruptions {
                 kubectl uncordon "$NODE""#;
             for node in nodes.iter().cycle() {
                 sleep(pause).await;
+                begun.drains.fetch_add(1, Relaxed);
                 let mut command = shell(if nodes.len() == 1 { evict } else { drain });
                 command.envs([
                     ("NAMESPACE", namespace),

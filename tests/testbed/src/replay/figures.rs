@@ -14,6 +14,10 @@ pub struct Figures {
     pub waits: Waits,
     /// The time that the namespace's pods existed without running a job, until they had been scaled down again.
     pub idle_pod_seconds: f64,
+    /// If this is false, more pods remained than there were at first, and their further idle time is not counted.
+    pub has_scaled_down: bool,
+    pub rollouts: u32,
+    pub drains: u32,
     pub writes_per_job: f64,
     pub github_calls_per_job: f64,
     /// These two are of all processes in the controller's namespace together.

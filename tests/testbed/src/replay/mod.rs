@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use self::{
-    disruptions::Disruptions,
+    disruptions::{Begun, Disruptions},
     floor::Floor,
     meters::{Audit, Pods, Processes},
     workload::{Arrival, Workload},
@@ -98,23 +98,27 @@ impl Replay {
             let pods_at_first = runners.lock().count();
             let time_at_first = runners.lock().time();
             eprintln!("playing {} jobs", arrivals.len());
+            let begun = Begun::default();
             let jobs = tokio::select! {
                 jobs = self.play(arrivals, github, None) => jobs?,
-                Err(error) = self.disruptions.inflict(client, &self.namespace, &self.controller_namespace) => return Err(error),
+                Err(error) = self.disruptions.inflict(client, &self.namespace, &self.controller_namespace, &begun) => return Err(error),
             };
             let scaled_down = async {
                 while runners.lock().count() > pods_at_first {
                     sleep(BETWEEN_LOOKS).await;
                 }
             };
-            timeout(self.scale_down, scaled_down)
-                .await
-                .unwrap_or_else(|_| eprintln!("more pods remain than there were at first"));
+            let longest = humantime::format_duration(self.scale_down);
+            eprintln!("waiting up to {longest} for the added pods to go, whose idle time counts too");
+            let has_scaled_down = timeout(self.scale_down, scaled_down).await.is_ok();
             let calls = github.order::<Census>(&Order::Census).await?.operator_calls - before.operator_calls;
             let (used, runners) = (processes.lock(), runners.lock());
             Ok(Figures {
                 waits: Waits::of(&jobs, &runners.starts),
                 idle_pod_seconds: (runners.time() - time_at_first).as_secs_f64() - figures::busy_seconds(&jobs),
+                has_scaled_down,
+                rollouts: begun.rollouts.into_inner(),
+                drains: begun.drains.into_inner(),
                 writes_per_job: audit.writes([&self.namespace, &self.controller_namespace]) as f64 / jobs.len() as f64,
                 github_calls_per_job: calls as f64 / jobs.len() as f64,
                 controller_cpu_seconds: used.cpu().as_secs_f64(),
