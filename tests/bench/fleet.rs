@@ -119,6 +119,15 @@ impl<'a> Fleet<'a> {
         self.s.order::<Vec<u64>>(Order::Queue { repository: "acme/app".into(), labels, script, count }).await;
     }
 
+    /// Queues jobs of 3 s at even intervals, for each pool in turn.
+    pub async fn offer(&self, jobs: usize, interval: Duration) {
+        let mut clock = tokio::time::interval(interval);
+        for job in 0..jobs {
+            clock.tick().await;
+            self.queue(job, "sleep 3", 1).await;
+        }
+    }
+
     /// Waits for as long as runners or jobs are seen to move.
     pub async fn until(&self, what: &str, test: impl Fn(Census) -> bool) {
         let mut last = None;

@@ -57,11 +57,8 @@ pub async fn sample(fleet: &Fleet<'_>, pods: usize) -> Sample {
     let restart_s = fleet.restart().await.as_secs_f64();
 
     let (controllers, audit, markings) = (Controllers::find(fleet.s).await, Tail::of("audit"), Tail::of("busy"));
-    let (cpu_before, mut clock) = (controllers.cpu(), tokio::time::interval(BETWEEN_JOBS));
-    for job in 0..JOBS {
-        clock.tick().await;
-        fleet.queue(job, "sleep 3", 1).await;
-    }
+    let cpu_before = controllers.cpu();
+    fleet.offer(JOBS, BETWEEN_JOBS).await;
     fleet.rested().await;
     let cpu_ms_per_job = (controllers.cpu() - cpu_before).as_secs_f64() * 1000.0 / JOBS as f64;
     let markings: Vec<f64> = markings.lines().iter().map(|micros| micros.parse::<f64>().unwrap() / 1000.0).collect();

@@ -34,11 +34,8 @@ pub async fn measure(s: &Scenario) -> Findings {
     fleet.grow(POOLS, PODS).await;
     let at_the_usual_rate = growth::sample(&fleet, PODS).await;
 
-    let (began, before, mut clock) = (Instant::now(), cpu_by_program(), tokio::time::interval(BETWEEN_JOBS));
-    for job in 0..JOBS {
-        clock.tick().await;
-        fleet.queue(job, "sleep 3", 1).await;
-    }
+    let (began, before) = (Instant::now(), cpu_by_program());
+    fleet.offer(JOBS, BETWEEN_JOBS).await;
     let rate = || JOBS as f64 / began.elapsed().as_secs_f64();
     fleet.until("every job has passed", |now| now.unfinished == 0).await;
     let jobs_passed_per_second = rate();

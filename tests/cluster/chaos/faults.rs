@@ -13,7 +13,7 @@ use kube::{ResourceExt, api::DeleteParams};
 use tokio::time::sleep;
 
 use super::{
-    nodes::Nodes,
+    nodes::{Nodes, has_no_job},
     pools::{self, CAP},
 };
 use crate::support::{slack::SlackFault, *};
@@ -199,14 +199,14 @@ impl<'a> Injector<'a> {
                 slack::misbehave(s, None).await;
                 slack::hang_up(s, dice.bool()).await;
             }
-            Mischief::Drain => self.nodes.drain(dice).await,
+            Mischief::Drain => {
+                let pods = self.nodes.drain(dice).await;
+                self.harm.borrow_mut().deleted_pods.extend(pods);
+            }
             Mischief::NodeCutOff => self.nodes.cut_off(dice).await,
             Mischief::NodeDeath => {
                 let (pods, mut harm) = (self.nodes.kill(dice).await, self.harm.borrow_mut());
-                let has_no_job = |pod: &&Pod| {
-                    pod.labels().get("paddock.dev/state").is_some_and(|it| it == "starting" || it == "idle")
-                };
-                harm.died_unreported.extend(pods.iter().filter(has_no_job).map(Pod::name_any));
+                harm.died_unreported.extend(pods.iter().filter(|pod| has_no_job(pod)).map(Pod::name_any));
                 harm.pods_of_dead_nodes.extend(pods.iter().map(Pod::name_any));
             }
         }

@@ -4,7 +4,7 @@ use std::{cell::RefCell, collections::BTreeMap, time::Duration};
 
 use fastrand::Rng;
 use k8s_openapi::api::core::v1::Pod;
-use kube::{Api, api::ListParams};
+use kube::{Api, ResourceExt, api::ListParams};
 use testbed::control::NodeAction;
 use tokio::{
     sync::{Mutex, MutexGuard},
@@ -80,11 +80,19 @@ impl<'a> Nodes<'a> {
     }
 
     /// The drain may not end in time, as when the other replica of the controller is on the node that is away.
-    pub async fn drain(&self, dice: &mut Rng) {
+    /// Returns the pods that had no job when it began. One of those may get a job just as it is evicted.
+    pub async fn drain(&self, dice: &mut Rng) -> Vec<String> {
         let node = dice.choice(self.ready_pods(&self.s.namespace, "app=host").await).unwrap().1;
+        let unprotected = self.pods_on(&node).await.iter().filter(|pod| has_no_job(pod)).map(Pod::name_any).collect();
         let drain = format!("drain {node} --delete-emptydir-data --ignore-daemonsets --force --timeout=40s");
         let _ = self.s.try_kubectl(&words(&drain), "").await;
         self.s.kubectl(&format!("uncordon {node}")).await;
+        unprotected
+    }
+
+    async fn pods_on(&self, node: &str) -> Vec<Pod> {
+        let on_it = ListParams::default().fields(&format!("spec.nodeName={node}"));
+        Api::namespaced(self.s.client.clone(), &self.s.namespace).list(&on_it).await.unwrap().items
     }
 
     pub async fn cut_off(&self, dice: &mut Rng) {
@@ -103,8 +111,7 @@ impl<'a> Nodes<'a> {
             let _alone = self.keep().await;
             self.away.replace(Some(node.clone()));
             s.act_on_node(going, node).await;
-            let on_it = ListParams::default().fields(&format!("spec.nodeName={node}"));
-            Api::namespaced(s.client.clone(), &s.namespace).list(&on_it).await.unwrap().items
+            self.pods_on(node).await
         };
         s.kubectl(&format!("wait node/{node} --for=condition=Ready=Unknown --timeout=100s")).await;
         sleep(Duration::from_secs(dice.u64(..45))).await;
@@ -120,4 +127,9 @@ impl<'a> Nodes<'a> {
         self.away.replace(None);
         pods
     }
+}
+
+/// Whether it is a runner's pod, of which the controller knows no job.
+pub fn has_no_job(pod: &Pod) -> bool {
+    pod.labels().get("paddock.dev/state").is_some_and(|state| state == "starting" || state == "idle")
 }
