@@ -93,10 +93,13 @@ pub async fn run(flags: &Flags, cluster: &cluster::Flags) -> anyhow::Result<Outc
     findings.iter().for_each(|finding| anstream::eprintln!("{finding}"));
     all.iter().filter_map(Imported::manifest).for_each(|manifest| say!("---\n{}", manifest.trim_end()));
     let has_faults = findings.iter().any(|finding| matches!(finding, Finding::Fault(_)));
+    let (place, cure) = match flags.from_cluster {
+        true => ("the cluster", "check --context and --namespace".into()),
+        false => ("the input", format!("if they are installed, {}", sources::FROM_CLUSTER)),
+    };
     ensure!(
         has_faults || all.iter().any(|it| it.pool.is_some()),
-        "the input has no runners of ARC, meows or agent-stack-k8s; if they are installed, {}",
-        sources::FROM_CLUSTER
+        "{place} has no runners of ARC, meows or agent-stack-k8s; {cure}"
     );
     Ok(Outcome::of(!has_faults))
 }
