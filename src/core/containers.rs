@@ -38,6 +38,12 @@ pub fn state(pod: &RunnerPod, slot: Slot) -> ContainerAnswer {
     }
 }
 
+/// A job's call can overtake the agent's reports, and a replica's cache can be several of them behind. The agent must
+/// then ask again, because a refusal would fail the job.
+pub fn may_not_have_heard_of_the_job(pod: &RunnerPod) -> bool {
+    matches!(pod.stage(), Stage::Starting | Stage::Idle)
+}
+
 /// Returns the answer to a request that must not be carried out, or that has been already.
 pub fn answer_without_a_write(pod: &RunnerPod, start: &StartContainer, policy: &Policy) -> Option<ContainerAnswer> {
     let refuse = |why: &str| Some(ContainerAnswer::Failed(why.into()));
@@ -189,5 +195,15 @@ status: {{ephemeralContainerStatuses: [{{name: paddock-container-1, state: {{run
         assert!(!json!(specs).to_string().contains("hunter2"));
         insta::assert_yaml_snapshot!(specs);
         assert!(write(&pod(BUSY, ""), &start(Slot::Job, "acme.example/paddock:1")).is_err());
+    }
+
+    #[test]
+    fn a_call_for_a_pod_that_still_seems_to_be_starting_is_repeated() {
+        use paddock_protocol::{Job, Report};
+
+        let has =
+            |listened, job| RunnerPod { report: Report { listened, job, ..Report::default() }, ..RunnerPod::default() };
+        let pods = [has(false, None), has(true, None), has(true, Some(Job::default()))];
+        assert_eq!(pods.each_ref().map(may_not_have_heard_of_the_job), [true, true, false]);
     }
 }

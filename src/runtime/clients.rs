@@ -28,11 +28,7 @@ const PROBES: u32 = 3;
 
 /// Returns a client whose calls have a timeout and a concurrency limit. Clients do not share that limit.
 pub fn for_calls(config: &Config) -> kube::Result<Client> {
-    let mut config = config.clone();
-    config.connect_timeout = Some(TIME_TO_CONNECT);
-    config.write_timeout = Some(Duration::from_secs(15));
-    // kube's built-in retries can wait for minutes, and every caller in Paddock does its own retrying.
-    config.default_retry = false;
+    let mut config = prepared(config);
     config.read_timeout = Some(Duration::from_secs(15));
     config.reset_reader_on_write = true;
     Ok(ClientBuilder::try_from(config)?
@@ -45,6 +41,10 @@ pub fn for_calls(config: &Config) -> kube::Result<Client> {
 /// kube's own client sends no keepalives. After a silent loss of the API server or the network, it would leave the cache
 /// stale for five minutes, and a leader would start no pod in that time.
 pub fn for_watches(config: &Config) -> kube::Result<Client> {
+    // Probes would reach only the proxy, which a task's kubeconfig can name.
+    if config.proxy_url.is_some() {
+        return prepared(config).try_into();
+    }
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_connect_timeout(Some(TIME_TO_CONNECT));
@@ -59,6 +59,15 @@ pub fn for_watches(config: &Config) -> kube::Result<Client> {
         .map_err(BoxError::from)
         .service(http);
     Ok(Client::new(service, config.default_namespace.clone()))
+}
+
+fn prepared(config: &Config) -> Config {
+    let mut config = config.clone();
+    config.connect_timeout = Some(TIME_TO_CONNECT);
+    config.write_timeout = Some(Duration::from_secs(15));
+    // kube's built-in retries can wait for minutes, and every caller in Paddock does its own retrying.
+    config.default_retry = false;
+    config
 }
 
 /// Limits the calls that are under way, so that the calls for one namespace cannot delay those for another.

@@ -8,7 +8,7 @@ use kube::{
 use paddock_api::{Explanation, Reason, policy::PolicyInForce};
 use paddock_core::{
     containers::{self, Write},
-    pod::{RunnerPod, Stage, pulled_reference},
+    pod::{RunnerPod, pulled_reference},
     render::agent,
 };
 use paddock_protocol::{
@@ -36,7 +36,7 @@ impl JobContainers {
     }
 
     pub async fn answer(&self, pod: &RunnerPod, call: ContainerCall) -> Result<ContainerAnswer, Rejection> {
-        if pod.stage() == Stage::Idle {
+        if containers::may_not_have_heard_of_the_job(pod) {
             return Err(Rejection::Unavailable("this replica has not heard of the pod's job yet".into()));
         }
         let outcome = match call {

@@ -363,11 +363,11 @@ fn a_pod_that_only_a_sidecar_keeps_is_reported_and_not_waited_for() {
     let (later, reported) = (START + TimeDelta::seconds(30), |pool: &Snapshot| {
         pool.stored().condition(ConditionType::SlowToStop).is_some()
     });
-    let mut cut_off = pool.clone();
-    Arc::make_mut(&mut cut_off.pods[0]).node = Some("away".into());
-    Arc::make_mut(&mut cut_off.nodes).set("away", crate::nodes::NodeState::Unreachable, START);
-    store_status(&mut cut_off, later);
-    assert!(!reported(&cut_off), "an unreachable node says nothing of its sidecars");
+    Arc::make_mut(&mut pool.pods[0]).node = Some("node".into());
+    Arc::make_mut(&mut pool.nodes).set("node", crate::nodes::NodeState::Unreachable, START);
+    store_status(&mut pool, later);
+    assert!(!reported(&pool), "an unreachable node says nothing of its sidecars");
+    pool.nodes = Arc::default();
     for (now, expected) in [(START, false), (later, true)] {
         store_status(&mut pool, now);
         assert_eq!((reported(&pool), pool.stored().desired), (expected, 1));
