@@ -69,9 +69,12 @@ impl Part {
         std::fs::write(self.file(), serde_json::to_vec_pretty(findings).unwrap()).unwrap();
     }
 
-    /// `None` if it has not been run.
+    /// `None` if it has not been run, or only by a version of the benchmark that found other things.
     fn findings<T: DeserializeOwned>(self) -> Option<T> {
-        Some(serde_json::from_slice(&std::fs::read(self.file()).ok()?).unwrap())
+        let findings = serde_json::from_slice(&std::fs::read(self.file()).ok()?);
+        findings
+            .inspect_err(|error| eprintln!("{} is out of date; run that part again: {error}", self.file().display()))
+            .ok()
     }
 }
 
