@@ -69,7 +69,7 @@ pub struct Admission {
 
 impl Admission {
     pub fn routes(self, pods: PodWriter) -> Router {
-        let lookup = Arc::new(pod_lookup::PodLookup::new(self.cache.clone(), pods.clone()));
+        let lookup = Arc::new(pod_lookup::PodLookup::new(self.cache.clone(), pods.client.clone()));
         let deferral = Deferral { cache: self.cache.clone(), pods: pods.clone(), lookup };
         let evictions = Evictions {
             cache: self.cache.clone(),

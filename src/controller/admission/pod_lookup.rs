@@ -3,14 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::Api;
+use kube::{Api, Client};
 use paddock_core::pod::RunnerPod;
 use paddock_runtime::RateLimiter;
 
-use crate::{
-    pod_writer::PodWriter,
-    state::{Cache, Pool},
-};
+use crate::state::{Cache, Pool};
 
 /// A job can call the webhook's port, so each namespace's reads are limited. This allows for draining two full nodes at once.
 const READS_AT_ONCE: u32 = 250;
@@ -18,22 +15,25 @@ const BETWEEN_READS: Duration = Duration::from_millis(200);
 
 pub struct PodLookup {
     cache: Arc<Cache>,
-    pods: PodWriter,
+    client: Client,
     reads: RateLimiter<String>,
 }
 
 impl PodLookup {
-    pub fn new(cache: Arc<Cache>, pods: PodWriter) -> Self {
-        Self { cache, pods, reads: RateLimiter::new(READS_AT_ONCE, BETWEEN_READS) }
+    pub fn new(cache: Arc<Cache>, client: Client) -> Self {
+        Self { cache, client, reads: RateLimiter::new(READS_AT_ONCE, BETWEEN_READS) }
     }
 
     /// Returns `None` for a pod that is no pool's. A pod that is found is in the cache afterwards.
     pub async fn find(&self, namespace: &str, name: &str) -> Option<(Pool, Arc<RunnerPod>)> {
         let cached = || self.cache.pods.filter(|pod| pod.name == name && pod.namespace == namespace).pop();
-        if cached().is_none() {
-            self.read(namespace, name).await;
-        }
-        let (key, pod) = cached()?;
+        let (key, pod) = match cached() {
+            Some(found) => found,
+            None => {
+                self.read(namespace, name).await;
+                cached()?
+            }
+        };
         Some((self.cache.pool(&key).filter(|pool| pod.belongs_to(pool))?, pod))
     }
 
@@ -43,7 +43,7 @@ impl PodLookup {
             return;
         }
         self.reads.charge(&namespace.into());
-        if let Ok(live) = Api::<Pod>::namespaced(self.pods.client.clone(), namespace).get(name).await {
+        if let Ok(live) = Api::<Pod>::namespaced(self.client.clone(), namespace).get(name).await {
             self.cache.pods.add_created(&live);
         }
     }
@@ -54,7 +54,7 @@ mod tests {
     use kube::api::PostParams;
 
     use super::*;
-    use crate::in_process::{World, clock, live_pool};
+    use crate::in_process::{World, live_pool};
 
     #[tokio::test(start_paused = true)]
     async fn finds_a_pools_pod_that_the_watch_has_not_delivered() {
@@ -65,7 +65,7 @@ mod tests {
             let pod = Pod { metadata, ..Pod::default() };
             Api::namespaced(client.clone(), "ci").create(&PostParams::default(), &pod).await.unwrap();
         }
-        let lookup = PodLookup::new(cache.clone(), PodWriter { client, pods: cache.pods.clone(), clock: clock() });
+        let lookup = PodLookup::new(cache.clone(), client);
         assert!(lookup.find("ci", "build-abc").await.is_none() && cache.pods.count() == 0, "it has no pool yet");
         cache.put_pool(pool);
         assert!(lookup.find("ci", "web").await.is_none() && lookup.find("ci", "gone").await.is_none());
