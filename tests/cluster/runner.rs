@@ -40,3 +40,13 @@ fn a_job_that_fails_before_its_first_step_is_reported_with_its_run() {
         assert!(note.contains(&format!("of acme/app (run {})", job.run_id)), "{note}");
     });
 }
+
+#[test]
+fn a_job_cannot_block_its_last_report() {
+    scenario("fifo", async |s| {
+        let pool = s.warm_pool("replicas: 1").await;
+        let job = pool.run("mkfifo /paddock/last-report").await;
+        pool.event("JobSucceeded", job.runner.as_ref().unwrap()).await;
+        pool.settled().await;
+    });
+}
