@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use super::{
     envelope::{AdmissionReview, respond},
-    pod_lookup::PodLookup,
+    pod_lookup::{DeletedPod, PodLookup},
 };
 use crate::{
     pod_writer::PodWriter,
@@ -42,23 +42,17 @@ pub struct Request {
 
 #[derive(Deserialize)]
 struct Pod {
-    metadata: Metadata,
-}
-
-#[derive(Deserialize)]
-struct Metadata {
-    namespace: String,
-    name: String,
-    uid: String,
+    metadata: DeletedPod,
 }
 
 pub async fn review(
     State(deferral): State<Deferral>,
     Json(AdmissionReview { request }): Json<AdmissionReview<Request>>,
 ) -> Json<Value> {
-    let Metadata { namespace, name, uid } = &request.old_object.metadata;
-    deferral.lookup.find(namespace, name).await;
-    let refusal = deferral.refusal(uid, request.dry_run).await;
+    let refusal = match deferral.lookup.find_deleted(&request.old_object.metadata).await {
+        Some(pod) => deferral.refusal(&pod.uid, request.dry_run).await,
+        None => None,
+    };
     let status = refusal.map(|why| json!({"code": 409, "reason": "Conflict", "message": why}));
     Json(respond(json!({"uid": request.uid, "allowed": status.is_none(), "status": status})))
 }

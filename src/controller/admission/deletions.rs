@@ -9,8 +9,17 @@ use paddock_protocol::text::one_line;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::envelope::{AdmissionReview, respond};
+use super::{
+    envelope::{AdmissionReview, respond},
+    pod_lookup::{DeletedPod, PodLookup},
+};
 use crate::{pod_limiter::PodRateLimiter, pod_writer::PodWriter};
+
+pub struct Deletions {
+    pub lookup: Arc<PodLookup>,
+    pub writer: PodWriter,
+    pub limiter: PodRateLimiter,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,13 +45,8 @@ struct Options {
 
 #[derive(Deserialize)]
 struct Pod {
-    metadata: Metadata,
+    metadata: DeletedPod,
     spec: Spec,
-}
-
-#[derive(Deserialize)]
-struct Metadata {
-    uid: String,
 }
 
 #[derive(Deserialize)]
@@ -52,14 +56,12 @@ struct Spec {
 }
 
 pub async fn note(
-    State(shared): State<Arc<(PodWriter, PodRateLimiter)>>,
+    State(deletions): State<Arc<Deletions>>,
     Json(AdmissionReview { request }): Json<AdmissionReview<Request>>,
 ) -> Json<Value> {
-    let (writer, limiter) = &*shared;
-    let found = writer.pods.get(&request.old_object.metadata.uid);
-    if let Some((_, pod)) =
-        found.filter(|(_, pod)| !request.dry_run && pod.stage() == Stage::Busy && !pod.is_terminating())
-    {
+    let Deletions { lookup, writer, limiter } = &*deletions;
+    let found = lookup.find_deleted(&request.old_object.metadata).await;
+    if let Some(pod) = found.filter(|pod| !request.dry_run && pod.stage() == Stage::Busy && !pod.is_terminating()) {
         let asked = request.options.and_then(|options| options.grace_period_seconds);
         let deletion = PodDeletion {
             user: Some(one_line(&request.user_info.username, 120)),

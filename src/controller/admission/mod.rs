@@ -36,6 +36,7 @@ use tokio::sync::Semaphore;
 
 use self::{
     deferral::Deferral,
+    deletions::Deletions,
     envelope::{AdmissionReview, Request},
     evictions::Evictions,
 };
@@ -70,7 +71,7 @@ pub struct Admission {
 impl Admission {
     pub fn routes(self, pods: PodWriter) -> Router {
         let lookup = Arc::new(pod_lookup::PodLookup::new(self.cache.clone(), pods.client.clone()));
-        let deferral = Deferral { cache: self.cache.clone(), pods: pods.clone(), lookup };
+        let deferral = Deferral { cache: self.cache.clone(), pods: pods.clone(), lookup: lookup.clone() };
         let evictions = Evictions {
             cache: self.cache.clone(),
             pods: pods.clone(),
@@ -78,7 +79,8 @@ impl Admission {
             deferral: deferral.clone(),
         };
         let evictions = post(evictions::review).with_state(Arc::new(evictions));
-        let deletions = post(deletions::note).with_state(Arc::new((pods, PodRateLimiter::default())));
+        let deletions = Deletions { lookup, writer: pods, limiter: PodRateLimiter::default() };
+        let deletions = post(deletions::note).with_state(Arc::new(deletions));
         Router::new()
             .route("/validate/runnerpools", post(admit))
             .route("/validate/runnertasks", post(admit))

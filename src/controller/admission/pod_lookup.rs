@@ -6,12 +6,21 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, Client};
 use paddock_core::pod::RunnerPod;
 use paddock_runtime::RateLimiter;
+use serde::Deserialize;
 
 use crate::state::{Cache, Pool};
 
 /// A job can call the webhook's port, so each namespace's reads are limited. This allows for draining two full nodes at once.
 const READS_AT_ONCE: u32 = 250;
 const BETWEEN_READS: Duration = Duration::from_millis(200);
+
+/// The metadata of the pod in the review of a deletion.
+#[derive(Deserialize)]
+pub struct DeletedPod {
+    namespace: String,
+    name: String,
+    uid: String,
+}
 
 pub struct PodLookup {
     cache: Arc<Cache>,
@@ -35,6 +44,14 @@ impl PodLookup {
             }
         };
         Some((self.cache.pool(&key).filter(|pool| pod.belongs_to(pool))?, pod))
+    }
+
+    /// A deletion names the pod's UID, which finds it without a search.
+    pub async fn find_deleted(&self, DeletedPod { namespace, name, uid }: &DeletedPod) -> Option<Arc<RunnerPod>> {
+        if self.cache.pods.get(uid).is_none() {
+            self.read(namespace, name).await;
+        }
+        self.cache.pods.get(uid).map(|(_, pod)| pod)
     }
 
     async fn read(&self, namespace: &str, name: &str) {
