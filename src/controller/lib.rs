@@ -5,6 +5,7 @@ mod admission;
 mod cache;
 mod demand;
 mod dispatch;
+mod eviction_webhook;
 mod exposure;
 #[cfg(test)]
 #[path = "../../tests/fixtures.rs"]

@@ -116,6 +116,24 @@ fn a_restricted_job_uses_postgres_and_an_action_through_a_rollout_and_a_deletion
 }
 
 #[test]
+fn no_eviction_ends_a_container_job_while_no_controller_answers() {
+    scenario_alone("unanswered", async |s| {
+        let (pool, plain) = (s.warm_pool("containerJobs: {}").await, s.pool("plain", "replicas: 1").await);
+        let idle = plain.settled().await.one("idle");
+        let action = format!("{{uses: 'docker://{BUSYBOX}', with: {{entrypoint: echo, args: an action}}}}");
+        let steps = format!("container: {{image: '{BUSYBOX}'}}\nsteps: [{GATE}, {action}]");
+        let (job, pod) = start(s, &pool, &steps).await;
+        pool.until("the pod is busy", |view| view.names("busy").len() == 1).await;
+
+        controllers::stop().await;
+        assert_eq!((pool.evict(&pod).await, plain.evict(&idle).await), (Err(500), Ok(())));
+        controllers::restore().await;
+        open_gate(s, &pod).await;
+        assert_ended(&pool.ended(job).await, Conclusion::Success, &["an action"]);
+    });
+}
+
+#[test]
 fn an_image_may_be_alpine_have_its_own_user_or_have_no_shell() {
     scenario("any-image", async |s| {
         let pool = s.warm_pool("{containerJobs: {}, replicas: 2}").await;

@@ -11,6 +11,7 @@ use super::replica::Replica;
 use crate::{
     demand::{AutoWarm, DemandSources, Polling, QueueTimes},
     dispatch::Dispatcher,
+    eviction_webhook::EvictionWebhook,
     fleet::{Classes, Pacing, QuotaController, Shares},
     headroom::Headroom,
     history::History,
@@ -94,6 +95,7 @@ impl Replica {
         let queue_times = QueueTimes { cache: cache(), demand: pools.observer.demand.clone(), pods: pods() };
         let dispatcher =
             Dispatcher { cache: cache(), providers: providers(), shares, reports, policy: policy(), clock: clock() };
+        let eviction_webhook = EvictionWebhook { api: Api::all(self.client.clone()), cache: cache() };
         let migrate = migration::delete_budgets(&self.client, &self.cache, &scopes).then(|()| std::future::pending());
         tokio::select! {
             () = migrate => {}
@@ -111,6 +113,7 @@ impl Replica {
             () = run_for_pools(auto_warm.clone(), cache()) => {}
             () = auto_warm.collect_garbage() => {}
             () = run_for_pools(Arc::new(headroom), cache()) => {}
+            () = eviction_webhook.run(&self.watch_client) => {}
             () = self.run_store() => {}
             () = sweep.run() => {}
             () = polling.run() => {}

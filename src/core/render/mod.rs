@@ -3,6 +3,7 @@
 pub mod agent;
 mod container_jobs;
 mod docker;
+pub mod eviction_webhook;
 pub mod field_errors;
 pub mod headroom;
 mod installation;

@@ -152,7 +152,12 @@ impl<'a> Injector<'a> {
             Mischief::Eviction => {
                 for pod in some_pods(dice).await {
                     let outcome = pool.evict(&pod).await;
-                    assert!(matches!(outcome, Ok(()) | Err(404 | 409 | 429)), "{outcome:?}");
+                    // A pod that runs container jobs is not evicted while no controller answers.
+                    let may_fail = pool.name == "containers";
+                    assert!(
+                        matches!(outcome, Ok(()) | Err(404 | 409 | 429)) || may_fail && outcome == Err(500),
+                        "{outcome:?}"
+                    );
                     self.harm.borrow_mut().deleted_pods.extend(outcome.is_ok().then_some(pod));
                 }
             }
