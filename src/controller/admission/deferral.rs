@@ -50,8 +50,9 @@ pub async fn review(
     Json(AdmissionReview { request }): Json<AdmissionReview<Request>>,
 ) -> Json<Value> {
     let refusal = match deferral.lookup.find_deleted(&request.old_object.metadata).await {
-        Some(pod) => deferral.refusal(&pod.uid, request.dry_run).await,
-        None => None,
+        Ok(Some(pod)) => deferral.refusal(&pod.uid, request.dry_run).await,
+        Ok(None) => None,
+        Err(unread) => Some(unread.to_string()),
     };
     let status = refusal.map(|why| json!({"code": 409, "reason": "Conflict", "message": why}));
     Json(respond(json!({"uid": request.uid, "allowed": status.is_none(), "status": status})))

@@ -60,7 +60,7 @@ pub async fn note(
     Json(AdmissionReview { request }): Json<AdmissionReview<Request>>,
 ) -> Json<Value> {
     let Deletions { lookup, writer, limiter } = &*deletions;
-    let found = lookup.find_deleted(&request.old_object.metadata).await;
+    let found = lookup.find_deleted(&request.old_object.metadata).await.unwrap_or_default();
     if let Some(pod) = found.filter(|pod| !request.dry_run && pod.stage() == Stage::Busy && !pod.is_terminating()) {
         let asked = request.options.and_then(|options| options.grace_period_seconds);
         let deletion = PodDeletion {

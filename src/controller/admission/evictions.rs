@@ -48,7 +48,10 @@ pub async fn review(
 
 impl Evictions {
     async fn refusal(&self, request: &Request) -> Option<String> {
-        let (pool, pod) = self.deferral.lookup.find(&request.namespace, &request.name).await?;
+        let (pool, pod) = match self.deferral.lookup.find(&request.namespace, &request.name).await {
+            Ok(found) => found?,
+            Err(unread) => return Some(unread.to_string()),
+        };
         let (nodes, now) = (self.cache.nodes(), self.pods.clock.now());
         if let Some(why) = eviction::refusal(&pool, &pod, &nodes, now) {
             return Some(why);

@@ -22,6 +22,12 @@ pub struct DeletedPod {
     uid: String,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("Paddock cannot read pod {name} now, so it cannot tell whether that runs a job; try again")]
+pub struct Unread {
+    name: String,
+}
+
 pub struct PodLookup {
     cache: Arc<Cache>,
     client: Client,
@@ -34,35 +40,36 @@ impl PodLookup {
     }
 
     /// Returns `None` for a pod that is no pool's. A pod that is found is in the cache afterwards.
-    pub async fn find(&self, namespace: &str, name: &str) -> Option<(Pool, Arc<RunnerPod>)> {
+    pub async fn find(&self, namespace: &str, name: &str) -> Result<Option<(Pool, Arc<RunnerPod>)>, Unread> {
         let cached = || self.cache.pods.filter(|pod| pod.name == name && pod.namespace == namespace).pop();
-        let (key, pod) = match cached() {
-            Some(found) => found,
-            None => {
-                self.read(namespace, name).await;
-                cached()?
-            }
-        };
-        Some((self.cache.pool(&key).filter(|pool| pod.belongs_to(pool))?, pod))
+        let mut found = cached();
+        if found.is_none() {
+            self.read(namespace, name).await?;
+            found = cached();
+        }
+        Ok(found.and_then(|(key, pod)| Some((self.cache.pool(&key).filter(|pool| pod.belongs_to(pool))?, pod))))
     }
 
     /// A deletion names the pod's UID, which finds it without a search.
-    pub async fn find_deleted(&self, DeletedPod { namespace, name, uid }: &DeletedPod) -> Option<Arc<RunnerPod>> {
-        if self.cache.pods.get(uid).is_none() {
-            self.read(namespace, name).await;
+    pub async fn find_deleted(&self, pod: &DeletedPod) -> Result<Option<Arc<RunnerPod>>, Unread> {
+        if self.cache.pods.get(&pod.uid).is_none() {
+            self.read(&pod.namespace, &pod.name).await?;
         }
-        self.cache.pods.get(uid).map(|(_, pod)| pod)
+        Ok(self.cache.pods.get(&pod.uid).map(|(_, pod)| pod))
     }
 
-    async fn read(&self, namespace: &str, name: &str) {
+    async fn read(&self, namespace: &str, name: &str) -> Result<(), Unread> {
         let has_pools = !self.cache.keys_where(|pool| pool.metadata.namespace.as_deref() == Some(namespace)).is_empty();
+        // Over the limit the cache is believed, or a job could keep the namespace's other pods from being evicted.
         if !has_pools || !paddock_api::review::is_object_name(name) || !self.reads.allows(&namespace.into()) {
-            return;
+            return Ok(());
         }
         self.reads.charge(&namespace.into());
-        if let Ok(live) = Api::<Pod>::namespaced(self.client.clone(), namespace).get(name).await {
+        let live = Api::<Pod>::namespaced(self.client.clone(), namespace).get_opt(name).await;
+        if let Some(live) = live.map_err(|_| Unread { name: name.into() })? {
             self.cache.pods.add_created(&live);
         }
+        Ok(())
     }
 }
 
@@ -83,10 +90,15 @@ mod tests {
             Api::namespaced(client.clone(), "ci").create(&PostParams::default(), &pod).await.unwrap();
         }
         let lookup = PodLookup::new(cache.clone(), client);
-        assert!(lookup.find("ci", "build-abc").await.is_none() && cache.pods.count() == 0, "it has no pool yet");
+        let find = async |name| lookup.find("ci", name).await.unwrap();
+        assert!(find("build-abc").await.is_none() && cache.pods.count() == 0, "it has no pool yet");
         cache.put_pool(pool);
-        assert!(lookup.find("ci", "web").await.is_none() && lookup.find("ci", "gone").await.is_none());
-        assert_eq!(lookup.find("ci", "build-abc").await.unwrap().1.name, "build-abc");
+        assert!(find("web").await.is_none() && find("gone").await.is_none());
+        assert_eq!(find("build-abc").await.unwrap().1.name, "build-abc");
         assert_eq!(cache.pods.count(), 1);
+
+        let failing = axum::Router::new().fallback(async || http::StatusCode::INTERNAL_SERVER_ERROR);
+        let lookup = PodLookup::new(cache, Client::new(failing, "ci"));
+        assert!(lookup.find("ci", "web").await.is_err() && lookup.find("ci", "build-abc").await.is_ok());
     }
 }
