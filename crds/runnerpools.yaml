@@ -82,7 +82,9 @@ spec:
                 nullable: true
                 properties:
                   instantStartPercent:
-                    description: The share of jobs that should find a runner ready. Defaults to 90.
+                    description: >-
+                      The percentage of jobs that should find a runner ready, from 1 to 99. Defaults
+                      to 90.
                     format: uint8
                     maximum: 99.0
                     minimum: 1.0
@@ -99,7 +101,10 @@ spec:
                     type: integer
                 type: object
               buildkite:
-                description: Makes the pool run the jobs of a Buildkite queue.
+                description: >-
+                  Makes the pool run the jobs of a Buildkite queue. Such a pool cannot have
+                  `githubUrl`, `registration`, `runnerGroup`, `runnerDirectory`, `containerJobs` or
+                  `rerunInterrupted`.
                 nullable: true
                 properties:
                   endpoint:
@@ -211,7 +216,8 @@ spec:
                 description: >-
                   Whether a busy or held pod refuses eviction and is marked so that Cluster
                   Autoscaler and Karpenter leave its node alone, and whether a drain waits for an idle
-                  pod's replacement. Defaults to true.
+                  pod's replacement. Defaults to true. A pool with `containerJobs` refuses the
+                  eviction of a busy pod even if this is false.
                 type: boolean
               docker:
                 description: "`{}` adds dockerd, as a privileged sidecar that runs as root, and `{rootless: true}` runs it as an ordinary user. A container named `dind` in the template tunes it. The runner registers once Docker answers."
@@ -430,7 +436,7 @@ spec:
               replicas:
                 description: >-
                   How many idle runners to keep warm, in addition to the busy ones. Defaults to
-                  1. This is what `kubectl scale` sets.
+                  1. On a pool, this is what `kubectl scale` sets.
                 format: uint32
                 maximum: 10000.0
                 minimum: 0.0
@@ -4095,7 +4101,7 @@ spec:
                   The source of the volume `work`, which is mounted at `_work` in the runner's
                   directory. Written like a pod's volume without `name`. Defaults to an emptyDir. On
                   a volume that outlives its pod, each pod gets a new directory, which is removed
-                  with the pod.
+                  with the pod. With `containerJobs`, it must be an emptyDir or an ephemeral volume.
                 nullable: true
                 properties:
                   awsElasticBlockStore:
@@ -4967,7 +4973,7 @@ spec:
                 nullable: true
                 properties:
                   achievedPercent:
-                    description: The share of the last days' jobs that did.
+                    description: The percentage of the last days' jobs that found a runner ready.
                     format: uint8
                     maximum: 255.0
                     minimum: 0.0

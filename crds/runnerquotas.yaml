@@ -128,6 +128,7 @@ spec:
           status:
             default:
               observedGeneration: 0
+            description: What the quota's namespaces use now.
             nullable: true
             properties:
               hard:

@@ -10,7 +10,7 @@ use crate::review::Review;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AutoWarm {
-    /// The share of jobs that should find a runner ready. Defaults to 90.
+    /// The percentage of jobs that should find a runner ready, from 1 to 99. Defaults to 90.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 99))]
     pub instant_start_percent: Option<u8>,
@@ -48,7 +48,7 @@ pub struct AutoWarmStatus {
     pub start_seconds: Option<u32>,
     /// The share of jobs that should find a runner ready.
     pub asked_percent: u8,
-    /// The share of the last days' jobs that did.
+    /// The percentage of the last days' jobs that found a runner ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub achieved_percent: Option<u8>,
     /// While the goal is missed: how many idle runners would have met it.

@@ -68,6 +68,7 @@ pub struct Share {
     pub borrowing_limit: Quantities,
 }
 
+/// What the quota's namespaces use now.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("default" = {"observedGeneration": 0}))]

@@ -75,6 +75,7 @@ pub struct RunnerClassSpec {
     pub fields: Map<String, Value>,
 }
 
+/// How far the class has been rolled out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("default" = {"observedGeneration": 0}))]

@@ -94,7 +94,7 @@ pub struct RunnerPoolSpec {
     #[schemars(length(min = 1, max = 100))]
     pub enterprise: Option<String>,
 
-    /// Makes the pool run the jobs of a Buildkite queue.
+    /// Makes the pool run the jobs of a Buildkite queue. Such a pool cannot have `githubUrl`, `registration`, `runnerGroup`, `runnerDirectory`, `containerJobs` or `rerunInterrupted`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub buildkite: Option<Buildkite>,
 
@@ -145,7 +145,7 @@ pub struct RunnerPoolSpec {
     #[serde(default = "yes")]
     pub default_labels: bool,
 
-    /// How many idle runners to keep warm, in addition to the busy ones. Defaults to 1. This is what `kubectl scale` sets.
+    /// How many idle runners to keep warm, in addition to the busy ones. Defaults to 1. On a pool, this is what `kubectl scale` sets.
     #[serde(default = "default_replicas")]
     #[schemars(range(min = 0, max = 10000))]
     pub replicas: u32,
@@ -185,7 +185,7 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runner_directory: Option<String>,
 
-    /// The source of the volume `work`, which is mounted at `_work` in the runner's directory. Written like a pod's volume without `name`. Defaults to an emptyDir. On a volume that outlives its pod, each pod gets a new directory, which is removed with the pod.
+    /// The source of the volume `work`, which is mounted at `_work` in the runner's directory. Written like a pod's volume without `name`. Defaults to an emptyDir. On a volume that outlives its pod, each pod gets a new directory, which is removed with the pod. With `containerJobs`, it must be an emptyDir or an ephemeral volume.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub work_volume: Option<Lenient<Volume>>,
 
@@ -221,7 +221,7 @@ pub struct RunnerPoolSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain_timeout: Option<Lenient<GoDuration>>,
 
-    /// Whether a busy or held pod refuses eviction and is marked so that Cluster Autoscaler and Karpenter leave its node alone, and whether a drain waits for an idle pod's replacement. Defaults to true.
+    /// Whether a busy or held pod refuses eviction and is marked so that Cluster Autoscaler and Karpenter leave its node alone, and whether a drain waits for an idle pod's replacement. Defaults to true. A pool with `containerJobs` refuses the eviction of a busy pod even if this is false.
     #[serde(default = "yes")]
     pub deny_disruption: bool,
 
